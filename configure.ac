@@ -1,0 +1,33 @@
+AC_PREREQ([2.69])
+AC_INIT([Tenspect], [0.1.0], [], [tenspect])
+AC_CONFIG_SRCDIR([include/tenspect/types.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([build-aux/m4])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_AWK
+AM_PROG_AR
+LT_INIT([disable-static dlopen])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
+PKG_CHECK_MODULES([YAML], [yaml-0.1])
+PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([CPU_BACKEND], [libffi libdw])
+AC_SEARCH_LIBS([dlopen], [dl])
+
+AC_ARG_WITH([opencl],
+    [AS_HELP_STRING([--without-opencl], [leave out the opencl backend @<:@default: detect@:>@])])
+AS_IF([test "x$with_opencl" != xno],
+    [PKG_CHECK_MODULES([OPENCL], [OpenCL], [with_opencl=yes],
+        [AS_IF([test "x$with_opencl" = xyes], [AC_MSG_ERROR([$OPENCL_PKG_ERRORS])])
+         AC_MSG_WARN([no OpenCL ICD loader was found, so the opencl backend is left out])
+         with_opencl=no])])
+AM_CONDITIONAL([WITH_OPENCL], [test "x$with_opencl" = xyes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,52 @@
+/* Statistics over tensor values, wherever they lie and however they are laid out. */
+#pragma once
+
+#include <stdbool.h>
+#include <tenspect/statistics.h>
+
+/* NULL for a number that is no TspDtype. */
+const TspDtypeInfo *dtype_info(TspDtype dtype);
+/* Accepts our names and NumPy's and PyTorch's ("float32", "torch.half"). NULL if unknown. */
+const TspDtypeInfo *dtype_by_name(const char *name);
+/* Rounds to nearest even, as a cast on a device would. Integers truncate and saturate. */
+void dtype_encode(TspDtype dtype, double value, void *element);
+/* One native-order element, at any alignment. A complex one gives its magnitude. */
+double dtype_decode(TspDtype dtype, const void *element);
+
+/* Fills `buffer` entirely and returns 0, or returns an errno value. */
+typedef int (*ValuesReadFn)(void *context, uint64_t offset, size_t length, void *buffer);
+
+/* A tensor's values: in memory at `view.data`, or else behind `read`. Never TSP_OPAQUE. */
+typedef struct {
+    TspView view;
+    ValuesReadFn read;
+    void *context;
+    uint64_t offset; /* Where `read` finds the element at index 0, ..., 0. */
+    bool sequential; /* `read` takes one caller at a time, and is slow to go backwards. */
+} Values;
+
+typedef struct {
+    int jobs; /* The most threads to use, the caller's included. Results do not depend on it. */
+    /* Optional. Called now and then during a long scan, on the caller's thread. */
+    void (*progress)(void *context, uint64_t done, uint64_t total);
+    void *progress_context;
+} ScanSettings;
+
+/*
+ * The functions below return 0, or an errno value: that of `read`, or ENOMEM. Their memory use is
+ * bounded whatever the tensor's size. `settings` may be NULL, for one thread.
+ */
+
+/* `sketch` and `histogram` are optional; `summary` points to those that are given. */
+int values_summarize(const Values *values, const ScanSettings *settings, TspSummary *summary,
+                     TspSketch *sketch, TspHistogram *histogram);
+
+/* Pairs elements by position, so the counts must be equal; dtypes and layouts may differ. */
+int values_compare(const Values *reference, const Values *actual, const TspTolerance *tolerance,
+                   const ScanSettings *settings, TspComparison *comparison);
+
+/*
+ * Copies `count` elements from position `first` on, in native byte order. `dtype` is the values'
+ * own, TSP_F64 (complex elements give their magnitude) or TSP_C128.
+ */
+int values_read(const Values *values, uint64_t first, uint64_t count, TspDtype dtype, void *out);
