@@ -1,8 +1,7 @@
 /* One element to or from a double. */
 #include "float-mode.h"
 #include "numerics.h"
-
-#include <math.h>
+#include "wide.h"
 
 /* A float narrower than f32. Codes are those of the magnitude, without the sign bit. */
 typedef struct {
@@ -121,12 +120,6 @@ dtype_encode(TspDtype dtype, double value, void *element)
     float_mode_leave(mode);
 }
 
-static double
-magnitude(double real, double imaginary)
-{
-    return isnan(real) || isnan(imaginary) ? NAN : hypot(real, imaginary);
-}
-
 static NOINLINE void
 decode(TspDtype dtype, const void *element, double *value)
 {
@@ -157,8 +150,8 @@ decode(TspDtype dtype, const void *element, double *value)
     case TSP_U64:  *value = (double)as.u64; break;
     case TSP_F32:  *value = as.f32[0]; break;
     case TSP_F64:  *value = as.f64[0]; break;
-    case TSP_C64:  *value = magnitude(as.f32[0], as.f32[1]); break;
-    case TSP_C128: *value = magnitude(as.f64[0], as.f64[1]); break;
+    case TSP_C64:  *value = complex_magnitude(as.f32[0], as.f32[1]); break;
+    case TSP_C128: *value = complex_magnitude(as.f64[0], as.f64[1]); break;
     case TSP_F16:
     case TSP_BF16: *value = small_float_decode(small_float(dtype), as.u16); break;
     case TSP_F8E4M3FN:

@@ -21,6 +21,7 @@ enum {
 };
 
 #define TSP_SKETCH_LANES 64
+#define TSP_SKETCH_VERSION 1u
 
 /*
  * A fixed random projection of the finite values in logical order. The distance between two

@@ -1,0 +1,121 @@
+/* The inner loops. One source is compiled once for each instruction set. */
+#pragma once
+
+#include <stdbool.h>
+#include <tenspect/statistics.h>
+
+enum {
+    BLOCK = 2048, /* Elements handled at a time. The sketch's definition depends on it. */
+    PAD = 8       /* Arrays of doubles are padded with NaN to a multiple of this. */
+};
+
+/* The formats that are summed in single precision. */
+typedef enum {
+    NARROW_F32,
+    NARROW_F16,
+    NARROW_BF16
+} NarrowFormat;
+
+typedef struct {
+    double min, max, sum, absolute, squares;
+    uint64_t positive, zero, tiny; /* Tiny: below the smallest normal value, zeros included. */
+} BlockSums;
+
+/* Memory that a later block will need. A kernel asks for `step` more bytes for each element. */
+typedef struct {
+    uintptr_t address;
+    size_t step;
+} Lookahead;
+
+typedef struct {
+    BlockSums sums; /* `sum` and `shifted_squares` are of x - shift. */
+    double shifted_squares;
+    uint64_t finite;
+} DoubleSums;
+
+/* Sums of r = reference - its shift and a = actual - its shift, over the finite pairs. */
+typedef struct {
+    uint64_t finite;
+    double r, a, rr, aa, ra;
+} FitSums;
+
+typedef struct {
+    double rtol, atol;
+    double epsilon, min_spacing; /* One ULP at x is max(epsilon * 2^floor(log2 x), min_spacing). */
+} ErrorRule;
+
+typedef enum {
+    ERROR_ABSOLUTE,
+    ERROR_RELATIVE,
+    ERROR_ULP,
+    ERROR_KINDS,
+    ERROR_OUTSIDE = ERROR_KINDS /* 1 or 0 */
+} ErrorKind;
+
+typedef struct {
+    uint64_t outside;
+    double largest[ERROR_KINDS];
+    double error, error_squares, reference, reference_squares; /* Sums of magnitudes. */
+} ErrorSums;
+
+/* Raw elements are in native order, at any alignment. */
+typedef struct {
+    const char *name;
+
+    /* Writes a block of an 8-bit float as f16, which times fp8_scale() gives the values. */
+    void (*fp8_to_halves)(TspDtype dtype, const void *raw, uint16_t *out);
+    /* For the types of 16 bits or fewer. */
+    void (*to_floats)(TspDtype dtype, const void *raw, size_t count, float *out);
+    /* For real types. */
+    void (*to_doubles)(TspDtype dtype, const void *raw, size_t count, double *out);
+
+    /*
+     * Sums a whole block in the hope that nothing is special about it; the caller judges the
+     * result. `min_normal` is a bit pattern of `format`.
+     */
+    void (*sum_narrow)(NarrowFormat format, const void *raw, uint32_t min_normal, Lookahead ahead,
+                       BlockSums *sums);
+    /* Skips what is not finite. `shift` must be one of the finite values. */
+    void (*sum_doubles)(const double *x, size_t count, double shift, double min_normal,
+                        DoubleSums *sums);
+    uint64_t (*count_equal)(const double *x, size_t count, double value);
+
+    /* Add block number `block` to `lanes`: all of it and all finite, or whole rows of 64. */
+    void (*sketch_floats)(const void *raw, uint64_t block, Lookahead ahead, double *lanes);
+    void (*sketch_doubles)(const double *x, size_t rows, uint64_t block, double *lanes);
+
+    /* The largest magnitude in `x` where both it and `other` are finite. */
+    double (*largest_paired)(const double *x, const double *other, size_t count);
+    /* Also writes |actual - reference|, which must not overflow, to `error`. */
+    void (*sum_fit)(const double *reference, const double *actual, size_t count,
+                    const double shifts[2], double *error, FitSums *sums);
+    /* These skip pairs whose error is not finite. Magnitudes must be at most 2^401. */
+    void (*sum_errors)(const double *reference, const double *error, size_t count,
+                       const ErrorRule *rule, ErrorSums *sums);
+    void (*list_errors)(const double *reference, const double *error, size_t count,
+                        const ErrorRule *rule, ErrorKind kind, double *out);
+} Kernels;
+
+extern const Kernels kernels_portable;
+extern const Kernels kernels_avx2, kernels_avx512; /* Only on x86-64. */
+
+/* What this processor can run, fastest first, and then NULL. */
+const Kernels *const *kernels_available(void);
+const Kernels *kernels_current(void);
+/* For tests and benchmarks, between scans. NULL goes back to the fastest. */
+void kernels_force(const Kernels *kernels);
+
+static inline float
+fp8_scale(TspDtype dtype)
+{
+    return dtype == TSP_F8E4M3FN ? 256 : dtype == TSP_F8E4M3FNUZ ? 128 : 1;
+}
+
+/* Pads `x` to a multiple of `unit`, a power of two, and returns the new length. */
+static inline size_t
+pad_with_nan(double *x, size_t count, size_t unit)
+{
+    while ((count & (unit - 1)) != 0)
+        x[count++] = __builtin_nan("");
+    return count;
+}

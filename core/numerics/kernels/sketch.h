@@ -1,0 +1,89 @@
+/*
+ * Kernels that project one block onto the sketch's lanes. Stored runs depend on every bit of the
+ * result, so a change here needs a new TSP_SKETCH_VERSION. docs/statistics.md has the definition.
+ */
+#pragma once
+
+#include "vectors.h"
+
+#define SIGN(bits, at) (((bits) >> (at)) & 1 ? -1.0 : 1.0)
+#define SIGNS_4(bits, at)                                                                          \
+    SIGN(bits, at), SIGN(bits, (at) + 1), SIGN(bits, (at) + 2), SIGN(bits, (at) + 3)
+#define SIGNS_16(bits, at)                                                                         \
+    SIGNS_4(bits, at), SIGNS_4(bits, (at) + 4), SIGNS_4(bits, (at) + 8), SIGNS_4(bits, (at) + 12)
+#define SIGNS(bits) SIGNS_16(bits, 0), SIGNS_16(bits, 16), SIGNS_16(bits, 32), SIGNS_16(bits, 48)
+
+/*
+ * The fraction of pi, then its negation, so that every lane meets both signs equally often. The
+ * start comes again at the end, so that a row never has to wrap.
+ */
+static const double sketch_signs[512 + TSP_SKETCH_LANES] __attribute__((aligned(64))) = {
+    SIGNS(0x243f6a8885a308d3u),  SIGNS(0x13198a2e03707344u),  SIGNS(0xa4093822299f31d0u),
+    SIGNS(0x082efa98ec4e6c89u),  SIGNS(~0x243f6a8885a308d3u), SIGNS(~0x13198a2e03707344u),
+    SIGNS(~0xa4093822299f31d0u), SIGNS(~0x082efa98ec4e6c89u), SIGNS(0x243f6a8885a308d3u),
+};
+
+enum {
+    ROWS = BLOCK / TSP_SKETCH_LANES,
+    GROUP = 8, /* Elements of a row that move together. */
+    HELD = 8   /* Vectors of lanes that stay in registers while the rows go by. */
+};
+
+HELPER uint64_t
+sketch_hash(uint64_t x)
+{
+    x = (x + 1) * 0x9e3779b97f4a7c15u;
+    x = (x ^ x >> 32) * 0xd6e8feb86659fd93u;
+    x = (x ^ x >> 32) * 0xd6e8feb86659fd93u;
+    return x ^ x >> 32;
+}
+
+/* Multiplying by a sign is exact, so the sums are the same with FMA and without. */
+HELPER void
+sketch_rows(bool floats, const void *raw, size_t rows, uint64_t block, Lookahead ahead,
+            double *lanes)
+{
+    uint64_t seed = sketch_hash(block);
+    double twice[2 * TSP_SKETCH_LANES];
+    for (size_t first = 0; first < TSP_SKETCH_LANES; first += HELD * DOUBLES) {
+        Doubles sums[HELD] = {{0}};
+        uint64_t key = seed;
+        for (size_t row = 0; row < rows; row++) {
+            key = key * 6364136223846793005u + 1442695040888963407u;
+            const double *signs = sketch_signs + GROUP * (key >> 58) + first;
+            size_t start = (row * TSP_SKETCH_LANES + first) ^ GROUP * (key >> 55 & 7);
+            if (floats)
+                look_ahead(&ahead, HELD * DOUBLES, (HELD * DOUBLES + 31) / 32);
+            UNROLLED
+            for (size_t i = 0; i < HELD; i++) {
+                size_t group = start ^ i * DOUBLES / GROUP * GROUP, within = i * DOUBLES % GROUP;
+                Doubles x = floats ? load_floats((const char *)raw + 4 * group + 4 * within)
+                                   : load_doubles((const double *)raw + group + within);
+                sums[i] = multiply_add(floats ? x : keep(is_finite(x), x),
+                                       load_doubles(signs + i * DOUBLES), sums[i]);
+            }
+        }
+        UNROLLED
+        for (size_t i = 0; i < HELD; i++) {
+            AT(Doubles, twice + first, i) = sums[i];
+            AT(Doubles, twice + first + TSP_SKETCH_LANES, i) = sums[i];
+        }
+    }
+
+    const double *rotated = twice + seed % TSP_SKETCH_LANES;
+    UNROLLED
+    for (size_t lane = 0; lane < TSP_SKETCH_LANES; lane += DOUBLES)
+        AT(Doubles, lanes + lane, 0) = load_doubles(lanes + lane) + load_doubles(rotated + lane);
+}
+
+KERNEL void
+sketch_floats(const void *raw, uint64_t block, Lookahead ahead, double *lanes)
+{
+    sketch_rows(true, raw, ROWS, block, ahead, lanes);
+}
+
+KERNEL void
+sketch_doubles(const double *x, size_t rows, uint64_t block, double *lanes)
+{
+    sketch_rows(false, x, rows, block, (Lookahead){0, 0}, lanes);
+}

@@ -1,0 +1,16 @@
+/* Every kernel, for the file that compiles them for one instruction set. */
+#pragma once
+
+#include "pairs.h"
+#include "sketch.h"
+#include "sums.h"
+#include "widen.h"
+
+#define KERNEL_TABLE(table_name)                                                                   \
+    {                                                                                              \
+        .name = (table_name), .fp8_to_halves = fp8_to_halves, .to_floats = to_floats,              \
+        .to_doubles = to_doubles, .sum_narrow = sum_narrow, .sum_doubles = sum_doubles,            \
+        .count_equal = count_equal, .sketch_floats = sketch_floats,                                \
+        .sketch_doubles = sketch_doubles, .largest_paired = largest_paired, .sum_fit = sum_fit,    \
+        .sum_errors = sum_errors, .list_errors = list_errors,                                      \
+    }

@@ -1,0 +1,294 @@
+/*
+ * Tallies a chunk, block by block. A whole block of a narrow type is first summed in single
+ * precision. If that proves unsafe, and for every other block, the work is done in doubles.
+ */
+#include "tally.h"
+
+#include "decode.h"
+#include "histogram.h"
+
+/* Added to a block's number, so that imaginary parts are projected independently of real ones. */
+#define IMAGINARY_BLOCKS (UINT64_C(1) << 56)
+
+typedef union {
+    uint16_t halves[BLOCK];
+    float floats[BLOCK];
+    double doubles[BLOCK];
+} Scratch;
+
+typedef struct {
+    const char *raw;
+    uint64_t start;
+    size_t count;
+} Block;
+
+/* Blocks that single precision was good for. Together they are no worse, so their sums just add. */
+typedef struct {
+    uint64_t count;
+    double sum, absolute, squares;
+} PlainSums;
+
+void
+tally_init(Tally *tally, bool sketch)
+{
+    for (int kind = 0; kind < NONFINITE_KINDS; kind++) {
+        tally->nonfinite[kind] = 0;
+        tally->first[kind] = -1;
+    }
+    tally->positive = tally->zero = tally->tiny = 0;
+    tally->min = INFINITY;
+    tally->max = -INFINITY;
+    tally->min_key = UINT64_MAX;
+    tally->max_key = 0;
+    tally->absolute = tally->squares = wide(0);
+    tally->moments = (Moments){0, wide(0), wide(0)};
+    tally->sketched = sketch;
+    if (sketch)
+        memset(tally->lanes, 0, sizeof tally->lanes);
+}
+
+static void
+add_counts(Tally *tally, const BlockSums *sums)
+{
+    tally->positive += sums->positive;
+    tally->zero += sums->zero;
+    tally->tiny += sums->tiny;
+    tally->min = sums->min < tally->min ? sums->min : tally->min;
+    tally->max = sums->max > tally->max ? sums->max : tally->max;
+}
+
+static void
+add_sums(Tally *tally, const Moments *moments, Wide absolute, Wide squares)
+{
+    moments_merge(&tally->moments, moments);
+    tally->absolute = wide_add(tally->absolute, absolute);
+    tally->squares = wide_add(tally->squares, squares);
+}
+
+static void
+sum_narrow(const TallyTask *task, const char *raw, Lookahead ahead, Scratch *scratch,
+           BlockSums *sums)
+{
+    const Kernels *kernels = task->kernels;
+    TspDtype dtype = task->info->dtype;
+    if (dtype == TSP_F32) {
+        kernels->sum_narrow(NARROW_F32, raw, 0x800000, ahead, sums);
+    } else if (dtype == TSP_BF16) {
+        kernels->sum_narrow(NARROW_BF16, raw, 0x80, ahead, sums);
+    } else if (dtype == TSP_F16) {
+        kernels->sum_narrow(NARROW_F16, raw, 0x400, ahead, sums);
+    } else if (task->info->type_class != TSP_CLASS_FLOAT) {
+        kernels->to_floats(dtype, raw, BLOCK, scratch->floats);
+        kernels->sum_narrow(NARROW_F32, scratch->floats, 0x800000, ahead, sums);
+    } else {
+        kernels->fp8_to_halves(dtype, raw, scratch->halves);
+        kernels->sum_narrow(NARROW_F16, scratch->halves, dtype == TSP_F8E5M2FNUZ ? 0x200 : 0x400,
+                            ahead, sums);
+        double scale = fp8_scale(dtype);
+        sums->min *= scale;
+        sums->max *= scale;
+        sums->sum *= scale;
+        sums->absolute *= scale;
+        sums->squares *= scale * scale;
+    }
+}
+
+/* All finite, no square that matters overflowed or vanished, and the mean does not hide the std. */
+static bool
+single_precision_sufficed(const BlockSums *sums)
+{
+    return sums->zero == BLOCK || (sums->squares >= 0x1p-100 && sums->squares < INFINITY &&
+                                   sums->sum * sums->sum <= 0.8 * BLOCK * sums->squares);
+}
+
+static bool
+tally_narrow(const TallyTask *task, Block block, Scratch *scratch, Tally *tally, PlainSums *plain)
+{
+    /* With a sketch, each pass fetches half of a later block, so that memory is never idle. */
+    size_t bytes = BLOCK * task->info->size;
+    bool shared = task->sketch && task->info->dtype == TSP_F32;
+    Lookahead ahead = {(uintptr_t)block.raw + bytes, shared ? 2 : task->info->size};
+
+    BlockSums sums;
+    sum_narrow(task, block.raw, ahead, scratch, &sums);
+    if (!single_precision_sufficed(&sums))
+        return false;
+    add_counts(tally, &sums);
+    plain->count += BLOCK;
+    plain->sum += sums.sum;
+    plain->absolute += sums.absolute;
+    plain->squares += sums.squares;
+
+    if (task->sketch) {
+        const void *floats = block.raw;
+        if (task->info->dtype != TSP_F32) {
+            task->kernels->to_floats(task->info->dtype, block.raw, BLOCK, scratch->floats);
+            floats = scratch->floats;
+        }
+        ahead.address += bytes / 2;
+        task->kernels->sketch_floats(floats, block.start / BLOCK, ahead, tally->lanes);
+    }
+    return true;
+}
+
+static void
+tally_nonfinite(const TallyTask *task, Block block, const double *x, uint64_t finite, Tally *tally)
+{
+    static const double examples[NONFINITE_KINDS] = {NAN, INFINITY, -INFINITY};
+    size_t padded = (block.count + PAD - 1) / PAD * PAD;
+    uint64_t counts[NONFINITE_KINDS];
+    counts[PLUS_INFINITY] = task->kernels->count_equal(x, padded, INFINITY);
+    counts[MINUS_INFINITY] = task->kernels->count_equal(x, padded, -INFINITY);
+    counts[NOT_A_NUMBER] = block.count - finite - counts[PLUS_INFINITY] - counts[MINUS_INFINITY];
+    for (int kind = 0; kind < NONFINITE_KINDS; kind++) {
+        tally->nonfinite[kind] += counts[kind];
+        if (counts[kind] > 0 && walk_may_precede(task->walk, block.start, tally->first[kind]))
+            walk_find(task->walk, block.start, x, block.count, examples[kind], &tally->first[kind]);
+    }
+}
+
+static void
+tally_long_integers(TspDtype dtype, Block block, Tally *tally)
+{
+    uint64_t min = tally->min_key, max = tally->max_key;
+    for (size_t i = 0; i < block.count; i++) {
+        uint64_t key = long_integer_bits(block.raw, i) + integer_key_offset(dtype);
+        min = key < min ? key : min;
+        max = key > max ? key : max;
+    }
+    tally->min_key = min;
+    tally->max_key = max;
+}
+
+/* May change `x`, which holds the block's values. */
+static void
+tally_doubles(const TallyTask *task, Block block, double *x, Tally *tally)
+{
+    size_t padded = pad_with_nan(x, block.count, PAD), member = 0;
+    while (member < block.count && !isfinite(x[member]))
+        member++;
+    if (member == block.count) {
+        tally_nonfinite(task, block, x, 0, tally);
+        return;
+    }
+
+    /* Deviations from any one member cancel at most BLOCK times more than those from the mean. */
+    DoubleSums found;
+    const BlockSums *sums = &found.sums;
+    double min_normal = task->info->epsilon > 0 ? task->info->min_normal : 1;
+    task->kernels->sum_doubles(x, padded, x[member], min_normal, &found);
+    add_counts(tally, sums);
+    if (found.finite < block.count)
+        tally_nonfinite(task, block, x, found.finite, tally);
+
+    int exponent = exponent_to_remove(sums->max > -sums->min ? sums->max : -sums->min);
+    if (exponent != 0) {
+        remove_exponent(x, padded, exponent);
+        task->kernels->sum_doubles(x, padded, x[member], min_normal, &found);
+    }
+    Moments moments =
+        moments_from_sums(found.finite, x[member], sums->sum, found.shifted_squares, exponent);
+    add_sums(tally, &moments, wide_scaled(sums->absolute, exponent),
+             wide_scaled(sums->squares, 2 * exponent));
+}
+
+static void
+sketch_block(const TallyTask *task, double *x, size_t count, uint64_t number, Tally *tally)
+{
+    size_t rows = pad_with_nan(x, count, TSP_SKETCH_LANES) / TSP_SKETCH_LANES;
+    task->kernels->sketch_doubles(x, rows, number, tally->lanes);
+}
+
+/* Magnitudes alone would hide a wrong phase. */
+static __attribute__((noinline)) void
+sketch_complex(const TallyTask *task, Block block, const double *magnitudes, Tally *tally)
+{
+    double x[BLOCK];
+    for (int part = 0; part < 2; part++) {
+        decode_parts(task->kernels, task->info->dtype, block.raw, block.count, part, x);
+        for (size_t i = 0; i < block.count; i++)
+            x[i] = isfinite(magnitudes[i]) ? x[i] : 0;
+        sketch_block(task, x, block.count, block.start / BLOCK + part * IMAGINARY_BLOCKS, tally);
+    }
+}
+
+static void
+tally_carefully(const TallyTask *task, Block block, double *x, Tally *tally)
+{
+    TspDtype dtype = task->info->dtype;
+    decode_values(task->kernels, dtype, block.raw, block.count, x);
+    if (task->sketch && is_complex(dtype))
+        sketch_complex(task, block, x, tally);
+    else if (task->sketch)
+        sketch_block(task, x, block.count, block.start / BLOCK, tally);
+    if (is_long_integer(dtype))
+        tally_long_integers(dtype, block, tally);
+    tally_doubles(task, block, x, tally);
+}
+
+static int
+tally_blocks(const TallyTask *task, Cursor *cursor, uint64_t first, size_t count, Tally *tally,
+             ExponentCounts *exponents)
+{
+    _Alignas(64) Scratch scratch;
+    PlainSums plain = {0, 0, 0, 0};
+    bool narrow = task->info->size <= 2 || task->info->dtype == TSP_F32;
+    tally_init(tally, task->sketch);
+    for (size_t done = 0; done < count; done += BLOCK) {
+        Block block = {NULL, first + done, count - done < BLOCK ? count - done : BLOCK};
+        int error = cursor_fetch(cursor, block.start, &block.raw);
+        if (error != 0)
+            return error;
+        if (!narrow || block.count < BLOCK || !tally_narrow(task, block, &scratch, tally, &plain))
+            tally_carefully(task, block, scratch.doubles, tally);
+        if (exponents != NULL) {
+            decode_values(task->kernels, task->info->dtype, block.raw, block.count,
+                          scratch.doubles);
+            exponents_count(exponents, task->info->dtype, block.raw, scratch.doubles, block.count);
+        }
+    }
+    if (plain.count > 0) {
+        Moments moments = moments_from_sums(plain.count, 0, plain.sum, plain.squares, 0);
+        add_sums(tally, &moments, wide(plain.absolute), wide(plain.squares));
+    }
+    return 0;
+}
+
+static __attribute__((noinline)) int
+tally_with_histogram(const TallyTask *task, Cursor *cursor, uint64_t first, size_t count,
+                     Tally *tally)
+{
+    ExponentCounts exponents = {{{0}}};
+    int error = tally_blocks(task, cursor, first, count, tally, &exponents);
+    exponents_add_to(&exponents, task->histogram);
+    return error;
+}
+
+int
+tally_measure(const void *context, Cursor *cursors, uint64_t first, size_t count, void *result)
+{
+    const TallyTask *task = context;
+    return task->histogram != NULL ? tally_with_histogram(task, cursors, first, count, result)
+                                   : tally_blocks(task, cursors, first, count, result, NULL);
+}
+
+void
+tally_merge(void *total, const void *result)
+{
+    Tally *tally = total;
+    const Tally *part = result;
+    for (int kind = 0; kind < NONFINITE_KINDS; kind++) {
+        tally->nonfinite[kind] += part->nonfinite[kind];
+        keep_earlier(&tally->first[kind], part->first[kind]);
+    }
+    add_counts(tally, &(BlockSums){.min = part->min,
+                                   .max = part->max,
+                                   .positive = part->positive,
+                                   .zero = part->zero,
+                                   .tiny = part->tiny});
+    tally->min_key = part->min_key < tally->min_key ? part->min_key : tally->min_key;
+    tally->max_key = part->max_key > tally->max_key ? part->max_key : tally->max_key;
+    add_sums(tally, &part->moments, part->absolute, part->squares);
+    for (int lane = 0; tally->sketched && lane < TSP_SKETCH_LANES; lane++)
+        tally->lanes[lane] += part->lanes[lane];
+}
