@@ -1,0 +1,32 @@
+check_LTLIBRARIES += tests/numerics/libsamples.la
+tests_numerics_libsamples_la_SOURCES = \
+	tests/numerics/oracle.c \
+	tests/numerics/oracle.h \
+	tests/numerics/samples.c \
+	tests/numerics/samples.h
+tests_numerics_libsamples_la_LIBADD = core/libnumerics.la $(GLIB_LIBS)
+
+numerics_tests = \
+	tests/numerics/compare.test \
+	tests/numerics/dtype.test \
+	tests/numerics/read.test \
+	tests/numerics/scan.test \
+	tests/numerics/sketch.test \
+	tests/numerics/summary.test
+check_PROGRAMS += $(numerics_tests)
+TESTS += $(numerics_tests)
+
+tests_numerics_compare_test_SOURCES = tests/numerics/compare.c
+tests_numerics_compare_test_LDADD = tests/numerics/libsamples.la
+tests_numerics_dtype_test_SOURCES = tests/numerics/dtype.c
+tests_numerics_dtype_test_LDADD = tests/numerics/libsamples.la
+tests_numerics_read_test_SOURCES = tests/numerics/read.c
+tests_numerics_read_test_LDADD = tests/numerics/libsamples.la
+tests_numerics_scan_test_SOURCES = tests/numerics/scan.c
+tests_numerics_scan_test_LDADD = tests/numerics/libsamples.la
+tests_numerics_scan_test_LDFLAGS = \
+	-Wl,--wrap=pthread_create,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc
+tests_numerics_sketch_test_SOURCES = tests/numerics/sketch.c
+tests_numerics_sketch_test_LDADD = tests/numerics/libsamples.la
+tests_numerics_summary_test_SOURCES = tests/numerics/summary.c
+tests_numerics_summary_test_LDADD = tests/numerics/libsamples.la
