@@ -92,9 +92,10 @@ read_part(BoxReader *reader, uint64_t offset, char *to)
 
     /* Halving the longest stride keeps the reads in ascending order. */
     bool shorten_runs = runs.bytes > LONG_RUN && !reader->values->sequential;
-    Axis *axis = &reader->box.axes[(shorten_runs ? runs.dims : reader->box.ndim) - 1];
-    while (axis->extent == 1)
-        axis--;
+    int dim = (shorten_runs ? runs.dims : reader->box.ndim) - 1;
+    while (dim > 0 && reader->box.axes[dim].extent == 1)
+        dim--;
+    Axis *axis = &reader->box.axes[dim];
     int64_t extent = axis->extent, half = extent / 2;
     axis->extent = half;
     int error = read_part(reader, offset, to);
@@ -108,10 +109,8 @@ read_part(BoxReader *reader, uint64_t offset, char *to)
 int
 box_read(const Box *box, const Values *values, uint64_t offset, char *to)
 {
-    BoxReader reader;
-    reader.values = values;
-    reader.box.ndim = box->ndim;
-    reader.box.size = box->size;
+
+    BoxReader reader = {.values = values, .box = {.ndim = box->ndim, .size = box->size}};
     for (int dim = 0; dim < box->ndim; dim++) {
         Axis axis = box->axes[dim];
         if (axis.from < 0) {

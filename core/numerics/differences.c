@@ -41,7 +41,7 @@ add_fit(const Kernels *kernels, PairBlock *block, double x[2][PAIR_BLOCK], const
 
     double shifts[2] = {x[0][member], x[1][member]};
     FitSums sums;
-    kernels->sum_fit(x[0], x[1], block->padded, shifts, block->error, &sums);
+    kernels->sum_fit(x[0], x[1], block->padded, shifts, block->ahead[0], block->error, &sums);
     Fit part = {
         moments_from_sums(sums.finite, shifts[0], sums.r, sums.rr, exponents[0]),
         moments_from_sums(sums.finite, shifts[1], sums.a, sums.aa, exponents[1]),
@@ -125,7 +125,8 @@ compare_block(const DifferenceTask *task, PairBlock *block, Differences *found)
     if (finite == 0)
         return;
     ErrorSums sums;
-    kernels->sum_errors(block->real[0], block->error, block->padded, &task->rule, &sums);
+    kernels->sum_errors(block->real[0], block->error, block->padded, &task->rule, block->ahead[1],
+                        &sums);
     if (sums.largest[ERROR_ABSOLUTE] > 0 && sums.error_squares < 0x1p-900)
         differences_add_exactly(task, block, found);
     else
@@ -136,12 +137,15 @@ static int
 load_side(const DifferenceTask *task, Cursor *cursor, int side, PairBlock *block)
 {
     int error = cursor_fetch(cursor, block->start, &block->raw[side]);
-    for (int part = 0; error == 0 && part <= block->has_imaginary; part++) {
+    if (error != 0)
+        return error;
+    block->ahead[side] = lookahead_from(block->raw[side], cursor->operand->layout.size);
+    for (int part = 0; part <= block->has_imaginary; part++) {
         double *x = part == 0 ? block->real[side] : block->imaginary[side];
         decode_parts(task->kernels, task->dtypes[side], block->raw[side], block->count, part, x);
-        block->padded = pad_with_nan(x, block->count, PAD);
+        block->padded = pad_with_nan(x, block->count);
     }
-    return error;
+    return 0;
 }
 
 int

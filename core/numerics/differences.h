@@ -43,6 +43,7 @@ typedef struct {
     double error[PAIR_BLOCK], listed[PAIR_BLOCK];
     double imaginary[2][PAIR_BLOCK];
     const char *raw[2];
+    Lookahead ahead[2];
     uint64_t start;
     size_t count, padded;
     bool has_imaginary;

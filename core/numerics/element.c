@@ -5,7 +5,8 @@
 
 /* A float narrower than f32. Codes are those of the magnitude, without the sign bit. */
 typedef struct {
-    int bits, mantissa_bits, min_exponent;
+    uint32_t sign_bit;
+    int mantissa_bits, min_exponent;
     uint32_t max_code;
     uint32_t nan_code; /* The sign bit alone in the "fnuz" types, which have no -0. */
     bool has_infinity; /* Its code follows max_code. */
@@ -15,12 +16,12 @@ static const SmallFloat *
 small_float(TspDtype dtype)
 {
     static const SmallFloat formats[] = {
-        [TSP_F16] = {16, 10, -14, 0x7bff, 0x7e00, true},
-        [TSP_BF16] = {16, 7, -126, 0x7f7f, 0x7fc0, true},
-        [TSP_F8E4M3FN] = {8, 3, -6, 0x7e, 0x7f, false},
-        [TSP_F8E4M3FNUZ] = {8, 3, -7, 0x7f, 0x80, false},
-        [TSP_F8E5M2] = {8, 2, -14, 0x7b, 0x7e, true},
-        [TSP_F8E5M2FNUZ] = {8, 2, -15, 0x7f, 0x80, false},
+        [TSP_F16] = {0x8000, 10, -14, 0x7bff, 0x7e00, true},
+        [TSP_BF16] = {0x8000, 7, -126, 0x7f7f, 0x7fc0, true},
+        [TSP_F8E4M3FN] = {0x80, 3, -6, 0x7e, 0x7f, false},
+        [TSP_F8E4M3FNUZ] = {0x80, 3, -7, 0x7f, 0x80, false},
+        [TSP_F8E5M2] = {0x80, 2, -14, 0x7b, 0x7e, true},
+        [TSP_F8E5M2FNUZ] = {0x80, 2, -15, 0x7f, 0x80, false},
     };
     return &formats[dtype];
 }
@@ -28,7 +29,7 @@ small_float(TspDtype dtype)
 static uint32_t
 small_float_encode(const SmallFloat *format, double value)
 {
-    uint32_t sign_bit = 1u << (format->bits - 1);
+    uint32_t sign_bit = format->sign_bit;
     uint32_t sign = signbit(value) ? sign_bit : 0;
     uint32_t overflow = sign | (format->has_infinity ? format->max_code + 1 : format->nan_code);
     if (isnan(value))
@@ -50,7 +51,7 @@ small_float_encode(const SmallFloat *format, double value)
 static double
 small_float_decode(const SmallFloat *format, uint32_t bits)
 {
-    uint32_t sign_bit = 1u << (format->bits - 1);
+    uint32_t sign_bit = format->sign_bit;
     uint32_t code = bits & ~sign_bit;
     double sign = bits & sign_bit ? -1 : 1;
     if (format->has_infinity && code == format->max_code + 1)

@@ -92,7 +92,7 @@ summarize(const Values *values, const ScanSettings *settings, TspSummary *summar
     summary->histogram = histogram;
     if (sketch != NULL) {
         sketch->version = TSP_SKETCH_VERSION;
-        memcpy(sketch->lanes, tally.lanes, sizeof sketch->lanes);
+        copy_lanes(sketch->lanes, tally.lanes);
     }
     return 0;
 }

@@ -31,6 +31,7 @@ typedef struct {
 void
 tally_init(Tally *tally, bool sketch)
 {
+    static const double zeros[TSP_SKETCH_LANES];
     for (int kind = 0; kind < NONFINITE_KINDS; kind++) {
         tally->nonfinite[kind] = 0;
         tally->first[kind] = -1;
@@ -44,7 +45,7 @@ tally_init(Tally *tally, bool sketch)
     tally->moments = (Moments){0, wide(0), wide(0)};
     tally->sketched = sketch;
     if (sketch)
-        memset(tally->lanes, 0, sizeof tally->lanes);
+        copy_lanes(tally->lanes, zeros);
 }
 
 static void
@@ -66,68 +67,55 @@ add_sums(Tally *tally, const Moments *moments, Wide absolute, Wide squares)
 }
 
 static void
-sum_narrow(const TallyTask *task, const char *raw, Lookahead ahead, Scratch *scratch,
-           BlockSums *sums)
+sum_fp8(const TallyTask *task, const char *raw, Lookahead ahead, Scratch *scratch, BlockSums *sums)
+{
+    double scale = task->kernels->fp8_to_halves(task->info->dtype, raw, scratch->halves);
+    task->kernels->sum_narrow(NARROW_F16, scratch->halves, ahead, sums);
+    sums->min *= scale;
+    sums->max *= scale;
+    sums->sum *= scale;
+    sums->absolute *= scale;
+    sums->squares *= scale * scale;
+}
+
+static void
+sum_narrow(const TallyTask *task, Block block, Scratch *scratch, BlockSums *sums, double *lanes)
 {
     const Kernels *kernels = task->kernels;
     TspDtype dtype = task->info->dtype;
-    if (dtype == TSP_F32) {
-        kernels->sum_narrow(NARROW_F32, raw, 0x800000, ahead, sums);
-    } else if (dtype == TSP_BF16) {
-        kernels->sum_narrow(NARROW_BF16, raw, 0x80, ahead, sums);
-    } else if (dtype == TSP_F16) {
-        kernels->sum_narrow(NARROW_F16, raw, 0x400, ahead, sums);
-    } else if (task->info->type_class != TSP_CLASS_FLOAT) {
-        kernels->to_floats(dtype, raw, BLOCK, scratch->floats);
-        kernels->sum_narrow(NARROW_F32, scratch->floats, 0x800000, ahead, sums);
-    } else {
-        kernels->fp8_to_halves(dtype, raw, scratch->halves);
-        kernels->sum_narrow(NARROW_F16, scratch->halves, dtype == TSP_F8E5M2FNUZ ? 0x200 : 0x400,
-                            ahead, sums);
-        double scale = fp8_scale(dtype);
-        sums->min *= scale;
-        sums->max *= scale;
-        sums->sum *= scale;
-        sums->absolute *= scale;
-        sums->squares *= scale * scale;
+    Lookahead ahead = lookahead_from(block.raw, task->info->size);
+    const void *floats = block.raw;
+    if (dtype != TSP_F32 && (task->sketch || task->info->type_class != TSP_CLASS_FLOAT)) {
+        kernels->to_floats(dtype, block.raw, BLOCK, scratch->floats);
+        floats = scratch->floats;
+        dtype = TSP_F32;
     }
-}
 
-/* All finite, no square that matters overflowed or vanished, and the mean does not hide the std. */
-static bool
-single_precision_sufficed(const BlockSums *sums)
-{
-    return sums->zero == BLOCK || (sums->squares >= 0x1p-100 && sums->squares < INFINITY &&
-                                   sums->sum * sums->sum <= 0.8 * BLOCK * sums->squares);
+    if (task->sketch)
+        kernels->sum_and_sketch(floats, block.start / BLOCK, ahead, sums, lanes);
+    else if (dtype == TSP_F32)
+        kernels->sum_narrow(NARROW_F32, floats, ahead, sums);
+    else if (dtype == TSP_F16 || dtype == TSP_BF16)
+        kernels->sum_narrow(dtype == TSP_F16 ? NARROW_F16 : NARROW_BF16, block.raw, ahead, sums);
+    else
+        sum_fp8(task, block.raw, ahead, scratch, sums);
 }
 
 static bool
 tally_narrow(const TallyTask *task, Block block, Scratch *scratch, Tally *tally, PlainSums *plain)
 {
-    /* With a sketch, each pass fetches half of a later block, so that memory is never idle. */
-    size_t bytes = BLOCK * task->info->size;
-    bool shared = task->sketch && task->info->dtype == TSP_F32;
-    Lookahead ahead = {(uintptr_t)block.raw + bytes, shared ? 2 : task->info->size};
-
     BlockSums sums;
-    sum_narrow(task, block.raw, ahead, scratch, &sums);
+    sum_narrow(task, block, scratch, &sums, tally->lanes);
     if (!single_precision_sufficed(&sums))
         return false;
+    /* What is subnormal in a type with fewer exponents is not in f32. */
+    if (task->sketch && task->info->min_normal > FLT_MIN)
+        sums.tiny = task->kernels->count_below(scratch->floats, (float)task->info->min_normal);
     add_counts(tally, &sums);
     plain->count += BLOCK;
     plain->sum += sums.sum;
     plain->absolute += sums.absolute;
     plain->squares += sums.squares;
-
-    if (task->sketch) {
-        const void *floats = block.raw;
-        if (task->info->dtype != TSP_F32) {
-            task->kernels->to_floats(task->info->dtype, block.raw, BLOCK, scratch->floats);
-            floats = scratch->floats;
-        }
-        ahead.address += bytes / 2;
-        task->kernels->sketch_floats(floats, block.start / BLOCK, ahead, tally->lanes);
-    }
     return true;
 }
 
@@ -164,7 +152,7 @@ tally_long_integers(TspDtype dtype, Block block, Tally *tally)
 static void
 tally_doubles(const TallyTask *task, Block block, double *x, Tally *tally)
 {
-    size_t padded = pad_with_nan(x, block.count, PAD), member = 0;
+    size_t padded = pad_with_nan(x, block.count), member = 0;
     while (member < block.count && !isfinite(x[member]))
         member++;
     if (member == block.count) {
@@ -173,10 +161,11 @@ tally_doubles(const TallyTask *task, Block block, double *x, Tally *tally)
     }
 
     /* Deviations from any one member cancel at most BLOCK times more than those from the mean. */
+    Lookahead ahead = lookahead_from(block.raw, task->info->size);
     DoubleSums found;
     const BlockSums *sums = &found.sums;
     double min_normal = task->info->epsilon > 0 ? task->info->min_normal : 1;
-    task->kernels->sum_doubles(x, padded, x[member], min_normal, &found);
+    task->kernels->sum_doubles(x, padded, x[member], min_normal, ahead, &found);
     add_counts(tally, sums);
     if (found.finite < block.count)
         tally_nonfinite(task, block, x, found.finite, tally);
@@ -184,7 +173,7 @@ tally_doubles(const TallyTask *task, Block block, double *x, Tally *tally)
     int exponent = exponent_to_remove(sums->max > -sums->min ? sums->max : -sums->min);
     if (exponent != 0) {
         remove_exponent(x, padded, exponent);
-        task->kernels->sum_doubles(x, padded, x[member], min_normal, &found);
+        task->kernels->sum_doubles(x, padded, x[member], min_normal, ahead, &found);
     }
     Moments moments =
         moments_from_sums(found.finite, x[member], sums->sum, found.shifted_squares, exponent);
@@ -195,8 +184,7 @@ tally_doubles(const TallyTask *task, Block block, double *x, Tally *tally)
 static void
 sketch_block(const TallyTask *task, double *x, size_t count, uint64_t number, Tally *tally)
 {
-    size_t rows = pad_with_nan(x, count, TSP_SKETCH_LANES) / TSP_SKETCH_LANES;
-    task->kernels->sketch_doubles(x, rows, number, tally->lanes);
+    task->kernels->sketch_doubles(x, pad_with_nan(x, count), number, tally->lanes);
 }
 
 /* Magnitudes alone would hide a wrong phase. */

@@ -38,6 +38,14 @@ void tally_init(Tally *tally, bool sketch);
 int tally_measure(const void *context, Cursor *cursors, uint64_t first, size_t count, void *result);
 void tally_merge(void *total, const void *result);
 
+/* In pieces, or GCC uses a string instruction whose start-up a small tensor would feel. */
+static inline void
+copy_lanes(double *to, const double *from)
+{
+    for (int lane = 0; lane < TSP_SKETCH_LANES; lane += 16)
+        memcpy(to + lane, from + lane, 16 * sizeof *to);
+}
+
 static inline uint64_t
 integer_key_offset(TspDtype dtype)
 {

@@ -225,6 +225,19 @@ enter_hostile_mode(void)
 #endif
 }
 
+/* Not fegetenv(), which also tells where the last instruction was. */
+static uint64_t
+mode_and_flags(void)
+{
+    uint64_t control = 0;
+#if defined(__x86_64__)
+    control = _mm_getcsr();
+#elif defined(__aarch64__)
+    __asm__ volatile("mrs %0, fpcr" : "=r"(control));
+#endif
+    return control << 32 | (unsigned)fegetround() | (unsigned)fetestexcept(FE_ALL_EXCEPT);
+}
+
 static void
 test_the_callers_mode_is_ignored_and_kept(void)
 {
@@ -237,25 +250,23 @@ test_the_callers_mode_is_ignored_and_kept(void)
     g_assert_cmpint(measure(&values[0], &values[1], NULL, results), ==, 0);
     g_assert_cmpuint(results->summary.subnormal, >, tiny->count / 2);
 
-    fenv_t normal, before, after;
-    memset(&before, 0, sizeof before);
-    memset(&after, 0, sizeof after);
+    fenv_t normal;
     double read, decoded;
     float encoded;
     fegetenv(&normal);
     enter_hostile_mode();
-    fegetenv(&before);
+    uint64_t before = mode_and_flags();
     int error = measure(&values[0], &values[1], &(ScanSettings){.jobs = 2}, results + 1) |
                 values_read(&values[0], 0, 1, TSP_F64, &read);
     decoded = dtype_decode(TSP_F32, tiny->bytes);
     dtype_encode(TSP_F32, 0x1.1p-149, &encoded);
-    fegetenv(&after);
+    uint64_t after = mode_and_flags();
     fesetenv(&normal);
 
     g_assert_cmpint(error, ==, 0);
     g_assert_cmpmem(results + 1, sizeof *results, results, sizeof *results);
     g_assert_true(read == 0x1p-149 && decoded == 0x1p-149 && encoded == 0x1p-149f);
-    g_assert_cmpmem(&after, sizeof after, &before, sizeof before);
+    g_assert_cmphex(after, ==, before);
 }
 
 int

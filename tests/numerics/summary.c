@@ -23,6 +23,10 @@ check(const Sample *sample, const Values *values)
     assert_summary(&found, &expected);
     g_assert_true(found.histogram == &histograms[1] && (found.parts & TSP_SUMMARY_HISTOGRAM));
     g_assert_cmpmem(&histograms[1], sizeof *histograms, &histograms[0], sizeof *histograms);
+
+    TspSketch sketch;
+    g_assert_cmpint(values_summarize(values, NULL, &found, &sketch, NULL), ==, 0);
+    assert_summary(&found, &expected);
 }
 
 static void

@@ -7,6 +7,12 @@
 
 #include "vectors.h"
 
+HELPER int32_t
+min_normal(NarrowFormat format)
+{
+    return format == NARROW_F32 ? 0x800000 : format == NARROW_F16 ? 0x400 : 0x80;
+}
+
 #if defined(KERNELS_AVX512)
 typedef __m512i Packed;
 #define PACK(how, a, b) _mm512_##how((Packed)(a), (Packed)(b))
@@ -24,33 +30,47 @@ typedef __m256i Packed;
 #if defined(PACK)
 
 typedef struct {
-    uint64_t positive, zero, normal;
+    uint64_t positive, zero, tiny;
 } Counts;
 
-/* Packing with saturation keeps signs and zeros, so that one comparison judges four vectors. */
-HELPER void
-count_step(NarrowFormat format, const char *raw, uint32_t min_normal, Counts *counts)
+/* Four vectors as one of bytes. Packing with saturation keeps signs and zeros. */
+HELPER Packed
+pack_floats(Floats a, Floats b, Floats c, Floats d)
 {
-    Packed bits[2], magnitude[2], normal[2];
-    UNROLLED
-    for (size_t i = 0; i < 2; i++) {
-        if (format == NARROW_F32) {
-            Ints a = AT(Ints, raw, 2 * i), b = AT(Ints, raw, 2 * i + 1);
-            bits[i] = PACK(packs_epi32, a, b);
-            magnitude[i] = PACK(packs_epi32, a & INT32_MAX, b & INT32_MAX);
-            /* The top half of a normal magnitude is at least 0x80, which becomes a sign bit. */
-            normal[i] = PACK(packus_epi16, a & INT32_MAX, b & INT32_MAX);
-        } else {
-            bits[i] = AT(Packed, raw, i);
-            magnitude[i] = (Packed)((Shorts)bits[i] & INT16_MAX);
-            normal[i] = (Packed)((int16_t)(min_normal - 1) - (Shorts)magnitude[i]);
-        }
+    return PACK(packs_epi16, PACK(packs_epi32, a, b), PACK(packs_epi32, c, d));
+}
+
+HELPER void
+count_f32(const Floats x[4], const Floats size[4], Counts *counts)
+{
+    /* The top half of a normal magnitude is at least 0x80, which becomes a sign bit. */
+    Packed normal = PACK(packs_epi16, PACK(packus_epi16, size[0], size[1]),
+                         PACK(packus_epi16, size[2], size[3]));
+    uint64_t tiny = 4 * FLOATS - __builtin_popcountll(NEGATIVE_BYTES(normal));
+    counts->positive += __builtin_popcountll(POSITIVE_BYTES(pack_floats(x[0], x[1], x[2], x[3])));
+    /* Most tensors have no zeros, or have them everywhere, so this is predictable. */
+    if (tiny > 0) {
+        counts->tiny += tiny;
+        counts->zero +=
+            __builtin_popcountll(ZERO_BYTES(pack_floats(size[0], size[1], size[2], size[3])));
     }
-    counts->positive += __builtin_popcountll(POSITIVE_BYTES(PACK(packs_epi16, bits[0], bits[1])));
-    counts->zero += __builtin_popcountll(ZERO_BYTES(PACK(packs_epi16, magnitude[0], magnitude[1])));
-    counts->normal += __builtin_popcountll(NEGATIVE_BYTES(PACK(packs_epi16, normal[0], normal[1])));
-    /* Keeps GCC from mixing this with the sums, for which it lacks the registers. */
-    __asm__ volatile("" : "+r"(counts->positive), "+r"(counts->zero), "+r"(counts->normal));
+}
+
+HELPER void
+count_step(NarrowFormat format, const char *raw, const Floats x[4], const Floats size[4],
+           Counts *counts)
+{
+    if (format == NARROW_F32) {
+        count_f32(x, size, counts);
+        return;
+    }
+    Shorts a = AT(Shorts, raw, 0), b = AT(Shorts, raw, 1), size_a = a & INT16_MAX,
+           size_b = b & INT16_MAX;
+    int16_t limit = (int16_t)min_normal(format);
+    counts->positive += __builtin_popcountll(POSITIVE_BYTES(PACK(packs_epi16, a, b)));
+    counts->zero += __builtin_popcountll(ZERO_BYTES(PACK(packs_epi16, size_a, size_b)));
+    counts->tiny +=
+        __builtin_popcountll(NEGATIVE_BYTES(PACK(packs_epi16, size_a - limit, size_b - limit)));
 }
 
 HELPER void
@@ -58,7 +78,7 @@ finish_counts(const Counts *counts, BlockSums *sums)
 {
     sums->positive = counts->positive;
     sums->zero = counts->zero;
-    sums->tiny = BLOCK - counts->normal;
+    sums->tiny = counts->tiny;
 }
 
 #else
@@ -69,21 +89,22 @@ typedef struct {
 } Counts;
 
 HELPER void
-count_step(NarrowFormat format, const char *raw, uint32_t min_normal, Counts *counts)
+count_step(NarrowFormat format, const char *raw, const Floats x[4], const Floats size[4],
+           Counts *counts)
 {
     size_t vectors = format == NARROW_F32 ? 4 : 2;
     UNROLLED
     for (size_t i = 0; i < vectors; i++) {
         if (format == NARROW_F32) {
-            Ints bits = AT(Ints, raw, i), magnitude = bits & INT32_MAX;
+            Ints bits = (Ints)x[i], magnitude = (Ints)size[i];
             counts->positive -= bits > 0;
             counts->zero -= magnitude == 0;
-            counts->tiny -= magnitude < (int32_t)min_normal;
+            counts->tiny -= magnitude < min_normal(format);
         } else {
             Shorts bits = AT(Shorts, raw, i), magnitude = bits & INT16_MAX;
             counts->positive = (Ints)((Shorts)counts->positive - (bits > 0));
             counts->zero = (Ints)((Shorts)counts->zero - (magnitude == 0));
-            counts->tiny = (Ints)((Shorts)counts->tiny - (magnitude < (int16_t)min_normal));
+            counts->tiny = (Ints)((Shorts)counts->tiny - (magnitude < (int16_t)min_normal(format)));
         }
     }
 }

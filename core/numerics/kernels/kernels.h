@@ -27,6 +27,12 @@ typedef struct {
     size_t step;
 } Lookahead;
 
+static inline Lookahead
+lookahead_from(const void *raw, size_t element_size)
+{
+    return (Lookahead){(uintptr_t)raw + BLOCK * element_size, element_size};
+}
+
 typedef struct {
     BlockSums sums; /* `sum` and `shifted_squares` are of x - shift. */
     double shifted_squares;
@@ -62,36 +68,41 @@ typedef struct {
 typedef struct {
     const char *name;
 
-    /* Writes a block of an 8-bit float as f16, which times fp8_scale() gives the values. */
-    void (*fp8_to_halves)(TspDtype dtype, const void *raw, uint16_t *out);
+    /*
+     * Writes a block of an 8-bit float as f16, in any order and divided by the scale it returns.
+     * The top binade of f8e5m2fnuz comes out as non-finite, and a NaN may stand in another's place.
+     */
+    float (*fp8_to_halves)(TspDtype dtype, const void *raw, uint16_t *out);
     /* For the types of 16 bits or fewer. */
     void (*to_floats)(TspDtype dtype, const void *raw, size_t count, float *out);
     /* For real types. */
     void (*to_doubles)(TspDtype dtype, const void *raw, size_t count, double *out);
 
-    /*
-     * Sums a whole block in the hope that nothing is special about it; the caller judges the
-     * result. `min_normal` is a bit pattern of `format`.
+    /* Sums a whole block in the hope that single_precision_sufficed(). */
+    void (*sum_narrow)(NarrowFormat format, const void *raw, Lookahead ahead, BlockSums *sums);
+    /* The same for f32. If it did suffice, block number `block` is added to the sketch's `lanes`.
      */
-    void (*sum_narrow)(NarrowFormat format, const void *raw, uint32_t min_normal, Lookahead ahead,
-                       BlockSums *sums);
+    void (*sum_and_sketch)(const void *raw, uint64_t block, Lookahead ahead, BlockSums *sums,
+                           double *lanes);
+    /* Of a whole block, by magnitude. */
+    uint64_t (*count_below)(const float *x, float limit);
     /* Skips what is not finite. `shift` must be one of the finite values. */
     void (*sum_doubles)(const double *x, size_t count, double shift, double min_normal,
-                        DoubleSums *sums);
+                        Lookahead ahead, DoubleSums *sums);
     uint64_t (*count_equal)(const double *x, size_t count, double value);
 
-    /* Add block number `block` to `lanes`: all of it and all finite, or whole rows of 64. */
-    void (*sketch_floats)(const void *raw, uint64_t block, Lookahead ahead, double *lanes);
-    void (*sketch_doubles)(const double *x, size_t rows, uint64_t block, double *lanes);
+    /* Adds block number `block`, skipping what is not finite. It pads `x` further, to whole rows.
+     */
+    void (*sketch_doubles)(double *x, size_t count, uint64_t block, double *lanes);
 
     /* The largest magnitude in `x` where both it and `other` are finite. */
     double (*largest_paired)(const double *x, const double *other, size_t count);
     /* Also writes |actual - reference|, which must not overflow, to `error`. */
     void (*sum_fit)(const double *reference, const double *actual, size_t count,
-                    const double shifts[2], double *error, FitSums *sums);
+                    const double shifts[2], Lookahead ahead, double *error, FitSums *sums);
     /* These skip pairs whose error is not finite. Magnitudes must be at most 2^401. */
     void (*sum_errors)(const double *reference, const double *error, size_t count,
-                       const ErrorRule *rule, ErrorSums *sums);
+                       const ErrorRule *rule, Lookahead ahead, ErrorSums *sums);
     void (*list_errors)(const double *reference, const double *error, size_t count,
                         const ErrorRule *rule, ErrorKind kind, double *out);
 } Kernels;
@@ -105,17 +116,19 @@ const Kernels *kernels_current(void);
 /* For tests and benchmarks, between scans. NULL goes back to the fastest. */
 void kernels_force(const Kernels *kernels);
 
-static inline float
-fp8_scale(TspDtype dtype)
+/* All finite, no square that matters overflowed or vanished, and the mean does not hide the std. */
+static inline bool
+single_precision_sufficed(const BlockSums *sums)
 {
-    return dtype == TSP_F8E4M3FN ? 256 : dtype == TSP_F8E4M3FNUZ ? 128 : 1;
+    return sums->zero == BLOCK || (sums->squares >= 0x1p-100 && sums->squares < __builtin_inf() &&
+                                   sums->sum * sums->sum <= 0.8 * BLOCK * sums->squares);
 }
 
-/* Pads `x` to a multiple of `unit`, a power of two, and returns the new length. */
+/* Returns the new length. */
 static inline size_t
-pad_with_nan(double *x, size_t count, size_t unit)
+pad_with_nan(double *x, size_t count)
 {
-    while ((count & (unit - 1)) != 0)
+    while (count % PAD != 0)
         x[count++] = __builtin_nan("");
     return count;
 }

@@ -17,12 +17,13 @@ largest_paired(const double *x, const double *other, size_t count)
 
 KERNEL void
 sum_fit(const double *reference, const double *actual, size_t count, const double shifts[2],
-        double *error, FitSums *sums)
+        Lookahead ahead, double *error, FitSums *sums)
 {
     Doubles reference_shift = splat(shifts[0]), actual_shift = splat(shifts[1]);
     Doubles sum_r = {0}, sum_a = {0}, rr = {0}, aa = {0}, ra = {0};
     Counter finite = {0};
     for (size_t i = 0; i < count; i += DOUBLES) {
+        look_ahead(&ahead, DOUBLES, 1);
         Doubles r = load_doubles(reference + i), a = load_doubles(actual + i);
         Mask usable = is_finite(a - r);
         AT(Doubles, error + i, 0) = magnitudes(a - r);
@@ -81,12 +82,13 @@ pair_errors(Doubles reference, Doubles error, const LiftedRule *rule)
 
 KERNEL void
 sum_errors(const double *reference, const double *error, size_t count, const ErrorRule *rule,
-           ErrorSums *sums)
+           Lookahead ahead, ErrorSums *sums)
 {
     LiftedRule lifted = lift_rule(rule);
     Doubles largest[ERROR_KINDS] = {{0}}, sum_e = {0}, sum_r = {0}, ee = {0}, rr = {0};
     Counter outside = {0};
     for (size_t i = 0; i < count; i += DOUBLES) {
+        look_ahead(&ahead, DOUBLES, 1);
         PairErrors pair =
             pair_errors(load_doubles(reference + i), load_doubles(error + i), &lifted);
         UNROLLED

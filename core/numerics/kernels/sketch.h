@@ -38,52 +38,84 @@ sketch_hash(uint64_t x)
     return x ^ x >> 32;
 }
 
+/* One trip down a block's rows, for the lanes from `first` on. */
+typedef struct {
+    size_t first, row;
+    uint64_t key;
+    Doubles sums[HELD];
+} SketchTrip;
+
+HELPER SketchTrip
+sketch_start(uint64_t seed, size_t first)
+{
+    Doubles zero = {0};
+    return (SketchTrip){first, 0, seed, {zero, zero, zero, zero, zero, zero, zero, zero}};
+}
+
 /* Multiplying by a sign is exact, so the sums are the same with FMA and without. */
 HELPER void
-sketch_rows(bool floats, const void *raw, size_t rows, uint64_t block, Lookahead ahead,
-            double *lanes)
+sketch_next_row(SketchTrip *trip, bool floats, const void *raw)
 {
-    uint64_t seed = sketch_hash(block);
-    double twice[2 * TSP_SKETCH_LANES];
-    for (size_t first = 0; first < TSP_SKETCH_LANES; first += HELD * DOUBLES) {
-        Doubles sums[HELD] = {{0}};
-        uint64_t key = seed;
-        for (size_t row = 0; row < rows; row++) {
-            key = key * 6364136223846793005u + 1442695040888963407u;
-            const double *signs = sketch_signs + GROUP * (key >> 58) + first;
-            size_t start = (row * TSP_SKETCH_LANES + first) ^ GROUP * (key >> 55 & 7);
-            if (floats)
-                look_ahead(&ahead, HELD * DOUBLES, (HELD * DOUBLES + 31) / 32);
-            UNROLLED
-            for (size_t i = 0; i < HELD; i++) {
-                size_t group = start ^ i * DOUBLES / GROUP * GROUP, within = i * DOUBLES % GROUP;
-                Doubles x = floats ? load_floats((const char *)raw + 4 * group + 4 * within)
-                                   : load_doubles((const double *)raw + group + within);
-                sums[i] = multiply_add(floats ? x : keep(is_finite(x), x),
-                                       load_doubles(signs + i * DOUBLES), sums[i]);
-            }
-        }
-        UNROLLED
-        for (size_t i = 0; i < HELD; i++) {
-            AT(Doubles, twice + first, i) = sums[i];
-            AT(Doubles, twice + first + TSP_SKETCH_LANES, i) = sums[i];
-        }
+    trip->key = trip->key * 6364136223846793005u + 1442695040888963407u;
+    const double *signs = sketch_signs + GROUP * (trip->key >> 58) + trip->first;
+    size_t start = (trip->row++ * TSP_SKETCH_LANES + trip->first) ^ GROUP * (trip->key >> 55 & 7);
+    /* Or GCC works out the address of each vector of signs separately. */
+    __asm__("" : "+r"(signs));
+    UNROLLED
+    for (size_t i = 0; i < HELD; i++) {
+        size_t group = start ^ i * DOUBLES / GROUP * GROUP, within = i * DOUBLES % GROUP;
+        Doubles x = floats ? load_floats((const char *)raw + 4 * group + 4 * within)
+                           : load_doubles((const double *)raw + group + within);
+        trip->sums[i] = multiply_add(floats ? x : keep(is_finite(x), x),
+                                     load_doubles(signs + i * DOUBLES), trip->sums[i]);
     }
+}
 
-    const double *rotated = twice + seed % TSP_SKETCH_LANES;
+/* A block's sums are written twice over, so that any rotation of them is contiguous. */
+typedef struct {
+    _Alignas(VECTOR_BYTES) double twice[2 * TSP_SKETCH_LANES];
+} BlockLanes;
+
+HELPER void
+sketch_end(const SketchTrip *trip, BlockLanes *block)
+{
+    UNROLLED
+    for (size_t i = 0; i < HELD; i++) {
+        AT(Doubles, block->twice + trip->first, i) = trip->sums[i];
+        AT(Doubles, block->twice + trip->first + TSP_SKETCH_LANES, i) = trip->sums[i];
+    }
+}
+
+HELPER void
+sketch_add(const BlockLanes *block, uint64_t seed, double *lanes)
+{
+    const double *rotated = block->twice + seed % TSP_SKETCH_LANES;
     UNROLLED
     for (size_t lane = 0; lane < TSP_SKETCH_LANES; lane += DOUBLES)
         AT(Doubles, lanes + lane, 0) = load_doubles(lanes + lane) + load_doubles(rotated + lane);
 }
 
-KERNEL void
-sketch_floats(const void *raw, uint64_t block, Lookahead ahead, double *lanes)
+HELPER void
+sketch_rows(bool floats, const void *raw, size_t rows, uint64_t seed, Lookahead ahead,
+            BlockLanes *block)
 {
-    sketch_rows(true, raw, ROWS, block, ahead, lanes);
+    for (size_t first = 0; first < TSP_SKETCH_LANES; first += HELD * DOUBLES) {
+        SketchTrip trip = sketch_start(seed, first);
+        while (trip.row < rows) {
+            look_ahead(&ahead, HELD * DOUBLES, floats ? 1 : 0);
+            sketch_next_row(&trip, floats, raw);
+        }
+        sketch_end(&trip, block);
+    }
 }
 
 KERNEL void
-sketch_doubles(const double *x, size_t rows, uint64_t block, double *lanes)
+sketch_doubles(double *x, size_t count, uint64_t block, double *lanes)
 {
-    sketch_rows(false, x, rows, block, (Lookahead){0, 0}, lanes);
+    for (; count % TSP_SKETCH_LANES != 0; count += DOUBLES)
+        AT(Doubles, x + count, 0) = splat(NAN);
+    uint64_t seed = sketch_hash(block);
+    BlockLanes found;
+    sketch_rows(false, x, count / TSP_SKETCH_LANES, seed, (Lookahead){0, 0}, &found);
+    sketch_add(&found, seed, lanes);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "counts.h"
+#include "sketch.h"
 
 enum {
     STEP = 4 * FLOATS, /* Elements in one turn of the narrow loop. */
@@ -12,9 +13,9 @@ typedef struct {
     Floats sum, absolute, squares;
 } FloatSums;
 
-/* Four vectors of values, in no particular order. */
+/* Four vectors of values and their magnitudes, in no particular order. */
 HELPER void
-load_step(NarrowFormat format, const char *raw, Floats x[4])
+load_step(NarrowFormat format, const char *raw, Floats x[4], Floats size[4])
 {
     UNROLLED
     for (size_t i = 0; i < 4; i++) {
@@ -24,16 +25,14 @@ load_step(NarrowFormat format, const char *raw, Floats x[4])
             x[i] = load_halves(raw + i * 2 * FLOATS);
         else
             x[i] = (Floats)(i % 2 ? AT(Words, raw, i / 2) << 16 : AT(Words, raw, i / 2) & ~0xffffu);
+        size[i] = (Floats)((Ints)x[i] & INT32_MAX);
     }
 }
 
 HELPER void
-sum_step(const Floats x[4], FloatSums *sums)
+sum_step(const Floats x[4], const Floats size[4], FloatSums *sums)
 {
-    Floats size[4], squares = x[0] * x[0];
-    UNROLLED
-    for (size_t i = 0; i < 4; i++)
-        size[i] = (Floats)((Ints)x[i] & INT32_MAX);
+    Floats squares = x[0] * x[0];
     UNROLLED
     for (size_t i = 1; i < 4; i++)
         squares = multiply_add_floats(x[i], x[i], squares);
@@ -48,28 +47,31 @@ half_of(Floats x, size_t half)
     return load_floats((const float *)&x + half * DOUBLES);
 }
 
+/* `sketch` is optional, and for where a step is a whole row. */
 HELPER void
-sum_format(NarrowFormat format, const char *raw, uint32_t min_normal, Lookahead ahead, size_t lines,
+sum_format(NarrowFormat format, const char *raw, Lookahead ahead, size_t lines, SketchTrip *sketch,
            BlockSums *sums)
 {
     size_t size = format == NARROW_F32 ? 4 : 2;
     Floats min = INFINITY - (Floats){0}, max = -min;
     FloatSums block = {{0}, {0}, {0}};
     Counts counts = {0};
-    for (const char *end = raw + BLOCK * size; raw < end;) {
+    for (const char *start = raw; raw < start + BLOCK * size;) {
         FloatSums run = {{0}, {0}, {0}};
         for (const char *run_end = raw + RUN * size; raw < run_end; raw += STEP * size) {
             look_ahead(&ahead, STEP, lines);
-            Floats x[4];
-            load_step(format, raw, x);
-            count_step(format, raw, min_normal, &counts);
-            sum_step(x, &run);
+            Floats x[4], sizes[4];
+            load_step(format, raw, x, sizes);
+            count_step(format, raw, x, sizes, &counts);
+            sum_step(x, sizes, &run);
             Floats low = min_floats(x[0], x[1]), other_low = min_floats(x[2], x[3]);
             Floats high = max_floats(x[0], x[1]), other_high = max_floats(x[2], x[3]);
             low = min_floats(low, other_low);
             high = max_floats(high, other_high);
             min = min_floats(min, low);
             max = max_floats(max, high);
+            if (sketch != NULL)
+                sketch_next_row(sketch, true, start);
         }
         block.sum += run.sum;
         block.absolute += run.absolute;
@@ -86,27 +88,54 @@ sum_format(NarrowFormat format, const char *raw, uint32_t min_normal, Lookahead 
 }
 
 KERNEL void
-sum_narrow(NarrowFormat format, const void *raw, uint32_t min_normal, Lookahead ahead,
-           BlockSums *sums)
+sum_narrow(NarrowFormat format, const void *raw, Lookahead ahead, BlockSums *sums)
 {
-    size_t half_the_lines = (STEP + 31) / 32;
     if (format == NARROW_F16)
-        sum_format(NARROW_F16, raw, min_normal, ahead, half_the_lines, sums);
+        sum_format(NARROW_F16, raw, ahead, (STEP + 31) / 32, NULL, sums);
     else if (format == NARROW_BF16)
-        sum_format(NARROW_BF16, raw, min_normal, ahead, half_the_lines, sums);
-    else if (ahead.step > 2)
-        sum_format(NARROW_F32, raw, min_normal, ahead, STEP / 16, sums);
+        sum_format(NARROW_BF16, raw, ahead, (STEP + 31) / 32, NULL, sums);
     else
-        sum_format(NARROW_F32, raw, min_normal, ahead, half_the_lines, sums);
+        sum_format(NARROW_F32, raw, ahead, STEP / 16, NULL, sums);
 }
 
 KERNEL void
-sum_doubles(const double *x, size_t count, double shift, double min_normal, DoubleSums *sums)
+sum_and_sketch(const void *raw, uint64_t block, Lookahead ahead, BlockSums *sums, double *lanes)
+{
+    uint64_t seed = sketch_hash(block);
+    BlockLanes found;
+    if (STEP == TSP_SKETCH_LANES) {
+        SketchTrip trip = sketch_start(seed, 0);
+        sum_format(NARROW_F32, raw, ahead, STEP / 16, &trip, sums);
+        sketch_end(&trip, &found);
+    } else {
+        /* Too few registers for one loop. Each fetches half, so that memory is never idle. */
+        Lookahead first = {ahead.address, (ahead.step + 1) / 2};
+        Lookahead second = {first.address + BLOCK * first.step, first.step};
+        sum_format(NARROW_F32, raw, first, 1, NULL, sums);
+        sketch_rows(true, raw, ROWS, seed, second, &found);
+    }
+    if (single_precision_sufficed(sums))
+        sketch_add(&found, seed, lanes);
+}
+
+KERNEL uint64_t
+count_below(const float *x, float limit)
+{
+    uint32_t below = 0;
+    for (size_t i = 0; i < BLOCK; i++)
+        below += fabsf(x[i]) < limit;
+    return below;
+}
+
+KERNEL void
+sum_doubles(const double *x, size_t count, double shift, double min_normal, Lookahead ahead,
+            DoubleSums *sums)
 {
     Doubles min = splat(shift), max = min;
     Doubles sum = {0}, absolute = {0}, squares = {0}, shifted_squares = {0};
     Counter finite = {0}, positive = {0}, zero = {0}, tiny = {0};
     for (size_t i = 0; i < count; i += DOUBLES) {
+        look_ahead(&ahead, DOUBLES, 1);
         Doubles any = load_doubles(x + i);
         Mask usable = is_finite(any);
         Doubles value = keep(usable, any), shifted = keep(usable, any - shift);

@@ -10,7 +10,7 @@
     {                                                                                              \
         .name = (table_name), .fp8_to_halves = fp8_to_halves, .to_floats = to_floats,              \
         .to_doubles = to_doubles, .sum_narrow = sum_narrow, .sum_doubles = sum_doubles,            \
-        .count_equal = count_equal, .sketch_floats = sketch_floats,                                \
+        .count_equal = count_equal, .count_below = count_below, .sum_and_sketch = sum_and_sketch,  \
         .sketch_doubles = sketch_doubles, .largest_paired = largest_paired, .sum_fit = sum_fit,    \
         .sum_errors = sum_errors, .list_errors = list_errors,                                      \
     }

@@ -191,12 +191,12 @@ is_finite(Doubles x)
     return is_less(magnitudes(x), splat(INFINITY));
 }
 
-/* Asks for what is due over the next `elements`, which is at most `lines` cache lines. */
+/* Brings `lines` cache lines to the second-level cache, and moves on by `elements`. */
 HELPER void
 look_ahead(Lookahead *ahead, size_t elements, size_t lines)
 {
     UNROLLED
     for (size_t line = 0; line < lines; line++)
-        __builtin_prefetch((const void *)(ahead->address + 64 * line));
+        __builtin_prefetch((const void *)(ahead->address + 64 * line), 0, 2);
     ahead->address += ahead->step * elements;
 }
