@@ -21,6 +21,7 @@ core_libnumerics_la_SOURCES = \
 	core/numerics/kernels/choice.c \
 	core/numerics/kernels/counts.h \
 	core/numerics/kernels/kernels.h \
+	core/numerics/kernels/narrow.h \
 	core/numerics/kernels/pairs.h \
 	core/numerics/kernels/portable.c \
 	core/numerics/kernels/sketch.h \

@@ -11,7 +11,6 @@
 #define IMAGINARY_BLOCKS (UINT64_C(1) << 56)
 
 typedef union {
-    uint16_t halves[BLOCK];
     float floats[BLOCK];
     double doubles[BLOCK];
 } Scratch;
@@ -67,18 +66,6 @@ add_sums(Tally *tally, const Moments *moments, Wide absolute, Wide squares)
 }
 
 static void
-sum_fp8(const TallyTask *task, const char *raw, Lookahead ahead, Scratch *scratch, BlockSums *sums)
-{
-    double scale = task->kernels->fp8_to_halves(task->info->dtype, raw, scratch->halves);
-    task->kernels->sum_narrow(NARROW_F16, scratch->halves, ahead, sums);
-    sums->min *= scale;
-    sums->max *= scale;
-    sums->sum *= scale;
-    sums->absolute *= scale;
-    sums->squares *= scale * scale;
-}
-
-static void
 sum_narrow(const TallyTask *task, Block block, Scratch *scratch, BlockSums *sums, double *lanes)
 {
     const Kernels *kernels = task->kernels;
@@ -93,12 +80,8 @@ sum_narrow(const TallyTask *task, Block block, Scratch *scratch, BlockSums *sums
 
     if (task->sketch)
         kernels->sum_and_sketch(floats, block.start / BLOCK, ahead, sums, lanes);
-    else if (dtype == TSP_F32)
-        kernels->sum_narrow(NARROW_F32, floats, ahead, sums);
-    else if (dtype == TSP_F16 || dtype == TSP_BF16)
-        kernels->sum_narrow(dtype == TSP_F16 ? NARROW_F16 : NARROW_BF16, block.raw, ahead, sums);
     else
-        sum_fp8(task, block.raw, ahead, scratch, sums);
+        kernels->sum_narrow(dtype, floats, ahead, sums);
 }
 
 static bool

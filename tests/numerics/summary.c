@@ -133,6 +133,22 @@ test_f32_edges(void)
     }
 }
 
+/* With one sign only, the range lies at the other end of the bit patterns. */
+static void
+test_one_sign(void)
+{
+    for (TspDtype dtype = TSP_F16; dtype <= TSP_F8E5M2FNUZ; dtype++) {
+        for (int sign = -1; sign <= 1; sign += 2) {
+            g_autoptr(Sample) block = sample_new(dtype, 1, (int64_t[]){BLOCK});
+            for (size_t i = 0; i < BLOCK; i++)
+                sample_set(block, i, sign * (i == 777 ? 0.5 : i == 999 ? 96 : 1));
+            TspSummary summary = summarize(block);
+            g_assert_cmpfloat(summary.min, ==, sign > 0 ? 0.5 : -96);
+            g_assert_cmpfloat(summary.max, ==, sign > 0 ? 96 : -0.5);
+        }
+    }
+}
+
 static void
 test_empty_scalar_and_nothing_finite(void)
 {
@@ -167,6 +183,7 @@ main(int argc, char **argv)
     add_on_every_path("/summary/every-small-float", test_every_small_float);
     add_on_every_path("/summary/f32-edges", test_f32_edges);
     add_on_every_path("/summary/empty-scalar-nothing-finite", test_empty_scalar_and_nothing_finite);
+    add_on_every_path("/summary/one-sign", test_one_sign);
     add_on_every_path("/summary/constant", test_a_constant_is_exact);
     g_test_add_func("/summary/large-strided", test_large_strided);
     g_test_add_func("/summary/first-nan", test_first_nan_is_first_in_logical_order);

@@ -9,13 +9,6 @@ enum {
     PAD = 8       /* Arrays of doubles are padded with NaN to a multiple of this. */
 };
 
-/* The formats that are summed in single precision. */
-typedef enum {
-    NARROW_F32,
-    NARROW_F16,
-    NARROW_BF16
-} NarrowFormat;
-
 typedef struct {
     double min, max, sum, absolute, squares;
     uint64_t positive, zero, tiny; /* Tiny: below the smallest normal value, zeros included. */
@@ -68,18 +61,14 @@ typedef struct {
 typedef struct {
     const char *name;
 
-    /*
-     * Writes a block of an 8-bit float as f16, in any order and divided by the scale it returns.
-     * The top binade of f8e5m2fnuz comes out as non-finite, and a NaN may stand in another's place.
-     */
-    float (*fp8_to_halves)(TspDtype dtype, const void *raw, uint16_t *out);
     /* For the types of 16 bits or fewer. */
     void (*to_floats)(TspDtype dtype, const void *raw, size_t count, float *out);
     /* For real types. */
     void (*to_doubles)(TspDtype dtype, const void *raw, size_t count, double *out);
 
-    /* Sums a whole block in the hope that single_precision_sufficed(). */
-    void (*sum_narrow)(NarrowFormat format, const void *raw, Lookahead ahead, BlockSums *sums);
+    /* Sums a whole block of floats of up to 32 bits, in the hope that single_precision_sufficed().
+     */
+    void (*sum_narrow)(TspDtype dtype, const void *raw, Lookahead ahead, BlockSums *sums);
     /* The same for f32. If it did suffice, block number `block` is added to the sketch's `lanes`.
      */
     void (*sum_and_sketch)(const void *raw, uint64_t block, Lookahead ahead, BlockSums *sums,
@@ -120,8 +109,8 @@ void kernels_force(const Kernels *kernels);
 static inline bool
 single_precision_sufficed(const BlockSums *sums)
 {
-    return sums->zero == BLOCK || (sums->squares >= 0x1p-100 && sums->squares < __builtin_inf() &&
-                                   sums->sum * sums->sum <= 0.8 * BLOCK * sums->squares);
+    return sums->squares < __builtin_inf() && (sums->squares >= 0x1p-100 || sums->zero == BLOCK) &&
+           sums->sum * sums->sum <= 0.8 * BLOCK * sums->squares;
 }
 
 /* Returns the new length. */

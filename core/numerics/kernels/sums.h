@@ -4,34 +4,19 @@
 #include "counts.h"
 #include "sketch.h"
 
+/* Longer sums in single precision could be off by more than 1e-6. */
 enum {
-    STEP = 4 * FLOATS, /* Elements in one turn of the narrow loop. */
-    RUN = 16 * STEP    /* Longer sums in single precision could be off by more than 1e-6. */
+    RUN = 16 * STEP
 };
 
 typedef struct {
     Floats sum, absolute, squares;
 } FloatSums;
 
-/* Four vectors of values and their magnitudes, in no particular order. */
 HELPER void
-load_step(NarrowFormat format, const char *raw, Floats x[4], Floats size[4])
+sum_step(const Step *step, FloatSums *sums)
 {
-    UNROLLED
-    for (size_t i = 0; i < 4; i++) {
-        if (format == NARROW_F32)
-            x[i] = AT(Floats, raw, i);
-        else if (format == NARROW_F16)
-            x[i] = load_halves(raw + i * 2 * FLOATS);
-        else
-            x[i] = (Floats)(i % 2 ? AT(Words, raw, i / 2) << 16 : AT(Words, raw, i / 2) & ~0xffffu);
-        size[i] = (Floats)((Ints)x[i] & INT32_MAX);
-    }
-}
-
-HELPER void
-sum_step(const Floats x[4], const Floats size[4], FloatSums *sums)
-{
+    const Floats *x = step->values, *size = step->sizes;
     Floats squares = x[0] * x[0];
     UNROLLED
     for (size_t i = 1; i < 4; i++)
@@ -41,35 +26,30 @@ sum_step(const Floats x[4], const Floats size[4], FloatSums *sums)
     sums->squares += squares;
 }
 
-HELPER Doubles
-half_of(Floats x, size_t half)
+HELPER double
+total_of_floats(Floats x)
 {
-    return load_floats((const float *)&x + half * DOUBLES);
+    return total_of(half_of(x, 0) + half_of(x, 1));
 }
 
-/* `sketch` is optional, and for where a step is a whole row. */
+/* Each step looks `lines` cache lines ahead. `sketch` is optional, and for steps of a whole row. */
 HELPER void
-sum_format(NarrowFormat format, const char *raw, Lookahead ahead, size_t lines, SketchTrip *sketch,
+sum_format(TspDtype dtype, const char *raw, Lookahead ahead, size_t lines, SketchTrip *sketch,
            BlockSums *sums)
 {
-    size_t size = format == NARROW_F32 ? 4 : 2;
-    Floats min = INFINITY - (Floats){0}, max = -min;
+    size_t size = narrow_size(dtype);
+    Extremes extremes = {AT(Floats, raw, 0), AT(Floats, raw, 0), AT(Floats, raw, 0)};
     FloatSums block = {{0}, {0}, {0}};
     Counts counts = {0};
     for (const char *start = raw; raw < start + BLOCK * size;) {
         FloatSums run = {{0}, {0}, {0}};
         for (const char *run_end = raw + RUN * size; raw < run_end; raw += STEP * size) {
             look_ahead(&ahead, STEP, lines);
-            Floats x[4], sizes[4];
-            load_step(format, raw, x, sizes);
-            count_step(format, raw, x, sizes, &counts);
-            sum_step(x, sizes, &run);
-            Floats low = min_floats(x[0], x[1]), other_low = min_floats(x[2], x[3]);
-            Floats high = max_floats(x[0], x[1]), other_high = max_floats(x[2], x[3]);
-            low = min_floats(low, other_low);
-            high = max_floats(high, other_high);
-            min = min_floats(min, low);
-            max = max_floats(max, high);
+            Step step;
+            load_step(dtype, raw, &step);
+            count_step(dtype, raw, &step, &counts);
+            extremes_step(dtype, raw, &extremes);
+            sum_step(&step, &run);
             if (sketch != NULL)
                 sketch_next_row(sketch, true, start);
         }
@@ -77,25 +57,34 @@ sum_format(NarrowFormat format, const char *raw, Lookahead ahead, size_t lines, 
         block.absolute += run.absolute;
         block.squares += run.squares;
     }
-    *sums = (BlockSums){
-        .min = -largest_of(-min_doubles(half_of(min, 0), half_of(min, 1))),
-        .max = largest_of(max_doubles(half_of(max, 0), half_of(max, 1))),
-        .sum = total_of(half_of(block.sum, 0) + half_of(block.sum, 1)),
-        .absolute = total_of(half_of(block.absolute, 0) + half_of(block.absolute, 1)),
-        .squares = total_of(half_of(block.squares, 0) + half_of(block.squares, 1)),
-    };
-    finish_counts(&counts, sums);
+    double scale = step_scale(dtype);
+    sums->sum = scale * total_of_floats(block.sum);
+    sums->absolute = scale * total_of_floats(block.absolute);
+    sums->squares = scale * scale * total_of_floats(block.squares);
+    sums->positive = total_of_lanes(dtype, counts.positive);
+    sums->zero = total_of_lanes(dtype, counts.zero);
+    sums->tiny = total_of_lanes(dtype, counts.tiny);
+    if (finish_extremes(dtype, extremes, sums))
+        sums->squares = NAN;
 }
 
+#define SUM_AS(dtype)                                                                              \
+    sum_format(dtype, raw, ahead, (STEP * narrow_size(dtype) + 63) / 64, NULL, sums)
+
 KERNEL void
-sum_narrow(NarrowFormat format, const void *raw, Lookahead ahead, BlockSums *sums)
+sum_narrow(TspDtype dtype, const void *raw, Lookahead ahead, BlockSums *sums)
 {
-    if (format == NARROW_F16)
-        sum_format(NARROW_F16, raw, ahead, (STEP + 31) / 32, NULL, sums);
-    else if (format == NARROW_BF16)
-        sum_format(NARROW_BF16, raw, ahead, (STEP + 31) / 32, NULL, sums);
-    else
-        sum_format(NARROW_F32, raw, ahead, STEP / 16, NULL, sums);
+    /* clang-format off */
+    switch (dtype) {
+    case TSP_F16:        SUM_AS(TSP_F16); break;
+    case TSP_BF16:       SUM_AS(TSP_BF16); break;
+    case TSP_F8E4M3FN:   SUM_AS(TSP_F8E4M3FN); break;
+    case TSP_F8E4M3FNUZ: SUM_AS(TSP_F8E4M3FNUZ); break;
+    case TSP_F8E5M2:     SUM_AS(TSP_F8E5M2); break;
+    case TSP_F8E5M2FNUZ: SUM_AS(TSP_F8E5M2FNUZ); break;
+    default:             SUM_AS(TSP_F32); break;
+    }
+    /* clang-format on */
 }
 
 KERNEL void
@@ -105,13 +94,13 @@ sum_and_sketch(const void *raw, uint64_t block, Lookahead ahead, BlockSums *sums
     BlockLanes found;
     if (STEP == TSP_SKETCH_LANES) {
         SketchTrip trip = sketch_start(seed, 0);
-        sum_format(NARROW_F32, raw, ahead, STEP / 16, &trip, sums);
+        sum_format(TSP_F32, raw, ahead, STEP / 16, &trip, sums);
         sketch_end(&trip, &found);
     } else {
         /* Too few registers for one loop. Each fetches half, so that memory is never idle. */
         Lookahead first = {ahead.address, (ahead.step + 1) / 2};
         Lookahead second = {first.address + BLOCK * first.step, first.step};
-        sum_format(NARROW_F32, raw, first, 1, NULL, sums);
+        sum_format(TSP_F32, raw, first, 1, NULL, sums);
         sketch_rows(true, raw, ROWS, seed, second, &found);
     }
     if (single_precision_sufficed(sums))

@@ -36,6 +36,8 @@ typedef int32_t Ints VECTOR;
 typedef uint32_t Words VECTOR;
 typedef int16_t Shorts VECTOR;
 typedef uint16_t Halves VECTOR;
+typedef int8_t Chars VECTOR;
+typedef uint8_t Bytes VECTOR;
 
 /* The `index`th object of `type` from `base`, which needs no alignment. */
 #define AT(type, base, index)                                                                      \
@@ -45,6 +47,8 @@ typedef uint16_t Halves VECTOR;
 
 #if defined(KERNELS_AVX512)
 
+typedef __m512i Packed;
+#define INTRINSIC(name, a, b) _mm512_##name((Packed)(a), (Packed)(b))
 #define min_floats _mm512_min_ps
 #define max_floats _mm512_max_ps
 #define min_doubles _mm512_min_pd
@@ -59,6 +63,8 @@ typedef uint16_t Halves VECTOR;
 
 #elif defined(KERNELS_AVX2)
 
+typedef __m256i Packed;
+#define INTRINSIC(name, a, b) _mm256_##name((Packed)(a), (Packed)(b))
 #define min_floats _mm256_min_ps
 #define max_floats _mm256_max_ps
 #define min_doubles _mm256_min_pd
@@ -107,8 +113,8 @@ largest_of(Doubles x)
 HELPER Halves
 load_bytes_high(const void *bytes)
 {
-    typedef uint8_t Bytes __attribute__((vector_size(SHORTS)));
-    return __builtin_convertvector(AT(Bytes, bytes, 0), Halves) << 8;
+    typedef uint8_t Few __attribute__((vector_size(SHORTS)));
+    return __builtin_convertvector(AT(Few, bytes, 0), Halves) << 8;
 }
 
 HELPER Floats

@@ -29,45 +29,6 @@ fp8_scale(TspDtype dtype)
     return dtype == TSP_F8E4M3FN ? 256 : dtype == TSP_F8E4M3FNUZ ? 128 : 1;
 }
 
-/* Even and odd bytes come apart with shifts, which costs less than keeping them in order. */
-HELPER void
-fp8_unordered(TspDtype dtype, const char *raw, uint16_t *out)
-{
-    typedef uint8_t Bytes VECTOR;
-    bool e4m3 = dtype == TSP_F8E4M3FN || dtype == TSP_F8E4M3FNUZ;
-    Bytes nans = {0};
-    for (size_t i = 0; i < BLOCK / VECTOR_BYTES; i++) {
-        Bytes bytes = AT(Bytes, raw, i);
-        Halves odd = (Halves)bytes, even = odd << 8;
-        AT(Halves, out, 2 * i) = e4m3 ? (Halves)((Shorts)even >> 1) & 0xbf80 : even;
-        AT(Halves, out, 2 * i + 1) = e4m3 ? (Halves)((Shorts)odd >> 1) & 0xbf80 : odd & 0xff00;
-        /* Only a NaN gains a sign bit here. */
-        if (dtype == TSP_F8E4M3FN)
-            nans |= (bytes & 0x7f) + 1;
-        else if (dtype != TSP_F8E5M2)
-            nans |= bytes & -bytes;
-    }
-    uint64_t any = 0;
-    for (int lane = 0; lane < DOUBLES; lane++)
-        any |= ((Longs)nans)[lane];
-    if ((any & 0x8080808080808080u) != 0)
-        out[0] = F16_NAN;
-}
-
-KERNEL float
-fp8_to_halves(TspDtype dtype, const void *raw, uint16_t *out)
-{
-    if (dtype == TSP_F8E4M3FN)
-        fp8_unordered(TSP_F8E4M3FN, raw, out);
-    else if (dtype == TSP_F8E4M3FNUZ)
-        fp8_unordered(TSP_F8E4M3FNUZ, raw, out);
-    else if (dtype == TSP_F8E5M2)
-        fp8_unordered(TSP_F8E5M2, raw, out);
-    else
-        fp8_unordered(TSP_F8E5M2FNUZ, raw, out);
-    return dtype == TSP_F8E5M2FNUZ ? 0.5f : fp8_scale(dtype);
-}
-
 KERNEL void
 fp8_run(TspDtype dtype, const char *raw, size_t count, uint16_t *out)
 {
