@@ -66,26 +66,28 @@ add_sums(Tally *tally, const Moments *moments, Wide absolute, Wide squares)
 }
 
 static void
-sum_narrow(const TallyTask *task, Block block, Scratch *scratch, BlockSums *sums, double *lanes)
+sum_narrow(const TallyTask *task, const Block *block, Scratch *scratch, BlockSums *sums,
+           double *lanes)
 {
     const Kernels *kernels = task->kernels;
     TspDtype dtype = task->info->dtype;
-    Lookahead ahead = lookahead_from(block.raw, task->info->size);
-    const void *floats = block.raw;
+    Lookahead ahead = lookahead_from(block->raw, task->info->size);
+    const void *floats = block->raw;
     if (dtype != TSP_F32 && (task->sketch || task->info->type_class != TSP_CLASS_FLOAT)) {
-        kernels->to_floats(dtype, block.raw, BLOCK, scratch->floats);
+        kernels->to_floats(dtype, block->raw, BLOCK, scratch->floats);
         floats = scratch->floats;
         dtype = TSP_F32;
     }
 
     if (task->sketch)
-        kernels->sum_and_sketch(floats, block.start / BLOCK, ahead, sums, lanes);
+        kernels->sum_and_sketch(floats, block->start / BLOCK, ahead, sums, lanes);
     else
         kernels->sum_narrow(dtype, floats, ahead, sums);
 }
 
 static bool
-tally_narrow(const TallyTask *task, Block block, Scratch *scratch, Tally *tally, PlainSums *plain)
+tally_narrow(const TallyTask *task, const Block *block, Scratch *scratch, Tally *tally,
+             PlainSums *plain)
 {
     BlockSums sums;
     sum_narrow(task, block, scratch, &sums, tally->lanes);
@@ -103,27 +105,29 @@ tally_narrow(const TallyTask *task, Block block, Scratch *scratch, Tally *tally,
 }
 
 static void
-tally_nonfinite(const TallyTask *task, Block block, const double *x, uint64_t finite, Tally *tally)
+tally_nonfinite(const TallyTask *task, const Block *block, const double *x, uint64_t finite,
+                Tally *tally)
 {
     static const double examples[NONFINITE_KINDS] = {NAN, INFINITY, -INFINITY};
-    size_t padded = (block.count + PAD - 1) / PAD * PAD;
+    size_t padded = (block->count + PAD - 1) / PAD * PAD;
     uint64_t counts[NONFINITE_KINDS];
     counts[PLUS_INFINITY] = task->kernels->count_equal(x, padded, INFINITY);
     counts[MINUS_INFINITY] = task->kernels->count_equal(x, padded, -INFINITY);
-    counts[NOT_A_NUMBER] = block.count - finite - counts[PLUS_INFINITY] - counts[MINUS_INFINITY];
+    counts[NOT_A_NUMBER] = block->count - finite - counts[PLUS_INFINITY] - counts[MINUS_INFINITY];
     for (int kind = 0; kind < NONFINITE_KINDS; kind++) {
         tally->nonfinite[kind] += counts[kind];
-        if (counts[kind] > 0 && walk_may_precede(task->walk, block.start, tally->first[kind]))
-            walk_find(task->walk, block.start, x, block.count, examples[kind], &tally->first[kind]);
+        if (counts[kind] > 0 && walk_may_precede(task->walk, block->start, tally->first[kind]))
+            walk_find(task->walk, block->start, x, block->count, examples[kind],
+                      &tally->first[kind]);
     }
 }
 
 static void
-tally_long_integers(TspDtype dtype, Block block, Tally *tally)
+tally_long_integers(TspDtype dtype, const Block *block, Tally *tally)
 {
     uint64_t min = tally->min_key, max = tally->max_key;
-    for (size_t i = 0; i < block.count; i++) {
-        uint64_t key = long_integer_bits(block.raw, i) + integer_key_offset(dtype);
+    for (size_t i = 0; i < block->count; i++) {
+        uint64_t key = long_integer_bits(block->raw, i) + integer_key_offset(dtype);
         min = key < min ? key : min;
         max = key > max ? key : max;
     }
@@ -133,24 +137,24 @@ tally_long_integers(TspDtype dtype, Block block, Tally *tally)
 
 /* May change `x`, which holds the block's values. */
 static void
-tally_doubles(const TallyTask *task, Block block, double *x, Tally *tally)
+tally_doubles(const TallyTask *task, const Block *block, double *x, Tally *tally)
 {
-    size_t padded = pad_with_nan(x, block.count), member = 0;
-    while (member < block.count && !isfinite(x[member]))
+    size_t padded = pad_with_nan(x, block->count), member = 0;
+    while (member < block->count && !isfinite(x[member]))
         member++;
-    if (member == block.count) {
+    if (member == block->count) {
         tally_nonfinite(task, block, x, 0, tally);
         return;
     }
 
     /* Deviations from any one member cancel at most BLOCK times more than those from the mean. */
-    Lookahead ahead = lookahead_from(block.raw, task->info->size);
+    Lookahead ahead = lookahead_from(block->raw, task->info->size);
     DoubleSums found;
     const BlockSums *sums = &found.sums;
     double min_normal = task->info->epsilon > 0 ? task->info->min_normal : 1;
     task->kernels->sum_doubles(x, padded, x[member], min_normal, ahead, &found);
     add_counts(tally, sums);
-    if (found.finite < block.count)
+    if (found.finite < block->count)
         tally_nonfinite(task, block, x, found.finite, tally);
 
     int exponent = exponent_to_remove(sums->max > -sums->min ? sums->max : -sums->min);
@@ -172,26 +176,26 @@ sketch_block(const TallyTask *task, double *x, size_t count, uint64_t number, Ta
 
 /* Magnitudes alone would hide a wrong phase. */
 static __attribute__((noinline)) void
-sketch_complex(const TallyTask *task, Block block, const double *magnitudes, Tally *tally)
+sketch_complex(const TallyTask *task, const Block *block, const double *magnitudes, Tally *tally)
 {
     double x[BLOCK];
     for (int part = 0; part < 2; part++) {
-        decode_parts(task->kernels, task->info->dtype, block.raw, block.count, part, x);
-        for (size_t i = 0; i < block.count; i++)
+        decode_parts(task->kernels, task->info->dtype, block->raw, block->count, part, x);
+        for (size_t i = 0; i < block->count; i++)
             x[i] = isfinite(magnitudes[i]) ? x[i] : 0;
-        sketch_block(task, x, block.count, block.start / BLOCK + part * IMAGINARY_BLOCKS, tally);
+        sketch_block(task, x, block->count, block->start / BLOCK + part * IMAGINARY_BLOCKS, tally);
     }
 }
 
 static void
-tally_carefully(const TallyTask *task, Block block, double *x, Tally *tally)
+tally_carefully(const TallyTask *task, const Block *block, double *x, Tally *tally)
 {
     TspDtype dtype = task->info->dtype;
-    decode_values(task->kernels, dtype, block.raw, block.count, x);
+    decode_values(task->kernels, dtype, block->raw, block->count, x);
     if (task->sketch && is_complex(dtype))
         sketch_complex(task, block, x, tally);
     else if (task->sketch)
-        sketch_block(task, x, block.count, block.start / BLOCK, tally);
+        sketch_block(task, x, block->count, block->start / BLOCK, tally);
     if (is_long_integer(dtype))
         tally_long_integers(dtype, block, tally);
     tally_doubles(task, block, x, tally);
@@ -210,8 +214,8 @@ tally_blocks(const TallyTask *task, Cursor *cursor, uint64_t first, size_t count
         int error = cursor_fetch(cursor, block.start, &block.raw);
         if (error != 0)
             return error;
-        if (!narrow || block.count < BLOCK || !tally_narrow(task, block, &scratch, tally, &plain))
-            tally_carefully(task, block, scratch.doubles, tally);
+        if (!narrow || block.count < BLOCK || !tally_narrow(task, &block, &scratch, tally, &plain))
+            tally_carefully(task, &block, scratch.doubles, tally);
         if (exponents != NULL) {
             decode_values(task->kernels, task->info->dtype, block.raw, block.count,
                           scratch.doubles);

@@ -52,9 +52,9 @@ check_random_pair(GRand *random, TspDtype reference_dtype, TspDtype actual_dtype
     g_autoptr(Sample) actual = damaged_copy(reference, actual_dtype, random);
     g_autoptr(Stored) first = stored_random(reference, random);
     g_autoptr(Stored) second = stored_random(actual, random);
-    TspTolerance tolerance = {g_rand_double(random) / 50, g_rand_double(random) / 100};
+    TspTolerance tolerance = {g_rand_double(random) / 50, 0};
     if (g_rand_boolean(random))
-        tolerance.atol = 0;
+        tolerance.atol = g_rand_double(random) / 100;
     if (g_rand_int_range(random, 0, 4) == 0)
         tolerance.rtol = 0;
     TspComparison found, expected = oracle_compare(reference, actual, tolerance);
@@ -73,7 +73,7 @@ test_every_pair_of_dtypes(void)
         for (Fill fill = 0; fill < FILLS; fill++)
             check_random_pair(random, dtype, dtype, fill, g_rand_int_range(random, 1, 3000));
         for (TspDtype other = TSP_BOOL; other <= TSP_C128; other++)
-            check_random_pair(random, dtype, other, g_rand_int_range(random, 0, FILLS),
+            check_random_pair(random, dtype, other, (dtype + other) % FILLS,
                               g_rand_int_range(random, 1, 1200));
     }
 }

@@ -106,8 +106,9 @@ spacing(const Sample *sample, long double magnitude)
     const TspDtypeInfo *info = dtype_info(sample->dtype);
     if (info->epsilon == 0)
         return 1;
-    return magnitude < info->min_normal ? info->min_subnormal
-                                        : ldexpl(info->epsilon, MIN(ilogbl(magnitude), 1023));
+    return magnitude < info->min_normal
+               ? info->min_subnormal
+               : ldexpl(info->epsilon, ilogb((double)fminl(magnitude, DBL_MAX)));
 }
 
 static void

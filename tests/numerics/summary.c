@@ -37,9 +37,9 @@ test_every_dtype_and_fill(void)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (TspDtype dtype = TSP_BOOL; dtype <= TSP_C128; dtype++) {
         for (Fill fill = 0; fill < FILLS; fill++) {
-            int counts[] = {g_rand_int_range(random, 1, 70), g_rand_int_range(random, 4500, 9000)};
-            for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
-                g_autoptr(Sample) sample = sample_random(random, dtype, fill, counts[i]);
+            for (int least = 1; least < 5000; least += 4500) {
+                int count = g_rand_int_range(random, least, 2 * least + 70);
+                g_autoptr(Sample) sample = sample_random(random, dtype, fill, count);
                 g_autoptr(Stored) stored = stored_random(sample, random);
                 check(sample, &stored->values);
             }

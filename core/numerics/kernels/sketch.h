@@ -52,13 +52,23 @@ sketch_start(uint64_t seed, size_t first)
     return (SketchTrip){first, 0, seed, {zero, zero, zero, zero, zero, zero, zero, zero}};
 }
 
+/* A row's key chooses its signs, and which of its groups goes to which lanes. */
+HELPER uint64_t
+next_key(uint64_t key)
+{
+    return key * 6364136223846793005u + 1442695040888963407u;
+}
+
+#define SIGNS_OF(key) (sketch_signs + GROUP * ((key) >> 58))
+#define SHUFFLE_OF(key) (GROUP * ((key) >> 55 & 7))
+
 /* Multiplying by a sign is exact, so the sums are the same with FMA and without. */
 HELPER void
 sketch_next_row(SketchTrip *trip, bool floats, const void *raw)
 {
-    trip->key = trip->key * 6364136223846793005u + 1442695040888963407u;
-    const double *signs = sketch_signs + GROUP * (trip->key >> 58) + trip->first;
-    size_t start = (trip->row++ * TSP_SKETCH_LANES + trip->first) ^ GROUP * (trip->key >> 55 & 7);
+    trip->key = next_key(trip->key);
+    const double *signs = SIGNS_OF(trip->key) + trip->first;
+    size_t start = (trip->row++ * TSP_SKETCH_LANES + trip->first) ^ SHUFFLE_OF(trip->key);
     /* Or GCC works out the address of each vector of signs separately. */
     __asm__("" : "+r"(signs));
     UNROLLED
@@ -109,12 +119,28 @@ sketch_rows(bool floats, const void *raw, size_t rows, uint64_t seed, Lookahead 
     }
 }
 
+/* For a tiny tensor, this beats padding a row and rotating its sums. */
+HELPER void
+sketch_few(const double *x, size_t count, uint64_t seed, double *lanes)
+{
+    uint64_t key = next_key(seed);
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = i ^ SHUFFLE_OF(key);
+        if (isfinite(x[i]))
+            lanes[(slot - seed) % TSP_SKETCH_LANES] += SIGNS_OF(key)[slot] * x[i];
+    }
+}
+
 KERNEL void
 sketch_doubles(double *x, size_t count, uint64_t block, double *lanes)
 {
+    uint64_t seed = sketch_hash(block);
+    if (count <= TSP_SKETCH_LANES / 2) {
+        sketch_few(x, count, seed, lanes);
+        return;
+    }
     for (; count % TSP_SKETCH_LANES != 0; count += DOUBLES)
         AT(Doubles, x + count, 0) = splat(NAN);
-    uint64_t seed = sketch_hash(block);
     BlockLanes found;
     sketch_rows(false, x, count / TSP_SKETCH_LANES, seed, (Lookahead){0, 0}, &found);
     sketch_add(&found, seed, lanes);
