@@ -27,14 +27,15 @@ typedef struct {
 
 typedef struct {
     int jobs; /* The most threads to use, the caller's included. Results do not depend on it. */
-    /* Optional. Called now and then during a long scan, on the caller's thread. */
+    /* Optional. Called on the caller's thread during a long scan, last with `done` == `total`. */
     void (*progress)(void *context, uint64_t done, uint64_t total);
     void *progress_context;
 } ScanSettings;
 
 /*
- * The functions below return 0, or an errno value: that of `read`, or ENOMEM. Their memory use is
- * bounded whatever the tensor's size. `settings` may be NULL, for one thread.
+ * The functions below return 0, or an errno value: that of `read`, ENOMEM, or EINVAL for a request
+ * that breaks their rules. Their memory use is bounded whatever the tensor's size. `settings` may
+ * be NULL, for one thread.
  */
 
 /* `sketch` and `histogram` are optional; `summary` points to those that are given. */
@@ -47,6 +48,7 @@ int values_compare(const Values *reference, const Values *actual, const TspToler
 
 /*
  * Copies `count` elements from position `first` on, in native byte order. `dtype` is the values'
- * own, TSP_F64 (complex elements give their magnitude) or TSP_C128.
+ * own, TSP_F64 (complex elements give their magnitude) or TSP_C128. Nothing is kept between calls,
+ * so ask for many rows at once from a transposed file: each call reads once for each column.
  */
 int values_read(const Values *values, uint64_t first, uint64_t count, TspDtype dtype, void *out);

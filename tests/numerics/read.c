@@ -86,11 +86,15 @@ test_bad_requests(void)
     g_assert_cmpint(values_read(&values, 0, 1, TSP_I8, out), ==, EINVAL);
 }
 
+typedef struct {
+    uint64_t reads, bytes_read, longest_read, last_offset, steps_back;
+} ReadCounts;
+
 /* A file of zeros that takes no memory. */
 static int
 read_zeros(void *context, uint64_t offset, size_t length, void *buffer)
 {
-    Stored *counts = context;
+    ReadCounts *counts = context;
     counts->reads++;
     counts->bytes_read += length;
     counts->longest_read = MAX(counts->longest_read, length);
@@ -101,7 +105,7 @@ read_zeros(void *context, uint64_t offset, size_t length, void *buffer)
 }
 
 static void
-assert_read_economically(const Stored *counts, uint64_t elements, uint64_t elements_a_read)
+assert_read_economically(const ReadCounts *counts, uint64_t elements, uint64_t elements_a_read)
 {
     g_assert_cmpuint(counts->reads, <=, elements / elements_a_read);
     g_assert_cmpuint(counts->bytes_read, <=, 2 * elements * sizeof(float));
@@ -114,7 +118,7 @@ test_fortran_order_file(void)
     /* Larger than what is held at a time. */
     static const int64_t shapes[][2] = {{3000, 4000}, {6, 2000000}};
     for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++) {
-        Stored counts[4] = {0};
+        ReadCounts counts[4] = {0};
         Values values[4];
         int64_t strides[] = {1, shapes[i][0]};
         for (int use = 0; use < 4; use++)

@@ -116,13 +116,6 @@ read_stored(void *context, uint64_t offset, size_t length, void *buffer)
     Stored *stored = context;
     g_assert_true(offset <= stored->length && length <= stored->length - offset);
     memcpy(buffer, stored->bytes + offset, length);
-    g_mutex_lock(&stored->lock);
-    stored->reads++;
-    stored->bytes_read += length;
-    stored->longest_read = MAX(stored->longest_read, length);
-    stored->steps_back += offset < stored->last_offset;
-    stored->last_offset = offset;
-    g_mutex_unlock(&stored->lock);
     return 0;
 }
 

@@ -41,14 +41,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sample, sample_free)
 #define SAMPLE(dtype, ...)                                                                         \
     sample_of(dtype, sizeof((double[]){__VA_ARGS__}) / sizeof(double), (double[]){__VA_ARGS__})
 
-/* A sample's elements, laid out differently. Reads are checked against the bounds, and counted. */
+/* A sample's elements, laid out differently. Reads are checked against the bounds. */
 typedef struct {
     Values values;
     int64_t strides[4];
     char *bytes;
     size_t length;
-    GMutex lock;
-    uint64_t reads, bytes_read, longest_read, last_offset, steps_back;
 } Stored;
 
 enum {
