@@ -1,0 +1,89 @@
+# The command and the worker hold the core statically, so they need no library path.
+noinst_LTLIBRARIES += core/libcore.la
+core_libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(YAML_CFLAGS) \
+	-DPREFIX='"$(prefix)"' -DBINDIR='"$(bindir)"' -DLIBDIR='"$(libdir)"' \
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPLUGINDIR='"$(plugindir)"' \
+	-DPIPELINEDIR='"$(pipelinedir)"'
+core_libcore_la_LIBADD = core/libnumerics.la plugins/libcommon.la $(YAML_LIBS) $(GLIB_LIBS)
+core_libcore_la_SOURCES = \
+	core/catalog.c \
+	core/config/document.c \
+	core/config/document.h \
+	core/config/node.c \
+	core/config/node.h \
+	core/config/options.c \
+	core/config/options.h \
+	core/config/override.c \
+	core/config/override.h \
+	core/config/scalar.c \
+	core/config/scalar.h \
+	core/error.c \
+	core/error.h \
+	core/flow/findings.c \
+	core/flow/findings.h \
+	core/flow/flow.c \
+	core/flow/flow.h \
+	core/flow/folder.c \
+	core/flow/folder.h \
+	core/flow/op.c \
+	core/flow/op.h \
+	core/flow/run.c \
+	core/flow/run.h \
+	core/flow/source.c \
+	core/flow/source.h \
+	core/flow/stage.c \
+	core/flow/stage.h \
+	core/flow/storage.c \
+	core/flow/storage.h \
+	core/flow/tensor.c \
+	core/flow/tensor.h \
+	core/loader.c \
+	core/loader.h \
+	core/paths.c \
+	core/paths.h \
+	core/pipeline.c \
+	core/program/checks.c \
+	core/program/checks.h \
+	core/program/faults.c \
+	core/program/faults.h \
+	core/program/launch.c \
+	core/program/launch.h \
+	core/program/pattern.c \
+	core/program/pattern.h \
+	core/program/program.c \
+	core/program/program.h \
+	core/program/reference.c \
+	core/program/reference.h \
+	core/program/rig.c \
+	core/program/rig.h \
+	core/program/runner.c \
+	core/program/runner.h \
+	core/program/signature.c \
+	core/program/signature.h \
+	core/program/tensors.c \
+	core/program/tensors.h \
+	core/program/trial.c \
+	core/program/trial.h \
+	core/program/wire.c \
+	core/program/wire.h \
+	core/program/worker.c \
+	core/program/worker.h \
+	core/value.c \
+	core/value.h
+
+lib_LTLIBRARIES = libtenspect.la
+libtenspect_la_SOURCES =
+libtenspect_la_LIBADD = core/libcore.la
+libtenspect_la_LDFLAGS = -version-info 0:0:0
+
+pkglibexec_PROGRAMS = tenspect-worker
+tenspect_worker_SOURCES = core/program/worker-main.c
+tenspect_worker_LDADD = core/libcore.la
+
+pkginclude_HEADERS = \
+	include/tenspect/events.h \
+	include/tenspect/host.h \
+	include/tenspect/plugin.h \
+	include/tenspect/statistics.h \
+	include/tenspect/tenspect.h \
+	include/tenspect/types.h

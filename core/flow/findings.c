@@ -1,0 +1,123 @@
+#include "core/flow/findings.h"
+
+#include "core/error.h"
+#include "core/flow/op.h"
+#include "core/value.h"
+
+const TspFinding *
+findings_add(GPtrArray *findings, const char *plugin, const TspFinding *finding, uint64_t position,
+             GError **error)
+{
+    if (finding->kind == NULL || finding->message == NULL || finding->severity > TSP_NOTE ||
+        finding->cause > findings->len || finding->index_ndim < 0 ||
+        finding->index_ndim > TSP_MAX_DIMS) {
+        fail(error, "a finding needs a kind and a message, and a valid severity, cause and index");
+        return NULL;
+    }
+
+    Finding *kept = g_new0(Finding, 1);
+    TspFinding *copy = &kept->public;
+    *copy = *finding;
+    copy->id = findings->len + 1;
+    copy->plugin = g_strdup(plugin);
+    copy->kind = g_strdup(finding->kind);
+    copy->message = g_strdup(finding->message);
+    copy->tensor = g_strdup(finding->tensor);
+    copy->op = op_ref(finding->op);
+    copy->details = value_copy(&finding->details);
+    copy->details.type = TSP_VALUE_MAP;
+    if (finding->index != NULL) {
+        /* One more than needed, so that a scalar's empty index is not NULL. */
+        int64_t *index = g_new0(int64_t, finding->index_ndim + 1);
+        copy->index = memcpy(index, finding->index, finding->index_ndim * sizeof *index);
+    }
+    if (copy->cause != 0)
+        copy->severity = TSP_NOTE;
+
+    gboolean in_run = copy->op != NULL && !((const Op *)copy->op)->foreign;
+    kept->position = in_run ? copy->op->id : position;
+    g_ptr_array_add(findings, kept);
+    return copy;
+}
+
+void
+finding_free(Finding *finding)
+{
+    TspFinding *owned = &finding->public;
+    g_free((void *)owned->plugin);
+    g_free((void *)owned->kind);
+    g_free((void *)owned->message);
+    g_free((void *)owned->tensor);
+    g_free((void *)owned->index);
+    op_unref(owned->op);
+    value_clear(&owned->details);
+    g_free(finding);
+}
+
+/* On one op, a fault explains those of a lower depth. 0 takes no part in that. */
+static int
+depth_of(const TspFinding *finding)
+{
+    /* What is wrong with an input, or with the reference, says nothing about the op's results. */
+    if (finding->op == NULL || finding->severity != TSP_ERROR ||
+        g_strcmp0(tsp_value_get(&finding->details, "direction")->text, "input") == 0 ||
+        g_strcmp0(tsp_value_get(&finding->details, "side")->text, "reference") == 0)
+        return 0;
+    if (g_str_equal(finding->kind, "out_of_bounds") || g_str_equal(finding->kind, "unwritten"))
+        return 3;
+    if (g_str_equal(finding->kind, "nonfinite"))
+        return 2;
+    return g_str_equal(finding->kind, "mismatch") ? 1 : 0;
+}
+
+static int
+compare_findings(const void *a, const void *b)
+{
+    const Finding *left = *(Finding *const *)a, *right = *(Finding *const *)b;
+    if (left->position != right->position)
+        return left->position < right->position ? -1 : 1;
+    if (left->public.severity != right->public.severity)
+        return left->public.severity < right->public.severity ? -1 : 1;
+    return left->public.id < right->public.id ? -1 : left->public.id > right->public.id;
+}
+
+static void
+explain_within_ops(GPtrArray *findings)
+{
+    g_autoptr(GHashTable) deepest = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < findings->len; i++) {
+        TspFinding *finding = findings->pdata[i];
+        const TspFinding *best = g_hash_table_lookup(deepest, finding->op);
+        if (depth_of(finding) > (best != NULL ? depth_of(best) : 0))
+            g_hash_table_insert(deepest, (void *)finding->op, finding);
+    }
+    for (guint i = 0; i < findings->len; i++) {
+        TspFinding *finding = findings->pdata[i];
+        const TspFinding *best = g_hash_table_lookup(deepest, finding->op);
+        if (depth_of(finding) > 0 && depth_of(finding) < depth_of(best)) {
+            finding->cause = best->id;
+            finding->severity = TSP_NOTE;
+        }
+    }
+}
+
+TspVerdict
+findings_conclude(GPtrArray *findings)
+{
+    explain_within_ops(findings);
+
+    TspVerdict verdict = TSP_VERDICT_CLEAN;
+    for (guint i = 0; i < findings->len; i++) {
+        TspFinding *finding = findings->pdata[i];
+        while (finding->cause != 0 && ((TspFinding *)findings->pdata[finding->cause - 1])->cause)
+            finding->cause = ((TspFinding *)findings->pdata[finding->cause - 1])->cause;
+
+        if (finding->severity == TSP_ERROR)
+            verdict = TSP_VERDICT_FAILED;
+        else if (verdict == TSP_VERDICT_CLEAN && (g_str_equal(finding->kind, "incomplete") ||
+                                                  g_str_equal(finding->kind, "unreadable")))
+            verdict = TSP_VERDICT_INCOMPLETE;
+    }
+    g_ptr_array_sort(findings, compare_findings);
+    return verdict;
+}

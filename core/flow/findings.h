@@ -1,0 +1,18 @@
+/* Keeps findings, and decides which of them explain which. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/tenspect.h>
+
+typedef struct {
+    TspFinding public;
+    uint64_t position;
+} Finding;
+
+/* `position` places a finding that has no op of this run. */
+const TspFinding *findings_add(GPtrArray *findings, const char *plugin, const TspFinding *finding,
+                               uint64_t position, GError **error);
+void finding_free(Finding *finding);
+
+/* Links each consequence to its root cause, sorts, and gives the verdict. */
+TspVerdict findings_conclude(GPtrArray *findings);

@@ -1,0 +1,161 @@
+#include "core/flow/flow.h"
+
+#include "core/error.h"
+#include "core/flow/op.h"
+#include "core/flow/tensor.h"
+
+typedef struct {
+    int64_t step, rank, next_call;
+} CallCounter;
+
+Flow *
+flow_new(Run *run, FlowSink sink, void *context)
+{
+    Flow *flow = g_new0(Flow, 1);
+    flow->run = run;
+    flow->sink = sink;
+    flow->context = context;
+    flow->calls = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    flow->open_ops = g_ptr_array_new_with_free_func((GDestroyNotify)op_unref);
+    return flow;
+}
+
+void
+flow_free(Flow *flow)
+{
+    g_hash_table_unref(flow->calls);
+    g_ptr_array_unref(flow->open_ops);
+    g_free(flow);
+}
+
+static gboolean
+pass_on(Flow *flow, const TspEvent *event, GError **error)
+{
+    if (event->op != NULL && ((const Op *)event->op)->hidden)
+        return TRUE;
+    gboolean taken = flow->sink != NULL ? flow->sink(flow->context, event, error)
+                                        : run_deliver(flow->run, 0, event, error);
+    flow->sink_failed |= !taken;
+    return taken;
+}
+
+static gboolean
+is_selected(const TspValue *select, const TspOp *op)
+{
+    const TspValue *steps = tsp_value_get(select, "steps"), *globs = tsp_value_get(select, "ops");
+    const TspValue *rank = tsp_value_get(select, "rank"), *graph = tsp_value_get(select, "graph");
+    if ((steps->count == 2 &&
+         (op->step < steps->items[0].integer || op->step >= steps->items[1].integer)) ||
+        (rank->type != TSP_VALUE_NONE && op->rank != rank->integer) ||
+        (graph->type != TSP_VALUE_NONE && op->graph != graph->integer))
+        return FALSE;
+
+    for (size_t i = 0; i < globs->count; i++) {
+        if (g_pattern_match_simple(globs->items[i].text, op->name))
+            return TRUE;
+    }
+    return globs->count == 0;
+}
+
+static void
+count_call(Flow *flow, TspOp *op)
+{
+    CallCounter *counter = g_hash_table_lookup(flow->calls, op->name);
+    if (counter == NULL) {
+        counter = g_new0(CallCounter, 1);
+        g_hash_table_insert(flow->calls, g_strdup(op->name), counter);
+    }
+    if (op->call == 0 && counter->step == op->step && counter->rank == op->rank)
+        op->call = counter->next_call;
+    *counter = (CallCounter){op->step, op->rank, op->call + 1};
+}
+
+TspOp *
+flow_op_begin(Flow *flow, const TspOp *op, GError **error)
+{
+    if (op->name == NULL) {
+        fail(error, "an op needs a name");
+        return NULL;
+    }
+    Op *own = op_new(op);
+    g_ptr_array_add(flow->open_ops, own);
+    own->public.id = ++flow->op_count;
+    own->public.flags |= flow->unordered ? TSP_OP_UNORDERED : 0;
+    count_call(flow, &own->public);
+    own->hidden = !is_selected(flow->select, &own->public);
+    own->foreign = flow->sink != NULL;
+    if (!own->foreign)
+        flow->run->position = own->public.id;
+
+    TspEvent event = {.type = TSP_EVENT_OP_BEGIN, .op = &own->public};
+    return pass_on(flow, &event, error) ? &own->public : NULL;
+}
+
+static gboolean
+check_open(Flow *flow, const TspOp *op, GError **error)
+{
+    return g_ptr_array_find(flow->open_ops, op, NULL) ||
+           fail(error, "an event names an op that op_begin() did not give, or that has ended");
+}
+
+gboolean
+flow_op_end(Flow *flow, TspOp *op, GError **error)
+{
+    if (!check_open(flow, op, error))
+        return FALSE;
+    gboolean passed = pass_on(flow, &(TspEvent){.type = TSP_EVENT_OP_END, .op = op}, error);
+    g_ptr_array_remove(flow->open_ops, op);
+    return passed;
+}
+
+gboolean
+flow_end_open_ops(Flow *flow, GError **error)
+{
+    while (flow->open_ops->len > 0) {
+        if (!flow_op_end(flow, flow->open_ops->pdata[flow->open_ops->len - 1], error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean
+emit_tensor(Flow *flow, const TspTensor *original, const TspOp *op, GError **error)
+{
+    Tensor tensor;
+    if (!tensor_init(&tensor, flow->run, original, error))
+        return FALSE;
+    TspOp *own_op = NULL;
+    if (op == NULL &&
+        (op = own_op = flow_op_begin(flow, &(TspOp){.name = original->name}, error)) == NULL)
+        return FALSE;
+
+    tensor.public.op = op;
+    if (flow->sink == NULL && !((const Op *)op)->hidden) {
+        tensor.tally = TALLY_CHECKED;
+        flow->run->checked++;
+    }
+    TspEvent event = {.type = TSP_EVENT_TENSOR, .op = op, .tensor = &tensor.public};
+    gboolean passed = pass_on(flow, &event, error);
+    tensor_clear(&tensor);
+    return passed && (own_op == NULL || flow_op_end(flow, own_op, error));
+}
+
+gboolean
+flow_emit(Flow *flow, const TspEvent *event, GError **error)
+{
+    gboolean is_tensor = event->type == TSP_EVENT_TENSOR;
+    const TspOp *op = is_tensor && event->tensor->op != NULL ? event->tensor->op : event->op;
+    if (op != NULL && !check_open(flow, op, error))
+        return FALSE;
+    return is_tensor ? emit_tensor(flow, event->tensor, op, error) : pass_on(flow, event, error);
+}
+
+uint64_t
+flow_report(Flow *flow, const char *plugin, const TspFinding *finding, GError **error)
+{
+    /* What a stage's own cursor finds counts for the run, but that stage must not be re-entered. */
+    guint first = flow->sink != NULL ? flow->run->stages->len : 0;
+    uint64_t id = run_report(flow->run, first, plugin, finding, error);
+    flow->sink_failed |= id == 0;
+    return id;
+}

@@ -1,0 +1,31 @@
+/* Takes events from a source or a program: numbers the ops, filters, and passes them on. */
+#pragma once
+
+#include "core/flow/run.h"
+
+typedef gboolean (*FlowSink)(void *context, const TspEvent *event, GError **error);
+
+typedef struct {
+    Run *run;
+    FlowSink sink; /* NULL for the pipeline's own flow, which goes to the analyses. */
+    void *context;
+    const TspValue *select; /* As in TspRequest; may be NULL. */
+    gboolean unordered;     /* While a folder is read in the order of its names. */
+    gboolean sink_failed;   /* So the failure is no fault of the file being read. */
+    uint64_t op_count;
+    GHashTable *calls;
+    GPtrArray *open_ops;
+} Flow;
+
+Flow *flow_new(Run *run, FlowSink sink, void *context);
+void flow_free(Flow *flow);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_free)
+
+TspOp *flow_op_begin(Flow *flow, const TspOp *op, GError **error);
+gboolean flow_op_end(Flow *flow, TspOp *op, GError **error);
+/* For any event but those of ops and findings. */
+gboolean flow_emit(Flow *flow, const TspEvent *event, GError **error);
+/* Returns the finding's id, or 0. */
+uint64_t flow_report(Flow *flow, const char *plugin, const TspFinding *finding, GError **error);
+/* Ends the ops that a source left open when it broke off. */
+gboolean flow_end_open_ops(Flow *flow, GError **error);

@@ -1,0 +1,31 @@
+/* What all parts of one execution of a pipeline share. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/tenspect.h>
+
+typedef struct {
+    TspObserver observer;
+    GPtrArray *stages;   /* The analyses, as Stage. */
+    GPtrArray *findings; /* As Finding, by id. */
+    GPtrArray *notices;
+    GHashTable *noticed;
+    uint32_t wanted, offered; /* TSP_WANT_* */
+    uint64_t checked, unchecked;
+    uint64_t position;     /* The id of the latest op. */
+    uint64_t copied_bytes; /* Of live values that stages keep. */
+} Run;
+
+Run *run_new(const TspObserver *observer);
+void run_close_stages(Run *run);
+void run_free(Run *run);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
+
+void run_notice(Run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void run_progress(const Run *run, const char *what, uint64_t done, uint64_t total);
+
+/* Hands an event to the stages from `first` on. */
+gboolean run_deliver(Run *run, guint first, const TspEvent *event, GError **error);
+/* Records a finding and delivers it in the same way. Returns its id, or 0. */
+uint64_t run_report(Run *run, guint first, const char *plugin, const TspFinding *finding,
+                    GError **error);

@@ -1,0 +1,329 @@
+#include "core/flow/source.h"
+
+#include "core/config/options.h"
+#include "core/config/scalar.h"
+#include "core/error.h"
+#include "core/flow/folder.h"
+#include "core/flow/stage.h"
+#include "core/loader.h"
+#include "core/value.h"
+#include "plugins/common/names.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    HEAD_BYTES = 4096,
+    STRAYS_NAMED = 3
+};
+
+static const TspOption select_options[] = {
+    {.name = "ops", .flags = TSP_OPTION_LIST},
+    {.name = "steps", .type = TSP_OPTION_RANGE},
+    {.name = "rank", .type = TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE},
+    {.name = "graph", .type = TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE},
+    {0},
+};
+
+struct Source {
+    const Node *node;
+    Flow *flow;
+    char *path;
+    TspValue select;
+    GPtrArray *names;    /* The plugins to try: the one that was asked for, or all. */
+    GHashTable *plugins; /* Those of them that have been loaded, by name. */
+
+    GPtrArray *files; /* Of a folder that no plugin reads as a whole. */
+    guint next_file;
+    GString *strays;
+    guint stray_count;
+
+    /* What is being read. */
+    Stage *stage;
+    TspRequest request;
+    unsigned char head[HEAD_BYTES];
+};
+
+static const TspPlugin *
+load(Source *source, const char *name, GError **error)
+{
+    const Plugin *plugin = g_hash_table_lookup(source->plugins, name);
+    if (plugin == NULL && (plugin = plugin_load(TSP_KIND_SOURCE, name, error)) != NULL)
+        g_hash_table_insert(source->plugins, (char *)plugin->table.name, (Plugin *)plugin);
+    return plugin != NULL ? &plugin->table : NULL;
+}
+
+static const TspPlugin *
+try_load(Source *source, const char *name)
+{
+    g_autoptr(GError) error = NULL;
+    const TspPlugin *plugin = load(source, name, &error);
+    if (plugin == NULL)
+        run_notice(source->flow->run, "%s", error->message);
+    return plugin;
+}
+
+static const TspPlugin *
+recognize(Source *source)
+{
+    /* Loading costs time, so the plugin named like the extension may settle it alone. */
+    const char *extension = source->request.path + names_stem_length(source->request.path);
+    if (*extension++ == '.' &&
+        g_ptr_array_find_with_equal_func(source->names, extension, g_str_equal, NULL)) {
+        const TspPlugin *likely = try_load(source, extension);
+        if (likely != NULL && likely->probe(&source->request) == TSP_PROBE_YES)
+            return likely;
+    }
+
+    const TspPlugin *unsure = NULL;
+    for (guint i = 0; i < source->names->len; i++) {
+        const TspPlugin *plugin = try_load(source, source->names->pdata[i]);
+        TspProbe answer = plugin != NULL ? plugin->probe(&source->request) : TSP_PROBE_NO;
+        if (answer == TSP_PROBE_YES)
+            return plugin;
+        if (answer == TSP_PROBE_MAYBE && unsure == NULL)
+            unsure = plugin;
+    }
+    return unsure;
+}
+
+static void
+end_file(Source *source)
+{
+    g_clear_pointer(&source->stage, stage_free);
+    g_free((char *)source->request.path);
+    g_free((char *)source->request.name);
+    source->request = (TspRequest){0};
+}
+
+static gboolean
+unrecognized(GError **error, const char *reason)
+{
+    g_set_error_literal(error, CORE_ERROR, ERROR_UNRECOGNIZED, reason);
+    return FALSE;
+}
+
+static gboolean
+read_head(Source *source, GError **error)
+{
+    TspRequest *request = &source->request;
+    struct stat status;
+    if (stat(request->path, &status) != 0)
+        return fail(error, "%s", g_strerror(errno));
+    request->is_folder = S_ISDIR(status.st_mode);
+    if (!request->is_folder && !S_ISREG(status.st_mode))
+        return unrecognized(error, "not a regular file; save a pipe's contents to a file first");
+
+    int descriptor = open(request->path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return fail(error, "%s", g_strerror(errno));
+    ssize_t got = request->is_folder ? 0 : read(descriptor, source->head, sizeof source->head);
+    int code = errno;
+    close(descriptor);
+    request->size = (uint64_t)status.st_size;
+    request->head = source->head;
+    request->head_size = (size_t)MAX(got, 0);
+    return got >= 0 || fail(error, "%s", g_strerror(code));
+}
+
+/* `relative` is a file within the source's folder, or NULL for the source's own path. */
+static gboolean
+begin_file(Source *source, const char *relative, GError **error)
+{
+    g_autofree char *base = g_path_get_basename(source->path);
+    const char *name = relative != NULL ? relative : base;
+    source->request = (TspRequest){.path = g_build_filename(source->path, relative, NULL),
+                                   .name = g_strndup(name, names_stem_length(name)),
+                                   .in_folder = relative != NULL,
+                                   .select = &source->select};
+    if (!read_head(source, error))
+        return FALSE;
+
+    const TspPlugin *plugin = recognize(source);
+    /* A plugin that was asked for by name gets the file anyway, and says what is wrong with it. */
+    if (plugin == NULL && relative == NULL && !source->request.is_folder &&
+        node_get(source->node, "plugin") != NULL)
+        plugin = try_load(source, source->names->pdata[0]);
+    if (plugin == NULL)
+        return unrecognized(error, source->request.size == 0
+                                       ? "the file is empty"
+                                       : "not a format that an installed source plugin reads");
+
+    g_auto(TspValue) options = {0};
+    if (!options_read(plugin->options, source->node, plugin->name, &options, error))
+        return FALSE;
+    source->stage =
+        stage_new(plugin, source->flow->run, source->flow, source->node, value_copy(&options));
+    return stage_open(source->stage, error);
+}
+
+/* With no `plugin`, a key is known if any source has it, and goes to those that do. */
+static gboolean
+check_keys(Source *source, GError **error)
+{
+    const Node *node = source->node;
+    g_autoptr(GPtrArray) known = names_split("plugin|path");
+    options_add_names(select_options, known);
+    if (node->kind != NODE_MAP || node_check_keys(node, known, "source", NULL))
+        return TRUE;
+
+    for (guint i = 0; i < source->names->len; i++) {
+        const TspPlugin *plugin = try_load(source, source->names->pdata[i]);
+        if (plugin != NULL)
+            options_add_names(plugin->options, known);
+    }
+    return node_check_keys(node, known, "source", error);
+}
+
+/* Without the current folder at its start, so that messages name files as the user does. */
+static char *
+as_typed(const char *path)
+{
+    g_autofree char *current = realpath(".", NULL);
+    size_t length = current != NULL ? strlen(current) : 0;
+    gboolean is_below = length > 1 && g_str_has_prefix(path, current) && path[length] == '/' &&
+                        path[length + 1] != '\0' && path[length + 1] != '/';
+    return g_strdup(is_below ? path + length + 1 : path);
+}
+
+static gboolean
+configure(Source *source, GError **error)
+{
+    const Node *node = source->node, *plugin = node_get(node, "plugin");
+    const char *name = NULL;
+    if (!scalar_text(plugin, "plugin", &name, error))
+        return FALSE;
+    if (name != NULL && load(source, name, error) == NULL)
+        return node_blame(plugin, error);
+    source->names = name != NULL ? names_split(name) : plugin_names(TSP_KIND_SOURCE);
+    if (!check_keys(source, error))
+        return FALSE;
+
+    const Node *path = node->kind == NODE_MAP ? node_require(node, "path", "source", error) : node;
+    g_autofree char *absolute = NULL;
+    if (path == NULL || !scalar_path(path, "source", &absolute, error))
+        return FALSE;
+    source->path = as_typed(absolute);
+    return options_read(select_options, node, "source", &source->select, error);
+}
+
+static void
+name_file(const Source *source, GError **error)
+{
+    if ((*error)->code != ERROR_LOCATED &&
+        !g_str_has_prefix((*error)->message, source->request.path))
+        g_prefix_error(error, "%s: ", source->request.path);
+}
+
+Source *
+source_open(const Node *node, Flow *flow, GError **error)
+{
+    g_autoptr(Source) source = g_new0(Source, 1);
+    source->node = node;
+    source->flow = flow;
+    source->plugins = g_hash_table_new(g_str_hash, g_str_equal);
+    source->strays = g_string_new(NULL);
+    if (!configure(source, error))
+        return NULL;
+    flow->select = &source->select;
+
+    g_autoptr(GError) problem = NULL;
+    if (begin_file(source, NULL, &problem))
+        return g_steal_pointer(&source);
+    if (source->request.is_folder && problem->code == ERROR_UNRECOGNIZED) {
+        g_clear_error(&problem);
+        end_file(source);
+        source->files = folder_list(source->path, &problem);
+        if (source->files != NULL) {
+            flow->unordered = TRUE;
+            return g_steal_pointer(&source);
+        }
+    } else {
+        name_file(source, &problem);
+    }
+    node_blame(node_head(node, "path"), &problem);
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return NULL;
+}
+
+/* One bad file in a folder must not hide the others, nor may it pass for clean. */
+static gboolean
+pass_over_file(Source *source, GError *problem, GError **error)
+{
+    Flow *flow = source->flow;
+    if (problem->code == ERROR_UNRECOGNIZED) {
+        if (source->stray_count++ < STRAYS_NAMED)
+            g_string_append_printf(source->strays, "%s%s", source->stray_count > 1 ? ", " : "",
+                                   (char *)source->files->pdata[source->next_file - 1]);
+        return TRUE;
+    }
+    flow->run->unchecked++;
+    TspFinding finding = {.kind = "unreadable",
+                          .severity = TSP_WARNING,
+                          .message = problem->message,
+                          .tensor = source->request.name};
+    const char *plugin = source->stage != NULL ? source->stage->plugin->name : "core";
+    return flow_end_open_ops(flow, error) && flow_report(flow, plugin, &finding, error) != 0;
+}
+
+static void
+mention_strays(Source *source)
+{
+    if (source->stray_count > STRAYS_NAMED)
+        g_string_append_printf(source->strays, " and %u more", source->stray_count - STRAYS_NAMED);
+    if (source->stray_count > 0)
+        run_notice(source->flow->run, "%s: skipped what no source reads: %s", source->path,
+                   source->strays->str);
+    source->stray_count = 0;
+}
+
+int
+source_next(Source *source, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    if (source->stage == NULL) {
+        if (source->files == NULL || source->next_file == source->files->len) {
+            mention_strays(source);
+            return 0;
+        }
+        run_progress(source->flow->run, source->path, source->next_file, source->files->len);
+        begin_file(source, source->files->pdata[source->next_file++], &problem);
+    }
+
+    Stage *stage = source->stage;
+    if (problem == NULL && stage != NULL) {
+        int status = stage->plugin->next(&stage->host, stage->state, &source->request);
+        if (stage_check(stage, status, &problem) && status > 0)
+            return 1;
+    }
+
+    gboolean fatal = problem != NULL && source->flow->sink_failed;
+    if (problem != NULL && !fatal) {
+        name_file(source, &problem);
+        fatal = source->files == NULL || problem->code == ERROR_LOCATED;
+    }
+    if (fatal)
+        g_propagate_error(error, g_steal_pointer(&problem));
+    else if (problem != NULL)
+        fatal = !pass_over_file(source, problem, error);
+    else
+        fatal = !flow_end_open_ops(source->flow, error);
+    end_file(source);
+    return fatal ? -1 : 1;
+}
+
+void
+source_free(Source *source)
+{
+    end_file(source);
+    source->flow->select = NULL;
+    g_free(source->path);
+    value_clear(&source->select);
+    g_clear_pointer(&source->names, g_ptr_array_unref);
+    g_clear_pointer(&source->files, g_ptr_array_unref);
+    g_hash_table_unref(source->plugins);
+    g_string_free(source->strays, TRUE);
+    g_free(source);
+}

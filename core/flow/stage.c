@@ -1,0 +1,358 @@
+#include "core/flow/stage.h"
+
+#include "core/config/options.h"
+#include "core/error.h"
+#include "core/flow/source.h"
+#include "core/flow/storage.h"
+#include "core/flow/tensor.h"
+#include "core/value.h"
+
+/* Formats the variable arguments of the function that it is used in. */
+#define FORMATTED(text, format)                                                                    \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    g_autofree char *text = g_strdup_vprintf(format, arguments); /* NOLINT: a declaration */       \
+    va_end(arguments)
+
+/* The first reason is the precise one; callers on the way up only repeat it. */
+static int
+keep_error(Stage *stage, GError *error, gboolean relayed)
+{
+    if (stage->error != NULL) {
+        g_error_free(error);
+        return -1;
+    }
+    stage->error = error;
+    stage->relayed = relayed;
+    return -1;
+}
+
+int
+stage_relay(Stage *stage, GError *error)
+{
+    return keep_error(stage, error, TRUE);
+}
+
+static int
+host_fail(const TspHost *host, const char *format, ...)
+{
+    FORMATTED(text, format);
+    return keep_error((Stage *)host, g_error_new_literal(CORE_ERROR, ERROR_FAILED, text), FALSE);
+}
+
+static int
+host_fail_at(const TspHost *host, const TspValue *option, const char *format, ...)
+{
+    Stage *stage = (Stage *)host;
+    FORMATTED(text, format);
+    const Node *node = options_locate(&stage->options, stage->node, option);
+    if (node == NULL)
+        return host_fail(host, "%s", text);
+    GError *error = NULL;
+    node_fail(node, &error, "%s", text);
+    return stage_relay(stage, error);
+}
+
+static int
+host_unavailable(const TspHost *host, const char *format, ...)
+{
+    FORMATTED(text, format);
+    return keep_error((Stage *)host, g_error_new_literal(CORE_ERROR, ERROR_UNAVAILABLE, text),
+                      FALSE);
+}
+
+static void
+host_notice(const TspHost *host, const char *format, ...)
+{
+    FORMATTED(text, format);
+    run_notice(((const Stage *)host)->run, "%s", text);
+}
+
+static const TspValue *
+host_option(const TspHost *host, const char *name)
+{
+    return tsp_value_get(&((const Stage *)host)->options, name);
+}
+
+static uint32_t
+host_wanted(const TspHost *host)
+{
+    return ((const Stage *)host)->run->wanted;
+}
+
+static uint32_t
+host_want(const TspHost *host, uint32_t flags)
+{
+    Run *run = ((const Stage *)host)->run;
+    run->wanted |= flags;
+    return flags & run->offered;
+}
+
+static gboolean
+is_emittable(const Stage *stage, const TspEvent *event)
+{
+    switch (event->type) {
+    case TSP_EVENT_TENSOR:
+        return event->tensor != NULL && stage->plugin->kind == TSP_KIND_SOURCE;
+    case TSP_EVENT_MEMORY:
+        return event->memory != NULL;
+    case TSP_EVENT_DEVICE:
+        return event->device != NULL && event->device->name != NULL;
+    case TSP_EVENT_ARTIFACT:
+        return event->artifact != NULL && event->artifact->name != NULL &&
+               event->artifact->kind != NULL;
+    case TSP_EVENT_MEASUREMENT:
+        return event->measurement != NULL && event->measurement->name != NULL;
+    default:
+        return FALSE;
+    }
+}
+
+static int
+host_emit(const TspHost *host, const TspEvent *event)
+{
+    Stage *stage = (Stage *)host;
+    if (!is_emittable(stage, event))
+        return host_fail(host,
+                         "emit() got an event that is incomplete, or not this plugin's to send");
+
+    TspEvent signed_event = *event;
+    TspMeasurement measurement;
+    if (event->type == TSP_EVENT_MEASUREMENT) {
+        measurement = *event->measurement;
+        measurement.plugin = stage->plugin->name;
+        signed_event.measurement = &measurement;
+    }
+    GError *error = NULL;
+    gboolean sent = stage->flow != NULL
+                        ? flow_emit(stage->flow, &signed_event, &error)
+                        : run_deliver(stage->run, stage->successor, &signed_event, &error);
+    return sent ? 0 : stage_relay(stage, error);
+}
+
+static uint64_t
+host_report(const TspHost *host, const TspFinding *finding)
+{
+    Stage *stage = (Stage *)host;
+    if (stage->plugin->kind == TSP_KIND_BACKEND) {
+        host_fail(host, "a backend cannot report findings");
+        return 0;
+    }
+    GError *error = NULL;
+    const char *name = stage->plugin->name;
+    uint64_t id = stage->flow != NULL
+                      ? flow_report(stage->flow, name, finding, &error)
+                      : run_report(stage->run, stage->successor, name, finding, &error);
+    if (id == 0)
+        keep_error(stage, error, error->code != ERROR_FAILED);
+    return id;
+}
+
+static gboolean
+is_source(Stage *stage)
+{
+    if (stage->plugin->kind != TSP_KIND_SOURCE)
+        host_fail(&stage->host, "only a source can begin and end ops");
+    return stage->plugin->kind == TSP_KIND_SOURCE;
+}
+
+static TspOp *
+host_op_begin(const TspHost *host, const TspOp *op)
+{
+    Stage *stage = (Stage *)host;
+    GError *error = NULL;
+    TspOp *begun = is_source(stage) ? flow_op_begin(stage->flow, op, &error) : NULL;
+    if (error != NULL)
+        stage_relay(stage, error);
+    return begun;
+}
+
+static int
+host_op_end(const TspHost *host, TspOp *op)
+{
+    Stage *stage = (Stage *)host;
+    GError *error = NULL;
+    if (!is_source(stage))
+        return -1;
+    return flow_op_end(stage->flow, op, &error) ? 0 : stage_relay(stage, error);
+}
+
+static TspStorage *
+host_storage_open(const TspHost *host, const char *path)
+{
+    GError *error = NULL;
+    TspStorage *storage = storage_open(path, &error);
+    if (storage == NULL)
+        stage_relay((Stage *)host, error);
+    return storage;
+}
+
+static TspStorage *
+host_storage_new(G_GNUC_UNUSED const TspHost *host, uint64_t size, TspReadFn read,
+                 void (*release)(void *context), void *context)
+{
+    return storage_new(size, read, release, context);
+}
+
+struct TspCursor {
+    Stage *owner;
+    Flow *flow;
+    Source *source;
+    TspEventFn callback;
+    void *state;
+};
+
+static gboolean
+cursor_sink(void *context, const TspEvent *event, GError **error)
+{
+    TspCursor *cursor = context;
+    Stage *owner = cursor->owner;
+    return stage_check(owner, cursor->callback(&owner->host, cursor->state, event), error);
+}
+
+static void
+host_cursor_close(TspCursor *cursor)
+{
+    if (cursor == NULL)
+        return;
+    g_clear_pointer(&cursor->source, source_free);
+    flow_free(cursor->flow);
+    g_free(cursor);
+}
+
+static TspCursor *
+host_cursor_open(const TspHost *host, const TspValue *source)
+{
+    Stage *stage = (Stage *)host;
+    const Node *node = options_locate(&stage->options, stage->node, source);
+    if (node == NULL || source->type != TSP_VALUE_MAP) {
+        host_fail(host, "cursor_open() needs an option of the type TSP_OPTION_SOURCE that is set");
+        return NULL;
+    }
+    GError *error = NULL;
+    TspCursor *cursor = g_new0(TspCursor, 1);
+    cursor->owner = stage;
+    cursor->flow = flow_new(stage->run, cursor_sink, cursor);
+    cursor->source = source_open(node, cursor->flow, &error);
+    if (cursor->source == NULL) {
+        stage_relay(stage, error);
+        g_clear_pointer(&cursor, host_cursor_close);
+    }
+    return cursor;
+}
+
+static int
+host_cursor_next(TspCursor *cursor, TspEventFn callback, void *state)
+{
+    cursor->callback = callback;
+    cursor->state = state;
+    GError *error = NULL;
+    int status = source_next(cursor->source, &error);
+    return status >= 0 ? status : stage_relay(cursor->owner, error);
+}
+
+static void
+host_print(const TspHost *host, const char *format, ...)
+{
+    const TspObserver *observer = &((const Stage *)host)->run->observer;
+    if (observer->text == NULL)
+        return;
+    FORMATTED(text, format);
+    observer->text(observer->context, text);
+}
+
+static void
+host_row(const TspHost *host, const char *table, const TspValue *row)
+{
+    const TspObserver *observer = &((const Stage *)host)->run->observer;
+    if (observer->row != NULL)
+        observer->row(observer->context, table, row);
+}
+
+static const TspHost host_table = {
+    .size = sizeof(TspHost),
+    .fail = host_fail,
+    .fail_at = host_fail_at,
+    .unavailable = host_unavailable,
+    .notice = host_notice,
+    .option = host_option,
+    .dtype = dtype_info,
+    .dtype_named = dtype_by_name,
+    .wanted = host_wanted,
+    .emit = host_emit,
+    .report = host_report,
+    .op_begin = host_op_begin,
+    .op_end = host_op_end,
+    .storage_open = host_storage_open,
+    .storage_new = host_storage_new,
+    .storage_release = storage_unref,
+    .want = host_want,
+    .summary = tensor_summary,
+    .read = tensor_read,
+    .compare = tensor_compare,
+    .skip = tensor_skip,
+    .variant = tensor_variant,
+    .keep = tensor_keep,
+    .release = tensor_release,
+    .cursor_open = host_cursor_open,
+    .cursor_next = host_cursor_next,
+    .cursor_close = host_cursor_close,
+    .print = host_print,
+    .row = host_row,
+};
+
+Stage *
+stage_new(const TspPlugin *plugin, Run *run, Flow *flow, const Node *node, TspValue options)
+{
+    Stage *stage = g_new(Stage, 1);
+    *stage = (Stage){.host = host_table,
+                     .plugin = plugin,
+                     .run = run,
+                     .flow = flow,
+                     .node = node,
+                     .options = options,
+                     .state = g_malloc0(plugin->state_size)};
+    if (flow == NULL) {
+        g_ptr_array_add(run->stages, stage);
+        stage->successor = run->stages->len;
+    }
+    return stage;
+}
+
+void
+stage_free(Stage *stage)
+{
+    if (stage->opened && stage->plugin->close != NULL)
+        stage->plugin->close(&stage->host, stage->state);
+    if (stage->plugin->state_size > 0)
+        g_free(stage->state);
+    g_clear_error(&stage->error);
+    value_clear(&stage->options);
+    g_free(stage);
+}
+
+gboolean
+stage_open(Stage *stage, GError **error)
+{
+    stage->opened = TRUE;
+    return stage->plugin->open == NULL ||
+           stage_check(stage, stage->plugin->open(&stage->host, stage->state), error);
+}
+
+gboolean
+stage_check(Stage *stage, int status, GError **error)
+{
+    /* A plugin that called fail() has failed, whatever it returned. */
+    if (status >= 0 && stage->error == NULL)
+        return TRUE;
+    if (stage->error == NULL)
+        host_fail(&stage->host, "the plugin failed, and gave no reason");
+
+    if (!stage->relayed && stage->flow == NULL) {
+        if (stage->node != NULL && stage->node->origin.label != NULL)
+            g_prefix_error(&stage->error, "%s: ", stage->plugin->name);
+        node_blame(stage->node, &stage->error);
+    }
+    g_propagate_error(error, g_steal_pointer(&stage->error));
+    return FALSE;
+}

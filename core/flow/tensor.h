@@ -1,0 +1,36 @@
+/* The core's side of a tensor: its shared summary, its values, and copies that outlive an event. */
+#pragma once
+
+#include "core/flow/run.h"
+
+typedef struct Tensor Tensor;
+struct Tensor {
+    TspTensor public;
+    Run *run;
+    TspSummary summary;
+    TspSketch *sketch;
+    TspHistogram *histogram;
+    Tensor *variants[TSP_VARIANT_NUDGED];
+    enum {
+        TALLY_NONE, /* Not of the pipeline's own source. */
+        TALLY_CHECKED,
+        TALLY_UNCHECKED
+    } tally;
+    gboolean unreadable;
+    uint64_t copied_bytes;
+};
+
+/* Borrows all that `original` points to. Refuses a view that does not fit its storage. */
+gboolean tensor_init(Tensor *tensor, Run *run, const TspTensor *original, GError **error);
+void tensor_clear(Tensor *tensor);
+
+/* These are TspHost's functions of the same names. */
+const TspSummary *tensor_summary(const TspHost *host, const TspTensor *tensor, uint32_t parts);
+int tensor_read(const TspHost *host, const TspTensor *tensor, uint64_t first, uint64_t count,
+                TspDtype dtype, void *out);
+int tensor_compare(const TspHost *host, const TspTensor *reference, const TspTensor *actual,
+                   const TspTolerance *tolerance, TspComparison *comparison);
+void tensor_skip(const TspHost *host, const TspTensor *tensor);
+const TspTensor *tensor_variant(const TspHost *host, const TspTensor *tensor, TspVariant variant);
+const TspTensor *tensor_keep(const TspHost *host, const TspTensor *tensor, int values);
+void tensor_release(const TspTensor *kept);

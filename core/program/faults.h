@@ -1,0 +1,28 @@
+/* Puts what the kernel checks saw into words and details. Each adds a Fault to `faults`. */
+#pragma once
+
+#include "core/program/trial.h"
+#include "plugins/common/region.h"
+
+typedef struct {
+    const char *kind;
+    const ProgramTensor *tensor;
+    int64_t position; /* -1 for an element outside the tensor. */
+    char *message;    /* Without a subject: "wrote 3 elements past ...". */
+    TspValue details;
+} Fault;
+
+void fault_free(Fault *fault);
+
+void faults_add_stray_write(GPtrArray *faults, const Trial *trial, guint slot, Zone zone,
+                            Damage damage);
+void faults_add_stray_read(GPtrArray *faults, const Trial *trial, guint slot, Zone zone,
+                           uint64_t distance);
+void faults_add_unwritten(GPtrArray *faults, const Trial *trial, guint slot, const Region *region);
+void faults_add_read_before_write(GPtrArray *faults, const Trial *trial, guint slot,
+                                  const Region *affected);
+void faults_add_modified_input(GPtrArray *faults, const Trial *trial, guint slot,
+                               const Region *region, GBytes *after);
+/* `attempt` counts from 1. */
+void faults_add_nondeterminism(GPtrArray *faults, const Trial *trial, guint slot,
+                               const Region *region, GBytes *first, GBytes *other, gint64 attempt);

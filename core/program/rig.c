@@ -1,0 +1,167 @@
+#include "core/program/rig.h"
+
+#include "core/error.h"
+#include "core/program/launch.h"
+#include "core/program/signature.h"
+#include "core/program/tensors.h"
+#include "core/value.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    GUARD_UNIT = 4096,
+    SMALLEST_GUARD = 64 << 10,
+    LARGEST_GUARD = 1 << 20
+};
+
+/* A reference is written to be plain, not fast. */
+enum {
+    REFERENCE_PATIENCE = 5
+};
+
+static uint64_t
+guard_size(const Checks *checks, const ProgramTensor *tensor)
+{
+    uint64_t bytes = checks->guard_bytes != 0 ? (uint64_t)checks->guard_bytes
+                                              : CLAMP(tensor->bytes, SMALLEST_GUARD, LARGEST_GUARD);
+    return checks->guards ? bytes + -bytes % GUARD_UNIT : 0;
+}
+
+static gboolean
+make_tensors(Rig *rig, Run *run, GError **error)
+{
+    const Program *program = rig->program;
+    for (guint i = 0; i < program->tensors->len; i++) {
+        ProgramTensor *tensor = program->tensors->pdata[i];
+        run_progress(run, "making tensors", i, program->tensors->len);
+        GBytes *values = tensors_initialize(tensor, run, error);
+        if (values == NULL)
+            return FALSE;
+        g_ptr_array_add(rig->initial, values);
+        tensor->guard = guard_size(&program->checks, tensor);
+    }
+    return TRUE;
+}
+
+/* Returns the descriptor, or -1. One launch runs at a time, so the largest sets the size. */
+static int
+share_memory(Rig *rig, GError **error)
+{
+    const GPtrArray *launches = rig->program->launches;
+    rig->memory_size = GUARD_UNIT;
+    for (guint i = 0; i < launches->len; i++) {
+        uint64_t needed = launch_lay_out(launches->pdata[i]);
+        rig->memory_size = MAX(rig->memory_size, needed);
+    }
+
+    int descriptor = memfd_create("tenspect", MFD_CLOEXEC);
+    void *memory = MAP_FAILED;
+    if (descriptor >= 0 && ftruncate(descriptor, (off_t)rig->memory_size) == 0)
+        memory = mmap(NULL, rig->memory_size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (memory != MAP_FAILED) {
+        rig->memory = memory;
+        return descriptor;
+    }
+    fail(error, "cannot share memory with a worker: %s", g_strerror(errno));
+    if (descriptor >= 0)
+        close(descriptor);
+    return -1;
+}
+
+static gboolean
+start_worker(Rig *rig, Side side, Flow *flow, int memory, GError **error)
+{
+    const Backend *backend = &rig->program->sides[side];
+    rig->workers[side] = worker_start(backend->plugin, flow, memory, error);
+    if (rig->workers[side] != NULL && worker_open(rig->workers[side], &backend->options,
+                                                  rig->program->node->origin.folder, error))
+        return TRUE;
+    if (flow->sink_failed)
+        return FALSE;
+    g_prefix_error(error, "%s: ", backend->plugin->table.name);
+    return node_blame(backend->node, error);
+}
+
+static gboolean
+compile(Rig *rig, Side side, ProgramLaunch *launch, const Flow *flow, GError **error)
+{
+    g_auto(TspValue) kernel = {0};
+    if (worker_compile(rig->workers[side], launch, side, &kernel, error))
+        return signature_check(launch, side, &kernel, rig->program->checks.types, error);
+    if (flow->sink_failed)
+        return FALSE;
+    gboolean lost = (*error)->code == ERROR_CRASHED || (*error)->code == ERROR_TIMED_OUT;
+    g_prefix_error(error, "launch '%s' on %s: %s", launch->name, launch->sides[side].backend,
+                   lost ? "the compiler " : "");
+    return node_blame(launch->node, error);
+}
+
+static void
+mention_unfilled_inputs(const Program *program, Run *run)
+{
+    g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < program->launches->len; i++) {
+        const ProgramLaunch *launch = program->launches->pdata[i];
+        for (guint j = 0; j < launch->slots->len; j++) {
+            const Slot *slot = launch_slot(launch, j);
+            const ProgramTensor *tensor = slot->tensor;
+            if (g_hash_table_add(used, (void *)tensor) && !slot->writes && tensor->file == NULL &&
+                tensor->fill == FILL_NONE)
+                run_notice(run, "'%s' reads '%s', which has no fill or file and so starts as zeros",
+                           launch->name, tensor->name);
+        }
+    }
+}
+
+Rig *
+rig_new(Program *program, Flow *flow, GError **error)
+{
+    g_autoptr(Rig) rig = g_new0(Rig, 1);
+    rig->program = program;
+    rig->initial = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    int memory = make_tensors(rig, flow->run, error) ? share_memory(rig, error) : -1;
+    if (memory < 0)
+        return NULL;
+
+    gboolean has_reference = program->sides[SIDE_REFERENCE].plugin != NULL;
+    gboolean use_reference = has_reference && (flow->run->wanted & TSP_WANT_REFERENCE);
+    if (has_reference && !use_reference)
+        run_notice(flow->run, "the reference did not run, because no analysis uses it");
+    gboolean ready = start_worker(rig, SIDE_DEVICE, flow, memory, error) &&
+                     (!use_reference || start_worker(rig, SIDE_REFERENCE, flow, memory, error));
+    close(memory);
+
+    for (guint i = 0; ready && i < program->launches->len; i++) {
+        run_progress(flow->run, "compiling", i, program->launches->len);
+        for (Side side = 0; ready && side < SIDE_COUNT && rig->workers[side] != NULL; side++)
+            ready = compile(rig, side, program->launches->pdata[i], flow, error);
+    }
+    if (!ready)
+        return NULL;
+    mention_unfilled_inputs(program, flow->run);
+    return g_steal_pointer(&rig);
+}
+
+void
+rig_free(Rig *rig)
+{
+    for (Side side = 0; side < SIDE_COUNT; side++)
+        g_clear_pointer(&rig->workers[side], worker_stop);
+    if (rig->memory != NULL)
+        munmap(rig->memory, rig->memory_size);
+    g_ptr_array_unref(rig->initial);
+    g_free(rig);
+}
+
+Trial
+rig_trial(const Rig *rig, Side side, const ProgramLaunch *launch, const GPtrArray *inputs)
+{
+    return (Trial){.checks = &rig->program->checks,
+                   .worker = rig->workers[side],
+                   .memory = rig->memory,
+                   .launch = launch,
+                   .timeout = launch->timeout * (side == SIDE_REFERENCE ? REFERENCE_PATIENCE : 1),
+                   .inputs = inputs};
+}

@@ -1,0 +1,19 @@
+/* A program with its tensors made, its workers started and its kernels compiled. */
+#pragma once
+
+#include "core/program/trial.h"
+
+typedef struct {
+    Program *program;
+    Worker *workers[SIDE_COUNT]; /* NULL for a reference that is absent or unwanted. */
+    GPtrArray *initial;          /* GBytes, for each tensor. */
+    unsigned char *memory;
+    uint64_t memory_size;
+} Rig;
+
+/* Everything that can be refused is refused here, before the first launch. */
+Rig *rig_new(Program *program, Flow *flow, GError **error);
+void rig_free(Rig *rig);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rig, rig_free)
+
+Trial rig_trial(const Rig *rig, Side side, const ProgramLaunch *launch, const GPtrArray *inputs);

@@ -1,0 +1,110 @@
+#include "core/program/signature.h"
+
+#include "core/numerics/numerics.h"
+#include "plugins/common/format.h"
+
+static gboolean
+is_integer(const TspDtypeInfo *info)
+{
+    return info->type_class != TSP_CLASS_FLOAT && info->type_class != TSP_CLASS_COMPLEX;
+}
+
+static gboolean
+types_agree(const TspArg *arg, const TspDtypeInfo *declared)
+{
+    const TspDtypeInfo *given = dtype_info(arg->dtype);
+    if (declared == NULL || declared->dtype == TSP_OPAQUE || declared == given)
+        return TRUE;
+    if (arg->kind != TSP_ARG_SCALAR && given->type_class == TSP_CLASS_COMPLEX)
+        return declared->type_class == TSP_CLASS_FLOAT && declared->size * 2 == given->size;
+    if (declared->size != given->size || !is_integer(declared))
+        return FALSE;
+    /* Kernel languages lack the small floats, so their bits travel as integers. */
+    if (!is_integer(given))
+        return given->size <= 2;
+    return arg->kind != TSP_ARG_SCALAR ||
+           dtype_decode(given->dtype, arg->scalar) == dtype_decode(declared->dtype, arg->scalar);
+}
+
+/* Why the parameter cannot take the argument, or NULL. */
+static char *
+objection(const TspArg *arg, const TspValue *parameter, gboolean check_types)
+{
+    TspParameterKind kind = tsp_value_get(parameter, "kind")->integer;
+    TspParameterKind needed = arg->kind == TSP_ARG_SCALAR  ? TSP_PARAMETER_SCALAR
+                              : arg->kind == TSP_ARG_LOCAL ? TSP_PARAMETER_LOCAL
+                                                           : TSP_PARAMETER_POINTER;
+    if (kind == TSP_PARAMETER_UNKNOWN)
+        return NULL;
+    if (kind == TSP_PARAMETER_UNSUPPORTED)
+        return g_strdup("is of a type that a pipeline cannot pass");
+    if (kind != needed)
+        return g_strdup(kind == TSP_PARAMETER_SCALAR  ? "needs a scalar, such as {i32: 128}"
+                        : kind == TSP_PARAMETER_LOCAL ? "needs {local: BYTES}"
+                                                      : "needs a tensor, such as {in: x}");
+    if (kind == TSP_PARAMETER_LOCAL)
+        return NULL;
+    if (kind == TSP_PARAMETER_POINTER && arg->kind != TSP_ARG_IN &&
+        tsp_value_get(parameter, "read_only")->integer)
+        return g_strdup_printf("is const, so it cannot write '%s'", arg->tensor);
+
+    const TspDtypeInfo *declared = dtype_info(tsp_value_get(parameter, "dtype")->integer);
+    const char *given = dtype_info(arg->dtype)->name;
+    if (types_agree(arg, declared) || (kind == TSP_PARAMETER_POINTER && !check_types))
+        return NULL;
+    if (kind == TSP_PARAMETER_SCALAR)
+        return g_strdup_printf("takes %s, not this %s", declared->name, given);
+    return g_strdup_printf("points to %s, but '%s' is %s", declared->name, arg->tensor, given);
+}
+
+static void
+describe(const TspValue *parameter, GString *text)
+{
+    const char *type = tsp_value_get(parameter, "type_name")->text;
+    const char *name = tsp_value_get(parameter, "name")->text;
+    g_string_append_printf(text, "%s%s%s", type, *type != '\0' && *name != '\0' ? " " : "", name);
+}
+
+gboolean
+signature_check(ProgramLaunch *launch, Side side, const TspValue *kernel, gboolean check_types,
+                GError **error)
+{
+    const TspValue *parameters = tsp_value_get(kernel, "parameters");
+    gboolean omits_local = tsp_value_get(kernel, "omits_local")->integer != 0;
+    const TspLaunch *own = &launch->sides[side];
+    const Node *args = node_get(launch->node, "args");
+    g_autofree char *file = g_path_get_basename(own->file);
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (parameters->type != TSP_VALUE_LIST)
+        return TRUE;
+
+    size_t given = 0;
+    for (size_t i = 0; i < own->arg_count; i++)
+        given += !omits_local || own->args[i]->kind != TSP_ARG_LOCAL;
+    if (given != parameters->count) {
+        for (size_t i = 0; i < parameters->count; i++)
+            describe(&parameters->items[i], g_string_append(text, i > 0 ? ", " : ""));
+        return node_fail(args != NULL ? args : launch->node, error,
+                         "launch '%s' passes %s%s, but %s in %s takes %zu: (%s)", launch->name,
+                         format_count(given, "argument").text,
+                         given < own->arg_count ? " besides the local ones" : "", own->entry, file,
+                         parameters->count, text->str);
+    }
+
+    const TspValue *parameter = parameters->items;
+    for (guint i = 0; i < own->arg_count; i++) {
+        if (omits_local && own->args[i]->kind == TSP_ARG_LOCAL)
+            continue;
+        g_autofree char *problem = objection(own->args[i], parameter, check_types);
+        if (problem != NULL) {
+            describe(parameter, text);
+            return node_fail(node_item(args, i), error,
+                             "launch '%s', argument %u: the parameter (%s) of %s in %s %s",
+                             launch->name, i, text->str, own->entry, file, problem);
+        }
+        const char *name = tsp_value_get(parameter++, "name")->text;
+        if (side == SIDE_DEVICE && *name != '\0')
+            launch->parameter_names->pdata[i] = g_strdup(name);
+    }
+    return TRUE;
+}

@@ -1,0 +1,44 @@
+/*
+ * Runs one launch once, on given values. A worker keeps nothing between trials, so the same launch
+ * can be tried again on other guards, on other inputs or on the other backend.
+ */
+#pragma once
+
+#include "core/program/pattern.h"
+#include "core/program/worker.h"
+
+typedef struct {
+    const Checks *checks;
+    Worker *worker;
+    unsigned char *memory; /* Shared with the worker. */
+    const ProgramLaunch *launch;
+    double timeout;
+    const GPtrArray *inputs; /* GBytes, for each slot. */
+} Trial;
+
+/* All zones hold `pattern`, except that in one the `reach` nearest elements hold the usual. */
+typedef struct {
+    PatternKind pattern;
+    guint slot;
+    Zone zone;
+    uint64_t reach;
+} Variation;
+
+/* Changed elements of a guard, by their distance from the tensor: its neighbour is at 0. */
+typedef struct {
+    uint64_t count, nearest, farthest;
+} Damage;
+
+typedef struct {
+    GPtrArray *values;   /* GBytes, for each slot: the very input where that did not change. */
+    Damage (*damage)[2]; /* For each slot, before and after. */
+    TspOp times;
+} Outcome;
+
+Outcome *trial_run(const Trial *trial, Variation variation, GError **error);
+void outcome_free(Outcome *outcome);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outcome, outcome_free)
+
+gboolean trial_poisons(const Trial *trial, guint slot);
+/* The size of a zone, in elements; 0 where the slot has none. */
+uint64_t trial_zone_count(const Trial *trial, guint slot, Zone zone);

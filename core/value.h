@@ -1,0 +1,17 @@
+/* TspValue trees that own their contents. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/types.h>
+
+TspValue value_copy(const TspValue *value);
+void value_clear(TspValue *value);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TspValue, value_clear)
+
+/* Add to an owned list or map: the first a copy, the second `item` itself, under `key`. */
+void value_add(TspValue *container, TspValue item);
+void value_adopt(TspValue *container, const char *key, TspValue item);
+
+/* For sending to another process. The variant is floating, and of the type "(msv)". */
+GVariant *value_pack(const TspValue *value);
+TspValue value_unpack(GVariant *packed);

@@ -1,0 +1,207 @@
+/*
+ * The one event model that every source yields and every analysis consumes.
+ *
+ * These structs grow only at their ends, and zero always means "absent". An event, and all that it
+ * points to, is borrowed for one callback.
+ */
+#ifndef TENSPECT_EVENTS_H
+#define TENSPECT_EVENTS_H
+
+#include <tenspect/statistics.h>
+
+typedef enum {
+    TSP_ARG_IN = 1,
+    TSP_ARG_OUT,
+    TSP_ARG_INOUT,
+    TSP_ARG_LOCAL, /* Work-group memory of `bytes` bytes. */
+    TSP_ARG_SCALAR
+} TspArgKind;
+
+/* One argument of a kernel launch. */
+typedef struct {
+    TspArgKind kind;
+    TspDtype dtype;
+    uint64_t bytes;
+    const char *tensor;       /* IN, OUT and INOUT: the tensor's name. */
+    void *buffer;             /* The same kinds, in a backend's launch(): what allocate() gave. */
+    unsigned char scalar[16]; /* SCALAR: the value, as an element of `dtype`. */
+} TspArg;
+
+/* All that running a kernel again needs, besides the values of its inputs. */
+typedef struct {
+    const char *backend;
+    const char *file; /* The kernel's source; an absolute path. */
+    const char *entry;
+    const char *options; /* For the compiler. */
+    int32_t grid_ndim;   /* 0 where the launch has no grid. */
+    uint64_t global[3];  /* In work-items. */
+    uint64_t local[3];   /* All 0: the backend chooses. */
+    size_t arg_count;
+    const TspArg *const *args;
+    TspValue settings; /* A map: the backend's own launch options. */
+} TspLaunch;
+
+enum {
+    TSP_OP_UNORDERED = 1u << 0 /* The source knows no execution order, and goes by name. */
+};
+
+typedef struct TspOp TspOp;
+struct TspOp {
+    uint64_t id;      /* Set by the core: the op's position, from 1. */
+    uint64_t parent;  /* The id of the op around this one. */
+    const char *name; /* A path, with `/` between its parts. */
+    const char *type;
+    int64_t call; /* From 0, for each name within a step. The core counts where this is left 0. */
+    int64_t step;
+    int64_t rank;
+    int64_t graph;
+    uint64_t thread; /* Or queue. */
+    uint32_t flags;  /* TSP_OP_* */
+    /* In nanoseconds, and complete at TSP_EVENT_OP_END. Unknown where the end is 0. */
+    int64_t host_begin, host_end;
+    int64_t device_begin, device_end;
+    TspValue attributes; /* A map. */
+    const char *file;
+    int64_t line;
+    const char *stack;
+    const TspLaunch *launch; /* Kernels only. */
+    /* Communication only. Ranks are merged by `sequence` within `group`; `peer` is -1 for all. */
+    const char *group;
+    int64_t sequence;
+    int64_t peer;
+};
+
+typedef enum {
+    TSP_OUTPUT = 0,
+    TSP_INPUT
+} TspDirection;
+
+enum {
+    TSP_TENSOR_PARAMETER = 1u << 0,
+    TSP_TENSOR_GRADIENT = 1u << 1,
+    TSP_TENSOR_UNINITIALIZED = 1u << 2 /* Its contents mean nothing yet. */
+};
+
+/* Results of a program's reference for an output. */
+typedef enum {
+    TSP_VARIANT_ISOLATED = 1, /* On the inputs that the device had. */
+    TSP_VARIANT_ACCUMULATED,  /* On the results of the reference's own earlier launches. */
+    /*
+     * As ISOLATED, with the f32 and f64 inputs moved by one unit in the last place, at random and
+     * anew on each request: it shows how far rounding alone can move the result.
+     */
+    TSP_VARIANT_NUDGED
+} TspVariant;
+
+/* Bytes that are read on demand. See TspHost.storage_open. */
+typedef struct TspStorage TspStorage;
+
+typedef struct TspTensor TspTensor;
+struct TspTensor {
+    const char *name;
+    const TspOp *op; /* A source may leave it NULL: the tensor then is an op of its own. */
+    TspDirection direction;
+    int32_t slot;
+    /*
+     * The values are at `view.data`, or else in `storage` with index 0, ..., 0 at byte `offset`, or
+     * else absent. Analyses get them with TspHost.read, whichever it is.
+     */
+    TspView view;
+    TspStorage *storage;
+    uint64_t offset;
+    const char *dtype_name;          /* The original name of a TSP_OPAQUE type. */
+    const int64_t *original_strides; /* Where the program's differed from those of `view`. */
+    const char *device;
+    uint32_t flags;      /* TSP_TENSOR_* */
+    TspValue attributes; /* A map. */
+    /* Ties a producer to its consumers: which memory, after which write, seen through which view.
+     */
+    uint64_t memory_id, version, view_id;
+    const TspSummary *summary; /* From a source that has one. Analyses call TspHost.summary. */
+    /* From a source that has variants. Its answer stays valid until that variant is asked again. */
+    int (*variant)(void *context, TspVariant variant, TspView *view);
+    void *variant_context;
+};
+
+typedef enum {
+    TSP_MEMORY_SAMPLE = 0,
+    TSP_MEMORY_ALLOCATE,
+    TSP_MEMORY_RELEASE
+} TspMemoryAction;
+
+typedef struct {
+    TspMemoryAction action;
+    const char *device;
+    const char *kind;                   /* Such as "global", "dram" or "rss". */
+    int64_t time;                       /* On the host's clock, in nanoseconds. */
+    uint64_t memory_id, address, bytes; /* ALLOCATE and RELEASE */
+    uint64_t allocated, reserved;       /* SAMPLE */
+} TspMemory;
+
+typedef struct {
+    const char *name;
+    const char *backend; /* Set by the core. */
+    TspValue properties; /* A map. */
+} TspDevice;
+
+typedef struct {
+    const char *name; /* Any text: not safe to use as a path. */
+    const char *kind; /* "source", "binary", or one of the plugin's own. */
+    const void *data;
+    size_t size;
+} TspArtifact;
+
+/* What an analysis measured, whether or not anything is wrong. */
+typedef struct {
+    const char *name;
+    const char *plugin; /* Set by the core. */
+    const char *tensor;
+    TspValue values; /* A map. */
+} TspMeasurement;
+
+typedef enum {
+    TSP_ERROR = 0, /* Makes the verdict `failed`. */
+    TSP_WARNING,
+    TSP_NOTE
+} TspSeverity;
+
+/* What an analysis concluded. */
+typedef struct {
+    uint64_t id;        /* Set by the core, from 1. */
+    uint64_t cause;     /* The id of the finding that this one follows from. It then is a note. */
+    const char *plugin; /* Set by the core. */
+    const char *kind;   /* "nonfinite", "mismatch", ..., or your own, such as "acme.conflict". */
+    TspSeverity severity;
+    const char *message; /* One line says what is wrong; further lines may give the evidence. */
+    const TspOp *op;     /* From an event or a kept tensor; NULL for the source as a whole. */
+    const char *tensor;
+    const int64_t *index; /* The first bad element, one number a dimension; NULL with none. */
+    int32_t index_ndim;
+    TspValue details; /* A map. */
+} TspFinding;
+
+/* More types will come: skip those that you do not know. */
+typedef enum {
+    TSP_EVENT_OP_BEGIN = 1,
+    TSP_EVENT_OP_END,
+    TSP_EVENT_TENSOR, /* Between its op's begin and end; inputs come before outputs. */
+    TSP_EVENT_MEMORY,
+    TSP_EVENT_DEVICE,
+    TSP_EVENT_ARTIFACT,
+    TSP_EVENT_MEASUREMENT,
+    TSP_EVENT_FINDING
+} TspEventType;
+
+/* The member that `type` names is set, and so is `op` where the event belongs to one. */
+typedef struct {
+    TspEventType type;
+    const TspOp *op;
+    const TspTensor *tensor;
+    const TspMemory *memory;
+    const TspDevice *device;
+    const TspArtifact *artifact;
+    const TspMeasurement *measurement;
+    const TspFinding *finding;
+} TspEvent;
+
+#endif

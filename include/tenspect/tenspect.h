@@ -1,0 +1,89 @@
+/*
+ * Builds and runs pipelines from a program. `pkg-config tenspect` gives the flags.
+ *
+ * Where a function gives NULL or -1, tsp_error() says why.
+ */
+#ifndef TENSPECT_TENSPECT_H
+#define TENSPECT_TENSPECT_H
+
+#include <tenspect/host.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+TSP_EXPORT const char *tsp_version(void);
+/* Valid until this thread's next failing call. */
+TSP_EXPORT const char *tsp_error(void);
+
+typedef struct TspPipeline TspPipeline;
+
+TSP_EXPORT TspPipeline *tsp_pipeline_from_file(const char *path);
+/* Paths in `yaml` are relative to the current folder. Empty text gives an empty pipeline. */
+TSP_EXPORT TspPipeline *tsp_pipeline_from_text(const char *yaml);
+/* One that comes with Tenspect, such as "check". Its source is yours to set. */
+TSP_EXPORT TspPipeline *tsp_pipeline_shipped(const char *name);
+TSP_EXPORT void tsp_pipeline_free(TspPipeline *pipeline);
+
+/*
+ * Sets the value at a dotted key such as "analyses.0.rtol", as if `yaml` stood there in the file.
+ * `label` stands for the file and line in a message about the value: NULL means the key, and
+ * "" means nothing.
+ */
+TSP_EXPORT int tsp_pipeline_set(TspPipeline *pipeline, const char *key, const char *yaml,
+                                const char *label);
+/* The same for one scalar, taken as it is. As a path, it is relative to the current folder. */
+TSP_EXPORT int tsp_pipeline_set_text(TspPipeline *pipeline, const char *key, const char *text,
+                                     const char *label);
+
+/* What the caller wants to hear of a run. Every callback is optional. */
+typedef struct {
+    uint32_t size; /* sizeof(TspObserver) */
+    int32_t jobs;  /* The most threads for a scan; 0 means one for each processor. */
+    void *context;
+    /* A last stage of your own, with all that an analysis can ask of its host. */
+    TspEventFn event;
+    /* What analyses pass to TspHost.print and TspHost.row. */
+    void (*text)(void *context, const char *text);
+    void (*row)(void *context, const char *table, const TspValue *row);
+    /* `total` is 0 where it is unknown. */
+    void (*progress)(void *context, const char *what, uint64_t done, uint64_t total);
+} TspObserver;
+
+typedef enum {
+    TSP_VERDICT_CLEAN = 0,
+    TSP_VERDICT_FAILED,
+    TSP_VERDICT_INCOMPLETE
+} TspVerdict;
+
+/* Grows only at its end. */
+typedef struct {
+    TspVerdict verdict;          /* Never clean where `error` is set. */
+    const char *error;           /* Why the pipeline could not do its job, or NULL. */
+    int unavailable;             /* The error is that this machine lacks a runtime or a device. */
+    uint64_t checked, unchecked; /* Tensors. */
+    /* In the order of their ops. The first of severity TSP_ERROR is the root cause. */
+    const TspFinding *const *findings;
+    size_t finding_count;
+    const char *const *notices;
+    size_t notice_count;
+} TspResult;
+
+/* Never NULL. `observer` is optional. A pipeline can be run again. */
+TSP_EXPORT TspResult *tsp_pipeline_run(const TspPipeline *pipeline, const TspObserver *observer);
+TSP_EXPORT void tsp_result_free(TspResult *result);
+
+/*
+ * A list of the plugins named `name`, or of all with NULL. Each is a map with `kind`, `name` and
+ * `path`, and then `summary` and `options`, or `error` if it cannot be loaded.
+ */
+TSP_EXPORT TspValue *tsp_plugins(const char *name);
+/* A list with a map for each backend: `backend`, `devices`, and perhaps why it is `unavailable`. */
+TSP_EXPORT TspValue *tsp_devices(void);
+TSP_EXPORT void tsp_value_free(TspValue *value);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

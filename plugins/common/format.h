@@ -1,0 +1,28 @@
+/* Numbers, shapes and summaries as people read them, whatever the locale. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/events.h>
+
+/* Returned by value, so that `format_real(x).text` needs no freeing. */
+typedef struct {
+    char text[48];
+} Word;
+
+/* Six significant digits, or "nan", "inf" or "-inf". */
+Word format_real(double number);
+Word format_digits(double number, int digits);
+/* "1 element", "3 elements" */
+Word format_count(uint64_t count, const char *noun);
+
+/* "[2, 3]" */
+char *format_index(const int64_t *index, int ndim);
+char *format_position(const TspView *view, int64_t position);
+/* "3 NaN, 1 +Inf", or "" */
+char *format_nonfinite(const TspSummary *summary);
+/* "-1.5 to 2", with any non-finite counts after it. */
+char *format_range(const TspSummary *summary);
+/* A name from a file, with control characters escaped so that it cannot drive a terminal. */
+char *format_printable(const char *text);
+/* Its printable name, and "#2" for a call after the first. */
+char *format_op(const TspOp *op);

@@ -1,0 +1,18 @@
+/* Small jobs on names. */
+#pragma once
+
+#include <glib.h>
+
+/* The name that `word` is most likely a slip for, or NULL. */
+const char *names_nearest(const char *word, const GPtrArray *names);
+/* "; did you mean 'x'?" for a near name, else "; expected a, b or c", or "" with no names. */
+char *names_suggest(const char *word, const GPtrArray *names);
+
+/* Orders runs of digits by their value, so that "layer.2" precedes "layer.10". */
+int names_compare_natural(const char *a, const char *b);
+
+/* The parts of "a|b|c", in an array that owns them. */
+GPtrArray *names_split(const char *joined);
+
+/* The length of a path without its extension. A number, as in "layer.10", is none. */
+size_t names_stem_length(const char *path);

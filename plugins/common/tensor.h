@@ -1,0 +1,29 @@
+/* What several analyses need to know or say about a tensor. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/host.h>
+
+/* Whether it is not opaque, and its source has its elements. */
+gboolean tensor_has_values(const TspTensor *tensor);
+const char *tensor_dtype_name(const TspHost *host, const TspTensor *tensor);
+const char *tensor_direction_name(const TspTensor *tensor);
+/* "norm#1 input 0", where #1 is the call. */
+char *tensor_describe_place(const TspTensor *tensor);
+/* "q[0, 3]", or "q" for the position -1. */
+char *tensor_element_name(const TspTensor *tensor, int64_t position);
+/* NaN where it cannot be read. */
+double tensor_element(const TspHost *host, const TspTensor *tensor, int64_t position);
+/* Integers exactly, complex numbers with both parts, and others to `digits` digits. */
+char *tensor_format_element(const TspHost *host, const TspTensor *tensor, int64_t position,
+                            int digits);
+/* Whether the tensor's name, or its op's, matches one of a list of globs. */
+gboolean tensor_matches(const TspTensor *tensor, const TspValue *globs);
+
+/* Reports `finding` on the tensor, at `position` unless that is -1. Returns its id, or 0. */
+uint64_t tensor_report(const TspHost *host, const TspTensor *tensor, int64_t position,
+                       TspFinding finding);
+
+/* Adds the tensor to the JSON result's `tensors`. `summary` and `values` are optional. */
+void tensor_add_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summary,
+                    const TspValue *values);
