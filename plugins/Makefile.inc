@@ -1,0 +1,111 @@
+noinst_LTLIBRARIES += plugins/libcommon.la
+plugins_libcommon_la_LIBADD = $(GLIB_LIBS) -lm
+plugins_libcommon_la_SOURCES = \
+	plugins/common/artifact.c \
+	plugins/common/artifact.h \
+	plugins/common/format.c \
+	plugins/common/format.h \
+	plugins/common/lineage.c \
+	plugins/common/lineage.h \
+	plugins/common/names.c \
+	plugins/common/names.h \
+	plugins/common/npy.c \
+	plugins/common/npy.h \
+	plugins/common/output.c \
+	plugins/common/output.h \
+	plugins/common/region.c \
+	plugins/common/region.h \
+	plugins/common/table.c \
+	plugins/common/table.h \
+	plugins/common/tensor.c \
+	plugins/common/tensor.h
+
+plugindir = $(pkglibdir)
+plugin_LTLIBRARIES =
+PLUGIN_LDFLAGS = -module -avoid-version -shared
+
+plugin_LTLIBRARIES += plugins/backend-cpu.la
+plugins_backend_cpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CPU_BACKEND_CFLAGS)
+plugins_backend_cpu_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_backend_cpu_la_LIBADD = plugins/libcommon.la $(CPU_BACKEND_LIBS)
+plugins_backend_cpu_la_SOURCES = \
+	plugins/backend/cpu/build.c \
+	plugins/backend/cpu/build.h \
+	plugins/backend/cpu/cpu.c \
+	plugins/backend/cpu/prototype.c \
+	plugins/backend/cpu/prototype.h
+
+if WITH_OPENCL
+plugin_LTLIBRARIES += plugins/backend-opencl.la
+plugins_backend_opencl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
+plugins_backend_opencl_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_backend_opencl_la_LIBADD = plugins/libcommon.la $(OPENCL_LIBS)
+plugins_backend_opencl_la_SOURCES = \
+	plugins/backend/opencl/api.c \
+	plugins/backend/opencl/api.h \
+	plugins/backend/opencl/build.c \
+	plugins/backend/opencl/build.h \
+	plugins/backend/opencl/devices.c \
+	plugins/backend/opencl/devices.h \
+	plugins/backend/opencl/kernel.c \
+	plugins/backend/opencl/kernel.h \
+	plugins/backend/opencl/opencl.c
+endif
+
+plugin_LTLIBRARIES += plugins/source-npy.la
+plugins_source_npy_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_source_npy_la_LIBADD = plugins/libcommon.la
+plugins_source_npy_la_SOURCES = \
+	plugins/source/npy/npy.c
+
+plugin_LTLIBRARIES += plugins/analysis-artifacts.la
+plugins_analysis_artifacts_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_artifacts_la_LIBADD = plugins/libcommon.la
+plugins_analysis_artifacts_la_SOURCES = \
+	plugins/analysis/artifacts/artifacts.c
+
+plugin_LTLIBRARIES += plugins/analysis-compare.la
+plugins_analysis_compare_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_compare_la_LIBADD = plugins/libcommon.la
+plugins_analysis_compare_la_SOURCES = \
+	plugins/analysis/compare/compare.c \
+	plugins/analysis/compare/pair.c \
+	plugins/analysis/compare/pair.h \
+	plugins/analysis/compare/pattern.c \
+	plugins/analysis/compare/pattern.h \
+	plugins/analysis/compare/replayed.c \
+	plugins/analysis/compare/replayed.h \
+	plugins/analysis/compare/stored.c \
+	plugins/analysis/compare/stored.h \
+	plugins/analysis/compare/tolerance.c \
+	plugins/analysis/compare/tolerance.h \
+	plugins/analysis/compare/verdict.c \
+	plugins/analysis/compare/verdict.h
+
+plugin_LTLIBRARIES += plugins/analysis-events.la
+plugins_analysis_events_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_events_la_LIBADD = plugins/libcommon.la
+plugins_analysis_events_la_SOURCES = \
+	plugins/analysis/events/events.c
+
+plugin_LTLIBRARIES += plugins/analysis-list.la
+plugins_analysis_list_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_list_la_LIBADD = plugins/libcommon.la
+plugins_analysis_list_la_SOURCES = \
+	plugins/analysis/list/list.c
+
+plugin_LTLIBRARIES += plugins/analysis-origin.la
+plugins_analysis_origin_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_origin_la_LIBADD = plugins/libcommon.la
+plugins_analysis_origin_la_SOURCES = \
+	plugins/analysis/origin/account.c \
+	plugins/analysis/origin/account.h \
+	plugins/analysis/origin/origin.c
+
+plugin_LTLIBRARIES += plugins/analysis-show.la
+plugins_analysis_show_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_show_la_LIBADD = plugins/libcommon.la
+plugins_analysis_show_la_SOURCES = \
+	plugins/analysis/show/print.c \
+	plugins/analysis/show/print.h \
+	plugins/analysis/show/show.c

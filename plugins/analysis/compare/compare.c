@@ -1,0 +1,77 @@
+/* Finds the first op whose result differs from a reference by more than rounding. */
+#include "plugins/analysis/compare/replayed.h"
+#include "plugins/analysis/compare/stored.h"
+
+#include <glib.h>
+#include <tenspect/plugin.h>
+
+/* One of the two is set. */
+typedef struct {
+    Replayed *replayed;
+    Stored *stored;
+} Compare;
+
+static int
+compare_open(const TspHost *host, void *state)
+{
+    Compare *compare = state;
+    const TspValue *reference = host->option(host, "reference");
+    if (reference->type != TSP_VALUE_NONE) {
+        compare->stored = stored_new(host, reference);
+        return compare->stored != NULL ? 0 : -1;
+    }
+    if (host->want(host, TSP_WANT_REFERENCE) == 0)
+        return host->fail(host, "nothing to compare with: set 'reference' to a backend in the "
+                                "program, or to a path here");
+    compare->replayed = replayed_new(host);
+    return 0;
+}
+
+static void
+compare_close(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    Compare *compare = state;
+    g_clear_pointer(&compare->replayed, replayed_free);
+    g_clear_pointer(&compare->stored, stored_free);
+}
+
+static int
+compare_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event)
+{
+    Compare *compare = state;
+    if (compare->replayed != NULL)
+        return replayed_event(compare->replayed, event);
+    return event->type == TSP_EVENT_TENSOR ? stored_see(compare->stored, event->tensor) : 0;
+}
+
+static int
+compare_finish(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    Compare *compare = state;
+    return compare->replayed != NULL ? replayed_finish(compare->replayed)
+                                     : stored_finish(compare->stored);
+}
+
+static const TspOption rule[] = {
+    {"ops", .flags = TSP_OPTION_LIST | TSP_OPTION_REQUIRED, .help = "globs for ops or tensors"},
+    {"rtol", TSP_OPTION_REAL, .flags = TSP_OPTION_NONNEGATIVE, .help = "as above"},
+    {"atol", TSP_OPTION_REAL, .flags = TSP_OPTION_NONNEGATIVE, .help = "as above"},
+    {0},
+};
+
+static const TspOption options[] = {
+    {"reference", TSP_OPTION_SOURCE, .help = "a stored reference; by default the program's own"},
+    {"rtol", TSP_OPTION_REAL, .flags = TSP_OPTION_NONNEGATIVE,
+     .help = "with either of these, |error| <= atol + rtol x |reference|"},
+    {"atol", TSP_OPTION_REAL, .flags = TSP_OPTION_NONNEGATIVE,
+     .help = "with neither, both follow the dtype and the magnitude"},
+    {"tolerances", TSP_OPTION_MAP, .flags = TSP_OPTION_LIST, .members = rule,
+     .help = "other tolerances for some ops; the first that matches counts"},
+    {"ignore", .flags = TSP_OPTION_LIST, .help = "globs for ops or tensors that are not compared"},
+    {"require_paired", TSP_OPTION_FLAG, "false", .help = "a tensor with no partner is an error"},
+    {0},
+};
+
+TSP_ANALYSIS(.name = "compare", .summary = "finds the first op that differs from a reference",
+             .options = options, .state_size = sizeof(Compare), .open = compare_open,
+             .close = compare_close, .event = compare_event, .finish = compare_finish);

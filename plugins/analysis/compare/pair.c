@@ -1,0 +1,39 @@
+#include "plugins/analysis/compare/pair.h"
+
+#include <math.h>
+
+gboolean
+pair_accepts(const TspTolerance *tolerance, double reference, double actual)
+{
+    if (!isfinite(reference) || !isfinite(actual))
+        return reference == actual || (isnan(reference) && isnan(actual));
+    return fabs(actual - reference) <= tolerance->atol + tolerance->rtol * fabs(reference);
+}
+
+Piece *
+piece_new(const Pair *pair)
+{
+    Piece *piece = g_new(Piece, 1);
+    piece->pair = pair;
+    piece->first = piece->count = 0;
+    return piece;
+}
+
+gboolean
+piece_at_end(const Piece *piece)
+{
+    return piece->first == tsp_view_count(&piece->pair->actual->view);
+}
+
+gboolean
+piece_next(Piece *piece)
+{
+    const Pair *pair = piece->pair;
+    const TspHost *host = pair->host;
+    piece->first += piece->count;
+    piece->count = MIN(PIECE_ELEMENTS, tsp_view_count(&pair->actual->view) - piece->first);
+    return piece->count > 0 &&
+           host->read(host, pair->reference, piece->first, piece->count, TSP_F64,
+                      piece->reference) == 0 &&
+           host->read(host, pair->actual, piece->first, piece->count, TSP_F64, piece->actual) == 0;
+}

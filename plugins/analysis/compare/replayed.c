@@ -1,0 +1,202 @@
+#include "plugins/analysis/compare/replayed.h"
+
+#include "plugins/analysis/compare/tolerance.h"
+#include "plugins/analysis/compare/verdict.h"
+#include "plugins/common/format.h"
+#include "plugins/common/lineage.h"
+#include "plugins/common/tensor.h"
+
+/* A tensor's accumulated error. */
+typedef struct {
+    uint64_t memory_id;
+    double relative_l2;
+    gboolean mentioned; /* It, or what it was made from, has a note on drift. */
+} Drift;
+
+struct Replayed {
+    const TspHost *host;
+    Lineage *lineage;
+    GHashTable *drifts;
+    uint64_t compared;
+    gboolean has_errors;
+    double worst; /* Of the isolated errors. */
+};
+
+/* What an op's inputs bring with them. */
+typedef struct {
+    uint64_t largest;
+    gboolean faulty_nonfinite;
+    Drift drift;
+} Intake;
+
+Replayed *
+replayed_new(const TspHost *host)
+{
+    Replayed *replayed = g_new0(Replayed, 1);
+    replayed->host = host;
+    replayed->lineage = lineage_new(host);
+    replayed->drifts = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    return replayed;
+}
+
+void
+replayed_free(Replayed *replayed)
+{
+    lineage_free(replayed->lineage);
+    g_hash_table_unref(replayed->drifts);
+    g_free(replayed);
+}
+
+static void
+see_input(Replayed *replayed, const TspTensor *tensor, OpState *op)
+{
+    const TspHost *host = replayed->host;
+    uint64_t cause = lineage_cause(replayed->lineage, tensor);
+    /* Summarised now, while there are values, for take_stock(). */
+    if (cause != 0)
+        host->summary(host, tensor, TSP_SUMMARY_NONFINITE);
+    if (op->inherited == 0)
+        op->inherited = cause;
+    g_ptr_array_add(op->inputs, (void *)host->keep(host, tensor, FALSE));
+}
+
+static Intake
+take_stock(const Replayed *replayed, const OpState *op)
+{
+    Intake intake = {0};
+    for (guint i = 0; i < op->inputs->len; i++) {
+        const TspTensor *input = op->inputs->pdata[i];
+        intake.largest = MAX(intake.largest, tsp_view_count(&input->view));
+        const Drift *drift = g_hash_table_lookup(replayed->drifts, &input->memory_id);
+        if (drift != NULL) {
+            intake.drift.relative_l2 = MAX(intake.drift.relative_l2, drift->relative_l2);
+            intake.drift.mentioned |= drift->mentioned;
+        }
+        const TspSummary *summary =
+            lineage_cause(replayed->lineage, input) != 0
+                ? replayed->host->summary(replayed->host, input, TSP_SUMMARY_NONFINITE)
+                : NULL;
+        intake.faulty_nonfinite |=
+            summary != NULL && summary->nan + summary->pos_inf + summary->neg_inf > 0;
+    }
+    return intake;
+}
+
+/* 1 where it was compared, 0 where it could not be, or -1. */
+static int
+measure(Pair *pair, TspVariant variant, double terms)
+{
+    const TspHost *host = pair->host;
+    pair->reference = host->variant(host, pair->actual, variant);
+    if (pair->reference == NULL)
+        return 0;
+    tolerance_choose(pair, terms);
+    if (host->compare(host, pair->reference, pair->actual, &pair->tolerance, &pair->comparison) < 0)
+        return 0;
+    return verdict_measure(pair, variant == TSP_VARIANT_ISOLATED ? "isolated" : "accumulated") < 0
+               ? -1
+               : 1;
+}
+
+/* Sets `finding` where the op is wrong on its own inputs. */
+static int
+judge_isolated(Replayed *replayed, const Pair *pair, double terms, const Intake *intake,
+               const OpState *op, uint64_t *finding)
+{
+    const TspComparison *found = &pair->comparison;
+    int64_t position = found->outside > 0           ? tolerance_first_beyond_noise(pair, terms)
+                       : tolerance_finds_bias(pair) ? found->max_abs.position
+                                                    : -1;
+    if (position < 0) {
+        if (found->outside > 0)
+            replayed->host->notice(replayed->host,
+                                   "%s of %s is very sensitive to rounding, so its tolerance was "
+                                   "widened to the measured noise",
+                                   pair->actual->name, pair->actual->op->name);
+        else if (found->relative_l2 > replayed->worst)
+            replayed->worst = found->relative_l2;
+        return 0;
+    }
+    /* Backends disagree on what fmax or a cast makes of a NaN. The NaN is the fault, not that. */
+    *finding =
+        verdict_mismatch(pair, "isolated", position, intake->faulty_nonfinite ? op->inherited : 0);
+    replayed->has_errors = TRUE;
+    return *finding != 0 ? 0 : -1;
+}
+
+static int
+judge_accumulated(Replayed *replayed, const TspTensor *tensor, const Intake *intake, OpState *op)
+{
+    Pair pair = {.host = replayed->host, .actual = tensor};
+    int measured = measure(&pair, TSP_VARIANT_ACCUMULATED, 0);
+    if (measured <= 0)
+        return measured;
+
+    Drift *drift = g_new(Drift, 1);
+    *drift = (Drift){tensor->memory_id, pair.comparison.relative_l2, intake->drift.mentioned};
+    g_hash_table_replace(replayed->drifts, &drift->memory_id, drift);
+    gboolean is_news =
+        op->inherited != 0 ? !op->explained : !drift->mentioned && intake->drift.relative_l2 > 0;
+    if (pair.comparison.outside == 0 || op->own != 0 || !is_news ||
+        !lineage_admit_note(replayed->lineage))
+        return 0;
+    drift->mentioned = TRUE;
+    return verdict_drift(&pair, op->inherited, intake->drift.relative_l2) != 0 ? 0 : -1;
+}
+
+static int
+see_output(Replayed *replayed, const TspTensor *tensor, OpState *op)
+{
+    const TspHost *host = replayed->host;
+    Intake intake = take_stock(replayed, op);
+    double terms = MAX(1, (double)intake.largest / (double)MAX(tsp_view_count(&tensor->view), 1));
+    Pair pair = {.host = host, .actual = tensor};
+    gboolean ignored = tensor_matches(tensor, host->option(host, "ignore"));
+    int measured = ignored ? 0 : measure(&pair, TSP_VARIANT_ISOLATED, terms);
+    if (measured == 0)
+        host->skip(host, tensor);
+
+    uint64_t finding = 0;
+    if (measured < 0 ||
+        (measured > 0 && judge_isolated(replayed, &pair, terms, &intake, op, &finding) < 0))
+        return -1;
+    if (op->own == 0)
+        op->own = finding;
+    if (measured > 0 && judge_accumulated(replayed, tensor, &intake, op) < 0)
+        return -1;
+    replayed->compared += measured;
+    lineage_mark(replayed->lineage, tensor,
+                 finding != 0         ? finding
+                 : op->inherited != 0 ? op->inherited
+                                      : op->own);
+    return 0;
+}
+
+int
+replayed_event(Replayed *replayed, const TspEvent *event)
+{
+    lineage_observe(replayed->lineage, event);
+    replayed->has_errors |=
+        event->type == TSP_EVENT_FINDING && event->finding->severity == TSP_ERROR;
+    if (event->type != TSP_EVENT_TENSOR)
+        return 0;
+    OpState *op = lineage_op(replayed->lineage, event->op);
+    if (event->tensor->direction == TSP_OUTPUT)
+        return see_output(replayed, event->tensor, op);
+    see_input(replayed, event->tensor, op);
+    return 0;
+}
+
+int
+replayed_finish(Replayed *replayed)
+{
+    const TspHost *host = replayed->host;
+    if (replayed->has_errors)
+        return 0;
+    if (replayed->compared == 0)
+        return host->fail(host, "no output was compared with the reference");
+    host->print(host, "compared %s with the reference; the largest relative L2 error is %s\n",
+                format_count(replayed->compared, "output").text,
+                format_digits(replayed->worst, 2).text);
+    return 0;
+}

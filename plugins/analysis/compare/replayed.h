@@ -1,0 +1,14 @@
+/*
+ * Judges a program's launches against its reference. Blame goes by the isolated error, so an op
+ * that only inherits or amplifies an error is never blamed.
+ */
+#pragma once
+
+#include <tenspect/host.h>
+
+typedef struct Replayed Replayed;
+
+Replayed *replayed_new(const TspHost *host);
+void replayed_free(Replayed *replayed);
+int replayed_event(Replayed *replayed, const TspEvent *event);
+int replayed_finish(Replayed *replayed);

@@ -1,0 +1,176 @@
+#include "plugins/analysis/compare/verdict.h"
+
+#include "plugins/analysis/compare/pattern.h"
+#include "plugins/common/format.h"
+#include "plugins/common/tensor.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static void
+add(GArray *details, TspValue value)
+{
+    g_array_append_val(details, value);
+}
+
+/* What is undefined, such as the correlation with a constant, is null. */
+static void
+add_metric(GArray *details, const char *key, double number)
+{
+    add(details, isnan(number) ? (TspValue)TSP_NONE(key) : (TspValue)TSP_REAL(key, number));
+}
+
+static GArray *
+list_metrics(const Pair *pair, const char *basis)
+{
+    const TspComparison *found = &pair->comparison;
+    GArray *details = g_array_new(FALSE, FALSE, sizeof(TspValue));
+    add(details, (TspValue)TSP_TEXT("basis", basis));
+    add(details, (TspValue)TSP_INT("count", found->outside));
+    add(details, (TspValue)TSP_INT("elements", found->count));
+    add(details, (TspValue)TSP_INT("nan_differs", found->nan_differs));
+    add(details, (TspValue)TSP_INT("inf_differs", found->inf_differs));
+    add_metric(details, "rtol", pair->tolerance.rtol);
+    add_metric(details, "atol", pair->tolerance.atol);
+    add_metric(details, "max_abs", found->max_abs.value);
+    add_metric(details, "max_rel", found->max_rel.value);
+    add_metric(details, "max_ulp", found->max_ulp.value);
+    add_metric(details, "relative_l2", found->relative_l2);
+    add_metric(details, "cosine", found->cosine);
+    add_metric(details, "pcc", found->pcc);
+    add_metric(details, "slope", found->slope);
+    add_metric(details, "intercept", found->offset);
+    return details;
+}
+
+static TspValue
+as_map(const GArray *details)
+{
+    return (TspValue)TSP_MAP(NULL, (const TspValue *)(void *)details->data, details->len);
+}
+
+int
+verdict_measure(const Pair *pair, const char *basis)
+{
+    g_autoptr(GArray) values = list_metrics(pair, basis);
+    TspMeasurement measurement = {
+        .name = "error", .tensor = pair->actual->name, .values = as_map(values)};
+    TspEvent event = {TSP_EVENT_MEASUREMENT, .op = pair->actual->op, .measurement = &measurement};
+    return pair->host->emit(pair->host, &event);
+}
+
+static void
+describe_element(const Pair *pair, int64_t position, GString *message)
+{
+    g_autofree char *name = tensor_element_name(pair->actual, position);
+    g_autofree char *actual = tensor_format_element(pair->host, pair->actual, position, 9);
+    g_autofree char *reference = tensor_format_element(pair->host, pair->reference, position, 9);
+    if (g_str_equal(actual, reference)) {
+        g_free(actual);
+        g_free(reference);
+        actual = tensor_format_element(pair->host, pair->actual, position, 17);
+        reference = tensor_format_element(pair->host, pair->reference, position, 17);
+    }
+    g_string_append_printf(message, "\n%s is %s, and the reference is %s", name, actual, reference);
+}
+
+static void
+describe_metrics(const Pair *pair, GString *message)
+{
+    const TspComparison *found = &pair->comparison;
+    if (found->max_abs.position >= 0) {
+        g_autofree char *index = format_position(&pair->actual->view, found->max_abs.position);
+        g_string_append_printf(message, "\nlargest error %s at %s, relative L2 error %s, PCC %s",
+                               format_digits(found->max_abs.value, 3).text, index,
+                               format_digits(found->relative_l2, 3).text,
+                               isnan(found->pcc) ? "undefined" : format_real(found->pcc).text);
+    }
+    g_string_append_printf(message, "\nallowed: |error| <= %s + %s x |reference|%s",
+                           format_digits(pair->tolerance.atol, 3).text,
+                           format_digits(pair->tolerance.rtol, 3).text,
+                           pair->is_automatic ? " (chosen from dtype and magnitude)" : "");
+}
+
+static uint64_t
+report(const Pair *pair, int64_t position, TspSeverity severity, uint64_t cause,
+       const char *message, const GArray *details)
+{
+    return tensor_report(pair->host, pair->actual, position,
+                         (TspFinding){.kind = "mismatch",
+                                      .severity = severity,
+                                      .cause = cause,
+                                      .message = message,
+                                      .details = as_map(details)});
+}
+
+uint64_t
+verdict_mismatch(const Pair *pair, const char *basis, int64_t position, uint64_t cause)
+{
+    const TspComparison *found = &pair->comparison;
+    g_auto(Pattern) pattern = pattern_find(pair);
+    g_autofree char *name = tensor_element_name(pair->actual, -1);
+    g_autoptr(GString) message = g_string_new(NULL);
+    g_string_printf(message, "%s differs from the reference%s", name,
+                    g_str_equal(basis, "isolated") ? " on the same inputs" : "");
+    if (found->outside > 0)
+        g_string_append_printf(message, " in %" PRIu64 " of %s", found->outside,
+                               format_count(found->count, "element").text);
+    if (pattern.sentence != NULL)
+        g_string_append_printf(message, ": %s", pattern.sentence);
+    if (pattern.region != NULL && found->outside > 1 &&
+        (pattern.sentence == NULL || g_str_equal(pattern.name, "sparse")))
+        g_string_append_printf(message, ", within %s", pattern.region);
+    describe_element(pair, position, message);
+    describe_metrics(pair, message);
+
+    g_autoptr(GArray) details = list_metrics(pair, basis);
+    add(details, (TspValue)TSP_TEXT("pattern", pattern.name));
+    add(details, (TspValue)TSP_TEXT("region", pattern.region));
+    if (pattern.number.key != NULL)
+        add(details, pattern.number);
+    add(details, (TspValue)TSP_REAL("actual", tensor_element(pair->host, pair->actual, position)));
+    add(details,
+        (TspValue)TSP_REAL("reference", tensor_element(pair->host, pair->reference, position)));
+    return report(pair, position, TSP_ERROR, cause, message->str, details);
+}
+
+uint64_t
+verdict_shapes_differ(const Pair *pair)
+{
+    const TspView *actual = &pair->actual->view, *reference = &pair->reference->view;
+    g_autofree char *name = tensor_element_name(pair->actual, -1);
+    g_autofree char *actual_shape = format_index(actual->shape, actual->ndim);
+    g_autofree char *reference_shape = format_index(reference->shape, reference->ndim);
+    gboolean transposed = pattern_is_transposed(pair);
+    g_autofree char *message =
+        g_strdup_printf("%s has the shape %s, and the reference has %s%s", name, actual_shape,
+                        reference_shape, transposed ? ": it is the reference, transposed" : "");
+
+    g_autoptr(GArray) details = g_array_new(FALSE, FALSE, sizeof(TspValue));
+    add(details, (TspValue)TSP_TEXT("pattern", transposed ? "transposed" : "unexplained"));
+    add(details, (TspValue)TSP_TEXT("shape", actual_shape));
+    add(details, (TspValue)TSP_TEXT("reference_shape", reference_shape));
+    return report(pair, -1, TSP_ERROR, 0, message, details);
+}
+
+uint64_t
+verdict_drift(const Pair *accumulated, uint64_t cause, double error_in)
+{
+    const TspComparison *found = &accumulated->comparison;
+    g_autofree char *name = tensor_element_name(accumulated->actual, -1);
+    g_autoptr(GString) message = g_string_new(NULL);
+    g_string_printf(message, "%s: %s is off in %" PRIu64 " of %s",
+                    cause != 0 ? "error carried on" : "earlier rounding amplified", name,
+                    found->outside, format_count(found->count, "element").text);
+    if (found->relative_l2 > 0)
+        g_string_append_printf(message, ", relative L2 error %s",
+                               format_digits(found->relative_l2, 3).text);
+    if (cause == 0 && error_in > 0)
+        g_string_append_printf(message, ", up from %s", format_digits(error_in, 3).text);
+    g_string_append(message, "\non its own inputs this op agrees with the reference");
+
+    g_autoptr(GArray) details = list_metrics(accumulated, "accumulated");
+    add(details, (TspValue)TSP_TEXT("pattern", "unexplained"));
+    add(details, (TspValue)TSP_TEXT("role", cause != 0 ? "carrier" : "amplifier"));
+    return report(accumulated, found->first_outside, TSP_NOTE, cause, message->str, details);
+}

@@ -1,0 +1,171 @@
+/* Picks one tensor, and prints or saves it. */
+#include "plugins/analysis/show/print.h"
+#include "plugins/common/format.h"
+#include "plugins/common/npy.h"
+#include "plugins/common/output.h"
+#include "plugins/common/tensor.h"
+
+#include <inttypes.h>
+#include <tenspect/plugin.h>
+
+enum {
+    MOST_LISTED = 12,
+    SAVE_PIECE_BYTES = 1 << 20
+};
+
+typedef struct {
+    GString *lines;
+    uint64_t count;
+} Candidates;
+
+typedef struct {
+    const TspTensor *chosen;
+    Candidates matches, others;
+} Show;
+
+static int
+show_open(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    Show *show = state;
+    show->matches.lines = g_string_new(NULL);
+    show->others.lines = g_string_new(NULL);
+    return 0;
+}
+
+static void
+show_close(const TspHost *host, void *state)
+{
+    Show *show = state;
+    host->release(show->chosen);
+    g_string_free(show->matches.lines, TRUE);
+    g_string_free(show->others.lines, TRUE);
+}
+
+static gboolean
+text_allows(const TspHost *host, const char *option, const char *text)
+{
+    const char *glob = host->option(host, option)->text;
+    return glob == NULL || g_pattern_match_simple(glob, text);
+}
+
+static gboolean
+number_allows(const TspHost *host, const char *option, int64_t number)
+{
+    const TspValue *wanted = host->option(host, option);
+    return wanted->type == TSP_VALUE_NONE || wanted->integer == number;
+}
+
+static void
+add_candidate(Candidates *candidates, const TspTensor *tensor)
+{
+    if (candidates->count++ >= MOST_LISTED)
+        return;
+    const TspOp *op = tensor->op;
+    g_autofree char *name = tensor_element_name(tensor, -1);
+    g_autofree char *op_name = format_printable(op->name);
+    g_string_append_printf(candidates->lines, "\n  %s", name);
+    if (!g_str_equal(op->name, tensor->name))
+        g_string_append_printf(candidates->lines, " --op %s --direction %s --slot %d", op_name,
+                               tensor_direction_name(tensor), tensor->slot);
+
+    const int64_t numbers[] = {op->call, op->step, op->rank, op->graph};
+    const char *const flags[] = {"call", "step", "rank", "graph"};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        if (numbers[i] != 0)
+            g_string_append_printf(candidates->lines, " --%s %" PRId64, flags[i], numbers[i]);
+    }
+}
+
+static const char *
+list_candidates(Candidates *candidates)
+{
+    if (candidates->count > MOST_LISTED)
+        g_string_append_printf(candidates->lines, "\n  and %" PRIu64 " more",
+                               candidates->count - MOST_LISTED);
+    return candidates->lines->str;
+}
+
+static int
+show_event(const TspHost *host, void *state, const TspEvent *event)
+{
+    Show *show = state;
+    const TspTensor *tensor = event->tensor;
+    if (event->type != TSP_EVENT_TENSOR)
+        return 0;
+    const TspOp *op = tensor->op;
+    gboolean matches =
+        text_allows(host, "name", tensor->name) && text_allows(host, "op", op->name) &&
+        text_allows(host, "direction", tensor_direction_name(tensor)) &&
+        number_allows(host, "slot", tensor->slot) && number_allows(host, "call", op->call) &&
+        number_allows(host, "step", op->step) && number_allows(host, "rank", op->rank) &&
+        number_allows(host, "graph", op->graph);
+    add_candidate(matches ? &show->matches : &show->others, tensor);
+    if (!matches || show->chosen != NULL)
+        return 0;
+    show->chosen = host->keep(host, tensor, TRUE);
+    return show->chosen != NULL
+               ? 0
+               : host->fail(host, "'%s' is too large to keep in memory", tensor->name);
+}
+
+static int
+save(const TspHost *host, const TspTensor *tensor, const char *path)
+{
+    if (!tensor_has_values(tensor))
+        return host->fail(host, "'%s' has no values to save", tensor->name);
+    g_autoptr(Output) output = output_open(host, path);
+    g_autoptr(GString) header = npy_make_header(&tensor->view);
+    if (output == NULL || output_write(output, header->str, header->len) < 0)
+        return -1;
+
+    uint64_t size = host->dtype(tensor->view.dtype)->size, count = tsp_view_count(&tensor->view);
+    g_autofree void *piece = g_malloc(SAVE_PIECE_BYTES);
+    for (uint64_t first = 0; first < count; first += SAVE_PIECE_BYTES / size) {
+        uint64_t length = MIN(SAVE_PIECE_BYTES / size, count - first);
+        if (host->read(host, tensor, first, length, tensor->view.dtype, piece) < 0)
+            return host->fail(host, "'%s' cannot be read, so %s was not written", tensor->name,
+                              path);
+        if (output_write(output, piece, length * size) < 0)
+            return -1;
+    }
+    return output_commit(output);
+}
+
+static int
+show_finish(const TspHost *host, void *state)
+{
+    Show *show = state;
+    const char *name = host->option(host, "name")->text, *path = host->option(host, "output")->text;
+    if (show->matches.count == 0 && show->others.count == 0)
+        return host->fail(host, "there are no tensors to show");
+    if (show->matches.count == 0)
+        return host->fail(host, "no tensor matches '%s'; there are:%s", name,
+                          list_candidates(&show->others));
+    if (show->matches.count > 1)
+        return host->fail(host, "'%s' is ambiguous; it matches:%s", name,
+                          list_candidates(&show->matches));
+    if (path == NULL) {
+        print_tensor(host, show->chosen);
+        return 0;
+    }
+    tensor_add_row(host, show->chosen, show->chosen->summary, NULL);
+    return save(host, show->chosen, path);
+}
+
+static const TspOption options[] = {
+    {"name", TSP_OPTION_TEXT, "'*'", .help = "the tensor's name, or a glob"},
+    {"op", .help = "its op's name, or a glob"},
+    {"direction", .choices = "input|output", .help = "which side of the op"},
+    {"slot", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE, .help = "its place on that side"},
+    {"call", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE,
+     .help = "the op's call within a step"},
+    {"step", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE, .help = "the step"},
+    {"rank", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE, .help = "the rank"},
+    {"graph", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE, .help = "the graph"},
+    {"output", TSP_OPTION_PATH, .help = "a .npy file to save it in, instead of printing it"},
+    {0},
+};
+
+TSP_ANALYSIS(.name = "show", .summary = "prints one tensor, or saves it as .npy",
+             .options = options, .state_size = sizeof(Show), .open = show_open, .close = show_close,
+             .event = show_event, .finish = show_finish);

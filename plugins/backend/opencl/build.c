@@ -1,0 +1,97 @@
+#include "plugins/backend/opencl/build.h"
+
+#include "plugins/common/artifact.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* With a #line, so that the compiler's log names the user's file and not a temporary one. */
+static char *
+read_source(const TspHost *host, const char *file)
+{
+    g_autofree char *contents = NULL;
+    g_autoptr(GError) error = NULL;
+    if (!g_file_get_contents(file, &contents, NULL, &error)) {
+        host->fail(host, "%s", error->message);
+        return NULL;
+    }
+    const char *byte_order_mark = "\xEF\xBB\xBF";
+    size_t skipped = g_str_has_prefix(contents, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    g_autofree char *escaped = g_strescape(file, NULL);
+    return g_strdup_printf("#line 1 \"%s\"\n%s", escaped, contents + skipped);
+}
+
+static void
+fail_with_log(const TspHost *host, cl_program program, cl_device_id device, const TspLaunch *launch,
+              cl_int code)
+{
+    size_t size = 0;
+    clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    g_autofree char *log = g_malloc0(size + 1);
+    clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    if (code == CL_INVALID_BUILD_OPTIONS)
+        host->fail(host, "the compiler refuses the options '%s':\n%s", launch->options,
+                   g_strchomp(log));
+    else if (code == CL_BUILD_PROGRAM_FAILURE)
+        host->fail(host, "%s does not compile:\n%s", launch->file, g_strchomp(log));
+    else
+        api_check(host, code, "clBuildProgram");
+}
+
+static int
+emit_artifacts(const TspHost *host, cl_program program, const char *file)
+{
+    /* Asking for the binary makes some drivers compile again. */
+    if (!(host->wanted(host) & TSP_WANT_ARTIFACTS))
+        return 0;
+    size_t size = 0;
+    cl_int code = clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
+    g_autofree unsigned char *binary = g_malloc(size + 1);
+    if (code == CL_SUCCESS)
+        code = clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL);
+    if (api_check(host, code, "fetching the program's binary") < 0 ||
+        artifact_emit_file(host, file, "", "source", file) < 0)
+        return -1;
+    return artifact_emit(host, file, ".bin", "binary", binary, size);
+}
+
+/*
+ * The kernel's folder, for #include. Drivers disagree on quoting, so a path with special characters
+ * goes by way of a descriptor, which the caller closes.
+ */
+static char *
+include_folder(const char *file, int *descriptor)
+{
+    g_autofree char *folder = g_path_get_dirname(file);
+    if (strpbrk(folder, " \t\n\"'\\") == NULL)
+        return g_steal_pointer(&folder);
+    *descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return g_strdup_printf("/proc/%d/fd/%d", getpid(), *descriptor);
+}
+
+cl_program
+build_program(const TspHost *host, cl_context context, cl_device_id device, const TspLaunch *launch)
+{
+    g_autofree char *source = read_source(host, launch->file);
+    if (source == NULL)
+        return NULL;
+    cl_int code = CL_SUCCESS;
+    cl_program program = clCreateProgramWithSource(context, 1, (const char **)&source, NULL, &code);
+    if (api_check(host, code, "clCreateProgramWithSource") < 0)
+        return NULL;
+
+    int descriptor = -1;
+    g_autofree char *folder = include_folder(launch->file, &descriptor);
+    g_autofree char *options =
+        g_strdup_printf("-cl-kernel-arg-info -I %s %s", folder, launch->options);
+    code = clBuildProgram(program, 1, &device, g_strchomp(options), NULL, NULL);
+    if (descriptor >= 0)
+        close(descriptor);
+
+    if (code != CL_SUCCESS)
+        fail_with_log(host, program, device, launch, code);
+    else if (emit_artifacts(host, program, launch->file) == 0)
+        return program;
+    clReleaseProgram(program);
+    return NULL;
+}

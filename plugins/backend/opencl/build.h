@@ -1,0 +1,8 @@
+/* Builds an OpenCL program from a source file. */
+#pragma once
+
+#include "plugins/backend/opencl/api.h"
+
+/* NULL after fail(). Emits the source and the binary as artifacts. */
+cl_program build_program(const TspHost *host, cl_context context, cl_device_id device,
+                         const TspLaunch *launch);

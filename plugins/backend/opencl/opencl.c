@@ -1,0 +1,241 @@
+/* Runs OpenCL C kernels through the ICD loader. */
+#include "plugins/backend/opencl/build.h"
+#include "plugins/backend/opencl/devices.h"
+#include "plugins/backend/opencl/kernel.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    cl_mem whole;
+    cl_mem middle;      /* What kernels get: a sub-buffer between the guard bands. */
+    size_t start, size; /* Of the bands and the middle, within `whole`. */
+} Buffer;
+
+typedef struct {
+    cl_device_id device;
+    cl_context context;
+    cl_command_queue queue;
+    gboolean compiles_late;
+    GHashTable *programs; /* By source file and options. */
+    GPtrArray *kernels, *buffers;
+    GArray *parameters;
+    GStringChunk *names;
+    cl_event pending;
+} OpenCl;
+
+static void
+release_program(void *program)
+{
+    clReleaseProgram(program);
+}
+
+static void
+release_kernel(void *kernel)
+{
+    clReleaseKernel(kernel);
+}
+
+static void
+release_buffer(void *handle)
+{
+    Buffer *buffer = handle;
+    g_clear_pointer(&buffer->middle, clReleaseMemObject);
+    g_clear_pointer(&buffer->whole, clReleaseMemObject);
+    g_free(buffer);
+}
+
+static int
+opencl_open(const TspHost *host, void *state)
+{
+    OpenCl *cl = state;
+    cl->programs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_program);
+    cl->kernels = g_ptr_array_new_with_free_func(release_kernel);
+    cl->buffers = g_ptr_array_new_with_free_func(release_buffer);
+    cl->parameters = g_array_new(FALSE, TRUE, sizeof(TspParameter));
+    cl->names = g_string_chunk_new(256);
+    cl->device = devices_choose(host, host->option(host, "device")->text);
+    if (cl->device == NULL)
+        return -1;
+    g_autofree char *platform = api_platform_text(cl->device, CL_PLATFORM_NAME);
+    cl->compiles_late = g_str_equal(platform, "Portable Computing Language");
+
+    cl_int code = CL_SUCCESS;
+    cl->context = clCreateContext(NULL, 1, &cl->device, NULL, NULL, &code);
+    if (code == CL_SUCCESS)
+        cl->queue = clCreateCommandQueue(cl->context, cl->device, CL_QUEUE_PROFILING_ENABLE, &code);
+    return api_check(host, code, "opening the device");
+}
+
+static void
+opencl_close(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    OpenCl *cl = state;
+    g_ptr_array_unref(cl->kernels);
+    g_hash_table_unref(cl->programs);
+    g_ptr_array_unref(cl->buffers);
+    g_array_unref(cl->parameters);
+    g_string_chunk_free(cl->names);
+    g_clear_pointer(&cl->queue, clReleaseCommandQueue);
+    g_clear_pointer(&cl->context, clReleaseContext);
+}
+
+static cl_int
+set_argument(cl_kernel kernel, cl_uint index, const TspArg *arg)
+{
+    const Buffer *buffer = arg->buffer;
+    if (buffer != NULL)
+        return clSetKernelArg(kernel, index, sizeof(cl_mem), &buffer->middle);
+    return clSetKernelArg(kernel, index, arg->bytes,
+                          arg->kind == TSP_ARG_SCALAR ? arg->scalar : NULL);
+}
+
+/* The core checks what has a known type. Behind a typedef, only the driver knows the size. */
+static int
+check_unknown_scalars(const TspHost *host, cl_kernel kernel, const GArray *parameters,
+                      const TspLaunch *launch)
+{
+    for (guint i = 0; i < parameters->len && parameters->len == launch->arg_count; i++) {
+        const TspParameter *parameter = &g_array_index(parameters, TspParameter, i);
+        const TspArg *arg = launch->args[i];
+        if (parameter->kind == TSP_PARAMETER_SCALAR && parameter->dtype == TSP_OPAQUE &&
+            arg->kind == TSP_ARG_SCALAR && set_argument(kernel, i, arg) == CL_INVALID_ARG_SIZE)
+            return host->fail(host, "argument %u is %s, but the parameter (%s %s) has another size",
+                              i, host->dtype(arg->dtype)->name, parameter->type_name,
+                              parameter->name);
+    }
+    return 0;
+}
+
+static int
+opencl_compile(const TspHost *host, void *state, const TspLaunch *launch, TspKernel *compiled)
+{
+    OpenCl *cl = state;
+    g_autofree char *key = g_strconcat(launch->file, "\n", launch->options, NULL);
+    cl_program program = g_hash_table_lookup(cl->programs, key);
+    if (program == NULL) {
+        program = build_program(host, cl->context, cl->device, launch);
+        if (program == NULL)
+            return -1;
+        g_hash_table_insert(cl->programs, g_steal_pointer(&key), program);
+    }
+
+    cl_kernel kernel = kernel_create(host, program, launch);
+    if (kernel == NULL)
+        return -1;
+    g_ptr_array_add(cl->kernels, kernel);
+    kernel_read_parameters(kernel, cl->parameters, cl->names);
+    *compiled = (TspKernel){.handle = kernel,
+                            .has_signature = TRUE,
+                            .parameter_count = cl->parameters->len,
+                            .parameters = (const TspParameter *)(void *)cl->parameters->data};
+    if (kernel_check_geometry(host, kernel, cl->device, launch) < 0)
+        return -1;
+    return check_unknown_scalars(host, kernel, cl->parameters, launch);
+}
+
+static int
+opencl_allocate(const TspHost *host, void *state, uint64_t bytes, uint64_t guard, void **handle)
+{
+    OpenCl *cl = state;
+    Buffer *buffer = *handle = g_new0(Buffer, 1);
+    g_ptr_array_add(cl->buffers, buffer);
+
+    /* A sub-buffer must start on the device's alignment, and neither kind may be empty. */
+    uint64_t alignment = MAX(api_device_number(cl->device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1);
+    buffer->start = -guard % alignment;
+    buffer->size = bytes + 2 * guard;
+    cl_buffer_region middle = {buffer->start + guard, MAX(bytes, 1)};
+    uint64_t total = middle.origin + middle.size + guard;
+    uint64_t largest = api_device_number(cl->device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    if (total > largest)
+        return host->fail(host,
+                          "%" PRIu64 " bytes are more than the device's largest buffer, %" PRIu64,
+                          total, largest);
+
+    cl_int code = CL_SUCCESS;
+    buffer->whole = clCreateBuffer(cl->context, CL_MEM_READ_WRITE, total, NULL, &code);
+    if (code == CL_SUCCESS)
+        buffer->middle = clCreateSubBuffer(buffer->whole, CL_MEM_READ_WRITE,
+                                           CL_BUFFER_CREATE_TYPE_REGION, &middle, &code);
+    return api_check(host, code, "allocating on the device");
+}
+
+static int
+opencl_upload(const TspHost *host, void *state, void *handle, const void *from)
+{
+    const Buffer *buffer = handle;
+    if (buffer->size == 0)
+        return 0;
+    return api_check(host,
+                     clEnqueueWriteBuffer(((OpenCl *)state)->queue, buffer->whole, CL_TRUE,
+                                          buffer->start, buffer->size, from, 0, NULL, NULL),
+                     "copying to the device");
+}
+
+static int
+opencl_download(const TspHost *host, void *state, void *handle, void *to)
+{
+    const Buffer *buffer = handle;
+    if (buffer->size == 0)
+        return 0;
+    return api_check(host,
+                     clEnqueueReadBuffer(((OpenCl *)state)->queue, buffer->whole, CL_TRUE,
+                                         buffer->start, buffer->size, to, 0, NULL, NULL),
+                     "copying from the device");
+}
+
+/* PoCL generates a kernel's machine code after submission, which is no part of its time limit. */
+static void
+wait_until_running(cl_event event)
+{
+    cl_int status = CL_QUEUED;
+    while (clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) ==
+               CL_SUCCESS &&
+           status > CL_RUNNING)
+        g_usleep(20);
+}
+
+static int
+opencl_launch(const TspHost *host, void *state, void *kernel, const TspLaunch *launch)
+{
+    OpenCl *cl = state;
+    for (cl_uint i = 0; i < launch->arg_count; i++) {
+        g_autofree char *what = g_strdup_printf("setting argument %u", i);
+        if (api_check(host, set_argument(kernel, i, launch->args[i]), what) < 0)
+            return -1;
+    }
+    size_t global[3], local[3];
+    for (int dim = 0; dim < 3; dim++) {
+        global[dim] = launch->global[dim];
+        local[dim] = launch->local[dim];
+    }
+    cl_int code = clEnqueueNDRangeKernel(cl->queue, kernel, launch->grid_ndim, NULL, global,
+                                         local[0] != 0 ? local : NULL, 0, NULL, &cl->pending);
+    if (code == CL_SUCCESS && cl->compiles_late && (code = clFlush(cl->queue)) == CL_SUCCESS)
+        wait_until_running(cl->pending);
+    return api_check(host, code, "clEnqueueNDRangeKernel");
+}
+
+static int
+opencl_wait(const TspHost *host, void *state, int64_t *begin, int64_t *end)
+{
+    OpenCl *cl = state;
+    cl_int code = clWaitForEvents(1, &cl->pending);
+    clGetEventProfilingInfo(cl->pending, CL_PROFILING_COMMAND_START, sizeof *begin, begin, NULL);
+    clGetEventProfilingInfo(cl->pending, CL_PROFILING_COMMAND_END, sizeof *end, end, NULL);
+    g_clear_pointer(&cl->pending, clReleaseEvent);
+    return api_check(host, code, "the kernel");
+}
+
+static const TspOption options[] = {
+    {.name = "device",
+     .help = "a number from `tenspect devices`, or a part of a device's or platform's name; by "
+             "default the first"},
+    {0},
+};
+
+TSP_BACKEND(.name = "opencl", .summary = "runs OpenCL C kernels on any OpenCL device",
+            .options = options, .state_size = sizeof(OpenCl), .open = opencl_open,
+            .close = opencl_close, .devices = devices_emit_all, .compile = opencl_compile,
+            .allocate = opencl_allocate, .upload = opencl_upload, .download = opencl_download,
+            .launch = opencl_launch, .wait = opencl_wait);
