@@ -3,14 +3,14 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir)/include -I$(srcdir) $(GLIB_CFLAGS)
 # Contraction into FMA would make results depend on the processor.
 AM_CFLAGS = -std=gnu11 -fvisibility=hidden -ffp-contract=off -pthread \
-	-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes -Wvla
+	-Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes -Wvla
 
 bin_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 noinst_LTLIBRARIES =
 EXTRA_PROGRAMS =
-EXTRA_DIST =
+EXTRA_DIST = dev
 CLEANFILES =
 TESTS =
 
@@ -20,6 +20,13 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver
 SH_LOG_DRIVER = $(LOG_DRIVER)
 SH_LOG_COMPILER = bash
 
+pkgconfig_DATA = tenspect.pc
+
+include core/Makefile.inc
 include core/numerics/Makefile.inc
+include plugins/Makefile.inc
+include cli/Makefile.inc
+include etc/Makefile.inc
+include tests/Makefile.inc
 include tests/numerics/Makefile.inc
 include bench/Makefile.inc

@@ -1,5 +1,12 @@
 AC_PREREQ([2.69])
 AC_INIT([Tenspect], [0.1.0], [], [tenspect])
+
+# Autoconf removes a file named "core" after each test, and would complain about our folder.
+m4_divert_text([DEFAULTS], [rm() {
+    for rm_word; do shift; test "$rm_word" = core || set -- "$@" "$rm_word"; done
+    command rm "$@"
+}])
+
 AC_CONFIG_SRCDIR([include/tenspect/types.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])
@@ -16,7 +23,7 @@ PKG_INSTALLDIR
 
 PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
 PKG_CHECK_MODULES([YAML], [yaml-0.1])
-PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([JSON], [json-c >= 0.14])
 PKG_CHECK_MODULES([CPU_BACKEND], [libffi libdw])
 AC_SEARCH_LIBS([dlopen], [dl])
 
@@ -29,5 +36,5 @@ AS_IF([test "x$with_opencl" != xno],
          with_opencl=no])])
 AM_CONDITIONAL([WITH_OPENCL], [test "x$with_opencl" = xyes])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile tenspect.pc tenspect-uninstalled.ini])
 AC_OUTPUT

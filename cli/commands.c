@@ -1,0 +1,269 @@
+#include "cli/commands.h"
+
+#include "plugins/common/names.h"
+#include "plugins/common/table.h"
+
+#include <tenspect/tenspect.h>
+
+#define DTYPE_FLAG(keys)                                                                           \
+    {                                                                                              \
+        "dtype", "TYPE", keys, "the type of files that say only how wide it is"                    \
+    }
+#define STEPS_FLAG(keys)                                                                           \
+    {                                                                                              \
+        "steps", "A:B", keys, "only the steps from A up to, but not, B"                            \
+    }
+#define IGNORE_FLAG                                                                                \
+    {                                                                                              \
+        "ignore", "GLOB", "analyses.0.ignore.", "ops or tensors to leave out; may be repeated"     \
+    }
+#define SETTINGS(...) ((const Setting[]){__VA_ARGS__, {0}})
+#define NO_SETTINGS ((const Setting[]){{0}})
+
+enum {
+    MOST_JOBS = 1024
+};
+
+static const Command commands[] = {
+    {"run", COMMAND_RUN, "run a pipeline file", SETTINGS({"PIPELINE.yaml"}), NO_SETTINGS, 1},
+    {"check", COMMAND_JUDGE, "find where NaN or Inf was born",
+     SETTINGS({"PATH", .keys = "source.path"}),
+     SETTINGS(IGNORE_FLAG, STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype")), 1},
+    {"diff", COMMAND_JUDGE, "find the first tensor that is wrong beyond rounding",
+     SETTINGS({"REF", .keys = "analyses.0.reference.path"}, {"NEW", .keys = "source.path"}),
+     SETTINGS(
+         {"rtol", "X", "analyses.0.rtol",
+          "with either of these, |NEW - REF| <= atol + rtol x |REF|"},
+         {"atol", "X", "analyses.0.atol", "with neither, both follow the dtype and the magnitude"},
+         {"require-paired", NULL, "analyses.0.require_paired",
+          "a tensor with no partner is an error"},
+         IGNORE_FLAG, STEPS_FLAG("source.steps analyses.0.reference.steps"),
+         DTYPE_FLAG("source.dtype analyses.0.reference.dtype")),
+     2},
+    {"ls", COMMAND_VIEW, "list tensors with their summaries",
+     SETTINGS({"PATH", .keys = "source.path"}),
+     SETTINGS(STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype")), 1},
+    {"show", COMMAND_VIEW, "print one tensor, or save it",
+     SETTINGS({"PATH", .keys = "source.path"}, {"NAME", .keys = "analyses.0.name"}),
+     SETTINGS({"output", "FILE.npy", "analyses.0.output", "save it instead of printing it", 'o'},
+              {"op", "GLOB", "analyses.0.op", "its op"},
+              {"call", "N", "analyses.0.call", "the op's call within a step"},
+              {"direction", "input|output", "analyses.0.direction", "which side of the op"},
+              {"slot", "N", "analyses.0.slot", "its place on that side"},
+              {"step", "N", "analyses.0.step", "the step"},
+              {"rank", "N", "analyses.0.rank", "the rank"},
+              {"graph", "N", "analyses.0.graph", "the graph"}, DTYPE_FLAG("source.dtype")),
+     1},
+    {"plugins", COMMAND_PLUGINS, "list the plugins, or one plugin's options", SETTINGS({"NAME"}),
+     NO_SETTINGS, 0},
+    {"devices", COMMAND_DEVICES, "list what can run kernels here", NO_SETTINGS, NO_SETTINGS, 0},
+};
+
+static guint
+count_settings(const Setting *settings)
+{
+    guint count = 0;
+    while (settings[count].name != NULL)
+        count++;
+    return count;
+}
+
+static char *
+synopsis(const Command *command)
+{
+    GString *text = g_string_new(command->name);
+    for (guint i = 0; command->operands[i].name != NULL; i++)
+        g_string_append_printf(text, i < command->required_operands ? " %s" : " [%s]",
+                               command->operands[i].name);
+    return g_string_free(text, FALSE);
+}
+
+static char *
+general_help(void)
+{
+    g_autoptr(Table) table = table_new("ll");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        g_autofree char *usage = synopsis(&commands[i]);
+        table_add(table, usage);
+        table_add(table, commands[i].summary);
+    }
+    g_autofree char *list = table_format(table, "  ");
+    return g_strdup_printf(
+        "Usage: tenspect COMMAND [FLAGS]\n\n"
+        "Finds the first operation of a tensor program that goes wrong.\n\n%s\n"
+        "`tenspect COMMAND --help` lists a command's flags, and `tenspect --version` the version.\n"
+        "Exit status: 0 clean, 1 failed or incomplete, 2 the command could not do its job.\n",
+        list);
+}
+
+/* GOption's own help depends on the locale, and lists flags that belong to GLib. */
+static char *
+command_help(const Command *command, const GArray *entries)
+{
+    g_autoptr(Table) table = table_new("ll");
+    for (guint i = 0; i < entries->len; i++) {
+        const GOptionEntry *entry = &g_array_index(entries, GOptionEntry, i);
+        g_autoptr(GString) flag = g_string_new(NULL);
+        if (entry->short_name != 0)
+            g_string_printf(flag, "-%c, ", entry->short_name);
+        g_string_append_printf(flag, "--%s %s", entry->long_name, entry->arg_description ?: "");
+        table_add(table, flag->str);
+        table_add(table, entry->description);
+    }
+    g_autofree char *usage = synopsis(command);
+    g_autofree char *list = table_format(table, "  ");
+    return g_strdup_printf("Usage: tenspect %s [FLAGS]\n\n%c%s.\n\n%s", usage,
+                           g_ascii_toupper(command->summary[0]), command->summary + 1, list);
+}
+
+static void
+add_entry(GArray *entries, const Setting *flag, GOptionArg type, void *target)
+{
+    GOptionEntry entry = {flag->name, flag->letter, 0, type, target, flag->help, flag->placeholder};
+    g_array_append_val(entries, entry);
+}
+
+static void
+add_shared_entries(GArray *entries, Invocation *invocation, gboolean *help)
+{
+    CommandKind kind = invocation->command->kind;
+    if (kind == COMMAND_RUN)
+        add_entry(entries,
+                  &(Setting){"skip-unavailable",
+                             .help = "succeed where a runtime or a device is missing"},
+                  G_OPTION_ARG_NONE, &invocation->skip_unavailable);
+    if (kind <= COMMAND_VIEW) {
+        add_entry(entries,
+                  &(Setting){"set", "KEY=VALUE",
+                             .help = "change the pipeline, as in program.steps=3; may be repeated"},
+                  G_OPTION_ARG_FILENAME_ARRAY, &invocation->sets);
+        add_entry(
+            entries,
+            &(Setting){"jobs", "N",
+                       .help = "the most threads for a scan; by default one for each processor",
+                       'j'},
+            G_OPTION_ARG_INT, &invocation->jobs);
+        add_entry(entries,
+                  &(Setting){"tap", .help = "print TAP; a finding then leaves the status 0"},
+                  G_OPTION_ARG_NONE, &invocation->tap);
+    }
+    add_entry(entries, &(Setting){"json", .help = "print one JSON object"}, G_OPTION_ARG_NONE,
+              &invocation->json);
+    add_entry(entries, &(Setting){"help", .help = "print this", 'h'}, G_OPTION_ARG_NONE, help);
+}
+
+static gboolean G_GNUC_PRINTF(2, 3) refuse(GError **error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_propagate_error(error,
+                      g_error_new_valist(G_OPTION_ERROR, G_OPTION_ERROR_FAILED, format, arguments));
+    va_end(arguments);
+    return FALSE;
+}
+
+/* `rest` is the program's name, the command's, and the operands. */
+static gboolean
+take_operands(Invocation *invocation, char **rest, GError **error)
+{
+    const Command *command = invocation->command;
+    g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
+    gboolean after_dashes = FALSE;
+    for (char **word = rest + 2; *word != NULL; word++) {
+        if (after_dashes || !g_str_equal(*word, "--"))
+            g_strv_builder_add(operands, *word);
+        else
+            after_dashes = TRUE;
+    }
+    invocation->operands = g_strv_builder_end(operands);
+
+    guint count = g_strv_length(invocation->operands);
+    g_autofree char *usage = synopsis(command);
+    if (count < command->required_operands)
+        return refuse(error, "%s is missing; usage: tenspect %s", command->operands[count].name,
+                      usage);
+    if (count > count_settings(command->operands))
+        return refuse(error, "'%s' is one operand too many; usage: tenspect %s",
+                      invocation->operands[count - 1], usage);
+    if (invocation->json && invocation->tap)
+        return refuse(error, "--json and --tap cannot be used together");
+    if (invocation->jobs < 0 || invocation->jobs > MOST_JOBS)
+        return refuse(error, "--jobs must be from 1 to %d", MOST_JOBS);
+    return TRUE;
+}
+
+static gboolean
+parse_flags(Invocation *invocation, char **arguments, GError **error)
+{
+    const Command *command = invocation->command;
+    guint flag_count = count_settings(command->flags);
+    g_autofree gboolean *switches = g_new0(gboolean, flag_count);
+    gboolean help = FALSE;
+    g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    invocation->values = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+    g_ptr_array_set_size(invocation->values, (int)flag_count);
+    /* As file names, because GLib passes those on untouched in any locale. */
+    for (guint i = 0; i < flag_count; i++) {
+        gboolean has_value = command->flags[i].placeholder != NULL;
+        add_entry(entries, &command->flags[i],
+                  has_value ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
+                  has_value ? (void *)&invocation->values->pdata[i] : (void *)&switches[i]);
+    }
+    add_shared_entries(entries, invocation, &help);
+
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_help_enabled(context, FALSE);
+    g_option_context_add_main_entries(context, (GOptionEntry *)(void *)entries->data, NULL);
+    g_auto(GStrv) rest = g_strdupv(arguments);
+    g_autoptr(GError) problem = NULL;
+    if (!g_option_context_parse_strv(context, &rest, &problem))
+        return refuse(error, "%s; see `tenspect %s --help`", problem->message, command->name);
+    for (guint i = 0; i < flag_count; i++) {
+        if (switches[i])
+            invocation->values->pdata[i] = g_strsplit("true", " ", -1);
+    }
+    if (help)
+        invocation->text = command_help(command, entries);
+    return help || take_operands(invocation, rest, error);
+}
+
+gboolean
+invocation_parse(Invocation *invocation, char **arguments, GError **error)
+{
+    const char *const *words = (const char *const *)arguments + (arguments[0] != NULL);
+    invocation->json = g_strv_contains(words, "--json");
+    invocation->tap = g_strv_contains(words, "--tap");
+    const char *const *name = words;
+    while (*name != NULL && **name == '-')
+        name++;
+
+    if (*name == NULL && g_strv_contains(words, "--version"))
+        invocation->text = g_strdup_printf("tenspect %s\n", tsp_version());
+    else if (*name == NULL ? g_strv_contains(words, "--help") || g_strv_contains(words, "-h")
+                           : g_str_equal(*name, "help"))
+        invocation->text = general_help();
+    if (invocation->text != NULL)
+        return TRUE;
+
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        g_ptr_array_add(names, (char *)commands[i].name);
+        if (g_strcmp0(*name, commands[i].name) == 0) {
+            invocation->command = &commands[i];
+            return parse_flags(invocation, arguments, error);
+        }
+    }
+    g_autofree char *help = general_help();
+    g_autofree char *hint = *name != NULL ? names_suggest(*name, names) : NULL;
+    return *name != NULL ? refuse(error, "unknown command '%s'%s", *name, hint)
+                         : refuse(error, "a command is missing\n\n%s", g_strchomp(help));
+}
+
+void
+invocation_clear(Invocation *invocation)
+{
+    g_strfreev(invocation->operands);
+    g_clear_pointer(&invocation->values, g_ptr_array_unref);
+    g_strfreev(invocation->sets);
+    g_free(invocation->text);
+}

@@ -1,0 +1,50 @@
+/* The commands and their flags, and the parsing and help that follow from them. */
+#pragma once
+
+#include <glib.h>
+
+enum {
+    EXIT_CLEAN = 0,
+    EXIT_FOUND = 1,
+    EXIT_TROUBLE = 2
+};
+
+/* An operand or a flag that sets a key of the command's pipeline. */
+typedef struct {
+    const char *name;
+    const char *placeholder; /* NULL for a flag that takes no value. */
+    const char *keys;        /* Separated by spaces. One that ends in a dot is a list to add to. */
+    const char *help;
+    char letter;
+} Setting;
+
+typedef enum {
+    COMMAND_RUN,   /* Runs the user's pipeline. */
+    COMMAND_JUDGE, /* Runs the shipped pipeline of its name, for a verdict. */
+    COMMAND_VIEW,  /* The same, for what it prints. */
+    COMMAND_PLUGINS,
+    COMMAND_DEVICES
+} CommandKind;
+
+typedef struct {
+    const char *name;
+    CommandKind kind;
+    const char *summary;
+    const Setting *operands, *flags; /* Each ends with a NULL name. */
+    guint required_operands;
+} Command;
+
+typedef struct {
+    const Command *command;
+    GStrv operands;
+    GPtrArray *values; /* For each of the command's flags: NULL, or a GStrv of what was given. */
+    GStrv sets;
+    gboolean json, tap, skip_unavailable;
+    int jobs;
+    char *text; /* Help or the version, to print instead of running. */
+} Invocation;
+
+/* On failure, `json` and `tap` still say in which form the user wants the error. */
+gboolean invocation_parse(Invocation *invocation, char **arguments, GError **error);
+void invocation_clear(Invocation *invocation);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Invocation, invocation_clear)

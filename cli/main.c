@@ -1,0 +1,220 @@
+/* The `tenspect` command: turns its arguments into a pipeline, and the result into output. */
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/listing.h"
+#include "cli/report.h"
+#include "cli/tap.h"
+#include "cli/terminal.h"
+#include "cli/wording.h"
+
+#include <errno.h>
+
+/* What analyses print waits here, so that the verdict can come first. */
+typedef struct {
+    GString *text;
+    JsonTables *tables;
+} Collected;
+
+static void
+collect_text(void *context, const char *text)
+{
+    g_string_append(((Collected *)context)->text, text);
+}
+
+static void
+collect_row(void *context, const char *table, const TspValue *row)
+{
+    json_tables_add(((Collected *)context)->tables, table, row);
+}
+
+static void
+print_error(const char *message)
+{
+    fflush(stdout);
+    print_lines(stderr, "tenspect: ", "", message);
+}
+
+static int
+give_up(const Invocation *invocation, const char *message)
+{
+    TspResult result = {.verdict = TSP_VERDICT_INCOMPLETE, .error = message};
+    if (invocation->json)
+        json_print_result(&result, NULL, FALSE);
+    else if (invocation->tap)
+        tap_print_result(&result, "", FALSE);
+    print_error(message);
+    return EXIT_TROUBLE;
+}
+
+static gboolean
+apply_setting(TspPipeline *pipeline, const Setting *setting, const char *label, char **values)
+{
+    g_auto(GStrv) keys = g_strsplit(setting->keys, " ", -1);
+    for (char **key = keys; *key != NULL; key++) {
+        for (guint i = 0; values[i] != NULL; i++) {
+            g_autofree char *full =
+                g_str_has_suffix(*key, ".") ? g_strdup_printf("%s%u", *key, i) : g_strdup(*key);
+            if (tsp_pipeline_set_text(pipeline, full, values[i], label) < 0)
+                return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean
+apply_arguments(TspPipeline *pipeline, const Invocation *invocation)
+{
+    const Command *command = invocation->command;
+    for (guint i = 0; invocation->operands[i] != NULL && command->operands[i].keys != NULL; i++) {
+        if (!apply_setting(pipeline, &command->operands[i], "",
+                           (char *[]){invocation->operands[i], NULL}))
+            return FALSE;
+    }
+    for (guint i = 0; i < invocation->values->len; i++) {
+        g_autofree char *label = g_strconcat("--", command->flags[i].name, NULL);
+        char **values = invocation->values->pdata[i];
+        if (values != NULL && !apply_setting(pipeline, &command->flags[i], label, values))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* Returns NULL, or why it could not. */
+static char *
+apply_sets(TspPipeline *pipeline, char **sets)
+{
+    for (char **set = sets; set != NULL && *set != NULL; set++) {
+        g_auto(GStrv) halves = g_strsplit(*set, "=", 2);
+        if (g_strv_length(halves) != 2)
+            return g_strdup_printf("--set takes KEY=VALUE, not '%s'", *set);
+        g_autofree char *label = g_strconcat("--set ", halves[0], NULL);
+        if (tsp_pipeline_set(pipeline, halves[0], halves[1], label) < 0)
+            return g_strdup(tsp_error());
+    }
+    return NULL;
+}
+
+static void
+print_for_people(const Invocation *invocation, const TspResult *result, const GString *text)
+{
+    gboolean is_view = invocation->command->kind == COMMAND_VIEW;
+    if (!is_view)
+        report_print(result);
+    printf("%s%s", !is_view && text->len > 0 && result->finding_count > 0 ? "\n" : "", text->str);
+    fflush(stdout);
+    for (size_t i = 0; is_view && i < result->finding_count; i++)
+        print_lines(stderr, "warning: ", "  ", result->findings[i]->message);
+    for (size_t i = 0; i < result->notice_count; i++)
+        print_lines(is_view ? stderr : stdout, "note: ", "  ", result->notices[i]);
+}
+
+static int
+present(const Invocation *invocation, const TspResult *result, const Collected *collected)
+{
+    gboolean skipped = invocation->skip_unavailable && result->unavailable;
+    if (invocation->json) {
+        json_print_result(result, collected->tables, skipped);
+    } else if (invocation->tap) {
+        print_lines(stdout, "# ", "# ", collected->text->str);
+        g_autofree char *subject = g_strjoinv(" ", invocation->operands);
+        tap_print_result(result, subject, skipped);
+    } else if (skipped) {
+        print_lines(stdout, "SKIPPED: ", "", result->error);
+    } else {
+        print_for_people(invocation, result, collected->text);
+    }
+
+    if (result->error != NULL && !skipped) {
+        print_error(result->error);
+        return EXIT_TROUBLE;
+    }
+    gboolean judges = invocation->command->kind != COMMAND_VIEW && !invocation->tap && !skipped;
+    return judges && result->verdict != TSP_VERDICT_CLEAN ? EXIT_FOUND : EXIT_CLEAN;
+}
+
+static int
+run_pipeline(const Invocation *invocation)
+{
+    const Command *command = invocation->command;
+    TspPipeline *pipeline = command->kind == COMMAND_RUN
+                                ? tsp_pipeline_from_file(invocation->operands[0])
+                                : tsp_pipeline_shipped(command->name);
+    g_autofree char *problem = pipeline != NULL && apply_arguments(pipeline, invocation)
+                                   ? apply_sets(pipeline, invocation->sets)
+                                   : g_strdup(tsp_error());
+    if (problem != NULL) {
+        tsp_pipeline_free(pipeline);
+        return give_up(invocation, problem);
+    }
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(JsonTables) tables = json_tables_new();
+    Collected collected = {text, tables};
+    TspObserver observer = {.size = sizeof observer,
+                            .jobs = invocation->jobs,
+                            .context = &collected,
+                            .text = invocation->json ? NULL : collect_text,
+                            .row = invocation->json ? collect_row : NULL,
+                            .progress = terminal_progress};
+    TspResult *result = tsp_pipeline_run(pipeline, &observer);
+    terminal_clear_progress();
+    int status = present(invocation, result, &collected);
+    tsp_result_free(result);
+    tsp_pipeline_free(pipeline);
+    return status;
+}
+
+static int
+list_plugins(const Invocation *invocation)
+{
+    const char *name = invocation->operands[0];
+    TspValue *plugins = tsp_plugins(name);
+    if (plugins == NULL)
+        return give_up(invocation, tsp_error());
+
+    int status = EXIT_CLEAN;
+    const char *refusal = name != NULL ? tsp_value_get(&plugins->items[0], "error")->text : NULL;
+    if (refusal != NULL)
+        status = give_up(invocation, refusal);
+    else if (invocation->json)
+        json_print_member("plugins", plugins);
+    else
+        (name != NULL ? listing_print_plugin_options : listing_print_plugins)(plugins);
+    tsp_value_free(plugins);
+    return status;
+}
+
+static int
+list_devices(const Invocation *invocation)
+{
+    TspValue *backends = tsp_devices();
+    if (invocation->json)
+        json_print_member("backends", backends);
+    else
+        listing_print_devices(backends);
+    tsp_value_free(backends);
+    return EXIT_CLEAN;
+}
+
+int
+main(G_GNUC_UNUSED int argc, char **argv)
+{
+    g_auto(Invocation) invocation = {0};
+    g_autoptr(GError) error = NULL;
+    int status = EXIT_CLEAN;
+    if (!invocation_parse(&invocation, argv, &error))
+        status = give_up(&invocation, error->message);
+    else if (invocation.text != NULL)
+        fputs(invocation.text, stdout);
+    else if (invocation.command->kind == COMMAND_PLUGINS)
+        status = list_plugins(&invocation);
+    else if (invocation.command->kind == COMMAND_DEVICES)
+        status = list_devices(&invocation);
+    else
+        status = run_pipeline(&invocation);
+
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    fprintf(stderr, "tenspect: cannot write the output: %s\n", g_strerror(errno));
+    return EXIT_TROUBLE;
+}

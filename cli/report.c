@@ -1,0 +1,178 @@
+#include "cli/report.h"
+
+#include "cli/terminal.h"
+#include "cli/wording.h"
+#include "plugins/common/format.h"
+#include "plugins/common/table.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_IN_FULL = 3,
+    MOST_BRIEF = 12,
+    MOST_CARRIERS = 10
+};
+
+/* A finding that follows from no other, with its recurrences in later steps. */
+typedef struct {
+    const TspFinding *first;
+    GPtrArray *consequences;
+    uint64_t recurrences;
+    int64_t last_step;
+} Story;
+
+static void
+story_free(Story *story)
+{
+    g_ptr_array_unref(story->consequences);
+    g_free(story);
+}
+
+static char *
+recurrence_key(const TspFinding *finding)
+{
+    const TspOp *op = finding->op;
+    return g_strdup_printf("%d\n%s\n%s\n%s\n%" PRId64 " %" PRId64, finding->severity, finding->kind,
+                           finding->tensor ?: "", op->name, op->call, op->rank);
+}
+
+static int
+compare_stories(const void *a, const void *b)
+{
+    return (int)(*(Story *const *)a)->first->severity - (int)(*(Story *const *)b)->first->severity;
+}
+
+static GPtrArray *
+gather_stories(const TspResult *result)
+{
+    GPtrArray *stories = g_ptr_array_new_with_free_func((GDestroyNotify)story_free);
+    g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < result->finding_count; i++) {
+        const TspFinding *finding = result->findings[i];
+        if (finding->cause != 0)
+            continue;
+        g_autofree char *key = finding->op != NULL ? recurrence_key(finding) : NULL;
+        Story *story = key != NULL ? g_hash_table_lookup(by_key, key) : NULL;
+        if (story != NULL && finding->op->step > story->first->op->step) {
+            story->recurrences += finding->op->step > story->last_step;
+            story->last_step = finding->op->step;
+            continue;
+        }
+        story = g_memdup2(&(Story){finding, g_ptr_array_new(), 0, 0}, sizeof *story);
+        g_ptr_array_add(stories, story);
+        g_hash_table_insert(by_id, (void *)&finding->id, story);
+        if (key != NULL)
+            g_hash_table_insert(by_key, g_steal_pointer(&key), story);
+    }
+    for (size_t i = 0; i < result->finding_count; i++) {
+        Story *story = g_hash_table_lookup(by_id, &result->findings[i]->cause);
+        if (story != NULL)
+            g_ptr_array_add(story->consequences, (void *)result->findings[i]);
+    }
+    /* GLib's sort is stable, so each severity stays in the order of its ops. */
+    g_ptr_array_sort(stories, compare_stories);
+    return stories;
+}
+
+static void
+print_carriers(const Story *story)
+{
+    const TspOp *origin = story->first->op, *previous = origin;
+    g_autoptr(Table) table = table_new("ll");
+    uint64_t count = 0;
+    for (guint i = 0; i < story->consequences->len; i++) {
+        const TspFinding *finding = story->consequences->pdata[i];
+        if (finding->op == NULL || finding->op == previous || finding->op == origin)
+            continue;
+        previous = finding->op;
+        if (count++ >= MOST_CARRIERS)
+            continue;
+        g_autofree char *op = format_op(finding->op);
+        g_autofree char *gist = finding_gist(finding);
+        g_autofree char *name = origin != NULL && finding->op->step != origin->step
+                                    ? g_strdup_printf("%s, step %" PRId64, op, finding->op->step)
+                                    : g_strdup(op);
+        table_add(table, name);
+        table_add(table, gist);
+    }
+    g_autofree char *rows = table_format(table, "    ");
+    if (count > 0)
+        printf("  %s, not to blame:\n%s", format_count(count, "carrier").text, rows);
+    if (count > MOST_CARRIERS)
+        printf("    and %" PRIu64 " more\n", count - MOST_CARRIERS);
+}
+
+static void
+print_story(const Story *story)
+{
+    const TspFinding *finding = story->first;
+    g_autofree char *title = finding_title(finding);
+    Style style = finding->severity == TSP_ERROR     ? STYLE_BAD
+                  : finding->severity == TSP_WARNING ? STYLE_DOUBT
+                                                     : STYLE_PLAIN;
+    printf("\n%s%s:%s %s", terminal_style(style), severity_name(finding->severity),
+           terminal_style(STYLE_PLAIN), title);
+    if (finding->op != NULL && finding->op->file != NULL) {
+        g_autofree char *file = format_printable(finding->op->file);
+        printf(finding->op->line > 0 ? " (%s:%" PRId64 ")" : " (%s)", file, finding->op->line);
+    }
+    putchar('\n');
+    print_lines(stdout, "  ", "  ", finding->message);
+    if (story->recurrences > 0)
+        printf("  again in %s, up to step %" PRId64 "\n",
+               format_count(story->recurrences, "later step").text, story->last_step);
+    print_carriers(story);
+}
+
+static void
+print_briefly(const GPtrArray *stories, guint first)
+{
+    g_autoptr(Table) table = table_new("lll");
+    for (guint i = first; i < MIN(stories->len, first + MOST_BRIEF); i++) {
+        const TspFinding *finding = ((Story *)stories->pdata[i])->first;
+        g_autofree char *title = finding_title(finding);
+        g_autofree char *gist = finding_gist(finding);
+        table_add(table, severity_name(finding->severity));
+        table_add(table, title);
+        table_add(table, gist);
+    }
+    g_autofree char *rows = table_format(table, "");
+    printf("\n%s", rows);
+    if (stories->len > first + MOST_BRIEF)
+        printf("and %u more; --json lists them all\n", stories->len - first - MOST_BRIEF);
+}
+
+static void
+print_verdict(const TspResult *result, const GPtrArray *stories)
+{
+    g_autofree char *tally = result_tally(result);
+    g_autofree char *name = g_ascii_strup(verdict_name(result->verdict), -1);
+    Style style = result->verdict == TSP_VERDICT_CLEAN    ? STYLE_GOOD
+                  : result->verdict == TSP_VERDICT_FAILED ? STYLE_BAD
+                                                          : STYLE_DOUBT;
+    printf("%s%s%s: ", terminal_style(style), name, terminal_style(STYLE_PLAIN));
+
+    const TspOp *op =
+        result->verdict == TSP_VERDICT_FAILED ? ((Story *)stories->pdata[0])->first->op : NULL;
+    g_autofree char *culprit = op != NULL ? format_op(op) : NULL;
+    if (culprit == NULL)
+        printf("%s\n", tally);
+    else if (op->flags & TSP_OP_UNORDERED)
+        printf("%s is the first to go wrong, by name: the order of execution is unknown (%s)\n",
+               culprit, tally);
+    else
+        printf("%s is the first to go wrong (%s)\n", culprit, tally);
+}
+
+void
+report_print(const TspResult *result)
+{
+    g_autoptr(GPtrArray) stories = gather_stories(result);
+    if (result->error == NULL || result->verdict == TSP_VERDICT_FAILED)
+        print_verdict(result, stories);
+    for (guint i = 0; i < MIN(stories->len, MOST_IN_FULL); i++)
+        print_story(stories->pdata[i]);
+    if (stories->len > MOST_IN_FULL)
+        print_briefly(stories, MOST_IN_FULL);
+}

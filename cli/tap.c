@@ -1,0 +1,56 @@
+#include "cli/tap.h"
+
+#include "cli/wording.h"
+#include "plugins/common/format.h"
+
+/* In a test's line, "# TODO" or "# SKIP" within a name would turn a failure into a pass. */
+static void
+print_line(const char *start, const char *text)
+{
+    g_autofree char *line = g_strndup(text, strcspn(text, "\n"));
+    g_autofree char *printable = format_printable(line);
+    g_autoptr(GString) safe = g_string_new(printable);
+    g_string_replace(safe, "#", "\\x23", 0);
+    printf("%s%s\n", start, safe->str);
+}
+
+static void
+print_test(gboolean passed, guint number, const char *subject, const char *outcome)
+{
+    g_autofree char *start = g_strdup_printf("%s %u - ", passed ? "ok" : "not ok", number);
+    g_autofree char *name = format_printable(subject);
+    g_autofree char *text = g_strdup_printf("%s: %s", name, outcome);
+    print_line(start, text);
+}
+
+void
+tap_print_result(const TspResult *result, const char *subject, gboolean skipped)
+{
+    if (skipped) {
+        print_line("1..0 # SKIP ", result->error);
+        return;
+    }
+    for (size_t i = 0; i < result->notice_count; i++)
+        print_lines(stdout, "# note: ", "#   ", result->notices[i]);
+
+    guint count = 0;
+    for (size_t i = 0; i < result->finding_count; i++) {
+        const TspFinding *finding = result->findings[i];
+        g_autofree char *title = finding_title(finding);
+        g_autofree char *gist = finding_gist(finding);
+        if (finding_counts(finding)) {
+            print_test(FALSE, ++count, subject, title);
+            print_lines(stdout, "#   ", "#   ", finding->message);
+        } else {
+            printf("# %s: %s: %s\n", severity_name(finding->severity), title, gist);
+        }
+    }
+    if (result->error != NULL) {
+        print_line("Bail out! ", result->error);
+        return;
+    }
+    g_autofree char *tally = result_tally(result);
+    if (count == 0)
+        print_test(TRUE, ++count, subject, tally);
+    printf("1..%u\n", count);
+}

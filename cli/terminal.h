@@ -1,0 +1,18 @@
+/* Colour and progress, which appear only on a terminal. */
+#pragma once
+
+#include <stdint.h>
+
+typedef enum {
+    STYLE_PLAIN,
+    STYLE_GOOD,
+    STYLE_DOUBT,
+    STYLE_BAD
+} Style;
+
+/* The escape sequence for standard output, or "". */
+const char *terminal_style(Style style);
+
+/* A TspObserver.progress. It stays silent for the first second. */
+void terminal_progress(void *context, const char *what, uint64_t done, uint64_t total);
+void terminal_clear_progress(void);

@@ -1,0 +1,21 @@
+/* Words that the forms of output share. */
+#pragma once
+
+#include <glib.h>
+#include <stdio.h>
+#include <tenspect/tenspect.h>
+
+const char *severity_name(TspSeverity severity);
+const char *verdict_name(TspVerdict verdict);
+
+/* Whether a finding keeps the verdict from being clean. */
+gboolean finding_counts(const TspFinding *finding);
+/* "nonfinite in softmax, step 0" */
+char *finding_title(const TspFinding *finding);
+/* The first line of its message. */
+char *finding_gist(const TspFinding *finding);
+/* "12 tensors checked, 1 not" */
+char *result_tally(const TspResult *result);
+
+/* Prints `first` before the first line and `rest` before the others, without control characters. */
+void print_lines(FILE *stream, const char *first, const char *rest, const char *text);

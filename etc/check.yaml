@@ -1,0 +1,3 @@
+# `tenspect check`
+analyses:
+  - plugin: origin

@@ -1,0 +1,3 @@
+# For a pipeline that names no analyses and has no reference.
+analyses:
+  - plugin: origin

@@ -1,0 +1,3 @@
+# `tenspect diff`
+analyses:
+  - plugin: compare

@@ -1,0 +1,12 @@
+__kernel void
+softmax(__global const float *x, __global float *y, int rows, int width)
+{
+    int start = get_global_id(0) * width;
+    float highest = -INFINITY, sum = 0;
+    for (int i = 0; i < width; i++)
+        highest = fmax(highest, x[start + i]);
+    for (int i = 0; i < width; i++)
+        sum += exp(x[start + i] - highest);
+    for (int i = 0; i < width; i++)
+        y[start + i] = exp(x[start + i] - highest) / sum;
+}

@@ -1,0 +1,3 @@
+# `tenspect ls`
+analyses:
+  - plugin: list

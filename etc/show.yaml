@@ -1,0 +1,3 @@
+# `tenspect show`
+analyses:
+  - plugin: show

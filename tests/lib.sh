@@ -1,0 +1,121 @@
+# shellcheck shell=bash
+# Sourced by every shell test. It prints TAP, and leaves the test in an empty scratch folder.
+set -u
+: "${TENSPECT_BUILD:?is the build folder}" "${TENSPECT_SOURCE:?is the source folder}"
+export PATH="$TENSPECT_BUILD:$PATH" LC_ALL=C.UTF-8
+unset TENSPECT_PLUGIN_PATH NO_COLOR
+# Compiled kernels are shared between tests and between runs, and stay out of the user's home.
+export XDG_CACHE_HOME="$TENSPECT_BUILD/tests/cache"
+
+scratch=$(mktemp -d)
+trap 'chmod -R u+rwX "$scratch"; rm -rf "$scratch"' EXIT
+mkdir "$scratch/work"
+cd "$scratch/work" || exit 1
+out=$scratch/out err=$scratch/err status=0 test_count=0
+
+# Kernels crash on purpose here. Reports go to files, because nobody sees a worker's exit status.
+export ASAN_OPTIONS="handle_segv=0:handle_sigfpe=0:allocator_may_return_null=1:log_path=$scratch/sanitizer"
+export UBSAN_OPTIONS="log_path=$scratch/sanitizer"
+export LSAN_OPTIONS="suppressions=$TENSPECT_SOURCE/tests/leaks.supp:print_suppressions=0"
+ulimit -c 0
+
+skip_all() {
+    echo "1..0 # SKIP $1"
+    exit 0
+}
+
+skip() {
+    echo "ok $((++test_count)) - $1 # SKIP $2"
+}
+
+# ok DESCRIPTION COMMAND...: passes if the command does.
+ok() {
+    local description=$1
+    shift
+    if "$@"; then
+        echo "ok $((++test_count)) - $description"
+    else
+        echo "not ok $((++test_count)) - $description"
+        echo "# failed: $*" | head -n 1
+        echo "# status: $status"
+        head -c 3000 "$out" "$err" 2>/dev/null | awk '{ print "#   " $0 }'
+    fi
+}
+
+# run COMMAND...: leaves its output in $out and $err, and its exit status in $status.
+run() {
+    status=0
+    "$@" >"$out" 2>"$err" </dev/null || status=$?
+}
+
+# The last command had this status, and FILE has each of the texts.
+had() {
+    local wanted=$1 file=$2 text
+    shift 2
+    [[ $status == "$wanted" ]] || return 1
+    for text; do
+        grep -qF -- "$text" "$file" || return 1
+    done
+}
+
+# prints DESCRIPTION STATUS TEXT...: about the last command's standard output.
+prints() {
+    ok "$1" had "$2" "$out" "${@:3}"
+}
+
+# refused DESCRIPTION TEXT...: the last command exited 2 and said this.
+refused() {
+    ok "$1" had 2 "$err" "${@:2}"
+}
+
+json_holds() {
+    # shellcheck disable=SC2016 # These are jq's variables.
+    local definitions='
+        def errors: [.findings[] | select(.severity == "error")];
+        def notes: [.findings[] | select(.severity == "note")];
+        def root: errors[0];
+        def tensor($name): first(.tensors[] | select(.name == $name));
+        def near($x): (. - $x | fabs) <= 1e-5 * ($x | fabs);'
+    [[ $status == "$1" && $(jq --slurp "$definitions length == 1 and (.[0] | $2)" "$out") == true ]]
+}
+
+# json DESCRIPTION STATUS FILTER: the last command printed one JSON object, for which jq says true.
+json() {
+    ok "$1" json_holds "$2" "$3"
+}
+
+command -v jq >/dev/null || skip_all "jq is not installed"
+
+need_opencl() {
+    run tenspect devices --json
+    json_holds 0 'any(.backends[]; .backend == "opencl" and .devices != [])' ||
+        skip_all "there is no OpenCL device"
+}
+
+need_numpy() {
+    for python in /usr/bin/python3 python3; do
+        "$python" -c 'import numpy' 2>/dev/null && return
+    done
+    skip_all "NumPy is not installed"
+}
+
+# Runs the Python on standard input, with NumPy as np and a seeded generator as rng.
+numpy() {
+    "$python" -W ignore -c "import os, sys, json, numpy as np; rng = np.random.default_rng(7)
+$(cat)" "$@"
+}
+
+# plugin KIND-NAME [FLAGS...]: builds the C on standard input as a third party would.
+plugin() {
+    mkdir -p "$scratch/plugins"
+    export TENSPECT_PLUGIN_PATH="$scratch/plugins"
+    cc -shared -fPIC -I "$TENSPECT_SOURCE/include" -o "$scratch/plugins/$1.so" "${@:2}" -x c -
+}
+
+done_testing() {
+    if compgen -G "$scratch/sanitizer*" >/dev/null; then
+        cat "$scratch"/sanitizer* >"$err"
+        ok "the sanitizers report nothing" false
+    fi
+    echo "1..$test_count"
+}
