@@ -49,7 +49,9 @@ plugins_backend_opencl_la_SOURCES = \
 	plugins/backend/opencl/devices.h \
 	plugins/backend/opencl/kernel.c \
 	plugins/backend/opencl/kernel.h \
-	plugins/backend/opencl/opencl.c
+	plugins/backend/opencl/opencl.c \
+	plugins/backend/opencl/parameters.c \
+	plugins/backend/opencl/parameters.h
 endif
 
 plugin_LTLIBRARIES += plugins/source-npy.la

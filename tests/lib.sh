@@ -119,3 +119,14 @@ done_testing() {
     fi
     echo "1..$test_count"
 }
+
+# program [ARGUMENTS...]: runs the body of a `program:` from standard input, for --json. There,
+# `*c` is tests/kernels/suite.c, and `*both` is that for cpu and suite.cl for opencl.
+program() {
+    cp "$TENSPECT_SOURCE"/tests/kernels/suite.* .
+    {
+        echo "program:"
+        sed -e 's/^/  /' -e 's/\*c\b/suite.c/' -e 's/\*both/{opencl: suite.cl, cpu: suite.c}/'
+    } >program.yaml
+    run tenspect run program.yaml --json "$@"
+}

@@ -69,6 +69,24 @@ include_folder(const char *file, int *descriptor)
     return g_strdup_printf("/proc/%d/fd/%d", getpid(), *descriptor);
 }
 
+/* Returns the program, built or not, and how that went in `code`. */
+static cl_program
+build_text(cl_context context, cl_device_id device, const TspLaunch *launch, const char *source,
+           cl_int *code)
+{
+    cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, code);
+    if (*code != CL_SUCCESS)
+        return NULL;
+    int descriptor = -1;
+    g_autofree char *folder = include_folder(launch->file, &descriptor);
+    g_autofree char *options =
+        g_strdup_printf("-cl-kernel-arg-info -I %s %s", folder, launch->options);
+    *code = clBuildProgram(program, 1, &device, g_strchomp(options), NULL, NULL);
+    if (descriptor >= 0)
+        close(descriptor);
+    return program;
+}
+
 cl_program
 build_program(const TspHost *host, cl_context context, cl_device_id device, const TspLaunch *launch)
 {
@@ -76,22 +94,35 @@ build_program(const TspHost *host, cl_context context, cl_device_id device, cons
     if (source == NULL)
         return NULL;
     cl_int code = CL_SUCCESS;
-    cl_program program = clCreateProgramWithSource(context, 1, (const char **)&source, NULL, &code);
-    if (api_check(host, code, "clCreateProgramWithSource") < 0)
-        return NULL;
-
-    int descriptor = -1;
-    g_autofree char *folder = include_folder(launch->file, &descriptor);
-    g_autofree char *options =
-        g_strdup_printf("-cl-kernel-arg-info -I %s %s", folder, launch->options);
-    code = clBuildProgram(program, 1, &device, g_strchomp(options), NULL, NULL);
-    if (descriptor >= 0)
-        close(descriptor);
-
+    cl_program program = build_text(context, device, launch, source, &code);
     if (code != CL_SUCCESS)
         fail_with_log(host, program, device, launch, code);
     else if (emit_artifacts(host, program, launch->file) == 0)
         return program;
-    clReleaseProgram(program);
+    g_clear_pointer(&program, clReleaseProgram);
     return NULL;
+}
+
+gboolean
+build_evaluate(const TspHost *host, cl_context context, cl_device_id device,
+               const TspLaunch *launch, const char *expression, size_t *value)
+{
+    g_autofree char *source = read_source(host, launch->file);
+    if (source == NULL)
+        return FALSE;
+    /* A required work-group size is the one constant that can be read back without a launch. */
+    g_autofree char *text = g_strdup_printf("%s\n\n__kernel __attribute__((reqd_work_group_size(1 "
+                                            "+ (%s), 1, 1))) void tenspect_probe(void) {}\n",
+                                            source, expression);
+    cl_int code = CL_SUCCESS;
+    cl_program program = build_text(context, device, launch, text, &code);
+    cl_kernel kernel = code == CL_SUCCESS ? clCreateKernel(program, "tenspect_probe", &code) : NULL;
+    size_t sizes[3] = {0};
+    if (code == CL_SUCCESS)
+        clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof sizes,
+                                 sizes, NULL);
+    g_clear_pointer(&kernel, clReleaseKernel);
+    g_clear_pointer(&program, clReleaseProgram);
+    *value = sizes[0] - 1;
+    return sizes[0] > 0;
 }

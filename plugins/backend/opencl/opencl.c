@@ -2,6 +2,7 @@
 #include "plugins/backend/opencl/build.h"
 #include "plugins/backend/opencl/devices.h"
 #include "plugins/backend/opencl/kernel.h"
+#include "plugins/backend/opencl/parameters.h"
 
 #include <inttypes.h>
 
@@ -18,8 +19,7 @@ typedef struct {
     gboolean compiles_late;
     GHashTable *programs; /* By source file and options. */
     GPtrArray *kernels, *buffers;
-    GArray *parameters;
-    GStringChunk *names;
+    Parameters *parameters;
     cl_event pending;
 } OpenCl;
 
@@ -51,8 +51,6 @@ opencl_open(const TspHost *host, void *state)
     cl->programs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_program);
     cl->kernels = g_ptr_array_new_with_free_func(release_kernel);
     cl->buffers = g_ptr_array_new_with_free_func(release_buffer);
-    cl->parameters = g_array_new(FALSE, TRUE, sizeof(TspParameter));
-    cl->names = g_string_chunk_new(256);
     cl->device = devices_choose(host, host->option(host, "device")->text);
     if (cl->device == NULL)
         return -1;
@@ -63,6 +61,7 @@ opencl_open(const TspHost *host, void *state)
     cl->context = clCreateContext(NULL, 1, &cl->device, NULL, NULL, &code);
     if (code == CL_SUCCESS)
         cl->queue = clCreateCommandQueue(cl->context, cl->device, CL_QUEUE_PROFILING_ENABLE, &code);
+    cl->parameters = parameters_new(host, cl->context, cl->device);
     return api_check(host, code, "opening the device");
 }
 
@@ -73,8 +72,7 @@ opencl_close(G_GNUC_UNUSED const TspHost *host, void *state)
     g_ptr_array_unref(cl->kernels);
     g_hash_table_unref(cl->programs);
     g_ptr_array_unref(cl->buffers);
-    g_array_unref(cl->parameters);
-    g_string_chunk_free(cl->names);
+    g_clear_pointer(&cl->parameters, parameters_free);
     g_clear_pointer(&cl->queue, clReleaseCommandQueue);
     g_clear_pointer(&cl->context, clReleaseContext);
 }
@@ -87,23 +85,6 @@ set_argument(cl_kernel kernel, cl_uint index, const TspArg *arg)
         return clSetKernelArg(kernel, index, sizeof(cl_mem), &buffer->middle);
     return clSetKernelArg(kernel, index, arg->bytes,
                           arg->kind == TSP_ARG_SCALAR ? arg->scalar : NULL);
-}
-
-/* The core checks what has a known type. Behind a typedef, only the driver knows the size. */
-static int
-check_unknown_scalars(const TspHost *host, cl_kernel kernel, const GArray *parameters,
-                      const TspLaunch *launch)
-{
-    for (guint i = 0; i < parameters->len && parameters->len == launch->arg_count; i++) {
-        const TspParameter *parameter = &g_array_index(parameters, TspParameter, i);
-        const TspArg *arg = launch->args[i];
-        if (parameter->kind == TSP_PARAMETER_SCALAR && parameter->dtype == TSP_OPAQUE &&
-            arg->kind == TSP_ARG_SCALAR && set_argument(kernel, i, arg) == CL_INVALID_ARG_SIZE)
-            return host->fail(host, "argument %u is %s, but the parameter (%s %s) has another size",
-                              i, host->dtype(arg->dtype)->name, parameter->type_name,
-                              parameter->name);
-    }
-    return 0;
 }
 
 static int
@@ -123,14 +104,9 @@ opencl_compile(const TspHost *host, void *state, const TspLaunch *launch, TspKer
     if (kernel == NULL)
         return -1;
     g_ptr_array_add(cl->kernels, kernel);
-    kernel_read_parameters(kernel, cl->parameters, cl->names);
-    *compiled = (TspKernel){.handle = kernel,
-                            .has_signature = TRUE,
-                            .parameter_count = cl->parameters->len,
-                            .parameters = (const TspParameter *)(void *)cl->parameters->data};
-    if (kernel_check_geometry(host, kernel, cl->device, launch) < 0)
-        return -1;
-    return check_unknown_scalars(host, kernel, cl->parameters, launch);
+    compiled->handle = kernel;
+    parameters_read(cl->parameters, kernel, launch, compiled);
+    return kernel_check_geometry(host, kernel, cl->device, launch);
 }
 
 static int

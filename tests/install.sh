@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# An installation, used from outside the source and build trees.
+source "$(dirname "$0")/lib.sh"
+
+run env -u MAKEFLAGS make -C "$TENSPECT_BUILD" install DESTDIR="$PWD/stage"
+prints "make install" 0
+command=$(find stage -type f -name tenspect)
+headers=$(dirname "$(find "$PWD/stage" -name plugin.h)")
+example=$(find stage -name block.yaml)
+
+run "$command" run "$example" --json --set program.backend=cpu --set program.reference=null
+json "the command finds its plugins, pipelines and worker after being moved" 0 '.verdict == "clean" and .checked == 42'
+run "$command" plugins --json
+json "and none from the build tree" 0 "all(.plugins[]; .path | startswith(\"$(pwd -P)/stage/\"))"
+
+for header in "$headers"/*.h; do
+    name=tenspect/${header##*/}
+    run cc -std=c99 -pedantic -Wall -Wextra -Werror -fsyntax-only -I "$headers/.." -x c "$header"
+    prints "$name compiles alone as C99" 0
+    if command -v c++ >/dev/null; then
+        run c++ -pedantic -Wall -Wextra -Werror -fsyntax-only -I "$headers/.." -x c++ "$header"
+        prints "and as C++" 0
+    fi
+done
+
+exports() { nm -D --defined-only "$@" | awk 'NF == 3 && $3 !~ /^__odr_asan/ { print $3 }' | sort -u | xargs; }
+mapfile -t plugins < <(find stage -name '*-*.so')
+ok "each plugin exports only its descriptor" test "$(exports "${plugins[@]}")" = tsp_plugin
+ok "the library exports only what tenspect.h declares" test "$(exports "$(find stage -name libtenspect.so)")" = \
+    "$(grep -oE 'tsp_[a-z_]+\(' "$headers/tenspect.h" | tr -d '(' | sort -u | xargs)"
+
+done_testing
