@@ -111,3 +111,10 @@ plugins_analysis_show_la_SOURCES = \
 	plugins/analysis/show/print.c \
 	plugins/analysis/show/print.h \
 	plugins/analysis/show/show.c
+
+PLUGIN_MANUALS = \
+	plugins/analysis/compare/README.md \
+	plugins/analysis/origin/README.md \
+	plugins/backend/cpu/README.md \
+	plugins/backend/opencl/README.md \
+	plugins/source/npy/README.md

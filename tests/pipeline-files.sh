@@ -64,6 +64,7 @@ mistake "an alias inside its own anchor" 's/\[1_000\]/*vector/' "&vector"
 mistake "both source and program" '1s/.*/source: x.npy/' "not both"
 mistake "compare with no reference" 's/plugin: list/plugin: compare/' "bad.yaml:12:5: " "nothing to compare with"
 mistake "an empty file" 'd' "bad.yaml:1:1: " "empty"
+# shellcheck disable=SC2016 # That is sed's last line.
 mistake "a second document" '$s/$/\n---\nsource: x/' "bad.yaml:14:1: " "second YAML document"
 
 sed -e 's/copy  #.*/chatter/; s/args: .*/args: [{inout: x}]\n    - {name: copy, kernel: suite.c, args: []}/' project/good.yaml >project/late.yaml
