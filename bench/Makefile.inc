@@ -1,8 +1,19 @@
 EXTRA_PROGRAMS += bench/in-memory
 CLEANFILES += bench/in-memory$(EXEEXT)
+EXTRA_DIST += bench/whole_process.py bench/with_numpy.py
 bench_in_memory_SOURCES = bench/in-memory.c
 bench_in_memory_LDADD = core/libnumerics.la $(GLIB_LIBS)
 
-.PHONY: bench
-bench: all bench/in-memory$(EXEEXT)
+# A Python that has NumPy.
+NUMPY_INTERPRETER = /usr/bin/python3
+
+.PHONY: bench bench-in-memory bench-whole-process
+bench:
+	$(MAKE) $(AM_MAKEFLAGS) bench-in-memory
+	$(MAKE) $(AM_MAKEFLAGS) bench-whole-process
+
+bench-in-memory: bench/in-memory$(EXEEXT)
 	bench/in-memory$(EXEEXT)
+
+bench-whole-process: all
+	$(NUMPY_INTERPRETER) $(srcdir)/bench/whole_process.py ./tenspect

@@ -27,6 +27,7 @@ typedef enum {
 
 typedef enum {
     NORMAL,
+    RECTIFIED,
     FAR_MEAN,
     MASKED
 } Fill;
@@ -44,6 +45,8 @@ typedef struct {
 static const Row against_read[] = {
     {"f32 summary", SUMMARY, TSP_F32, .target = 0.7},
     {"f32 summary with sketch", SKETCH, TSP_F32, .target = 0.6},
+    {"f32 summary, half of it 0", SUMMARY, TSP_F32, .fill = RECTIFIED},
+    {"bf16 summary with sketch", SKETCH, TSP_BF16, .target = 0},
     {"f32 summary, mean 10,000 x std", SUMMARY, TSP_F32, .fill = FAR_MEAN},
     {"f32 summary, half of it -Inf", SUMMARY, TSP_F32, .fill = MASKED},
     {"f32 summary with histogram", HISTOGRAM, TSP_F32, .target = 0},
@@ -88,7 +91,9 @@ fill(char *data, const Row *row)
     for (size_t i = 0; i < PATTERN; i++) {
         double x =
             sqrt(-2 * log(1 - g_rand_double(random))) * cos(2 * G_PI * g_rand_double(random));
-        if (row->fill == FAR_MEAN)
+        if (row->fill == RECTIFIED)
+            x = MAX(x, 0);
+        else if (row->fill == FAR_MEAN)
             x += 10000;
         else if (row->fill == MASKED && i % 1024 >= 512)
             x = -INFINITY;

@@ -1,0 +1,69 @@
+"""The work of `tenspect ls` and `tenspect diff`, as a NumPy user would write it.
+
+Usage: with_numpy.py summary|metrics|allclose FILE.npy...
+"""
+
+import sys
+
+import numpy as np
+
+RTOL, ATOL = 1e-5, 1e-8
+
+
+def summary(x: np.ndarray) -> dict[str, float]:
+    is_finite = np.isfinite(x)
+    finite = x if is_finite.all() else x[is_finite]
+    magnitudes = np.abs(finite)
+    # Sums of f16 overflow, so they are made in f32.
+    wide = finite.astype(np.float32, copy=False)
+    zero = np.count_nonzero(finite == 0)
+    return {
+        "nan": np.count_nonzero(np.isnan(x)),
+        "pos_inf": np.count_nonzero(x == np.inf),
+        "neg_inf": np.count_nonzero(x == -np.inf),
+        "zero": zero,
+        "negative": np.count_nonzero(finite < 0),
+        "subnormal": np.count_nonzero(magnitudes < np.finfo(x.dtype).tiny) - zero,
+        "min": finite.min(),
+        "max": finite.max(),
+        "mean": wide.mean(),
+        "std": wide.std(),
+        "abs_mean": magnitudes.mean(dtype=np.float32),
+        "l2": np.linalg.norm(wide),
+    }
+
+
+def metrics(reference: np.ndarray, actual: np.ndarray) -> dict[str, float]:
+    both_finite = np.isfinite(reference) & np.isfinite(actual)
+    found = {
+        "nan_differs": np.count_nonzero(np.isnan(reference) != np.isnan(actual)),
+        "inf_differs": np.count_nonzero(~both_finite & (reference != actual)),
+    }
+    if not both_finite.all():
+        reference, actual = reference[both_finite], actual[both_finite]
+    error, size = np.abs(actual - reference), np.abs(reference)
+    relative = np.divide(error, size, out=np.zeros_like(error), where=size > 0)
+    reference_l2 = np.linalg.norm(reference)
+    reference_mean, actual_mean = reference.mean(), actual.mean()
+    r, a = reference - reference_mean, actual - actual_mean
+    rr, ra = r @ r, r @ a
+    return found | {
+        "outside": np.count_nonzero(error > ATOL + RTOL * size),
+        "max_abs_at": error.argmax(),
+        "max_rel_at": relative.argmax(),
+        "max_ulp_at": (error / np.spacing(size)).argmax(),
+        "relative_l2": np.linalg.norm(error) / reference_l2,
+        "cosine": reference @ actual / reference_l2 / np.linalg.norm(actual),
+        "pcc": ra / np.sqrt(rr) / np.sqrt(a @ a),
+        "slope": ra / rr,
+        "offset": actual_mean - ra / rr * reference_mean,
+    }
+
+
+def allclose(reference: np.ndarray, actual: np.ndarray) -> bool:
+    return np.allclose(actual, reference, RTOL, ATOL)
+
+
+if __name__ == "__main__":
+    work = {"summary": summary, "metrics": metrics, "allclose": allclose}[sys.argv[1]]
+    print(work(*(np.load(path).ravel() for path in sys.argv[2:])))
