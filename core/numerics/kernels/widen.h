@@ -85,8 +85,8 @@ bf16_value(uint16_t bits)
 #define CONVERT(type, function)                                                                    \
     do {                                                                                           \
         size_t at = 0;                                                                             \
-        for (; at + 32 <= count; at += 32) {                                                       \
-            for (size_t i = 0; i < 32; i++)                                                        \
+        for (; at + 16 <= count; at += 16) {                                                       \
+            for (size_t i = 0; i < 16; i++)                                                        \
                 out[at + i] = function(AT(type, raw, at + i));                                     \
         }                                                                                          \
         for (; at < count; at++)                                                                   \
