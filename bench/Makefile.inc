@@ -16,4 +16,4 @@ bench-in-memory: bench/in-memory$(EXEEXT)
 	bench/in-memory$(EXEEXT)
 
 bench-whole-process: all
-	$(NUMPY_INTERPRETER) $(srcdir)/bench/whole_process.py ./tenspect
+	$(NUMPY_INTERPRETER) -u $(srcdir)/bench/whole_process.py ./tenspect

@@ -5,6 +5,7 @@ Usage: whole_process.py TENSPECT
 
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -12,13 +13,13 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
+import numpy as np  # type: ignore[import-not-found, unused-ignore]
 
 GIB = 1 << 30
 COLUMNS = 16384
 PIECE_BYTES = 16 << 20
 ROUNDS = 3
-NUMPY = [sys.executable, Path(__file__).with_name("with_numpy.py")]
+NUMPY = [sys.executable, str(Path(__file__).with_name("with_numpy.py"))]
 
 # A child's peak starts at its parent's size, so the parent is a small process.
 PRINT_PEAK = """
@@ -107,9 +108,13 @@ def report_one_gib(tenspect: str, folder: Path) -> None:
     )
     report_memory("ls, 1 GiB", [tenspect, "ls", a])
     report_memory("diff, 1 GiB", [tenspect, "diff", a, b])
-    write_npy(b, np.float32, GIB, fortran=True)
+
+
+def report_fortran_order(tenspect: str, folder: Path) -> None:
+    a = write_npy(folder / "a.npy", np.float32, GIB, fortran=True)
+    b = write_npy(folder / "b.npy", np.float32, GIB, noisy=True, fortran=True)
     report_memory("ls, 1 GiB in Fortran order", [tenspect, "ls", b])
-    report_memory("diff, C against Fortran order, all wrong", [tenspect, "diff", a, b])
+    report_memory("diff, 1 GiB in Fortran order", [tenspect, "diff", a, b])
 
 
 def report_ten_gib(tenspect: str, folder: Path) -> None:
@@ -123,10 +128,11 @@ def report_ten_gib(tenspect: str, folder: Path) -> None:
 
 
 def main() -> None:
-    sys.stdout.reconfigure(line_buffering=True)
+    # Leave by way of the clean-up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
     print(f"Whole processes, on {os.cpu_count()} cores, against NumPy {np.__version__}")
     with tempfile.TemporaryDirectory(prefix="tenspect-bench-") as folder:
-        for report in report_start_up, report_one_gib, report_ten_gib:
+        for report in report_start_up, report_one_gib, report_fortran_order, report_ten_gib:
             report(sys.argv[1], Path(folder))
 
 

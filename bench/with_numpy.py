@@ -4,8 +4,9 @@ Usage: with_numpy.py summary|metrics|allclose FILE.npy...
 """
 
 import sys
+from collections.abc import Callable
 
-import numpy as np
+import numpy as np  # type: ignore[import-not-found, unused-ignore]
 
 RTOL, ATOL = 1e-5, 1e-8
 
@@ -61,9 +62,14 @@ def metrics(reference: np.ndarray, actual: np.ndarray) -> dict[str, float]:
 
 
 def allclose(reference: np.ndarray, actual: np.ndarray) -> bool:
-    return np.allclose(actual, reference, RTOL, ATOL)
+    return bool(np.allclose(actual, reference, RTOL, ATOL))
 
+
+WORK: dict[str, Callable[..., object]] = {
+    "summary": summary,
+    "metrics": metrics,
+    "allclose": allclose,
+}
 
 if __name__ == "__main__":
-    work = {"summary": summary, "metrics": metrics, "allclose": allclose}[sys.argv[1]]
-    print(work(*(np.load(path).ravel() for path in sys.argv[2:])))
+    print(WORK[sys.argv[1]](*(np.load(path).ravel() for path in sys.argv[2:])))
