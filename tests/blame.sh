@@ -40,6 +40,8 @@ json "a NaN is blamed where it was born, also where the reference makes it too" 
     '[errors[].op] == ["log"] and root.details.reference == "nan"'
 json "the op that swallows it is noted, and its disagreement on NaN is no error" 1 \
     '[notes[] | select(.kind == "nonfinite") | [.op, .details.role]] == [["next", "carrier"], ["relu", "swallowed"]]'
+chain "$normal, offset: 3" "log logarithm logarithm" "second copy_one_percent_up copy"
+json "a few NaNs in its input do not excuse an op's own fault" 1 '[errors[].op] == ["log", "second"]'
 chain "$normal, scale: 100" "exp exponential exponential" "soft softmax softmax"
 json "an overflow is blamed, not the NaN that follows" 1 '[errors[].op] == ["exp"] and root.details.pos_inf > 0'
 chain 'fill: nan' "first copy_one_percent_up copy"
@@ -54,9 +56,12 @@ for with in cpu null; do
 done
 with=null chain 'fill: -3e38' "sum scale scale 2" "move copy copy"
 json "a -Inf that ends up in a result is blamed where it was made" 1 '[errors[].op] == ["sum"]'
+run tenspect run program.yaml --json \
+    --set 'program.launches.1={name: quit, kernel: suite.c, args: [{out: t2}]}'
+json "but not if a crash kept it from being read" 1 '[errors[].kind] == ["crash"]'
 with=cpu
 chain "$normal" "mask mask_tail mask_tail -inf"
-json "unless the reference makes it too" 0 '.findings == []'
+json "nor if the reference makes it too" 0 '.findings == []'
 
 # sums ENTRY ROWS WIDTH FILL [ARGUMENTS...]
 sums() {

@@ -59,6 +59,7 @@ mistake "no kernel for the backend" 's/suite.c/{hip: suite.c}/' "no kernel for c
 mistake "a misspelt backend in options" 's/kernel: suite.c/&\n      options: {cpuu: -O0}/' "did you mean 'cpu'?"
 mistake "bad syntax" 's/{i32: 1e3}]/{i32: 1e3}/' "bad.yaml:11:" "from line 10"
 mistake "a tab" 's/^  backend/\tbackend/' "bad.yaml:3:1: " "not tabs"
+mistake "a no-break space" $'s/backend: /backend:\xC2\xA0/' "line 3 has a no-break space"
 mistake "an unknown alias" 's/\*vector/*vectr/' "bad.yaml:6:16: " "&vectr"
 mistake "an alias inside its own anchor" 's/\[1_000\]/*vector/' "&vector"
 mistake "both source and program" '1s/.*/source: x.npy/' "not both"

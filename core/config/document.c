@@ -60,6 +60,11 @@ advance(Reader *reader, GError **error)
                                parser->context_mark.line + 1);
     if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t')
         g_string_append(message, "; YAML is indented with spaces, not tabs");
+    const char *no_break = g_strstr_len(reader->text, (gssize)reader->length, "\u00a0");
+    if (no_break != NULL)
+        g_string_append_printf(
+            message, "; line %zu has a no-break space, which YAML does not take for a space",
+            mark_of_offset(reader, no_break - reader->text).line + 1);
     fail_at_mark(reader,
                  parser->error == YAML_READER_ERROR ? mark_of_offset(reader, parser->problem_offset)
                                                     : parser->problem_mark,

@@ -93,6 +93,7 @@ static gboolean
 halt(Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side side, const GError *problem,
      GError **error)
 {
+    g_assert(problem != NULL);
     runner->halted = TRUE;
     const char *backend = launch->sides[side].backend;
     if (problem->code != ERROR_CRASHED && problem->code != ERROR_TIMED_OUT)
@@ -205,7 +206,7 @@ observe(Runner *runner, const ProgramLaunch *launch, TspOp *op, GError **error)
         reference_run(&reference, chain, reference_faults, &reference.error);
     if (!report_faults(runner, op, faults, reference_faults, error))
         return FALSE;
-    if (problem != NULL)
+    if (outcome == NULL || problem != NULL)
         return halt(runner, launch, op, SIDE_DEVICE, problem, error);
 
     op->host_begin = outcome->times.host_begin;

@@ -25,7 +25,7 @@ struct Replayed {
 /* What an op's inputs bring with them. */
 typedef struct {
     uint64_t largest;
-    gboolean faulty_nonfinite;
+    uint64_t nonfinite; /* Elements, in those that follow from a fault. */
     Drift drift;
 } Intake;
 
@@ -76,8 +76,8 @@ take_stock(const Replayed *replayed, const OpState *op)
             lineage_cause(replayed->lineage, input) != 0
                 ? replayed->host->summary(replayed->host, input, TSP_SUMMARY_NONFINITE)
                 : NULL;
-        intake.faulty_nonfinite |=
-            summary != NULL && summary->nan + summary->pos_inf + summary->neg_inf > 0;
+        if (summary != NULL)
+            intake.nonfinite += summary->nan + summary->pos_inf + summary->neg_inf;
     }
     return intake;
 }
@@ -117,9 +117,15 @@ judge_isolated(Replayed *replayed, const Pair *pair, double terms, const Intake 
             replayed->worst = found->relative_l2;
         return 0;
     }
-    /* Backends disagree on what fmax or a cast makes of a NaN. The NaN is the fault, not that. */
-    *finding =
-        verdict_mismatch(pair, "isolated", position, intake->faulty_nonfinite ? op->inherited : 0);
+    /*
+     * Backends disagree on what fmax or a cast makes of a NaN, and then the NaN is the fault. More
+     * wrong finite results than there were NaNs are a fault of this op's own.
+     */
+    gboolean follows =
+        intake->nonfinite > 0 &&
+        found->outside - found->nan_differs - found->inf_differs <= intake->nonfinite &&
+        found->outside > 0;
+    *finding = verdict_mismatch(pair, "isolated", position, follows ? op->inherited : 0);
     replayed->has_errors = TRUE;
     return *finding != 0 ? 0 : -1;
 }

@@ -22,7 +22,8 @@ typedef struct {
 typedef struct {
     Lineage *lineage;
     GHashTable *holdings;
-    Account *latest; /* A suspect in the latest tensor of a source that has no data flow. */
+    Account *latest;    /* A suspect in the latest tensor of a source that has no data flow. */
+    gboolean cut_short; /* So what is left unread was not meant to be a result. */
 } Origin;
 
 static void
@@ -266,6 +267,9 @@ origin_event(const TspHost *host, void *state, const TspEvent *event)
         status = see_tensor(host, origin, event->tensor);
     if (event->type == TSP_EVENT_OP_END)
         status = mention_swallowing(host, origin, lineage_op(origin->lineage, event->op));
+    if (event->type == TSP_EVENT_FINDING)
+        origin->cut_short |= g_str_equal(event->finding->kind, "crash") ||
+                             g_str_equal(event->finding->kind, "timeout");
     lineage_observe(origin->lineage, event);
     return status;
 }
@@ -276,7 +280,7 @@ origin_finish(G_GNUC_UNUSED const TspHost *host, void *state)
     Origin *origin = state;
     GHashTableIter holdings;
     g_hash_table_iter_init(&holdings, origin->holdings);
-    for (void *holding; g_hash_table_iter_next(&holdings, NULL, &holding);) {
+    for (void *holding; !origin->cut_short && g_hash_table_iter_next(&holdings, NULL, &holding);) {
         if (settle(holding) < 0)
             return -1;
     }
