@@ -32,12 +32,18 @@ Command = list[str | Path]
 
 
 def write_npy(
-    path: Path, dtype: type, size: int, *, noisy: bool = False, fortran: bool = False
+    path: Path,
+    dtype: type,
+    size: int,
+    *,
+    noisy: bool = False,
+    fortran: bool = False,
+    factor: float = 1,
 ) -> Path:
     """Writes normal values. A noisy file differs from a plain one as rounding would make it."""
     random = np.random.default_rng(1)
     item_size = np.dtype(dtype).itemsize
-    piece = random.standard_normal(PIECE_BYTES // item_size)
+    piece = factor * random.standard_normal(PIECE_BYTES // item_size)
     if noisy:
         piece *= 1 + np.finfo(dtype).eps * random.uniform(-1, 1, piece.size)
     header = {
@@ -108,6 +114,8 @@ def report_one_gib(tenspect: str, folder: Path) -> None:
     )
     report_memory("ls, 1 GiB", [tenspect, "ls", a])
     report_memory("diff, 1 GiB", [tenspect, "diff", a, b])
+    b = write_npy(folder / "b.npy", np.float32, GIB, factor=2)
+    report_memory("failing diff, 1 GiB", [tenspect, "diff", a, b])
 
 
 def report_fortran_order(tenspect: str, folder: Path) -> None:
@@ -115,6 +123,8 @@ def report_fortran_order(tenspect: str, folder: Path) -> None:
     b = write_npy(folder / "b.npy", np.float32, GIB, noisy=True, fortran=True)
     report_memory("ls, 1 GiB in Fortran order", [tenspect, "ls", b])
     report_memory("diff, 1 GiB in Fortran order", [tenspect, "diff", a, b])
+    b = write_npy(folder / "b.npy", np.float32, GIB, fortran=True, factor=2)
+    report_memory("failing diff, 1 GiB in Fortran order", [tenspect, "diff", a, b])
 
 
 def report_ten_gib(tenspect: str, folder: Path) -> None:

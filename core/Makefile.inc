@@ -25,6 +25,8 @@ core_libcore_la_SOURCES = \
 	core/flow/flow.h \
 	core/flow/folder.c \
 	core/flow/folder.h \
+	core/flow/kept.c \
+	core/flow/kept.h \
 	core/flow/op.c \
 	core/flow/op.h \
 	core/flow/run.c \

@@ -35,6 +35,8 @@ pair("offset", x, x + 1)
 pair("transposed", x[:200], x[:200].T.copy())
 pair("reshaped", x, x.T.copy().reshape(x.shape))
 pair("turned", x, x.T.copy())
+pair("turned-fortran", x, x.T)
+pair("scaled-fortran", np.asfortranarray(x), 2 * x)
 pair("zero_region", x, changed(x, np.s_[268:, 168:], 0))
 pair("sparse", x, changed(x, (7, 9), x[7, 9] + 0.01))
 pair("nan", x, changed(x, (7, 9), np.nan))
@@ -73,6 +75,8 @@ fails offset offset '.details.offset | near(1)'
 fails transposed transposed
 fails reshaped transposed
 fails turned transposed '.details.shape == "[200, 300]"'
+fails turned-fortran transposed
+fails scaled-fortran scaled
 fails zero_region zero_region '.details.region == "[268:300, 168:200]"'
 fails sparse sparse '.index == [7, 9] and .details.count == 1'
 fails nan sparse '.index == [7, 9] and .details.actual == "nan"'

@@ -2,6 +2,7 @@
 
 #include "core/config/options.h"
 #include "core/error.h"
+#include "core/flow/kept.h"
 #include "core/flow/source.h"
 #include "core/flow/storage.h"
 #include "core/flow/tensor.h"
@@ -292,8 +293,9 @@ static const TspHost host_table = {
     .compare = tensor_compare,
     .skip = tensor_skip,
     .variant = tensor_variant,
-    .keep = tensor_keep,
-    .release = tensor_release,
+    .keep = kept_new,
+    .permute = kept_permute,
+    .release = kept_release,
     .cursor_open = host_cursor_open,
     .cursor_next = host_cursor_next,
     .cursor_close = host_cursor_close,

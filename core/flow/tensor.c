@@ -1,14 +1,9 @@
 #include "core/flow/tensor.h"
 
 #include "core/error.h"
-#include "core/flow/op.h"
-#include "core/flow/stage.h"
 #include "core/flow/storage.h"
-#include "core/value.h"
 
 #include <errno.h>
-
-#define KEEP_BUDGET ((uint64_t)1 << 30)
 
 /* Whether every element lies inside the storage, with no overflow on the way. */
 static gboolean
@@ -106,29 +101,30 @@ report_unreadable(const TspHost *host, Tensor *tensor, int code)
                                      .tensor = tensor->public.name});
 }
 
-static gboolean
-is_stored(const TspTensor *tensor)
+gboolean
+tensor_is_stored(const TspTensor *tensor)
 {
     return tensor->view.data == NULL && tensor->storage != NULL;
 }
 
-static gboolean
-has_values(const Tensor *tensor)
+gboolean
+tensor_is_readable(const Tensor *tensor)
 {
     const TspView *view = &tensor->public.view;
     return view->dtype != TSP_OPAQUE && !tensor->unreadable &&
-           (view->data != NULL || is_stored(&tensor->public) || tsp_view_count(view) == 0);
+           (view->data != NULL || tensor_is_stored(&tensor->public) || tsp_view_count(view) == 0);
 }
 
 static gboolean
 values_begin(const TspHost *host, Tensor *tensor, Values *values)
 {
-    if (!has_values(tensor)) {
+    if (!tensor_is_readable(tensor)) {
         tensor_skip(host, &tensor->public);
         return FALSE;
     }
     *values = (Values){.view = tensor->public.view, .offset = tensor->public.offset};
-    int code = is_stored(&tensor->public) ? storage_begin(tensor->public.storage, values) : 0;
+    int code =
+        tensor_is_stored(&tensor->public) ? storage_begin(tensor->public.storage, values) : 0;
     if (code != 0)
         report_unreadable(host, tensor, code);
     return code == 0;
@@ -138,7 +134,7 @@ values_begin(const TspHost *host, Tensor *tensor, Values *values)
 static gboolean
 values_end(const TspHost *host, Tensor *tensor, int code)
 {
-    if (is_stored(&tensor->public))
+    if (tensor_is_stored(&tensor->public))
         storage_end(tensor->public.storage);
     if (code != 0)
         report_unreadable(host, tensor, code);
@@ -196,6 +192,7 @@ tensor_read(const TspHost *host, const TspTensor *tensor, uint64_t first, uint64
     Values values;
     if (!values_begin(host, (Tensor *)tensor, &values))
         return -1;
+    run_progress(((Tensor *)tensor)->run, tensor->name, first, total);
     int code = values_read(&values, first, count, dtype, out);
     return values_end(host, (Tensor *)tensor, code) ? 0 : -1;
 }
@@ -249,88 +246,4 @@ tensor_variant(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, TspVa
     if (!tensor_init(*slot, self->run, &other, NULL))
         drop_variant(slot);
     return (const TspTensor *)*slot;
-}
-
-static gboolean
-copy_live_values(const Tensor *original, Tensor *copy)
-{
-    const TspView *view = &original->public.view;
-    uint64_t count = tsp_view_count(view), bytes = count * dtype_info(view->dtype)->size;
-    void *data = bytes <= KEEP_BUDGET - copy->run->copied_bytes ? g_try_malloc(bytes + 1) : NULL;
-    if (data == NULL || values_read(&(Values){.view = *view}, 0, count, view->dtype, data) != 0) {
-        g_free(data);
-        return FALSE;
-    }
-    copy->public.view.data = data;
-    copy->public.view.flags = 0;
-    g_free((void *)copy->public.view.strides);
-    copy->public.view.strides = NULL;
-    copy->copied_bytes = bytes;
-    copy->run->copied_bytes += bytes;
-    return TRUE;
-}
-
-static int64_t *
-copy_dims(const int64_t *dims, int32_t ndim)
-{
-    return dims != NULL ? g_memdup2(dims, ndim * sizeof *dims) : NULL;
-}
-
-const TspTensor *
-tensor_keep(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, int values)
-{
-    const Tensor *self = (const Tensor *)tensor;
-    Tensor *copy = g_new(Tensor, 1);
-    *copy = (Tensor){.public = *tensor,
-                     .run = self->run,
-                     .summary = self->summary,
-                     .tally = self->tally,
-                     .unreadable = self->unreadable};
-    if (self->summary.sketch != NULL)
-        copy->summary.sketch = copy->sketch = g_memdup2(self->summary.sketch, sizeof(TspSketch));
-    copy->summary.histogram = NULL;
-    copy->summary.parts &= ~(uint32_t)TSP_SUMMARY_HISTOGRAM;
-
-    TspTensor *kept = &copy->public;
-    int32_t ndim = tensor->view.ndim;
-    kept->name = g_strdup(tensor->name);
-    kept->op = op_ref(tensor->op);
-    kept->view.data = NULL;
-    kept->view.shape = copy_dims(tensor->view.shape, ndim);
-    kept->view.strides = copy_dims(tensor->view.strides, ndim);
-    kept->original_strides = copy_dims(
-        tensor->original_strides != NULL ? tensor->original_strides : tensor->view.strides, ndim);
-    kept->storage = values && is_stored(tensor) ? storage_ref(tensor->storage) : NULL;
-    kept->dtype_name = g_strdup(tensor->dtype_name);
-    kept->device = g_strdup(tensor->device);
-    kept->attributes = value_copy(&tensor->attributes);
-    kept->summary = copy->summary.parts != 0 ? &copy->summary : NULL;
-    kept->variant = NULL;
-
-    if (values && tensor->view.data != NULL && has_values(self) && !copy_live_values(self, copy)) {
-        tensor_release(kept);
-        return NULL;
-    }
-    return kept;
-}
-
-void
-tensor_release(const TspTensor *kept)
-{
-    if (kept == NULL)
-        return;
-    Tensor *self = (Tensor *)kept;
-    self->run->copied_bytes -= self->copied_bytes;
-    g_free((void *)kept->name);
-    op_unref(kept->op);
-    g_free((void *)kept->view.data);
-    g_free((void *)kept->view.shape);
-    g_free((void *)kept->view.strides);
-    g_free((void *)kept->original_strides);
-    storage_unref(kept->storage);
-    g_free((void *)kept->dtype_name);
-    g_free((void *)kept->device);
-    value_clear(&self->public.attributes);
-    tensor_clear(self);
-    g_free(self);
 }

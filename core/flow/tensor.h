@@ -1,4 +1,4 @@
-/* The core's side of a tensor: its shared summary, its values, and copies that outlive an event. */
+/* The core's side of a tensor: its shared summary, its values and its variants. */
 #pragma once
 
 #include "core/flow/run.h"
@@ -18,11 +18,15 @@ struct Tensor {
     } tally;
     gboolean unreadable;
     uint64_t copied_bytes;
+    gboolean borrows_values;
 };
 
 /* Borrows all that `original` points to. Refuses a view that does not fit its storage. */
 gboolean tensor_init(Tensor *tensor, Run *run, const TspTensor *original, GError **error);
 void tensor_clear(Tensor *tensor);
+
+gboolean tensor_is_stored(const TspTensor *tensor);
+gboolean tensor_is_readable(const Tensor *tensor);
 
 /* These are TspHost's functions of the same names. */
 const TspSummary *tensor_summary(const TspHost *host, const TspTensor *tensor, uint32_t parts);
@@ -32,5 +36,3 @@ int tensor_compare(const TspHost *host, const TspTensor *reference, const TspTen
                    const TspTolerance *tolerance, TspComparison *comparison);
 void tensor_skip(const TspHost *host, const TspTensor *tensor);
 const TspTensor *tensor_variant(const TspHost *host, const TspTensor *tensor, TspVariant variant);
-const TspTensor *tensor_keep(const TspHost *host, const TspTensor *tensor, int values);
-void tensor_release(const TspTensor *kept);

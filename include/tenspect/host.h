@@ -105,6 +105,11 @@ struct TspHost {
      * the answer is NULL past the memory budget.
      */
     const TspTensor *(*keep)(const TspHost *host, const TspTensor *tensor, int values);
+    /*
+     * The same values with dimension `order[i]` as dimension i; NULL on failure. Nothing is copied,
+     * so release() it while `tensor` is still valid.
+     */
+    const TspTensor *(*permute)(const TspHost *host, const TspTensor *tensor, const int32_t *order);
     void (*release)(const TspTensor *kept);
 
     /*

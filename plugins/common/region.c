@@ -5,8 +5,19 @@
 void
 region_add(Region *region, int64_t position)
 {
+    /* Within the row of the last element added, only the last dimension can widen the box. */
+    int32_t last = region->view->ndim - 1;
+    int64_t column = position - region->row;
+    if (region->count > 0 && last >= 0 && column >= 0 && column < region->view->shape[last]) {
+        region->count++;
+        region->start[last] = MIN(region->start[last], column);
+        region->end[last] = MAX(region->end[last], column + 1);
+        return;
+    }
+
     int64_t index[TSP_MAX_DIMS];
     tsp_view_index(region->view, position, index);
+    region->row = last >= 0 ? position - index[last] : 0;
     gboolean is_first = region->count++ == 0;
     if (is_first)
         region->first = position;

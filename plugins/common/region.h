@@ -9,6 +9,7 @@ typedef struct {
     const TspView *view;
     uint64_t count;
     int64_t first; /* The position added first. */
+    int64_t row;   /* Where the row of the latest one starts. */
     int64_t start[TSP_MAX_DIMS], end[TSP_MAX_DIMS];
 } Region;
 

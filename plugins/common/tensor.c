@@ -17,6 +17,14 @@ tensor_has_values(const TspTensor *tensor)
            (view->data != NULL || tensor->storage != NULL || tsp_view_count(view) == 0);
 }
 
+uint64_t
+tensor_piece_elements(const TspTensor *tensor)
+{
+    /* A row of a strided file is spread over all of it, so only many rows at once read well. */
+    gboolean is_scattered = tensor->storage != NULL && tensor->view.strides != NULL;
+    return CLAMP(tsp_view_count(&tensor->view), 1, is_scattered ? 1u << 22 : 1u << 14);
+}
+
 const char *
 tensor_dtype_name(const TspHost *host, const TspTensor *tensor)
 {

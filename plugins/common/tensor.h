@@ -6,6 +6,8 @@
 
 /* Whether it is not opaque, and its source has its elements. */
 gboolean tensor_has_values(const TspTensor *tensor);
+/* How many elements to read at a time, in going through all of them. At least 1. */
+uint64_t tensor_piece_elements(const TspTensor *tensor);
 const char *tensor_dtype_name(const TspHost *host, const TspTensor *tensor);
 const char *tensor_direction_name(const TspTensor *tensor);
 /* "norm#1 input 0", where #1 is the call. */

@@ -1,5 +1,7 @@
 #include "plugins/analysis/compare/pair.h"
 
+#include "plugins/common/tensor.h"
+
 #include <math.h>
 
 gboolean
@@ -13,9 +15,10 @@ pair_accepts(const TspTolerance *tolerance, double reference, double actual)
 Piece *
 piece_new(const Pair *pair)
 {
-    Piece *piece = g_new(Piece, 1);
-    piece->pair = pair;
-    piece->first = piece->count = 0;
+    uint64_t capacity =
+        MAX(tensor_piece_elements(pair->reference), tensor_piece_elements(pair->actual));
+    Piece *piece = g_malloc(sizeof *piece + 2 * capacity * sizeof(double));
+    *piece = (Piece){pair, .capacity = capacity, piece->values, piece->values + capacity};
     return piece;
 }
 
@@ -31,7 +34,7 @@ piece_next(Piece *piece)
     const Pair *pair = piece->pair;
     const TspHost *host = pair->host;
     piece->first += piece->count;
-    piece->count = MIN(PIECE_ELEMENTS, tsp_view_count(&pair->actual->view) - piece->first);
+    piece->count = MIN(piece->capacity, tsp_view_count(&pair->actual->view) - piece->first);
     return piece->count > 0 &&
            host->read(host, pair->reference, piece->first, piece->count, TSP_F64,
                       piece->reference) == 0 &&

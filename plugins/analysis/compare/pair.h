@@ -15,17 +15,15 @@ typedef struct {
 /* Whether an element is inside the tolerance, by the same rule as TspHost.compare. */
 gboolean pair_accepts(const TspTolerance *tolerance, double reference, double actual);
 
-enum {
-    PIECE_ELEMENTS = 16384
-};
-
 /* Walks both tensors in step. */
 typedef struct {
     const Pair *pair;
-    uint64_t first, count;
-    double reference[PIECE_ELEMENTS], actual[PIECE_ELEMENTS];
+    uint64_t first, count, capacity;
+    double *reference, *actual;
+    double values[];
 } Piece;
 
+/* Free it with g_free(). */
 Piece *piece_new(const Pair *pair);
 /* FALSE at the end, or where a side cannot be read. */
 gboolean piece_next(Piece *piece);

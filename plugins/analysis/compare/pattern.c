@@ -7,7 +7,7 @@
 #include <math.h>
 
 enum {
-    TILE = 128,
+    SPOT_CHECKS = 16,
     SPARSE_SHARE = 100
 };
 
@@ -27,7 +27,7 @@ fit(const Pair *pair, Survey *survey)
 {
     g_autofree Piece *piece = piece_new(pair);
     uint64_t first = (uint64_t)MAX(pair->comparison.first_outside, 0);
-    piece->first = first - first % PIECE_ELEMENTS;
+    piece->first = first - first % piece->capacity;
     long double products = 0, squares = 0, differences = 0, count = 0;
     for (uint64_t i = 0, read = piece_next(piece); read && i < piece->count; i++) {
         long double reference = piece->reference[i], actual = piece->actual[i];
@@ -86,54 +86,33 @@ is_zero_throughout(const Pair *pair, const Region *region)
     return TRUE;
 }
 
-typedef struct {
-    uint64_t first; /* The position of the matrix. */
-    uint64_t rows, columns;
-} Matrix;
-
+/* Whether `turned`, with its last two dimensions swapped, has the elements of the pair's other
+ * side. */
 static gboolean
-read_tile(const Pair *pair, const TspTensor *tensor, Matrix matrix, uint64_t row, uint64_t column,
-          double tile[TILE][TILE])
+agrees_when_turned(const Pair *pair, const TspTensor *turned)
 {
-    for (uint64_t i = 0; i < MIN(TILE, matrix.rows - row); i++) {
-        if (pair->host->read(pair->host, tensor, matrix.first + (row + i) * matrix.columns + column,
-                             MIN(TILE, matrix.columns - column), TSP_F64, tile[i]) < 0)
-            return FALSE;
-    }
-    return TRUE;
-}
+    const TspHost *host = pair->host;
+    int32_t ndim = turned->view.ndim, order[TSP_MAX_DIMS];
+    if (ndim < 2 || turned->view.shape[ndim - 1] < 2 || turned->view.shape[ndim - 2] < 2)
+        return FALSE;
+    for (int32_t dim = 0; dim < ndim; dim++)
+        order[dim] = dim < ndim - 2 ? dim : 2 * ndim - 3 - dim;
+    const TspTensor *permuted = host->permute(host, turned, order);
+    const TspTensor *reference = turned == pair->reference ? permuted : pair->reference;
+    const TspTensor *actual = turned == pair->reference ? pair->actual : permuted;
 
-/* `matrix` is how the reference is read; `actual` is read with rows and columns swapped. */
-static gboolean
-matrix_is_transposed(const Pair *pair, Matrix matrix, double (*tiles)[TILE][TILE])
-{
-    Matrix swapped = {matrix.first, matrix.columns, matrix.rows};
-    for (uint64_t row = 0; row < matrix.rows; row += TILE) {
-        for (uint64_t column = 0; column < matrix.columns; column += TILE) {
-            if (!read_tile(pair, pair->reference, matrix, row, column, tiles[0]) ||
-                !read_tile(pair, pair->actual, swapped, column, row,
-                           tiles[1])) /* NOLINT: swapped */
-                return FALSE;
-            for (uint64_t i = 0; i < MIN(TILE, matrix.rows - row); i++) {
-                for (uint64_t j = 0; j < MIN(TILE, matrix.columns - column); j++) {
-                    if (!pair_accepts(&pair->tolerance, tiles[0][i][j], tiles[1][j][i]))
-                        return FALSE;
-                }
-            }
-        }
+    /* A few elements refute most guesses, and spare a pass over everything. */
+    gboolean agrees = permuted != NULL;
+    for (uint64_t i = 1, count = tsp_view_count(&turned->view); agrees && i <= SPOT_CHECKS; i++) {
+        int64_t position = (int64_t)(i * 2654435761u % count);
+        agrees = pair_accepts(&pair->tolerance, tensor_element(host, reference, position),
+                              tensor_element(host, actual, position));
     }
-    return TRUE;
-}
-
-static gboolean
-all_transposed(const Pair *pair, uint64_t rows, uint64_t columns)
-{
-    g_autofree void *tiles = g_malloc(sizeof(double[2][TILE][TILE]));
-    for (uint64_t first = 0; first < tsp_view_count(&pair->actual->view); first += rows * columns) {
-        if (!matrix_is_transposed(pair, (Matrix){first, rows, columns}, tiles))
-            return FALSE;
-    }
-    return TRUE;
+    TspComparison found;
+    agrees = agrees && host->compare(host, reference, actual, &pair->tolerance, &found) == 0 &&
+             found.outside == 0;
+    host->release(permuted);
+    return agrees;
 }
 
 static gboolean
@@ -146,15 +125,10 @@ is_complex(const Pair *pair)
 gboolean
 pattern_is_transposed(const Pair *pair)
 {
-    const TspView *view = &pair->reference->view;
-    if (view->ndim < 2 || is_complex(pair) ||
-        tsp_view_count(view) != tsp_view_count(&pair->actual->view))
-        return FALSE;
-    uint64_t height = view->shape[view->ndim - 2], width = view->shape[view->ndim - 1];
-    /* Either side may be the one that has the other layout. */
-    return height > 1 && width > 1 &&
-           (all_transposed(pair, height, width) ||
-            (height != width && all_transposed(pair, width, height)));
+    /* With equal shapes, either side may be the one that has the other layout. */
+    uint64_t count = tsp_view_count(&pair->reference->view);
+    return count > 0 && count == tsp_view_count(&pair->actual->view) &&
+           (agrees_when_turned(pair, pair->reference) || agrees_when_turned(pair, pair->actual));
 }
 
 static void

@@ -151,7 +151,7 @@ count_beyond(const Pair *pair, double factor, guint8 *excused, int64_t *first)
     const TspHost *host = pair->host;
     const TspTensor *nudged = host->variant(host, pair->actual, TSP_VARIANT_NUDGED);
     g_autofree Piece *piece = piece_new(pair);
-    g_autofree double *moved = g_new(double, PIECE_ELEMENTS);
+    g_autofree double *moved = g_new(double, piece->capacity);
     uint64_t beyond = 0;
     while (nudged != NULL && piece_next(piece) &&
            host->read(host, nudged, piece->first, piece->count, TSP_F64, moved) == 0) {

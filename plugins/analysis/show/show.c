@@ -9,8 +9,7 @@
 #include <tenspect/plugin.h>
 
 enum {
-    MOST_LISTED = 12,
-    SAVE_PIECE_BYTES = 1 << 20
+    MOST_LISTED = 12
 };
 
 typedef struct {
@@ -119,9 +118,10 @@ save(const TspHost *host, const TspTensor *tensor, const char *path)
         return -1;
 
     uint64_t size = host->dtype(tensor->view.dtype)->size, count = tsp_view_count(&tensor->view);
-    g_autofree void *piece = g_malloc(SAVE_PIECE_BYTES);
-    for (uint64_t first = 0; first < count; first += SAVE_PIECE_BYTES / size) {
-        uint64_t length = MIN(SAVE_PIECE_BYTES / size, count - first);
+    uint64_t capacity = tensor_piece_elements(tensor);
+    g_autofree void *piece = g_malloc(capacity * size);
+    for (uint64_t first = 0; first < count; first += capacity) {
+        uint64_t length = MIN(capacity, count - first);
         if (host->read(host, tensor, first, length, tensor->view.dtype, piece) < 0)
             return host->fail(host, "'%s' cannot be read, so %s was not written", tensor->name,
                               path);

@@ -1,0 +1,123 @@
+#include "core/flow/kept.h"
+
+#include "core/flow/op.h"
+#include "core/flow/storage.h"
+#include "core/flow/tensor.h"
+#include "core/value.h"
+
+#define KEEP_BUDGET ((uint64_t)1 << 30)
+
+static gboolean
+copy_live_values(const Tensor *original, Tensor *copy)
+{
+    const TspView *view = &original->public.view;
+    uint64_t count = tsp_view_count(view), bytes = count * dtype_info(view->dtype)->size;
+    void *data = bytes <= KEEP_BUDGET - copy->run->copied_bytes ? g_try_malloc(bytes + 1) : NULL;
+    if (data == NULL || values_read(&(Values){.view = *view}, 0, count, view->dtype, data) != 0) {
+        g_free(data);
+        return FALSE;
+    }
+    copy->public.view.data = data;
+    copy->public.view.flags = 0;
+    g_free((void *)copy->public.view.strides);
+    copy->public.view.strides = NULL;
+    copy->copied_bytes = bytes;
+    copy->run->copied_bytes += bytes;
+    return TRUE;
+}
+
+static int64_t *
+copy_dims(const int64_t *dims, int32_t ndim)
+{
+    return dims != NULL ? g_memdup2(dims, ndim * sizeof *dims) : NULL;
+}
+
+const TspTensor *
+kept_new(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, int values)
+{
+    const Tensor *self = (const Tensor *)tensor;
+    Tensor *copy = g_new(Tensor, 1);
+    *copy = (Tensor){.public = *tensor,
+                     .run = self->run,
+                     .summary = self->summary,
+                     .tally = self->tally,
+                     .unreadable = self->unreadable};
+    if (self->summary.sketch != NULL)
+        copy->summary.sketch = copy->sketch = g_memdup2(self->summary.sketch, sizeof(TspSketch));
+    copy->summary.histogram = NULL;
+    copy->summary.parts &= ~(uint32_t)TSP_SUMMARY_HISTOGRAM;
+
+    TspTensor *kept = &copy->public;
+    int32_t ndim = tensor->view.ndim;
+    kept->name = g_strdup(tensor->name);
+    kept->op = op_ref(tensor->op);
+    kept->view.data = NULL;
+    kept->view.shape = copy_dims(tensor->view.shape, ndim);
+    kept->view.strides = copy_dims(tensor->view.strides, ndim);
+    kept->original_strides = copy_dims(
+        tensor->original_strides != NULL ? tensor->original_strides : tensor->view.strides, ndim);
+    kept->storage = values && tensor_is_stored(tensor) ? storage_ref(tensor->storage) : NULL;
+    kept->dtype_name = g_strdup(tensor->dtype_name);
+    kept->device = g_strdup(tensor->device);
+    kept->attributes = value_copy(&tensor->attributes);
+    kept->summary = copy->summary.parts != 0 ? &copy->summary : NULL;
+    kept->variant = NULL;
+
+    if (values && tensor->view.data != NULL && tensor_is_readable(self) &&
+        !copy_live_values(self, copy)) {
+        kept_release(kept);
+        return NULL;
+    }
+    return kept;
+}
+
+void
+kept_release(const TspTensor *kept)
+{
+    if (kept == NULL)
+        return;
+    Tensor *self = (Tensor *)kept;
+    self->run->copied_bytes -= self->copied_bytes;
+    g_free((void *)kept->name);
+    op_unref(kept->op);
+    if (!self->borrows_values)
+        g_free((void *)kept->view.data);
+    g_free((void *)kept->view.shape);
+    g_free((void *)kept->view.strides);
+    g_free((void *)kept->original_strides);
+    storage_unref(kept->storage);
+    g_free((void *)kept->dtype_name);
+    g_free((void *)kept->device);
+    value_clear(&self->public.attributes);
+    tensor_clear(self);
+    g_free(self);
+}
+
+const TspTensor *
+kept_permute(const TspHost *host, const TspTensor *tensor, const int32_t *order)
+{
+    const TspView *view = &tensor->view;
+    int64_t shape[TSP_MAX_DIMS], strides[TSP_MAX_DIMS], row_major[TSP_MAX_DIMS], stride = 1;
+    for (int32_t dim = view->ndim - 1; dim >= 0; dim--) {
+        row_major[dim] = stride;
+        stride *= view->shape[dim];
+    }
+    uint64_t used = 0;
+    for (int32_t dim = 0; dim < view->ndim; dim++) {
+        if (order[dim] < 0 || order[dim] >= view->ndim || (used >> order[dim] & 1)) {
+            host->fail(host, "permute() needs each dimension of '%s' once", tensor->name);
+            return NULL;
+        }
+        used |= (uint64_t)1 << order[dim];
+        shape[dim] = view->shape[order[dim]];
+        strides[dim] = (view->strides != NULL ? view->strides : row_major)[order[dim]];
+    }
+
+    Tensor permuted = {.public = *tensor, .run = ((const Tensor *)tensor)->run};
+    permuted.public.view.shape = shape;
+    permuted.public.view.strides = permuted.public.original_strides = strides;
+    Tensor *copy = (Tensor *)kept_new(host, &permuted.public, view->data == NULL);
+    copy->public.view.data = view->data;
+    copy->borrows_values = TRUE;
+    return &copy->public;
+}
