@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np  # type: ignore[import-not-found, unused-ignore]
+import numpy as np
 
 GIB = 1 << 30
 COLUMNS = 16384
@@ -53,7 +53,7 @@ def write_npy(
     }
     data = piece.astype(dtype).tobytes()
     with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, header)
+        np.lib.format.write_array_header_1_0(file, header)  # type: ignore[no-untyped-call]
         for _ in range(size // PIECE_BYTES):
             file.write(data)
         # Writing back in the background would compete with what is timed.

@@ -4,14 +4,16 @@ Usage: with_numpy.py summary|metrics|allclose FILE.npy...
 """
 
 import sys
+from typing import Any
 from collections.abc import Callable
 
-import numpy as np  # type: ignore[import-not-found, unused-ignore]
+import numpy as np
+from numpy.typing import NDArray
 
 RTOL, ATOL = 1e-5, 1e-8
 
 
-def summary(x: np.ndarray) -> dict[str, float]:
+def summary(x: NDArray[Any]) -> dict[str, float]:
     is_finite = np.isfinite(x)
     finite = x if is_finite.all() else x[is_finite]
     magnitudes = np.abs(finite)
@@ -34,7 +36,7 @@ def summary(x: np.ndarray) -> dict[str, float]:
     }
 
 
-def metrics(reference: np.ndarray, actual: np.ndarray) -> dict[str, float]:
+def metrics(reference: NDArray[Any], actual: NDArray[Any]) -> dict[str, float]:
     both_finite = np.isfinite(reference) & np.isfinite(actual)
     found = {
         "nan_differs": np.count_nonzero(np.isnan(reference) != np.isnan(actual)),
@@ -61,7 +63,7 @@ def metrics(reference: np.ndarray, actual: np.ndarray) -> dict[str, float]:
     }
 
 
-def allclose(reference: np.ndarray, actual: np.ndarray) -> bool:
+def allclose(reference: NDArray[Any], actual: NDArray[Any]) -> bool:
     return bool(np.allclose(actual, reference, RTOL, ATOL))
 
 

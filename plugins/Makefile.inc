@@ -3,6 +3,7 @@ plugins_libcommon_la_LIBADD = $(GLIB_LIBS) -lm
 plugins_libcommon_la_SOURCES = \
 	plugins/common/artifact.c \
 	plugins/common/artifact.h \
+	plugins/common/clock.h \
 	plugins/common/format.c \
 	plugins/common/format.h \
 	plugins/common/lineage.c \

@@ -4,6 +4,7 @@
 #include "core/loader.h"
 #include "core/program/wire.h"
 #include "core/value.h"
+#include "plugins/common/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +12,6 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <time.h>
 #include <unistd.h>
 
 typedef struct {
@@ -172,14 +172,6 @@ serve_compile(Server *server, const TspValue *original, TspValue *reply, GError 
     return TRUE;
 }
 
-static int64_t
-now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 static gboolean
 serve_run(Server *server, const TspValue *request, GError **error)
 {
@@ -193,14 +185,14 @@ serve_run(Server *server, const TspValue *request, GError **error)
     for (guint i = 0; status == 0 && i < prepared->transfers->len; i++)
         status =
             backend->upload(host, state, transfers[i].buffer, server->memory + transfers[i].offset);
-    int64_t host_begin = now(), device_begin = 0, device_end = 0;
+    int64_t host_begin = clock_nanoseconds(), device_begin = 0, device_end = 0;
     if (status == 0)
         status = backend->launch(host, state, prepared->kernel, &prepared->launch);
     if (status == 0) {
         WIRE_SEND(WIRE_SOCKET, TSP_TEXT("type", "done"));
         status = backend->wait(host, state, &device_begin, &device_end);
     }
-    int64_t host_end = now();
+    int64_t host_end = clock_nanoseconds();
     if (status == 0)
         WIRE_SEND(WIRE_SOCKET, TSP_TEXT("type", "done"), TSP_INT("host_begin", host_begin),
                   TSP_INT("host_end", host_end), TSP_INT("device_begin", device_begin),

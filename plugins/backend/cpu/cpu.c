@@ -2,6 +2,7 @@
 #include "plugins/backend/cpu/build.h"
 #include "plugins/backend/cpu/prototype.h"
 #include "plugins/common/artifact.h"
+#include "plugins/common/clock.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Unmapped space beyond each guard band: an access that jumps the band crashes, and harms nothing.
@@ -255,14 +255,6 @@ cpu_launch(G_GNUC_UNUSED const TspHost *host, void *state, void *kernel, const T
     return 0;
 }
 
-static int64_t
-now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 static int
 cpu_wait(G_GNUC_UNUSED const TspHost *host, void *state, int64_t *begin, int64_t *end)
 {
@@ -278,9 +270,9 @@ cpu_wait(G_GNUC_UNUSED const TspHost *host, void *state, int64_t *begin, int64_t
         if (arg->kind != TSP_ARG_LOCAL)
             values[count++] = buffer != NULL ? (void *)&pointers[i] : (void *)arg->scalar;
     }
-    *begin = now();
+    *begin = clock_nanoseconds();
     ffi_call(&cpu->pending->call, cpu->pending->function, NULL, values);
-    *end = now();
+    *end = clock_nanoseconds();
     return 0;
 }
 
