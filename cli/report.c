@@ -78,14 +78,24 @@ gather_stories(const TspResult *result)
 static void
 print_carriers(const Story *story)
 {
-    const TspOp *origin = story->first->op, *previous = origin;
+    const TspOp *origin = story->first->op;
+    const TspFinding *previous = story->first;
     g_autoptr(Table) table = table_new("ll");
     uint64_t count = 0;
     for (guint i = 0; i < story->consequences->len; i++) {
         const TspFinding *finding = story->consequences->pdata[i];
-        if (finding->op == NULL || finding->op == previous || finding->op == origin)
+        /* On the faulty op itself, only what is about another tensor is news. */
+        if (finding->op == NULL ||
+            (finding->op == previous->op &&
+             (finding->op != origin || g_strcmp0(finding->tensor, previous->tensor) == 0)))
             continue;
-        previous = finding->op;
+        if (finding->op == origin && g_strcmp0(finding->tensor, story->first->tensor) != 0) {
+            g_autofree char *other = finding_gist(finding);
+            printf("  with it: %s\n", other);
+        }
+        previous = finding;
+        if (finding->op == origin)
+            continue;
         if (count++ >= MOST_CARRIERS)
             continue;
         g_autofree char *op = format_op(finding->op);
@@ -153,11 +163,15 @@ print_verdict(const TspResult *result, const GPtrArray *stories)
                                                           : STYLE_DOUBT;
     printf("%s%s%s: ", terminal_style(style), name, terminal_style(STYLE_PLAIN));
 
-    const TspOp *op =
-        result->verdict == TSP_VERDICT_FAILED ? ((Story *)stories->pdata[0])->first->op : NULL;
+    const TspFinding *root =
+        result->verdict == TSP_VERDICT_FAILED ? ((Story *)stories->pdata[0])->first : NULL;
+    const TspOp *op = root != NULL ? root->op : NULL;
     g_autofree char *culprit = op != NULL ? format_op(op) : NULL;
     if (culprit == NULL)
         printf("%s\n", tally);
+    else if (op->launch != NULL &&
+             g_strcmp0(tsp_value_get(&root->details, "side")->text, "reference") == 0)
+        printf("the reference for %s is the first to go wrong (%s)\n", culprit, tally);
     else if (op->flags & TSP_OP_UNORDERED)
         printf("%s is the first to go wrong, by name: the order of execution is unknown (%s)\n",
                culprit, tally);

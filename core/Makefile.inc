@@ -50,6 +50,8 @@ core_libcore_la_SOURCES = \
 	core/program/faults.h \
 	core/program/launch.c \
 	core/program/launch.h \
+	core/program/nudge.c \
+	core/program/nudge.h \
 	core/program/pattern.c \
 	core/program/pattern.h \
 	core/program/program.c \

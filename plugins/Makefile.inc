@@ -30,11 +30,17 @@ plugins_backend_cpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CPU_BACKEND_CFLAGS)
 plugins_backend_cpu_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_backend_cpu_la_LIBADD = plugins/libcommon.la $(CPU_BACKEND_LIBS)
 plugins_backend_cpu_la_SOURCES = \
+	plugins/backend/cpu/buffer.c \
+	plugins/backend/cpu/buffer.h \
 	plugins/backend/cpu/build.c \
 	plugins/backend/cpu/build.h \
 	plugins/backend/cpu/cpu.c \
+	plugins/backend/cpu/function.c \
+	plugins/backend/cpu/function.h \
 	plugins/backend/cpu/prototype.c \
-	plugins/backend/cpu/prototype.h
+	plugins/backend/cpu/prototype.h \
+	plugins/backend/cpu/widened.c \
+	plugins/backend/cpu/widened.h
 
 if WITH_OPENCL
 plugin_LTLIBRARIES += plugins/backend-opencl.la
@@ -71,6 +77,8 @@ plugin_LTLIBRARIES += plugins/analysis-compare.la
 plugins_analysis_compare_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_compare_la_LIBADD = plugins/libcommon.la
 plugins_analysis_compare_la_SOURCES = \
+	plugins/analysis/compare/appeal.c \
+	plugins/analysis/compare/appeal.h \
 	plugins/analysis/compare/compare.c \
 	plugins/analysis/compare/pair.c \
 	plugins/analysis/compare/pair.h \

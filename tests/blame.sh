@@ -30,7 +30,14 @@ json "an op that amplifies rounding is noted, not blamed" 0 \
     '.verdict == "clean" and ([notes[] | [.op, .details.role]] == [["norm", "amplifier"]])'
 chain "$normal, offset: 1000" "norm normalize_in_one_pass normalize"
 json "a formula that cancels is blamed, though the problem is sensitive" 1 'root.kind == "mismatch"'
-for mask in -1e4 -1e9 -3.4e38; do
+chain "$normal, scale: 10" "exp exponential_of_positives exponential"
+json "huge elements do not excuse errors in ordinary ones" 1 'root.kind == "mismatch"'
+chain "$normal" "sign copy magnitude" "log logarithm logarithm"
+json "a NaN that follows from an earlier wrong result is no second fault" 1 \
+    'root.id as $id | [errors[].op] == ["sign"] and any(notes[]; .kind == "nonfinite" and .cause == $id)'
+chain "$normal" "a copy_one_percent_up copy_only_floats" "b copy copy"
+json "a reference that crashes in double precision is no finding, and goes on" 1 '[errors[].op] == ["a"] and .unchecked == 0'
+for mask in -100 -1e4 -1e9 -3.4e38 3.4e38; do
     chain "$normal" "mask mask_tail_badly mask_tail $mask"
     json "a mask of $mask does not excuse a small error beside it" 1 'root | .index == [1] and .details.pattern == "sparse"'
 done
@@ -61,7 +68,12 @@ run tenspect run program.yaml --json \
 json "but not if a crash kept it from being read" 1 '[errors[].kind] == ["crash"]'
 with=cpu
 chain "$normal" "mask mask_tail mask_tail -inf"
-json "nor if the reference makes it too" 0 '.findings == []'
+json "if the reference makes it too, that is only a warning" 0 '[.findings[].severity] == ["warning"]'
+chain 'fill: inf' "move copy copy"
+json "a given +Inf that reaches a result is an error" 1 'root.details.role == "input"'
+chain "$normal" "log logarithm logarithm" "move copy copy"
+run tenspect run program.yaml --json --set 'analyses=[{plugin: origin, ignore: log}]'
+json "ignoring an op does not move its NaN to the next" 0 '.findings == []'
 
 # sums ENTRY ROWS WIDTH FILL [ARGUMENTS...]
 sums() {
@@ -110,9 +122,51 @@ launches:
     entry: {cpu: sum_rows_backwards, reference: sum_rows}
     args: [{in: centred}, {out: total}, {i32: 1}, {i32: 4096}]
 END
-json "a sum that cancels to nothing but rounding passes, and says why" 0 \
-    '.findings == [] and any(.notices[]; contains("sensitive to rounding"))'
+for factor in 1 1e12; do
+    run tenspect run program.yaml --json --set program.launches.sum.args.0.in=x \
+        --set "program.launches.2=$(grep -A3 'name: sum' program.yaml | sed '1s/- /  /; s/centred/x/')" \
+        --set "program.launches.1={name: scale, kernel: suite.c, args: [{in: centred}, {out: x}, {i32: 4096}, {f32: $factor}]}"
+    json "a sum that cancels to nothing but rounding passes, and says why (x $factor)" 0 \
+        '.findings == [] and any(.notices[]; contains("sensitive to rounding"))'
+done
 run tenspect run program.yaml --json --set program.launches.sum.entry.cpu=sum_rows_but_last
 json "but not if it drops a term" 1 'root.op == "sum"'
+
+# launches TENSORS LAUNCHES [ARGUMENTS...]: all launches use suite.c.
+launches() {
+    program "${@:3}" <<<"{backend: cpu, reference: cpu, tensors: {$1}, launches: [${2//\{name:/\{kernel: suite.c, name:}]}"
+}
+vocabulary='x: {dtype: f32, shape: [131072], fill: normal, scale: 4}, y: {dtype: f32, shape: [131072]}'
+softmax='args: [{in: x}, {out: y}, {i32: 131072}]'
+launches "$vocabulary" "{name: s, entry: {cpu: softmax_in_double, reference: softmax}, $softmax}"
+json "a device is not blamed for the rounding of a plain reference" 0 \
+    '.findings == [] and any(.notices[]; contains("double precision"))'
+launches "${vocabulary/scale: 4/scale: 1}" "{name: s, entry: {cpu: softmax_dropping_tail, reference: softmax}, $softmax}"
+json "which excuses no real fault" 1 'root.kind == "mismatch"'
+sums sum_rows_but_last 1 3000 "fill: 1"
+json "one term of 3000 equal ones is an error" 1 'root.kind == "mismatch"'
+sums sum_rows_but_last 1 6000 "fill: 1" --set 'program.tensors.x.shape=[1, 600000]'
+json "an error that a longer sum could explain is a warning, never silent" 0 \
+    '[.findings[] | [.kind, .severity]] == [["mismatch", "warning"]]'
+
+floats='x: {dtype: f32, shape: [100], fill: normal, scale: 100}, y: {dtype: f32, shape: [100]}, z: {dtype: f32, shape: [100]}'
+launches "$floats" '{name: mask_tail, args: [{in: x}, {out: y}, {i32: 100}, {f32: -inf}]},
+    {name: exponential_of_sum, args: [{in: x}, {in: y}, {out: z}, {i32: 100}]}'
+json "a mask among the inputs does not hide an overflow" 1 '[errors[].op] == ["exponential_of_sum"]'
+launches "$floats" '{name: fill, args: [{out: y}, {i32: 100}, {f32: inf}]}, {name: lower, args: [{inout: y}, {in: x}, {i32: 100}]}'
+json "a minimum may start from +Inf" 0 '.findings == []'
+launches "${floats/scale: 100/scale: 1e-40}" '{name: add, options: {cpu: -ffast-math, reference: -ffast-math -O1}, args: [{in: z}, {in: z}, {out: y}, {i32: 100}]},
+    {name: scale, args: [{in: x}, {out: y}, {i32: 100}, {f32: 2}]}' --set 'analyses=[list]'
+json "one launch's -ffast-math does not flush another's subnormals" 0 '.tensors[-1].stats.subnormal > 90'
+
+for warmup in 0 1; do
+    launches "$floats, at: {dtype: i32, shape: [100]}" '{name: number, entry: number, args: [{out: at}, {i32: 96}]},
+        {name: gather, args: [{in: x}, {in: at}, {out: y}, {i32: 100}]}' --set program.warmup=$warmup
+    json "a crash on unwritten indices follows from them (warmup: $warmup)" 1 \
+        'root.id as $id | [errors[].op] == ["number"] and any(notes[]; .kind == "crash" and .cause == $id)'
+done
+launches "$floats, length: {dtype: i32, shape: [1]}, top: {dtype: f32, shape: [1]}" '{name: advance, args: [{inout: length}]},
+    {name: maximum_so_far, args: [{in: x}, {in: length}, {out: top}]}' --set program.steps=3
+json "a hidden read out of bounds is found in the step where it starts" 1 'root | .kind == "out_of_bounds" and .step == 2'
 
 done_testing

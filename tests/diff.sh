@@ -49,6 +49,12 @@ pair("signs", np.float32([np.inf]), np.float32([-np.inf]))
 pair("integers", np.int64([2**53, 5]), np.int64([2**53 + 1, 5]))
 pair("phase", np.complex64([1j, 2]), np.complex64([-1j, 2]))
 pair("shorter", x, x[:-1])
+pair("outlier", changed(x, (0, 0), 1e9), changed(-x, (0, 0), 1e9))
+pair("padded", changed(x, np.s_[:, 20:], -5000).astype("f2"), changed(-x, np.s_[:, 20:], -5000).astype("f2"))
+pair("ids", np.int32([50000, 60000]), np.float32([50003, 60003]))
+pair("text", np.float32([1]), np.array(["1"]))
+q = np.linalg.qr(x[:200].astype("f8"))[0]
+pair("unit", q @ q.T, q.astype("f4") @ q.astype("f4").T)
 pair("both-nan", np.float32([np.nan, 1]), np.float32([np.nan, 1]))
 pair("rule", np.float32([1]), np.float32([1.15]))
 
@@ -59,7 +65,7 @@ for side, names in dict(ref=["l.1", "l.2", "l.10", "only-ref"], new=["l.1", "l.2
 END
 compare() { run tenspect diff "$1/ref.npy" "$1/new.npy" --json "${@:2}"; }
 
-for name in reordered f16 bf16 one-ulp masks batch layouts zeros; do
+for name in reordered f16 bf16 one-ulp masks batch layouts zeros unit; do
     compare $name
     json "$name is clean" 0 '.verdict == "clean" and .findings == [] and .checked == 1'
 done
@@ -85,6 +91,10 @@ fails overflow overflow '.index == [1] and (.message | contains("65504"))'
 fails unexplained unexplained
 fails constant unexplained '.details.pcc == null and (.details.max_abs | near(0.9))'
 fails tiny scaled '.details.factor | near(-1)'
+fails outlier unexplained
+fails padded unexplained
+fails ids offset
+fails text unexplained
 fails signs unexplained
 fails integers sparse '.message | contains("9007199254740993")'
 fails phase sparse '.index == [0]'

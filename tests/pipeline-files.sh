@@ -57,6 +57,7 @@ mistake "a scalar out of range" 's/1e3/3e9/' "bad.yaml:10:42: " "at most 2147483
 mistake "a missing kernel file" 's/suite.c/absent.c/' "bad.yaml:9:15: " "absent.c: No such file"
 mistake "no kernel for the backend" 's/suite.c/{hip: suite.c}/' "no kernel for cpu"
 mistake "a misspelt backend in options" 's/kernel: suite.c/&\n      options: {cpuu: -O0}/' "did you mean 'cpu'?"
+mistake "or beside the right one" 's/suite.c/{cpu: suite.c, refrence: suite.c}/' "did you mean 'reference'?"
 mistake "bad syntax" 's/{i32: 1e3}]/{i32: 1e3}/' "bad.yaml:11:" "from line 10"
 mistake "a tab" 's/^  backend/\tbackend/' "bad.yaml:3:1: " "not tabs"
 mistake "a no-break space" $'s/backend: /backend:\xC2\xA0/' "line 3 has a no-break space"

@@ -65,7 +65,11 @@ json "a crash names its launch and step, and earlier findings still come out" 1 
     'root.op == "earlier" and (errors[-1] | .kind == "crash" and .op == "culprit" and .step == 2 and
      (.message | contains("SIGSEGV")))'
 failing crash_above '{in: x}, {out: y}, {f32: 2.5}' --set program.warmup=5
-json "so does one during warm-up" 1 'root | .kind == "crash" and .op == "culprit" and (.message | contains("warm-up"))'
+json "after one during warm-up, the observed steps show what led to it" 1 \
+    'root.op == "earlier" and (errors[-1] | .kind == "crash" and .step == 2)'
+touch mark
+MARK=$PWD/mark failing crash_at_first '{out: y}' --set program.warmup=1 --set program.launches.earlier.entry=copy
+json "one that happens only there is still reported" 1 'root | .kind == "crash" and .op == "culprit" and (.message | contains("warm-up"))'
 failing quit '{out: y}'
 json "a kernel that exits with 0 is no pass" 1 'errors[-1].kind == "crash"'
 failing spin '{out: y}' --set program.launches.culprit.timeout=0.3

@@ -54,6 +54,17 @@ finding_free(Finding *finding)
     g_free(finding);
 }
 
+gboolean
+findings_explain(GPtrArray *findings, uint64_t id, uint64_t cause)
+{
+    if (cause == 0 || cause >= id || id > findings->len)
+        return FALSE;
+    TspFinding *finding = findings->pdata[id - 1];
+    finding->cause = cause;
+    finding->severity = TSP_NOTE;
+    return TRUE;
+}
+
 /* On one op, a fault explains those of a lower depth. 0 takes no part in that. */
 static int
 depth_of(const TspFinding *finding)

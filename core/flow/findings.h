@@ -13,6 +13,8 @@ typedef struct {
 const TspFinding *findings_add(GPtrArray *findings, const char *plugin, const TspFinding *finding,
                                uint64_t position, GError **error);
 void finding_free(Finding *finding);
+/* FALSE unless `cause` is an earlier finding than `id`. */
+gboolean findings_explain(GPtrArray *findings, uint64_t id, uint64_t cause);
 
 /* Links each consequence to its root cause, sorts, and gives the verdict. */
 TspVerdict findings_conclude(GPtrArray *findings);

@@ -2,6 +2,7 @@
 
 #include "core/config/options.h"
 #include "core/error.h"
+#include "core/flow/findings.h"
 #include "core/flow/kept.h"
 #include "core/flow/source.h"
 #include "core/flow/storage.h"
@@ -149,6 +150,13 @@ host_report(const TspHost *host, const TspFinding *finding)
     return id;
 }
 
+static void
+host_explain(const TspHost *host, uint64_t finding, uint64_t cause)
+{
+    if (!findings_explain(((const Stage *)host)->run->findings, finding, cause))
+        host_fail(host, "explain() needs the id of a finding, and of an earlier one");
+}
+
 static gboolean
 is_source(Stage *stage)
 {
@@ -282,6 +290,7 @@ static const TspHost host_table = {
     .wanted = host_wanted,
     .emit = host_emit,
     .report = host_report,
+    .explain = host_explain,
     .op_begin = host_op_begin,
     .op_end = host_op_end,
     .storage_open = host_storage_open,

@@ -192,8 +192,14 @@ probe(Inquiry *inquiry)
     for (PatternKind pattern = PATTERN_HIGH; pattern < PATTERN_COUNT; pattern++) {
         g_autoptr(Outcome) other =
             trial_run(trial, (Variation){.pattern = pattern}, inquiry->error);
-        if (other == NULL)
+        if (other == NULL) {
+            GError *problem = *inquiry->error;
+            g_autofree char *message = problem->message;
+            problem->message = g_strconcat(
+                message,
+                ", though only when other values lay outside its tensors and in its outputs", NULL);
             return;
+        }
         merge_damage(inquiry->first, other);
         for (guint i = 0; pattern == PATTERN_HIGH && i < trial->launch->slots->len; i++) {
             if (trial_poisons(trial, i))

@@ -159,7 +159,7 @@ pick(const Node *launch, const char *key, const char *backend, Side side, const 
     *picked = side == SIDE_REFERENCE ? node_get(node, "reference") : NULL;
     if (*picked == NULL)
         *picked = node_get(node, backend);
-    return *picked != NULL || check_backend_names(node, error);
+    return check_backend_names(node, error);
 }
 
 static gboolean

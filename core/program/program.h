@@ -62,7 +62,7 @@ typedef struct {
 } Backend;
 
 typedef struct {
-    gboolean guards, poison, inputs, types;
+    gboolean guards, poison, inputs, types, every_step;
     gint64 guard_bytes; /* 0: by each tensor's size. */
 } Checks;
 

@@ -1,10 +1,7 @@
 #include "core/program/reference.h"
 
-#include "core/numerics/numerics.h"
 #include "core/program/checks.h"
-#include "core/program/tensors.h"
-
-#include <math.h>
+#include "core/program/nudge.h"
 
 static gboolean
 same_inputs(const Trial *trial, const GPtrArray *chain)
@@ -42,56 +39,32 @@ reference_run(Reference *reference, const GPtrArray *chain, GPtrArray *faults, G
     return TRUE;
 }
 
-/*
- * Values with few significant bits stay: they are counts, indices, masks and constants, where one
- * unit in the last place would change what the kernel decides rather than how it rounds.
- */
-static double
-nudge_value(double value, TspDtype dtype, gboolean upwards)
+/* A run that an analysis asks for is on altered inputs or code, so its failure is no finding. */
+static Outcome *
+run_optional(Reference *reference, const GPtrArray *inputs, uint32_t flags)
 {
-    int exponent = 0;
-    double leading = ldexp(frexp(value, &exponent), 16);
-    if (!isfinite(value) || leading == trunc(leading) || value == trunc(value))
-        return value;
-    double towards = upwards ? INFINITY : -INFINITY;
-    return dtype == TSP_F32 ? nextafterf((float)value, (float)towards) : nextafter(value, towards);
-}
-
-static GBytes *
-nudge(const Slot *slot, GBytes *values, uint64_t draw, GError **error)
-{
-    const TspDtypeInfo *part = tensors_part_type(slot->tensor);
-    if (!slot->reads || (part->dtype != TSP_F32 && part->dtype != TSP_F64))
-        return g_bytes_ref(values);
-    unsigned char *moved = tensors_allocate(slot->tensor, error);
-    if (moved == NULL)
+    if (reference->error != NULL)
         return NULL;
-
-    const unsigned char *data = g_bytes_get_data(values, NULL);
-    for (uint64_t at = 0; at < slot->tensor->bytes; at += part->size) {
-        /* Equal values move alike, so that ties stay ties. */
-        uint64_t bits = 0;
-        memcpy(&bits, data + at, part->size);
-        double value = dtype_decode(part->dtype, data + at);
-        dtype_encode(part->dtype, nudge_value(value, part->dtype, random_bits(draw, bits) & 1),
-                     moved + at);
-    }
-    return g_bytes_new_take(moved, slot->tensor->bytes);
+    Trial trial = rig_trial(reference->rig, SIDE_REFERENCE, reference->launch, inputs);
+    trial.flags = flags;
+    g_autoptr(GError) problem = NULL;
+    Outcome *outcome = trial_run(&trial, (Variation){0}, &problem);
+    if (outcome == NULL && error_is_lost_worker(problem))
+        rig_restart(reference->rig, SIDE_REFERENCE, &reference->error);
+    return outcome;
 }
 
 static Outcome *
 run_nudged(Reference *reference)
 {
-    g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    reference->draws++;
-    for (guint i = 0; i < reference->inputs->len && reference->error == NULL; i++)
-        g_ptr_array_add(inputs,
-                        nudge(launch_slot(reference->launch, i), reference->inputs->pdata[i],
-                              reference->draws, &reference->error));
-    if (reference->error != NULL)
-        return NULL;
-    Trial trial = rig_trial(reference->rig, SIDE_REFERENCE, reference->launch, inputs);
-    return trial_run(&trial, (Variation){0}, &reference->error);
+    double excess = 1;
+    g_autoptr(GPtrArray) inputs =
+        nudge_inputs(reference->launch, reference->inputs, ++reference->draws, &excess);
+    Outcome *outcome = inputs != NULL ? run_optional(reference, inputs, 0) : NULL;
+    if (outcome != NULL && excess > 1 &&
+        !nudge_damp(reference->launch, outcome->values, reference->isolated->values, excess))
+        g_clear_pointer(&outcome, outcome_free);
+    return outcome;
 }
 
 GBytes *
@@ -104,6 +77,11 @@ reference_variant(Reference *reference, guint slot, TspVariant variant)
         g_clear_pointer(&reference->nudged, outcome_free);
         outcome = reference->nudged = run_nudged(reference);
     }
+    if (outcome != NULL && variant == TSP_VARIANT_PRECISE) {
+        if (reference->precise == NULL)
+            reference->precise = run_optional(reference, reference->inputs, TSP_LAUNCH_PRECISE);
+        outcome = reference->precise;
+    }
     return outcome != NULL ? outcome->values->pdata[slot] : NULL;
 }
 
@@ -113,5 +91,6 @@ reference_clear(Reference *reference)
     g_clear_pointer(&reference->isolated, outcome_free);
     g_clear_pointer(&reference->accumulated, outcome_free);
     g_clear_pointer(&reference->nudged, outcome_free);
+    g_clear_pointer(&reference->precise, outcome_free);
     g_clear_error(&reference->error);
 }

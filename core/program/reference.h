@@ -4,13 +4,13 @@
 #include "core/program/rig.h"
 
 typedef struct {
-    const Rig *rig;
+    Rig *rig;
     const ProgramLaunch *launch;
     const GPtrArray *inputs; /* The device's. */
     /* All NULL where the reference is absent, or left a part of its outputs unwritten. */
-    Outcome *isolated, *accumulated, *nudged;
+    Outcome *isolated, *accumulated, *nudged, *precise;
     uint64_t draws;
-    GError *error; /* Of a run that an analysis asked for. */
+    GError *error; /* Why the reference is of no further use. */
 } Reference;
 
 /* `chain` holds the inputs that the reference's own earlier launches gave. */

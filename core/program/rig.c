@@ -45,8 +45,8 @@ make_tensors(Rig *rig, Run *run, GError **error)
     return TRUE;
 }
 
-/* Returns the descriptor, or -1. One launch runs at a time, so the largest sets the size. */
-static int
+/* One launch runs at a time, so the largest sets the size. */
+static gboolean
 share_memory(Rig *rig, GError **error)
 {
     const GPtrArray *launches = rig->program->launches;
@@ -56,46 +56,76 @@ share_memory(Rig *rig, GError **error)
         rig->memory_size = MAX(rig->memory_size, needed);
     }
 
-    int descriptor = memfd_create("tenspect", MFD_CLOEXEC);
+    int descriptor = rig->memory_descriptor = memfd_create("tenspect", MFD_CLOEXEC);
     void *memory = MAP_FAILED;
     if (descriptor >= 0 && ftruncate(descriptor, (off_t)rig->memory_size) == 0)
         memory = mmap(NULL, rig->memory_size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    if (memory != MAP_FAILED) {
-        rig->memory = memory;
-        return descriptor;
-    }
-    fail(error, "cannot share memory with a worker: %s", g_strerror(errno));
-    if (descriptor >= 0)
-        close(descriptor);
-    return -1;
+    if (memory == MAP_FAILED)
+        return fail(error, "cannot share memory with a worker: %s", g_strerror(errno));
+    rig->memory = memory;
+    return TRUE;
 }
 
 static gboolean
-start_worker(Rig *rig, Side side, Flow *flow, int memory, GError **error)
+start_worker(Rig *rig, Side side, Flow *flow, GError **error)
 {
     const Backend *backend = &rig->program->sides[side];
-    rig->workers[side] = worker_start(backend->plugin, flow, memory, error);
+    rig->workers[side] = worker_start(backend->plugin, flow, rig->memory_descriptor, error);
     if (rig->workers[side] != NULL && worker_open(rig->workers[side], &backend->options,
                                                   rig->program->node->origin.folder, error))
         return TRUE;
-    if (flow->sink_failed)
+    if (rig->flow->sink_failed)
         return FALSE;
     g_prefix_error(error, "%s: ", backend->plugin->table.name);
     return node_blame(backend->node, error);
 }
 
 static gboolean
-compile(Rig *rig, Side side, ProgramLaunch *launch, const Flow *flow, GError **error)
+compile(Rig *rig, Side side, GError **error)
 {
-    g_auto(TspValue) kernel = {0};
-    if (worker_compile(rig->workers[side], launch, side, &kernel, error))
-        return signature_check(launch, side, &kernel, rig->program->checks.types, error);
-    if (flow->sink_failed)
-        return FALSE;
-    gboolean lost = (*error)->code == ERROR_CRASHED || (*error)->code == ERROR_TIMED_OUT;
-    g_prefix_error(error, "launch '%s' on %s: %s", launch->name, launch->sides[side].backend,
-                   lost ? "the compiler " : "");
-    return node_blame(launch->node, error);
+    const GPtrArray *launches = rig->program->launches;
+    for (guint i = 0; i < launches->len; i++) {
+        ProgramLaunch *launch = launches->pdata[i];
+        g_auto(TspValue) kernel = {0};
+        run_progress(rig->flow->run, "compiling", i, launches->len);
+        if (!worker_compile(rig->workers[side], launch, side, &kernel, error)) {
+            if (rig->flow->sink_failed)
+                return FALSE;
+            g_prefix_error(error, "launch '%s' on %s: %s", launch->name,
+                           launch->sides[side].backend,
+                           error_is_lost_worker(*error) ? "the compiler " : "");
+            return node_blame(launch->node, error);
+        }
+        if (!signature_check(launch, side, &kernel, rig->program->checks.types, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean
+rig_restart(Rig *rig, Side side, GError **error)
+{
+    g_clear_pointer(&rig->workers[side], worker_stop);
+    return start_worker(rig, side, NULL, error) && compile(rig, side, error);
+}
+
+static void
+mention_own_references(const Program *program, Run *run)
+{
+    const Backend *sides = program->sides;
+    if (sides[SIDE_DEVICE].plugin != sides[SIDE_REFERENCE].plugin ||
+        sides[SIDE_DEVICE].node->kind == NODE_MAP || sides[SIDE_REFERENCE].node->kind == NODE_MAP)
+        return;
+    for (guint i = 0; i < program->launches->len; i++) {
+        const ProgramLaunch *launch = program->launches->pdata[i];
+        const TspLaunch *device = &launch->sides[SIDE_DEVICE],
+                        *reference = &launch->sides[SIDE_REFERENCE];
+        if (!g_str_equal(device->file, reference->file) ||
+            !g_str_equal(device->entry, reference->entry) ||
+            !g_str_equal(device->options, reference->options))
+            return;
+    }
+    run_notice(run, "the reference is the same code on the same backend, so it can only agree");
 }
 
 static void
@@ -121,25 +151,21 @@ rig_new(Program *program, Flow *flow, GError **error)
     g_autoptr(Rig) rig = g_new0(Rig, 1);
     rig->program = program;
     rig->initial = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    int memory = make_tensors(rig, flow->run, error) ? share_memory(rig, error) : -1;
-    if (memory < 0)
+    rig->flow = flow;
+    rig->memory_descriptor = -1;
+    if (!make_tensors(rig, flow->run, error) || !share_memory(rig, error))
         return NULL;
 
     gboolean has_reference = program->sides[SIDE_REFERENCE].plugin != NULL;
     gboolean use_reference = has_reference && (flow->run->wanted & TSP_WANT_REFERENCE);
     if (has_reference && !use_reference)
         run_notice(flow->run, "the reference did not run, because no analysis uses it");
-    gboolean ready = start_worker(rig, SIDE_DEVICE, flow, memory, error) &&
-                     (!use_reference || start_worker(rig, SIDE_REFERENCE, flow, memory, error));
-    close(memory);
-
-    for (guint i = 0; ready && i < program->launches->len; i++) {
-        run_progress(flow->run, "compiling", i, program->launches->len);
-        for (Side side = 0; ready && side < SIDE_COUNT && rig->workers[side] != NULL; side++)
-            ready = compile(rig, side, program->launches->pdata[i], flow, error);
-    }
-    if (!ready)
+    if (!start_worker(rig, SIDE_DEVICE, flow, error) ||
+        (use_reference && !start_worker(rig, SIDE_REFERENCE, flow, error)) ||
+        !compile(rig, SIDE_DEVICE, error) ||
+        (use_reference && !compile(rig, SIDE_REFERENCE, error)))
         return NULL;
+    mention_own_references(program, flow->run);
     mention_unfilled_inputs(program, flow->run);
     return g_steal_pointer(&rig);
 }
@@ -151,6 +177,8 @@ rig_free(Rig *rig)
         g_clear_pointer(&rig->workers[side], worker_stop);
     if (rig->memory != NULL)
         munmap(rig->memory, rig->memory_size);
+    if (rig->memory_descriptor >= 0)
+        close(rig->memory_descriptor);
     g_ptr_array_unref(rig->initial);
     g_free(rig);
 }

@@ -7,6 +7,8 @@ typedef struct {
     Program *program;
     Worker *workers[SIDE_COUNT]; /* NULL for a reference that is absent or unwanted. */
     GPtrArray *initial;          /* GBytes, for each tensor. */
+    Flow *flow;
+    int memory_descriptor;
     unsigned char *memory;
     uint64_t memory_size;
 } Rig;
@@ -15,5 +17,8 @@ typedef struct {
 Rig *rig_new(Program *program, Flow *flow, GError **error);
 void rig_free(Rig *rig);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rig, rig_free)
+
+/* Replaces a worker that was lost. */
+gboolean rig_restart(Rig *rig, Side side, GError **error);
 
 Trial rig_trial(const Rig *rig, Side side, const ProgramLaunch *launch, const GPtrArray *inputs);

@@ -13,9 +13,12 @@ typedef struct {
     Flow *flow;
     GPtrArray *values[SIDE_COUNT]; /* GBytes, for each tensor: each side's own chain. */
     uint64_t *versions;
+    uint64_t *spoiled; /* For each tensor, the finding that left poison in it or in its sources. */
     int64_t step;
-    gboolean warming_up;
+
     gboolean halted;
+    const ProgramLaunch *lost_at; /* With `loss`: how the warm-up ended early. */
+    GError *loss;
 } Runner;
 
 static GPtrArray *
@@ -69,7 +72,28 @@ begin_op(const Runner *runner, const ProgramLaunch *launch, GError **error)
 }
 
 static gboolean
-report(const Runner *runner, const TspOp *op, Side side, Fault *fault, GError **error)
+is_integer(const ProgramTensor *tensor)
+{
+    return tensors_part_type(tensor)->type_class != TSP_CLASS_FLOAT;
+}
+
+/* The finding behind poison in the launch's inputs, or 0. */
+static uint64_t
+spoiled_input(const Runner *runner, const ProgramLaunch *launch, gboolean integers_only)
+{
+    for (guint i = 0; i < launch->slots->len; i++) {
+        const Slot *slot = launch_slot(launch, i);
+        if (slot->reads && runner->spoiled[slot->tensor->number] != 0 &&
+            (!integers_only || is_integer(slot->tensor)))
+            return runner->spoiled[slot->tensor->number];
+    }
+    return 0;
+}
+
+/* Returns the finding's id, or 0. */
+static uint64_t
+report(const Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side side, Fault *fault,
+       GError **error)
 {
     g_autofree char *message =
         g_strconcat(side == SIDE_REFERENCE ? "the reference " : "", fault->message, NULL);
@@ -78,6 +102,10 @@ report(const Runner *runner, const TspOp *op, Side side, Fault *fault, GError **
     TspFinding finding = {
         .kind = fault->kind, .message = message, .op = op, .details = fault->details};
 
+    /* Our own poison, taken for an index, sends a sound kernel anywhere. As a float it can only
+     * stall one. */
+    finding.cause = spoiled_input(runner, launch, fault->tensor != NULL);
+
     int64_t index[TSP_MAX_DIMS];
     finding.tensor = fault->tensor != NULL ? fault->tensor->name : NULL;
     if (fault->tensor != NULL && fault->position >= 0) {
@@ -85,7 +113,7 @@ report(const Runner *runner, const TspOp *op, Side side, Fault *fault, GError **
         finding.index = index;
         finding.index_ndim = fault->tensor->view.ndim;
     }
-    return flow_report(runner->flow, REPORTER, &finding, error) != 0;
+    return flow_report(runner->flow, REPORTER, &finding, error);
 }
 
 /* A lost worker becomes a finding. Any other `problem` is an error. */
@@ -96,19 +124,19 @@ halt(Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side side, co
     g_assert(problem != NULL);
     runner->halted = TRUE;
     const char *backend = launch->sides[side].backend;
-    if (problem->code != ERROR_CRASHED && problem->code != ERROR_TIMED_OUT)
+    if (!error_is_lost_worker(problem))
         return node_fail(launch->node, error, "launch '%s' on %s: %s", launch->name, backend,
                          problem->message);
 
     gboolean timed_out = problem->code == ERROR_TIMED_OUT;
     g_autofree char *message = g_strdup_printf(
-        "%s'%s' %s on %s%s\nthe program stopped here%s", side == SIDE_DEVICE ? "launch " : "for ",
-        launch->name, problem->message, backend, runner->warming_up ? ", during warm-up" : "",
+        "%s'%s' on %s %s%s\nthe program stopped here%s", side == SIDE_DEVICE ? "launch " : "for ",
+        launch->name, backend, problem->message, problem == runner->loss ? ", during warm-up" : "",
         timed_out ? "; if the kernel is only slow, raise 'timeout'" : "");
     Fault fault = {timed_out ? "timeout" : "crash", .message = message,
                    .details = {.type = TSP_VALUE_MAP}};
     value_add(&fault.details, (TspValue)TSP_TEXT("backend", backend));
-    gboolean reported = report(runner, op, side, &fault, error);
+    gboolean reported = report(runner, launch, op, side, &fault, error) != 0;
     value_clear(&fault.details);
     return reported;
 }
@@ -173,19 +201,45 @@ has_twin(const GPtrArray *faults, const Fault *fault)
 }
 
 static gboolean
-report_faults(const Runner *runner, const TspOp *op, const GPtrArray *device,
+report_faults(Runner *runner, const ProgramLaunch *launch, const TspOp *op, const GPtrArray *device,
               const GPtrArray *reference, GError **error)
 {
+    g_autofree uint64_t *ids = g_new(uint64_t, device->len);
     for (guint i = 0; i < device->len; i++) {
-        if (!report(runner, op, SIDE_DEVICE, device->pdata[i], error))
+        ids[i] = report(runner, launch, op, SIDE_DEVICE, device->pdata[i], error);
+        if (ids[i] == 0)
             return FALSE;
     }
     for (guint i = 0; i < reference->len; i++) {
         if (!has_twin(device, reference->pdata[i]) &&
-            !report(runner, op, SIDE_REFERENCE, reference->pdata[i], error))
+            report(runner, launch, op, SIDE_REFERENCE, reference->pdata[i], error) == 0)
             return FALSE;
     }
+
+    uint64_t inherited = spoiled_input(runner, launch, FALSE);
+    for (guint i = 0; i < launch->slots->len; i++) {
+        if (launch_slot(launch, i)->writes)
+            runner->spoiled[launch_slot(launch, i)->tensor->number] = inherited;
+    }
+    for (guint i = 0; i < device->len; i++) {
+        const Fault *fault = device->pdata[i];
+        if (g_str_equal(fault->kind, "unwritten"))
+            runner->spoiled[fault->tensor->number] = ids[i];
+    }
     return TRUE;
+}
+
+/* Which memory a kernel touches follows from its integers, so it is probed again once they change.
+ */
+static gboolean
+needs_probing(const Runner *runner, const ProgramLaunch *launch)
+{
+    for (guint i = 0; i < launch->slots->len; i++) {
+        const Slot *slot = launch_slot(launch, i);
+        if (slot->reads && is_integer(slot->tensor) && runner->versions[slot->tensor->number] > 0)
+            return TRUE;
+    }
+    return runner->step == 0 || runner->rig->program->checks.every_step;
 }
 
 static gboolean
@@ -200,11 +254,12 @@ observe(Runner *runner, const ProgramLaunch *launch, TspOp *op, GError **error)
     g_auto(Reference) reference = {runner->rig, launch, inputs, .draws = op->id << 8};
 
     Trial trial = rig_trial(runner->rig, SIDE_DEVICE, launch, inputs);
-    g_autoptr(Outcome) outcome = checks_run(&trial, runner->step == 0, faults, &problem);
+    g_autoptr(Outcome) outcome =
+        checks_run(&trial, needs_probing(runner, launch), faults, &problem);
     if (outcome != NULL && checks_repeat(&trial, outcome, launch->repeat, faults, &problem) &&
         runner->rig->workers[SIDE_REFERENCE] != NULL)
         reference_run(&reference, chain, reference_faults, &reference.error);
-    if (!report_faults(runner, op, faults, reference_faults, error))
+    if (!report_faults(runner, launch, op, faults, reference_faults, error))
         return FALSE;
     if (outcome == NULL || problem != NULL)
         return halt(runner, launch, op, SIDE_DEVICE, problem, error);
@@ -231,38 +286,52 @@ run_observed(Runner *runner, const ProgramLaunch *launch, GError **error)
            observe(runner, launch, op, error) && flow_op_end(runner->flow, op, error);
 }
 
-static gboolean
-run_unobserved(Runner *runner, const ProgramLaunch *launch, GError **error)
+static void
+warm_up(Runner *runner)
 {
-    g_autoptr(GError) problem = NULL;
-    g_autoptr(GPtrArray) inputs = gather_inputs(runner->values[SIDE_DEVICE], launch);
-    Trial trial = rig_trial(runner->rig, SIDE_DEVICE, launch, inputs);
-    g_autoptr(Outcome) outcome = trial_run(&trial, (Variation){0}, &problem);
-    if (outcome != NULL) {
-        store_outputs(runner->values[SIDE_DEVICE], launch, outcome);
-        return TRUE;
+    const Program *program = runner->rig->program;
+    restore_values(runner);
+    for (int64_t i = 0; i < program->warmup * program->launches->len && runner->loss == NULL; i++) {
+        const ProgramLaunch *launch = runner->lost_at =
+            program->launches->pdata[i % program->launches->len];
+        run_progress(runner->flow->run, "warming up", i, program->warmup * program->launches->len);
+        g_autoptr(GPtrArray) inputs = gather_inputs(runner->values[SIDE_DEVICE], launch);
+        Trial trial = rig_trial(runner->rig, SIDE_DEVICE, launch, inputs);
+        g_autoptr(Outcome) outcome = trial_run(&trial, (Variation){0}, &runner->loss);
+        if (outcome != NULL)
+            store_outputs(runner->values[SIDE_DEVICE], launch, outcome);
     }
-    TspOp *op = begin_op(runner, launch, error);
-    return op != NULL && halt(runner, launch, op, SIDE_DEVICE, problem, error) &&
-           flow_op_end(runner->flow, op, error);
 }
 
 static gboolean
-run_steps(Runner *runner, int64_t steps, GError **error)
+run_steps(Runner *runner, GError **error)
 {
-    const GPtrArray *launches = runner->rig->program->launches;
+    const Program *program = runner->rig->program;
+    int64_t total = program->steps * program->launches->len;
     restore_values(runner);
-    for (int64_t step = 0; step < steps && !runner->halted; step++) {
-        runner->step = runner->warming_up ? 0 : step;
-        for (guint i = 0; i < launches->len && !runner->halted; i++) {
-            const ProgramLaunch *launch = launches->pdata[i];
-            run_progress(runner->flow->run, launch->name, step * launches->len + i,
-                         steps * launches->len);
-            if (!(runner->warming_up ? run_unobserved : run_observed)(runner, launch, error))
-                return FALSE;
-        }
+    for (int64_t i = 0; i < total && !runner->halted; i++) {
+        const ProgramLaunch *launch = program->launches->pdata[i % program->launches->len];
+        runner->step = i / program->launches->len;
+        run_progress(runner->flow->run, launch->name, i, total);
+        if (!run_observed(runner, launch, error))
+            return FALSE;
     }
     return TRUE;
+}
+
+/* The observed steps run even after a failed warm-up, because they may show what led to it. */
+static gboolean
+run_all(Runner *runner, GError **error)
+{
+    warm_up(runner);
+    if ((runner->loss != NULL && !rig_restart(runner->rig, SIDE_DEVICE, error)) ||
+        !run_steps(runner, error))
+        return FALSE;
+    if (runner->loss == NULL || runner->halted)
+        return TRUE;
+    TspOp *op = begin_op(runner, runner->lost_at, error);
+    return op != NULL && halt(runner, runner->lost_at, op, SIDE_DEVICE, runner->loss, error) &&
+           flow_op_end(runner->flow, op, error);
 }
 
 gboolean
@@ -272,12 +341,11 @@ program_run(Program *program, Flow *flow, GError **error)
     if (rig == NULL)
         return FALSE;
     g_autofree uint64_t *versions = g_new0(uint64_t, program->tensors->len);
-    Runner runner = {.rig = rig, .flow = flow, .versions = versions, .warming_up = TRUE};
-
-    gboolean ran = run_steps(&runner, program->warmup, error);
-    runner.warming_up = FALSE;
-    ran = ran && run_steps(&runner, program->steps, error);
+    g_autofree uint64_t *spoiled = g_new0(uint64_t, program->tensors->len);
+    Runner runner = {.rig = rig, .flow = flow, .versions = versions, .spoiled = spoiled};
+    gboolean ran = run_all(&runner, error);
     for (Side side = 0; side < SIDE_COUNT; side++)
         g_ptr_array_unref(runner.values[side]);
+    g_clear_error(&runner.loss);
     return ran;
 }

@@ -103,7 +103,7 @@ signature_check(ProgramLaunch *launch, Side side, const TspValue *kernel, gboole
                              launch->name, i, text->str, own->entry, file, problem);
         }
         const char *name = tsp_value_get(parameter++, "name")->text;
-        if (side == SIDE_DEVICE && *name != '\0')
+        if (side == SIDE_DEVICE && *name != '\0' && launch->parameter_names->pdata[i] == NULL)
             launch->parameter_names->pdata[i] = g_strdup(name);
     }
     return TRUE;

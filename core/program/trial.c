@@ -95,7 +95,7 @@ trial_run(const Trial *trial, Variation variation, GError **error)
     g_autoptr(Outcome) outcome = g_new0(Outcome, 1);
     outcome->values = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     outcome->damage = g_malloc0_n(launch->slots->len, sizeof *outcome->damage);
-    if (!worker_run(trial->worker, launch, trial->timeout, &outcome->times, error))
+    if (!worker_run(trial->worker, launch, trial->flags, trial->timeout, &outcome->times, error))
         return NULL;
 
     for (guint i = 0; i < launch->slots->len; i++) {

@@ -12,6 +12,7 @@ typedef struct {
     Worker *worker;
     unsigned char *memory; /* Shared with the worker. */
     const ProgramLaunch *launch;
+    uint32_t flags; /* TSP_LAUNCH_* */
     double timeout;
     const GPtrArray *inputs; /* GBytes, for each slot. */
 } Trial;

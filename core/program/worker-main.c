@@ -175,7 +175,8 @@ serve_compile(Server *server, const TspValue *original, TspValue *reply, GError 
 static gboolean
 serve_run(Server *server, const TspValue *request, GError **error)
 {
-    const Prepared *prepared = server->launches->pdata[number_of(request, "launch")];
+    Prepared *prepared = server->launches->pdata[number_of(request, "launch")];
+    prepared->launch.flags = (uint32_t)number_of(request, "flags");
     const Transfer *transfers = (const Transfer *)(void *)prepared->transfers->data;
     const TspPlugin *backend = server->backend;
     const TspHost *host = &server->stage->host;

@@ -99,6 +99,12 @@ lose(Worker *worker, WireStatus how, double limit, GError **error)
     return FALSE;
 }
 
+gboolean
+error_is_lost_worker(const GError *error)
+{
+    return error->code == ERROR_CRASHED || error->code == ERROR_TIMED_OUT;
+}
+
 static const char *
 text_of(const Message *message, const char *key)
 {
@@ -143,7 +149,7 @@ await(Worker *worker, double seconds, Message *reply, GError **error)
                                 text_of(reply, "text"));
             return FALSE;
         }
-        if (!relay_event(worker, reply, error))
+        if (worker->flow != NULL && !relay_event(worker, reply, error))
             return FALSE;
     }
 }
@@ -164,7 +170,7 @@ worker_open(Worker *worker, const TspValue *options, const char *folder, GError 
     g_auto(Message) reply = {0};
     WIRE_SEND(worker->socket, TSP_TEXT("type", "open"), TSP_TEXT("folder", folder),
               TSP_MAP("options", options->items, options->count),
-              TSP_INT("wanted", worker->flow->run->wanted));
+              TSP_INT("wanted", worker->flow != NULL ? worker->flow->run->wanted : 0));
     return await(worker, PATIENCE, &reply, error);
 }
 
@@ -218,11 +224,12 @@ worker_compile(Worker *worker, const ProgramLaunch *launch, Side side, TspValue 
 }
 
 gboolean
-worker_run(Worker *worker, const ProgramLaunch *launch, double timeout, TspOp *timed,
-           GError **error)
+worker_run(Worker *worker, const ProgramLaunch *launch, uint32_t flags, double timeout,
+           TspOp *timed, GError **error)
 {
     g_auto(Message) reply = {0};
-    WIRE_SEND(worker->socket, TSP_TEXT("type", "run"), TSP_INT("launch", launch->number));
+    WIRE_SEND(worker->socket, TSP_TEXT("type", "run"), TSP_INT("launch", launch->number),
+              TSP_INT("flags", flags));
     /* Three answers: the kernel is submitted, it has finished, and its results are back. */
     if (!await(worker, MAX(PATIENCE, timeout), &reply, error) ||
         !await(worker, timeout, &reply, error))

@@ -6,10 +6,13 @@
 
 typedef struct Worker Worker;
 
-/* The devices, artifacts and notices that the backend emits go to `flow`. `memory` may be -1. */
+/* The devices, artifacts and notices that the backend emits go to `flow`, unless that is NULL.
+ * `memory` may be -1. */
 Worker *worker_start(const Plugin *backend, Flow *flow, int memory, GError **error);
 void worker_stop(Worker *worker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Worker, worker_stop)
+
+gboolean error_is_lost_worker(const GError *error);
 
 /* These fail with ERROR_CRASHED or ERROR_TIMED_OUT where the process is lost. */
 gboolean worker_list_devices(Worker *worker, GError **error);
@@ -19,5 +22,5 @@ gboolean worker_open(Worker *worker, const TspValue *options, const char *folder
 gboolean worker_compile(Worker *worker, const ProgramLaunch *launch, Side side, TspValue *kernel,
                         GError **error);
 /* Runs on what is in the shared memory, and puts the times in `timed`. */
-gboolean worker_run(Worker *worker, const ProgramLaunch *launch, double timeout, TspOp *timed,
-                    GError **error);
+gboolean worker_run(Worker *worker, const ProgramLaunch *launch, uint32_t flags, double timeout,
+                    TspOp *timed, GError **error);

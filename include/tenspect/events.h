@@ -27,6 +27,11 @@ typedef struct {
     unsigned char scalar[16]; /* SCALAR: the value, as an element of `dtype`. */
 } TspArg;
 
+enum {
+    /* Compute in more precision than the source asks for. A backend may ignore this, or fail. */
+    TSP_LAUNCH_PRECISE = 1u << 0
+};
+
 /* All that running a kernel again needs, besides the values of its inputs. */
 typedef struct {
     const char *backend;
@@ -39,6 +44,7 @@ typedef struct {
     size_t arg_count;
     const TspArg *const *args;
     TspValue settings; /* A map: the backend's own launch options. */
+    uint32_t flags;    /* TSP_LAUNCH_* */
 } TspLaunch;
 
 enum {
@@ -87,10 +93,13 @@ typedef enum {
     TSP_VARIANT_ISOLATED = 1, /* On the inputs that the device had. */
     TSP_VARIANT_ACCUMULATED,  /* On the results of the reference's own earlier launches. */
     /*
-     * As ISOLATED, with the f32 and f64 inputs moved by one unit in the last place, at random and
-     * anew on each request: it shows how far rounding alone can move the result.
+     * As ISOLATED, with the inputs moved by one f32 or f64 unit in the last place, at random and
+     * anew on each request: it shows how sensitive the result is to rounding.
      */
-    TSP_VARIANT_NUDGED
+    TSP_VARIANT_NUDGED,
+    /* As ISOLATED, in more precision. A kernel that depends on the bits of a float gives nonsense.
+     */
+    TSP_VARIANT_PRECISE
 } TspVariant;
 
 /* Bytes that are read on demand. See TspHost.storage_open. */

@@ -56,6 +56,9 @@ struct TspHost {
     /* Returns the finding's id, for use as a `cause`, or 0 on failure. */
     uint64_t (*report)(const TspHost *host, const TspFinding *finding);
 
+    /* Makes any stage's finding a consequence of an earlier one. */
+    void (*explain)(const TspHost *host, uint64_t finding, uint64_t cause);
+
     /* --- Sources --- */
 
     /*

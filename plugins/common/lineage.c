@@ -62,6 +62,10 @@ lineage_observe(Lineage *lineage, const TspEvent *event)
         state->explained |= event->finding->cause != 0;
         if (state->own == 0 && event->finding->severity == TSP_ERROR)
             state->own = event->finding->id;
+        if (event->finding->severity == TSP_ERROR &&
+            g_str_equal(event->finding->kind, "nonfinite") &&
+            g_strcmp0(tsp_value_get(&event->finding->details, "direction")->text, "output") == 0)
+            state->own_nonfinite = event->finding->id;
     }
 }
 

@@ -7,11 +7,12 @@
 /* What is known of an op that has begun and not ended. */
 typedef struct {
     uint64_t id;
-    GPtrArray *inputs;    /* Kept without values, where the analysis adds them. */
-    uint64_t inherited;   /* The finding behind the first of its inputs that is faulty. */
-    uint64_t own;         /* The first error that was reported on it. */
-    gboolean explained;   /* A finding on it already names a cause. */
-    gboolean has_outputs; /* That the analysis has looked at. */
+    GPtrArray *inputs;      /* Kept without values, where the analysis adds them. */
+    uint64_t inherited;     /* The finding behind the first of its inputs that is faulty. */
+    uint64_t own;           /* The first error that was reported on it. */
+    uint64_t own_nonfinite; /* The latest error of that kind, if it is about a result. */
+    gboolean explained;     /* A finding on it already names a cause. */
+    gboolean has_outputs;   /* That the analysis has looked at. */
 } OpState;
 
 typedef struct Lineage Lineage;

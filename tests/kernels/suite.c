@@ -249,3 +249,88 @@ normalize_in_one_pass(const float *x, float *y, int n)
     for (int i = 0; i < n; i++)
         y[i] = (x[i] - mean) / sqrtf(fabsf(squares - mean * mean));
 }
+
+/* For the tests of blame. */
+
+void
+softmax_in_double(const float *x, float *y, int n)
+{
+    double total = 0;
+    for (int i = 0; i < n; i++)
+        total += exp(x[i]);
+    for (int i = 0; i < n; i++)
+        y[i] = (float)(exp(x[i]) / total);
+}
+void
+softmax_dropping_tail(const float *x, float *y, int n)
+{
+    softmax_in_double(x, y, n - n / 500);
+    for (int i = n - n / 500; i < n; i++)
+        y[i] = y[0] * expf(x[i] - x[0]);
+}
+void
+exponential_of_sum(const float *a, const float *b, float *y, int n)
+{
+    add(a, b, y, n);
+    exponential(y, y, n);
+}
+void
+exponential_of_positives(const float *x, float *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = x[i] < 0 ? 0 : expf(x[i]);
+}
+void
+magnitude(const float *x, float *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = fabsf(x[i]);
+}
+void
+fill(float *y, int n, float value)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = value;
+}
+void
+lower(float *y, const float *x, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = fminf(y[i], x[i]);
+}
+void
+number(int32_t *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = i;
+}
+void
+gather(const float *x, const int32_t *at, float *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = x[at[i]];
+}
+void
+advance(int32_t *length)
+{
+    length[0] += 40;
+}
+void
+maximum_so_far(const float *x, const int32_t *length, float *y)
+{
+    maximum(x, y, length[0]);
+}
+void
+crash_at_first(float *y)
+{
+    y[0] = 0;
+    if (getenv("MARK") != NULL && remove(getenv("MARK")) == 0)
+        abort();
+}
+void
+copy_only_floats(const float *x, float *y, int n)
+{
+    if (sizeof(float) != 4)
+        abort();
+    copy(x, y, n);
+}

@@ -40,3 +40,11 @@ piece_next(Piece *piece)
                       piece->reference) == 0 &&
            host->read(host, pair->actual, piece->first, piece->count, TSP_F64, piece->actual) == 0;
 }
+
+const TspDtypeInfo *
+pair_coarser_type(const Pair *pair)
+{
+    const TspDtypeInfo *reference = pair->host->dtype(pair->reference->view.dtype);
+    const TspDtypeInfo *actual = pair->host->dtype(pair->actual->view.dtype);
+    return reference->epsilon > actual->epsilon ? reference : actual;
+}

@@ -12,6 +12,8 @@ typedef struct {
     TspComparison comparison;
 } Pair;
 
+const TspDtypeInfo *pair_coarser_type(const Pair *pair);
+
 /* Whether an element is inside the tolerance, by the same rule as TspHost.compare. */
 gboolean pair_accepts(const TspTolerance *tolerance, double reference, double actual);
 

@@ -1,10 +1,13 @@
 #include "plugins/analysis/compare/replayed.h"
 
+#include "plugins/analysis/compare/appeal.h"
 #include "plugins/analysis/compare/tolerance.h"
 #include "plugins/analysis/compare/verdict.h"
 #include "plugins/common/format.h"
 #include "plugins/common/lineage.h"
 #include "plugins/common/tensor.h"
+
+#include <math.h>
 
 /* A tensor's accumulated error. */
 typedef struct {
@@ -24,7 +27,7 @@ struct Replayed {
 
 /* What an op's inputs bring with them. */
 typedef struct {
-    uint64_t largest;
+    uint64_t largest, longest_row;
     uint64_t nonfinite; /* Elements, in those that follow from a fault. */
     Drift drift;
 } Intake;
@@ -67,6 +70,9 @@ take_stock(const Replayed *replayed, const OpState *op)
     for (guint i = 0; i < op->inputs->len; i++) {
         const TspTensor *input = op->inputs->pdata[i];
         intake.largest = MAX(intake.largest, tsp_view_count(&input->view));
+        if (input->view.ndim > 1)
+            intake.longest_row =
+                MAX(intake.longest_row, (uint64_t)input->view.shape[input->view.ndim - 1]);
         const Drift *drift = g_hash_table_lookup(replayed->drifts, &input->memory_id);
         if (drift != NULL) {
             intake.drift.relative_l2 = MAX(intake.drift.relative_l2, drift->relative_l2);
@@ -84,13 +90,13 @@ take_stock(const Replayed *replayed, const OpState *op)
 
 /* 1 where it was compared, 0 where it could not be, or -1. */
 static int
-measure(Pair *pair, TspVariant variant, double terms)
+measure(Pair *pair, TspVariant variant)
 {
     const TspHost *host = pair->host;
     pair->reference = host->variant(host, pair->actual, variant);
     if (pair->reference == NULL)
         return 0;
-    tolerance_choose(pair, terms);
+    tolerance_choose(pair);
     if (host->compare(host, pair->reference, pair->actual, &pair->tolerance, &pair->comparison) < 0)
         return 0;
     return verdict_measure(pair, variant == TSP_VARIANT_ISOLATED ? "isolated" : "accumulated") < 0
@@ -98,25 +104,37 @@ measure(Pair *pair, TspVariant variant, double terms)
                : 1;
 }
 
+static int
+grant_appeal(const Pair *pair, Appeal appeal, double terms, int64_t position)
+{
+    if (appeal == APPEAL_LONG_SUM)
+        return verdict_long_sum(pair, terms, position) != 0 ? 0 : -1;
+    pair->host->notice(
+        pair->host, "%s of %s %s", pair->actual->name, pair->actual->op->name,
+        appeal == APPEAL_SENSITIVE
+            ? "is very sensitive to rounding, so its tolerance was widened to the measured noise"
+            : "was judged against the reference in double precision, which in float rounds too "
+              "much");
+    return 0;
+}
+
 /* Sets `finding` where the op is wrong on its own inputs. */
 static int
-judge_isolated(Replayed *replayed, const Pair *pair, double terms, const Intake *intake,
-               const OpState *op, uint64_t *finding)
+judge_isolated(Replayed *replayed, const Pair *pair, const Intake *intake, const OpState *op,
+               uint64_t *finding)
 {
     const TspComparison *found = &pair->comparison;
-    int64_t position = found->outside > 0           ? tolerance_first_beyond_noise(pair, terms)
-                       : tolerance_finds_bias(pair) ? found->max_abs.position
-                                                    : -1;
-    if (position < 0) {
-        if (found->outside > 0)
-            replayed->host->notice(replayed->host,
-                                   "%s of %s is very sensitive to rounding, so its tolerance was "
-                                   "widened to the measured noise",
-                                   pair->actual->name, pair->actual->op->name);
-        else if (found->relative_l2 > replayed->worst)
-            replayed->worst = found->relative_l2;
+    replayed->worst = fmax(replayed->worst, found->relative_l2);
+    if (found->outside == 0 && !tolerance_finds_bias(pair))
         return 0;
-    }
+
+    /* An op may reduce its input, or reduce each row and spread the result over it again. */
+    double terms = MAX((double)intake->largest / (double)found->count, (double)intake->longest_row);
+    int64_t position = found->max_abs.position;
+    Appeal appeal = found->outside > 0 ? appeal_hear(pair, terms, &position) : APPEAL_REFUSED;
+    if (appeal != APPEAL_REFUSED)
+        return grant_appeal(pair, appeal, terms, position);
+
     /*
      * Backends disagree on what fmax or a cast makes of a NaN, and then the NaN is the fault. More
      * wrong finite results than there were NaNs are a fault of this op's own.
@@ -131,12 +149,20 @@ judge_isolated(Replayed *replayed, const Pair *pair, double terms, const Intake 
 }
 
 static int
-judge_accumulated(Replayed *replayed, const TspTensor *tensor, const Intake *intake, OpState *op)
+judge_accumulated(Replayed *replayed, const Pair *isolated, const Intake *intake, OpState *op)
 {
+    const TspTensor *tensor = isolated->actual;
     Pair pair = {.host = replayed->host, .actual = tensor};
-    int measured = measure(&pair, TSP_VARIANT_ACCUMULATED, 0);
+    int measured = measure(&pair, TSP_VARIANT_ACCUMULATED);
     if (measured <= 0)
         return measured;
+
+    /* A NaN that the reference makes too, but only from these wrong inputs, is not this op's doing.
+     */
+    const TspComparison *own = &isolated->comparison, *chain = &pair.comparison;
+    if (op->inherited != 0 && op->own_nonfinite != 0 && own->nan_differs + own->inf_differs == 0 &&
+        chain->nan_differs + chain->inf_differs > 0 && chain->both_nan == 0)
+        replayed->host->explain(replayed->host, op->own_nonfinite, op->inherited);
 
     Drift *drift = g_new(Drift, 1);
     *drift = (Drift){tensor->memory_id, pair.comparison.relative_l2, intake->drift.mentioned};
@@ -155,20 +181,19 @@ see_output(Replayed *replayed, const TspTensor *tensor, OpState *op)
 {
     const TspHost *host = replayed->host;
     Intake intake = take_stock(replayed, op);
-    double terms = MAX(1, (double)intake.largest / (double)MAX(tsp_view_count(&tensor->view), 1));
     Pair pair = {.host = host, .actual = tensor};
     gboolean ignored = tensor_matches(tensor, host->option(host, "ignore"));
-    int measured = ignored ? 0 : measure(&pair, TSP_VARIANT_ISOLATED, terms);
+    int measured = ignored ? 0 : measure(&pair, TSP_VARIANT_ISOLATED);
     if (measured == 0)
         host->skip(host, tensor);
 
     uint64_t finding = 0;
     if (measured < 0 ||
-        (measured > 0 && judge_isolated(replayed, &pair, terms, &intake, op, &finding) < 0))
+        (measured > 0 && judge_isolated(replayed, &pair, &intake, op, &finding) < 0))
         return -1;
     if (op->own == 0)
         op->own = finding;
-    if (measured > 0 && judge_accumulated(replayed, tensor, &intake, op) < 0)
+    if (measured > 0 && judge_accumulated(replayed, &pair, &intake, op) < 0)
         return -1;
     replayed->compared += measured;
     lineage_mark(replayed->lineage, tensor,

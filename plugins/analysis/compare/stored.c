@@ -103,11 +103,17 @@ judge(Stored *stored, const TspTensor *reference, const TspTensor *actual)
 {
     const TspHost *host = stored->host;
     Pair pair = {.host = host, .reference = reference, .actual = actual};
+    if ((reference->view.dtype == TSP_OPAQUE) != (actual->view.dtype == TSP_OPAQUE)) {
+        stored->compared++;
+        stored->failed++;
+        return verdict_types_differ(&pair) != 0 ? 0 : -1;
+    }
     if (!tensor_has_values(reference) || !tensor_has_values(actual)) {
+        host->notice(host, "%s was not compared: a side has no numbers for it", actual->name);
         host->skip(host, actual);
         return 0;
     }
-    tolerance_choose(&pair, 0);
+    tolerance_choose(&pair);
     gboolean comparable = shapes_agree(&reference->view, &actual->view);
     if (comparable && host->compare(host, reference, actual, &pair.tolerance, &pair.comparison) < 0)
         return 0;

@@ -11,33 +11,27 @@ enum {
     SAMPLE_SIZE = SAMPLE_RUNS * RUN_ELEMENTS
 };
 enum {
-    MOST_DRAWS = 8,
-    FEW_ELEMENTS = 16,
     SMALLEST_BIAS_SAMPLE = 64
+};
+
+/* A sentinel is at least 2^6, spans at most two exponents, and lies this many above all else. */
+enum {
+    SENTINEL_EXPONENT = 6,
+    SENTINEL_GAP = 3
 };
 
 #define NUMPY_RTOL 1e-5
 #define NUMPY_ATOL 1e-8
-#define MASK_CEILING (-8192.0) /* Masks are -1e4, -1e9 or the type's lowest value. */
-#define LONGEST_SUM 0x1p24
-
-static const TspDtypeInfo *
-coarser_type(const Pair *pair)
-{
-    const TspDtypeInfo *reference = pair->host->dtype(pair->reference->view.dtype);
-    const TspDtypeInfo *actual = pair->host->dtype(pair->actual->view.dtype);
-    return reference->epsilon > actual->epsilon ? reference : actual;
-}
 
 /*
  * Wide types are also what sums are accumulated in, so they need room for many roundings. Narrow
  * ones are mostly rounded once, from a wide sum.
  */
 static double
-relative_tolerance(const TspDtypeInfo *type, double terms)
+relative_tolerance(const TspDtypeInfo *type)
 {
     if (type->epsilon <= FLT_EPSILON)
-        return type->epsilon * MAX(512, 4 * sqrt(MIN(terms, LONGEST_SUM)));
+        return type->epsilon * 512;
     return type->epsilon * (type->dtype == TSP_F16 ? 4 : type->dtype == TSP_BF16 ? 2 : 1);
 }
 
@@ -59,45 +53,70 @@ read_sample(const TspHost *host, const TspTensor *tensor, double *sample)
     return SAMPLE_SIZE;
 }
 
-/* To within a factor of two. */
-static double
-median_magnitude(const double *magnitudes, size_t count)
+static int
+bin_of(double value)
 {
-    guint16 by_exponent[TSP_HISTOGRAM_BINS] = {0};
-    for (size_t i = 0; i < count; i++)
-        by_exponent[ilogb(magnitudes[i]) - TSP_HISTOGRAM_MIN_EXPONENT]++;
-    int bin = 0;
-    for (size_t below = by_exponent[0]; below * 2 < count; below += by_exponent[++bin])
-        continue;
-    return ldexp(1, bin + TSP_HISTOGRAM_MIN_EXPONENT);
+    return ilogb(value) - TSP_HISTOGRAM_MIN_EXPONENT;
 }
 
-/* The size of an ordinary element. A mask or an outlier must not excuse errors in all the others.
+static int
+highest_bin(const guint16 *counts, int from)
+{
+    while (from >= 0 && counts[from] == 0)
+        from--;
+    return from;
+}
+
+/* The highest bin that is not a mask's or a padding value's, however many of those there are. */
+static int
+highest_ordinary_bin(const guint16 *counts, int top)
+{
+    while (top + TSP_HISTOGRAM_MIN_EXPONENT >= SENTINEL_EXPONENT) {
+        int lowest = counts[top - 1] > 0 ? top - 1 : top, below = highest_bin(counts, lowest - 1);
+        if (below < 0 || lowest - below < SENTINEL_GAP)
+            break;
+        top = below;
+    }
+    return top;
+}
+
+/* An error that is small beside an ordinary element. Outliers must not excuse the others' errors.
  */
 static double
-typical_magnitude(const Pair *pair, gboolean is_isolated)
+absolute_tolerance(const Pair *pair, const TspDtypeInfo *type)
 {
     g_autofree double *sample =
         g_new(double, MIN(SAMPLE_SIZE, tsp_view_count(&pair->reference->view)));
     size_t size = read_sample(pair->host, pair->reference, sample), count = 0;
-    double highest = 0;
-    for (size_t i = 0; i < size; i++)
-        highest = isfinite(sample[i]) ? MAX(highest, sample[i]) : highest;
-    double floor = MIN(MASK_CEILING, -16 * highest);
-
-    double mean = 0;
+    guint16 counts[TSP_HISTOGRAM_BINS] = {0};
+    int top = -1, bottom = TSP_HISTOGRAM_BINS;
     for (size_t i = 0; i < size; i++) {
-        if (isfinite(sample[i]) && sample[i] != 0 && sample[i] > floor) {
-            sample[count] = fabs(sample[i]);
-            mean += sample[count++] / SAMPLE_SIZE;
-        }
+        if (!isfinite(sample[i]) || sample[i] == 0)
+            continue;
+        int bin = bin_of(sample[count++] = fabs(sample[i]));
+        counts[bin]++;
+        top = MAX(top, bin);
+        bottom = MIN(bottom, bin);
     }
     if (count == 0)
         return 0;
-    mean *= (double)SAMPLE_SIZE / (double)count;
-    /* Only an isolated result has a second chance, by measured noise, so only it is held this
-     * tight. */
-    return is_isolated ? CLAMP(8 * median_magnitude(sample, count), mean / 1024, mean) : mean;
+
+    top = highest_ordinary_bin(counts, top);
+    size_t ordinary = 0;
+    for (int bin = bottom; bin <= top; bin++)
+        ordinary += counts[bin];
+    double mean = 0, largest = 0, limit = ldexp(2, top + TSP_HISTOGRAM_MIN_EXPONENT);
+    for (size_t i = 0; i < count; i++) {
+        mean += sample[i] < limit ? sample[i] / (double)ordinary : 0;
+        largest = sample[i] < limit ? MAX(largest, sample[i]) : largest;
+    }
+    int median = bottom;
+    for (size_t below = counts[bottom]; below * 2 < ordinary; below += counts[++median])
+        continue;
+
+    /* The second part is for probabilities and unit matrices, most of which is next to nothing. */
+    return MAX(relative_tolerance(type) * MIN(mean, ldexp(8, median + TSP_HISTOGRAM_MIN_EXPONENT)),
+               4 * MIN(type->epsilon, FLT_EPSILON) * MIN(largest, 1));
 }
 
 static const TspValue *
@@ -112,10 +131,12 @@ given(const Pair *pair, const char *name)
 }
 
 void
-tolerance_choose(Pair *pair, double terms)
+tolerance_choose(Pair *pair)
 {
     const TspValue *rtol = given(pair, "rtol"), *atol = given(pair, "atol");
-    const TspDtypeInfo *type = coarser_type(pair);
+    const TspDtypeInfo *type = pair_coarser_type(pair);
+    const TspDtypeInfo *reference = pair->host->dtype(pair->reference->view.dtype);
+    const TspDtypeInfo *actual = pair->host->dtype(pair->actual->view.dtype);
     pair->is_automatic = rtol->type == TSP_VALUE_NONE && atol->type == TSP_VALUE_NONE;
     if (type->epsilon == 0) {
         /* An index or a token that is 1% off is simply wrong. */
@@ -123,12 +144,13 @@ tolerance_choose(Pair *pair, double terms)
     } else if (!pair->is_automatic) {
         pair->tolerance = (TspTolerance){rtol->type != TSP_VALUE_NONE ? rtol->real : NUMPY_RTOL,
                                          atol->type != TSP_VALUE_NONE ? atol->real : NUMPY_ATOL};
+    } else if (reference->epsilon == 0 || actual->epsilon == 0) {
+        /* Integers that are stored as floats were rounded once at most. */
+        pair->tolerance = (TspTolerance){.rtol = type->epsilon / 2};
     } else {
-        double relative = relative_tolerance(type, terms);
-        double smallest = MAX(pair->host->dtype(pair->reference->view.dtype)->min_subnormal,
-                              pair->host->dtype(pair->actual->view.dtype)->min_subnormal);
-        pair->tolerance =
-            (TspTolerance){relative, relative * typical_magnitude(pair, terms > 0) + smallest};
+        pair->tolerance = (TspTolerance){relative_tolerance(type),
+                                         absolute_tolerance(pair, type) +
+                                             MAX(reference->min_subnormal, actual->min_subnormal)};
     }
 }
 
@@ -139,57 +161,7 @@ tolerance_finds_bias(const Pair *pair)
      */
     const TspComparison *found = &pair->comparison;
     double bias = fabs(found->slope - 1);
-    return pair->is_automatic && coarser_type(pair)->epsilon > FLT_EPSILON &&
+    return pair->is_automatic && pair_coarser_type(pair)->epsilon > FLT_EPSILON &&
            found->finite >= SMALLEST_BIAS_SAMPLE && bias > pair->tolerance.rtol / 2 &&
            bias > 0.7 * found->relative_l2 && bias < 1.3 * found->relative_l2;
-}
-
-/* Takes one more draw into `excused`, and counts the elements that are still off. */
-static uint64_t
-count_beyond(const Pair *pair, double factor, guint8 *excused, int64_t *first)
-{
-    const TspHost *host = pair->host;
-    const TspTensor *nudged = host->variant(host, pair->actual, TSP_VARIANT_NUDGED);
-    g_autofree Piece *piece = piece_new(pair);
-    g_autofree double *moved = g_new(double, piece->capacity);
-    uint64_t beyond = 0;
-    while (nudged != NULL && piece_next(piece) &&
-           host->read(host, nudged, piece->first, piece->count, TSP_F64, moved) == 0) {
-        for (uint64_t i = 0; i < piece->count; i++) {
-            double noise = fabs(moved[i] - piece->reference[i]);
-            TspTolerance wider = pair->tolerance;
-            wider.atol += isfinite(noise) ? factor * noise : 0;
-            excused[piece->first + i] |=
-                pair_accepts(&wider, piece->reference[i], piece->actual[i]);
-            if (!excused[piece->first + i] && beyond++ == 0)
-                *first = (int64_t)(piece->first + i);
-        }
-    }
-    return piece_at_end(piece) ? beyond : G_MAXUINT64;
-}
-
-int64_t
-tolerance_first_beyond_noise(const Pair *pair, double terms)
-{
-    const TspComparison *found = &pair->comparison;
-    int64_t first = found->first_outside;
-    /* Complex elements would be read as magnitudes here, which could excuse a wrong phase. */
-    if (!pair->is_automatic || coarser_type(pair)->type_class != TSP_CLASS_FLOAT ||
-        found->nan_differs + found->inf_differs > 0)
-        return first;
-
-    g_autofree guint8 *excused = g_try_malloc0(found->count);
-    double factor = MAX(32, 2 * sqrt(MIN(terms, LONGEST_SUM)));
-    uint64_t before = found->outside;
-    for (int draw = 0; excused != NULL && draw < MOST_DRAWS; draw++) {
-        uint64_t beyond = count_beyond(pair, factor, excused, &first);
-        if (beyond == 0)
-            return -1;
-        /* Rounding errors are excused quickly. What stays, draw after draw, is a fault. */
-        if (beyond == G_MAXUINT64 ||
-            (draw > 0 && beyond > FEW_ELEMENTS && beyond > before - before / 8))
-            break;
-        before = beyond;
-    }
-    return first;
 }

@@ -85,10 +85,10 @@ describe_metrics(const Pair *pair, GString *message)
                                format_digits(found->relative_l2, 3).text,
                                isnan(found->pcc) ? "undefined" : format_real(found->pcc).text);
     }
-    g_string_append_printf(message, "\nallowed: |error| <= %s + %s x |reference|%s",
-                           format_digits(pair->tolerance.atol, 3).text,
-                           format_digits(pair->tolerance.rtol, 3).text,
-                           pair->is_automatic ? " (chosen from dtype and magnitude)" : "");
+    g_string_append_printf(
+        message, "\nallowed: |error| <= %s + %s x |reference|%s",
+        format_digits(pair->tolerance.atol, 3).text, format_digits(pair->tolerance.rtol, 3).text,
+        pair->is_automatic ? " (the default; set rtol and atol if more is expected)" : "");
 }
 
 static uint64_t
@@ -132,6 +132,35 @@ verdict_mismatch(const Pair *pair, const char *basis, int64_t position, uint64_t
     add(details,
         (TspValue)TSP_REAL("reference", tensor_element(pair->host, pair->reference, position)));
     return report(pair, position, TSP_ERROR, cause, message->str, details);
+}
+
+uint64_t
+verdict_long_sum(const Pair *pair, double terms, int64_t position)
+{
+    g_autofree char *name = tensor_element_name(pair->actual, -1);
+    g_autoptr(GString) message = g_string_new(NULL);
+    g_string_printf(message,
+                    "%s is off by as much as a plain sum of %.0f terms can round, or as a few "
+                    "missing terms make",
+                    name, terms);
+    describe_element(pair, position, message);
+    describe_metrics(pair, message);
+    g_autoptr(GArray) details = list_metrics(pair, "isolated");
+    add(details, (TspValue)TSP_TEXT("pattern", "unexplained"));
+    return report(pair, position, TSP_WARNING, 0, message->str, details);
+}
+
+uint64_t
+verdict_types_differ(const Pair *pair)
+{
+    g_autofree char *name = tensor_element_name(pair->actual, -1);
+    g_autofree char *message = g_strdup_printf(
+        "%s is %s, and the reference is %s", name,
+        pair->actual->dtype_name ?: tensor_dtype_name(pair->host, pair->actual),
+        pair->reference->dtype_name ?: tensor_dtype_name(pair->host, pair->reference));
+    g_autoptr(GArray) details = g_array_new(FALSE, FALSE, sizeof(TspValue));
+    add(details, (TspValue)TSP_TEXT("pattern", "unexplained"));
+    return report(pair, -1, TSP_ERROR, 0, message, details);
 }
 
 uint64_t

@@ -28,15 +28,16 @@ add_duration(GArray *fields, const char *key, int64_t begin, int64_t end)
 static const char *
 describe(const TspHost *host, const TspEvent *event, GArray *fields)
 {
+    const TspOp *op = event->op != NULL ? event->op : &(TspOp){0};
     switch (event->type) {
     case TSP_EVENT_OP_BEGIN:
-        add(fields, (TspValue)TSP_TEXT("type", event->op->type));
-        add_all(fields, &event->op->attributes);
+        add(fields, (TspValue)TSP_TEXT("type", op->type));
+        add_all(fields, &op->attributes);
         return "begin";
     case TSP_EVENT_OP_END:
         if (host->option(host, "times")->integer) {
-            add_duration(fields, "host_ns", event->op->host_begin, event->op->host_end);
-            add_duration(fields, "device_ns", event->op->device_begin, event->op->device_end);
+            add_duration(fields, "host_ns", op->host_begin, op->host_end);
+            add_duration(fields, "device_ns", op->device_begin, op->device_end);
         }
         return "end";
     case TSP_EVENT_TENSOR:

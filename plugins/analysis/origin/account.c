@@ -143,6 +143,12 @@ account_role(const Account *account)
     return account->role;
 }
 
+gboolean
+account_has_positive(const Account *account)
+{
+    return account->summary.pos_inf > 0;
+}
+
 static TspValue
 describe_range(const Input *input, TspValue *items)
 {

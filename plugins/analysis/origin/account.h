@@ -22,6 +22,8 @@ void account_unref(Account *account);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_unref)
 
 Role account_role(const Account *account);
+/* Whether it is about +Inf, and not only about -Inf. */
+gboolean account_has_positive(const Account *account);
 /*
  * Reports it, unless that has been done. `remark` is an optional last line. Returns the finding's
  * id, or 0 on failure.

@@ -17,6 +17,7 @@ typedef struct {
     uint64_t memory_id, version;
     Account *suspect; /* NULL for what an ignored op wrote. */
     gboolean was_read;
+    gboolean is_expected; /* The reference has it too. */
 } Holding;
 
 typedef struct {
@@ -65,7 +66,7 @@ static Holding *
 hold(Origin *origin, const TspTensor *tensor, Account *suspect)
 {
     Holding *holding = g_new(Holding, 1);
-    *holding = (Holding){tensor->memory_id, tensor->version, suspect, FALSE};
+    *holding = (Holding){tensor->memory_id, tensor->version, suspect};
     g_hash_table_replace(origin->holdings, &holding->memory_id, holding);
     return holding;
 }
@@ -76,8 +77,9 @@ settle(const Holding *holding)
 {
     if (holding == NULL || holding->suspect == NULL || holding->was_read)
         return 0;
-    gboolean was_given = account_role(holding->suspect) == ROLE_INPUT;
-    return account_report(holding->suspect, was_given ? TSP_WARNING : TSP_ERROR, 0,
+    gboolean may_be_meant = !account_has_positive(holding->suspect) &&
+                            (holding->is_expected || account_role(holding->suspect) == ROLE_INPUT);
+    return account_report(holding->suspect, may_be_meant ? TSP_WARNING : TSP_ERROR, 0,
                           "it ends up in a result; if that is meant, ignore this op") != 0
                ? 0
                : -1;
@@ -135,14 +137,28 @@ see_input(const TspHost *host, Origin *origin, const TspTensor *tensor, const Ts
 
 /* The suspect in one of the op's inputs that could account for the output's infinities. */
 static Account *
-inherited_suspect(const Origin *origin, const OpState *op)
+inherited_suspect(const Origin *origin, const OpState *op, const TspSummary *output)
 {
     for (guint i = 0; i < op->inputs->len; i++) {
         const Holding *holding = find_holding(origin, op->inputs->pdata[i]);
-        if (holding != NULL && holding->suspect != NULL)
-            return holding->suspect;
+        /* A mask does not account for an overflow. */
+        if (holding != NULL && holding->suspect != NULL &&
+            (output->pos_inf == 0 || account_has_positive(holding->suspect)))
+            return account_ref(holding->suspect);
     }
     return NULL;
+}
+
+static gboolean
+inherits_ignored(const Origin *origin, const OpState *op)
+{
+    for (guint i = 0; i < op->inputs->len; i++) {
+        const TspTensor *input = op->inputs->pdata[i];
+        const Holding *holding = find_holding(origin, input);
+        if (holding != NULL && holding->suspect == NULL && !is_finite(input->summary))
+            return op->inherited == 0;
+    }
+    return FALSE;
 }
 
 typedef enum {
@@ -179,7 +195,8 @@ judge_output(const TspHost *host, Origin *origin, const TspTensor *tensor,
     }
 
     Agreement agreement = ask_reference(host, tensor, summary);
-    if (summary->nan > 0 || (summary->pos_inf > 0 && suspect == NULL) ||
+    gboolean is_fill = tensor->memory_id != 0 && op->inputs->len == 0;
+    if (summary->nan > 0 || (summary->pos_inf > 0 && suspect == NULL && !is_fill) ||
         agreement == REFERENCE_DIFFERS) {
         *cause = report_now(host, tensor, summary, ROLE_ORIGIN, op);
         return *cause != 0 ? 0 : -1;
@@ -192,7 +209,7 @@ judge_output(const TspHost *host, Origin *origin, const TspTensor *tensor,
     if (tensor->memory_id == 0)
         origin->latest = suspect;
     else
-        hold(origin, tensor, suspect)->was_read = agreement == REFERENCE_AGREES;
+        hold(origin, tensor, suspect)->is_expected = agreement == REFERENCE_AGREES;
     return 0;
 }
 
@@ -201,8 +218,11 @@ see_output(const TspHost *host, Origin *origin, const TspTensor *tensor, const T
            OpState *op)
 {
     /* Taken first: an op that works in place is about to drop its input's holding. */
-    Account *found = inherited_suspect(origin, op);
-    g_autoptr(Account) suspect = found != NULL ? account_ref(found) : NULL;
+    g_autoptr(Account) suspect = summary != NULL ? inherited_suspect(origin, op, summary) : NULL;
+    if (summary != NULL && !is_finite(summary) && inherits_ignored(origin, op)) {
+        host->skip(host, tensor);
+        summary = NULL;
+    }
     if (settle(g_hash_table_lookup(origin->holdings, &tensor->memory_id)) < 0 ||
         settle_latest(origin, FALSE) < 0)
         return -1;

@@ -154,12 +154,23 @@ run_compiler(const TspHost *host, GPtrArray *command, const char *file, const ch
     return error == NULL && status == 0;
 }
 
+static gboolean
+add_prelude(const TspHost *host, GPtrArray *command, const char *folder, const char *prelude)
+{
+    g_autofree char *path = g_strdup_printf("%s/%08x.h", folder, g_str_hash(prelude));
+    g_autoptr(GError) error = NULL;
+    if (!g_file_set_contents(path, prelude, -1, &error))
+        return host->fail(host, "%s", error->message) == 0;
+    g_ptr_array_add(command, g_strconcat("--include=", path, NULL));
+    return TRUE;
+}
+
 char *
-build_library(const TspHost *host, const char *file, const char *options)
+build_library(const TspHost *host, const char *file, const char *options, const char *prelude)
 {
     g_autoptr(GPtrArray) command = make_command(host, file, options);
     g_autofree char *folder = command != NULL ? cache_folder(host) : NULL;
-    if (folder == NULL)
+    if (folder == NULL || (prelude != NULL && !add_prelude(host, command, folder, prelude)))
         return NULL;
     g_autofree char *compiler = g_find_program_in_path(command->pdata[0]);
     if (compiler == NULL) {

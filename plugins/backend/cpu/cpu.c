@@ -1,38 +1,22 @@
 /* Runs ordinary C functions as kernels. */
+#include "plugins/backend/cpu/buffer.h"
 #include "plugins/backend/cpu/build.h"
-#include "plugins/backend/cpu/prototype.h"
+#include "plugins/backend/cpu/widened.h"
 #include "plugins/common/artifact.h"
 #include "plugins/common/clock.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <ffi.h>
-#include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* Unmapped space beyond each guard band: an access that jumps the band crashes, and harms nothing.
- */
-enum {
-    MOAT_BYTES = 256 << 20
-};
-
 typedef struct {
-    char *mapping;
-    uint64_t guard, bytes;
-} Buffer;
-
-typedef struct {
-    void (*function)(void);
-    ffi_cif call;
-    ffi_type *types[];
+    Function *plain;
+    Function *widened; /* Built when it is first asked for. */
+    gboolean tried_widening;
 } Kernel;
 
 typedef struct {
     GHashTable *libraries; /* Paths, by source file and options. */
     GPtrArray *kernels, *buffers;
-    Prototype *prototype;
     Kernel *pending;
     const TspLaunch *launch;
 } Cpu;
@@ -63,17 +47,12 @@ cpu_devices(const TspHost *host)
     return host->emit(host, &(TspEvent){.type = TSP_EVENT_DEVICE, .device = &device});
 }
 
-static uint64_t
-guarded_size(const Buffer *buffer)
-{
-    return buffer->bytes + 2 * buffer->guard;
-}
-
 static void
-buffer_free(Buffer *buffer)
+kernel_free(Kernel *kernel)
 {
-    munmap(buffer->mapping, guarded_size(buffer) + 2 * MOAT_BYTES);
-    g_free(buffer);
+    function_free(kernel->plain);
+    g_clear_pointer(&kernel->widened, function_free);
+    g_free(kernel);
 }
 
 static int
@@ -81,7 +60,7 @@ cpu_open(const TspHost *host, void *state)
 {
     Cpu *cpu = state;
     cpu->libraries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    cpu->kernels = g_ptr_array_new_with_free_func(g_free);
+    cpu->kernels = g_ptr_array_new_with_free_func((GDestroyNotify)kernel_free);
     cpu->buffers = g_ptr_array_new_with_free_func((GDestroyNotify)buffer_free);
     return cpu_devices(host);
 }
@@ -93,7 +72,6 @@ cpu_close(G_GNUC_UNUSED const TspHost *host, void *state)
     g_hash_table_unref(cpu->libraries);
     g_ptr_array_unref(cpu->kernels);
     g_ptr_array_unref(cpu->buffers);
-    g_clear_pointer(&cpu->prototype, prototype_free);
 }
 
 static const char *
@@ -101,77 +79,14 @@ find_library(const TspHost *host, Cpu *cpu, const TspLaunch *launch)
 {
     g_autofree char *key = g_strconcat(launch->file, "\n", launch->options, NULL);
     char *library = g_hash_table_lookup(cpu->libraries, key);
-    if (library != NULL || (library = build_library(host, launch->file, launch->options)) == NULL)
+    if (library != NULL ||
+        (library = build_library(host, launch->file, launch->options, NULL)) == NULL)
         return library;
     g_hash_table_insert(cpu->libraries, g_steal_pointer(&key), library);
     if (artifact_emit_file(host, launch->file, "", "source", launch->file) < 0 ||
         artifact_emit_file(host, launch->file, ".so", "binary", library) < 0)
         return NULL;
     return library;
-}
-
-static ffi_type *
-scalar_type(TspDtype dtype)
-{
-    switch (dtype) {
-    case TSP_I8:
-        return &ffi_type_sint8;
-    case TSP_I16:
-        return &ffi_type_sint16;
-    case TSP_I32:
-        return &ffi_type_sint32;
-    case TSP_I64:
-        return &ffi_type_sint64;
-    case TSP_U16:
-        return &ffi_type_uint16;
-    case TSP_U32:
-        return &ffi_type_uint32;
-    case TSP_U64:
-        return &ffi_type_uint64;
-    case TSP_F16: /* libffi has no such type, but it travels in the low half of a float's register.
-                   */
-    case TSP_BF16:
-    case TSP_F32:
-        return &ffi_type_float;
-    case TSP_F64:
-        return &ffi_type_double;
-    case TSP_C64:
-        return &ffi_type_complex_float;
-    case TSP_C128:
-        return &ffi_type_complex_double;
-    default:
-        return &ffi_type_uint8;
-    }
-}
-
-/* A scalar goes as the parameter's type, which may be an integer that holds an f16's bits. */
-static gboolean
-describe_call(Kernel *kernel, const TspLaunch *launch, const GArray *parameters)
-{
-    guint count = 0;
-    for (size_t i = 0; i < launch->arg_count; i++) {
-        const TspArg *arg = launch->args[i];
-        if (arg->kind == TSP_ARG_LOCAL)
-            continue;
-        TspDtype dtype = count < parameters->len
-                             ? g_array_index(parameters, TspParameter, count).dtype
-                             : arg->dtype;
-        kernel->types[count++] =
-            arg->kind == TSP_ARG_SCALAR ? scalar_type(dtype) : &ffi_type_pointer;
-    }
-    return ffi_prep_cif(&kernel->call, FFI_DEFAULT_ABI, count, &ffi_type_void, kernel->types) ==
-           FFI_OK;
-}
-
-/* dlsym also searches what the library depends on, where "tanh" would find libm's. */
-static void *
-find_function(void *library, const char *path, const char *name)
-{
-    void *function = dlsym(library, name);
-    Dl_info info;
-    return function != NULL && dladdr(function, &info) && g_str_equal(info.dli_fname, path)
-               ? function
-               : NULL;
 }
 
 static int
@@ -183,30 +98,14 @@ cpu_compile(const TspHost *host, void *state, const TspLaunch *launch, TspKernel
                           "%s is not a .c file; give each backend its own, as in "
                           "kernel: {opencl: a.cl, cpu: a.c}",
                           launch->file);
-    const char *path = find_library(host, cpu, launch);
-    if (path == NULL)
-        return -1;
-    /* Never closed: the process ends with the program, and a debugger needs the symbols till then.
-     */
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (library == NULL)
-        return host->fail(host, "%s", dlerror());
-
-    g_clear_pointer(&cpu->prototype, prototype_free);
-    const Prototype *prototype = cpu->prototype = prototype_read(path, launch->entry);
-    void *function = find_function(library, path, launch->entry);
+    const char *library = find_library(host, cpu, launch);
+    Function *function = library != NULL ? function_load(host, library, launch) : NULL;
     if (function == NULL)
-        return host->fail(host, "%s has no function '%s', or it is static%s%s", launch->file,
-                          launch->entry, prototype->functions->len > 0 ? "; it has " : "",
-                          prototype->functions->str);
-    if (prototype->returns_struct)
-        return host->fail(host, "%s returns a struct, which a kernel cannot", launch->entry);
+        return -1;
 
-    Kernel *kernel = g_malloc0(sizeof *kernel + launch->arg_count * sizeof(ffi_type *));
+    Kernel *kernel = g_memdup2(&(Kernel){function}, sizeof *kernel);
     g_ptr_array_add(cpu->kernels, kernel);
-    kernel->function = FFI_FN(function);
-    if (!describe_call(kernel, launch, prototype->parameters))
-        return host->fail(host, "libffi cannot call %s with these arguments", launch->entry);
+    const Prototype *prototype = function_prototype(function);
     *compiled = (TspKernel){.handle = kernel,
                             .has_signature = prototype->found,
                             .parameter_count = prototype->parameters->len,
@@ -216,16 +115,12 @@ cpu_compile(const TspHost *host, void *state, const TspLaunch *launch, TspKernel
 }
 
 static int
-cpu_allocate(const TspHost *host, void *state, uint64_t bytes, uint64_t guard, void **handle)
+cpu_allocate(const TspHost *host, void *state, uint64_t bytes, uint64_t guard, void **buffer)
 {
-    Buffer buffer = {.guard = guard, .bytes = bytes};
-    buffer.mapping = mmap(NULL, guarded_size(&buffer) + 2 * MOAT_BYTES, PROT_NONE,
-                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (buffer.mapping != MAP_FAILED)
-        g_ptr_array_add(((Cpu *)state)->buffers, *handle = g_memdup2(&buffer, sizeof buffer));
-    if (buffer.mapping == MAP_FAILED ||
-        mprotect(buffer.mapping + MOAT_BYTES, guarded_size(&buffer), PROT_READ | PROT_WRITE) != 0)
-        return host->fail(host, "cannot allocate %" PRIu64 " bytes: %s", bytes, g_strerror(errno));
+    *buffer = buffer_new(host, bytes, guard);
+    if (*buffer == NULL)
+        return -1;
+    g_ptr_array_add(((Cpu *)state)->buffers, *buffer);
     return 0;
 }
 
@@ -234,7 +129,7 @@ cpu_upload(G_GNUC_UNUSED const TspHost *host, G_GNUC_UNUSED void *state, void *h
            const void *from)
 {
     const Buffer *buffer = handle;
-    memcpy(buffer->mapping + MOAT_BYTES, from, guarded_size(buffer));
+    memcpy(buffer->start, from, buffer->size);
     return 0;
 }
 
@@ -242,36 +137,33 @@ static int
 cpu_download(G_GNUC_UNUSED const TspHost *host, G_GNUC_UNUSED void *state, void *handle, void *to)
 {
     const Buffer *buffer = handle;
-    memcpy(to, buffer->mapping + MOAT_BYTES, guarded_size(buffer));
+    memcpy(to, buffer->start, buffer->size);
     return 0;
 }
 
 static int
-cpu_launch(G_GNUC_UNUSED const TspHost *host, void *state, void *kernel, const TspLaunch *launch)
+cpu_launch(const TspHost *host, void *state, void *handle, const TspLaunch *launch)
 {
     Cpu *cpu = state;
-    cpu->pending = kernel;
+    Kernel *kernel = cpu->pending = handle;
     cpu->launch = launch;
-    return 0;
+    if (!(launch->flags & TSP_LAUNCH_PRECISE))
+        return 0;
+    if (!kernel->tried_widening)
+        kernel->widened = widened_load(host, launch);
+    kernel->tried_widening = TRUE;
+    return kernel->widened != NULL ? 0
+                                   : host->fail(host, "it cannot be built with doubles for floats");
 }
 
 static int
-cpu_wait(G_GNUC_UNUSED const TspHost *host, void *state, int64_t *begin, int64_t *end)
+cpu_wait(const TspHost *host, void *state, int64_t *begin, int64_t *end)
 {
-    Cpu *cpu = state;
-    const TspLaunch *launch = cpu->launch;
-    g_autofree void **pointers = g_new(void *, launch->arg_count);
-    g_autofree void **values = g_new(void *, launch->arg_count);
-    for (size_t i = 0, count = 0; i < launch->arg_count; i++) {
-        const TspArg *arg = launch->args[i];
-        const Buffer *buffer = arg->buffer;
-        if (buffer != NULL)
-            pointers[i] = buffer->mapping + MOAT_BYTES + buffer->guard;
-        if (arg->kind != TSP_ARG_LOCAL)
-            values[count++] = buffer != NULL ? (void *)&pointers[i] : (void *)arg->scalar;
-    }
+    const Cpu *cpu = state;
+    if (cpu->launch->flags & TSP_LAUNCH_PRECISE)
+        return widened_call(host, cpu->pending->widened, cpu->launch);
     *begin = clock_nanoseconds();
-    ffi_call(&cpu->pending->call, cpu->pending->function, NULL, values);
+    function_call(cpu->pending->plain, cpu->launch->args, cpu->launch->arg_count);
     *end = clock_nanoseconds();
     return 0;
 }

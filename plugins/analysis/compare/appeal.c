@@ -1,0 +1,125 @@
+#include "plugins/analysis/compare/appeal.h"
+
+#include <float.h>
+#include <math.h>
+
+enum {
+    MOST_DRAWS = 10,
+    FEW_ELEMENTS = 16,
+    STEADY_ULPS = 4
+};
+
+#define LONGEST_SUM 0x1p24
+/* Further apart than this, the precise run has changed what the kernel means. */
+#define MOST_REFERENCE_ERROR 0.1
+
+typedef struct {
+    const Pair *pair;
+    guint8 *excused; /* For each element. */
+    uint64_t remaining;
+    int64_t first;
+} Hearing;
+
+/*
+ * Excuses the elements that are within `factor` times the distance between the reference and
+ * `other`. That is measured from `other` if `is_truth`, and else from the reference.
+ */
+static gboolean
+excuse(Hearing *hearing, const TspTensor *other, double factor, gboolean is_truth)
+{
+    const Pair *pair = hearing->pair;
+    g_autofree Piece *piece = piece_new(pair);
+    g_autofree double *others = g_new(double, piece->capacity);
+    uint64_t remaining = 0;
+    double epsilon = pair_coarser_type(pair)->epsilon;
+    while (other != NULL && piece_next(piece) &&
+           pair->host->read(pair->host, other, piece->first, piece->count, TSP_F64, others) == 0) {
+        for (uint64_t i = 0; i < piece->count; i++) {
+            guint8 *excused = &hearing->excused[piece->first + i];
+            double distance = fabs(others[i] - piece->reference[i]);
+            /* A result that moves by no more than its own last places has no cancellation in it. */
+            gboolean is_steady =
+                !is_truth && distance < STEADY_ULPS * epsilon * fabs(piece->reference[i]);
+            TspTolerance wider = {pair->tolerance.rtol,
+                                  pair->tolerance.atol + (is_steady ? 0 : factor * distance)};
+            *excused |= pair_accepts(&pair->tolerance, piece->reference[i], piece->actual[i]) ||
+                        (isfinite(distance) &&
+                         pair_accepts(&wider, is_truth ? others[i] : piece->reference[i],
+                                      piece->actual[i]));
+            if (!*excused && remaining++ == 0)
+                hearing->first = (int64_t)(piece->first + i);
+        }
+    }
+    if (piece_at_end(piece))
+        hearing->remaining = remaining;
+    return piece_at_end(piece);
+}
+
+static void
+hear_precise_reference(Hearing *hearing)
+{
+    const Pair *pair = hearing->pair;
+    const TspTensor *precise = pair->host->variant(pair->host, pair->actual, TSP_VARIANT_PRECISE);
+    TspComparison found;
+    if (precise != NULL &&
+        pair->host->compare(pair->host, precise, pair->reference, &pair->tolerance, &found) == 0 &&
+        found.relative_l2 <= MOST_REFERENCE_ERROR)
+        excuse(hearing, precise, 2, TRUE);
+    else if (precise != NULL)
+        excuse(hearing, precise, 0, TRUE);
+}
+
+static void
+hear_nudged_reference(Hearing *hearing, double terms)
+{
+    const TspHost *host = hearing->pair->host;
+    double factor = MAX(32, sqrt(terms) / 2);
+    uint64_t before = hearing->remaining;
+    for (int draw = 1; draw <= MOST_DRAWS && hearing->remaining > 0; draw++) {
+        if (!excuse(hearing, host->variant(host, hearing->pair->actual, TSP_VARIANT_NUDGED), factor,
+                    FALSE))
+            return;
+        /* Rounding errors are excused quickly. What stays, pair after pair of draws, is a fault. */
+        if (draw % 2 != 0)
+            continue;
+        if (hearing->remaining > FEW_ELEMENTS && hearing->remaining > before - before / 8)
+            return;
+        before = hearing->remaining;
+    }
+}
+
+static gboolean
+fits_a_long_sum(const Pair *pair, double terms)
+{
+    double epsilon = pair_coarser_type(pair)->epsilon;
+    double widening = 4 * sqrt(terms) * epsilon / pair->tolerance.rtol;
+    TspTolerance wider = {pair->tolerance.rtol * widening, pair->tolerance.atol * widening};
+    TspComparison found;
+    return epsilon <= FLT_EPSILON && widening > 1 &&
+           pair->host->compare(pair->host, pair->reference, pair->actual, &wider, &found) == 0 &&
+           found.outside == 0;
+}
+
+Appeal
+appeal_hear(const Pair *pair, double terms, int64_t *first)
+{
+    const TspComparison *found = &pair->comparison;
+    *first = found->first_outside;
+    /* Complex elements would be read as magnitudes here, which could excuse a wrong phase. */
+    if (!pair->is_automatic || pair_coarser_type(pair)->type_class != TSP_CLASS_FLOAT ||
+        found->nan_differs + found->inf_differs > 0)
+        return APPEAL_REFUSED;
+    g_autofree guint8 *excused = g_try_malloc0(found->count);
+    if (excused == NULL)
+        return APPEAL_REFUSED;
+
+    Hearing hearing = {pair, excused, found->outside, found->first_outside};
+    hear_precise_reference(&hearing);
+    if (hearing.remaining == 0)
+        return APPEAL_REFERENCE_ROUNDS;
+    hear_nudged_reference(&hearing, MIN(terms, LONGEST_SUM));
+    if (hearing.remaining == 0)
+        return APPEAL_SENSITIVE;
+    *first = hearing.first;
+    return fits_a_long_sum(pair, MIN(terms, LONGEST_SUM)) ? APPEAL_LONG_SUM : APPEAL_REFUSED;
+}

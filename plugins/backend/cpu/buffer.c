@@ -1,0 +1,31 @@
+#include "plugins/backend/cpu/buffer.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+
+/* An access that jumps over a guard band lands here: it crashes, and harms no other tensor. */
+#define MOAT_BYTES ((uint64_t)256 << 20)
+
+Buffer *
+buffer_new(const TspHost *host, uint64_t bytes, uint64_t guard)
+{
+    uint64_t size = bytes + 2 * guard;
+    char *mapping =
+        mmap(NULL, size + 2 * MOAT_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping != MAP_FAILED && mprotect(mapping + MOAT_BYTES, size, PROT_READ | PROT_WRITE) == 0)
+        return g_memdup2(&(Buffer){mapping + MOAT_BYTES, guard, size}, sizeof(Buffer));
+
+    host->fail(host, "cannot allocate %" PRIu64 " bytes: %s", bytes, g_strerror(errno));
+    if (mapping != MAP_FAILED)
+        munmap(mapping, size + 2 * MOAT_BYTES);
+    return NULL;
+}
+
+void
+buffer_free(Buffer *buffer)
+{
+    munmap(buffer->start - MOAT_BYTES, buffer->size + 2 * MOAT_BYTES);
+    g_free(buffer);
+}
