@@ -257,9 +257,9 @@ softmax_in_double(const float *x, float *y, int n)
 {
     double total = 0;
     for (int i = 0; i < n; i++)
-        total += exp(x[i]);
+        total += exp((double)x[i]);
     for (int i = 0; i < n; i++)
-        y[i] = (float)(exp(x[i]) / total);
+        y[i] = (float)(exp((double)x[i]) / total);
 }
 void
 softmax_dropping_tail(const float *x, float *y, int n)
