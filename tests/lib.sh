@@ -15,6 +15,8 @@ out=$scratch/out err=$scratch/err status=0 test_count=0
 
 # Kernels crash on purpose here. Reports go to files, because nobody sees a worker's exit status.
 export ASAN_OPTIONS="handle_segv=0:handle_sigfpe=0:allocator_may_return_null=1:log_path=$scratch/sanitizer"
+# LeakSanitizer itself crashes on the thread-local storage of a driver that was loaded late.
+ASAN_OPTIONS+=:intercept_tls_get_addr=0
 export UBSAN_OPTIONS="log_path=$scratch/sanitizer"
 export LSAN_OPTIONS="suppressions=$TENSPECT_SOURCE/tests/leaks.supp:print_suppressions=0"
 ulimit -c 0
