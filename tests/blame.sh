@@ -32,6 +32,18 @@ chain "$normal, offset: 1000" "norm normalize_in_one_pass normalize"
 json "a formula that cancels is blamed, though the problem is sensitive" 1 'root.kind == "mismatch"'
 chain "$normal, scale: 10" "exp exponential_of_positives exponential"
 json "huge elements do not excuse errors in ordinary ones" 1 'root.kind == "mismatch"'
+for entry in magnitude_by_bits round_by_magic; do
+    chain "$normal" "a copy $entry"
+    json "a reference that works on a float's bits is not taken for rounding: $entry" 1 'root.kind == "mismatch"'
+done
+chain 'fill: 0.1' "a threshold_strictly threshold"
+json "nor is a threshold" 1 'root.kind == "mismatch"'
+chain "$normal" "a mask_ones mask_zeros"
+json "a mask beside nothing but zeros excuses nothing" 1 'root.kind == "mismatch"'
+chain "$normal, offset: 3" "log logarithm logarithm" "again logarithm magnitude"
+json "an op that makes NaNs of its own behind another's is a second fault" 1 '[errors[].op] == ["log", "again"]'
+chain "$normal" "mask mask_tail mask_tail -inf" "flip scale scale -1" "back scale scale -1" "soft softmax softmax"
+json "a mask may be negated on its way" 0 '.findings == []'
 chain "$normal" "sign copy magnitude" "log logarithm logarithm"
 json "a NaN that follows from an earlier wrong result is no second fault" 1 \
     'root.id as $id | [errors[].op] == ["sign"] and any(notes[]; .kind == "nonfinite" and .cause == $id)'
@@ -145,8 +157,8 @@ launches "${vocabulary/scale: 4/scale: 1}" "{name: s, entry: {cpu: softmax_dropp
 json "which excuses no real fault" 1 'root.kind == "mismatch"'
 sums sum_rows_but_last 1 3000 "fill: 1"
 json "one term of 3000 equal ones is an error" 1 'root.kind == "mismatch"'
-sums sum_rows_but_last 1 6000 "fill: 1" --set 'program.tensors.x.shape=[1, 600000]'
-json "an error that a longer sum could explain is a warning, never silent" 0 \
+sums sum_rows_backwards 1 65536 "fill: 0.1"
+json "an error that a long plain sum could explain is a warning, never silent" 0 \
     '[.findings[] | [.kind, .severity]] == [["mismatch", "warning"]]'
 
 floats='x: {dtype: f32, shape: [100], fill: normal, scale: 100}, y: {dtype: f32, shape: [100]}, z: {dtype: f32, shape: [100]}'

@@ -3,6 +3,12 @@
 #include "core/program/checks.h"
 #include "core/program/nudge.h"
 
+/* An optional run may take so many seconds, plus so many times the usual run. */
+enum {
+    OPTIONAL_GRACE = 3,
+    OPTIONAL_SLOWDOWN = 20
+};
+
 static gboolean
 same_inputs(const Trial *trial, const GPtrArray *chain)
 {
@@ -43,14 +49,21 @@ reference_run(Reference *reference, const GPtrArray *chain, GPtrArray *faults, G
 static Outcome *
 run_optional(Reference *reference, const GPtrArray *inputs, uint32_t flags)
 {
-    if (reference->error != NULL)
+    GHashTable *lost = reference->rig->lost_optional[flags != 0];
+    if (reference->error != NULL || g_hash_table_contains(lost, reference->launch))
         return NULL;
     Trial trial = rig_trial(reference->rig, SIDE_REFERENCE, reference->launch, inputs);
     trial.flags = flags;
+    const TspOp *usual = &reference->isolated->times;
+    trial.timeout =
+        MIN(trial.timeout, OPTIONAL_GRACE + OPTIONAL_SLOWDOWN * 1e-9 *
+                                                (double)(usual->host_end - usual->host_begin));
     g_autoptr(GError) problem = NULL;
     Outcome *outcome = trial_run(&trial, (Variation){0}, &problem);
-    if (outcome == NULL && error_is_lost_worker(problem))
+    if (outcome == NULL && error_is_lost_worker(problem)) {
+        g_hash_table_add(lost, (void *)reference->launch);
         rig_restart(reference->rig, SIDE_REFERENCE, &reference->error);
+    }
     return outcome;
 }
 

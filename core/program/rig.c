@@ -152,6 +152,8 @@ rig_new(Program *program, Flow *flow, GError **error)
     rig->program = program;
     rig->initial = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     rig->flow = flow;
+    for (size_t i = 0; i < G_N_ELEMENTS(rig->lost_optional); i++)
+        rig->lost_optional[i] = g_hash_table_new(NULL, NULL);
     rig->memory_descriptor = -1;
     if (!make_tensors(rig, flow->run, error) || !share_memory(rig, error))
         return NULL;
@@ -179,6 +181,8 @@ rig_free(Rig *rig)
         munmap(rig->memory, rig->memory_size);
     if (rig->memory_descriptor >= 0)
         close(rig->memory_descriptor);
+    for (size_t i = 0; i < G_N_ELEMENTS(rig->lost_optional); i++)
+        g_hash_table_unref(rig->lost_optional[i]);
     g_ptr_array_unref(rig->initial);
     g_free(rig);
 }

@@ -5,8 +5,9 @@
 
 typedef struct {
     Program *program;
-    Worker *workers[SIDE_COUNT]; /* NULL for a reference that is absent or unwanted. */
-    GPtrArray *initial;          /* GBytes, for each tensor. */
+    Worker *workers[SIDE_COUNT];  /* NULL for a reference that is absent or unwanted. */
+    GPtrArray *initial;           /* GBytes, for each tensor. */
+    GHashTable *lost_optional[2]; /* Launches whose nudged or precise run cost a worker. */
     Flow *flow;
     int memory_descriptor;
     unsigned char *memory;

@@ -102,9 +102,9 @@ report(const Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side 
     TspFinding finding = {
         .kind = fault->kind, .message = message, .op = op, .details = fault->details};
 
-    /* Our own poison, taken for an index, sends a sound kernel anywhere. As a float it can only
-     * stall one. */
-    finding.cause = spoiled_input(runner, launch, fault->tensor != NULL);
+    /* Our own poison crashes a sound kernel as an index, and as a float can keep it from ending. */
+    if (fault->tensor == NULL)
+        finding.cause = spoiled_input(runner, launch, g_str_equal(fault->kind, "crash"));
 
     int64_t index[TSP_MAX_DIMS];
     finding.tensor = fault->tensor != NULL ? fault->tensor->name : NULL;

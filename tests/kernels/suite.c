@@ -334,3 +334,46 @@ copy_only_floats(const float *x, float *y, int n)
         abort();
     copy(x, y, n);
 }
+
+void
+threshold(const float *x, float *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = x[i] >= 0.1f;
+}
+void
+threshold_strictly(const float *x, float *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = x[i] > 0.1f;
+}
+void
+round_by_magic(const float *x, float *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = (x[i] * 64 + 12582912.0f - 12582912.0f) / 64;
+}
+void
+magnitude_by_bits(const float *x, float *y, int n)
+{
+    for (int i = 0; i < n; i++) {
+        union {
+            float real;
+            uint32_t bits;
+        } value = {x[i]};
+        value.bits &= 0x7FFFFFFF;
+        y[i] = value.real;
+    }
+}
+void
+mask_zeros(const float *x, float *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = x[i] > 0 ? 0 : -1e9f;
+}
+void
+mask_ones(const float *x, float *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = x[i] > 0 ? 1 : -1e9f;
+}

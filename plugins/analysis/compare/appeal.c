@@ -15,10 +15,38 @@ enum {
 
 typedef struct {
     const Pair *pair;
-    guint8 *excused; /* For each element. */
+    const Exposure *exposure;
+    double largest_noise; /* A nudge that moves an element further has crossed a threshold. */
+    guint8 *excused;      /* For each element. */
     uint64_t remaining;
     int64_t first;
 } Hearing;
+
+Exposure
+appeal_assess(const GPtrArray *inputs, const TspTensor *output)
+{
+    Exposure exposure = {0};
+    double largest = 0, highest = 0, second = 1;
+    for (guint i = 0; i < inputs->len; i++) {
+        const TspTensor *input = inputs->pdata[i];
+        const TspSummary *summary = input->summary;
+        if (input->view.ndim > 1)
+            exposure.terms = MAX(exposure.terms, (double)input->view.shape[input->view.ndim - 1]);
+        if (summary == NULL || isnan(summary->min))
+            continue;
+        if ((double)summary->count > largest) {
+            largest = (double)summary->count;
+            exposure.is_constant = summary->min == summary->max;
+        }
+        double magnitude = MAX(fabs(summary->min), fabs(summary->max));
+        second = MAX(second, MIN(highest, magnitude));
+        highest = MAX(highest, magnitude);
+    }
+    exposure.reduction = CLAMP(largest / (double)tsp_view_count(&output->view), 1, LONGEST_SUM);
+    exposure.terms = CLAMP(exposure.terms, exposure.reduction, LONGEST_SUM);
+    exposure.magnitude = highest * second;
+    return exposure;
+}
 
 /*
  * Excuses the elements that are within `factor` times the distance between the reference and
@@ -38,10 +66,11 @@ excuse(Hearing *hearing, const TspTensor *other, double factor, gboolean is_trut
             guint8 *excused = &hearing->excused[piece->first + i];
             double distance = fabs(others[i] - piece->reference[i]);
             /* A result that moves by no more than its own last places has no cancellation in it. */
-            gboolean is_steady =
-                !is_truth && distance < STEADY_ULPS * epsilon * fabs(piece->reference[i]);
+            gboolean is_noise = distance >= STEADY_ULPS * epsilon * fabs(piece->reference[i]) &&
+                                distance <= hearing->largest_noise;
             TspTolerance wider = {pair->tolerance.rtol,
-                                  pair->tolerance.atol + (is_steady ? 0 : factor * distance)};
+                                  pair->tolerance.atol +
+                                      (is_truth || is_noise ? factor * distance : 0)};
             *excused |= pair_accepts(&pair->tolerance, piece->reference[i], piece->actual[i]) ||
                         (isfinite(distance) &&
                          pair_accepts(&wider, is_truth ? others[i] : piece->reference[i],
@@ -55,25 +84,41 @@ excuse(Hearing *hearing, const TspTensor *other, double factor, gboolean is_trut
     return piece_at_end(piece);
 }
 
+/* A reference that rounds on purpose, to a grid or a narrow type, does not follow a nudge. */
+static gboolean
+follows_its_inputs(const Pair *pair)
+{
+    const TspTensor *nudged = pair->host->variant(pair->host, pair->actual, TSP_VARIANT_NUDGED);
+    TspComparison found;
+    return nudged != NULL &&
+           pair->host->compare(pair->host, pair->reference, nudged, &(TspTolerance){0}, &found) ==
+               0 &&
+           found.outside * 4 >= found.count;
+}
+
 static void
 hear_precise_reference(Hearing *hearing)
 {
     const Pair *pair = hearing->pair;
     const TspTensor *precise = pair->host->variant(pair->host, pair->actual, TSP_VARIANT_PRECISE);
     TspComparison found;
-    if (precise != NULL &&
-        pair->host->compare(pair->host, precise, pair->reference, &pair->tolerance, &found) == 0 &&
-        found.relative_l2 <= MOST_REFERENCE_ERROR)
+    if (precise == NULL ||
+        pair->host->compare(pair->host, precise, pair->reference, &pair->tolerance, &found) < 0 ||
+        !(found.relative_l2 > 0 && found.relative_l2 <= MOST_REFERENCE_ERROR))
+        return;
+    if (found.relative_l2 <= hearing->exposure->reduction * FLT_EPSILON || follows_its_inputs(pair))
         excuse(hearing, precise, 2, TRUE);
-    else if (precise != NULL)
-        excuse(hearing, precise, 0, TRUE);
 }
 
 static void
-hear_nudged_reference(Hearing *hearing, double terms)
+hear_nudged_reference(Hearing *hearing)
 {
     const TspHost *host = hearing->pair->host;
-    double factor = MAX(32, sqrt(terms) / 2);
+    const TspSummary *result = host->summary(host, hearing->pair->reference, TSP_SUMMARY_RANGE);
+    double terms = hearing->exposure->terms, factor = MAX(32, sqrt(terms) / 2);
+    hearing->largest_noise =
+        fmax(16 * FLT_EPSILON * sqrt(terms) * hearing->exposure->magnitude,
+             result != NULL ? MAX(fabs(result->min), fabs(result->max)) / 1024 : 0);
     uint64_t before = hearing->remaining;
     for (int draw = 1; draw <= MOST_DRAWS && hearing->remaining > 0; draw++) {
         if (!excuse(hearing, host->variant(host, hearing->pair->actual, TSP_VARIANT_NUDGED), factor,
@@ -89,10 +134,12 @@ hear_nudged_reference(Hearing *hearing, double terms)
 }
 
 static gboolean
-fits_a_long_sum(const Pair *pair, double terms)
+fits_a_long_sum(const Pair *pair, const Exposure *exposure)
 {
     double epsilon = pair_coarser_type(pair)->epsilon;
-    double widening = 4 * sqrt(terms) * epsilon / pair->tolerance.rtol;
+    double roundings =
+        MAX(4 * sqrt(exposure->terms), exposure->is_constant ? exposure->reduction / 8 : 0);
+    double widening = roundings * epsilon / pair->tolerance.rtol;
     TspTolerance wider = {pair->tolerance.rtol * widening, pair->tolerance.atol * widening};
     TspComparison found;
     return epsilon <= FLT_EPSILON && widening > 1 &&
@@ -101,7 +148,7 @@ fits_a_long_sum(const Pair *pair, double terms)
 }
 
 Appeal
-appeal_hear(const Pair *pair, double terms, int64_t *first)
+appeal_hear(const Pair *pair, const Exposure *exposure, int64_t *first)
 {
     const TspComparison *found = &pair->comparison;
     *first = found->first_outside;
@@ -113,13 +160,13 @@ appeal_hear(const Pair *pair, double terms, int64_t *first)
     if (excused == NULL)
         return APPEAL_REFUSED;
 
-    Hearing hearing = {pair, excused, found->outside, found->first_outside};
+    Hearing hearing = {pair, exposure, 0, excused, found->outside, found->first_outside};
     hear_precise_reference(&hearing);
     if (hearing.remaining == 0)
         return APPEAL_REFERENCE_ROUNDS;
-    hear_nudged_reference(&hearing, MIN(terms, LONGEST_SUM));
+    hear_nudged_reference(&hearing);
     if (hearing.remaining == 0)
         return APPEAL_SENSITIVE;
     *first = hearing.first;
-    return fits_a_long_sum(pair, MIN(terms, LONGEST_SUM)) ? APPEAL_LONG_SUM : APPEAL_REFUSED;
+    return fits_a_long_sum(pair, exposure) ? APPEAL_LONG_SUM : APPEAL_REFUSED;
 }

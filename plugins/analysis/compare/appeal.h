@@ -10,8 +10,16 @@ typedef enum {
     APPEAL_LONG_SUM          /* A long sum may round this much, but nothing shows that it did. */
 } Appeal;
 
-/*
- * `terms` is how many input elements may have gone into each output element. On a refusal, `first`
- * is the first element that is still off.
- */
-Appeal appeal_hear(const Pair *pair, double terms, int64_t *first);
+/* What the op's inputs say about how much it may round. */
+typedef struct {
+    double reduction; /* The largest input's size over the output's. */
+    double terms;     /* That, or the longest input row: an op may spread a row's sum over it. */
+    double magnitude; /* The most that a product of two inputs can be. */
+    gboolean is_constant; /* The largest input is, so that every addition rounds the same way. */
+} Exposure;
+
+/* `inputs` are kept tensors with their summaries. */
+Exposure appeal_assess(const GPtrArray *inputs, const TspTensor *output);
+
+/* On a refusal, `first` is the first element that is still off. */
+Appeal appeal_hear(const Pair *pair, const Exposure *exposure, int64_t *first);

@@ -27,7 +27,7 @@ struct Replayed {
 
 /* What an op's inputs bring with them. */
 typedef struct {
-    uint64_t largest, longest_row;
+
     uint64_t nonfinite; /* Elements, in those that follow from a fault. */
     Drift drift;
 } Intake;
@@ -55,9 +55,8 @@ see_input(Replayed *replayed, const TspTensor *tensor, OpState *op)
 {
     const TspHost *host = replayed->host;
     uint64_t cause = lineage_cause(replayed->lineage, tensor);
-    /* Summarised now, while there are values, for take_stock(). */
-    if (cause != 0)
-        host->summary(host, tensor, TSP_SUMMARY_NONFINITE);
+    /* Summarised now, while there are values. */
+    host->summary(host, tensor, TSP_SUMMARY_BASIC);
     if (op->inherited == 0)
         op->inherited = cause;
     g_ptr_array_add(op->inputs, (void *)host->keep(host, tensor, FALSE));
@@ -69,20 +68,13 @@ take_stock(const Replayed *replayed, const OpState *op)
     Intake intake = {0};
     for (guint i = 0; i < op->inputs->len; i++) {
         const TspTensor *input = op->inputs->pdata[i];
-        intake.largest = MAX(intake.largest, tsp_view_count(&input->view));
-        if (input->view.ndim > 1)
-            intake.longest_row =
-                MAX(intake.longest_row, (uint64_t)input->view.shape[input->view.ndim - 1]);
         const Drift *drift = g_hash_table_lookup(replayed->drifts, &input->memory_id);
         if (drift != NULL) {
             intake.drift.relative_l2 = MAX(intake.drift.relative_l2, drift->relative_l2);
             intake.drift.mentioned |= drift->mentioned;
         }
-        const TspSummary *summary =
-            lineage_cause(replayed->lineage, input) != 0
-                ? replayed->host->summary(replayed->host, input, TSP_SUMMARY_NONFINITE)
-                : NULL;
-        if (summary != NULL)
+        const TspSummary *summary = input->summary;
+        if (summary != NULL && lineage_cause(replayed->lineage, input) != 0)
             intake.nonfinite += summary->nan + summary->pos_inf + summary->neg_inf;
     }
     return intake;
@@ -128,24 +120,29 @@ judge_isolated(Replayed *replayed, const Pair *pair, const Intake *intake, const
     if (found->outside == 0 && !tolerance_finds_bias(pair))
         return 0;
 
-    /* An op may reduce its input, or reduce each row and spread the result over it again. */
-    double terms = MAX((double)intake->largest / (double)found->count, (double)intake->longest_row);
+    Exposure exposure = appeal_assess(op->inputs, pair->actual);
     int64_t position = found->max_abs.position;
-    Appeal appeal = found->outside > 0 ? appeal_hear(pair, terms, &position) : APPEAL_REFUSED;
+    Appeal appeal = found->outside > 0 ? appeal_hear(pair, &exposure, &position) : APPEAL_REFUSED;
     if (appeal != APPEAL_REFUSED)
-        return grant_appeal(pair, appeal, terms, position);
+        return grant_appeal(pair, appeal, exposure.terms, position);
 
     /*
-     * Backends disagree on what fmax or a cast makes of a NaN, and then the NaN is the fault. More
-     * wrong finite results than there were NaNs are a fault of this op's own.
+     * Backends disagree on what fmax or a cast makes of a NaN, and then the NaN is the fault. Not
+     * so where both pass it on, or where more finite results are wrong than there were NaNs.
      */
     gboolean follows =
-        intake->nonfinite > 0 &&
-        found->outside - found->nan_differs - found->inf_differs <= intake->nonfinite &&
-        found->outside > 0;
+        intake->nonfinite > 0 && found->outside > 0 && found->both_nan == 0 &&
+        found->outside - found->nan_differs - found->inf_differs <= intake->nonfinite;
     *finding = verdict_mismatch(pair, "isolated", position, follows ? op->inherited : 0);
     replayed->has_errors = TRUE;
     return *finding != 0 ? 0 : -1;
+}
+
+static gboolean
+is_finite(const TspHost *host, const TspTensor *tensor)
+{
+    const TspSummary *summary = host->summary(host, tensor, TSP_SUMMARY_NONFINITE);
+    return summary != NULL && summary->nan + summary->pos_inf + summary->neg_inf == 0;
 }
 
 static int
@@ -159,9 +156,9 @@ judge_accumulated(Replayed *replayed, const Pair *isolated, const Intake *intake
 
     /* A NaN that the reference makes too, but only from these wrong inputs, is not this op's doing.
      */
-    const TspComparison *own = &isolated->comparison, *chain = &pair.comparison;
+    const TspComparison *own = &isolated->comparison;
     if (op->inherited != 0 && op->own_nonfinite != 0 && own->nan_differs + own->inf_differs == 0 &&
-        chain->nan_differs + chain->inf_differs > 0 && chain->both_nan == 0)
+        is_finite(replayed->host, pair.reference))
         replayed->host->explain(replayed->host, op->own_nonfinite, op->inherited);
 
     Drift *drift = g_new(Drift, 1);

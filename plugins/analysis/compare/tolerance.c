@@ -14,10 +14,11 @@ enum {
     SMALLEST_BIAS_SAMPLE = 64
 };
 
-/* A sentinel is at least 2^6, spans at most two exponents, and lies this many above all else. */
+/* Sentinels are at least 2^6 and span a few exponents. The more they span, the further apart. */
 enum {
     SENTINEL_EXPONENT = 6,
-    SENTINEL_GAP = 3
+    SENTINEL_SPAN = 4,
+    GAP_PER_EXPONENT = 2
 };
 
 #define NUMPY_RTOL 1e-5
@@ -67,13 +68,18 @@ highest_bin(const guint16 *counts, int from)
     return from;
 }
 
-/* The highest bin that is not a mask's or a padding value's, however many of those there are. */
+/* The highest bin that is not a mask's or a padding value's, however many of those there are; or
+ * -1. */
 static int
-highest_ordinary_bin(const guint16 *counts, int top)
+highest_ordinary_bin(const guint16 *counts, int top, gboolean has_zeros)
 {
     while (top + TSP_HISTOGRAM_MIN_EXPONENT >= SENTINEL_EXPONENT) {
-        int lowest = counts[top - 1] > 0 ? top - 1 : top, below = highest_bin(counts, lowest - 1);
-        if (below < 0 || lowest - below < SENTINEL_GAP)
+        int span = 1;
+        while (span <= SENTINEL_SPAN && counts[top - span] > 0)
+            span++;
+        int below = highest_bin(counts, top - span);
+        if (span > SENTINEL_SPAN ||
+            (below < 0 ? !has_zeros : top - span - below < span * GAP_PER_EXPONENT))
             break;
         top = below;
     }
@@ -89,8 +95,10 @@ absolute_tolerance(const Pair *pair, const TspDtypeInfo *type)
         g_new(double, MIN(SAMPLE_SIZE, tsp_view_count(&pair->reference->view)));
     size_t size = read_sample(pair->host, pair->reference, sample), count = 0;
     guint16 counts[TSP_HISTOGRAM_BINS] = {0};
+    gboolean has_zeros = FALSE;
     int top = -1, bottom = TSP_HISTOGRAM_BINS;
     for (size_t i = 0; i < size; i++) {
+        has_zeros |= sample[i] == 0;
         if (!isfinite(sample[i]) || sample[i] == 0)
             continue;
         int bin = bin_of(sample[count++] = fabs(sample[i]));
@@ -101,7 +109,9 @@ absolute_tolerance(const Pair *pair, const TspDtypeInfo *type)
     if (count == 0)
         return 0;
 
-    top = highest_ordinary_bin(counts, top);
+    top = highest_ordinary_bin(counts, top, has_zeros);
+    if (top < 0)
+        return 0;
     size_t ordinary = 0;
     for (int bin = bottom; bin <= top; bin++)
         ordinary += counts[bin];

@@ -141,9 +141,11 @@ inherited_suspect(const Origin *origin, const OpState *op, const TspSummary *out
 {
     for (guint i = 0; i < op->inputs->len; i++) {
         const Holding *holding = find_holding(origin, op->inputs->pdata[i]);
-        /* A mask does not account for an overflow. */
+        /* A mask does not account for an overflow, but it may have been negated. */
+        const TspSummary *input = ((const TspTensor *)op->inputs->pdata[i])->summary;
         if (holding != NULL && holding->suspect != NULL &&
-            (output->pos_inf == 0 || account_has_positive(holding->suspect)))
+            (output->pos_inf == 0 || input->pos_inf > 0 ||
+             (output->pos_inf == input->neg_inf && output->neg_inf == 0)))
             return account_ref(holding->suspect);
     }
     return NULL;
