@@ -14,11 +14,12 @@ RTOL, ATOL = 1e-5, 1e-8
 
 
 def summary(x: NDArray[Any]) -> dict[str, float]:
+    # NumPy's f16 arithmetic is slow and its f16 sums overflow, so a careful user widens first.
+    tiny = np.finfo(x.dtype).tiny
+    x = x.astype(np.float32, copy=False)
     is_finite = np.isfinite(x)
     finite = x if is_finite.all() else x[is_finite]
     magnitudes = np.abs(finite)
-    # Sums of f16 overflow, so they are made in f32.
-    wide = finite.astype(np.float32, copy=False)
     zero = np.count_nonzero(finite == 0)
     return {
         "nan": np.count_nonzero(np.isnan(x)),
@@ -26,13 +27,13 @@ def summary(x: NDArray[Any]) -> dict[str, float]:
         "neg_inf": np.count_nonzero(x == -np.inf),
         "zero": zero,
         "negative": np.count_nonzero(finite < 0),
-        "subnormal": np.count_nonzero(magnitudes < np.finfo(x.dtype).tiny) - zero,
+        "subnormal": np.count_nonzero(magnitudes < tiny) - zero,
         "min": finite.min(),
         "max": finite.max(),
-        "mean": wide.mean(),
-        "std": wide.std(),
-        "abs_mean": magnitudes.mean(dtype=np.float32),
-        "l2": np.linalg.norm(wide),
+        "mean": finite.mean(),
+        "std": finite.std(),
+        "abs_mean": magnitudes.mean(),
+        "l2": np.linalg.norm(finite),
     }
 
 
