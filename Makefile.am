@@ -24,9 +24,13 @@ pkgconfig_DATA = tenspect.pc
 
 include core/Makefile.inc
 include core/numerics/Makefile.inc
+include core/program/Makefile.inc
 include plugins/Makefile.inc
 include cli/Makefile.inc
 include etc/Makefile.inc
 include tests/Makefile.inc
 include tests/numerics/Makefile.inc
 include bench/Makefile.inc
+include plugins/backend/Makefile.inc
+include plugins/source/Makefile.inc
+include plugins/analysis/watchpoints/Makefile.inc

@@ -25,6 +25,10 @@ PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
 PKG_CHECK_MODULES([YAML], [yaml-0.1])
 PKG_CHECK_MODULES([JSON], [json-c >= 0.14])
 PKG_CHECK_MODULES([CPU_BACKEND], [libffi libdw])
+PKG_CHECK_MODULES([ARCHIVE], [libarchive])
+PKG_CHECK_MODULES([ZLIB], [zlib])
+PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
+PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack])])
 AC_SEARCH_LIBS([dlopen], [dl])
 
 AC_ARG_WITH([opencl],

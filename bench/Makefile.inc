@@ -7,10 +7,11 @@ bench_in_memory_LDADD = core/libnumerics.la $(GLIB_LIBS)
 # A Python that has NumPy.
 NUMPY_INTERPRETER = /usr/bin/python3
 
-.PHONY: bench bench-in-memory bench-whole-process
+BENCHMARKS = bench-in-memory bench-whole-process
+.PHONY: bench $(BENCHMARKS)
+# One at a time, even under -j.
 bench:
-	$(MAKE) $(AM_MAKEFLAGS) bench-in-memory
-	$(MAKE) $(AM_MAKEFLAGS) bench-whole-process
+	for target in $(BENCHMARKS); do $(MAKE) $(AM_MAKEFLAGS) $$target || exit; done
 
 bench-in-memory: bench/in-memory$(EXEEXT)
 	bench/in-memory$(EXEEXT)

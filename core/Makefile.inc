@@ -44,34 +44,6 @@ core_libcore_la_SOURCES = \
 	core/paths.c \
 	core/paths.h \
 	core/pipeline.c \
-	core/program/checks.c \
-	core/program/checks.h \
-	core/program/faults.c \
-	core/program/faults.h \
-	core/program/launch.c \
-	core/program/launch.h \
-	core/program/nudge.c \
-	core/program/nudge.h \
-	core/program/pattern.c \
-	core/program/pattern.h \
-	core/program/program.c \
-	core/program/program.h \
-	core/program/reference.c \
-	core/program/reference.h \
-	core/program/rig.c \
-	core/program/rig.h \
-	core/program/runner.c \
-	core/program/runner.h \
-	core/program/signature.c \
-	core/program/signature.h \
-	core/program/tensors.c \
-	core/program/tensors.h \
-	core/program/trial.c \
-	core/program/trial.h \
-	core/program/wire.c \
-	core/program/wire.h \
-	core/program/worker.c \
-	core/program/worker.h \
 	core/value.c \
 	core/value.h
 

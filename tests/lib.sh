@@ -30,6 +30,13 @@ skip() {
     echo "ok $((++test_count)) - $1 # SKIP $2"
 }
 
+# For what `./dev check --all` installs: there, its absence is a failure.
+lacks() {
+    [[ -n ${TENSPECT_PEERS:-} ]] || skip_all "$1"
+    echo "Bail out! $1"
+    exit 1
+}
+
 # ok DESCRIPTION COMMAND...: passes if the command does.
 ok() {
     local description=$1
@@ -86,19 +93,25 @@ json() {
     ok "$1" json_holds "$2" "$3"
 }
 
-command -v jq >/dev/null || skip_all "jq is not installed"
+command -v jq >/dev/null || lacks "jq is not installed"
 
 need_opencl() {
     run tenspect devices --json
     json_holds 0 'any(.backends[]; .backend == "opencl" and .devices != [])' ||
-        skip_all "there is no OpenCL device"
+        lacks "there is no OpenCL device"
 }
 
 need_numpy() {
     for python in /usr/bin/python3 python3; do
         "$python" -c 'import numpy' 2>/dev/null && return
     done
-    skip_all "NumPy is not installed"
+    lacks "NumPy is not installed"
+}
+
+# Makes $python one that has PyTorch, safetensors, ml_dtypes and pytest.
+need_peers() {
+    python=${TENSPECT_PEERS:-}/bin/python
+    [[ -n ${TENSPECT_PEERS:-} && -x $python ]] || lacks "it needs PyTorch; ./dev check --all has it"
 }
 
 # Runs the Python on standard input, with NumPy as np and a seeded generator as rng.

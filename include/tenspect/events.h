@@ -174,6 +174,11 @@ typedef enum {
     TSP_NOTE
 } TspSeverity;
 
+enum {
+    TSP_FINDING_KEEP = 1u << 0, /* A run that is being stored keeps the values of its op. */
+    TSP_FINDING_STOP = 1u << 1  /* A live program goes no further than its op. */
+};
+
 /* What an analysis concluded. */
 typedef struct {
     uint64_t id;        /* Set by the core, from 1. */
@@ -187,6 +192,7 @@ typedef struct {
     const int64_t *index; /* The first bad element, one number a dimension; NULL with none. */
     int32_t index_ndim;
     TspValue details; /* A map. */
+    uint32_t flags;   /* TSP_FINDING_* */
 } TspFinding;
 
 /* More types will come: skip those that you do not know. */
