@@ -25,6 +25,8 @@ typedef struct {
     const char *tensor;       /* IN, OUT and INOUT: the tensor's name. */
     void *buffer;             /* The same kinds, in a backend's launch(): what allocate() gave. */
     unsigned char scalar[16]; /* SCALAR: the value, as an element of `dtype`. */
+    int32_t ndim;             /* With `shape`: the tensor's, wherever `buffer` is set. */
+    const int64_t *shape;
 } TspArg;
 
 enum {

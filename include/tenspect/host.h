@@ -22,7 +22,9 @@ typedef int (*TspReadFn)(void *context, uint64_t offset, size_t length, void *bu
 /* Things that cost time, and so are made only where a stage asks for them. */
 enum {
     TSP_WANT_REFERENCE = 1u << 0, /* variant() */
-    TSP_WANT_ARTIFACTS = 1u << 1
+    TSP_WANT_ARTIFACTS = 1u << 1,
+    /* From the pipeline, to a backend: only compile() follows open(), so it needs no device. */
+    TSP_WANT_COMPILE_ONLY = 1u << 8
 };
 
 struct TspHost {

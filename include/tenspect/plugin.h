@@ -148,9 +148,14 @@ typedef struct {
      * launch() submits the kernel, and wait() returns when it has finished, with its times on the
      * device's clock in nanoseconds. Only wait() counts towards the time limit, so a backend with
      * no queue runs the kernel there. `launch` stays valid until then.
+     *
+     * Where the kernel itself is at fault, report() a finding with a kind, a message and perhaps
+     * details, and then return -1 or end the process. The program stops there.
      */
     int (*launch)(const TspHost *host, void *state, void *kernel, const TspLaunch *launch);
     int (*wait)(const TspHost *host, void *state, int64_t *begin, int64_t *end);
+    /* Optional: "a|b", the backends whose kernels it runs where a launch names none for it. */
+    const char *borrows_from;
 } TspPlugin;
 
 #ifdef __cplusplus

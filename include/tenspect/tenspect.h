@@ -57,7 +57,8 @@ typedef enum {
 } TspVerdict;
 
 /* Grows only at its end. */
-typedef struct {
+typedef struct TspResult TspResult;
+struct TspResult {
     TspVerdict verdict;          /* Never clean where `error` is set. */
     const char *error;           /* Why the pipeline could not do its job, or NULL. */
     int unavailable;             /* The error is that this machine lacks a runtime or a device. */
@@ -67,7 +68,13 @@ typedef struct {
     size_t finding_count;
     const char *const *notices;
     size_t notice_count;
-} TspResult;
+    /* With `cases`, each has a result of its own, and the members above are their sum. */
+    const TspResult *const *cases;
+    size_t case_count;
+    int64_t case_number;   /* Of one case: from 1. */
+    const char *case_name; /* "S=197 D=64" */
+    int compiled_only;     /* Nothing was meant to run. */
+};
 
 /* Never NULL. `observer` is optional. A pipeline can be run again. */
 TSP_EXPORT TspResult *tsp_pipeline_run(const TspPipeline *pipeline, const TspObserver *observer);
