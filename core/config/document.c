@@ -17,6 +17,45 @@ typedef struct {
     GHashTable *anchors;
 } Reader;
 
+/*
+ * In `[${S}, 2]`, YAML would take the braces for a map's. So within a placeholder, what YAML gives
+ * a meaning is hidden as one private-use character each, which keeps the columns.
+ */
+static const char marks[] = "{},";
+static const char *const masks[] = {"\uf8f0", "\uf8f1", "\uf8f2"};
+
+static GString *
+mask_placeholders(const char *text, size_t length)
+{
+    GString *masked = g_string_sized_new(length);
+    size_t end = 0; /* Of the current placeholder. */
+    for (size_t i = 0; i < length; i++) {
+        if (i > 0 && text[i - 1] == '$' && text[i] == '{') {
+            for (end = i + 1; end < length && strchr("{}\n", text[end]) == NULL;)
+                end++;
+            end = end < length && text[end] == '}' ? end + 1 : 0;
+        }
+        const char *mark = i < end ? strchr(marks, text[i]) : NULL;
+        if (mark != NULL)
+            g_string_append(masked, masks[mark - marks]);
+        else
+            g_string_append_c(masked, text[i]);
+    }
+    return masked;
+}
+
+static void
+unmask_placeholders(Node *scalar)
+{
+    if (strstr(scalar->text, masks[0]) == NULL)
+        return;
+    GString *text = g_string_new(scalar->text);
+    for (size_t i = 0; i < G_N_ELEMENTS(masks); i++)
+        g_string_replace(text, masks[i], (char[]){marks[i], '\0'}, 0);
+    g_free(scalar->text);
+    scalar->text = g_string_free(text, FALSE);
+}
+
 static Node *read_node(Reader *reader, guint depth, GError **error);
 
 static void
@@ -206,6 +245,8 @@ read_node(Reader *reader, guint depth, GError **error)
     if (!read)
         return NULL;
 
+    if (node->kind == NODE_SCALAR)
+        unmask_placeholders(node);
     if (anchor != NULL)
         g_hash_table_insert(reader->anchors, g_steal_pointer(&anchor), node_ref(node));
     return g_steal_pointer(&node);
@@ -244,6 +285,9 @@ document_read_text(const char *text, size_t length, const Origin *origin, gboole
 {
     g_autoptr(GHashTable) anchors =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)node_unref);
+    g_autoptr(GString) masked = mask_placeholders(text, length);
+    text = masked->str;
+    length = masked->len;
     Reader reader = {
         .text = text, .length = length, .origin = origin, .numbered = numbered, .anchors = anchors};
     yaml_parser_initialize(&reader.parser);
@@ -283,13 +327,17 @@ document_read_file(const char *path, const char *label, GError **error)
     if (!read_bounded(path, contents, error))
         return NULL;
 
-    /* libyaml reads UTF-8 and UTF-16. What is neither was most likely saved as "ANSI". */
+    /* What is neither UTF-8 nor UTF-16 was most likely saved as "ANSI". */
     gboolean has_nul = strlen(contents->str) != contents->len;
-    if (!has_nul && !g_utf8_validate(contents->str, -1, NULL)) {
+    gboolean is_utf16 =
+        g_str_has_prefix(contents->str, "\xff\xfe") || g_str_has_prefix(contents->str, "\xfe\xff");
+    if (is_utf16 || (!has_nul && !g_utf8_validate(contents->str, -1, NULL))) {
+        gsize length = 0;
         g_autofree char *utf8 =
-            g_convert(contents->str, -1, "UTF-8", "WINDOWS-1252", NULL, NULL, NULL);
+            g_convert(contents->str, (gssize)contents->len, "UTF-8",
+                      is_utf16 ? "UTF-16" : "WINDOWS-1252", NULL, &length, NULL);
         if (utf8 != NULL)
-            g_string_assign(contents, utf8);
+            g_string_append_len(g_string_truncate(contents, 0), utf8, (gssize)length);
     }
 
     g_autofree char *folder = g_path_get_dirname(path);
