@@ -133,7 +133,10 @@ judge_isolated(Replayed *replayed, const Pair *pair, const Intake *intake, const
     gboolean follows =
         intake->nonfinite > 0 && found->outside > 0 && found->both_nan == 0 &&
         found->outside - found->nan_differs - found->inf_differs <= intake->nonfinite;
-    *finding = verdict_mismatch(pair, "isolated", position, follows ? op->inherited : 0);
+    /* An `expect` file is for the whole program, so an earlier fault explains a difference. */
+    gboolean is_golden = tsp_value_get(&pair->actual->attributes, "expect")->text != NULL;
+    *finding = verdict_mismatch(pair, is_golden ? "expected" : "isolated", position,
+                                follows || is_golden ? op->inherited : 0);
     replayed->has_errors = TRUE;
     return *finding != 0 ? 0 : -1;
 }

@@ -110,7 +110,9 @@ verdict_mismatch(const Pair *pair, const char *basis, int64_t position, uint64_t
     g_auto(Pattern) pattern = pattern_find(pair);
     g_autofree char *name = tensor_element_name(pair->actual, -1);
     g_autoptr(GString) message = g_string_new(NULL);
-    g_string_printf(message, "%s differs from the reference%s", name,
+    const char *golden = tsp_value_get(&pair->actual->attributes, "expect")->text;
+    g_string_printf(message, "%s differs from %s%s", name,
+                    g_str_equal(basis, "expected") ? golden : "the reference",
                     g_str_equal(basis, "isolated") ? " on the same inputs" : "");
     if (found->outside > 0)
         g_string_append_printf(message, " in %" PRIu64 " of %s", found->outside,
