@@ -17,8 +17,11 @@ core_libcore_la_SOURCES = \
 	core/config/override.h \
 	core/config/scalar.c \
 	core/config/scalar.h \
+	core/contents.c \
 	core/error.c \
 	core/error.h \
+	core/execution.c \
+	core/execution.h \
 	core/flow/findings.c \
 	core/flow/findings.h \
 	core/flow/flow.c \
@@ -44,6 +47,7 @@ core_libcore_la_SOURCES = \
 	core/paths.c \
 	core/paths.h \
 	core/pipeline.c \
+	core/pipeline.h \
 	core/value.c \
 	core/value.h
 

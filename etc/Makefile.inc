@@ -1,7 +1,7 @@
 pipelinedir = $(pkgdatadir)/pipelines
 dist_pipeline_DATA = etc/check.yaml etc/diff.yaml etc/ls.yaml etc/show.yaml
 defaultsdir = $(pipelinedir)/defaults
-dist_defaults_DATA = etc/defaults/alone.yaml etc/defaults/with-reference.yaml
+dist_defaults_DATA = etc/defaults/alone.yaml etc/defaults/store.yaml etc/defaults/with-reference.yaml
 
 transformerdir = $(pkgdatadir)/examples/transformer
 dist_transformer_DATA = \

@@ -17,7 +17,7 @@ shorthand_key(char **parts, guint depth)
         return "plugin";
     if (depth == 2 && (g_str_equal(last, "backend") || g_str_equal(last, "reference")))
         return "plugin";
-    if (g_str_equal(last, "source") || g_str_equal(last, "reference"))
+    if (g_str_equal(last, "source") || g_str_equal(last, "reference") || g_str_equal(last, "store"))
         return "path";
     return NULL;
 }

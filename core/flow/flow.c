@@ -4,9 +4,25 @@
 #include "core/flow/op.h"
 #include "core/flow/tensor.h"
 
+enum {
+    MOST_IDLE_COUNTERS = 1 << 16
+};
+
 typedef struct {
-    int64_t step, rank, next_call;
+    int64_t step, next_call;
 } CallCounter;
+
+typedef struct {
+    int64_t rank, step;
+    GHashTable *by_name;
+} RankCalls;
+
+static void
+rank_calls_free(RankCalls *calls)
+{
+    g_hash_table_unref(calls->by_name);
+    g_free(calls);
+}
 
 Flow *
 flow_new(Run *run, FlowSink sink, void *context)
@@ -15,7 +31,8 @@ flow_new(Run *run, FlowSink sink, void *context)
     flow->run = run;
     flow->sink = sink;
     flow->context = context;
-    flow->calls = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    flow->calls =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)rank_calls_free);
     flow->open_ops = g_ptr_array_new_with_free_func((GDestroyNotify)op_unref);
     return flow;
 }
@@ -39,8 +56,8 @@ pass_on(Flow *flow, const TspEvent *event, GError **error)
     return taken;
 }
 
-static gboolean
-is_selected(const TspValue *select, const TspOp *op)
+gboolean
+flow_selects(const TspValue *select, const TspOp *op)
 {
     const TspValue *steps = tsp_value_get(select, "steps"), *globs = tsp_value_get(select, "ops");
     const TspValue *rank = tsp_value_get(select, "rank"), *graph = tsp_value_get(select, "graph");
@@ -60,14 +77,26 @@ is_selected(const TspValue *select, const TspOp *op)
 static void
 count_call(Flow *flow, TspOp *op)
 {
-    CallCounter *counter = g_hash_table_lookup(flow->calls, op->name);
+    RankCalls *calls = g_hash_table_lookup(flow->calls, &op->rank);
+    if (calls == NULL) {
+        calls = g_new(RankCalls, 1);
+        *calls = (RankCalls){op->rank, op->step,
+                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+        g_hash_table_insert(flow->calls, &calls->rank, calls);
+    }
+    /* A program that puts the step into its names would otherwise grow this without end. */
+    if (calls->step != op->step && g_hash_table_size(calls->by_name) > MOST_IDLE_COUNTERS)
+        g_hash_table_remove_all(calls->by_name);
+    calls->step = op->step;
+
+    CallCounter *counter = g_hash_table_lookup(calls->by_name, op->name);
     if (counter == NULL) {
         counter = g_new0(CallCounter, 1);
-        g_hash_table_insert(flow->calls, g_strdup(op->name), counter);
+        g_hash_table_insert(calls->by_name, g_strdup(op->name), counter);
     }
-    if (op->call == 0 && counter->step == op->step && counter->rank == op->rank)
+    if (op->call == 0 && counter->step == op->step)
         op->call = counter->next_call;
-    *counter = (CallCounter){op->step, op->rank, op->call + 1};
+    *counter = (CallCounter){op->step, op->call + (op->call < INT64_MAX)};
 }
 
 TspOp *
@@ -81,8 +110,9 @@ flow_op_begin(Flow *flow, const TspOp *op, GError **error)
     g_ptr_array_add(flow->open_ops, own);
     own->public.id = ++flow->op_count;
     own->public.flags |= flow->unordered ? TSP_OP_UNORDERED : 0;
-    count_call(flow, &own->public);
-    own->hidden = !is_selected(flow->select, &own->public);
+    if (!(op->flags & TSP_OP_COUNTED))
+        count_call(flow, &own->public);
+    own->hidden = flow->select != NULL && !flow_selects(flow->select, &own->public);
     own->foreign = flow->sink != NULL;
     if (!own->foreign)
         flow->run->position = own->public.id;
@@ -91,20 +121,26 @@ flow_op_begin(Flow *flow, const TspOp *op, GError **error)
     return pass_on(flow, &event, error) ? &own->public : NULL;
 }
 
-static gboolean
-check_open(Flow *flow, const TspOp *op, GError **error)
+/* From the end, where the innermost ops are. Returns its place, or -1. */
+static int
+find_open(const Flow *flow, const TspOp *op, GError **error)
 {
-    return g_ptr_array_find(flow->open_ops, op, NULL) ||
-           fail(error, "an event names an op that op_begin() did not give, or that has ended");
+    int place = (int)flow->open_ops->len - 1;
+    while (place >= 0 && flow->open_ops->pdata[place] != op)
+        place--;
+    if (place < 0)
+        fail(error, "an event names an op that op_begin() did not give, or that has ended");
+    return place;
 }
 
 gboolean
 flow_op_end(Flow *flow, TspOp *op, GError **error)
 {
-    if (!check_open(flow, op, error))
+    int place = find_open(flow, op, error);
+    if (place < 0)
         return FALSE;
     gboolean passed = pass_on(flow, &(TspEvent){.type = TSP_EVENT_OP_END, .op = op}, error);
-    g_ptr_array_remove(flow->open_ops, op);
+    g_ptr_array_remove_index(flow->open_ops, place);
     return passed;
 }
 
@@ -145,7 +181,7 @@ flow_emit(Flow *flow, const TspEvent *event, GError **error)
 {
     gboolean is_tensor = event->type == TSP_EVENT_TENSOR;
     const TspOp *op = is_tensor && event->tensor->op != NULL ? event->tensor->op : event->op;
-    if (op != NULL && !check_open(flow, op, error))
+    if (op != NULL && find_open(flow, op, error) < 0)
         return FALSE;
     return is_tensor ? emit_tensor(flow, event->tensor, op, error) : pass_on(flow, event, error);
 }

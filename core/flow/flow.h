@@ -1,4 +1,7 @@
-/* Takes events from a source or a program: numbers the ops, filters, and passes them on. */
+/*
+ * Takes events from a source or a program: numbers the ops, filters, and passes them on. A live
+ * producer ends once `run->stop_requested` is set.
+ */
 #pragma once
 
 #include "core/flow/run.h"
@@ -13,13 +16,15 @@ typedef struct {
     gboolean unordered;     /* While a folder is read in the order of its names. */
     gboolean sink_failed;   /* So the failure is no fault of the file being read. */
     uint64_t op_count;
-    GHashTable *calls;
+    GHashTable *calls; /* RankCalls, by rank. */
     GPtrArray *open_ops;
 } Flow;
 
 Flow *flow_new(Run *run, FlowSink sink, void *context);
 void flow_free(Flow *flow);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_free)
+
+gboolean flow_selects(const TspValue *select, const TspOp *op);
 
 TspOp *flow_op_begin(Flow *flow, const TspOp *op, GError **error);
 gboolean flow_op_end(Flow *flow, TspOp *op, GError **error);

@@ -51,6 +51,25 @@ op_new(const TspOp *original)
     return op;
 }
 
+void
+op_annotate(TspOp *op, const TspValue *attribute)
+{
+    if (attribute->key == NULL)
+        return;
+    if (op->attributes.type != TSP_VALUE_MAP) {
+        value_clear(&op->attributes);
+        op->attributes.type = TSP_VALUE_MAP;
+    }
+    TspValue *old = (TspValue *)tsp_value_get(&op->attributes, attribute->key);
+    TspValue copy = value_copy(attribute);
+    if (old->key == NULL) {
+        value_adopt(&op->attributes, attribute->key, copy);
+        return;
+    }
+    value_clear(old);
+    *old = copy;
+}
+
 const TspOp *
 op_ref(const TspOp *op)
 {

@@ -8,9 +8,13 @@ typedef struct {
     TspOp public;
     gboolean hidden;  /* Left out by a selector, with all its events. */
     gboolean foreign; /* From a stage's own cursor, so its id is no position in the run. */
+                      /* For live capture. */
+    uint64_t session;
+    int32_t slots[2]; /* The next one, by direction. */
 } Op;
 
 Op *op_new(const TspOp *original);
+void op_annotate(TspOp *op, const TspValue *attribute);
 /* These take what op_new() made, and NULL. */
 const TspOp *op_ref(const TspOp *op);
 void op_unref(const TspOp *op);

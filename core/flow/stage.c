@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "core/flow/findings.h"
 #include "core/flow/kept.h"
+#include "core/flow/op.h"
 #include "core/flow/source.h"
 #include "core/flow/storage.h"
 #include "core/flow/tensor.h"
@@ -79,7 +80,10 @@ host_option(const TspHost *host, const char *name)
 static uint32_t
 host_wanted(const TspHost *host)
 {
-    return ((const Stage *)host)->run->wanted;
+    const Stage *stage = (const Stage *)host;
+    /* What is wrong with a stage's own reference is no finding about the pipeline's source. */
+    gboolean is_foreign = stage->flow != NULL && stage->flow->sink != NULL;
+    return stage->run->wanted & ~(is_foreign ? (uint32_t)TSP_WANT_FINDINGS : 0);
 }
 
 static uint32_t
@@ -110,6 +114,12 @@ is_emittable(const Stage *stage, const TspEvent *event)
     }
 }
 
+static const char *
+signature(const Stage *stage, const char *given)
+{
+    return stage->plugin->kind == TSP_KIND_SOURCE && given != NULL ? given : stage->plugin->name;
+}
+
 static int
 host_emit(const TspHost *host, const TspEvent *event)
 {
@@ -122,7 +132,7 @@ host_emit(const TspHost *host, const TspEvent *event)
     TspMeasurement measurement;
     if (event->type == TSP_EVENT_MEASUREMENT) {
         measurement = *event->measurement;
-        measurement.plugin = stage->plugin->name;
+        measurement.plugin = signature(stage, measurement.plugin);
         signed_event.measurement = &measurement;
     }
     GError *error = NULL;
@@ -141,7 +151,7 @@ host_report(const TspHost *host, const TspFinding *finding)
         return 0;
     }
     GError *error = NULL;
-    const char *name = stage->plugin->name;
+    const char *name = signature(stage, finding->plugin);
     uint64_t id = stage->flow != NULL
                       ? flow_report(stage->flow, name, finding, &error)
                       : run_report(stage->run, stage->successor, name, finding, &error);
@@ -184,6 +194,17 @@ host_op_end(const TspHost *host, TspOp *op)
     if (!is_source(stage))
         return -1;
     return flow_op_end(stage->flow, op, &error) ? 0 : stage_relay(stage, error);
+}
+
+static int
+host_has_analysis(const TspHost *host, const char *name)
+{
+    const GPtrArray *stages = ((const Stage *)host)->run->stages;
+    for (guint i = 0; i < stages->len; i++) {
+        if (g_str_equal(((const Stage *)stages->pdata[i])->plugin->name, name))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 static TspStorage *
@@ -293,6 +314,8 @@ static const TspHost host_table = {
     .explain = host_explain,
     .op_begin = host_op_begin,
     .op_end = host_op_end,
+    .op_annotate = op_annotate,
+    .has_analysis = host_has_analysis,
     .storage_open = host_storage_open,
     .storage_new = host_storage_new,
     .storage_release = storage_unref,

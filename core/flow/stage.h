@@ -16,6 +16,7 @@ typedef struct {
     TspValue options;
     void *state;
     gboolean opened;
+    gboolean retired; /* It failed, and gets no more events. */
     GError *error;
     gboolean relayed; /* `error` is another stage's, or the core's, and is complete. */
 } Stage;

@@ -93,7 +93,9 @@ report_unreadable(const TspHost *host, Tensor *tensor, int code)
     const TspStorage *storage = tensor->public.storage;
     g_autofree char *message = g_strdup_printf(
         "%s: %s", storage != NULL && storage->path != NULL ? storage->path : tensor->public.name,
-        code == ENODATA ? "the data ends early" : g_strerror(code));
+        code == ENODATA   ? "the data ends early"
+        : code == EBADMSG ? "the stored values are damaged"
+                          : g_strerror(code));
     host->report(host, &(TspFinding){.kind = "unreadable",
                                      .severity = TSP_WARNING,
                                      .message = message,

@@ -50,7 +50,12 @@ typedef struct {
 } TspLaunch;
 
 enum {
-    TSP_OP_UNORDERED = 1u << 0 /* The source knows no execution order, and goes by name. */
+    TSP_OP_UNORDERED = 1u << 0, /* The source knows no execution order, and goes by name. */
+    TSP_OP_COUNTED = 1u << 1,   /* `call` is given, even where it is 0. */
+    TSP_OP_AMONG_UNSEEN =
+        1u << 2,            /* The program may also compute between the ops that it reports. */
+    TSP_OP_SENDS = 1u << 3, /* To `peer`. Communication with neither flag is collective. */
+    TSP_OP_RECEIVES = 1u << 4
 };
 
 typedef struct TspOp TspOp;
@@ -68,12 +73,15 @@ struct TspOp {
     /* In nanoseconds, and complete at TSP_EVENT_OP_END. Unknown where the end is 0. */
     int64_t host_begin, host_end;
     int64_t device_begin, device_end;
-    TspValue attributes; /* A map. */
+    TspValue attributes; /* A map. It may grow until TSP_EVENT_OP_END. */
     const char *file;
     int64_t line;
     const char *stack;
     const TspLaunch *launch; /* Kernels only. */
-    /* Communication only. Ranks are merged by `sequence` within `group`; `peer` is -1 for all. */
+    /*
+     * Communication only. Ranks are merged by `sequence`, which counts a group's collectives, or
+     * its messages from one rank to another. `peer` is -1 for a collective.
+     */
     const char *group;
     int64_t sequence;
     int64_t peer;
@@ -87,7 +95,8 @@ typedef enum {
 enum {
     TSP_TENSOR_PARAMETER = 1u << 0,
     TSP_TENSOR_GRADIENT = 1u << 1,
-    TSP_TENSOR_UNINITIALIZED = 1u << 2 /* Its contents mean nothing yet. */
+    TSP_TENSOR_UNINITIALIZED = 1u << 2, /* Its contents mean nothing yet. */
+    TSP_TENSOR_STEADY = 1u << 3         /* Its memory stays as it is until its op ends. */
 };
 
 /* Results of a program's reference for an output. */
@@ -147,6 +156,7 @@ typedef struct {
     int64_t time;                       /* On the host's clock, in nanoseconds. */
     uint64_t memory_id, address, bytes; /* ALLOCATE and RELEASE */
     uint64_t allocated, reserved;       /* SAMPLE */
+    int64_t step, rank;
 } TspMemory;
 
 typedef struct {
@@ -165,7 +175,7 @@ typedef struct {
 /* What an analysis measured, whether or not anything is wrong. */
 typedef struct {
     const char *name;
-    const char *plugin; /* Set by the core. */
+    const char *plugin; /* Set by the core, unless a source gives who first made it. */
     const char *tensor;
     TspValue values; /* A map. */
 } TspMeasurement;
@@ -185,7 +195,7 @@ enum {
 typedef struct {
     uint64_t id;        /* Set by the core, from 1. */
     uint64_t cause;     /* The id of the finding that this one follows from. It then is a note. */
-    const char *plugin; /* Set by the core. */
+    const char *plugin; /* Set by the core, unless a source gives who first made it. */
     const char *kind;   /* "nonfinite", "mismatch", ..., or your own, such as "acme.conflict". */
     TspSeverity severity;
     const char *message; /* One line says what is wrong; further lines may give the evidence. */

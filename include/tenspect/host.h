@@ -23,6 +23,8 @@ typedef int (*TspReadFn)(void *context, uint64_t offset, size_t length, void *bu
 enum {
     TSP_WANT_REFERENCE = 1u << 0, /* variant() */
     TSP_WANT_ARTIFACTS = 1u << 1,
+    TSP_WANT_ARTIFACTS = 1u << 1,
+    TSP_WANT_FINDINGS = 1u << 2, /* What a stored source knows to be wrong, or can find damaged. */
     /* From the pipeline, to a backend: only compile() follows open(), so it needs no device. */
     TSP_WANT_COMPILE_ONLY = 1u << 8
 };
@@ -69,6 +71,10 @@ struct TspHost {
      */
     TspOp *(*op_begin)(const TspHost *host, const TspOp *op);
     int (*op_end)(const TspHost *host, TspOp *op);
+    /* Adds an attribute to an open op, or replaces the one with its key. */
+    void (*op_annotate)(TspOp *op, const TspValue *attribute);
+    /* Whether the pipeline has this analysis, which will make its stored findings again. */
+    int (*has_analysis)(const TspHost *host, const char *name);
 
     /*
      * A file's bytes, or bytes that `read` makes. NULL on failure. Release your reference when you

@@ -80,6 +80,43 @@ struct TspResult {
 TSP_EXPORT TspResult *tsp_pipeline_run(const TspPipeline *pipeline, const TspObserver *observer);
 TSP_EXPORT void tsp_result_free(TspResult *result);
 
+/* All that a source holds, in its order. Values are read on demand. Grows only at its end. */
+typedef struct {
+    const TspResult *result;
+    const TspOp *const *ops;
+    size_t op_count;
+    const TspTensor *const *tensors;
+    size_t tensor_count;
+    const TspMemory *const *memory;
+    size_t memory_count;
+} TspContents;
+
+/* Opens a run, a file or a folder. */
+TSP_EXPORT TspContents *tsp_open(const char *path);
+/* The same for a pipeline's source, with its options and selectors. Only named analyses run. */
+TSP_EXPORT TspContents *tsp_pipeline_open(const TspPipeline *pipeline);
+TSP_EXPORT void tsp_close(TspContents *contents);
+
+/* The last tensor of that name, or NULL. */
+TSP_EXPORT const TspTensor *tsp_latest(const TspContents *contents, const char *name);
+/* As TspHost's, for one thread at a time. Absent or damaged values are a failure. */
+TSP_EXPORT const TspSummary *tsp_summary(TspContents *contents, const TspTensor *tensor,
+                                         uint32_t parts);
+TSP_EXPORT int tsp_read(TspContents *contents, const TspTensor *tensor, uint64_t first,
+                        uint64_t count, TspDtype dtype, void *out);
+/* NULL for an unknown type. Names may also be NumPy's or PyTorch's. */
+TSP_EXPORT const TspDtypeInfo *tsp_dtype(TspDtype dtype);
+TSP_EXPORT const TspDtypeInfo *tsp_dtype_named(const char *name);
+
+/*
+ * Sends this process's calls of tenspect/capture.h through `pipeline`, as TENSPECT_RUN does, until
+ * tsp_capture_stop(). Fails if capture is on already.
+ */
+TSP_EXPORT int tsp_capture_start(const TspPipeline *pipeline);
+TSP_EXPORT TspResult *tsp_capture_stop(void);
+/* Called when a finding stops the program, which then exits unless `handler` returns nonzero. */
+TSP_EXPORT void tsp_capture_on_stop(int (*handler)(void));
+
 /*
  * A list of the plugins named `name`, or of all with NULL. Each is a map with `kind`, `name` and
  * `path`, and then `summary` and `options`, or `error` if it cannot be loaded.

@@ -1,0 +1,2 @@
+# The stage that a pipeline's `store` key configures.
+plugin: store
