@@ -323,6 +323,7 @@ static const TspHost host_table = {
     .summary = tensor_summary,
     .read = tensor_read,
     .compare = tensor_compare,
+    .scan = tensor_scan,
     .skip = tensor_skip,
     .variant = tensor_variant,
     .keep = kept_new,

@@ -200,6 +200,23 @@ tensor_read(const TspHost *host, const TspTensor *tensor, uint64_t first, uint64
 }
 
 int
+tensor_scan(const TspHost *host, const TspTensor *tensor, TspDtype dtype, TspPieceFn visit,
+            void *context)
+{
+    Tensor *self = (Tensor *)tensor;
+    if (dtype != tensor->view.dtype && dtype != TSP_F64 &&
+        (dtype != TSP_F32 || dtype_info(tensor->view.dtype)->size > 2))
+        return host->fail(host, "scan() got a dtype that '%s' cannot be read as", tensor->name);
+
+    Values values;
+    if (!values_begin(host, self, &values))
+        return -1;
+    TspSummary *summary = self->summary.parts == 0 ? &self->summary : NULL;
+    int code = values_visit(&values, dtype, visit, context, summary);
+    return values_end(host, self, code) ? 0 : -1;
+}
+
+int
 tensor_compare(const TspHost *host, const TspTensor *reference, const TspTensor *actual,
                const TspTolerance *tolerance, TspComparison *comparison)
 {

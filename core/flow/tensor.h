@@ -34,5 +34,7 @@ int tensor_read(const TspHost *host, const TspTensor *tensor, uint64_t first, ui
                 TspDtype dtype, void *out);
 int tensor_compare(const TspHost *host, const TspTensor *reference, const TspTensor *actual,
                    const TspTolerance *tolerance, TspComparison *comparison);
+int tensor_scan(const TspHost *host, const TspTensor *tensor, TspDtype dtype, TspPieceFn visit,
+                void *context);
 void tensor_skip(const TspHost *host, const TspTensor *tensor);
 const TspTensor *tensor_variant(const TspHost *host, const TspTensor *tensor, TspVariant variant);

@@ -33,6 +33,7 @@ core_libnumerics_la_SOURCES = \
 	core/numerics/layout.h \
 	core/numerics/moments.h \
 	core/numerics/numerics.h \
+	core/numerics/pieces.c \
 	core/numerics/read.c \
 	core/numerics/scan.c \
 	core/numerics/scan.h \

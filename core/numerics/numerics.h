@@ -52,3 +52,10 @@ int values_compare(const Values *reference, const Values *actual, const TspToler
  * so ask for many rows at once from a transposed file: each call reads once for each column.
  */
 int values_read(const Values *values, uint64_t first, uint64_t count, TspDtype dtype, void *out);
+
+/*
+ * As TspHost.scan. Where `summary` is given and can be had on the same reading of `read`, it is
+ * filled in; otherwise it is left alone.
+ */
+int values_visit(const Values *values, TspDtype dtype, TspPieceFn callback, void *context,
+                 TspSummary *summary);

@@ -136,6 +136,14 @@ struct TspHost {
     void (*print)(const TspHost *host, const char *format, ...) TSP_PRINTF(2);
     /* The same for programs: adds `row` to the array named `table` in the JSON result. */
     void (*row)(const TspHost *host, const char *table, const TspValue *row);
+
+    /*
+     * For a loop of your own: hands all the values to `visit`, in order. `dtype` is the tensor's
+     * own, TSP_F64 or, for a type of up to 16 bits, TSP_F32. Call it before summary(), and one
+     * reading of a row-major file serves both. It returns -1 as read() does.
+     */
+    int (*scan)(const TspHost *host, const TspTensor *tensor, TspDtype dtype, TspPieceFn visit,
+                void *context);
 };
 
 #endif

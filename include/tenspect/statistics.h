@@ -59,6 +59,11 @@ typedef struct {
     const TspHistogram *histogram;
 } TspSummary;
 
+#define TSP_PIECE_ELEMENTS 32768
+
+/* Gets `count` elements from position `first` on: at most TSP_PIECE_ELEMENTS, at any alignment. */
+typedef void (*TspPieceFn)(void *context, uint64_t first, size_t count, const void *elements);
+
 /* An element is inside when |actual - reference| <= atol + rtol * |reference|. */
 typedef struct {
     double rtol, atol;

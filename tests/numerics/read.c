@@ -45,6 +45,52 @@ test_any_range_of_any_layout(void)
     }
 }
 
+typedef struct {
+    const Sample *sample;
+    TspDtype dtype;
+    uint64_t next;
+} Visited;
+
+static void
+check_piece(void *context, uint64_t first, size_t count, const void *elements)
+{
+    Visited *visited = context;
+    const Sample *sample = visited->sample;
+    g_assert_cmpuint(first, ==, visited->next);
+    g_assert_cmpuint(count, <=, TSP_PIECE_ELEMENTS);
+    size_t size = dtype_info(visited->dtype)->size;
+    for (size_t i = 0; i < count; i++, visited->next++)
+        assert_same_value(dtype_decode(visited->dtype, (const char *)elements + i * size),
+                          dtype_decode(sample->dtype, sample->bytes + (first + i) * sample->size));
+}
+
+static void
+test_pieces_come_once_and_in_order(void)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(7);
+    for (TspDtype dtype = TSP_BOOL; dtype <= TSP_C128; dtype++) {
+        for (unsigned flags = 0; flags <= STORE_FLAGS; flags++) {
+            int size = flags == STORE_BEHIND_READ ? 300000 : flags % 2 == 0 ? 40000 : 100;
+            g_autoptr(Sample) sample = sample_new(dtype, 2, (int64_t[]){size / 10, 10});
+            sample_fill(sample, random, FILL_ANY_BITS);
+            const int64_t row_major[] = {10, 1};
+            g_autoptr(Stored) stored = flags < STORE_FLAGS ? stored_new(sample, row_major, flags)
+                                                           : stored_random(sample, random);
+            Visited visited = {sample, sample->size <= 2 || dtype == TSP_F32 ? TSP_F32 : TSP_F64};
+            TspSummary shared = {0}, alone;
+            g_assert_cmpint(
+                values_visit(&stored->values, visited.dtype, check_piece, &visited, &shared), ==,
+                0);
+            g_assert_cmpuint(visited.next, ==, sample->count);
+            if ((flags & STORE_BEHIND_READ) == 0)
+                continue;
+            g_assert_cmpint(values_summarize(&stored->values, NULL, &alone, NULL, NULL), ==, 0);
+            g_assert_cmpuint(shared.positive, ==, alone.positive);
+            assert_same_value(shared.mean, alone.mean);
+        }
+    }
+}
+
 static void
 test_every_16_bit_pattern(void)
 {
@@ -154,6 +200,7 @@ main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     add_on_every_path("/read/any-range-of-any-layout", test_any_range_of_any_layout);
     add_on_every_path("/read/every-16-bit-pattern", test_every_16_bit_pattern);
+    g_test_add_func("/read/pieces", test_pieces_come_once_and_in_order);
     g_test_add_func("/read/repeated-and-overlapping", test_repeated_and_overlapping_elements);
     g_test_add_func("/read/bad-requests", test_bad_requests);
     g_test_add_func("/read/fortran-order-file", test_fortran_order_file);
