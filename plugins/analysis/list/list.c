@@ -37,7 +37,8 @@ list_event(const TspHost *host, void *state, const TspEvent *event)
                                     : tensor->summary;
     tensor_add_row(host, tensor, summary, NULL);
     g_ptr_array_add(list->tensors, (void *)host->keep(host, tensor, FALSE));
-    list->has_ops |= !g_str_equal(tensor->op->name, tensor->name) || tensor->op->call > 0;
+    list->has_ops |= !g_str_equal(tensor->op->name, tensor->name) || tensor->op->call > 0 ||
+                     tensor->direction == TSP_INPUT || tensor->slot > 0;
     list->has_steps |= tensor->op->step > 0;
     list->has_ranks |= tensor->op->rank > 0;
     return 0;
@@ -53,7 +54,10 @@ static void
 add_tensor(const TspHost *host, const List *list, const TspTensor *tensor, Table *table)
 {
     const TspOp *op = tensor->op;
-    g_autofree char *place = tensor_describe_place(tensor);
+    g_autofree char *place =
+        op->call == 0 && g_str_equal(op->name, tensor->name)
+            ? g_strdup_printf("%s %d", tensor_direction_name(tensor), tensor->slot)
+            : tensor_describe_place(tensor);
     g_autofree char *shape = format_index(tensor->view.shape, tensor->view.ndim);
     table_add(table, tensor->name);
     table_add(table, list->has_ops ? place : "");

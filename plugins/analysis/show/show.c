@@ -64,7 +64,9 @@ add_candidate(Candidates *candidates, const TspTensor *tensor)
     g_autofree char *op_name = format_printable(op->name);
     g_string_append_printf(candidates->lines, "\n  %s", name);
     if (!g_str_equal(op->name, tensor->name))
-        g_string_append_printf(candidates->lines, " --op %s --direction %s --slot %d", op_name,
+        g_string_append_printf(candidates->lines, " --op %s", op_name);
+    if (!g_str_equal(op->name, tensor->name) || op->type != NULL || tensor->slot > 0)
+        g_string_append_printf(candidates->lines, " --direction %s --slot %d",
                                tensor_direction_name(tensor), tensor->slot);
 
     const int64_t numbers[] = {op->call, op->step, op->rank, op->graph};
