@@ -23,7 +23,6 @@ typedef int (*TspReadFn)(void *context, uint64_t offset, size_t length, void *bu
 enum {
     TSP_WANT_REFERENCE = 1u << 0, /* variant() */
     TSP_WANT_ARTIFACTS = 1u << 1,
-    TSP_WANT_ARTIFACTS = 1u << 1,
     TSP_WANT_FINDINGS = 1u << 2, /* What a stored source knows to be wrong, or can find damaged. */
     /* From the pipeline, to a backend: only compile() follows open(), so it needs no device. */
     TSP_WANT_COMPILE_ONLY = 1u << 8
