@@ -9,6 +9,10 @@
     {                                                                                              \
         "dtype", "TYPE", keys, "the type of files that say only how wide it is"                    \
     }
+#define SHAPE_FLAG(keys)                                                                           \
+    {                                                                                              \
+        "shape", "A,B,...", keys, "the shape of raw files"                                         \
+    }
 #define STEPS_FLAG(keys)                                                                           \
     {                                                                                              \
         "steps", "A:B", keys, "only the steps from A up to, but not, B"                            \
@@ -28,7 +32,9 @@ static const Command commands[] = {
     {"run", COMMAND_RUN, "run a pipeline file", SETTINGS({"PIPELINE.yaml"}), NO_SETTINGS, 1},
     {"check", COMMAND_JUDGE, "find where NaN or Inf was born",
      SETTINGS({"PATH", .keys = "source.path"}),
-     SETTINGS(IGNORE_FLAG, STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype")), 1},
+     SETTINGS(IGNORE_FLAG, STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype"),
+              SHAPE_FLAG("source.shape")),
+     1},
     {"diff", COMMAND_JUDGE, "find the first tensor that is wrong beyond rounding",
      SETTINGS({"REF", .keys = "analyses.0.reference.path"}, {"NEW", .keys = "source.path"}),
      SETTINGS(
@@ -38,21 +44,25 @@ static const Command commands[] = {
          {"require-paired", NULL, "analyses.0.require_paired",
           "a tensor with no partner is an error"},
          IGNORE_FLAG, STEPS_FLAG("source.steps analyses.0.reference.steps"),
-         DTYPE_FLAG("source.dtype analyses.0.reference.dtype")),
+         DTYPE_FLAG("source.dtype analyses.0.reference.dtype"),
+         SHAPE_FLAG("source.shape analyses.0.reference.shape")),
      2},
     {"ls", COMMAND_VIEW, "list tensors with their summaries",
      SETTINGS({"PATH", .keys = "source.path"}),
-     SETTINGS(STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype")), 1},
+     SETTINGS(STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype"), SHAPE_FLAG("source.shape")),
+     1},
     {"show", COMMAND_VIEW, "print one tensor, or save it",
      SETTINGS({"PATH", .keys = "source.path"}, {"NAME", .keys = "analyses.0.name"}),
      SETTINGS({"output", "FILE.npy", "analyses.0.output", "save it instead of printing it", 'o'},
+              {"slice", "0,2:5", "analyses.0.slice", "a part of it; NAME[0,2:5] does the same"},
               {"op", "GLOB", "analyses.0.op", "its op"},
               {"call", "N", "analyses.0.call", "the op's call within a step"},
               {"direction", "input|output", "analyses.0.direction", "which side of the op"},
               {"slot", "N", "analyses.0.slot", "its place on that side"},
               {"step", "N", "analyses.0.step", "the step"},
               {"rank", "N", "analyses.0.rank", "the rank"},
-              {"graph", "N", "analyses.0.graph", "the graph"}, DTYPE_FLAG("source.dtype")),
+              {"graph", "N", "analyses.0.graph", "the graph"}, DTYPE_FLAG("source.dtype"),
+              SHAPE_FLAG("source.shape")),
      1},
     {"plugins", COMMAND_PLUGINS, "list the plugins, or one plugin's options", SETTINGS({"NAME"}),
      NO_SETTINGS, 0},

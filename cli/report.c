@@ -175,6 +175,10 @@ print_verdict(const TspResult *result, const GPtrArray *stories)
     else if (op->flags & TSP_OP_UNORDERED)
         printf("%s is the first to go wrong, by name: the order of execution is unknown (%s)\n",
                culprit, tally);
+    else if (op->flags & TSP_OP_SAVED_ORDER)
+        printf("%s is the first to go wrong, in the order of saving: that of execution is unknown "
+               "(%s)\n",
+               culprit, tally);
     else
         printf("%s is the first to go wrong (%s)\n", culprit, tally);
 }

@@ -121,3 +121,56 @@ kept_permute(const TspHost *host, const TspTensor *tensor, const int32_t *order)
     copy->borrows_values = TRUE;
     return &copy->public;
 }
+
+/* Widens `span`, a range of bytes that starts out empty at index 0, ..., 0, to all elements. */
+static gboolean
+find_span(const TspView *view, int64_t span[2])
+{
+    int64_t size = MAX(dtype_info(view->dtype)->size, 1), row_major = 1;
+    for (int32_t dim = view->ndim - 1; dim >= 0; dim--) {
+        int64_t stride = view->strides != NULL ? view->strides[dim] : row_major, reach = 0;
+        if (__builtin_mul_overflow(view->shape[dim] - 1, stride, &reach) ||
+            __builtin_mul_overflow(reach, size, &reach) ||
+            __builtin_add_overflow(span[reach > 0], reach, &span[reach > 0]))
+            return FALSE;
+        row_major *= view->shape[dim];
+    }
+    return !__builtin_add_overflow(span[1], size, &span[1]);
+}
+
+static gboolean
+lies_within(const TspView *part, int64_t offset, const TspView *whole)
+{
+    int64_t inner[2] = {offset, offset}, outer[2] = {0, 0};
+    return tsp_view_count(whole) > 0 && find_span(part, inner) && find_span(whole, outer) &&
+           inner[0] >= outer[0] && inner[1] <= outer[1];
+}
+
+const TspTensor *
+kept_reinterpret(const TspHost *host, const TspTensor *tensor, const TspView *layout,
+                 int64_t offset)
+{
+    const Tensor *self = (const Tensor *)tensor;
+    const char *data = tensor->view.data;
+    TspTensor other = *tensor;
+    other.view = (TspView){NULL,          layout->dtype,   layout->ndim,
+                           layout->shape, layout->strides, tensor->view.flags};
+    other.offset += offset;
+    other.dtype_name = NULL;
+    other.original_strides = NULL;
+    other.summary = NULL;
+    other.flags &= ~(uint32_t)TSP_TENSOR_SHAPELESS;
+
+    Tensor checked;
+    gboolean is_valid = tensor_init(&checked, self->run, &other, NULL);
+    gboolean is_empty = is_valid && tsp_view_count(layout) == 0;
+    if (!is_valid || (!is_empty && !lies_within(layout, offset, &tensor->view))) {
+        host->fail(host, "reinterpret() got a layout that reaches outside '%s'", tensor->name);
+        return NULL;
+    }
+    checked.tally = self->tally;
+    Tensor *copy = (Tensor *)kept_new(host, &checked.public, data == NULL);
+    copy->public.view.data = data != NULL && !is_empty ? data + offset : NULL;
+    copy->borrows_values = TRUE;
+    return &copy->public;
+}

@@ -1,8 +1,10 @@
-/* Tensors that a stage owns: TspHost's keep(), permute() and release(). */
+/* Tensors that a stage owns: TspHost's keep(), permute(), reinterpret() and release(). */
 #pragma once
 
 #include <tenspect/host.h>
 
 const TspTensor *kept_new(const TspHost *host, const TspTensor *tensor, int values);
 const TspTensor *kept_permute(const TspHost *host, const TspTensor *tensor, const int32_t *order);
+const TspTensor *kept_reinterpret(const TspHost *host, const TspTensor *tensor,
+                                  const TspView *layout, int64_t offset);
 void kept_release(const TspTensor *kept);

@@ -334,6 +334,7 @@ static const TspHost host_table = {
     .cursor_close = host_cursor_close,
     .print = host_print,
     .row = host_row,
+    .reinterpret = kept_reinterpret,
 };
 
 Stage *

@@ -94,7 +94,7 @@ report_unreadable(const TspHost *host, Tensor *tensor, int code)
     g_autofree char *message = g_strdup_printf(
         "%s: %s", storage != NULL && storage->path != NULL ? storage->path : tensor->public.name,
         code == ENODATA   ? "the data ends early"
-        : code == EBADMSG ? "the stored values are damaged"
+        : code == EBADMSG ? "the data is damaged"
                           : g_strerror(code));
     host->report(host, &(TspFinding){.kind = "unreadable",
                                      .severity = TSP_WARNING,

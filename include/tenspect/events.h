@@ -50,12 +50,13 @@ typedef struct {
 } TspLaunch;
 
 enum {
-    TSP_OP_UNORDERED = 1u << 0, /* The source knows no execution order, and goes by name. */
-    TSP_OP_COUNTED = 1u << 1,   /* `call` is given, even where it is 0. */
-    TSP_OP_AMONG_UNSEEN =
-        1u << 2,            /* The program may also compute between the ops that it reports. */
-    TSP_OP_SENDS = 1u << 3, /* To `peer`. Communication with neither flag is collective. */
-    TSP_OP_RECEIVES = 1u << 4
+    TSP_OP_UNORDERED = 1u << 0,    /* The source knows no execution order, and goes by name. */
+    TSP_OP_SAVED_ORDER = 1u << 1,  /* It knows none either, and goes by the order of saving. */
+    TSP_OP_AMONG_UNSEEN = 1u << 2, /* The program may compute between the ops that it reports. */
+    TSP_OP_SENDS = 1u << 3,        /* To `peer`. Communication with neither flag is collective. */
+    TSP_OP_RECEIVES = 1u << 4,
+    TSP_OP_COUNTED = 1u << 5,  /* `call` is given, even where it is 0. */
+    TSP_OP_ANNOTATED = 1u << 6 /* Set by the core: its attributes changed after it began. */
 };
 
 typedef struct TspOp TspOp;
@@ -96,7 +97,9 @@ enum {
     TSP_TENSOR_PARAMETER = 1u << 0,
     TSP_TENSOR_GRADIENT = 1u << 1,
     TSP_TENSOR_UNINITIALIZED = 1u << 2, /* Its contents mean nothing yet. */
-    TSP_TENSOR_STEADY = 1u << 3         /* Its memory stays as it is until its op ends. */
+    /* Its file has no shape, so it has one dimension. If it is TSP_OPAQUE, that counts bytes. */
+    TSP_TENSOR_SHAPELESS = 1u << 3,
+    TSP_TENSOR_STEADY = 1u << 4 /* Its memory stays as it is until its op ends. */
 };
 
 /* Results of a program's reference for an output. */

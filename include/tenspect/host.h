@@ -24,6 +24,7 @@ enum {
     TSP_WANT_REFERENCE = 1u << 0, /* variant() */
     TSP_WANT_ARTIFACTS = 1u << 1,
     TSP_WANT_FINDINGS = 1u << 2, /* What a stored source knows to be wrong, or can find damaged. */
+    TSP_WANT_UNTYPED = 1u << 3,  /* Bare bytes, for which the stage will find a dtype. */
     /* From the pipeline, to a backend: only compile() follows open(), so it needs no device. */
     TSP_WANT_COMPILE_ONLY = 1u << 8
 };
@@ -143,6 +144,13 @@ struct TspHost {
      */
     int (*scan)(const TspHost *host, const TspTensor *tensor, TspDtype dtype, TspPieceFn visit,
                 void *context);
+    /*
+     * Some or all of the tensor's bytes with the dtype, shape and strides of `layout`, whose index
+     * 0, ..., 0 lies `offset` bytes after the tensor's. It fails if that reaches outside the
+     * tensor. Otherwise it is like permute().
+     */
+    const TspTensor *(*reinterpret)(const TspHost *host, const TspTensor *tensor,
+                                    const TspView *layout, int64_t offset);
 };
 
 #endif
