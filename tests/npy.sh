@@ -103,8 +103,8 @@ run tenspect check void1.npy
 refused "one raw byte is ambiguous" "void1.npy" "--dtype"
 run tenspect show void1.npy --dtype f8e4m3fnuz --json
 json "until --dtype settles it" 0 '.tensors[0].values == [0.5, "nan", 240]'
-run tenspect ls long.npy --dtype f16
-refused "--dtype never misreads a file that has a type" "cannot be read as f16"
+run tenspect ls long.npy --dtype f16 --json
+json "--dtype never misreads a file that has a type" 0 '.tensors[0].dtype == "f32" and (.notices[0] | contains("does not apply"))'
 for file in text records; do
     run tenspect ls $file.npy --json
     json "$file are listed as opaque" 0 '.tensors[0] | .dtype == "opaque" and .has_values == false'

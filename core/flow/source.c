@@ -89,6 +89,28 @@ recognize(Source *source)
     return unsure;
 }
 
+/* The source that the user must mean, because no other has one of the options that are set. */
+static const TspPlugin *
+implied_plugin(Source *source)
+{
+    for (guint key = 0; source->node->kind == NODE_MAP && key < node_count(source->node); key++) {
+        const TspPlugin *owner = NULL;
+        guint owners = 0;
+        for (guint i = 0; i < source->names->len; i++) {
+            const TspPlugin *plugin = try_load(source, source->names->pdata[i]);
+            g_autoptr(GPtrArray) known = g_ptr_array_new_with_free_func(g_free);
+            options_add_names(plugin != NULL ? plugin->options : NULL, known);
+            if (g_ptr_array_find_with_equal_func(known, node_key(source->node, key)->text,
+                                                 g_str_equal, NULL) &&
+                owners++ == 0)
+                owner = plugin;
+        }
+        if (owners == 1)
+            return owner;
+    }
+    return NULL;
+}
+
 static void
 end_file(Source *source)
 {
@@ -143,9 +165,10 @@ begin_file(Source *source, const char *relative, GError **error)
 
     const TspPlugin *plugin = recognize(source);
     /* A plugin that was asked for by name gets the file anyway, and says what is wrong with it. */
-    if (plugin == NULL && relative == NULL && !source->request.is_folder &&
-        node_get(source->node, "plugin") != NULL)
-        plugin = try_load(source, source->names->pdata[0]);
+    if (plugin == NULL && relative == NULL && !source->request.is_folder)
+        plugin = node_get(source->node, "plugin") != NULL
+                     ? try_load(source, source->names->pdata[0])
+                     : implied_plugin(source);
     if (plugin == NULL)
         return unrecognized(error, source->request.size == 0
                                        ? "the file is empty"

@@ -51,6 +51,7 @@ stored_new(const TspHost *host, const TspValue *reference)
                        .references = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
                        .waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                        .unpaired = g_ptr_array_new_with_free_func((GDestroyNotify)host->release)};
+    host->want(host, TSP_WANT_UNTYPED);
     TspCursor *cursor = host->cursor_open(host, reference);
     int status = cursor != NULL ? 1 : -1;
     while (status > 0)
@@ -99,7 +100,7 @@ mention_shared_nan(const Pair *pair)
 }
 
 static int
-judge(Stored *stored, const TspTensor *reference, const TspTensor *actual)
+judge_values(Stored *stored, const TspTensor *reference, const TspTensor *actual)
 {
     const TspHost *host = stored->host;
     Pair pair = {.host = host, .reference = reference, .actual = actual};
@@ -131,6 +132,59 @@ judge(Stored *stored, const TspTensor *reference, const TspTensor *actual)
     uint64_t id =
         comparable ? verdict_mismatch(&pair, "stored", position, 0) : verdict_shapes_differ(&pair);
     return id != 0 ? 0 : -1;
+}
+
+/* Lends a raw file what it lacks. Leaves `*lent` NULL, and reports why, where that does not fit. */
+static int
+lend_layout(const TspHost *host, const TspTensor *raw, const TspTensor *partner,
+            const TspTensor *actual, const TspTensor **lent)
+{
+    gboolean is_typed = raw->view.dtype != TSP_OPAQUE;
+    const TspDtypeInfo *type = host->dtype(is_typed ? raw->view.dtype : partner->view.dtype);
+    uint64_t bytes = tsp_view_count(&raw->view) * (is_typed ? type->size : 1);
+    uint64_t count = tsp_view_count(&partner->view);
+    if (type->size > 0 && bytes % type->size == 0 && bytes / type->size == count) {
+        host->notice(host, "raw files are read with the %s of their partners",
+                     is_typed ? "shape" : "dtype and shape");
+        TspView layout = {NULL, type->dtype, partner->view.ndim, partner->view.shape};
+        *lent = host->reinterpret(host, raw, &layout, 0);
+        return *lent != NULL ? 0 : -1;
+    }
+
+    g_autofree char *name = tensor_element_name(raw, -1);
+    g_autofree char *shape = format_index(partner->view.shape, partner->view.ndim);
+    g_autofree char *message =
+        type->size == 0
+            ? g_strdup_printf("%s is raw bytes, and its partner has no dtype to lend; give --dtype",
+                              name)
+            : g_strdup_printf("%s has %s, but %s in its partner's shape %s needs %" PRIu64
+                              "; if it has another type, give --dtype",
+                              name, format_count(bytes, "raw byte").text, type->name, shape,
+                              count * type->size);
+    host->skip(host, actual);
+    TspFinding finding = {.kind = "unreadable", .severity = TSP_WARNING, .message = message};
+    return tensor_report(host, actual, -1, finding) != 0 ? 0 : -1;
+}
+
+static int
+judge(Stored *stored, const TspTensor *reference, const TspTensor *actual)
+{
+    const TspHost *host = stored->host;
+    gboolean actual_is_raw = (actual->flags & TSP_TENSOR_SHAPELESS) != 0;
+    gboolean reference_is_raw = (reference->flags & TSP_TENSOR_SHAPELESS) != 0;
+    if (actual_is_raw == reference_is_raw &&
+        (!actual_is_raw || (tensor_has_values(actual) && tensor_has_values(reference))))
+        return judge_values(stored, reference, actual);
+
+    gboolean actual_borrows = actual_is_raw && !(reference_is_raw && tensor_has_values(actual));
+    const TspTensor *lent = NULL;
+    int status = lend_layout(host, actual_borrows ? actual : reference,
+                             actual_borrows ? reference : actual, actual, &lent);
+    if (lent != NULL)
+        status =
+            judge_values(stored, actual_borrows ? reference : lent, actual_borrows ? lent : actual);
+    host->release(lent);
+    return status;
 }
 
 int

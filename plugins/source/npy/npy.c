@@ -78,9 +78,9 @@ settle_dtype(const TspHost *host, const TspRequest *request, NpyHeader *header)
     if (given->dtype != TSP_OPAQUE &&
         given->size == (holds_bits ? stored->size : header->raw_size)) {
         header->dtype = given->dtype;
-    } else if (given->dtype != TSP_OPAQUE && given != stored && !request->in_folder) {
-        return host->fail(host, "it holds '%s', which cannot be read as %s", header->descr,
-                          given->name);
+    } else if (given->dtype != TSP_OPAQUE && given != stored && header->raw_size == 0) {
+        host->notice(host, "--dtype %s does not apply to tensors that have a type of their own",
+                     given->name);
     } else if (header->raw_size == 2) {
         header->dtype = TSP_BF16;
         host->notice(host, "the .npy type '%s' is taken as bf16; --dtype says otherwise",
