@@ -102,9 +102,17 @@ take_descr(Text *text, NpyHeader *header)
         g_strlcpy(header->descr, "structured", sizeof header->descr);
         return skip_list(text);
     }
-    if (!take_string(text, header->descr, sizeof header->descr))
+    char descr[sizeof header->descr];
+    if (!take_string(text, descr, sizeof descr))
         return FALSE;
+    npy_set_descr(header, descr);
+    return TRUE;
+}
 
+void
+npy_set_descr(NpyHeader *header, const char *descr)
+{
+    g_strlcpy(header->descr, descr, sizeof header->descr);
     char order = header->descr[0];
     const char *code = header->descr + (order != '\0' && strchr("<>|=", order) != NULL);
     header->swapped = (order == '<' || order == '>') && order != NATIVE_ORDER;
@@ -115,7 +123,6 @@ take_descr(Text *text, NpyHeader *header)
     guint64 size = 0;
     if (code[0] == 'V' && g_ascii_string_to_unsigned(code + 1, 10, 1, G_MAXUINT32, &size, NULL))
         header->raw_size = (uint32_t)size;
-    return TRUE;
 }
 
 static const char *

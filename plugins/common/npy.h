@@ -26,5 +26,8 @@ typedef struct {
 const char *npy_header_size(const unsigned char *start, size_t available, size_t *size);
 const char *npy_parse_header(const unsigned char *start, size_t size, NpyHeader *header);
 
+/* Sets `descr`, and in a header that was zero what follows from it. */
+void npy_set_descr(NpyHeader *header, const char *descr);
+
 /* For row-major, native-order data. The types that NumPy lacks are written as ml_dtypes does. */
 GString *npy_make_header(const TspView *view);

@@ -1,8 +1,8 @@
 /* Reads files that hold nothing but elements, as a C harness or an API tracer dumps them. */
+#include "plugins/common/files/file-source.h"
 #include "plugins/common/format.h"
 
 #include <inttypes.h>
-#include <tenspect/plugin.h>
 
 enum {
     INFERRED = -1
@@ -11,9 +11,7 @@ enum {
 static TspProbe
 raw_probe(const TspRequest *request)
 {
-    g_autofree char *path = g_ascii_strdown(request->path, -1);
-    gboolean is_named_so = g_str_has_suffix(path, ".bin") || g_str_has_suffix(path, ".raw");
-    return !request->is_folder && is_named_so ? TSP_PROBE_MAYBE : TSP_PROBE_NO;
+    return request_has_extension(request, ".bin|.raw") ? TSP_PROBE_MAYBE : TSP_PROBE_NO;
 }
 
 /* Takes a YAML list, and "2,3", "2x3", "[2, 3]" or "(2, 3)". Returns how many sizes, or -1. */
@@ -83,7 +81,7 @@ raw_next(const TspHost *host, G_GNUC_UNUSED void *state, const TspRequest *reque
     if (ndim < 0 || (is_typed && fit_shape(host, type, request->size, ndim, shape) < 0))
         return -1;
 
-    gboolean is_big = g_str_equal(host->option(host, "byte_order")->text, "big");
+    gboolean is_big = g_strcmp0(host->option(host, "byte_order")->text, "big") == 0;
     TspTensor tensor = {
         .name = request->name,
         .view = {.dtype = type->dtype,
@@ -104,7 +102,7 @@ static const TspOption options[] = {
     {"dtype", TSP_OPTION_DTYPE, .help = "the type of the elements"},
     {"shape", .flags = TSP_OPTION_LIST,
      .help = "their shape, in row-major order; one size may be -1"},
-    {"byte_order", TSP_OPTION_TEXT, "little", .choices = "little|big", .help = "of an element"},
+    {"byte_order", .choices = "little|big", .help = "little by default"},
     {0},
 };
 

@@ -1,0 +1,7 @@
+/* Reads anywhere in a deflate stream, without holding what it expands to. */
+#pragma once
+
+#include "plugins/common/files/blob.h"
+
+/* A read that takes in the last byte also checks `crc`. */
+Blob *blob_inflate(Blob *compressed, uint64_t size, uint32_t crc);

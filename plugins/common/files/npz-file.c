@@ -1,0 +1,45 @@
+#include "plugins/common/files/npz-file.h"
+
+#include "plugins/common/files/npy-file.h"
+#include "plugins/common/files/zip.h"
+#include "plugins/common/format.h"
+
+static gboolean
+read_member(Contents *contents, const Zip *zip, const ZipMember *member, const char *prefix,
+            GError **error)
+{
+    g_autofree char *stem = g_strndup(member->name, strlen(member->name) - strlen(".npy"));
+    g_autofree char *key = key_join(prefix, stem);
+    g_autoptr(GError) problem = NULL;
+    guint before = contents->entries->len;
+    g_autoptr(Blob) npy = zip_open_member(zip, member, &problem);
+    if (npy != NULL && npy_file_read(contents, npy, key, &problem))
+        return TRUE;
+    g_array_set_size(contents->entries, before);
+    return contents_add_problem(contents, key, problem->message, error);
+}
+
+gboolean
+npz_file_read(Contents *contents, Blob *file, const char *prefix, GError **error)
+{
+    g_autoptr(Zip) zip = zip_read(file, error);
+    if (zip == NULL)
+        return FALSE;
+    for (guint i = 0; i < zip->members->len; i++) {
+        const ZipMember *member = &g_array_index(zip->members, ZipMember, i);
+        if (zip_is_clutter(member))
+            continue;
+        if (!g_str_has_suffix(member->name, ".npy"))
+            contents->host->notice(contents->host, "skipped '%s' in an archive: it is no .npy",
+                                   member->name);
+        else if (!read_member(contents, zip, member, prefix, error))
+            return FALSE;
+    }
+    if (zip->is_unfinished) {
+        g_free(contents->unfinished);
+        contents->unfinished =
+            g_strdup_printf("the archive was never finished, or was cut; read %s",
+                            format_count(zip->members->len, "whole member").text);
+    }
+    return TRUE;
+}

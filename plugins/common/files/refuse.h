@@ -1,0 +1,16 @@
+/* How the file readers say what is wrong with their input. */
+#pragma once
+
+#include <glib.h>
+
+#define FILES_ERROR g_quark_from_static_string("tenspect-files")
+
+typedef enum {
+    FILES_MALFORMED,
+    FILES_TRUNCATED /* All that was there made sense. */
+} FilesError;
+
+/* Both are FALSE. The caller names the file. */
+#define refuse(error, ...) (g_set_error(error, FILES_ERROR, FILES_MALFORMED, __VA_ARGS__), FALSE)
+#define refuse_truncated(error, ...)                                                               \
+    (g_set_error(error, FILES_ERROR, FILES_TRUNCATED, "truncated: " __VA_ARGS__), FALSE)

@@ -1,0 +1,36 @@
+/* Reads the PyTorch tensors and NumPy arrays in a plain pickle. */
+#include "plugins/common/files/file-source.h"
+#include "plugins/common/files/objects.h"
+
+/* Two bytes are too little to go by: raw values start like a pickle once in 16,384 times. */
+static gboolean
+starts_well(const TspRequest *request)
+{
+    g_autoptr(Blob) head = blob_of_memory(request->head, request->head_size);
+    if (!pickle_starts_at(head, 0) || legacy_starts_at(head, 0))
+        return FALSE;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Pickle) pickle = pickle_read(head, 0, &error);
+    if (pickle == NULL)
+        return error->code == FILES_TRUNCATED;
+    return pickle->end == request->head_size || pickle_starts_at(head, pickle->end);
+}
+
+static TspProbe
+pickle_probe(const TspRequest *request)
+{
+    gboolean is_named_so = request_has_extension(request, ".pkl|.pickle");
+    gboolean is_alike = starts_well(request);
+    return is_named_so && is_alike   ? TSP_PROBE_YES
+           : is_named_so || is_alike ? TSP_PROBE_MAYBE
+                                     : TSP_PROBE_NO;
+}
+
+static int
+pickle_next(const TspHost *host, void *state, const TspRequest *request)
+{
+    return file_source_next(host, state, request, pickles_read);
+}
+
+TSP_SOURCE(.name = "pickle", .summary = "reads the tensors in a Python pickle, and runs nothing",
+           FILE_SOURCE_MEMBERS, .probe = pickle_probe, .next = pickle_next);

@@ -1,0 +1,27 @@
+/* Reads what torch.save() writes. */
+#include "plugins/common/files/file-source.h"
+#include "plugins/common/files/torch-file.h"
+#include "plugins/common/files/zip.h"
+
+static TspProbe
+torch_probe(const TspRequest *request)
+{
+    g_autofree char *first = zip_first_name(request->head, request->head_size);
+    if (first != NULL && g_str_has_suffix(first, "/data.pkl"))
+        return TSP_PROBE_YES;
+    /* Older versions, TorchScript and repacking tools start an archive with other members. */
+    g_autoptr(Blob) file = first != NULL ? blob_open(request->path, NULL)
+                                         : blob_of_memory(request->head, request->head_size);
+    if (file != NULL && torch_file_recognize(file))
+        return TSP_PROBE_YES;
+    return request_has_extension(request, ".pt|.pth") ? TSP_PROBE_MAYBE : TSP_PROBE_NO;
+}
+
+static int
+torch_next(const TspHost *host, void *state, const TspRequest *request)
+{
+    return file_source_next(host, state, request, torch_file_read);
+}
+
+TSP_SOURCE(.name = "torch", .summary = "reads PyTorch .pt, .pth and .bin files",
+           FILE_SOURCE_MEMBERS, .probe = torch_probe, .next = torch_next);
