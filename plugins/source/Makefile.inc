@@ -101,5 +101,22 @@ PLUGIN_MANUALS += \
 	plugins/source/shards/README.md \
 	plugins/source/torch/README.md
 
-TESTS += tests/raw.sh
-EXTRA_DIST += tests/raw.sh
+FILE_TESTS = \
+	tests/bad-files.sh \
+	tests/files.sh \
+	tests/fuzz.sh \
+	tests/ninodes.sh \
+	tests/raw.sh \
+	tests/sample-files.sh
+
+TESTS += $(FILE_TESTS)
+EXTRA_DIST += $(FILE_TESTS) tests/files/hostile.py tests/files/samples.py tests/files/verify.py \
+	tests/fuzz/harness.c tests/fuzz/harness.h tests/fuzz/npy.c tests/fuzz/pickle.c \
+	tests/fuzz/safetensors.c tests/fuzz/slice.c tests/fuzz/zip.c
+
+EXTRA_DIST += bench/files.py
+BENCHMARKS += bench-files
+bench-files: all
+	"$${TENSPECT_PEERS:?is set by ./dev bench}/bin/python" -B -u $(srcdir)/bench/files.py ./tenspect
+
+include plugins/analysis/show/Makefile.inc

@@ -1,5 +1,6 @@
 #include "plugins/analysis/show/print.h"
 
+#include "plugins/analysis/show/histogram.h"
 #include "plugins/common/format.h"
 #include "plugins/common/table.h"
 #include "plugins/common/tensor.h"
@@ -110,13 +111,18 @@ list_values(const TspHost *host, const TspTensor *tensor, TspValue *items)
 }
 
 void
-print_tensor(const TspHost *host, const TspTensor *tensor)
+print_tensor(const TspHost *host, const TspTensor *tensor, const char *slice)
 {
     g_autofree char *name = tensor_element_name(tensor, -1);
     g_autofree char *shape = format_index(tensor->view.shape, tensor->view.ndim);
     g_autofree char *dtype =
         format_printable(tensor->dtype_name ?: tensor_dtype_name(host, tensor));
-    host->print(host, "%s  %s %s\n", name, dtype, shape);
+    g_autofree char *part = format_printable(slice);
+    g_autofree char *device = tensor->device != NULL && !g_str_equal(tensor->device, "cpu")
+                                  ? format_printable(tensor->device)
+                                  : NULL;
+    host->print(host, "%s%s  %s %s%s%s\n", name, part, dtype, shape, device != NULL ? " on " : "",
+                device ?: "");
 
     gboolean has_values = tensor_has_values(tensor);
     const TspSummary *summary =
@@ -127,8 +133,10 @@ print_tensor(const TspHost *host, const TspTensor *tensor)
         host->print(host, "  its values cannot be shown: %s\n",
                     tensor->view.dtype == TSP_OPAQUE ? "they are not numbers"
                                                      : "they were not stored");
-    else if (summary != NULL && summary->count > 0)
+    if (has_values && summary != NULL && summary->count > 0) {
         print_values(host, tensor);
+        histogram_print(host, tensor, summary);
+    }
 
     g_autofree TspValue *items = g_new(TspValue, 2 * MOST_JSON_VALUES);
     TspValue values = list_values(host, tensor, items);

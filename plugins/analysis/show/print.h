@@ -3,4 +3,5 @@
 
 #include <tenspect/host.h>
 
-void print_tensor(const TspHost *host, const TspTensor *tensor);
+/* `slice` is written after its name. */
+void print_tensor(const TspHost *host, const TspTensor *tensor, const char *slice);

@@ -1,5 +1,6 @@
 /* Picks one tensor, and prints or saves it. */
 #include "plugins/analysis/show/print.h"
+#include "plugins/analysis/show/slice.h"
 #include "plugins/common/format.h"
 #include "plugins/common/npy.h"
 #include "plugins/common/output.h"
@@ -15,19 +16,30 @@ enum {
 typedef struct {
     GString *lines;
     uint64_t count;
+    const TspTensor *first;
 } Candidates;
 
+/* A name that ends in brackets is taken literally if a tensor has it, and else as a stem and a
+ * slice. */
 typedef struct {
-    const TspTensor *chosen;
-    Candidates matches, others;
+    char *stem;
+    const char *brackets;
+    Candidates matches, stem_matches, others;
 } Show;
 
 static int
-show_open(G_GNUC_UNUSED const TspHost *host, void *state)
+show_open(const TspHost *host, void *state)
 {
     Show *show = state;
     show->matches.lines = g_string_new(NULL);
+    show->stem_matches.lines = g_string_new(NULL);
     show->others.lines = g_string_new(NULL);
+    const char *name = host->option(host, "name")->text;
+    show->brackets = g_str_has_suffix(name, "]") && host->option(host, "slice")->text == NULL
+                         ? strrchr(name, '[')
+                         : NULL;
+    if (show->brackets != NULL)
+        show->stem = show->brackets > name ? g_strndup(name, show->brackets - name) : g_strdup("*");
     return 0;
 }
 
@@ -35,7 +47,10 @@ static void
 show_close(const TspHost *host, void *state)
 {
     Show *show = state;
-    host->release(show->chosen);
+    host->release(show->matches.first);
+    host->release(show->stem_matches.first);
+    g_free(show->stem);
+    g_string_free(show->stem_matches.lines, TRUE);
     g_string_free(show->matches.lines, TRUE);
     g_string_free(show->others.lines, TRUE);
 }
@@ -94,17 +109,22 @@ show_event(const TspHost *host, void *state, const TspEvent *event)
     if (event->type != TSP_EVENT_TENSOR)
         return 0;
     const TspOp *op = tensor->op;
-    gboolean matches =
-        text_allows(host, "name", tensor->name) && text_allows(host, "op", op->name) &&
+    gboolean is_placed =
+        text_allows(host, "op", op->name) &&
         text_allows(host, "direction", tensor_direction_name(tensor)) &&
         number_allows(host, "slot", tensor->slot) && number_allows(host, "call", op->call) &&
         number_allows(host, "step", op->step) && number_allows(host, "rank", op->rank) &&
         number_allows(host, "graph", op->graph);
-    add_candidate(matches ? &show->matches : &show->others, tensor);
-    if (!matches || show->chosen != NULL)
+    Candidates *group = &show->others;
+    if (is_placed && text_allows(host, "name", tensor->name))
+        group = &show->matches;
+    else if (is_placed && show->stem != NULL && g_pattern_match_simple(show->stem, tensor->name))
+        group = &show->stem_matches;
+    add_candidate(group, tensor);
+    if (group == &show->others || group->first != NULL)
         return 0;
-    show->chosen = host->keep(host, tensor, TRUE);
-    return show->chosen != NULL
+    group->first = host->keep(host, tensor, TRUE);
+    return group->first != NULL
                ? 0
                : host->fail(host, "'%s' is too large to keep in memory", tensor->name);
 }
@@ -133,29 +153,62 @@ save(const TspHost *host, const TspTensor *tensor, const char *path)
     return output_commit(output);
 }
 
+/* `slice` is how the tensor was cut, or "". */
+static int
+present(const TspHost *host, const TspTensor *tensor, const char *slice)
+{
+    const char *path = host->option(host, "output")->text;
+    if (path == NULL) {
+        print_tensor(host, tensor, slice);
+        return 0;
+    }
+    tensor_add_row(host, tensor, tensor->summary, NULL);
+    return save(host, tensor, path);
+}
+
+static int
+present_slice(const TspHost *host, const TspTensor *tensor, const char *text)
+{
+    if (!tensor_has_values(tensor))
+        return host->fail(host, "'%s' has no values to slice", tensor->name);
+    g_autofree char *bracketed = *text == '[' ? g_strdup(text) : g_strconcat("[", text, "]", NULL);
+    Slice slice;
+    g_autofree char *problem = slice_parse(text, &tensor->view, &slice);
+    g_autofree char *shape = format_index(tensor->view.shape, tensor->view.ndim);
+    if (problem != NULL)
+        return host->fail(host, "cannot take %s of '%s', whose shape is %s: %s", bracketed,
+                          tensor->name, shape, problem);
+
+    TspView layout = {NULL, tensor->view.dtype, slice.ndim, slice.shape, slice.strides};
+    const TspTensor *part =
+        host->reinterpret(host, tensor, &layout, slice.offset * host->dtype(layout.dtype)->size);
+    int status = part != NULL ? present(host, part, bracketed) : -1;
+    host->release(part);
+    return status;
+}
+
 static int
 show_finish(const TspHost *host, void *state)
 {
     Show *show = state;
-    const char *name = host->option(host, "name")->text, *path = host->option(host, "output")->text;
-    if (show->matches.count == 0 && show->others.count == 0)
+    gboolean by_stem = show->matches.count == 0 && show->stem != NULL;
+    Candidates *matches = by_stem ? &show->stem_matches : &show->matches;
+    const char *name = by_stem ? show->stem : host->option(host, "name")->text;
+    const char *slice = by_stem ? show->brackets : host->option(host, "slice")->text;
+    if (matches->count == 0 && show->others.count == 0)
         return host->fail(host, "there are no tensors to show");
-    if (show->matches.count == 0)
+    if (matches->count == 0)
         return host->fail(host, "no tensor matches '%s'; there are:%s", name,
                           list_candidates(&show->others));
-    if (show->matches.count > 1)
-        return host->fail(host, "'%s' is ambiguous; it matches:%s", name,
-                          list_candidates(&show->matches));
-    if (path == NULL) {
-        print_tensor(host, show->chosen);
-        return 0;
-    }
-    tensor_add_row(host, show->chosen, show->chosen->summary, NULL);
-    return save(host, show->chosen, path);
+    if (matches->count > 1)
+        return host->fail(host, "'%s' is ambiguous; it matches:%s", name, list_candidates(matches));
+    return slice != NULL ? present_slice(host, matches->first, slice)
+                         : present(host, matches->first, "");
 }
 
 static const TspOption options[] = {
     {"name", TSP_OPTION_TEXT, "'*'", .help = "the tensor's name, or a glob"},
+    {"slice", .help = "a part of it, as in NumPy: '0, 2:5, ..., ::-1'"},
     {"op", .help = "its op's name, or a glob"},
     {"direction", .choices = "input|output", .help = "which side of the op"},
     {"slot", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE, .help = "its place on that side"},

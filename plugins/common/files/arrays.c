@@ -3,6 +3,10 @@
 #include "plugins/common/files/recode.h"
 #include "plugins/common/npy.h"
 
+enum {
+    MOST_FLAGS = 16
+};
+
 struct Arrays {
     const TspHost *host;
     Pickle *pickle;
@@ -190,6 +194,8 @@ is_set(const PyObject *flags, const char *name)
 static gboolean
 apply_flags(Arrays *arrays, const PyObject *flags, Description *description, GError **error)
 {
+    if (py_pairs(flags) != NULL && py_pairs(flags)->count > 2 * MOST_FLAGS)
+        return refuse(error, "it has over %d flags", MOST_FLAGS);
     const TspDtypeInfo *type = arrays->host->dtype(description->dtype);
     gboolean is_complex = type->type_class == TSP_CLASS_COMPLEX, negated = is_set(flags, "neg");
     gboolean conjugated = is_complex && is_set(flags, "conj");

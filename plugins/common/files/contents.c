@@ -109,10 +109,10 @@ append(Contents *contents, Entry entry, GError **error)
     contents->memory += 2 * sizeof(int64_t) * entry.view.ndim;
 
     if (contents->entries->len > MOST_ENTRIES)
-        return refuse(error, "it is over the limit of %d tensors", MOST_ENTRIES);
+        return refuse_excess(error, "it is over the limit of %d tensors", MOST_ENTRIES);
     return contents->memory <= MOST_MEMORY ||
-           refuse(error, "the names and shapes of its tensors are over the limit of %d MiB",
-                  MOST_MEMORY >> 20);
+           refuse_excess(error, "the names and shapes of its tensors are over the limit of %d MiB",
+                         MOST_MEMORY >> 20);
 }
 
 gboolean

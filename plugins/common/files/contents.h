@@ -34,10 +34,10 @@ typedef struct {
 
 typedef struct {
     const TspHost *host;
-    GArray *entries;  /* Entry */
-    uint32_t order;   /* The TSP_OP_* flag that says how they are ordered. */
-    char *unfinished; /* Why there may have been more. */
-    uint64_t memory, allowance;
+    GArray *entries;                    /* Entry */
+    uint32_t order;                     /* The TSP_OP_* flag that says how they are ordered. */
+    char *unfinished;                   /* Why there may have been more. */
+    uint64_t memory, visits, allowance; /* What counts towards the limits. */
 } Contents;
 
 /* Takes `max_expanded_gib` from the host's options. */

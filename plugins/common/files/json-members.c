@@ -88,7 +88,7 @@ json_members(Blob *blob, const char *what, JsonMemberFn callback, void *context,
 {
     size_t size = blob_size(blob);
     if (blob_size(blob) > LARGEST_TEXT)
-        return refuse(error, "%s is over the limit of %d MB", what, LARGEST_TEXT / 1000000);
+        return refuse_excess(error, "%s is over the limit of %d MB", what, LARGEST_TEXT / 1000000);
     g_autofree char *start = g_try_malloc0(size + 1);
     if (start == NULL)
         return refuse(error, "there is not enough memory for %s", what);
@@ -99,8 +99,9 @@ json_members(Blob *blob, const char *what, JsonMemberFn callback, void *context,
     gboolean is_too_large = FALSE;
     text.end = find_safe_end(&text, &is_too_large);
     if (is_too_large)
-        return refuse(error, "a member of %s is over the limit of %d values, or of %d nested ones",
-                      what, MOST_VALUES, MOST_CONTAINERS);
+        return refuse_excess(error,
+                             "a member of %s is over the limit of %d values, or of %d nested ones",
+                             what, MOST_VALUES, MOST_CONTAINERS);
 
     g_autoptr(GError) problem = NULL;
     text.tokener = json_tokener_new_ex(DEEPEST);
@@ -114,7 +115,7 @@ json_members(Blob *blob, const char *what, JsonMemberFn callback, void *context,
     if (problem != NULL)
         return refuse(error, "%s", problem->message);
     if (is_too_deep)
-        return refuse(error, "%s is nested over the limit of %d deep", what, DEEPEST);
+        return refuse_excess(error, "%s is nested over the limit of %d deep", what, DEEPEST);
     return (taken && text.at == start + size) ||
            refuse(error, "%s is not a JSON object: see its byte %td", what, text.at - text.start);
 }

@@ -15,6 +15,8 @@ read_member(Contents *contents, const Zip *zip, const ZipMember *member, const c
     g_autoptr(Blob) npy = zip_open_member(zip, member, &problem);
     if (npy != NULL && npy_file_read(contents, npy, key, &problem))
         return TRUE;
+    if (problem->code == FILES_OVER_LIMIT)
+        return refuse_excess(error, "%s: %s", key, problem->message);
     g_array_set_size(contents->entries, before);
     return contents_add_problem(contents, key, problem->message, error);
 }

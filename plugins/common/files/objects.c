@@ -23,7 +23,7 @@ typedef struct {
     GString *key;
     GError **error;
     guint depth;
-    uint64_t visits, tensors;
+    uint64_t tensors;
 } Walk;
 
 /* What an object passes on to those in it. */
@@ -84,11 +84,12 @@ may_hold_tensors(const PyObject *object)
 }
 
 static gboolean
-count_visits(Walk *walk, const PyObject *container)
+count_visits(Walk *walk, uint64_t count)
 {
-    walk->visits += container->count;
-    return walk->visits <= MOST_VISITS ||
-           refuse(walk->error, "its shared objects unfold to over the limit of %d", MOST_VISITS);
+    walk->contents->visits += count;
+    return walk->contents->visits <= MOST_VISITS ||
+           refuse_excess(walk->error, "its shared objects unfold to over the limit of %d",
+                         MOST_VISITS);
 }
 
 static void
@@ -118,7 +119,8 @@ visit_pair(Walk *walk, const PyObject *key, size_t index, PyObject *value, Manne
         return TRUE;
     g_autoptr(GString) part = g_string_new(NULL);
     append_key(part, key, index, 0);
-    return visit_below(walk, part->str, value, manner, next_separator);
+    return count_visits(walk, part->len / 16) &&
+           visit_below(walk, part->str, value, manner, next_separator);
 }
 
 static gboolean
@@ -129,7 +131,7 @@ visit_pairs(Walk *walk, const PyObject *dict, Manner manner, char next_separator
         if (!visit_pair(walk, pairs->items[i], i / 2, pairs->items[i + 1], manner, next_separator))
             return FALSE;
     }
-    return pairs == NULL || count_visits(walk, pairs);
+    return pairs == NULL || count_visits(walk, pairs->count);
 }
 
 static gboolean
@@ -140,7 +142,7 @@ visit_items(Walk *walk, const PyObject *list, Manner manner)
         if (!visit_pair(walk, &index, i, list->items[i], manner, '/'))
             return FALSE;
     }
-    return count_visits(walk, list);
+    return count_visits(walk, list->count);
 }
 
 /* Python 2 gave an OrderedDict its items as a list of pairs. */
@@ -152,7 +154,7 @@ visit_listed_pairs(Walk *walk, const PyObject *list, Manner manner)
                         '/'))
             return FALSE;
     }
-    return count_visits(walk, list);
+    return count_visits(walk, list->count);
 }
 
 /* A whole torch.nn.Module gets the names of its state dict, so that the two can be compared. */
@@ -214,7 +216,7 @@ visit_unknown(Walk *walk, PyObject *object, Manner manner)
 {
     const char *function = py_called(object);
     PyObject *arguments = py_item(object, CALL_ARGUMENTS), *state = py_item(object, CALL_STATE);
-    if (!count_visits(walk, state))
+    if (!count_visits(walk, state->count))
         return FALSE;
     if (py_pairs(py_get(state, "_modules")) != NULL &&
         py_pairs(py_get(state, "_parameters")) != NULL)
@@ -315,7 +317,8 @@ visit(Walk *walk, PyObject *object, Manner manner)
     if (!may_hold_tensors(object) || (manner.only_new && (object->mark & SEEN)))
         return TRUE;
     if (walk->depth == DEEPEST)
-        return refuse(walk->error, "its objects are nested over the limit of %d deep", DEEPEST);
+        return refuse_excess(walk->error, "its objects are nested over the limit of %d deep",
+                             DEEPEST);
 
     guint before = walk->contents->entries->len;
     object->mark = SEEN | CLOSED;
@@ -366,10 +369,9 @@ pickles_read(Contents *contents, Blob *file, const char *prefix, GError **error)
         return FALSE;
     while (at < blob_size(file)) {
         g_autoptr(GError) problem = NULL;
-        uint64_t start = at;
         if (read_next(contents, file, prefix, &at, &problem))
             continue;
-        if (at > start)
+        if (problem->code == FILES_OVER_LIMIT)
             return refuse(error, "%s", problem->message);
         g_free(contents->unfinished);
         contents->unfinished =

@@ -43,6 +43,13 @@ malformed(Machine *machine, const char *what)
     stop(machine, "the pickle is malformed near byte %" PRIu64 ": %s", machine->at, what);
 }
 
+static void
+exceed(Machine *machine, const char *subject, int limit, const char *unit)
+{
+    if (machine->error == NULL)
+        (void)refuse_excess(&machine->error, "%s over the limit of %d %s", subject, limit, unit);
+}
+
 static void *
 allocate(Machine *machine, size_t size)
 {
@@ -50,7 +57,7 @@ allocate(Machine *machine, size_t size)
     if (size > machine->free_size) {
         size_t chunk_size = MAX(size, CLAMP(machine->memory_used, FIRST_CHUNK, LARGEST_CHUNK));
         if (chunk_size > MOST_MEMORY - machine->memory_used) {
-            stop(machine, "the pickle's objects are over the limit of %d MiB", MOST_MEMORY >> 20);
+            exceed(machine, "the pickle's objects are", MOST_MEMORY >> 20, "MiB");
             return NULL;
         }
         char *chunk = g_try_malloc0(chunk_size);
@@ -522,7 +529,7 @@ pickle_read(Blob *blob, uint64_t offset, GError **error)
         if (opcode == '.')
             pickle->root = pop_one(&machine);
         else if (steps == MOST_OPCODES)
-            stop(&machine, "the pickle is over the limit of %d opcodes", MOST_OPCODES);
+            exceed(&machine, "the pickle is", MOST_OPCODES, "opcodes");
         else if (!step_machinery(&machine, opcode) && !step_scalar(&machine, opcode) &&
                  !step_container(&machine, opcode) && !step_object(&machine, opcode))
             stop(&machine, "byte %" PRIu64 " is 0x%02x, no opcode of pickle protocols 2 to %d",

@@ -7,10 +7,13 @@
 
 typedef enum {
     FILES_MALFORMED,
-    FILES_TRUNCATED /* All that was there made sense. */
+    FILES_TRUNCATED, /* All that was there made sense. */
+    FILES_OVER_LIMIT
 } FilesError;
 
-/* Both are FALSE. The caller names the file. */
+/* These are FALSE. The caller names the file. */
 #define refuse(error, ...) (g_set_error(error, FILES_ERROR, FILES_MALFORMED, __VA_ARGS__), FALSE)
 #define refuse_truncated(error, ...)                                                               \
     (g_set_error(error, FILES_ERROR, FILES_TRUNCATED, "truncated: " __VA_ARGS__), FALSE)
+#define refuse_excess(error, ...)                                                                  \
+    (g_set_error(error, FILES_ERROR, FILES_OVER_LIMIT, __VA_ARGS__), FALSE)

@@ -70,9 +70,10 @@ static gboolean
 check_limits(const Zip *zip, uint64_t directory_size, GError **error)
 {
     if (zip->members->len > MOST_MEMBERS)
-        return refuse(error, "the archive is over the limit of %d members", MOST_MEMBERS);
+        return refuse_excess(error, "the archive is over the limit of %d members", MOST_MEMBERS);
     return directory_size <= LARGEST_DIRECTORY ||
-           refuse(error, "the zip directory is over the limit of %d MiB", LARGEST_DIRECTORY >> 20);
+           refuse_excess(error, "the zip directory is over the limit of %d MiB",
+                         LARGEST_DIRECTORY >> 20);
 }
 
 typedef struct {
@@ -120,7 +121,7 @@ read_directory(Zip *zip, const Directory *directory, GError **error)
                   error))
         return FALSE;
 
-    for (size_t at = 0; at < directory->size;) {
+    for (uint64_t at = 0, room = directory->start; at < directory->size;) {
         const unsigned char *record = records + at;
         if (directory->size - at < CENTRAL_BYTES || memcmp(record, "PK\1\2", 4) != 0)
             return refuse(error, DAMAGED);
@@ -132,6 +133,9 @@ read_directory(Zip *zip, const Directory *directory, GError **error)
         g_array_append_val(zip->members, member);
         if (!check_limits(zip, 0, error))
             return FALSE;
+        /* Members that share their bytes would let a small file take any time. */
+        if (__builtin_sub_overflow(room, member.compressed_size, &room))
+            return refuse(error, DAMAGED ": its members take more than the file has");
     }
     return TRUE;
 }

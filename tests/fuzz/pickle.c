@@ -1,0 +1,9 @@
+/* Fuzzes the pickle machine, the search for tensors, and PyTorch's legacy stream. */
+#include "plugins/common/files/objects.h"
+#include "tests/fuzz/harness.h"
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    return fuzz_reader(pickles_read, data, size);
+}

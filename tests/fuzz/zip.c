@@ -1,0 +1,10 @@
+/* Fuzzes the zip directory, the salvage of archives without one, and both of their readers. */
+#include "plugins/common/files/npz-file.h"
+#include "plugins/common/files/torch-file.h"
+#include "tests/fuzz/harness.h"
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    return fuzz_reader(npz_file_read, data, size) | fuzz_reader(torch_file_read, data, size);
+}
