@@ -1,14 +1,24 @@
 core_libcore_la_SOURCES += \
+	core/program/batch.c \
+	core/program/batch.h \
+	core/program/cases.c \
+	core/program/cases.h \
 	core/program/checks.c \
 	core/program/checks.h \
+	core/program/expression.c \
+	core/program/expression.h \
 	core/program/faults.c \
 	core/program/faults.h \
+	core/program/golden.c \
+	core/program/golden.h \
 	core/program/launch.c \
 	core/program/launch.h \
 	core/program/nudge.c \
 	core/program/nudge.h \
 	core/program/pattern.c \
 	core/program/pattern.h \
+	core/program/placeholders.c \
+	core/program/placeholders.h \
 	core/program/program.c \
 	core/program/program.h \
 	core/program/reference.c \
@@ -17,6 +27,8 @@ core_libcore_la_SOURCES += \
 	core/program/rig.h \
 	core/program/runner.c \
 	core/program/runner.h \
+	core/program/self-test.c \
+	core/program/self-test.h \
 	core/program/signature.c \
 	core/program/signature.h \
 	core/program/tensors.c \

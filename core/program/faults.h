@@ -10,6 +10,7 @@ typedef struct {
     int64_t position; /* -1 for an element outside the tensor. */
     char *message;    /* Without a subject: "wrote 3 elements past ...". */
     TspValue details;
+    gboolean ends_program;
 } Fault;
 
 void fault_free(Fault *fault);

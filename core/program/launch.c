@@ -147,9 +147,24 @@ check_backend_names(const Node *map, GError **error)
     return TRUE;
 }
 
+/* The backend whose kernel this one runs, for lack of its own; or else its own name. */
+static char *
+find_lender(const Node *launch, const TspPlugin *backend, Side side)
+{
+    const Node *kernels = node_get(launch, "kernel");
+    g_autoptr(GPtrArray) lenders = names_split(backend->borrows_from ?: "");
+    gboolean has_own = node_get(kernels, backend->name) != NULL ||
+                       (side == SIDE_REFERENCE && node_get(kernels, "reference") != NULL);
+    for (guint i = 0; i < lenders->len && !has_own; i++) {
+        if (node_get(kernels, lenders->pdata[i]) != NULL)
+            return g_strdup(lenders->pdata[i]);
+    }
+    return g_strdup(backend->name);
+}
+
 /* `kernel`, `entry` and `options` are one value for all backends, or a map with one for each. */
 static gboolean
-pick(const Node *launch, const char *key, const char *backend, Side side, const Node **picked,
+pick(const Node *launch, const char *key, const TspPlugin *backend, Side side, const Node **picked,
      GError **error)
 {
     const Node *node = node_get(launch, key);
@@ -157,8 +172,9 @@ pick(const Node *launch, const char *key, const char *backend, Side side, const 
     if (node == NULL || node->kind != NODE_MAP)
         return TRUE;
     *picked = side == SIDE_REFERENCE ? node_get(node, "reference") : NULL;
+    g_autofree char *lender = find_lender(launch, backend, side);
     if (*picked == NULL)
-        *picked = node_get(node, backend);
+        *picked = node_get(node, backend->name) ?: node_get(node, lender);
     return check_backend_names(node, error);
 }
 
@@ -173,9 +189,9 @@ read_side(ProgramLaunch *launch, Side side, const TspPlugin *backend, GError **e
                        .arg_count = launch->args->len,
                        .args = (const TspArg *const *)launch->args->pdata};
     if (!read_grid(node, own, error) ||
-        !pick(node, "kernel", backend->name, side, &kernel, error) ||
-        !pick(node, "entry", backend->name, side, &entry, error) ||
-        !pick(node, "options", backend->name, side, &options, error))
+        !pick(node, "kernel", backend, side, &kernel, error) ||
+        !pick(node, "entry", backend, side, &entry, error) ||
+        !pick(node, "options", backend, side, &options, error))
         return FALSE;
     if (kernel == NULL)
         return node_fail(node_get(node, "kernel"), error, "launch '%s' has no kernel for %s",

@@ -59,10 +59,13 @@ read_settings(const Node *node, Program *program, GError **error)
 {
     const Node *backend = node_require(node, "backend", "a program", error);
     const Node *reference = node_get(node, "reference");
+    program->offers_reference = reference != NULL;
     return backend != NULL &&
            scalar_int(node_get(node, "steps"), "steps", 1, G_MAXINT32, &program->steps, error) &&
            scalar_int(node_get(node, "warmup"), "warmup", 0, G_MAXINT32, &program->warmup, error) &&
            program_read_limits(node, &program->timeout, &program->repeat, error) &&
+           scalar_flag(node_get(node, "compile_only"), "compile_only", &program->compile_only,
+                       error) &&
            read_checks(node_get(node, "checks"), &program->checks, error) &&
            read_backend(backend, "backend", &program->sides[SIDE_DEVICE], error) &&
            (reference == NULL ||
@@ -83,6 +86,7 @@ read_tensors(const Node *map, Program *program, GError **error)
         g_hash_table_insert(program->tensors_by_name, (char *)tensor->name, tensor);
         if (!tensors_read(tensor, error))
             return FALSE;
+        program->offers_reference |= tensor->expect != NULL;
     }
     return TRUE;
 }
@@ -116,7 +120,8 @@ program_read(const Node *node, GError **error)
                          .tensors_by_name = g_hash_table_new(g_str_hash, g_str_equal),
                          .launches = g_ptr_array_new_with_free_func((GDestroyNotify)launch_free)};
 
-    const char *keys = "backend|reference|steps|warmup|timeout|repeat|checks|tensors|launches";
+    const char *keys = "backend|reference|steps|warmup|timeout|repeat|checks|compile_only|cases|case|"
+                       "tensors|launches";
     gboolean read =
         node_allow_keys(node, keys, "program", error) && read_settings(node, program, error) &&
         read_tensors(node_get(node, "tensors"), program, error) &&

@@ -27,7 +27,7 @@ typedef struct {
     uint32_t element_size;
     uint64_t guard; /* Bytes on each side. */
 
-    const Node *file;
+    const Node *file, *expect;
     FillKind fill;
     unsigned char constant[16];
     gint64 seed;
@@ -72,6 +72,8 @@ typedef struct {
     gint64 steps, warmup, repeat;
     double timeout;
     Checks checks;
+    gboolean compile_only;
+    gboolean offers_reference; /* It has a reference backend, or a tensor with `expect`. */
     GPtrArray *tensors;
     GHashTable *tensors_by_name;
     GPtrArray *launches;

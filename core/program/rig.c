@@ -41,6 +41,12 @@ make_tensors(Rig *rig, Run *run, GError **error)
             return FALSE;
         g_ptr_array_add(rig->initial, values);
         tensor->guard = guard_size(&program->checks, tensor);
+
+        Golden *golden = NULL;
+        if (tensor->expect != NULL && !program->compile_only &&
+            (golden = golden_load(program, tensor, run, error)) == NULL)
+            return FALSE;
+        g_ptr_array_add(rig->goldens, golden);
     }
     return TRUE;
 }
@@ -151,14 +157,16 @@ rig_new(Program *program, Flow *flow, GError **error)
     g_autoptr(Rig) rig = g_new0(Rig, 1);
     rig->program = program;
     rig->initial = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    rig->goldens = g_ptr_array_new_with_free_func((GDestroyNotify)golden_free);
     rig->flow = flow;
     for (size_t i = 0; i < G_N_ELEMENTS(rig->lost_optional); i++)
         rig->lost_optional[i] = g_hash_table_new(NULL, NULL);
     rig->memory_descriptor = -1;
+    flow->run->wanted |= program->compile_only ? TSP_WANT_COMPILE_ONLY : 0;
     if (!make_tensors(rig, flow->run, error) || !share_memory(rig, error))
         return NULL;
 
-    gboolean has_reference = program->sides[SIDE_REFERENCE].plugin != NULL;
+    gboolean has_reference = program->sides[SIDE_REFERENCE].plugin != NULL && !program->compile_only;
     gboolean use_reference = has_reference && (flow->run->wanted & TSP_WANT_REFERENCE);
     if (has_reference && !use_reference)
         run_notice(flow->run, "the reference did not run, because no analysis uses it");
@@ -184,6 +192,7 @@ rig_free(Rig *rig)
     for (size_t i = 0; i < G_N_ELEMENTS(rig->lost_optional); i++)
         g_hash_table_unref(rig->lost_optional[i]);
     g_ptr_array_unref(rig->initial);
+    g_ptr_array_unref(rig->goldens);
     g_free(rig);
 }
 

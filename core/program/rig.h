@@ -1,12 +1,14 @@
 /* A program with its tensors made, its workers started and its kernels compiled. */
 #pragma once
 
+#include "core/program/golden.h"
 #include "core/program/trial.h"
 
 typedef struct {
     Program *program;
     Worker *workers[SIDE_COUNT];  /* NULL for a reference that is absent or unwanted. */
     GPtrArray *initial;           /* GBytes, for each tensor. */
+    GPtrArray *goldens;           /* Golden or NULL, for each tensor. */
     GHashTable *lost_optional[2]; /* Launches whose nudged or precise run cost a worker. */
     Flow *flow;
     int memory_descriptor;

@@ -19,6 +19,7 @@ typedef struct {
     gboolean halted;
     const ProgramLaunch *lost_at; /* With `loss`: how the warm-up ended early. */
     GError *loss;
+    TspValue loss_fault;
 } Runner;
 
 static GPtrArray *
@@ -103,8 +104,8 @@ report(const Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side 
         .kind = fault->kind, .message = message, .op = op, .details = fault->details};
 
     /* Our own poison crashes a sound kernel as an index, and as a float can keep it from ending. */
-    if (fault->tensor == NULL)
-        finding.cause = spoiled_input(runner, launch, g_str_equal(fault->kind, "crash"));
+    if (fault->ends_program)
+        finding.cause = spoiled_input(runner, launch, !g_str_equal(fault->kind, "timeout"));
 
     int64_t index[TSP_MAX_DIMS];
     finding.tensor = fault->tensor != NULL ? fault->tensor->name : NULL;
@@ -133,8 +134,18 @@ halt(Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side side, co
         "%s'%s' on %s %s%s\nthe program stopped here%s", side == SIDE_DEVICE ? "launch " : "for ",
         launch->name, backend, problem->message, problem == runner->loss ? ", during warm-up" : "",
         timed_out ? "; if the kernel is only slow, raise 'timeout'" : "");
-    Fault fault = {timed_out ? "timeout" : "crash", .message = message,
-                   .details = {.type = TSP_VALUE_MAP}};
+    const Worker *worker = runner->rig->workers[side];
+    const TspValue *told = problem == runner->loss ? &runner->loss_fault
+                           : worker != NULL        ? worker_fault(worker)
+                                                   : NULL;
+    Fault fault = {tsp_value_get(told, "kind")->text ?: (timed_out ? "timeout" : "crash"),
+                   g_hash_table_lookup(runner->rig->program->tensors_by_name,
+                                       tsp_value_get(told, "tensor")->text ?: ""),
+                   .position = -1,
+                   .message = message,
+                   .details = value_copy(tsp_value_get(told, "details")),
+                   .ends_program = TRUE};
+    fault.details.type = TSP_VALUE_MAP;
     value_add(&fault.details, (TspValue)TSP_TEXT("backend", backend));
     gboolean reported = report(runner, launch, op, side, &fault, error) != 0;
     value_clear(&fault.details);
@@ -155,6 +166,15 @@ give_variant(void *context, TspVariant variant, TspView *view)
         return -1;
     *view = tensors_view(launch_slot(source->reference->launch, source->slot)->tensor, values);
     return 0;
+}
+
+/* The tensor's `expect`, if this launch is its last write in the program. */
+static Golden *
+golden_due(const Runner *runner, const ProgramLaunch *launch, guint tensor)
+{
+    Golden *golden = runner->rig->goldens->pdata[tensor];
+    gboolean is_last_step = runner->step + 1 == runner->rig->program->steps;
+    return golden != NULL && golden->last_writer == launch && is_last_step ? golden : NULL;
 }
 
 /* The inputs without a `reference`, and the outputs with one. */
@@ -182,6 +202,14 @@ emit_tensors(Runner *runner, const ProgramLaunch *launch, const TspOp *op, Refer
             .variant = reference != NULL ? give_variant : NULL,
             .variant_context = &source,
         };
+        Golden *golden = reference != NULL ? golden_due(runner, launch, number) : NULL;
+        TspValue file = TSP_TEXT("expect", NULL);
+        if (golden != NULL) {
+            file.text = node_head(slot->tensor->expect, "path")->text;
+            tensor.attributes = (TspValue)TSP_MAP(NULL, &file, 1);
+            tensor.variant = golden_variant;
+            tensor.variant_context = golden;
+        }
         if (!flow_emit(runner->flow, &(TspEvent){TSP_EVENT_TENSOR, .tensor = &tensor}, error))
             return FALSE;
     }
@@ -301,6 +329,7 @@ warm_up(Runner *runner)
         if (outcome != NULL)
             store_outputs(runner->values[SIDE_DEVICE], launch, outcome);
     }
+    runner->loss_fault = value_copy(worker_fault(runner->rig->workers[SIDE_DEVICE]));
 }
 
 static gboolean
@@ -338,8 +367,8 @@ gboolean
 program_run(Program *program, Flow *flow, GError **error)
 {
     g_autoptr(Rig) rig = rig_new(program, flow, error);
-    if (rig == NULL)
-        return FALSE;
+    if (rig == NULL || program->compile_only)
+        return rig != NULL;
     g_autofree uint64_t *versions = g_new0(uint64_t, program->tensors->len);
     g_autofree uint64_t *spoiled = g_new0(uint64_t, program->tensors->len);
     Runner runner = {.rig = rig, .flow = flow, .versions = versions, .spoiled = spoiled};
@@ -347,5 +376,6 @@ program_run(Program *program, Flow *flow, GError **error)
     for (Side side = 0; side < SIDE_COUNT; side++)
         g_ptr_array_unref(runner.values[side]);
     g_clear_error(&runner.loss);
+    value_clear(&runner.loss_fault);
     return ran;
 }

@@ -111,11 +111,12 @@ tensors_read(ProgramTensor *tensor, GError **error)
 {
     const Node *node = tensor->node;
     g_autofree char *what = g_strdup_printf("tensor '%s'", tensor->name);
-    if (!node_allow_keys(node, "file|dtype|shape|fill|seed|scale|offset", what, error) ||
+    if (!node_allow_keys(node, "file|expect|dtype|shape|fill|seed|scale|offset", what, error) ||
         !scalar_dtype(node_get(node, "dtype"), "dtype", &tensor->view.dtype, error) ||
         !read_shape(node_get(node, "shape"), tensor, error))
         return FALSE;
 
+    tensor->expect = node_get(node, "expect");
     tensor->file = node_get(node, "file");
     if (tensor->file != NULL && node_get(node, "fill") != NULL)
         return node_fail(node_get(node, "fill"), error, "%s has both 'file' and 'fill'", what);
@@ -253,6 +254,7 @@ tensors_initialize(ProgramTensor *tensor, Run *run, GError **error)
     void *data = tensor->file != NULL ? load(tensor, run, error) : tensors_allocate(tensor, error);
     if (data == NULL)
         return NULL;
-    generate(tensor, data);
+    if (!(run->wanted & TSP_WANT_COMPILE_ONLY))
+        generate(tensor, data);
     return g_bytes_new_take(data, tensor->bytes);
 }

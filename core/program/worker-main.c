@@ -20,6 +20,11 @@ typedef struct {
 } Transfer;
 
 typedef struct {
+    TspArg public;
+    int64_t shape[TSP_MAX_DIMS];
+} Arg;
+
+typedef struct {
     TspValue request; /* Owns the text in `launch`. */
     TspLaunch launch;
     GPtrArray *args;
@@ -64,8 +69,29 @@ send_event(G_GNUC_UNUSED void *context, const TspEvent *event, G_GNUC_UNUSED GEr
         const TspValue items[] = {TSP_TEXT("type", "artifact"), TSP_TEXT("name", artifact->name),
                                   TSP_TEXT("kind", artifact->kind)};
         wire_send(WIRE_SOCKET, items, G_N_ELEMENTS(items), artifact->data, artifact->size);
+    } else if (event->type == TSP_EVENT_MEMORY) {
+        const TspMemory *memory = event->memory;
+        WIRE_SEND(WIRE_SOCKET, TSP_TEXT("type", "memory"), TSP_INT("action", memory->action),
+                  TSP_TEXT("device", memory->device), TSP_TEXT("kind", memory->kind),
+                  TSP_INT("time", memory->time), TSP_INT("memory_id", memory->memory_id),
+                  TSP_INT("address", memory->address), TSP_INT("bytes", memory->bytes),
+                  TSP_INT("allocated", memory->allocated), TSP_INT("reserved", memory->reserved));
     }
     return TRUE;
+}
+
+/* A backend's TspHost.report. It is sent at once, since the process may be about to end. */
+static uint64_t
+send_fault(const TspHost *host, const TspFinding *finding)
+{
+    if (finding->kind == NULL || finding->message == NULL) {
+        host->fail(host, "a finding needs a kind and a message");
+        return 0;
+    }
+    WIRE_SEND(WIRE_SOCKET, TSP_TEXT("type", "fault"), TSP_TEXT("kind", finding->kind),
+              TSP_TEXT("text", finding->message), TSP_TEXT("tensor", finding->tensor),
+              TSP_MAP("details", finding->details.items, finding->details.count));
+    return 1;
 }
 
 static gboolean
@@ -87,8 +113,9 @@ serve_open(Server *server, const TspValue *request, GError **error)
 static gboolean
 prepare_arg(Server *server, const TspValue *described, Prepared *prepared, GError **error)
 {
-    TspArg *arg = g_new0(TspArg, 1);
-    g_ptr_array_add(prepared->args, arg);
+    Arg *own = g_new0(Arg, 1);
+    TspArg *arg = &own->public;
+    g_ptr_array_add(prepared->args, own);
     arg->kind = number_of(described, "kind");
     arg->dtype = number_of(described, "dtype");
     arg->bytes = number_of(described, "bytes");
@@ -97,8 +124,15 @@ prepare_arg(Server *server, const TspValue *described, Prepared *prepared, GErro
     if (arg->kind == TSP_ARG_LOCAL || arg->kind == TSP_ARG_SCALAR)
         return TRUE;
 
-    Stage *stage = server->stage;
+    const TspValue *shape = tsp_value_get(described, "shape");
+    for (; arg->ndim < (int32_t)shape->count; arg->ndim++)
+        own->shape[arg->ndim] = shape->items[arg->ndim].integer;
+    arg->shape = own->shape;
     arg->tensor = tsp_value_get(described, "tensor")->text;
+    if (server->flow->run->wanted & TSP_WANT_COMPILE_ONLY)
+        return TRUE;
+
+    Stage *stage = server->stage;
     if (!g_hash_table_lookup_extended(server->buffers, arg->tensor, NULL, &arg->buffer)) {
         int status = server->backend->allocate(&stage->host, stage->state, arg->bytes,
                                                number_of(described, "guard"), &arg->buffer);
@@ -256,6 +290,7 @@ main(int argc, char **argv)
     g_autoptr(GHashTable) buffers = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) launches = g_ptr_array_new_with_free_func((GDestroyNotify)prepared_free);
     g_autoptr(Stage) stage = stage_new(&plugin->table, run, flow, NULL, (TspValue){0});
+    stage->host.report = send_fault;
     Server server = {&plugin->table, flow, stage, .buffers = buffers, .launches = launches};
 
     g_auto(Message) request = {0};

@@ -23,6 +23,7 @@ struct Worker {
     Flow *flow;
     GPid pid; /* 0 once it has been reaped. */
     int socket;
+    TspValue fault;
 };
 
 Worker *
@@ -80,6 +81,7 @@ worker_stop(Worker *worker)
     close(worker->socket);
     if (worker->pid != 0)
         reap(worker, GRACE);
+    value_clear(&worker->fault);
     g_free(worker);
 }
 
@@ -123,6 +125,19 @@ relay_event(Worker *worker, const Message *message, GError **error)
                             .properties = *tsp_value_get(&message->map, "properties")};
         return flow_emit(worker->flow, &(TspEvent){TSP_EVENT_DEVICE, .device = &device}, error);
     }
+    if (message_is(message, "memory")) {
+        const TspValue *map = &message->map;
+        TspMemory memory = {.action = tsp_value_get(map, "action")->integer,
+                            .device = text_of(message, "device"),
+                            .kind = text_of(message, "kind"),
+                            .time = tsp_value_get(map, "time")->integer,
+                            .memory_id = tsp_value_get(map, "memory_id")->integer,
+                            .address = tsp_value_get(map, "address")->integer,
+                            .bytes = tsp_value_get(map, "bytes")->integer,
+                            .allocated = tsp_value_get(map, "allocated")->integer,
+                            .reserved = tsp_value_get(map, "reserved")->integer};
+        return flow_emit(worker->flow, &(TspEvent){TSP_EVENT_MEMORY, .memory = &memory}, error);
+    }
     if (message_is(message, "artifact")) {
         TspArtifact artifact = {.name = text_of(message, "name"), .kind = text_of(message, "kind")};
         artifact.data = g_bytes_get_data(message->bytes, &artifact.size);
@@ -130,6 +145,23 @@ relay_event(Worker *worker, const Message *message, GError **error)
                          error);
     }
     return TRUE;
+}
+
+/* After a kernel's fault, a device or a host process is in no state to go on. */
+static gboolean
+take_fault(Worker *worker, const Message *message, GError **error)
+{
+    value_clear(&worker->fault);
+    worker->fault = value_copy(&message->map);
+    reap(worker, 0);
+    g_set_error_literal(error, CORE_ERROR, ERROR_CRASHED, text_of(message, "text"));
+    return FALSE;
+}
+
+const TspValue *
+worker_fault(const Worker *worker)
+{
+    return &worker->fault;
 }
 
 /* Waits for the next "done", and passes on the events that come before it. */
@@ -143,6 +175,8 @@ await(Worker *worker, double seconds, Message *reply, GError **error)
             return lose(worker, status, seconds, error);
         if (message_is(reply, "done"))
             return TRUE;
+        if (message_is(reply, "fault"))
+            return take_fault(worker, reply, error);
         if (message_is(reply, "failed")) {
             gboolean unavailable = tsp_value_get(&reply->map, "unavailable")->integer != 0;
             g_set_error_literal(error, CORE_ERROR, unavailable ? ERROR_UNAVAILABLE : ERROR_FAILED,
@@ -184,7 +218,12 @@ describe_args(const ProgramLaunch *launch)
         const Slot *slot = number >= 0 ? launch_slot(launch, number) : NULL;
         int64_t scalar[2];
         memcpy(scalar, arg->scalar, sizeof scalar);
+        TspValue shape[TSP_MAX_DIMS];
+        int32_t ndim = slot != NULL ? slot->tensor->view.ndim : 0;
+        for (int32_t dim = 0; dim < ndim; dim++)
+            shape[dim] = (TspValue)TSP_INT(NULL, slot->tensor->shape[dim]);
         const TspValue items[] = {
+            TSP_LIST("shape", shape, ndim),
             TSP_INT("kind", arg->kind),
             TSP_INT("dtype", arg->dtype),
             TSP_INT("bytes", arg->bytes),

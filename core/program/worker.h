@@ -13,6 +13,8 @@ void worker_stop(Worker *worker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Worker, worker_stop)
 
 gboolean error_is_lost_worker(const GError *error);
+/* Where the backend said why it was lost: a map with the finding's `kind` and `details`. */
+const TspValue *worker_fault(const Worker *worker);
 
 /* These fail with ERROR_CRASHED or ERROR_TIMED_OUT where the process is lost. */
 gboolean worker_list_devices(Worker *worker, GError **error);

@@ -1,0 +1,19 @@
+/* `expect`: a file with the values that a tensor should have when the program ends. */
+#pragma once
+
+#include "core/flow/run.h"
+#include "core/program/program.h"
+
+typedef struct {
+    ProgramTensor tensor; /* With the file's dtype, which may be another than the program's. */
+    GBytes *values;
+    const ProgramLaunch *last_writer;
+} Golden;
+
+/* Refuses a file that nothing would be compared with. */
+Golden *golden_load(const Program *program, const ProgramTensor *tensor, Run *run, GError **error);
+/* Takes NULL too. */
+void golden_free(Golden *golden);
+
+/* A TspTensor.variant, with the Golden as its context. */
+int golden_variant(void *context, TspVariant variant, TspView *view);

@@ -1,0 +1,10 @@
+/* The conformance suite for backends: the cases of self-test/suite.yaml, with known answers. */
+#pragma once
+
+#include <tenspect/tenspect.h>
+
+/*
+ * `backend` is YAML, as in a program; NULL means each backend that is available. The result is a
+ * batch with a case for each backend, kernel file and test.
+ */
+TspResult *self_test_run(const char *backend, const TspObserver *observer);
