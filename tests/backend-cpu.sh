@@ -70,6 +70,6 @@ refused "a compile error shows the compiler's log" "launch 'set'" "k.c:3:" "oops
 call copy '{in: x}, {out: y}, {i32: 4}' --set program.backend.compiler=no-such-cc
 refused "a missing compiler is named" "no-such-cc"
 call copy '{in: x}, {out: y}, {i32: 4}' --set program.launches.0.kernel=suite.cl
-refused "OpenCL source is not taken for C" "not a .c file"
+refused "OpenCL source is not taken for C" "not a .c, .hip or .cu file"
 
 done_testing

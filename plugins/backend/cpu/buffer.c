@@ -29,3 +29,23 @@ buffer_free(Buffer *buffer)
     munmap(buffer->start - MOAT_BYTES, buffer->size + 2 * MOAT_BYTES);
     g_free(buffer);
 }
+
+int
+buffer_surrounds(const Buffer *buffer, const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)(buffer->start - MOAT_BYTES) < buffer->size + 2 * MOAT_BYTES;
+}
+
+void **
+buffer_list_arguments(const TspArg *const *args, size_t count)
+{
+    void **values = g_new(void *, 2 * count + 1), **pointers = values + count;
+    for (size_t i = 0, passed = 0; i < count; i++) {
+        const Buffer *buffer = args[i]->buffer;
+        if (buffer != NULL)
+            pointers[i] = buffer_values(buffer);
+        if (args[i]->kind != TSP_ARG_LOCAL)
+            values[passed++] = buffer != NULL ? (void *)&pointers[i] : (void *)args[i]->scalar;
+    }
+    return values;
+}

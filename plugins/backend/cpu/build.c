@@ -5,77 +5,125 @@
  */
 #include "plugins/backend/cpu/build.h"
 
-#include <errno.h>
-#include <glib.h>
+#include "plugins/backend/cpu/headers.h"
+#include "plugins/backend/shared/toolchain.h"
+
 #include <glib/gstdio.h>
-#include <unistd.h>
 
-static char *
-cache_folder(const TspHost *host)
+/* -g gives the signature. -Bsymbolic lets a kernel share its name with a function of libc. */
+#define USUAL_FLAGS "-O2 -g -ffp-contract=off -fPIC -shared -Wl,-Bsymbolic -Wl,-z,defs"
+#define SANITIZE_FLAGS                                                                             \
+    "-O1 -fsanitize=kernel-address,bounds -fsanitize-undefined-trap-on-error "                     \
+    "-fsanitize-recover=kernel-address -include tenspect/sanitize.h"
+/* What GCC does by itself for kernel-address. */
+#define CLANG_SANITIZE_FLAGS                                                                       \
+    "-mllvm -asan-instrumentation-with-call-threshold=0 -mllvm -asan-stack=0 "                     \
+    "-mllvm -asan-globals=0 -fno-sanitize=local-bounds"
+
+typedef struct {
+    const TspHost *host;
+    const Recipe *recipe;
+    char *compiler;     /* Its path. */
+    GPtrArray *command; /* Up to the file. */
+    GPtrArray *options;
+} Build;
+
+static void
+build_clear(Build *build)
 {
-    g_autofree char *usual = g_build_filename(g_get_user_cache_dir(), "tenspect", "cpu", NULL);
-    if (g_mkdir_with_parents(usual, 0700) == 0 && access(usual, W_OK) == 0)
-        return g_steal_pointer(&usual);
+    g_free(build->compiler);
+    g_ptr_array_unref(build->command);
+    g_ptr_array_unref(build->options);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Build, build_clear)
 
-    /* Code is loaded from here, so it must be a folder that only this user can have filled. */
-    g_autofree char *spare = g_strdup_printf("%s/tenspect-cpu-%u", g_get_tmp_dir(), geteuid());
-    GStatBuf status;
-    g_mkdir(spare, 0700);
-    if (g_lstat(spare, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-        (status.st_mode & 022) == 0)
-        return g_steal_pointer(&spare);
-    host->fail(host, "neither %s nor %s can hold compiled kernels; set XDG_CACHE_HOME", usual,
-               spare);
-    return NULL;
+static gboolean
+find_compiler(Build *build)
+{
+    const TspHost *host = build->host;
+    gboolean is_cxx = build->recipe->is_cxx;
+    const char *chosen = host->option(host, is_cxx ? "cxx" : "compiler")->text
+                             ?: g_getenv(is_cxx ? "CXX" : "CC");
+    if (!toolchain_add_words(host, build->command, chosen ?: ""))
+        return FALSE;
+    if (build->command->len == 0)
+        g_ptr_array_add(build->command, g_strdup(is_cxx ? "c++" : "cc"));
+    build->compiler = g_find_program_in_path(build->command->pdata[0]);
+    return build->compiler != NULL ||
+           host->unavailable(host, "the %s compiler '%s' was not found", is_cxx ? "C++" : "C",
+                             (char *)build->command->pdata[0]) == 0;
 }
 
 static gboolean
-add_words(const TspHost *host, GPtrArray *command, const char *text)
+is_clang(const Build *build)
 {
-    g_auto(GStrv) words = NULL;
-    g_autoptr(GError) error = NULL;
-    if (!g_shell_parse_argv(text, NULL, &words, &error))
-        return error->code == G_SHELL_ERROR_EMPTY_STRING ||
-               host->fail(host, "cannot split '%s' into words: %s", text, error->message) == 0;
-    /* OpenCL's own flags are dropped, so that one `options` can serve both backends. */
-    for (char **word = words; *word != NULL; word++) {
-        if (!g_str_has_prefix(*word, "-cl-"))
-            g_ptr_array_add(command, g_strdup(*word));
+    g_autofree char *real = realpath(build->compiler, NULL);
+    gboolean found = real != NULL && strstr(real, "clang") != NULL;
+    for (guint i = 0; i < build->command->len; i++)
+        found |= g_str_has_prefix(build->command->pdata[i], "clang");
+    return found;
+}
+
+static gboolean
+add_flags(Build *build, const char *folder)
+{
+    const TspHost *host = build->host;
+    const Recipe *recipe = build->recipe;
+    gboolean sanitizes = host->option(host, "sanitize")->integer != 0;
+    g_autoptr(GString) flags = g_string_new(USUAL_FLAGS);
+    g_string_append_printf(flags, " %s", recipe->flags ?: "");
+    if (sanitizes)
+        g_string_append_printf(flags, " %s %s", SANITIZE_FLAGS,
+                               is_clang(build) ? CLANG_SANITIZE_FLAGS : "");
+    if (recipe->prelude != NULL)
+        g_string_append_printf(flags, " -include tenspect/%s", recipe->prelude);
+    if (!sanitizes && recipe->prelude == NULL)
+        return toolchain_add_words(host, build->command, flags->str);
+
+    g_autofree char *headers = headers_write(host, folder);
+    g_ptr_array_add(build->command, g_strconcat("-I", headers, NULL));
+    return headers != NULL && toolchain_add_words(host, build->command, flags->str);
+}
+
+static gboolean
+add_options(Build *build)
+{
+    if (!toolchain_add_words(build->host, build->options, build->recipe->options))
+        return FALSE;
+    for (const char *const *start = build->recipe->ignored_options; start != NULL && *start != NULL;
+         start++) {
+        for (guint i = build->options->len; i-- > 0;) {
+            if (g_str_has_prefix(build->options->pdata[i], *start))
+                g_ptr_array_remove_index(build->options, i);
+        }
     }
     return TRUE;
 }
 
+/* The words are borrowed. `inputs` and `outputs` end with NULL. */
 static GPtrArray *
-make_command(const TspHost *host, const char *file, const char *options)
+join_command(const Build *build, const char *const *inputs, const char *const *outputs)
 {
-    const char *compiler = host->option(host, "compiler")->text;
-    compiler = compiler != NULL ? compiler : g_getenv("CC");
-    g_autoptr(GPtrArray) command = g_ptr_array_new_with_free_func(g_free);
-    if (!add_words(host, command, compiler != NULL ? compiler : ""))
-        return NULL;
-    if (command->len == 0)
-        g_ptr_array_add(command, g_strdup("cc"));
-
-    /* -g gives the signature. -Bsymbolic lets a kernel share its name with a function of libc. */
-    add_words(host, command,
-              "-O2 -g -ffp-contract=off -Werror=implicit-function-declaration -fPIC -shared "
-              "-Wl,-Bsymbolic -Wl,-z,defs");
-    g_ptr_array_add(command, g_strdup(file));
-    return add_words(host, command, options) && add_words(host, command, "-lm")
-               ? g_steal_pointer(&command)
-               : NULL;
+    GPtrArray *words = g_ptr_array_new();
+    g_ptr_array_extend(words, build->command, NULL, NULL);
+    while (*inputs != NULL)
+        g_ptr_array_add(words, (char *)*inputs++);
+    g_ptr_array_extend(words, build->options, NULL, NULL);
+    while (*outputs != NULL)
+        g_ptr_array_add(words, (char *)*outputs++);
+    return words;
 }
 
 static char *
-command_key(const GPtrArray *command, const char *compiler)
+command_key(const GPtrArray *command, const char *compiler, const char *ending)
 {
     GStatBuf status = {0};
     g_stat(compiler, &status);
     g_autofree char *folder = g_get_current_dir();
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%s\n%lld %lld\n%s", compiler, (long long)status.st_size,
-                    (long long)status.st_mtime, folder);
-    static const char *const search_paths[] = {"CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH"};
+    g_string_printf(text, "%s\n%s\n%lld %lld\n%s\n%s", PACKAGE_VERSION, compiler, (long long)status.st_size,
+                    (long long)status.st_mtime, folder, ending ?: "");
+    static const char *const search_paths[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"};
     for (size_t i = 0; i < G_N_ELEMENTS(search_paths); i++)
         g_string_append_printf(text, "\n%s", g_getenv(search_paths[i]) ?: "");
     for (guint i = 0; i < command->len; i++)
@@ -124,71 +172,95 @@ library_path(const char *stem, const char *dependencies)
 
 /* Other sources or objects among the options are not in the compiler's list of what it read. */
 static gboolean
-has_unlisted_inputs(const GPtrArray *command, const char *file)
+has_unlisted_inputs(const GPtrArray *options)
 {
-    for (guint i = 1; i < command->len; i++) {
-        const char *word = command->pdata[i];
+    for (guint i = 0; i < options->len; i++) {
+        const char *word = options->pdata[i];
         if (g_str_has_prefix(word, "-L") ||
-            (!g_str_equal(word, file) && g_file_test(word, G_FILE_TEST_IS_REGULAR)))
+            g_file_test(word, G_FILE_TEST_IS_REGULAR))
             return TRUE;
     }
     return FALSE;
 }
 
-static gboolean
-run_compiler(const TspHost *host, GPtrArray *command, const char *file, const char *library,
-             const char *dependencies)
-{
-    const char *tail[] = {"-MMD", "-MT", "kernel", "-MF", dependencies, "-o", library, NULL};
-    for (size_t i = 0; i < G_N_ELEMENTS(tail); i++)
-        g_ptr_array_add(command, g_strdup(tail[i]));
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* `output` is optional. */
+static gboolean
+run_compiler(const Build *build, const char *const *inputs, const char *const *outputs,
+             char **output)
+{
+    const TspHost *host = build->host;
+    g_autoptr(GPtrArray) words = join_command(build, inputs, outputs);
+    g_ptr_array_add(words, NULL);
     g_autofree char *log = NULL;
     g_autoptr(GError) error = NULL;
     int status = 0;
-    if (!g_spawn_sync(NULL, (char **)command->pdata, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL,
+    if (!g_spawn_sync(NULL, (char **)words->pdata, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, output,
                       &log, &status, &error))
-        host->fail(host, "%s", error->message);
-    else if (status != 0)
-        host->fail(host, "%s does not compile:\n%s", file, g_strchomp(log));
-    return error == NULL && status == 0;
+        return host->fail(host, "%s", error->message) == 0;
+    g_autofree char *why =
+        status != 0 && build->recipe->explain != NULL ? build->recipe->explain(log) : NULL;
+    return status == 0 || host->fail(host, "%s does not compile%s:\n%s", build->recipe->file,
+                                     why ?: "", g_strchomp(log)) == 0;
 }
 
 static gboolean
-add_prelude(const TspHost *host, GPtrArray *command, const char *folder, const char *prelude)
+compile(const Build *build, const char *library, const char *dependencies)
 {
-    g_autofree char *path = g_strdup_printf("%s/%08x.h", folder, g_str_hash(prelude));
+    const Recipe *recipe = build->recipe;
+    const char *const *input =
+        WORDS("-x", recipe->is_cxx ? "c++" : "c", recipe->file, "-x", "none");
+    if (recipe->rewrite == NULL)
+        return run_compiler(build, input,
+                            WORDS("-lm", "-MMD", "-MT", "kernel", "-MF", dependencies, "-o", library),
+                            NULL);
+
+    g_autofree char *preprocessed = NULL;
+    if (!run_compiler(build, input, WORDS("-E", "-MMD", "-MT", "kernel", "-MF", dependencies),
+                      &preprocessed))
+        return FALSE;
+    g_autofree char *rewritten = recipe->rewrite(preprocessed);
+    /* In preprocessed source, only the short form of #line is known. */
+    g_autoptr(GString) text = g_string_new(recipe->ending);
+    g_string_replace(text, "\n#line ", "\n# ", 0);
+    g_string_prepend(text, rewritten);
+
+    g_autofree char *path = g_strconcat(library, ".ii", NULL);
     g_autoptr(GError) error = NULL;
-    if (!g_file_set_contents(path, prelude, -1, &error))
-        return host->fail(host, "%s", error->message) == 0;
-    g_ptr_array_add(command, g_strconcat("--include=", path, NULL));
-    return TRUE;
+    gboolean compiled =
+        g_file_set_contents_full(path, text->str, -1, G_FILE_SET_CONTENTS_NONE, 0600, &error)
+            ? run_compiler(build, WORDS(path), WORDS("-lm", "-o", library), NULL)
+            : build->host->fail(build->host, "%s", error->message) == 0;
+    g_unlink(path);
+    return compiled;
 }
 
 char *
-build_library(const TspHost *host, const char *file, const char *options, const char *prelude)
+build_library(const TspHost *host, const Recipe *recipe)
 {
-    g_autoptr(GPtrArray) command = make_command(host, file, options);
-    g_autofree char *folder = command != NULL ? cache_folder(host) : NULL;
-    if (folder == NULL || (prelude != NULL && !add_prelude(host, command, folder, prelude)))
+    g_auto(Build) build = {host, recipe, .command = g_ptr_array_new_with_free_func(g_free),
+                           .options = g_ptr_array_new_with_free_func(g_free)};
+    g_autofree char *folder = toolchain_cache_folder("cpu");
+    if (folder == NULL)
+        host->fail(host, "neither %s nor %s can hold compiled kernels; set XDG_CACHE_HOME",
+                   g_get_user_cache_dir(), g_get_tmp_dir());
+    if (folder == NULL || !find_compiler(&build) || !add_flags(&build, folder) ||
+        !add_options(&build))
         return NULL;
-    g_autofree char *compiler = g_find_program_in_path(command->pdata[0]);
-    if (compiler == NULL) {
-        host->unavailable(host, "the C compiler '%s' was not found", (char *)command->pdata[0]);
-        return NULL;
-    }
 
-    g_autofree char *key = command_key(command, compiler);
+    g_autoptr(GPtrArray) command = join_command(&build, WORDS(recipe->file), WORDS("-lm"));
+    g_autofree char *key = command_key(command, build.compiler, recipe->ending);
     g_autofree char *stem = g_strdup_printf("%s/%.32s", folder, key);
     g_autofree char *dependencies = g_strconcat(stem, ".d", NULL);
     g_autofree char *cached = library_path(stem, dependencies);
     if (cached != NULL && g_file_test(cached, G_FILE_TEST_EXISTS) &&
-        !has_unlisted_inputs(command, file))
+        !has_unlisted_inputs(build.options))
         return g_steal_pointer(&cached);
 
     g_autofree char *new_library = g_strdup_printf("%s.%08x.so", stem, g_random_int());
     g_autofree char *new_dependencies = g_strconcat(new_library, ".d", NULL);
-    if (!run_compiler(host, command, file, new_library, new_dependencies)) {
+    if (!compile(&build, new_library, new_dependencies)) {
         g_unlink(new_dependencies);
         return NULL;
     }
@@ -197,4 +269,11 @@ build_library(const TspHost *host, const char *file, const char *options, const 
     if (library == NULL || g_rename(new_library, library) != 0)
         return g_steal_pointer(&new_library);
     return g_steal_pointer(&library);
+}
+
+char *
+build_c_library(const TspHost *host, const TspLaunch *launch, const char *prelude)
+{
+    return build_library(host, &(Recipe){launch->file, launch->options, .prelude = prelude,
+                                         .flags = "-Werror=implicit-function-declaration"});
 }

@@ -1,7 +1,11 @@
-/* Runs ordinary C functions as kernels. */
+/* Runs ordinary C functions, and HIP and CUDA kernels, on this machine's processor. */
 #include "plugins/backend/cpu/buffer.h"
 #include "plugins/backend/cpu/build.h"
+#include "plugins/backend/cpu/scheduler.h"
+#include "plugins/backend/cpu/simt.h"
+#include "plugins/backend/cpu/watch.h"
 #include "plugins/backend/cpu/widened.h"
+#include "plugins/backend/shared/toolchain.h"
 #include "plugins/common/artifact.h"
 #include "plugins/common/clock.h"
 
@@ -9,13 +13,14 @@
 #include <unistd.h>
 
 typedef struct {
+    Simt *simt; /* Either this, or the rest. */
     Function *plain;
     Function *widened; /* Built when it is first asked for. */
     gboolean tried_widening;
 } Kernel;
 
 typedef struct {
-    GHashTable *libraries; /* Paths, by source file and options. */
+    GHashTable *libraries; /* Paths, by source file, options and entry. */
     GPtrArray *kernels, *buffers;
     Kernel *pending;
     const TspLaunch *launch;
@@ -50,7 +55,8 @@ cpu_devices(const TspHost *host)
 static void
 kernel_free(Kernel *kernel)
 {
-    function_free(kernel->plain);
+    g_clear_pointer(&kernel->simt, simt_free);
+    g_clear_pointer(&kernel->plain, function_free);
     g_clear_pointer(&kernel->widened, function_free);
     g_free(kernel);
 }
@@ -72,19 +78,26 @@ cpu_close(G_GNUC_UNUSED const TspHost *host, void *state)
     g_hash_table_unref(cpu->libraries);
     g_ptr_array_unref(cpu->kernels);
     g_ptr_array_unref(cpu->buffers);
+    scheduler_release();
 }
 
+/* A C file's library has all its functions, and a HIP or CUDA file's has one. */
 static const char *
-find_library(const TspHost *host, Cpu *cpu, const TspLaunch *launch)
+find_library(const TspHost *host, Cpu *cpu, const TspLaunch *launch, gboolean is_simt)
 {
-    g_autofree char *key = g_strconcat(launch->file, "\n", launch->options, NULL);
+    g_autofree char *suffix =
+        is_simt ? g_strconcat(".", launch->entry, ".so", NULL) : g_strdup(".so");
+    g_autofree char *key = g_strjoin("\n", launch->file, launch->options, suffix, NULL);
     char *library = g_hash_table_lookup(cpu->libraries, key);
-    if (library != NULL ||
-        (library = build_library(host, launch->file, launch->options, NULL)) == NULL)
+    if (library != NULL)
         return library;
+    library = is_simt ? simt_build(host, launch, simt_warp_size(host, launch->file))
+                      : build_c_library(host, launch, NULL);
+    if (library == NULL)
+        return NULL;
     g_hash_table_insert(cpu->libraries, g_steal_pointer(&key), library);
     if (artifact_emit_file(host, launch->file, "", "source", launch->file) < 0 ||
-        artifact_emit_file(host, launch->file, ".so", "binary", library) < 0)
+        artifact_emit_file(host, launch->file, suffix, "binary", library) < 0)
         return NULL;
     return library;
 }
@@ -93,19 +106,23 @@ static int
 cpu_compile(const TspHost *host, void *state, const TspLaunch *launch, TspKernel *compiled)
 {
     Cpu *cpu = state;
-    if (!g_str_has_suffix(launch->file, ".c"))
+    gboolean is_simt = toolchain_is_gpu_source(launch->file);
+    if (!is_simt && !g_str_has_suffix(launch->file, ".c"))
         return host->fail(host,
-                          "%s is not a .c file; give each backend its own, as in "
+                          "%s is not a .c, .hip or .cu file; give each backend its own, as in "
                           "kernel: {opencl: a.cl, cpu: a.c}",
                           launch->file);
-    const char *library = find_library(host, cpu, launch);
-    Function *function = library != NULL ? function_load(host, library, launch) : NULL;
-    if (function == NULL)
+    const char *library = find_library(host, cpu, launch, is_simt);
+    if (library == NULL)
+        return -1;
+    Kernel *kernel = compiled->handle = g_new0(Kernel, 1);
+    g_ptr_array_add(cpu->kernels, kernel);
+    if (is_simt)
+        return (kernel->simt = simt_load(host, library, launch, compiled)) != NULL ? 0 : -1;
+    if ((kernel->plain = function_load(host, library, launch)) == NULL)
         return -1;
 
-    Kernel *kernel = g_memdup2(&(Kernel){function}, sizeof *kernel);
-    g_ptr_array_add(cpu->kernels, kernel);
-    const Prototype *prototype = function_prototype(function);
+    const Prototype *prototype = function_prototype(kernel->plain);
     *compiled = (TspKernel){.handle = kernel,
                             .has_signature = prototype->found,
                             .parameter_count = prototype->parameters->len,
@@ -149,11 +166,23 @@ cpu_launch(const TspHost *host, void *state, void *handle, const TspLaunch *laun
     cpu->launch = launch;
     if (!(launch->flags & TSP_LAUNCH_PRECISE))
         return 0;
-    if (!kernel->tried_widening)
+    if (!kernel->tried_widening && kernel->simt == NULL)
         kernel->widened = widened_load(host, launch);
     kernel->tried_widening = TRUE;
     return kernel->widened != NULL ? 0
                                    : host->fail(host, "it cannot be built with doubles for floats");
+}
+
+/* A C function may have signal handlers and threads of its own, so it is watched only on request. */
+static void
+call_plain(const TspHost *host, Function *function, const TspLaunch *launch)
+{
+    gboolean is_watched = host->option(host, "sanitize")->integer != 0;
+    if (is_watched)
+        watch_begin(host, launch, function_library(function), NULL);
+    function_call(function, launch->args, launch->arg_count);
+    if (is_watched)
+        watch_end();
 }
 
 static int
@@ -163,17 +192,23 @@ cpu_wait(const TspHost *host, void *state, int64_t *begin, int64_t *end)
     if (cpu->launch->flags & TSP_LAUNCH_PRECISE)
         return widened_call(host, cpu->pending->widened, cpu->launch);
     *begin = clock_nanoseconds();
-    function_call(cpu->pending->plain, cpu->launch->args, cpu->launch->arg_count);
+    if (cpu->pending->simt != NULL)
+        simt_run(host, cpu->pending->simt, cpu->launch);
+    else
+        call_plain(host, cpu->pending->plain, cpu->launch);
     *end = clock_nanoseconds();
     return 0;
 }
 
 static const TspOption options[] = {
     {.name = "compiler", .help = "the C compiler's command; by default $CC, or else cc"},
+    {.name = "cxx", .help = "the C++ compiler's, for .hip and .cu; by default $CXX, or else c++"},
+    {"warp_size", .choices = "32|64", .help = "by default 64 for .hip, and 32 for .cu"},
+    {"sanitize", TSP_OPTION_FLAG, "false", .help = "check every access, and give a fault's line"},
     {0},
 };
 
-TSP_BACKEND(.name = "cpu", .summary = "runs C functions on this machine's processor",
+TSP_BACKEND(.name = "cpu", .summary = "runs C functions, and HIP and CUDA kernels, on this processor",
             .options = options, .state_size = sizeof(Cpu), .open = cpu_open, .close = cpu_close,
             .devices = cpu_devices, .compile = cpu_compile, .allocate = cpu_allocate,
-            .upload = cpu_upload, .download = cpu_download, .launch = cpu_launch, .wait = cpu_wait);
+            .upload = cpu_upload, .download = cpu_download, .launch = cpu_launch, .wait = cpu_wait, .borrows_from = "hip|cuda");

@@ -7,6 +7,7 @@
 #include <ffi.h>
 
 struct Function {
+    void *library;
     void (*address)(void);
     Prototype *prototype;
     fenv_t mode;
@@ -108,7 +109,7 @@ function_load(const TspHost *host, const char *library, const TspLaunch *launch)
 {
     Function *function = g_malloc0(sizeof *function + launch->arg_count * sizeof(ffi_type *));
     const Prototype *prototype = function->prototype = prototype_read(library, launch->entry);
-    void *handle = open_library(library, &function->mode);
+    void *handle = function->library = open_library(library, &function->mode);
     if (handle != NULL)
         function->address = FFI_FN(find_function(handle, library, launch->entry));
 
@@ -141,18 +142,16 @@ function_prototype(const Function *function)
     return function->prototype;
 }
 
+void *
+function_library(const Function *function)
+{
+    return function->library;
+}
+
 void
 function_call(Function *function, const TspArg *const *args, size_t count)
 {
-    g_autofree void **pointers = g_new(void *, count);
-    g_autofree void **values = g_new(void *, count);
-    for (size_t i = 0, passed = 0; i < count; i++) {
-        const Buffer *buffer = args[i]->buffer;
-        if (buffer != NULL)
-            pointers[i] = buffer->start + buffer->guard;
-        if (args[i]->kind != TSP_ARG_LOCAL)
-            values[passed++] = buffer != NULL ? (void *)&pointers[i] : (void *)args[i]->scalar;
-    }
+    g_autofree void **values = buffer_list_arguments(args, count);
     fenv_t usual;
     fegetenv(&usual);
     fesetenv(&function->mode);

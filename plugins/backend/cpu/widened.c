@@ -3,16 +3,10 @@
 #include "plugins/backend/cpu/buffer.h"
 #include "plugins/backend/cpu/build.h"
 
-/* The C library's headers come first, so that its functions keep their true types. */
-static const char prelude[] = "#include <math.h>\n"
-                              "#include <stdio.h>\n"
-                              "#include <stdlib.h>\n"
-                              "#define float double\n";
-
 Function *
 widened_load(const TspHost *host, const TspLaunch *launch)
 {
-    g_autofree char *library = build_library(host, launch->file, launch->options, prelude);
+    g_autofree char *library = build_c_library(host, launch, "widened.h");
     Function *function = library != NULL ? function_load(host, library, launch) : NULL;
     if (function != NULL && !function_prototype(function)->found)
         g_clear_pointer(&function, function_free);

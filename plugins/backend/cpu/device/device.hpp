@@ -1,0 +1,50 @@
+// Comes before a HIP or CUDA kernel's source, and stands for the device's side of the language.
+#include <assert.h>
+#include <float.h>
+#include <limits.h>
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <type_traits>
+#include <utility>
+
+#define __TENSPECT_HOST__ 1
+#ifdef TENSPECT_CUDA
+#define __CUDACC__ 1
+#define __CUDACC_RTC__ 1
+#else
+#define __HIPCC__ 1
+#define __HIPCC_RTC__ 1
+#define __HIP_PLATFORM_AMD__ 1
+#define __AMDGCN_WAVEFRONT_SIZE TENSPECT_WARP_SIZE
+#define __AMDGCN_WAVEFRONT_SIZE__ TENSPECT_WARP_SIZE
+#endif
+
+// Inlined, so that the loop over threads is as fast as a loop written by hand.
+#define TENSPECT_INLINE inline __attribute__((always_inline))
+#define __global__ TENSPECT_INLINE
+#define __device__
+#define __host__
+#define __constant__
+#define __managed__
+#define __grid_constant__
+#define __forceinline__ inline
+#define __noinline__
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+// __shared__ stays a word: the backend rewrites its declarations after preprocessing.
+#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
+
+#include "module.h"
+#include "vectors.hpp"
+
+#include "threads.hpp"
+
+#include "small-floats.hpp"
+
+#include "atomics.hpp"
+#include "functions.hpp"
+#include "warps.hpp"

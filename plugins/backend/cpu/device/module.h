@@ -1,0 +1,62 @@
+/* What a HIP or CUDA kernel that was compiled for the host shares with its scheduler. */
+#ifndef TENSPECT_MODULE_H
+#define TENSPECT_MODULE_H
+
+enum {
+    SIMT_MOST_ARRAYS = 256,
+    SIMT_MOST_DYNAMIC_BYTES = 256 << 10,
+    SIMT_BAND_BYTES = 32 << 10, /* On each side of a __shared__ array. */
+    SIMT_ARENA_BYTES = 32 << 20
+};
+
+typedef struct {
+    const char *function; /* Such as "__syncthreads". */
+    const char *file;
+    int line;
+} SimtSite;
+
+typedef enum {
+    SIMT_BARRIER,    /* For the whole block. */
+    SIMT_WARP,       /* For the lanes that come to the same place. */
+    SIMT_WARP_MASKED /* For the lanes in `mask`. */
+} SimtWaitKind;
+
+/* A thread's request to meet others. */
+typedef struct {
+    SimtWaitKind kind;
+    unsigned thread; /* Within the block, with x changing fastest. */
+    SimtSite site;
+    unsigned long long mask, value;
+} SimtWait;
+
+/* What those that met brought. Valid until the thread waits again. */
+typedef struct {
+    unsigned long long lanes, votes; /* Of a warp: who came, and whose value is not 0. */
+    unsigned long long values[64];
+    unsigned count; /* Of a block: how many values are not 0. */
+} SimtMeeting;
+
+typedef struct {
+    const char *name;
+    unsigned char *start;
+    unsigned long size;
+} SimtArray;
+
+typedef struct {
+    /* From the kernel's side. run() goes from thread `first` on, until one has had to wait. */
+    void (*run)(unsigned first);
+    unsigned (*current_thread)(void);
+    unsigned char *arena;
+    unsigned long arena_used;
+    unsigned array_count;
+    SimtArray arrays[SIMT_MOST_ARRAYS]; /* The first is the dynamic shared memory. */
+
+    /* From the scheduler's. */
+    unsigned grid[3], block[3], block_index[3];
+    void **args;
+    const SimtMeeting *(*wait)(const SimtWait *wait);
+    void (*array_added)(const SimtArray *array);
+    void (*fail)(const char *what, SimtSite site);
+} SimtModule;
+
+#endif

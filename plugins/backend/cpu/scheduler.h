@@ -1,0 +1,14 @@
+/*
+ * Runs a grid: block after block, and within one, thread after thread until each ends or waits for
+ * others. The order never varies.
+ */
+#pragma once
+
+#include "plugins/backend/cpu/device/module.h"
+#include "plugins/backend/shared/geometry.h"
+
+/* Goes between watch_begin() and watch_end(). `args` points to each parameter's value. */
+void scheduler_run(const TspHost *host, SimtModule *module, const Geometry *geometry,
+                   unsigned warp_size, void **args);
+/* Frees the threads' stacks. */
+void scheduler_release(void);

@@ -1,0 +1,196 @@
+#include "plugins/backend/cpu/watch.h"
+
+#include "plugins/backend/cpu/buffer.h"
+#include "plugins/backend/cpu/source-line.h"
+#include "plugins/common/format.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+typedef void (*Check)(const char *address, unsigned long size, int writes, const char *caller);
+
+static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
+
+/* Hooks and signal handlers get no context, and one kernel runs at a time. */
+static struct {
+    const TspHost *host;
+    const TspLaunch *launch;
+    const SimtModule *module;
+    Check *hook;
+    struct sigaction actions[G_N_ELEMENTS(signals)];
+    stack_t stack;
+} watched;
+
+char *
+watch_name_place(const char *file, int line)
+{
+    g_autofree char *name = g_path_get_basename(file);
+    return g_strdup_printf("%s:%d", name, line);
+}
+
+char *
+watch_name_array(const SimtArray *array)
+{
+    return *array->name != '\0' ? g_strconcat("__shared__ ", array->name, NULL)
+                                : g_strdup("the dynamic shared memory");
+}
+
+static void
+add_index(GString *message, GArray *details, const char *key, const unsigned index[3],
+          TspValue items[3])
+{
+    g_string_append_printf(message, " %s (%u, %u, %u)", key, index[0], index[1], index[2]);
+    for (int dim = 0; dim < 3; dim++)
+        items[dim] = (TspValue)TSP_INT(NULL, index[dim]);
+    g_array_append_vals(details, &(TspValue)TSP_LIST(key, items, 3), 1);
+}
+
+void
+watch_fail(Mishap mishap, const char *format, ...)
+{
+    GString *message = g_string_new(NULL);
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_vprintf(message, format, arguments);
+    va_end(arguments);
+
+    GArray *details = g_array_new(FALSE, FALSE, sizeof(TspValue));
+    g_array_append_vals(details, mishap.details, mishap.detail_count);
+    if (mishap.file != NULL) {
+        g_string_append_printf(message, ", at %s", watch_name_place(mishap.file, mishap.line));
+        const TspValue place[] = {TSP_TEXT("source_file", mishap.file),
+                                  TSP_INT("source_line", mishap.line)};
+        g_array_append_vals(details, place, G_N_ELEMENTS(place));
+    }
+    const SimtModule *module = watched.module;
+    TspValue thread_items[3], block_items[3];
+    if (module != NULL && mishap.has_block) {
+        unsigned flat = module->current_thread(), width = module->block[0], height = module->block[1];
+        g_string_append(message, "\nin");
+        if (mishap.has_thread)
+            add_index(message, details, "thread",
+                      (unsigned[]){flat % width, flat / width % height, flat / width / height},
+                      thread_items);
+        add_index(g_string_append(message, mishap.has_thread ? " of" : ""), details, "block",
+                  module->block_index, block_items);
+    }
+    if (mishap.more != NULL)
+        g_string_append_printf(message, "\n%s", mishap.more);
+
+    TspFinding finding = {.kind = mishap.kind,
+                          .message = message->str,
+                          .tensor = mishap.tensor,
+                          .details = TSP_MAP(NULL, (TspValue *)(void *)details->data, details->len)};
+    fflush(stdout);
+    watched.host->report(watched.host, &finding);
+    _exit(1);
+}
+
+/* `offset` is that of the first byte outside, and `extent` the size of what was missed. */
+G_NORETURN static void
+fail_access(Mishap mishap, const char *what, int64_t offset, uint64_t extent, unsigned unit,
+            int writes, const char *caller)
+{
+    int64_t element = (offset - (offset < 0 ? (int64_t)unit - 1 : 0)) / (int64_t)unit;
+    const TspValue details[] = {TSP_TEXT("access", writes ? "write" : "read"),
+                                TSP_INT("byte_offset", offset), TSP_INT("offset", element)};
+    mishap.kind = "out_of_bounds";
+    mishap.file = source_line_find(caller - 1, &mishap.line);
+    mishap.has_block = mishap.has_thread = TRUE;
+    mishap.details = details;
+    mishap.detail_count = G_N_ELEMENTS(details) - (mishap.tensor == NULL);
+    watch_fail(mishap, "%s %s of %s (%s %" PRId64 " of %s)", writes ? "wrote" : "read",
+               offset < 0 ? "before the start" : "past the end", what,
+               mishap.tensor != NULL ? "offset" : "byte", element,
+               format_count(extent / unit, mishap.tensor != NULL ? "element" : "byte").text);
+}
+
+static void
+check_shared(const char *address, unsigned long size, int writes, const char *caller)
+{
+    const SimtArray *array = watched.module->arrays + watched.module->array_count - 1;
+    while (address < (const char *)array->start - SIMT_BAND_BYTES)
+        array--;
+    int64_t offset = address - (const char *)array->start;
+    if (offset < 0 || offset + size > array->size)
+        fail_access((Mishap){0}, watch_name_array(array),
+                    offset < 0 ? offset : MAX(offset, (int64_t)array->size), array->size, 1, writes,
+                    caller);
+}
+
+static void
+check_access(const char *address, unsigned long size, int writes, const char *caller)
+{
+    if (watched.module != NULL &&
+        (uintptr_t)address - (uintptr_t)watched.module->arena < SIMT_ARENA_BYTES)
+        check_shared(address, size, writes, caller);
+
+    for (size_t i = 0; i < watched.launch->arg_count; i++) {
+        const TspArg *arg = watched.launch->args[i];
+        if (arg->buffer == NULL || !buffer_surrounds(arg->buffer, address))
+            continue;
+        int64_t offset = address - buffer_values(arg->buffer);
+        if (offset < 0 || offset + size > arg->bytes)
+            fail_access((Mishap){.tensor = arg->tensor}, arg->tensor,
+                        offset < 0 ? offset : MAX(offset, (int64_t)arg->bytes), arg->bytes,
+                        watched.host->dtype(arg->dtype)->size, writes, caller);
+        return;
+    }
+}
+
+static const void *
+program_counter(const ucontext_t *context)
+{
+#if defined(__x86_64__)
+    return (const void *)context->uc_mcontext.gregs[REG_RIP];
+#elif defined(__aarch64__)
+    return (const void *)context->uc_mcontext.pc;
+#else
+    return NULL;
+#endif
+}
+
+/* The fault is the kernel's own and synchronous. If this crashes too, the core still reports it. */
+static void
+on_signal(int number, G_GNUC_UNUSED siginfo_t *info, void *context)
+{
+    /* Unless every access is a call, the compiler need not keep the thread's index in memory. */
+    Mishap mishap = {"crash", .has_block = TRUE, .has_thread = watched.hook != NULL};
+    mishap.file = source_line_find(program_counter(context), &mishap.line);
+    if (watched.hook == NULL || (number != SIGILL && number != SIGTRAP))
+        watch_fail(mishap, "crashed with SIG%s (%s)", sigabbrev_np(number), sigdescr_np(number));
+    mishap.kind = "out_of_bounds";
+    watch_fail(mishap, "used an index outside an array's declared size");
+}
+
+void
+watch_begin(const TspHost *host, const TspLaunch *launch, void *library, const SimtModule *module)
+{
+    static char spare_stack[1 << 20];
+    watched.host = host;
+    watched.launch = launch;
+    watched.module = module;
+    watched.hook = dlsym(library, "tenspect_check");
+    if (watched.hook != NULL)
+        *watched.hook = check_access;
+
+    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, &watched.stack);
+    struct sigaction action = {.sa_sigaction = on_signal,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+        sigaction(signals[i], &action, &watched.actions[i]);
+}
+
+void
+watch_end(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+        sigaction(signals[i], &watched.actions[i], NULL);
+    sigaltstack(&watched.stack, NULL);
+    if (watched.hook != NULL)
+        *watched.hook = NULL;
+}

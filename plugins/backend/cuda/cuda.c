@@ -1,0 +1,106 @@
+/* Runs CUDA and HIP kernels on NVIDIA GPUs, through the driver API and NVRTC. */
+#include "plugins/backend/gpu/gpu.h"
+
+#include <dlfcn.h>
+
+static const char *
+error_name(const Runtime *runtime, int code)
+{
+    int (*get)(int, const char **) = dlsym(runtime->library, "cuGetErrorName");
+    const char *name = NULL;
+    return get != NULL && get(code, &name) == 0 && name != NULL ? name : "error";
+}
+
+/* The context lasts as long as the process, which holds no other backend. */
+static int
+activate(const Runtime *runtime, int device)
+{
+    int (*retain)(void **, int) = dlsym(runtime->library, "cuDevicePrimaryCtxRetain");
+    int (*make_current)(void *) = dlsym(runtime->library, "cuCtxSetCurrent");
+    void *context = NULL;
+    if (retain == NULL || make_current == NULL)
+        return GPU_NOT_FOUND;
+    return retain(&context, device) ?: make_current(context);
+}
+
+static char *
+architecture(const Runtime *runtime, int device)
+{
+    int major = 0, minor = 0;
+    runtime->call.device_attribute(&major, CUDA_CAPABILITY_MAJOR, device);
+    runtime->call.device_attribute(&minor, CUDA_CAPABILITY_MINOR, device);
+    return g_strdup_printf("sm_%d%d", major, minor);
+}
+
+/* From CUDA 12.4 on, the driver gives sizes, though not which parameters are pointers. */
+static void
+describe_function(const Runtime *runtime, void *function, Signature *signature)
+{
+    int (*get)(void *, size_t, size_t *, size_t *) = dlsym(runtime->library, "cuFuncGetParamInfo");
+    size_t offset = 0, size = 0;
+    while (get != NULL && get(function, signature->parameters->len, &offset, &size) == 0)
+        signature_add(signature, (TspParameter){TSP_PARAMETER_UNKNOWN}, size);
+    signature->is_known = signature->parameters->len > 0;
+}
+
+/* More than 48 KiB must be asked for. */
+static int
+allow_shared(const Runtime *runtime, void *function, int bytes)
+{
+    int (*set)(void *, int, int) = dlsym(runtime->library, "cuFuncSetAttribute");
+    return set != NULL ? set(function, FUNCTION_MOST_DYNAMIC_SHARED, bytes) : 0;
+}
+
+/* cuda_fp16.h and its like are the toolkit's, not NVRTC's. */
+static void
+add_options(GPtrArray *options, const char *target, const char *compiler)
+{
+    g_ptr_array_add(options, g_strconcat("--gpu-architecture=", target, NULL));
+    g_autofree char *folder = g_path_get_dirname(compiler);
+    static const char *const places[] = {"../include", "../../cuda_runtime/include",
+                                         "../targets/x86_64-linux/include", "../../include"};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *header = g_build_filename(folder, places[i], "cuda_fp16.h", NULL);
+        if (g_file_test(header, G_FILE_TEST_EXISTS)) {
+            g_ptr_array_add(options, g_strdup_printf("--include-path=%s/%s", folder, places[i]));
+            return;
+        }
+    }
+}
+
+#define NAME(ours, hip, cuda, parameters) #cuda,
+#define NUMBER(ours, hip, hip_number, name, number) number,
+#define BFLOAT16 "#include <cuda_bf16.h>\n#define __hip_bfloat16 __nv_bfloat16\n"
+
+const Vendor vendor = {
+    .backend = "cuda",
+    .name = "CUDA",
+    .runtime_name = "NVIDIA's driver",
+    .compiler_name = "NVRTC",
+    .example_architecture = "sm_90",
+    .binary_extension = "cubin",
+    .runtimes = (const char *const[]){"libcuda.so.1", NULL},
+    .compilers = (const char *const[]){"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", NULL},
+    .home_variables = (const char *const[]){"CUDA_HOME", "CUDA_PATH", NULL},
+    .usual_home = "/usr/local/cuda",
+    .call_names = (const char *const[]){GPU_CALLS(NAME)},
+    .rtc_names = (const char *const[]){RTC_CALLS(NAME)},
+    .attributes = {GPU_ATTRIBUTES(NUMBER)},
+    .error_name = error_name,
+    .activate = activate,
+    .architecture = architecture,
+    .describe_function = describe_function,
+    .allow_shared = allow_shared,
+    .add_options = add_options,
+    .prelude = "",
+    .headers = (const Embedded[]){{"cuda.h", "\n"},
+                                  {"cuda_runtime.h", "\n"},
+                                  {"device_launch_parameters.h", "\n"},
+                                  {"hip/hip_runtime.h", "hip-on-cuda.hpp"},
+                                  {"hip/hip_fp16.h", "#include <cuda_fp16.h>\n"},
+                                  {"hip/hip_bf16.h", BFLOAT16},
+                                  {0}},
+};
+
+GPU_BACKEND(.name = "cuda", .summary = "runs CUDA and HIP kernels on NVIDIA GPUs",
+            .borrows_from = "hip");

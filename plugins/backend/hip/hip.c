@@ -1,0 +1,85 @@
+/* Runs HIP kernels on AMD GPUs, through ROCm 5, 6 or 7. */
+#include "plugins/backend/gpu/gpu.h"
+
+#include <dlfcn.h>
+
+/* More than hipDeviceProp_t has had in any release. */
+enum {
+    PROPERTIES_BYTES = 8192
+};
+
+static const char *
+error_name(const Runtime *runtime, int code)
+{
+    const char *(*name)(int) = dlsym(runtime->library, "hipGetErrorName");
+    return name != NULL ? name(code) : "error";
+}
+
+static int
+activate(const Runtime *runtime, int device)
+{
+    int (*set_device)(int) = dlsym(runtime->library, "hipSetDevice");
+    return set_device != NULL ? set_device(device) : GPU_NOT_FOUND;
+}
+
+/* Since ROCm 6 the plain name still fills the old layout, so the name found says which it is. */
+static char *
+architecture(const Runtime *runtime, int device)
+{
+    int (*get)(void *, int) = dlsym(runtime->library, "hipGetDevicePropertiesR0600");
+    size_t offset = get != NULL ? HIP_ARCHITECTURE_OFFSET_R0600 : HIP_ARCHITECTURE_OFFSET_R0000;
+    if (get == NULL)
+        get = dlsym(runtime->library, "hipGetDeviceProperties");
+    g_autofree char *properties = g_malloc0(PROPERTIES_BYTES);
+    if (get != NULL)
+        get(properties, device);
+    return g_strndup(properties + offset, HIP_ARCHITECTURE_BYTES);
+}
+
+/* ROCm 7 has hiprtc only in a library of its own, and early 5 only in the runtime. */
+static void *
+find_compiler(const char *runtime)
+{
+    g_autoptr(GString) sibling = g_string_new(runtime);
+    void *library = g_string_replace(sibling, "libamdhip64.so", "libhiprtc.so", 0) > 0
+                        ? dlopen(sibling->str, RTLD_NOW | RTLD_LOCAL)
+                        : NULL;
+    library = library ?: dlopen(runtime, RTLD_NOW | RTLD_LOCAL);
+    return dlsym(library, "hiprtcCreateProgram") != NULL ? library : NULL;
+}
+
+static void
+add_options(GPtrArray *options, const char *target, G_GNUC_UNUSED const char *compiler)
+{
+    g_ptr_array_add(options, g_strconcat("--offload-arch=", target, NULL));
+    g_ptr_array_add(options, g_strdup("-fhip-kernel-arg-name"));
+}
+
+#define NAME(ours, hip, ...) #hip,
+#define NUMBER(ours, name, number, ...) number,
+
+const Vendor vendor = {
+    .backend = "hip",
+    .name = "HIP",
+    .runtime_name = "ROCm's HIP runtime",
+    .compiler_name = "hiprtc",
+    .example_architecture = "gfx90a",
+    .binary_extension = "hsaco",
+    .runtimes = (const char *const[]){"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", NULL},
+    .compilers = (const char *const[]){"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", NULL},
+    .home_variables = (const char *const[]){"ROCM_PATH", "HIP_PATH", NULL},
+    .usual_home = "/opt/rocm",
+    .find_compiler = find_compiler,
+    .call_names = (const char *const[]){GPU_CALLS(NAME)},
+    .rtc_names = (const char *const[]){RTC_CALLS(NAME)},
+    .attributes = {GPU_ATTRIBUTES(NUMBER)},
+    .error_name = error_name,
+    .activate = activate,
+    .architecture = architecture,
+    .add_options = add_options,
+    .prelude = "#define TENSPECT_HAS_INT64\n",
+    /* hiprtc has these built in, and the installed ones would define everything twice. */
+    .headers = (const Embedded[]){{"hip/hip_runtime.h", "\n"}, {"hip/hip_fp16.h", "\n"}, {0}},
+};
+
+GPU_BACKEND(.name = "hip", .summary = "runs HIP kernels on AMD GPUs");

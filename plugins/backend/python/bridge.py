@@ -1,0 +1,312 @@
+"""Calls a user's function on the python backend's buffers.
+
+The backend sends one JSON request a line, and gets one reply a line. Tensors lie in a file that
+both processes map.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import inspect
+import json
+import mmap
+import os
+import struct
+import sys
+import time
+import traceback
+from typing import Any, Callable
+
+REQUESTS, REPLIES, MEMORY = 3, 4, 5
+LIBRARIES = ("numpy", "torch")
+
+# NumPy, ml_dtypes and PyTorch agree on these names.
+DTYPES = {
+    "bool": "bool",
+    "bf16": "bfloat16",
+    "c64": "complex64",
+    "c128": "complex128",
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"f8{kind}": f"float8_{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")},
+}
+WIDER = {"f16": "f64", "bf16": "f64", "f32": "f64", "c64": "c128"}
+
+
+class Refusal(Exception):
+    """A mistake in the pipeline, as opposed to one in the user's function."""
+
+
+class NumPyArrays:
+    def __init__(self) -> None:
+        self.np: Any = importlib.import_module("numpy")
+
+    def view(self, data: memoryview, dtype: str, shape: list[int]) -> Any:
+        if dtype.startswith("f8"):
+            if importlib.util.find_spec("ml_dtypes") is None:
+                raise Refusal(f"NumPy has no {dtype}; install ml_dtypes, or use PyTorch")
+            importlib.import_module("ml_dtypes")
+        name = "uint16" if dtype == "bf16" else DTYPES[dtype]
+        return self.np.frombuffer(data, name).reshape(shape)
+
+    def present(self, view: Any, dtype: str, wanted: str) -> Any:
+        """NumPy has no bf16, so that comes as f32."""
+        if dtype == "bf16":
+            view = self.np.asarray(view.astype("uint32") << self.np.uint32(16)).view("float32")
+        return view if wanted == dtype else view.astype(DTYPES[wanted])
+
+    def adopt(self, result: Any) -> Any:
+        if hasattr(result, "detach"):
+            result = result.detach().cpu()
+            is_unknown = result.is_floating_point() and result.element_size() < 4
+            result = (result.float() if is_unknown else result).numpy()
+        return self.np.asarray(result)
+
+    def store(self, view: Any, dtype: str, values: Any) -> None:
+        if dtype == "bf16":
+            floats = self.np.asarray(values, "float32")
+            bits = floats.view("uint32").astype("int64")
+            rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+            # A NaN keeps its bits, so that untouched poison is still known.
+            nan = bits >> 16 | (bits & 0x7F0000 == 0) * 0x40
+            values = self.np.where(floats != floats, nan, rounded)
+        with self.np.errstate(all="ignore"):
+            view[...] = values
+
+
+class TorchArrays:
+    def __init__(self) -> None:
+        self.torch: Any = importlib.import_module("torch")
+
+    def view(self, data: memoryview, dtype: str, shape: list[int]) -> Any:
+        element = getattr(self.torch, DTYPES[dtype], None)
+        if element is None:
+            raise Refusal(f"this PyTorch has no {dtype}")
+        if len(data) == 0:
+            return self.torch.empty(shape, dtype=element)
+        return self.torch.frombuffer(data, dtype=element).reshape(shape)
+
+    def present(self, view: Any, dtype: str, wanted: str) -> Any:
+        return view if wanted == dtype else view.to(getattr(self.torch, DTYPES[wanted]))
+
+    def adopt(self, result: Any) -> Any:
+        is_plain = isinstance(result, float)
+        return self.torch.as_tensor(result, dtype=self.torch.float64 if is_plain else None).detach()
+
+    def store(self, view: Any, dtype: str, values: Any) -> None:
+        view.detach().copy_(values.detach().clone())
+
+
+def read_scalar(dtype: str, data: bytes) -> Any:
+    if dtype == "bf16":
+        return struct.unpack("=f", struct.pack("=I", struct.unpack("=H", data)[0] << 16))[0]
+    names = "bool i8 i16 i32 i64 u8 u16 u32 u64 f16 f32 f64 c64 c128".split()
+    code = dict(zip(names, "? b h i q B H I Q e f d 2f 2d".split())).get(dtype)
+    if code is None:
+        raise Refusal(f"a scalar of the type {dtype} cannot be passed to Python")
+    parts = struct.unpack("=" + code, data)
+    return complex(*parts) if len(parts) == 2 else parts[0]
+
+
+def read_definitions(words: list[str]) -> dict[str, Any]:
+    """-DNAME=VALUE among the options, which may also serve a compiler."""
+    text = "\0" + "\0".join(words).replace("-D\0", "-D")
+    definitions: dict[str, Any] = {}
+    for word in text.split("\0"):
+        if word.startswith("-D"):
+            name, _, value = word[2:].partition("=")
+            definitions[name] = value or 1
+            for parse in (lambda text: float(text.rstrip("fF")), lambda text: int(text, 0)):
+                try:
+                    definitions[name] = parse(value)
+                except ValueError:
+                    pass
+    return definitions
+
+
+def load_module(file: str, words: list[str]) -> Any:
+    name = os.path.splitext(os.path.basename(file))[0]
+    name = f"kernel_{len(sys.modules)}" if name in sys.modules else name
+    specification: Any = importlib.util.spec_from_file_location(name, file)
+    module = importlib.util.module_from_spec(specification)
+    vars(module).update(read_definitions(words))
+    sys.path.insert(0, os.path.dirname(file))
+    sys.modules[name] = module
+    # From the text: a cached .pyc can outlive an edit within the same second.
+    with open(file, "rb") as source:
+        exec(compile(source.read(), file, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def uses_torch(module: Any, function: Callable[..., Any]) -> bool:
+    notes = " ".join(map(str, getattr(function, "__annotations__", {}).values()))
+    if "Tensor" in notes or "ndarray" in notes.lower():
+        return "Tensor" in notes
+    homes = (
+        value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
+        for value in vars(module).values()
+    )
+    return any(str(home).split(".")[0] == "torch" for home in homes)
+
+
+def choose_arguments(function: Callable[..., Any], entry: str, args: list[Any]) -> list[Any]:
+    """All of the launch's; or all but the outputs; or only the input tensors."""
+    unwritten = [arg for arg in args if arg["kind"] != "out"]
+    inputs = [arg for arg in unwritten if arg["kind"] != "scalar"]
+    try:
+        signature = inspect.signature(function)
+    except ValueError:
+        return unwritten
+    positional = [p for p in signature.parameters.values() if p.kind < p.VAR_POSITIONAL]
+    required = sum(p.default is p.empty for p in positional)
+    is_open = any(p.kind == p.VAR_POSITIONAL for p in signature.parameters.values())
+
+    by_name = {arg.get("tensor"): arg for arg in args}
+    if any(by_name.get(p.name, {}).get("kind") == "out" for p in positional):
+        forms = [args, [arg for arg in args if arg["kind"] != "scalar"]]
+    else:
+        forms = [args] * (len(args) == required) + [unwritten, args, inputs]
+    for form in forms:
+        if required <= len(form) and (is_open or len(form) <= len(positional)):
+            return form
+    raise Refusal(
+        f"{entry}{signature} takes neither the launch's {len(args)} arguments, nor the "
+        f"{len(unwritten)} that are not outputs, nor the {len(inputs)} input tensors"
+    )
+
+
+class Kernel:
+    def __init__(self, module: Any, request: dict[str, Any]) -> None:
+        self.entry, self.args = request["entry"], request["args"]
+        self.function: Any = getattr(module, self.entry, None)
+        if not callable(self.function):
+            known = [name for name, value in vars(module).items() if inspect.isfunction(value)]
+            raise Refusal(
+                f"{request['file']} has no function '{self.entry}'; "
+                f"it has {', '.join(known) or 'none'}"
+            )
+        self.passed = choose_arguments(self.function, self.entry, self.args)
+        library = request["arrays"]
+        is_torch = library == "torch" or (library == "auto" and uses_torch(module, self.function))
+        self.arrays = TorchArrays() if is_torch else NumPyArrays()
+        self.tensors = {arg["tensor"]: arg for arg in self.args if "tensor" in arg}
+        for arg in self.args:
+            if "tensor" in arg:
+                self.arrays.view(memoryview(b""), arg["dtype"], [0])
+            else:
+                arg["value"] = read_scalar(arg["dtype"], bytes.fromhex(arg["bits"]))
+
+    def pair_results(self, returned: Any) -> list[tuple[str, Any]]:
+        names = {kind: [] for kind in ("out", "both")}  # type: dict[str, list[str]]
+        for arg in self.args:
+            if arg["kind"] in ("out", "inout") and arg["tensor"] not in names["both"]:
+                names["both"].append(arg["tensor"])
+                names["out"] += [arg["tensor"]] * (arg["kind"] == "out")
+        if returned is None:
+            if any(arg["kind"] == "out" and arg not in self.passed for arg in self.args):
+                raise Refusal(f"{self.entry} returned nothing, and does not take its outputs")
+            return []
+        results = list(returned) if isinstance(returned, tuple) else [returned]
+        for candidates in (names["both"], names["out"]):
+            if len(candidates) == len(results):
+                return list(zip(candidates, results))
+        raise Refusal(
+            f"{self.entry} returned {len(results)} values, and the launch writes "
+            f"{', '.join(names['both']) or 'nothing'}"
+        )
+
+    def fit(self, name: str, result: Any) -> Any:
+        values, arg = self.arrays.adopt(result), self.tensors[name]
+        got, wanted = ([n for n in shape if n != 1] for shape in (values.shape, arg["shape"]))
+        is_flat = min(len(got), len(wanted)) == 1
+        if got != wanted and not (is_flat and len(values.reshape(-1)) == arg["count"]):
+            raise Refusal(
+                f"{self.entry} returned the shape {list(values.shape)} for '{name}', "
+                f"which has {arg['shape']}"
+            )
+        kind = str(values.dtype)
+        if ("float" in kind and arg["dtype"][0] in "iu") or (
+            "complex" in kind and arg["dtype"][0] != "c"
+        ):
+            raise Refusal(f"{self.entry} returned {kind} for '{name}', which is {arg['dtype']}")
+        return values.reshape(arg["shape"])
+
+    def run(self, memory: memoryview, precise: bool) -> dict[str, Any]:
+        views, given = {}, {}
+        for name, arg in self.tensors.items():
+            data, dtype = memory[arg["offset"] :][: arg["bytes"]], arg["dtype"]
+            views[name] = self.arrays.view(data, dtype, arg["shape"])
+            wanted = WIDER.get(dtype, dtype) if precise else dtype
+            given[name] = self.arrays.present(views[name], dtype, wanted)
+
+        values = [given[arg["tensor"]] if "tensor" in arg else arg["value"] for arg in self.passed]
+        begin = time.monotonic_ns()
+        returned = self.function(*values)
+        end = time.monotonic_ns()
+
+        # A result may be a view of a tensor that another result is about to replace.
+        results = {name: self.fit(name, value) for name, value in self.pair_results(returned)}
+        if len(results) > 1:
+            results = {n: v.clone() if hasattr(v, "clone") else v.copy() for n, v in results.items()}
+        for name, view in views.items():
+            if name in results or given[name] is not view:
+                self.arrays.store(view, self.tensors[name]["dtype"], results.get(name, given[name]))
+        return {"begin": begin, "end": end}
+
+
+class Bridge:
+    def __init__(self) -> None:
+        self.modules: dict[str, Any] = {}
+        self.kernels: list[Kernel] = []
+        self.memory: memoryview | None = None
+
+    def describe(self, request: dict[str, Any]) -> dict[str, Any]:
+        found = [name for name in LIBRARIES if importlib.util.find_spec(name)]
+        return {"version": sys.version.split()[0], "path": sys.executable, "has": ", ".join(found)}
+
+    def compile(self, request: dict[str, Any]) -> dict[str, Any]:
+        key = repr((request["file"], request["options"]))
+        if key not in self.modules:
+            self.modules[key] = load_module(request["file"], request["options"])
+        self.kernels.append(Kernel(self.modules[key], request))
+        return {"kernel": len(self.kernels) - 1}
+
+    def run(self, request: dict[str, Any]) -> dict[str, Any]:
+        if self.memory is None:
+            self.memory = memoryview(mmap.mmap(MEMORY, 0))
+        return self.kernels[request["kernel"]].run(self.memory, request["precise"])
+
+    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            reply: dict[str, Any] = getattr(self, request["do"])(request)
+            return reply
+        except Refusal as refusal:
+            return {"refused": str(refusal)}
+        except (Exception, SystemExit) as error:
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename[0] != "<"]
+            summary = traceback.format_exception_only(type(error), error)
+            return {
+                "raised": summary[-1].strip(),
+                "trace": "".join(traceback.format_list(frames[-8:]) + summary[:-1]).rstrip(),
+                "lacks_library": isinstance(error, ImportError) and error.name in LIBRARIES,
+            }
+
+
+def main() -> None:
+    bridge = Bridge()
+    for descriptor in (REQUESTS, REPLIES, MEMORY):
+        os.set_inheritable(descriptor, False)
+    with open(REQUESTS, "rb") as requests, open(REPLIES, "w") as replies:
+        for line in requests:
+            reply = bridge.answer(json.loads(os.fsdecode(line)))
+            sys.stdout.flush()
+            print(json.dumps(reply), file=replies, flush=True)
+    # Taking PyTorch apart takes longer than most tests.
+    sys.stderr.flush()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

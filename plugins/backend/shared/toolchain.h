@@ -1,0 +1,17 @@
+/* What backends that run a compiler have in common. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/host.h>
+
+/* This user's cache for one backend's compiled kernels, or NULL where there can be none. */
+char *toolchain_cache_folder(const char *backend);
+
+/*
+ * Splits as a shell would, and adds copies to `words`. OpenCL's own flags are dropped, so that one
+ * `options` can serve every backend. FALSE after fail().
+ */
+gboolean toolchain_add_words(const TspHost *host, GPtrArray *words, const char *text);
+
+/* Whether the file's name says that it is HIP or CUDA source. */
+gboolean toolchain_is_gpu_source(const char *file);
