@@ -338,7 +338,7 @@ run_steps(Runner *runner, GError **error)
     const Program *program = runner->rig->program;
     int64_t total = program->steps * program->launches->len;
     restore_values(runner);
-    for (int64_t i = 0; i < total && !runner->halted; i++) {
+    for (int64_t i = 0; i < total && !runner->halted && !runner->flow->run->stop_requested; i++) {
         const ProgramLaunch *launch = program->launches->pdata[i % program->launches->len];
         runner->step = i / program->launches->len;
         run_progress(runner->flow->run, launch->name, i, total);
@@ -356,7 +356,7 @@ run_all(Runner *runner, GError **error)
     if ((runner->loss != NULL && !rig_restart(runner->rig, SIDE_DEVICE, error)) ||
         !run_steps(runner, error))
         return FALSE;
-    if (runner->loss == NULL || runner->halted)
+    if (runner->loss == NULL || runner->halted || runner->flow->run->stop_requested)
         return TRUE;
     TspOp *op = begin_op(runner, runner->lost_at, error);
     return op != NULL && halt(runner, runner->lost_at, op, SIDE_DEVICE, runner->loss, error) &&

@@ -151,3 +151,22 @@ PLUGIN_MANUALS += \
 	plugins/backend/hip/README.md \
 	plugins/backend/opencl/README.md \
 	plugins/backend/python/README.md
+
+selftestdir = $(pipelinedir)/self-test
+dist_selftest_DATA = \
+	etc/self-test/cpu.c \
+	etc/self-test/hip.hip \
+	etc/self-test/opencl.cl \
+	etc/self-test/python.py \
+	etc/self-test/suite.yaml
+
+dist_transformer_DATA += \
+	etc/examples/transformer/kernels.hip \
+	etc/examples/transformer/softmax-fixed.hip \
+	etc/examples/transformer/softmax.hip
+
+attentiondir = $(pkgdatadir)/examples/attention
+dist_attention_DATA = \
+	etc/examples/attention/attention.hip \
+	etc/examples/attention/attention.yaml \
+	etc/examples/attention/reference.py

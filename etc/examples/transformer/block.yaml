@@ -3,7 +3,7 @@
 # Its softmax has a classic fault. To run the corrected one:
 #   tenspect run block.yaml --set program.launches.softmax.kernel.opencl=softmax-fixed.cl
 program:
-  backend: opencl
+  backend: opencl # or hip, cuda or cpu, which all run the .hip kernels
   reference: cpu
 
   tensors:
@@ -31,7 +31,7 @@ program:
   launches:
     - &layer_norm
       name: attention/norm
-      kernel: &kernels {opencl: kernels.cl, cpu: reference.c}
+      kernel: &kernels {opencl: kernels.cl, hip: kernels.hip, reference: reference.c}
       entry: layer_norm
       global: [2048] # 32 work-items a row
       local: [32]
@@ -56,7 +56,7 @@ program:
       global: [64, 64]
       args: [{in: q}, {in: k}, {out: scores}, {i32: 64}, {i32: 128}, {f32: 0.08838835}]
     - name: softmax
-      kernel: {opencl: softmax.cl, cpu: reference.c}
+      kernel: {opencl: softmax.cl, hip: softmax.hip, reference: reference.c}
       global: [64]
       args: [{in: scores}, {out: probs}, {i32: 64}, {i32: 64}]
     - <<: *matmul
