@@ -38,7 +38,8 @@ without_cases(const Node *map, gboolean is_root)
     copy->column = map->column;
     for (guint i = 0; i < node_count(map); i++) {
         const Node *key = node_key(map, i), *item = node_item(map, i);
-        gboolean is_program = is_root && g_str_equal(key->text, "program") && item->kind == NODE_MAP;
+        gboolean is_program =
+            is_root && g_str_equal(key->text, "program") && item->kind == NODE_MAP;
         if (!g_str_equal(key->text, "cases") && !g_str_equal(key->text, "case"))
             node_append(copy, node_ref(key),
                         is_program ? without_cases(item, FALSE) : node_ref(item));

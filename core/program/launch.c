@@ -188,8 +188,7 @@ read_side(ProgramLaunch *launch, Side side, const TspPlugin *backend, GError **e
                        .options = "",
                        .arg_count = launch->args->len,
                        .args = (const TspArg *const *)launch->args->pdata};
-    if (!read_grid(node, own, error) ||
-        !pick(node, "kernel", backend, side, &kernel, error) ||
+    if (!read_grid(node, own, error) || !pick(node, "kernel", backend, side, &kernel, error) ||
         !pick(node, "entry", backend, side, &entry, error) ||
         !pick(node, "options", backend, side, &options, error))
         return FALSE;

@@ -120,8 +120,9 @@ program_read(const Node *node, GError **error)
                          .tensors_by_name = g_hash_table_new(g_str_hash, g_str_equal),
                          .launches = g_ptr_array_new_with_free_func((GDestroyNotify)launch_free)};
 
-    const char *keys = "backend|reference|steps|warmup|timeout|repeat|checks|compile_only|cases|case|"
-                       "tensors|launches";
+    const char *keys =
+        "backend|reference|steps|warmup|timeout|repeat|checks|compile_only|cases|case|"
+        "tensors|launches";
     gboolean read =
         node_allow_keys(node, keys, "program", error) && read_settings(node, program, error) &&
         read_tensors(node_get(node, "tensors"), program, error) &&

@@ -166,7 +166,8 @@ rig_new(Program *program, Flow *flow, GError **error)
     if (!make_tensors(rig, flow->run, error) || !share_memory(rig, error))
         return NULL;
 
-    gboolean has_reference = program->sides[SIDE_REFERENCE].plugin != NULL && !program->compile_only;
+    gboolean has_reference =
+        program->sides[SIDE_REFERENCE].plugin != NULL && !program->compile_only;
     gboolean use_reference = has_reference && (flow->run->wanted & TSP_WANT_REFERENCE);
     if (has_reference && !use_reference)
         run_notice(flow->run, "the reference did not run, because no analysis uses it");

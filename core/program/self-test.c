@@ -35,7 +35,8 @@ watch(const TspHost *host, void *state, const TspEvent *event)
     if (event->type != TSP_EVENT_TENSOR)
         return 0;
     gboolean is_x = g_str_equal(event->tensor->name, "x");
-    GArray *values = g_array_set_size(is_x ? seen->x : seen->y, tsp_view_count(&event->tensor->view));
+    GArray *values =
+        g_array_set_size(is_x ? seen->x : seen->y, tsp_view_count(&event->tensor->view));
     return values->len > 0 ? host->read(host, event->tensor, 0, values->len, TSP_F64, values->data)
                            : 0;
 }
@@ -108,7 +109,8 @@ run_test(const Suite *suite, const char *backend, const char *kernels, guint num
     TspObserver observer = {.size = sizeof observer, .context = seen, .event = watch};
     g_autofree char *digits = g_strdup_printf("%u", number + 1);
     if (suite->observer.progress != NULL)
-        suite->observer.progress(suite->observer.context, backend, number, node_count(suite->tests));
+        suite->observer.progress(suite->observer.context, backend, number,
+                                 node_count(suite->tests));
     TspPipeline *pipeline = tsp_pipeline_shipped(SUITE);
     tsp_pipeline_set(pipeline, "program.backend", backend, "");
     tsp_pipeline_set_text(pipeline, "program.launches.0.kernel", kernels, "");

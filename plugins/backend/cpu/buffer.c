@@ -33,7 +33,8 @@ buffer_free(Buffer *buffer)
 int
 buffer_surrounds(const Buffer *buffer, const void *address)
 {
-    return (uintptr_t)address - (uintptr_t)(buffer->start - MOAT_BYTES) < buffer->size + 2 * MOAT_BYTES;
+    return (uintptr_t)address - (uintptr_t)(buffer->start - MOAT_BYTES) <
+           buffer->size + 2 * MOAT_BYTES;
 }
 
 void **

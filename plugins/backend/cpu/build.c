@@ -42,8 +42,8 @@ find_compiler(Build *build)
 {
     const TspHost *host = build->host;
     gboolean is_cxx = build->recipe->is_cxx;
-    const char *chosen = host->option(host, is_cxx ? "cxx" : "compiler")->text
-                             ?: g_getenv(is_cxx ? "CXX" : "CC");
+    const char *chosen =
+        host->option(host, is_cxx ? "cxx" : "compiler")->text ?: g_getenv(is_cxx ? "CXX" : "CC");
     if (!toolchain_add_words(host, build->command, chosen ?: ""))
         return FALSE;
     if (build->command->len == 0)
@@ -121,9 +121,10 @@ command_key(const GPtrArray *command, const char *compiler, const char *ending)
     g_stat(compiler, &status);
     g_autofree char *folder = g_get_current_dir();
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%s\n%s\n%lld %lld\n%s\n%s", PACKAGE_VERSION, compiler, (long long)status.st_size,
-                    (long long)status.st_mtime, folder, ending ?: "");
-    static const char *const search_paths[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"};
+    g_string_printf(text, "%s\n%s\n%lld %lld\n%s\n%s", PACKAGE_VERSION, compiler,
+                    (long long)status.st_size, (long long)status.st_mtime, folder, ending ?: "");
+    static const char *const search_paths[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",
+                                               "LIBRARY_PATH"};
     for (size_t i = 0; i < G_N_ELEMENTS(search_paths); i++)
         g_string_append_printf(text, "\n%s", g_getenv(search_paths[i]) ?: "");
     for (guint i = 0; i < command->len; i++)
@@ -176,8 +177,7 @@ has_unlisted_inputs(const GPtrArray *options)
 {
     for (guint i = 0; i < options->len; i++) {
         const char *word = options->pdata[i];
-        if (g_str_has_prefix(word, "-L") ||
-            g_file_test(word, G_FILE_TEST_IS_REGULAR))
+        if (g_str_has_prefix(word, "-L") || g_file_test(word, G_FILE_TEST_IS_REGULAR))
             return TRUE;
     }
     return FALSE;
@@ -212,9 +212,9 @@ compile(const Build *build, const char *library, const char *dependencies)
     const char *const *input =
         WORDS("-x", recipe->is_cxx ? "c++" : "c", recipe->file, "-x", "none");
     if (recipe->rewrite == NULL)
-        return run_compiler(build, input,
-                            WORDS("-lm", "-MMD", "-MT", "kernel", "-MF", dependencies, "-o", library),
-                            NULL);
+        return run_compiler(
+            build, input, WORDS("-lm", "-MMD", "-MT", "kernel", "-MF", dependencies, "-o", library),
+            NULL);
 
     g_autofree char *preprocessed = NULL;
     if (!run_compiler(build, input, WORDS("-E", "-MMD", "-MT", "kernel", "-MF", dependencies),

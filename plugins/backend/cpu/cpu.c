@@ -173,7 +173,8 @@ cpu_launch(const TspHost *host, void *state, void *handle, const TspLaunch *laun
                                    : host->fail(host, "it cannot be built with doubles for floats");
 }
 
-/* A C function may have signal handlers and threads of its own, so it is watched only on request. */
+/* A C function may have signal handlers and threads of its own, so it is watched only on request.
+ */
 static void
 call_plain(const TspHost *host, Function *function, const TspLaunch *launch)
 {
@@ -208,7 +209,9 @@ static const TspOption options[] = {
     {0},
 };
 
-TSP_BACKEND(.name = "cpu", .summary = "runs C functions, and HIP and CUDA kernels, on this processor",
+TSP_BACKEND(.name = "cpu",
+            .summary = "runs C functions, and HIP and CUDA kernels, on this processor",
             .options = options, .state_size = sizeof(Cpu), .open = cpu_open, .close = cpu_close,
             .devices = cpu_devices, .compile = cpu_compile, .allocate = cpu_allocate,
-            .upload = cpu_upload, .download = cpu_download, .launch = cpu_launch, .wait = cpu_wait, .borrows_from = "hip|cuda");
+            .upload = cpu_upload, .download = cpu_download, .launch = cpu_launch, .wait = cpu_wait,
+            .borrows_from = "hip|cuda");

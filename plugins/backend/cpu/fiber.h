@@ -7,7 +7,8 @@ typedef struct Fiber Fiber;
 Fiber *fiber_new(void (*body)(void), unsigned number);
 void fiber_free(Fiber *fiber);
 
-/* Returns when the fiber pauses or its body returns. In the latter case, the next resume starts it. */
+/* Returns when the fiber pauses or its body returns. In the latter case, the next resume starts it.
+ */
 void fiber_resume(Fiber *fiber);
 /* From within a fiber. */
 void fiber_pause(void);

@@ -58,8 +58,8 @@ headers_write(const TspHost *host, const char *cache)
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
     for (const Embedded *file = cpu_headers; file->name != NULL; file++)
         g_checksum_update(checksum, (const guchar *)file->text, -1);
-    g_autofree char *folder =
-        g_strdup_printf("%s/" HEADERS_FOLDER_PREFIX "%.16s", cache, g_checksum_get_string(checksum));
+    g_autofree char *folder = g_strdup_printf("%s/" HEADERS_FOLDER_PREFIX "%.16s", cache,
+                                              g_checksum_get_string(checksum));
     g_autofree char *own = g_build_filename(folder, "tenspect", NULL);
     return write_missing(host, own, cpu_headers) && write_missing(host, folder, vendor_headers)
                ? g_steal_pointer(&folder)

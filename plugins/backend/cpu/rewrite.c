@@ -137,9 +137,9 @@ rewrite_declaration(Output *output, Token token)
             }
         }
         g_autofree char *text = g_strndup(name.start ?: "", name.length);
-        g_string_append_printf(references,
-                               " static auto &%s = ::tenspect::%s_shared<" TYPE_PREFIX "%s>(\"%s\");",
-                               text, is_dynamic ? "dynamic" : "static", text, text);
+        g_string_append_printf(
+            references, " static auto &%s = ::tenspect::%s_shared<" TYPE_PREFIX "%s>(\"%s\");",
+            text, is_dynamic ? "dynamic" : "static", text, text);
         if (!is(end, ",")) {
             copy_up_to(output, end.start + end.length);
             g_string_append(output->text, references->str);
@@ -156,7 +156,8 @@ rewrite_source(const char *source)
     Token statement = next_token((Token){source}), previous = {0};
     for (Token token = statement; token.length > 0; previous = token, token = next_token(token)) {
         if (is(token, "__shared__")) {
-            token = rewrite_declaration(&output, statement.start >= output.copied ? statement : token);
+            token =
+                rewrite_declaration(&output, statement.start >= output.copied ? statement : token);
         } else if (g_str_has_prefix(token.start, "<<<") && !is(previous, "operator")) {
             const char *close = strstr(token.start, ">>>");
             Token last = close != NULL ? (Token){close + 2, 1} : token;

@@ -54,7 +54,8 @@ static gboolean
 start_threads(void)
 {
     unsigned used = 0;
-    for (block.first = 0; block.first < block.thread_count; block.first = block.latest->thread + 1) {
+    for (block.first = 0; block.first < block.thread_count;
+         block.first = block.latest->thread + 1) {
         if (block.pool[used] == NULL && (block.pool[used] = fiber_new(run_threads, used)) == NULL)
             watch_fail((Mishap){"crash"}, "found no memory for its threads' stacks");
         fiber_resume(block.pool[used]);
@@ -125,9 +126,10 @@ check_own_lane(const SimtWait *wait, unsigned lane)
     if (wait->mask >> lane & 1)
         return;
     gboolean assumes_32 = lane >= 32 && wait->mask >> 32 == 0;
-    watch_fail(barrier_at(wait, assumes_32 ? "the mask is for 32 lanes, and this warp has 64" : NULL),
-               "called %s from lane %u with the mask 0x%llx, which lacks that lane",
-               wait->site.function, lane, wait->mask);
+    watch_fail(
+        barrier_at(wait, assumes_32 ? "the mask is for 32 lanes, and this warp has 64" : NULL),
+        "called %s from lane %u with the mask 0x%llx, which lacks that lane", wait->site.function,
+        lane, wait->mask);
 }
 
 /* A device goes by the flow of control, which is unknown here. The order of lines is the guess. */
@@ -145,10 +147,11 @@ choose_unmasked(const SimtWait *const *warp, Lanes unmasked)
         const SimtSite *later = &warp[__builtin_ctzll(unmasked & ~group)]->site;
         g_autofree char *one = watch_name_place(earliest->site.file, earliest->site.line);
         g_autofree char *other = watch_name_place(later->file, later->line);
-        block.host->notice(block.host,
-                           "lanes of a warp came to both %s and %s; the cpu backend ran the earlier "
-                           "line first, which may not be a GPU's order",
-                           one, other);
+        block.host->notice(
+            block.host,
+            "lanes of a warp came to both %s and %s; the cpu backend ran the earlier "
+            "line first, which may not be a GPU's order",
+            one, other);
         block.has_mentioned_divergence = TRUE;
     }
     return group;

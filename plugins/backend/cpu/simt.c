@@ -24,11 +24,26 @@ struct Simt {
     "-fno-exceptions -fno-threadsafe-statics -fstack-clash-protection -w"
 
 /* Options that only a GPU's compiler knows, or that would undo what the headers need. */
-static const char *const gpu_options[] = {
-    "--offload-arch", "--gpu-architecture", "-arch=",  "--use_fast_math", "-use_fast_math",
-    "-ffast-math",    "-munsafe-fp-atomics", "-fgpu-", "-mwavefrontsize", "-mno-wavefrontsize",
-    "-mcumode",       "--fmad",             "--ftz",   "--prec-",         "--maxrregcount",
-    "-lineinfo",      "-std=c++1",          "--std=c++1", "--extra-device", NULL};
+static const char *const gpu_options[] = {"--offload-arch",
+                                          "--gpu-architecture",
+                                          "-arch=",
+                                          "--use_fast_math",
+                                          "-use_fast_math",
+                                          "-ffast-math",
+                                          "-munsafe-fp-atomics",
+                                          "-fgpu-",
+                                          "-mwavefrontsize",
+                                          "-mno-wavefrontsize",
+                                          "-mcumode",
+                                          "--fmad",
+                                          "--ftz",
+                                          "--prec-",
+                                          "--maxrregcount",
+                                          "-lineinfo",
+                                          "-std=c++1",
+                                          "--std=c++1",
+                                          "--extra-device",
+                                          NULL};
 
 static gboolean
 is_cuda(const char *file)
@@ -47,12 +62,13 @@ simt_warp_size(const TspHost *host, const char *file)
 static char *
 explain_log(const char *log)
 {
-    g_autoptr(GRegex) pattern =
-        g_regex_new("error: (?:use of undeclared identifier |there are no arguments to )?\\W+(__\\w+)"
-                    "\\W+(?:was not declared|that depend|$|did you)",
-                    G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) pattern = g_regex_new(
+        "error: (?:use of undeclared identifier |there are no arguments to )?\\W+(__\\w+)"
+        "\\W+(?:was not declared|that depend|$|did you)",
+        G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
-    g_autofree char *name = g_regex_match(pattern, log, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+    g_autofree char *name =
+        g_regex_match(pattern, log, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
     if (name != NULL)
         return g_strdup_printf(", because the cpu backend does not support %s", name);
     if (strstr(log, "\nentry:1:") != NULL || g_str_has_prefix(log, "entry:1:"))
@@ -66,8 +82,9 @@ simt_build(const TspHost *host, const TspLaunch *launch, unsigned warp_size)
 {
     g_autofree char *flags = g_strdup_printf(FLAGS " -DTENSPECT_WARP_SIZE=%u%s", warp_size,
                                              is_cuda(launch->file) ? " -DTENSPECT_CUDA" : "");
-    g_autofree char *probe = signature_probe(embedded_text(cpu_headers, "signature.hpp"), launch->entry,
-                                             "__attribute__((visibility(\"default\")))");
+    g_autofree char *probe =
+        signature_probe(embedded_text(cpu_headers, "signature.hpp"), launch->entry,
+                        "__attribute__((visibility(\"default\")))");
     g_autofree char *ending = g_strdup_printf(
         "%sstatic bool tenspect_published = tenspect::publish<&%s>(decltype(&%s)());\n", probe,
         launch->entry, launch->entry);

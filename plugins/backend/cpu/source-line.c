@@ -31,9 +31,10 @@ find_caller(Dwarf_Die *scope, Dwarf_Files *files, Dwarf_Addr address, const char
     for (int end = dwarf_child(scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
         if (dwarf_tag(&child) != DW_TAG_namespace && dwarf_haspc(&child, address) != 1)
             continue;
-        const char *caller = dwarf_tag(&child) == DW_TAG_inlined_subroutine
-                                 ? dwarf_filesrc(files, number_of(&child, DW_AT_call_file), NULL, NULL)
-                                 : NULL;
+        const char *caller =
+            dwarf_tag(&child) == DW_TAG_inlined_subroutine
+                ? dwarf_filesrc(files, number_of(&child, DW_AT_call_file), NULL, NULL)
+                : NULL;
         if (caller != NULL && !is_own(caller)) {
             *file = caller;
             *line = (int)number_of(&child, DW_AT_call_line);
@@ -59,7 +60,8 @@ char *
 source_line_find(const void *code, int *line)
 {
     Dl_info library;
-    int descriptor = dladdr(code, &library) != 0 ? open(library.dli_fname, O_RDONLY | O_CLOEXEC) : -1;
+    int descriptor =
+        dladdr(code, &library) != 0 ? open(library.dli_fname, O_RDONLY | O_CLOEXEC) : -1;
     if (descriptor < 0)
         return NULL;
     Dwarf *debug_info = dwarf_begin(descriptor, DWARF_C_READ);

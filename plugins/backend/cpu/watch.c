@@ -69,7 +69,8 @@ watch_fail(Mishap mishap, const char *format, ...)
     const SimtModule *module = watched.module;
     TspValue thread_items[3], block_items[3];
     if (module != NULL && mishap.has_block) {
-        unsigned flat = module->current_thread(), width = module->block[0], height = module->block[1];
+        unsigned flat = module->current_thread(), width = module->block[0],
+                 height = module->block[1];
         g_string_append(message, "\nin");
         if (mishap.has_thread)
             add_index(message, details, "thread",
@@ -84,7 +85,8 @@ watch_fail(Mishap mishap, const char *format, ...)
     TspFinding finding = {.kind = mishap.kind,
                           .message = message->str,
                           .tensor = mishap.tensor,
-                          .details = TSP_MAP(NULL, (TspValue *)(void *)details->data, details->len)};
+                          .details =
+                              TSP_MAP(NULL, (TspValue *)(void *)details->data, details->len)};
     fflush(stdout);
     watched.host->report(watched.host, &finding);
     _exit(1);

@@ -80,7 +80,8 @@ const Vendor vendor = {
     .example_architecture = "sm_90",
     .binary_extension = "cubin",
     .runtimes = (const char *const[]){"libcuda.so.1", NULL},
-    .compilers = (const char *const[]){"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", NULL},
+    .compilers =
+        (const char *const[]){"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", NULL},
     .home_variables = (const char *const[]){"CUDA_HOME", "CUDA_PATH", NULL},
     .usual_home = "/usr/local/cuda",
     .call_names = (const char *const[]){GPU_CALLS(NAME)},

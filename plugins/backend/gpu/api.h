@@ -1,6 +1,6 @@
 /*
- * What Tenspect calls of HIP and of CUDA's driver API and their compilers. They are declared here so
- * that neither toolkit is needed to build; a test checks them against the real headers.
+ * What Tenspect calls of HIP and of CUDA's driver API and their compilers. They are declared here
+ * so that neither toolkit is needed to build; a test checks them against the real headers.
  */
 #pragma once
 
@@ -13,10 +13,10 @@
     X(count_devices, hipGetDeviceCount, cuDeviceGetCount, (int *count))                            \
     X(get_device, hipDeviceGet, cuDeviceGet, (int *device, int ordinal))                           \
     X(device_name, hipDeviceGetName, cuDeviceGetName, (char *name, int size, int device))          \
-    X(device_memory, hipDeviceTotalMem, cuDeviceTotalMem_v2, (size_t *bytes, int device))          \
+    X(device_memory, hipDeviceTotalMem, cuDeviceTotalMem_v2, (size_t * bytes, int device))         \
     X(device_attribute, hipDeviceGetAttribute, cuDeviceGetAttribute,                               \
       (int *value, int attribute, int device))                                                     \
-    X(memory_info, hipMemGetInfo, cuMemGetInfo_v2, (size_t *free, size_t *total))                  \
+    X(memory_info, hipMemGetInfo, cuMemGetInfo_v2, (size_t * free, size_t * total))                \
     X(allocate, hipMalloc, cuMemAlloc_v2, (void **address, size_t bytes))                          \
     X(release, hipFree, cuMemFree_v2, (void *address))                                             \
     X(upload, hipMemcpyHtoD, cuMemcpyHtoD_v2, (void *to, const void *from, size_t bytes))          \

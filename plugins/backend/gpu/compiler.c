@@ -61,7 +61,8 @@ Compiler *
 compiler_start(const TspHost *host)
 {
     int sockets[2] = {-1, -1}, output = memfd_create("compiler", MFD_CLOEXEC);
-    gboolean ready = output >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0;
+    gboolean ready =
+        output >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0;
     pid_t pid = ready ? fork() : -1;
     if (pid < 0)
         host->fail(host, "cannot start a process for the compiler: %s", g_strerror(errno));
@@ -111,10 +112,9 @@ compiler_run(const TspHost *host, Compiler *compiler, const TspLaunch *launch,
         return NULL;
     g_ptr_array_add(words, NULL);
     g_autofree char *folder = g_get_current_dir();
-    g_autoptr(GVariant) request = g_variant_ref_sink(
-        g_variant_new(RTC_REQUEST, folder, launch->file, launch->entry, architecture, words->pdata,
-                      host->option(host, "runtime")->text ?: "",
-                      host->option(host, "compiler")->text ?: ""));
+    g_autoptr(GVariant) request = g_variant_ref_sink(g_variant_new(
+        RTC_REQUEST, folder, launch->file, launch->entry, architecture, words->pdata,
+        host->option(host, "runtime")->text ?: "", host->option(host, "compiler")->text ?: ""));
     g_autoptr(GVariant) reply = send_variant(compiler->socket, request)
                                     ? receive_variant(compiler->socket, RTC_REPLY_TYPE)
                                     : NULL;

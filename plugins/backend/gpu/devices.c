@@ -75,7 +75,8 @@ devices_choose(const TspHost *host, Runtime *runtime, int *device)
         g_string_append_printf(known, "%s%d: %s", ordinal > 0 ? "; " : "", ordinal, both);
         if (by_number ? number != (guint64)ordinal : strcasestr(both, wanted) == NULL)
             continue;
-        if (runtime_check(host, runtime, vendor.activate(runtime, *device), "opening the device") < 0)
+        if (runtime_check(host, runtime, vendor.activate(runtime, *device), "opening the device") <
+            0)
             return -1;
         return emit_device(host, runtime, *device);
     }

@@ -50,7 +50,8 @@ gpu_open(const TspHost *host, void *state)
         gpu->architecture = vendor.architecture(&gpu->runtime, gpu->device);
     const GpuCalls *call = &gpu->runtime.call;
     return runtime_check(host, &gpu->runtime,
-                         call->create_event(&gpu->events[0], 0) ?: call->create_event(&gpu->events[1], 0),
+                         call->create_event(&gpu->events[0], 0)
+                             ?: call->create_event(&gpu->events[1], 0),
                          "making an event");
 }
 
@@ -100,8 +101,9 @@ emit_memory(const TspHost *host, const Gpu *gpu, const Buffer *buffer, uint64_t 
                        .time = clock_nanoseconds(),
                        .address = (uintptr_t)buffer->values,
                        .bytes = bytes};
-    TspMemory sample = {TSP_MEMORY_SAMPLE, added.device, added.kind, added.time,
-                        .allocated = gpu->allocated, .reserved = total - free};
+    TspMemory sample = {
+        TSP_MEMORY_SAMPLE,       added.device, added.kind, added.time, .allocated = gpu->allocated,
+        .reserved = total - free};
     return host->emit(host, &(TspEvent){TSP_EVENT_MEMORY, .memory = &added})
                ?: host->emit(host, &(TspEvent){TSP_EVENT_MEMORY, .memory = &sample});
 }
@@ -139,7 +141,8 @@ gpu_upload(const TspHost *host, void *state, void *handle, const void *from)
 static int
 check_kernel(const TspHost *host, const Runtime *runtime, int code, const char *doing)
 {
-    gboolean is_fault = code == GPU_ILLEGAL_ADDRESS || code == GPU_LAUNCH_TIMEOUT || code == GPU_ASSERT ||
+    gboolean is_fault = code == GPU_ILLEGAL_ADDRESS || code == GPU_LAUNCH_TIMEOUT ||
+                        code == GPU_ASSERT ||
                         (code >= CUDA_HARDWARE_STACK_ERROR && code <= GPU_LAUNCH_FAILED);
     if (!is_fault)
         return runtime_check(host, runtime, code, doing);
@@ -171,8 +174,8 @@ gpu_launch(const TspHost *host, void *state, void *handle, const TspLaunch *laun
     for (size_t i = 0, passed = 0; i < launch->arg_count; i++) {
         const TspArg *arg = launch->args[i];
         if (arg->kind != TSP_ARG_LOCAL)
-            values[passed++] =
-                arg->buffer != NULL ? (void *)&((Buffer *)arg->buffer)->values : (void *)arg->scalar;
+            values[passed++] = arg->buffer != NULL ? (void *)&((Buffer *)arg->buffer)->values
+                                                   : (void *)arg->scalar;
     }
 
     const GpuCalls *call = &gpu->runtime.call;

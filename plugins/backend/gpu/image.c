@@ -43,7 +43,8 @@ read_probe(Elf *elf, const GElf_Sym *symbol, Signature *signature)
 {
     GElf_Shdr header;
     Elf_Scn *section = elf_getscn(elf, symbol->st_shndx);
-    const Elf_Data *data = gelf_getshdr(section, &header) != NULL ? elf_rawdata(section, NULL) : NULL;
+    const Elf_Data *data =
+        gelf_getshdr(section, &header) != NULL ? elf_rawdata(section, NULL) : NULL;
     uint64_t offset = data != NULL ? symbol->st_value - header.sh_addr : 0;
     if (data != NULL && data->d_buf != NULL && offset < data->d_size && !signature->is_known)
         signature_read_probe(signature, (const char *)data->d_buf + offset, data->d_size - offset);
@@ -208,8 +209,8 @@ image_from_file(const TspHost *host, const TspLaunch *launch, const char *archit
         return NULL;
     }
     /* The NUL after it stays, which PTX needs. */
-    g_autoptr(Image) image =
-        g_memdup2(&(Image){g_bytes_new_take(data, size), .signature = signature_new()}, sizeof(Image));
+    g_autoptr(Image) image = g_memdup2(
+        &(Image){g_bytes_new_take(data, size), .signature = signature_new()}, sizeof(Image));
     g_autoptr(GBytes) part = starts_with(image->code, BUNDLE_MAGIC)
                                  ? unbundle(host, launch->file, image->code, architecture)
                                  : g_bytes_ref(image->code);

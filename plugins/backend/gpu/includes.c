@@ -56,7 +56,8 @@ includes_digest(const char *file, const GPtrArray *options, GChecksum *checksum)
         char *option = options->pdata[i];
         if (g_str_has_prefix(option, "-I"))
             g_ptr_array_add(folders, option + 2);
-        else if (g_str_has_prefix(option, "-i") || g_str_has_prefix(option, "--pre-include") || (g_str_has_prefix(option, "--include") && i + 1 < options->len))
+        else if (g_str_has_prefix(option, "-i") || g_str_has_prefix(option, "--pre-include") ||
+                 (g_str_has_prefix(option, "--include") && i + 1 < options->len))
             return FALSE;
     }
     g_autoptr(GRegex) directive =

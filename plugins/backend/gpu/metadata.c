@@ -49,8 +49,9 @@ read_arguments(const msgpack_object_array *args, Signature *signature)
         else if (!signature->is_known)
             signature_add(signature,
                           (TspParameter){g_str_equal(kind, "global_buffer") ? TSP_PARAMETER_POINTER
-                                         : g_str_equal(kind, "by_value")    ? TSP_PARAMETER_SCALAR
-                                                                            : TSP_PARAMETER_UNSUPPORTED,
+                                         : g_str_equal(kind, "by_value")
+                                             ? TSP_PARAMETER_SCALAR
+                                             : TSP_PARAMETER_UNSUPPORTED,
                                          .name = name},
                           number_of(&args->ptr[i], ".size"));
     }
@@ -73,7 +74,8 @@ metadata_read(const char *data, size_t size, Image *image)
             const msgpack_object *kernel = &kernels->ptr[i];
             if (!is_text(member(kernel, ".name", MSGPACK_OBJECT_STR), image->symbol))
                 continue;
-            read_arguments(&member(kernel, ".args", MSGPACK_OBJECT_ARRAY)->via.array, image->signature);
+            read_arguments(&member(kernel, ".args", MSGPACK_OBJECT_ARRAY)->via.array,
+                           image->signature);
             image->most_threads = number_of(kernel, ".max_flat_workgroup_size");
             image->static_shared_bytes = number_of(kernel, ".group_segment_fixed_size");
         }

@@ -59,7 +59,8 @@ module_new(const TspHost *host, const Gpu *gpu, const TspLaunch *launch)
     if (gpu->runtime.library != NULL && load(host, launch, module) < 0)
         g_clear_pointer(&module, module_free);
     else if (!image->signature->is_known)
-        host->notice(host, "%s does not describe its parameters here, so the arguments are not checked",
+        host->notice(host,
+                     "%s does not describe its parameters here, so the arguments are not checked",
                      launch->file);
     return module;
 }
@@ -77,8 +78,8 @@ static uint64_t
 function_attribute(const Module *module, int attribute, uint64_t otherwise)
 {
     int value = 0;
-    return module->function != NULL &&
-                   module->runtime->call.function_attribute(&value, attribute, module->function) == 0
+    return module->function != NULL && module->runtime->call.function_attribute(
+                                           &value, attribute, module->function) == 0
                ? (uint64_t)value
                : otherwise;
 }
@@ -91,8 +92,8 @@ check_sizes(const TspHost *host, const Gpu *gpu, const char *what, GpuAttribute 
         /* A limit of 2^32 - 1 comes as -1. */
         unsigned limit = (unsigned)runtime_attribute(&gpu->runtime, gpu->device, attribute, dim);
         if (limit != 0 && sizes[dim] > limit)
-            return host->fail(host, "the %s has %u in %c, and the device allows %u", what, sizes[dim],
-                              "xyz"[dim], limit);
+            return host->fail(host, "the %s has %u in %c, and the device allows %u", what,
+                              sizes[dim], "xyz"[dim], limit);
     }
     return 0;
 }
@@ -109,20 +110,22 @@ module_admit(const TspHost *host, const Gpu *gpu, Module *module, const Geometry
     if (module->function == NULL)
         return 0;
 
-    uint64_t shared = geometry->shared_bytes + function_attribute(module, FUNCTION_STATIC_SHARED,
-                                                                  module->image->static_shared_bytes);
+    uint64_t shared =
+        geometry->shared_bytes +
+        function_attribute(module, FUNCTION_STATIC_SHARED, module->image->static_shared_bytes);
     uint64_t available = runtime_attribute(&gpu->runtime, gpu->device, ATTRIBUTE_SHARED, 0);
     if (available != 0 && shared > available)
-        return host->fail(host,
-                          "it needs %" PRIu64 " bytes of shared memory, and the device has %" PRIu64,
-                          shared, available);
+        return host->fail(
+            host, "it needs %" PRIu64 " bytes of shared memory, and the device has %" PRIu64,
+            shared, available);
     if (check_sizes(host, gpu, "block", ATTRIBUTE_BLOCK_X, geometry->block) < 0 ||
         check_sizes(host, gpu, "grid", ATTRIBUTE_GRID_X, geometry->grid) < 0)
         return -1;
     if (vendor.allow_shared == NULL || geometry->shared_bytes <= module->allowed_shared)
         return 0;
     module->allowed_shared = geometry->shared_bytes;
-    return runtime_check(host, &gpu->runtime,
-                         vendor.allow_shared(&gpu->runtime, module->function, (int)geometry->shared_bytes),
-                         "asking for shared memory");
+    return runtime_check(
+        host, &gpu->runtime,
+        vendor.allow_shared(&gpu->runtime, module->function, (int)geometry->shared_bytes),
+        "asking for shared memory");
 }

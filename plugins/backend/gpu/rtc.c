@@ -16,10 +16,9 @@ typedef struct {
 } Job;
 
 /* Standard headers, which these compilers lack or clash with. standard.hpp has what kernels use. */
-static const char *const standard_headers[] = {"float.h", "limits.h", "math.h",  "stdint.h",
-                                               "stddef.h", "stdio.h", "assert.h", "cfloat",
-                                               "climits", "cmath",    "cstdint", "cstddef",
-                                               "cstdio",  "cassert"};
+static const char *const standard_headers[] = {
+    "float.h", "limits.h", "math.h", "stdint.h", "stddef.h", "stdio.h", "assert.h",
+    "cfloat",  "climits",  "cmath",  "cstdint",  "cstddef",  "cstdio",  "cassert"};
 
 static GVariant *
 reply(RtcStatus status, const char *text, const void *code, size_t size)
@@ -34,8 +33,8 @@ open_compiler(Job *job, const char *runtime_path, const char *compiler_path, cha
     void *library = NULL;
     if (*compiler_path == '\0' && vendor.find_compiler != NULL) {
         g_autofree char *ignored = NULL;
-        void *runtime =
-            runtime_open_library(*runtime_path != '\0' ? runtime_path : NULL, vendor.runtimes, &ignored);
+        void *runtime = runtime_open_library(*runtime_path != '\0' ? runtime_path : NULL,
+                                             vendor.runtimes, &ignored);
         library = runtime != NULL ? vendor.find_compiler(runtime_library_path(runtime)) : NULL;
     }
     if (library == NULL)
@@ -73,7 +72,8 @@ list_headers(Job *job)
     }
     for (const Embedded *header = vendor.headers; header->name != NULL; header++) {
         g_ptr_array_add(job->header_names, (char *)header->name);
-        g_ptr_array_add(job->headers, (char *)(embedded_text(gpu_headers, header->text) ?: header->text));
+        g_ptr_array_add(job->headers,
+                        (char *)(embedded_text(gpu_headers, header->text) ?: header->text));
     }
 }
 
@@ -84,8 +84,9 @@ cache_path(const Job *job)
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
     GStatBuf status = {0};
     g_stat(job->library, &status);
-    g_autofree char *identity = g_strdup_printf("%s %lld %lld %s", job->library, (long long)status.st_size,
-                                                (long long)status.st_mtime, job->source);
+    g_autofree char *identity =
+        g_strdup_printf("%s %lld %lld %s", job->library, (long long)status.st_size,
+                        (long long)status.st_mtime, job->source);
     g_checksum_update(checksum, (const guchar *)identity, -1);
     const GPtrArray *lists[] = {job->options, job->headers};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
@@ -166,7 +167,8 @@ compile_or_recall(const Job *job)
     guint32 status = RTC_FAILED;
     g_variant_get_child(result, 0, "u", &status);
     if (path != NULL && status == RTC_COMPILED)
-        g_file_set_contents(path, g_variant_get_data(result), (gssize)g_variant_get_size(result), NULL);
+        g_file_set_contents(path, g_variant_get_data(result), (gssize)g_variant_get_size(result),
+                            NULL);
     return result;
 }
 
@@ -187,7 +189,8 @@ rtc_serve(GVariant *request)
     if (!open_compiler(&job, runtime, compiler, &problem))
         return reply(RTC_UNAVAILABLE, problem, NULL, 0);
     if (chdir(folder) != 0 || !g_file_get_contents(job.file, &text, NULL, &error))
-        return reply(RTC_FAILED, error != NULL ? error->message : "the pipeline's folder is gone", NULL, 0);
+        return reply(RTC_FAILED, error != NULL ? error->message : "the pipeline's folder is gone",
+                     NULL, 0);
 
     g_autofree char *home = g_path_get_dirname(job.file);
     g_ptr_array_add(options, g_strconcat("-I", home, NULL));
@@ -195,7 +198,8 @@ rtc_serve(GVariant *request)
     for (const char **word = words; *word != NULL; word++) {
         has_standard |= strstr(*word, "-std=") != NULL;
         /* Each option must be one word here. */
-        gboolean is_split = word[1] != NULL && strlen(*word) == 2 && strchr("DIU", (*word)[1]) != NULL;
+        gboolean is_split =
+            word[1] != NULL && strlen(*word) == 2 && strchr("DIU", (*word)[1]) != NULL;
         g_ptr_array_add(options, g_strconcat(*word, is_split ? word[1] : "", NULL));
         word += is_split;
     }

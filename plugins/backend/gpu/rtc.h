@@ -9,7 +9,8 @@ typedef enum {
     RTC_UNAVAILABLE
 } RtcStatus;
 
-/* The folder, file, entry, architecture and options; then the paths of the runtime and the compiler, or "". */
+/* The folder, file, entry, architecture and options; then the paths of the runtime and the
+ * compiler, or "". */
 #define RTC_REQUEST "(^ay^ay^ay^ay^aay^ay^ay)"
 #define RTC_REQUEST_TYPE "(ayayayayaayayay)"
 /* An RtcStatus; the kernel's symbol, or else the message; and the code. */

@@ -65,7 +65,8 @@ const Vendor vendor = {
     .compiler_name = "hiprtc",
     .example_architecture = "gfx90a",
     .binary_extension = "hsaco",
-    .runtimes = (const char *const[]){"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", NULL},
+    .runtimes =
+        (const char *const[]){"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", NULL},
     .compilers = (const char *const[]){"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", NULL},
     .home_variables = (const char *const[]){"ROCM_PATH", "HIP_PATH", NULL},
     .usual_home = "/opt/rocm",

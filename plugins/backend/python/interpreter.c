@@ -37,13 +37,14 @@ interpreter_start(const TspHost *host, int memory)
         return NULL;
     }
 
-    const char *command[] = {program, "-B", "-c", START, embedded_text(python_sources, "bridge.py"), NULL};
+    const char *command[] = {program, "-B", "-c", START, embedded_text(python_sources, "bridge.py"),
+                             NULL};
     const int from[] = {sockets[1], sockets[1], memory}, to[] = {3, 4, 5};
     GPid pid = 0;
     g_autoptr(GError) error = NULL;
-    g_spawn_async_with_pipes_and_fds(NULL, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD, end_with_parent,
-                                     NULL, -1, -1, -1, from, to, G_N_ELEMENTS(from), &pid, NULL, NULL,
-                                     NULL, &error);
+    g_spawn_async_with_pipes_and_fds(NULL, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD,
+                                     end_with_parent, NULL, -1, -1, -1, from, to,
+                                     G_N_ELEMENTS(from), &pid, NULL, NULL, NULL, &error);
     close(sockets[1]);
     if (error == NULL)
         return g_memdup2(&(Interpreter){pid, fdopen(sockets[0], "r")}, sizeof(Interpreter));
@@ -68,9 +69,10 @@ describe_death(Interpreter *interpreter)
     if (interpreter->pid != 0)
         waitpid(interpreter->pid, &status, 0);
     interpreter->pid = 0;
-    g_autofree char *how = WIFSIGNALED(status)
-                               ? g_strdup_printf("crashed Python with SIG%s", sigabbrev_np(WTERMSIG(status)))
-                               : g_strdup_printf("ended Python with status %d", WEXITSTATUS(status));
+    g_autofree char *how =
+        WIFSIGNALED(status)
+            ? g_strdup_printf("crashed Python with SIG%s", sigabbrev_np(WTERMSIG(status)))
+            : g_strdup_printf("ended Python with status %d", WEXITSTATUS(status));
     json_object *reply = json_object_new_object();
     json_object_object_add(reply, "died", json_object_new_string(how));
     return reply;

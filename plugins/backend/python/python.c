@@ -65,12 +65,15 @@ python_open(const TspHost *host, void *state)
     g_autoptr(json_object) reply =
         interpreter_ask(python->interpreter, "describe", json_object_new_object());
     if (text_of(reply, "version") == NULL)
-        return host->unavailable(host, "the interpreter does not start, or is older than Python 3.8");
+        return host->unavailable(host,
+                                 "the interpreter does not start, or is older than Python 3.8");
     if (*text_of(reply, "has") == '\0')
-        return host->unavailable(host, "%s has neither NumPy nor PyTorch; set PYTHON to one that has",
+        return host->unavailable(host,
+                                 "%s has neither NumPy nor PyTorch; set PYTHON to one that has",
                                  text_of(reply, "path"));
     g_autofree char *name = g_strconcat("Python ", text_of(reply, "version"), NULL);
-    const TspValue properties[] = {TSP_TEXT("type", "cpu"), TSP_TEXT("platform", text_of(reply, "path")),
+    const TspValue properties[] = {TSP_TEXT("type", "cpu"),
+                                   TSP_TEXT("platform", text_of(reply, "path")),
                                    TSP_TEXT("libraries", text_of(reply, "has"))};
     TspDevice device = {name, .properties = TSP_MAP(NULL, properties, G_N_ELEMENTS(properties))};
     return host->emit(host, &(TspEvent){.type = TSP_EVENT_DEVICE, .device = &device});
@@ -97,8 +100,10 @@ python_devices(const TspHost *host)
 static json_object *
 describe_argument(const TspHost *host, const TspArg *arg)
 {
-    static const char *const kinds[] = {[TSP_ARG_IN] = "in", [TSP_ARG_OUT] = "out",
-                                        [TSP_ARG_INOUT] = "inout", [TSP_ARG_SCALAR] = "scalar"};
+    static const char *const kinds[] = {[TSP_ARG_IN] = "in",
+                                        [TSP_ARG_OUT] = "out",
+                                        [TSP_ARG_INOUT] = "inout",
+                                        [TSP_ARG_SCALAR] = "scalar"};
     json_object *map = json_object_new_object();
     add_text(map, "kind", kinds[arg->kind]);
     add_text(map, "dtype", host->dtype(arg->dtype)->name);
@@ -179,7 +184,8 @@ python_allocate(const TspHost *host, void *state, uint64_t bytes, uint64_t guard
 }
 
 static int
-transfer(const TspHost *host, const Python *python, const Buffer *buffer, char *data, gboolean is_upload)
+transfer(const TspHost *host, const Python *python, const Buffer *buffer, char *data,
+         gboolean is_upload)
 {
     for (uint64_t done = 0; done < buffer->size;) {
         off_t at = (off_t)(buffer->offset + done);
@@ -231,7 +237,8 @@ python_wait(const TspHost *host, void *state, int64_t *begin, int64_t *end)
         return 0;
 
     g_autofree char *message =
-        died != NULL ? g_strdup(died) : g_strdup_printf("raised %s\n%s", raised, text_of(reply, "trace"));
+        died != NULL ? g_strdup(died)
+                     : g_strdup_printf("raised %s\n%s", raised, text_of(reply, "trace"));
     /* A function need not take f64, and then the interpreter is still of use. */
     if (died != NULL || !is_precise)
         host->report(host, &(TspFinding){.kind = "crash", .message = g_strchomp(message)});

@@ -21,7 +21,8 @@ geometry_choose(const TspHost *host, const TspLaunch *launch, Geometry *geometry
         return host->fail(host, "a HIP or CUDA launch needs 'global', its size in threads") == 0;
     *geometry = (Geometry){{1, 1, 1}, {1, 1, 1}};
     for (size_t i = 0; i < launch->arg_count; i++)
-        geometry->shared_bytes += launch->args[i]->kind == TSP_ARG_LOCAL ? launch->args[i]->bytes : 0;
+        geometry->shared_bytes +=
+            launch->args[i]->kind == TSP_ARG_LOCAL ? launch->args[i]->bytes : 0;
 
     double threads = 1;
     for (int32_t dim = 0; dim < launch->grid_ndim; dim++) {
@@ -40,6 +41,6 @@ geometry_choose(const TspHost *host, const TspLaunch *launch, Geometry *geometry
         threads *= (double)local;
     }
     return threads <= GEOMETRY_MOST_THREADS ||
-           host->fail(host, "a block of %.0f threads is more than the %d that a GPU allows", threads,
-                      GEOMETRY_MOST_THREADS) == 0;
+           host->fail(host, "a block of %.0f threads is more than the %d that a GPU allows",
+                      threads, GEOMETRY_MOST_THREADS) == 0;
 }

@@ -13,7 +13,8 @@ typedef struct {
     uint64_t shared_bytes; /* Dynamic: the sum of the `local` arguments. */
 } Geometry;
 
-/* Without `local`, the block depends on `global` alone, so all backends agree. FALSE after fail(). */
+/* Without `local`, the block depends on `global` alone, so all backends agree. FALSE after fail().
+ */
 gboolean geometry_choose(const TspHost *host, const TspLaunch *launch, Geometry *geometry);
 
 static inline unsigned

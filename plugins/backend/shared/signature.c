@@ -51,17 +51,19 @@ signature_read_probe(Signature *signature, const void *data, size_t size)
     for (unsigned i = 0; i < count; i++) {
         memcpy(&described, (const char *)data + sizeof count + i * sizeof described,
                sizeof described);
-        signature_add(signature,
-                      (TspParameter){described.is_pointer ? TSP_PARAMETER_POINTER : TSP_PARAMETER_SCALAR,
-                                     described.dtype, (int)described.is_const},
-                      described.size);
+        signature_add(
+            signature,
+            (TspParameter){described.is_pointer ? TSP_PARAMETER_POINTER : TSP_PARAMETER_SCALAR,
+                           described.dtype, (int)described.is_const},
+            described.size);
     }
 }
 
 static void
 name_type(const TspHost *host, Signature *signature, TspParameter *parameter, guint size)
 {
-    const char *element = parameter->dtype != TSP_OPAQUE ? host->dtype(parameter->dtype)->name : NULL;
+    const char *element =
+        parameter->dtype != TSP_OPAQUE ? host->dtype(parameter->dtype)->name : NULL;
     g_autofree char *name =
         parameter->kind == TSP_PARAMETER_POINTER
             ? g_strconcat(parameter->read_only ? "const " : "", element ?: "void", "*", NULL)
@@ -95,9 +97,10 @@ signature_publish(const TspHost *host, Signature *signature, const TspLaunch *la
         guint bytes = is_scalar ? arg->bytes : sizeof(uint64_t);
         if (parameters[at].dtype == TSP_OPAQUE && bytes != sizes[at] &&
             parameters[at].kind != (is_scalar ? TSP_PARAMETER_POINTER : TSP_PARAMETER_SCALAR))
-            return host->fail(host, "argument %zu is %s of %u bytes, but the parameter%s%s takes %u",
-                              i, is_scalar ? "a scalar" : "a pointer", bytes,
-                              *parameters[at].name != '\0' ? " " : "", parameters[at].name, sizes[at]);
+            return host->fail(
+                host, "argument %zu is %s of %u bytes, but the parameter%s%s takes %u", i,
+                is_scalar ? "a scalar" : "a pointer", bytes,
+                *parameters[at].name != '\0' ? " " : "", parameters[at].name, sizes[at]);
         at++;
     }
     return 0;

@@ -7,8 +7,9 @@ __attribute__((visibility("default"))) void (*tenspect_check)(
     const void *caller) __asm__("tenspect_check");
 
 #define TENSPECT_HOOK(name, parameters, size, writes)                                              \
-    __attribute__((no_sanitize_address, noinline, used, visibility("hidden"))) void                \
-        tenspect_##name parameters __asm__("__asan_" #name "_noabort");                            \
+    __attribute__((no_sanitize_address, noinline, used,                                            \
+                   visibility("hidden"))) void tenspect_##name parameters __asm__("__asan_" #name  \
+                                                                                  "_noabort");     \
     void tenspect_##name parameters                                                                \
     {                                                                                              \
         if (tenspect_check)                                                                        \
