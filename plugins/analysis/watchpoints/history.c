@@ -1,0 +1,107 @@
+#include "plugins/analysis/watchpoints/history.h"
+
+#include "plugins/common/tensor.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_TENSORS = 1 << 20
+};
+
+struct History {
+    const TspHost *host;
+    GHashTable *pasts;
+    GString *key;
+    uint64_t spare_bytes;
+};
+
+History *
+history_new(const TspHost *host, uint64_t most_bytes)
+{
+    History history = {host, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                       g_string_new(NULL), most_bytes};
+    return g_memdup2(&history, sizeof history);
+}
+
+void
+history_free(History *history)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, history->pasts);
+    for (Past *past; g_hash_table_iter_next(&each, NULL, (void **)&past);) {
+        g_free(past->copy);
+        history->host->release(past->stored);
+    }
+    g_hash_table_unref(history->pasts);
+    g_string_free(history->key, TRUE);
+    g_free(history);
+}
+
+Past *
+history_find(History *history, const TspTensor *tensor)
+{
+    const TspOp *op = tensor->op;
+    g_string_printf(history->key, "%" PRId64 " %" PRId64 " %" PRId64 " %d %d %zu %s%s", op->rank,
+                    op->graph, op->call, tensor->direction, tensor->slot, strlen(op->name),
+                    op->name, tensor->name);
+    Past *past = g_hash_table_lookup(history->pasts, history->key->str);
+    if (past == NULL && g_hash_table_size(history->pasts) < MOST_TENSORS)
+        g_hash_table_insert(history->pasts, g_strdup(history->key->str), past = g_new0(Past, 1));
+    return past;
+}
+
+TspDtype
+history_dtype(const TspHost *host, const TspTensor *tensor)
+{
+    TspDtype dtype = tensor->view.dtype;
+    return dtype == TSP_F32 || host->dtype(dtype)->size <= 2 ? TSP_F32 : TSP_F64;
+}
+
+static uint64_t
+bytes_for(uint64_t count, TspDtype dtype)
+{
+    uint64_t size = dtype == TSP_F32 ? sizeof(float) : sizeof(double);
+    return MIN(count, UINT64_MAX / size) * size;
+}
+
+static void
+drop_copy(History *history, void *copy, uint64_t count, TspDtype dtype)
+{
+    history->spare_bytes += copy != NULL ? bytes_for(count, dtype) : 0;
+    g_free(copy);
+}
+
+void *
+history_make_room(History *history, Past *past, const TspTensor *tensor)
+{
+    TspDtype dtype = history_dtype(history->host, tensor);
+    uint64_t count = tsp_view_count(&tensor->view), bytes = bytes_for(count, dtype);
+    if (past->copy != NULL && past->count == count && past->dtype == dtype)
+        return past->copy;
+    drop_copy(history, g_steal_pointer(&past->copy), past->count, past->dtype);
+    void *room = bytes <= history->spare_bytes ? g_try_malloc(bytes) : NULL;
+    history->spare_bytes -= room != NULL ? bytes : 0;
+    return room;
+}
+
+void
+history_advance(History *history, Past *past, const TspTensor *tensor, gboolean values, void *room,
+                gboolean filled)
+{
+    const TspHost *host = history->host;
+    if (past->copy != room)
+        drop_copy(history, past->copy, past->count, past->dtype);
+    host->release(past->stored);
+    *past = (Past){.seen = TRUE,
+                   .step = tensor->op->step,
+                   .count = tsp_view_count(&tensor->view),
+                   .dtype = history_dtype(host, tensor)};
+    if (room != NULL && filled)
+        past->copy = room;
+    else if (room != NULL)
+        drop_copy(history, room, past->count, past->dtype);
+    else if (values && tensor_has_values(tensor) && tensor->view.data == NULL)
+        past->stored = host->keep(host, tensor, TRUE);
+    else
+        past->had_no_room = values && tensor_has_values(tensor) && past->count > 0;
+}

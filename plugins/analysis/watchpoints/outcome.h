@@ -1,0 +1,27 @@
+/* What one watchpoint makes of one tensor, and how that is told. */
+#pragma once
+
+#include "plugins/analysis/watchpoints/reading.h"
+
+#define COUNT_ONE(...) +1 /* NOLINT: it is one term of a sum */
+
+enum {
+    MOST_THRESHOLDS = 0 EACH_THRESHOLD(COUNT_ONE)
+};
+
+typedef struct {
+    const Reading *reading;
+    const Watch *watch;
+    double actuals[MOST_THRESHOLDS]; /* For each of its thresholds; NaN where undefined. */
+    gboolean judged, hit;
+    guint obstacles;
+} Outcome;
+
+void outcome_judge(Outcome *outcome, const Reading *reading, const Look *look);
+/* Whether NaN or Inf has made it a hit, or has kept a threshold from being judged. */
+gboolean outcome_is_from_nonfinite(const Outcome *outcome);
+
+/* Returns 0 or -1. `cause` may be 0. */
+int outcome_report(const Outcome *outcome, uint64_t cause);
+/* Adds a row to `watch_records` if it is a hit, or has one of MindSpore's error codes. */
+void outcome_record(const Outcome *outcome);

@@ -1,0 +1,272 @@
+#include "plugins/analysis/watchpoints/reading.h"
+
+#include "plugins/common/tensor.h"
+
+#include <math.h>
+
+typedef struct {
+    Reading *reading;
+    TspDtype dtype;
+    size_t size; /* Of an element. */
+    gboolean compares, adds;
+    char *room;      /* For the next step. */
+    double *scratch; /* For a piece of a past that is stored. */
+} Pass;
+
+/* NULL where it cannot be read. */
+static const void *
+fetch_before(const Pass *pass, uint64_t first, size_t count)
+{
+    const TspHost *host = pass->reading->host;
+    const Past *past = pass->reading->past;
+    if (past->copy != NULL)
+        return (const char *)past->copy + first * pass->size;
+
+    TspDtype dtype = past->stored->view.dtype == TSP_F32 ? TSP_F32 : TSP_F64;
+    if (host->read(host, past->stored, first, count, dtype, pass->scratch) < 0)
+        return NULL;
+    for (size_t i = 0; dtype != pass->dtype && i < count; i++)
+        memcpy((char *)pass->scratch + i * sizeof(float), &(float){(float)pass->scratch[i]},
+               sizeof(float));
+    return pass->scratch;
+}
+
+static void
+visit_piece(void *context, uint64_t first, size_t count, const void *elements)
+{
+    Pass *pass = context;
+    Reading *reading = pass->reading;
+    Piece piece = {elements, NULL, count, pass->dtype};
+    if (pass->compares && (piece.before = fetch_before(pass, first, count)) == NULL) {
+        pass->compares = FALSE;
+        reading->past_obstacles = OBSTACLE_NO_VALUES;
+    }
+    if (pass->compares && pass->adds)
+        add_changes(&piece, &reading->sums);
+
+    for (Look *look = reading->looks; look < reading->looks + reading->look_count; look++) {
+        const Watch *watch = look->watch;
+        if (watch_uses(watch, STAT_RANGE_PERCENTAGE))
+            look->in_range += count_in_range(&piece, watch->range_start, watch->range_end);
+        if (pass->compares && watch_uses(watch, STAT_CHANGED) && !look->changed)
+            look->changed = has_changed(&piece, &watch->tolerance, watch->equal_nan);
+    }
+    if (pass->room != NULL)
+        memcpy(pass->room + first * pass->size, elements, count * pass->size);
+}
+
+static guint
+past_obstacles(const Past *past, const TspTensor *tensor, TspDtype dtype)
+{
+    if (past == NULL || past->had_no_room)
+        return OBSTACLE_MEMORY;
+    if (!past->seen || past->step >= tensor->op->step ||
+        (past->copy == NULL && past->stored == NULL) || past->count == 0)
+        return OBSTACLE_NO_PREVIOUS;
+    return past->count != tsp_view_count(&tensor->view) || past->dtype != dtype ? OBSTACLE_UNLIKE
+                                                                                : 0;
+}
+
+void
+reading_take(Reading *reading, History *history, gboolean remember)
+{
+    const TspHost *host = reading->host;
+    const TspTensor *tensor = reading->tensor;
+    Past *past = reading->past;
+    Pass pass = {reading, history_dtype(host, tensor)};
+    pass.size = host->dtype(pass.dtype)->size;
+    gboolean counts = FALSE;
+    for (size_t i = 0; i < reading->look_count; i++) {
+        counts |= watch_uses(reading->looks[i].watch, STAT_RANGE_PERCENTAGE);
+        pass.adds |= watch_uses(reading->looks[i].watch, STAT_UPDATE_RATIO);
+        pass.compares |= watch_needs_previous(reading->looks[i].watch);
+    }
+
+    reading->past_obstacles = past_obstacles(past, tensor, pass.dtype);
+    reading->previous_step = past != NULL ? past->step : 0;
+    if (past != NULL && pass.compares && reading->past_obstacles == 0 && past->copy == NULL &&
+        (pass.scratch = g_try_new(double, MIN(past->count, TSP_PIECE_ELEMENTS))) == NULL)
+        reading->past_obstacles = OBSTACLE_MEMORY;
+    pass.compares &= reading->past_obstacles == 0;
+
+    gboolean has_values = tensor_has_values(tensor);
+    /* Stored values that nothing reads now are read when the next step needs them. */
+    if (past != NULL && remember && has_values &&
+        (reading->look_count > 0 || tensor->view.data != NULL))
+        pass.room = history_make_room(history, past, tensor);
+    if (has_values && (counts || pass.compares || pass.room != NULL))
+        reading->scanned = host->scan(host, tensor, pass.dtype, visit_piece, &pass) == 0;
+    if (past != NULL)
+        history_advance(history, past, tensor, remember, pass.room, reading->scanned);
+    g_free(pass.scratch);
+}
+
+/* Unlike the host's, this does not count the tensor as unchecked. */
+static const TspSummary *
+summary_with(const Reading *reading, uint32_t parts)
+{
+    const TspTensor *tensor = reading->tensor;
+    if (tensor_has_values(tensor))
+        return reading->host->summary(reading->host, tensor, parts);
+    return tensor->summary != NULL && (tensor->summary->parts & parts) == parts ? tensor->summary
+                                                                                : NULL;
+}
+
+guint
+reading_nonfinite(const Reading *reading)
+{
+    /* A live tensor then needs no summary at all. */
+    if (reading->scanned && reading->sums.finite == tsp_view_count(&reading->tensor->view))
+        return 0;
+    const TspSummary *summary = summary_with(reading, TSP_SUMMARY_NONFINITE);
+    return summary == NULL ? 0
+                           : (summary->nan > 0 ? OBSTACLE_NAN : 0) |
+                                 (summary->pos_inf + summary->neg_inf > 0 ? OBSTACLE_INF : 0);
+}
+
+static double
+blocked(guint *obstacles, guint reasons)
+{
+    *obstacles |= reasons;
+    return NAN;
+}
+
+static double
+change_statistic(const Reading *reading, const Look *look, Statistic statistic, guint *obstacles)
+{
+    if (!tensor_has_values(reading->tensor) || (reading->past_obstacles == 0 && !reading->scanned))
+        return blocked(obstacles, OBSTACLE_NO_VALUES);
+    if (reading->past_obstacles != 0)
+        return blocked(obstacles, reading->past_obstacles);
+    if (statistic == STAT_CHANGED)
+        return look->changed;
+
+    const ChangeSums *sums = &reading->sums;
+    gboolean finite_only = look->watch->finite_only;
+    if (sums->finite < (finite_only ? 1 : tsp_view_count(&reading->tensor->view)))
+        return blocked(obstacles,
+                       (finite_only ? 0 : reading_nonfinite(reading)) ?: OBSTACLE_UNLIKE);
+    if (sums->before == 0 && look->watch->nonzero_only)
+        return NAN;
+    double count = (double)sums->finite;
+    return sums->change == 0 ? 0
+                             : sums->change / count / (sums->before / count + look->watch->epsilon);
+}
+
+/* What the non-finite elements make of a statistic, or 0 where they leave it to the others. */
+static double
+nonfinite_statistic(const TspSummary *summary, Statistic statistic)
+{
+    gboolean above = summary->pos_inf > 0, below = summary->neg_inf > 0;
+    if (statistic == STAT_ZERO_PERCENTAGE || statistic == STAT_RANGE_PERCENTAGE)
+        return 0;
+    if (summary->nan > 0 || !(above || below))
+        return summary->nan > 0 ? NAN : 0;
+
+    gboolean alike = MAX(summary->pos_inf, summary->neg_inf) == summary->count;
+    switch (statistic) {
+    case STAT_MAX:
+        return above ? INFINITY : alike ? -INFINITY : 0;
+    case STAT_MIN:
+        return below ? -INFINITY : alike ? INFINITY : 0;
+    case STAT_MAX_MIN:
+        return alike ? NAN : INFINITY;
+    case STAT_MEAN:
+        return above && below ? NAN : above ? INFINITY : -INFINITY;
+    case STAT_SD:
+        return NAN;
+    default:
+        return INFINITY;
+    }
+}
+
+static double
+range_percentage(const Look *look, const TspSummary *summary, uint64_t counted)
+{
+    const Watch *watch = look->watch;
+    uint64_t inside = look->in_range;
+    if (watch->nonzero_only && watch->range_start <= 0 && watch->range_end >= 0)
+        inside -= summary->zero;
+    if (watch->finite_only)
+        inside -= (watch->range_start == -INFINITY ? summary->neg_inf : 0) +
+                  (watch->range_end == INFINITY ? summary->pos_inf : 0);
+    return 100.0 * (double)inside / (double)(counted - (watch->nonzero_only ? summary->zero : 0));
+}
+
+/* `counted` is the number of elements that a percentage is of. */
+static double
+finite_statistic(const Look *look, const TspSummary *summary, Statistic statistic, uint64_t finite,
+                 uint64_t counted)
+{
+    double scale =
+        look->watch->nonzero_only ? (double)finite / (double)(finite - summary->zero) : 1;
+    switch (statistic) {
+    case STAT_MAX:
+        return summary->max;
+    case STAT_MIN:
+        return summary->min;
+    case STAT_MAX_MIN:
+        return summary->max - summary->min;
+    case STAT_ABS_MAX:
+        return fmax(fabs(summary->max), fabs(summary->min));
+    case STAT_MEAN:
+        return summary->mean * scale;
+    case STAT_ABS_MEAN:
+        return summary->abs_mean * scale;
+    case STAT_SD:
+        return finite < 2 ? 0 : summary->std * sqrt((double)finite / (double)(finite - 1));
+    case STAT_ZERO_PERCENTAGE:
+        return 100.0 * (double)summary->zero / (double)counted;
+    default:
+        return range_percentage(look, summary, counted);
+    }
+}
+
+static double
+value_statistic(const Reading *reading, const Look *look, const TspSummary *summary,
+                Statistic statistic, guint *obstacles)
+{
+    static const uint32_t parts[] = {
+        [STAT_MAX] = TSP_SUMMARY_RANGE,     [STAT_MIN] = TSP_SUMMARY_RANGE,
+        [STAT_MAX_MIN] = TSP_SUMMARY_RANGE, [STAT_ABS_MAX] = TSP_SUMMARY_RANGE,
+        [STAT_MEAN] = TSP_SUMMARY_MEAN,     [STAT_ABS_MEAN] = TSP_SUMMARY_ABS_MEAN,
+        [STAT_SD] = TSP_SUMMARY_STD,        [STAT_ZERO_PERCENTAGE] = TSP_SUMMARY_SIGNS,
+        [STAT_RANGE_PERCENTAGE] = 0};
+    const Watch *watch = look->watch;
+    double settled = watch->finite_only ? 0 : nonfinite_statistic(summary, statistic);
+    if (settled != 0)
+        return isnan(settled) ? blocked(obstacles, reading_nonfinite(reading)) : settled;
+
+    summary = summary_with(reading, TSP_SUMMARY_NONFINITE | parts[statistic] |
+                                        (watch->nonzero_only ? TSP_SUMMARY_SIGNS : 0));
+    if (summary == NULL || (statistic == STAT_RANGE_PERCENTAGE && !reading->scanned))
+        return blocked(obstacles, OBSTACLE_NO_VALUES);
+    uint64_t finite = summary->count - summary->nan - summary->pos_inf - summary->neg_inf;
+    uint64_t counted = watch->finite_only ? finite : summary->count;
+    return counted == (watch->nonzero_only ? summary->zero : 0)
+               ? NAN
+               : finite_statistic(look, summary, statistic, finite, counted);
+}
+
+double
+reading_statistic(const Reading *reading, const Look *look, Statistic statistic, guint *obstacles)
+{
+    const TspTensor *tensor = reading->tensor;
+    if (statistic == STAT_OVERFLOWED) {
+        const TspValue *flag = tsp_value_get(&tensor->op->attributes, "overflow");
+        return flag->type == TSP_VALUE_BOOL ? (double)flag->integer
+                                            : blocked(obstacles, OBSTACLE_NO_OVERFLOW_FLAG);
+    }
+    if (tsp_view_count(&tensor->view) == 0)
+        return NAN;
+    if (statistic == STAT_UPDATE_RATIO || statistic == STAT_CHANGED)
+        return change_statistic(reading, look, statistic, obstacles);
+
+    const TspSummary *summary = summary_with(reading, TSP_SUMMARY_NONFINITE);
+    if (summary == NULL)
+        return blocked(obstacles, OBSTACLE_NO_VALUES);
+    if (statistic < STAT_NAN_COUNT)
+        return value_statistic(reading, look, summary, statistic, obstacles);
+    return (double)((statistic != STAT_INF_COUNT ? summary->nan : 0) +
+                    (statistic != STAT_NAN_COUNT ? summary->pos_inf + summary->neg_inf : 0));
+}

@@ -1,0 +1,235 @@
+/* Reports the tensors that meet a user's conditions. */
+#include "plugins/analysis/watchpoints/outcome.h"
+#include "plugins/common/format.h"
+#include "plugins/common/tensor.h"
+
+#include <inttypes.h>
+#include <tenspect/plugin.h>
+
+enum {
+    MOST_NAMES = 20000 /* To make suggestions from. */
+};
+
+typedef struct {
+    GPtrArray *watches;
+    Look *looks; /* Room for one of each. */
+    History *history;
+    GHashTable *names;
+    gboolean records, out_of_room;
+    uint64_t most_hits;
+    /* The latest finding of another stage on NaN or Inf. */
+    uint64_t nonfinite_op, nonfinite_finding;
+} Watchpoints;
+
+static int
+add_watches(const TspHost *host, GPtrArray *watches, const TspValue *list,
+            Watch *(*read)(const TspHost *, const TspValue *))
+{
+    for (size_t i = 0; i < list->count; i++) {
+        Watch *watch = read(host, &list->items[i]);
+        if (watch == NULL)
+            return -1;
+        watch->number = watches->len;
+        g_ptr_array_add(watches, watch);
+    }
+    return 0;
+}
+
+static int
+watchpoints_open(const TspHost *host, void *state)
+{
+    Watchpoints *self = state;
+    uint64_t mebibytes = (uint64_t)host->option(host, "memory_mib")->integer;
+    self->watches = g_ptr_array_new_with_free_func((GDestroyNotify)watch_free);
+    self->history = history_new(host, MIN(mebibytes, UINT64_MAX >> 20) << 20);
+    self->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    self->records = host->option(host, "records")->integer != 0;
+    self->most_hits = (uint64_t)host->option(host, "most_hits")->integer;
+    if (add_watches(host, self->watches, host->option(host, "watch"), watch_from_options) < 0 ||
+        add_watches(host, self->watches, host->option(host, "ask"), watch_from_line) < 0)
+        return -1;
+    self->looks = g_new(Look, self->watches->len);
+    if (self->most_hits == 0)
+        return host->fail_at(host, host->option(host, "most_hits"), "most_hits must be at least 1");
+    return self->watches->len > 0 ? 0 : host->fail(host, "there is nothing to 'watch'");
+}
+
+static void
+watchpoints_close(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    Watchpoints *self = state;
+    g_ptr_array_unref(self->watches);
+    history_free(self->history);
+    g_hash_table_unref(self->names);
+    g_free(self->looks);
+}
+
+static void
+note_name(Watchpoints *self, const char *name)
+{
+    if (g_hash_table_size(self->names) < MOST_NAMES && !g_hash_table_contains(self->names, name))
+        g_hash_table_add(self->names, g_strdup(name));
+}
+
+static int
+report_lack_of_room(const TspHost *host, const TspTensor *tensor)
+{
+    g_autofree char *name = format_printable(tensor->name);
+    g_autofree char *message = g_strdup_printf(
+        "there was no room to hold %s until its next step, so its changes are not watched, and "
+        "perhaps those of later tensors\nraise memory_mib, which is %" PRId64 ", or watch less",
+        name, host->option(host, "memory_mib")->integer);
+    TspFinding finding = {.kind = "incomplete", .severity = TSP_WARNING, .message = message};
+    return tensor_report(host, tensor, -1, finding) != 0 ? 0 : -1;
+}
+
+static int
+conclude(Watchpoints *self, const Reading *reading, const Look *look)
+{
+    const TspHost *host = reading->host;
+    Watch *watch = look->watch;
+    Outcome outcome;
+    outcome_judge(&outcome, reading, look);
+    gboolean from_nonfinite = outcome_is_from_nonfinite(&outcome);
+    watch->selected++;
+    watch->judged += outcome.judged || from_nonfinite;
+    watch->obstacles |= outcome.obstacles;
+    if ((outcome.obstacles & (OBSTACLE_MEMORY | OBSTACLE_NO_VALUES | OBSTACLE_UNLIKE)) &&
+        watch->unmatched == UNMATCHED_ERROR)
+        host->skip(host, reading->tensor);
+    if (self->records) {
+        outcome_record(&outcome);
+        return 0;
+    }
+
+    if ((outcome.obstacles & OBSTACLE_MEMORY) && !self->out_of_room) {
+        self->out_of_room = TRUE;
+        if (report_lack_of_room(host, reading->tensor) < 0)
+            return -1;
+    }
+    if ((!outcome.hit && !from_nonfinite) || ++watch->hits > self->most_hits)
+        return 0;
+    gboolean follows = from_nonfinite && self->nonfinite_op == reading->tensor->op->id;
+    return outcome_report(&outcome, follows ? self->nonfinite_finding : 0);
+}
+
+static int
+see_tensor(const TspHost *host, Watchpoints *self, const TspTensor *tensor)
+{
+    Reading reading = {.host = host, .tensor = tensor, .looks = self->looks};
+    gboolean remember = FALSE, lacks_name = FALSE, has_entry = FALSE;
+    for (guint i = 0; i < self->watches->len; i++) {
+        Watch *watch = self->watches->pdata[i];
+        Selection selection = selector_test(watch->selector, tensor);
+        lacks_name |= watch->unmatched != UNMATCHED_IGNORE && selector_lacks_name(watch->selector);
+        gboolean is_init = watch->condition == &conditions[CONDITION_INIT];
+        if (selection == SELECTED_NOT)
+            continue;
+        if (!has_entry && (is_init || watch_needs_previous(watch))) {
+            reading.past = history_find(self->history, tensor);
+            has_entry = TRUE;
+        }
+        remember |= watch_needs_previous(watch) && selection != SELECTED_LAST;
+        gboolean is_past_init = is_init && reading.past != NULL && reading.past->seen &&
+                                selector_has_step(watch->selector, reading.past->step);
+        if (selection != SELECTED_LATER && !is_past_init)
+            reading.looks[reading.look_count++] = (Look){watch};
+    }
+    if (lacks_name) {
+        note_name(self, tensor->op->name);
+        note_name(self, tensor->name);
+    }
+
+    reading_take(&reading, self->history, remember);
+    for (size_t i = 0; i < reading.look_count; i++) {
+        if (conclude(self, &reading, &reading.looks[i]) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int
+watchpoints_event(const TspHost *host, void *state, const TspEvent *event)
+{
+    Watchpoints *self = state;
+    if (event->type == TSP_EVENT_FINDING && event->op != NULL &&
+        event->finding->severity != TSP_WARNING && g_str_equal(event->finding->kind, "nonfinite")) {
+        self->nonfinite_op = event->op->id;
+        self->nonfinite_finding = event->finding->id;
+    }
+    return event->type == TSP_EVENT_TENSOR ? see_tensor(host, self, event->tensor) : 0;
+}
+
+/* Why the watchpoint has checked nothing, or less than it was asked to; or NULL. */
+static char *
+complaint(const Watchpoints *self, const Watch *watch)
+{
+    char *text =
+        selector_complaint(watch->selector, watch->unmatched == UNMATCHED_ERROR, self->names);
+    if (text != NULL || watch->judged > 0)
+        return text;
+    const char *reason =
+        watch->obstacles & OBSTACLE_NO_OVERFLOW_FLAG ? "the source has no overflow flags"
+        : watch->obstacles & OBSTACLE_NO_VALUES
+            ? "the source has neither the values nor the statistics that it needs"
+        : watch->obstacles & OBSTACLE_MEMORY      ? "memory_mib is too small"
+        : watch->obstacles & OBSTACLE_UNLIKE      ? "the step before has other sizes or types"
+        : watch->obstacles & OBSTACLE_NO_PREVIOUS ? "there is no earlier step to compare with"
+                                                  : "no element counts";
+    return g_strdup_printf("it selected %s and could judge none: %s",
+                           format_count(watch->selected, "tensor").text, reason);
+}
+
+static void
+give_tally(const TspHost *host, const Watchpoints *self, const Watch *watch)
+{
+    const TspValue members[] = {TSP_INT("watchpoint", watch->number),
+                                TSP_TEXT("name", watch->label),
+                                TSP_INT("selected", watch->selected),
+                                TSP_INT("judged", watch->judged), TSP_INT("hits", watch->hits)};
+    host->row(host, "watchpoints", &(TspValue)TSP_MAP(NULL, members, G_N_ELEMENTS(members)));
+    if (watch->judged > 0)
+        host->print(host, "%s: %s in %s\n", watch->label, format_count(watch->hits, "hit").text,
+                    format_count(watch->judged, "tensor").text);
+    if (watch->hits > self->most_hits)
+        host->notice(host, "%s: only the first %s are listed", watch->label,
+                     format_count(self->most_hits, "hit").text);
+}
+
+static int
+watchpoints_finish(const TspHost *host, void *state)
+{
+    const Watchpoints *self = state;
+    int status = 0;
+    for (guint i = 0; i < self->watches->len; i++) {
+        const Watch *watch = self->watches->pdata[i];
+        if (watch->unmatched == UNMATCHED_IGNORE && watch->hits == 0)
+            continue;
+        give_tally(host, self, watch);
+        g_autofree char *text =
+            watch->unmatched != UNMATCHED_IGNORE ? complaint(self, watch) : NULL;
+        if (text != NULL && (watch->unmatched == UNMATCHED_NOTICE || status < 0))
+            host->notice(host, "%s: %s", watch->label, text);
+        else if (text != NULL)
+            status = host->fail_at(host, watch->place, "%s: %s", watch->label, text);
+    }
+    return status;
+}
+
+static const TspOption options[] = {
+    {"watch", TSP_OPTION_MAP, .flags = TSP_OPTION_LIST, .help = "the watchpoints",
+     .members = watch_options},
+    {"ask", .flags = TSP_OPTION_LIST, .help = "more of them, each as CONDITION[=VALUE][@GLOB]"},
+    {"ignore", .flags = TSP_OPTION_LIST, .help = "globs for ops or tensors that none looks at"},
+    {"memory_mib", TSP_OPTION_INT, "1024", "the most memory for copies of the previous step",
+     TSP_OPTION_NONNEGATIVE},
+    {"most_hits", TSP_OPTION_INT, "10000", "the most findings for one watchpoint",
+     TSP_OPTION_NONNEGATIVE},
+    {"records", TSP_OPTION_FLAG, "false",
+     "give rows with MindSpore's error codes instead of findings"},
+    {0},
+};
+
+TSP_ANALYSIS(.name = "watchpoints", .summary = "reports tensors that meet conditions",
+             .options = options, .state_size = sizeof(Watchpoints), .open = watchpoints_open,
+             .close = watchpoints_close, .event = watchpoints_event, .finish = watchpoints_finish);

@@ -1,0 +1,119 @@
+#include "plugins/source/mindspore/csv.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    LARGEST_FILE = 1 << 30,
+    SAMPLED_BYTES = 4096
+};
+
+struct Csv {
+    char *text, *at;
+    char separator;
+    GPtrArray *fields;
+    guint line, next_line;
+};
+
+/* Takes over `bytes`. */
+static char *
+decode(char *bytes, gsize size, GError **error)
+{
+    g_autofree char *text = bytes;
+    if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
+        return g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, NULL, error);
+    if (strlen(text) == size)
+        return g_steal_pointer(&text);
+    g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "it is not text");
+    return NULL;
+}
+
+/* A comma may also be a decimal mark or part of a shape, so the others come first. */
+static char
+guess_separator(const char *text)
+{
+    size_t length = strnlen(text, SAMPLED_BYTES);
+    for (const char *each = "\t;|"; *each != '\0'; each++) {
+        if (memchr(text, *each, length) != NULL)
+            return *each;
+    }
+    return ',';
+}
+
+Csv *
+csv_open(const char *path, GError **error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR))
+        return NULL;
+    if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE)) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "%s: %s", path,
+                    S_ISREG(status.st_mode) ? "over the limit of 1 GiB" : "not a regular file");
+        return NULL;
+    }
+    char *text = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &text, &size, error) ||
+        (text = decode(text, size, error)) == NULL) {
+        g_prefix_error(error, "%s: ", path);
+        return NULL;
+    }
+    Csv csv = {text, text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0), guess_separator(text),
+               g_ptr_array_new(), .next_line = 1};
+    return g_memdup2(&csv, sizeof csv);
+}
+
+void
+csv_free(Csv *csv)
+{
+    g_free(csv->text);
+    g_ptr_array_unref(csv->fields);
+    g_free(csv);
+}
+
+/* Unquotes a field where it lies, and returns the character that ended it. */
+static char
+take_field(Csv *csv)
+{
+    char *field = csv->at + strspn(csv->at, " "), *from = field, *to = field;
+    gboolean quoted = *from == '"';
+    /* A quote that is never closed must not swallow the rows after it, and no field has lines. */
+    for (from += quoted; *from != '\0' && *from != '\n' && *from != '\r'; from++) {
+        if (!quoted && *from == csv->separator)
+            break;
+        if (quoted && *from == '"' && from[1] != '"') {
+            quoted = FALSE;
+            continue;
+        }
+        from += quoted && *from == '"';
+        *to++ = *from;
+    }
+    char end = *from;
+    csv->at = from + (end != '\0') + (end == '\r' && from[1] == '\n');
+    *to = '\0';
+    g_ptr_array_add(csv->fields, g_strstrip(field));
+    return end;
+}
+
+const GPtrArray *
+csv_next(Csv *csv)
+{
+    while (*csv->at != '\0') {
+        g_ptr_array_set_size(csv->fields, 0);
+        csv->line = csv->next_line++;
+        while (take_field(csv) == csv->separator)
+            continue;
+        for (guint i = 0; i < csv->fields->len; i++) {
+            if (*(char *)csv->fields->pdata[i] != '\0')
+                return csv->fields;
+        }
+    }
+    return NULL;
+}
+
+guint
+csv_line(const Csv *csv)
+{
+    return csv->line;
+}

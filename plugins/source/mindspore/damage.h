@@ -1,0 +1,9 @@
+/* One bad file must not hide the others, nor may it pass for clean. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/host.h>
+
+/* Reports "PATH: REASON" as unreadable. `op` and `path` are optional. Returns 0 or -1. */
+int damage_report(const TspHost *host, const TspOp *op, const char *path, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);

@@ -1,0 +1,32 @@
+/* Finds the folders that hold a dump's iterations, without looking into them. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+enum {
+    STEP_INIT = -1
+};
+
+typedef struct {
+    char *path;
+    char *rank_path; /* The folder with the execution order; may be NULL. */
+    char *net;       /* NULL where the layout does not say. */
+    int64_t rank, graph, step;
+    gboolean constants; /* It holds a graph's constants, and counts as step 0. */
+    gboolean legacy;    /* Of a layout from before there were histories. */
+} Folder;
+
+typedef struct {
+    GPtrArray *folders;    /* By step, then rank, net and graph. */
+    GPtrArray *strays;     /* Paths that are no part of the dump. */
+    GPtrArray *unreadable; /* Messages about folders that cannot be listed. */
+    gboolean has_many_nets;
+} Layout;
+
+gboolean layout_recognize(const char *path);
+/* Has no folders if `path` is not recognised. */
+Layout *layout_read(const char *path);
+/* The one folder that holds `file`. */
+Layout *layout_around(const char *file);
+void layout_free(Layout *layout);

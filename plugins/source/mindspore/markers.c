@@ -1,0 +1,79 @@
+#include "plugins/source/mindspore/markers.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    gboolean claimed;
+    char file[];
+} Marker;
+
+static char *
+key_of(const Entry *entry)
+{
+    return g_strdup_printf("%" PRId64 ".%" PRId64, entry->task, entry->stream);
+}
+
+GHashTable *
+markers_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
+void
+markers_add(GHashTable *markers, const Entry *entry)
+{
+    g_autofree char *key = key_of(entry);
+    if (g_hash_table_contains(markers, key))
+        return;
+    Marker *marker = g_malloc0(sizeof(Marker) + strlen(entry->file) + 1);
+    memcpy(marker->file, entry->file, strlen(entry->file) + 1);
+    g_hash_table_insert(markers, g_steal_pointer(&key), marker);
+}
+
+void
+markers_add_beside(GHashTable *markers, const Folder *folder)
+{
+    if (folder->rank_path == NULL || folder->constants)
+        return;
+    g_autofree char *path =
+        g_strdup_printf("%s/debug_files/%" PRId64, folder->rank_path, folder->step);
+    g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+    g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
+    for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
+        Entry entry;
+        if (entry_parse(&entry, name, strings) && entry.form == FORM_MARKER) {
+            entry.file = name;
+            markers_add(markers, &entry);
+        }
+    }
+}
+
+gboolean
+markers_claim(GHashTable *markers, const Entry *entry)
+{
+    g_autofree char *key = g_hash_table_size(markers) > 0 ? key_of(entry) : NULL;
+    Marker *marker = key != NULL ? g_hash_table_lookup(markers, key) : NULL;
+    if (marker != NULL)
+        marker->claimed = TRUE;
+    return marker != NULL;
+}
+
+static int
+compare_files(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+GPtrArray *
+markers_unclaimed(GHashTable *markers)
+{
+    GPtrArray *files = g_ptr_array_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, markers);
+    for (Marker *marker; g_hash_table_iter_next(&each, NULL, (void **)&marker);) {
+        if (!marker->claimed)
+            g_ptr_array_add(files, marker->file);
+    }
+    g_ptr_array_sort(files, compare_files);
+    return files;
+}

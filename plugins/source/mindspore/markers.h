@@ -1,0 +1,16 @@
+/* The files by which an Ascend device says that a task has overflowed. */
+#pragma once
+
+#include "plugins/source/mindspore/entry.h"
+#include "plugins/source/mindspore/layout.h"
+
+/* A set for one step of one rank. */
+GHashTable *markers_new(void);
+void markers_add(GHashTable *markers, const Entry *entry);
+/* Those in the rank's debug_files. */
+void markers_add_beside(GHashTable *markers, const Folder *folder);
+
+/* Whether the entry's task has a marker, which then is accounted for. */
+gboolean markers_claim(GHashTable *markers, const Entry *entry);
+/* The file names of those that no entry has claimed, in order. They belong to the set. */
+GPtrArray *markers_unclaimed(GHashTable *markers);

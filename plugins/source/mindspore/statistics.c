@@ -1,0 +1,312 @@
+/*
+ * Up to MindSpore 2.2 the statistics are over the finite elements, as ours are. Later, NaN and Inf
+ * enter them. A row does not say which it is, so a number is taken only where both would agree.
+ */
+#include "plugins/source/mindspore/statistics.h"
+
+#include "plugins/source/mindspore/csv.h"
+#include "plugins/source/mindspore/damage.h"
+
+#include <math.h>
+
+typedef enum {
+    COLUMN_NAME,
+    COLUMN_DIRECTION,
+    COLUMN_SLOT,
+    COLUMN_DTYPE,
+    COLUMN_SHAPE,
+    COLUMN_TYPE, /* The first that may be missing. */
+    COLUMN_TASK, /* The first that is only ever a number. */
+    COLUMN_STREAM,
+    COLUMN_TIMESTAMP,
+    COLUMN_MAX,
+    COLUMN_MIN,
+    COLUMN_MEAN,
+    COLUMN_L2,
+    COLUMN_ELEMENTS, /* The first of the counts. */
+    COLUMN_NAN,
+    COLUMN_POS_INF,
+    COLUMN_NEG_INF,
+    COLUMN_ZERO,
+    COLUMN_NEGATIVE,
+    COLUMN_POSITIVE,
+    COLUMN_COUNT
+} Column;
+
+static const char *const headings[COLUMN_COUNT] = {
+    "Op Name", "IO", "Slot", "Data Type", "Shape", "Op Type", "Task ID", "Stream ID", "Timestamp",
+    "Max Value", "Min Value", "Avg Value", "L2Norm Value", "Count", "NaN Count",
+    "Positive Inf Count", "Negative Inf Count", "Zero Count",
+    /* These two count the elements below and above zero. */
+    "Negative Zero Count", "Positive Zero Count"};
+
+typedef struct {
+    const TspHost *host;
+    int places[COLUMN_COUNT]; /* -1 for a column that is missing. */
+    guint width;
+    /* Of the row that is being read. */
+    const GPtrArray *fields;
+    gboolean known[COLUMN_COUNT];
+    double numbers[COLUMN_COUNT];
+} Table;
+
+static gboolean
+is_heading(const char *text, const char *heading)
+{
+    for (; *heading != '\0'; heading++, text++) {
+        if (g_ascii_tolower(*heading) != g_ascii_tolower(*text == '_' ? ' ' : *text))
+            return FALSE;
+    }
+    return *text == '\0';
+}
+
+/* Leaves the table alone if the row is no header. */
+static gboolean
+take_header(Table *table, const GPtrArray *fields)
+{
+    Table found = {.host = table->host};
+    for (Column column = 0; column < COLUMN_COUNT; column++) {
+        guint place = 0;
+        while (place < fields->len && !is_heading(fields->pdata[place], headings[column]))
+            place++;
+        if (place == fields->len && column < COLUMN_TYPE)
+            return FALSE;
+        found.places[column] = place < fields->len ? (int)place : -1;
+        found.width = MAX(found.width, (guint)(found.places[column] + 1));
+    }
+    *table = found;
+    return TRUE;
+}
+
+static char *
+field(const Table *table, Column column)
+{
+    return table->places[column] >= 0 ? table->fields->pdata[table->places[column]] : "";
+}
+
+/* Returns the column that is no number, or COLUMN_COUNT. */
+static Column
+read_numbers(Table *table)
+{
+    for (Column column = COLUMN_TASK; column < COLUMN_COUNT; column++) {
+        g_autofree char *text = g_strdelimit(g_strdup(field(table, column)), ",", '.');
+        char *end = NULL;
+        double number = table->numbers[column] = g_ascii_strtod(text, &end);
+        gboolean is_count = column >= COLUMN_ELEMENTS || column < COLUMN_MAX;
+        gboolean is_flag =
+            g_ascii_strcasecmp(text, "true") == 0 || g_ascii_strcasecmp(text, "false") == 0;
+        table->known[column] = is_flag || (end != text && *end == '\0');
+        if (is_flag)
+            table->numbers[column] = g_ascii_tolower(*text) == 't';
+        else if (table->known[column]
+                     ? is_count && !(number >= 0 && number < 0x1p62 && number == floor(number))
+                     : *text != '\0' && g_ascii_strcasecmp(text, "null") != 0)
+            return column;
+    }
+    return COLUMN_COUNT;
+}
+
+/* "(2,3)". A spreadsheet takes "(6)" for an accountant's -6. NULL if it is no shape. */
+static Row *
+row_with_shape(const char *text, int64_t element_size)
+{
+    int64_t shape[TSP_MAX_DIMS], bytes = MAX(element_size, 1);
+    int32_t ndim = 0;
+    const char *at = text + (*text == '(' || *text == '[' || *text == '-');
+    for (char *end; at += strspn(at, ", "), g_ascii_isdigit(*at); at = end) {
+        if (ndim == TSP_MAX_DIMS || (shape[ndim] = g_ascii_strtoll(at, &end, 10)) == G_MAXINT64 ||
+            __builtin_mul_overflow(bytes, MAX(shape[ndim], 1), &bytes))
+            return NULL;
+        ndim++;
+    }
+    if (*text == '\0' || !g_str_equal(at, *text == '(' ? ")" : *text == '[' ? "]" : ""))
+        return NULL;
+    Row *row = g_malloc0(sizeof(Row) + ndim * sizeof *shape);
+    row->ndim = ndim;
+    memcpy(row->shape, shape, ndim * sizeof *shape);
+    row->summary.count = tsp_view_count(&(TspView){.ndim = ndim, .shape = shape});
+    return row;
+}
+
+static gboolean
+is_finite(const Table *table, Column column)
+{
+    return table->known[column] && isfinite(table->numbers[column]);
+}
+
+static gboolean
+is_nan(const Table *table, Column column)
+{
+    return table->known[column] && isnan(table->numbers[column]);
+}
+
+static uint64_t
+count_or(const Table *table, Column column, gboolean otherwise)
+{
+    return table->known[column] ? (uint64_t)table->numbers[column] : (uint64_t)otherwise;
+}
+
+/* Without their counts, the other statistics may still show whether there is NaN or Inf. */
+static void
+take_nonfinite(const Table *table, TspSummary *summary)
+{
+    const gboolean *known = table->known;
+    const double *numbers = table->numbers;
+    summary->nan = count_or(table, COLUMN_NAN,
+                            is_nan(table, COLUMN_MAX) || is_nan(table, COLUMN_MIN) ||
+                                is_nan(table, COLUMN_L2));
+    summary->pos_inf =
+        count_or(table, COLUMN_POS_INF, known[COLUMN_MAX] && numbers[COLUMN_MAX] == INFINITY);
+    summary->neg_inf =
+        count_or(table, COLUMN_NEG_INF, known[COLUMN_MIN] && numbers[COLUMN_MIN] == -INFINITY);
+
+    gboolean counted = known[COLUMN_NAN] && known[COLUMN_POS_INF] && known[COLUMN_NEG_INF];
+    gboolean has_some = summary->nan + summary->pos_inf + summary->neg_inf > 0;
+    /* A mean that is not finite has no other cause, if the extremes were not asked for. */
+    if (!counted && !has_some && known[COLUMN_MEAN] && !is_finite(table, COLUMN_MEAN) &&
+        !(is_finite(table, COLUMN_MAX) && is_finite(table, COLUMN_MIN)) && summary->count > 0) {
+        *(isnan(numbers[COLUMN_MEAN]) ? &summary->nan
+          : numbers[COLUMN_MEAN] > 0  ? &summary->pos_inf
+                                      : &summary->neg_inf) = 1;
+        has_some = TRUE;
+    }
+    gboolean has_none = (is_finite(table, COLUMN_MAX) && is_finite(table, COLUMN_MIN)) ||
+                        is_finite(table, COLUMN_MEAN) || is_finite(table, COLUMN_L2);
+    if (counted || has_some || has_none)
+        summary->parts |= TSP_SUMMARY_NONFINITE;
+    if (has_some && !counted)
+        table->host->notice(table->host, "statistic.csv does not count NaN and Inf, so a count of "
+                                         "1 stands for 1 or more");
+}
+
+static void
+take_signs(const Table *table, TspSummary *summary)
+{
+    if (!table->known[COLUMN_ZERO] || !table->known[COLUMN_NEGATIVE] ||
+        !table->known[COLUMN_POSITIVE])
+        return;
+    summary->zero = count_or(table, COLUMN_ZERO, 0);
+    summary->negative = count_or(table, COLUMN_NEGATIVE, 0);
+    summary->positive = count_or(table, COLUMN_POSITIVE, 0);
+    uint64_t numbers = summary->zero + summary->negative + summary->positive + summary->nan;
+    if (numbers == summary->count && summary->positive >= summary->pos_inf &&
+        summary->negative >= summary->neg_inf) {
+        summary->positive -= summary->pos_inf;
+        summary->negative -= summary->neg_inf;
+    } else if (numbers + summary->pos_inf + summary->neg_inf != summary->count) {
+        return;
+    }
+    summary->parts |= TSP_SUMMARY_SIGNS;
+}
+
+static int64_t
+as_integer(double number, TspDtype dtype)
+{
+    if (dtype == TSP_U64)
+        return number >= 0x1p64 ? -1 : (int64_t)(uint64_t)MAX(number, 0);
+    return number >= 0x1p63 ? G_MAXINT64 : (int64_t)MAX(number, -0x1p63);
+}
+
+static void
+take_summary(const Table *table, Row *row)
+{
+    TspSummary *summary = &row->summary;
+    take_nonfinite(table, summary);
+    take_signs(table, summary);
+    summary->min = summary->max = summary->std = summary->abs_mean = NAN;
+    if (is_finite(table, COLUMN_MIN) && is_finite(table, COLUMN_MAX)) {
+        summary->parts |= TSP_SUMMARY_RANGE;
+        summary->min = table->numbers[COLUMN_MIN];
+        summary->max = table->numbers[COLUMN_MAX];
+        summary->integer_min = as_integer(summary->min, row->dtype);
+        summary->integer_max = as_integer(summary->max, row->dtype);
+    }
+    summary->mean = is_finite(table, COLUMN_MEAN) ? table->numbers[COLUMN_MEAN] : NAN;
+    summary->l2 = is_finite(table, COLUMN_L2) ? table->numbers[COLUMN_L2] : NAN;
+    summary->parts |=
+        (isnan(summary->mean) ? 0 : TSP_SUMMARY_MEAN) | (isnan(summary->l2) ? 0 : TSP_SUMMARY_L2);
+}
+
+static int64_t
+number_or_none(const Table *table, Column column)
+{
+    return table->known[column] ? (int64_t)table->numbers[column] : -1;
+}
+
+/* Returns the column that is at fault, or COLUMN_COUNT. */
+static Column
+read_row(Table *table, GStringChunk *strings, Entry *entry)
+{
+    Column bad = read_numbers(table);
+    const char *direction = field(table, COLUMN_DIRECTION);
+    int64_t slot = number_after("", field(table, COLUMN_SLOT));
+    gboolean is_input = g_ascii_strcasecmp(direction, "input") == 0;
+    if (bad != COLUMN_COUNT)
+        return bad;
+    if (*field(table, COLUMN_NAME) == '\0')
+        return COLUMN_NAME;
+    if (!is_input && g_ascii_strcasecmp(direction, "output") != 0)
+        return COLUMN_DIRECTION;
+    if (slot < 0 || slot > G_MAXINT32)
+        return COLUMN_SLOT;
+
+    const char *dtype_name = g_string_chunk_insert_const(strings, field(table, COLUMN_DTYPE));
+    const TspDtypeInfo *dtype = entry_dtype(table->host, dtype_name);
+    g_autofree Row *row = row_with_shape(field(table, COLUMN_SHAPE), dtype->size);
+    /* A type that MindSpore has no statistics for gets a count of 0. */
+    gboolean has_numbers = dtype->dtype != TSP_OPAQUE && count_or(table, COLUMN_ELEMENTS, 1) > 0;
+    if (row == NULL || (has_numbers && table->known[COLUMN_ELEMENTS] &&
+                        row->summary.count != count_or(table, COLUMN_ELEMENTS, 0)))
+        return COLUMN_SHAPE;
+    row->dtype = dtype->dtype;
+    if (has_numbers)
+        take_summary(table, row);
+
+    *entry = (Entry){.form = FORM_ROW,
+                     .file = "statistic.csv",
+                     .type = g_string_chunk_insert_const(strings, field(table, COLUMN_TYPE)),
+                     .node = g_string_chunk_insert_const(strings, field(table, COLUMN_NAME)),
+                     .task = number_or_none(table, COLUMN_TASK),
+                     .stream = number_or_none(table, COLUMN_STREAM),
+                     .timestamp = number_or_none(table, COLUMN_TIMESTAMP),
+                     .direction = is_input ? TSP_INPUT : TSP_OUTPUT,
+                     .slot = (int32_t)slot,
+                     .dtype = dtype_name,
+                     .row = g_steal_pointer(&row)};
+    return COLUMN_COUNT;
+}
+
+int
+statistics_read(const TspHost *host, const char *path, GStringChunk *strings, GArray *entries,
+                GPtrArray *rows)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Csv) csv = csv_open(path, &error);
+    if (csv == NULL)
+        return error != NULL ? damage_report(host, NULL, NULL, "%s", error->message) : 0;
+
+    Table table = {.host = host};
+    int status = 0;
+    for (const GPtrArray *fields; status == 0 && (fields = csv_next(csv)) != NULL;) {
+        if (take_header(&table, fields) || table.width == 0)
+            continue;
+        table.fields = fields;
+        Entry entry;
+        Column bad = COLUMN_COUNT;
+        if (fields->len < table.width) {
+            status = damage_report(host, NULL, path, "line %u has %u fields, and needs %u",
+                                   csv_line(csv), fields->len, table.width);
+        } else if ((bad = read_row(&table, strings, &entry)) != COLUMN_COUNT) {
+            status = damage_report(host, NULL, path, "line %u: '%s' cannot be its %s",
+                                   csv_line(csv), field(&table, bad), headings[bad]);
+        } else {
+            entry.line = csv_line(csv);
+            g_ptr_array_add(rows, (Row *)entry.row);
+            g_array_append_val(entries, entry);
+        }
+    }
+    return table.width > 0 ? status
+                           : damage_report(host, NULL, path,
+                                           "no line has the headings Op Name, IO, Slot, Data Type "
+                                           "and Shape");
+}

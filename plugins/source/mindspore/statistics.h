@@ -1,0 +1,20 @@
+/* statistic.csv: a summary of each tensor, in whichever columns the dump was asked for. */
+#pragma once
+
+#include "plugins/source/mindspore/entry.h"
+
+#include <tenspect/host.h>
+
+typedef struct Row {
+    TspDtype dtype;
+    int32_t ndim;
+    TspSummary summary;
+    int64_t shape[];
+} Row;
+
+/*
+ * Adds an Entry to `entries` for each row, and its Row to `rows`. Damage is reported. Returns 0 or
+ * -1.
+ */
+int statistics_read(const TspHost *host, const char *path, GStringChunk *strings, GArray *entries,
+                    GPtrArray *rows);
