@@ -2,6 +2,8 @@ bin_PROGRAMS += tenspect
 tenspect_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 tenspect_LDADD = core/libcore.la $(JSON_LIBS)
 tenspect_SOURCES = \
+	cli/cases.c \
+	cli/cases.h \
 	cli/commands.c \
 	cli/commands.h \
 	cli/json.c \

@@ -29,7 +29,12 @@ enum {
 };
 
 static const Command commands[] = {
-    {"run", COMMAND_RUN, "run a pipeline file", SETTINGS({"PIPELINE.yaml"}), NO_SETTINGS, 1},
+    {"run", COMMAND_RUN, "run a pipeline file", SETTINGS({"PIPELINE.yaml"}),
+     SETTINGS({"case", "N", "case", "only this one of the pipeline's cases, counted from 1"},
+              {"compile-only", NULL, "program.compile_only",
+               "compile and check the arguments, and run nothing"},
+              {"arch", "NAME", "program.backend.arch", "the GPU to compile for, such as gfx90a"}),
+     1},
     {"check", COMMAND_JUDGE, "find where NaN or Inf was born",
      SETTINGS({"PATH", .keys = "source.path"}),
      SETTINGS(IGNORE_FLAG, STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype"),
@@ -66,7 +71,11 @@ static const Command commands[] = {
      1},
     {"plugins", COMMAND_PLUGINS, "list the plugins, or one plugin's options", SETTINGS({"NAME"}),
      NO_SETTINGS, 0},
-    {"devices", COMMAND_DEVICES, "list what can run kernels here", NO_SETTINGS, NO_SETTINGS, 0},
+    {"devices", COMMAND_DEVICES, "list what can run kernels here", NO_SETTINGS,
+     SETTINGS({"self-test", .help = "run the conformance suite on each available backend"},
+              {"backend", "NAME", .help = "with --self-test: only this one, as a program names it"},
+              {"tap", .help = "with --self-test: print TAP"}),
+     0},
 };
 
 static guint

@@ -150,17 +150,40 @@ append_member(GString *text, TspValue value)
     append_value(text, &value);
 }
 
+static void
+append_cases(GString *text, const TspResult *result)
+{
+    append_key(text, "cases");
+    g_string_append_c(text, '[');
+    for (size_t i = 0; i < result->case_count; i++) {
+        const TspResult *one = result->cases[i];
+        const TspValue items[] = {TSP_INT("case", one->case_number),
+                                  TSP_TEXT("name", one->case_name),
+                                  TSP_TEXT("verdict", verdict_name(one->verdict)),
+                                  TSP_INT("checked", one->checked),
+                                  TSP_TEXT("error", one->error),
+                                  TSP_FLAG("unavailable", one->unavailable)};
+        append_value(g_string_append(text, i > 0 ? ",\n" : "\n"),
+                     &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
+    }
+    g_string_append_c(text, ']');
+}
+
 void
 json_print_result(const TspResult *result, const JsonTables *tables, gboolean skipped)
 {
-    static const char *const reserved[] = {"verdict", "checked", "unchecked", "error",
-                                           "skipped", "notices", "findings",  NULL};
+    static const char *const reserved[] = {"verdict", "checked",  "unchecked", "error", "skipped",
+                                           "notices", "findings", "cases",     NULL};
     g_autoptr(GString) text = g_string_new(NULL);
     append_member(text, (TspValue)TSP_TEXT("verdict", verdict_name(result->verdict)));
     append_member(text, (TspValue)TSP_INT("checked", result->checked));
     append_member(text, (TspValue)TSP_INT("unchecked", result->unchecked));
     if (result->error != NULL)
         append_member(text, (TspValue)TSP_TEXT(skipped ? "skipped" : "error", result->error));
+    if (result->compiled_only)
+        append_member(text, (TspValue)TSP_FLAG("compiled_only", TRUE));
+    if (result->case_count > 0)
+        append_cases(text, result);
 
     g_autofree TspValue *notices = g_new(TspValue, result->notice_count);
     for (size_t i = 0; i < result->notice_count; i++)

@@ -1,4 +1,5 @@
 /* The `tenspect` command: turns its arguments into a pipeline, and the result into output. */
+#include "cli/cases.h"
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/listing.h"
@@ -98,9 +99,13 @@ static void
 print_for_people(const Invocation *invocation, const TspResult *result, const GString *text)
 {
     gboolean is_view = invocation->command->kind == COMMAND_VIEW;
-    if (!is_view)
+    if (result->case_count > 0)
+        cases_print(result, invocation->skip_unavailable);
+    else if (!is_view)
         report_print(result);
-    printf("%s%s", !is_view && text->len > 0 && result->finding_count > 0 ? "\n" : "", text->str);
+    printf("%s%s",
+           !is_view && text->len > 0 && result->finding_count + result->case_count > 0 ? "\n" : "",
+           text->str);
     fflush(stdout);
     for (size_t i = 0; is_view && i < result->finding_count; i++)
         print_lines(stderr, "warning: ", "  ", result->findings[i]->message);
@@ -117,8 +122,11 @@ present(const Invocation *invocation, const TspResult *result, const Collected *
     } else if (invocation->tap) {
         print_lines(stdout, "# ", "# ", collected->text->str);
         g_autofree char *subject = g_strjoinv(" ", invocation->operands);
-        tap_print_result(result, subject, skipped);
-    } else if (skipped) {
+        if (result->case_count > 0)
+            tap_print_cases(result, invocation->skip_unavailable);
+        else
+            tap_print_result(result, subject, skipped);
+    } else if (skipped && result->checked == 0) {
         print_lines(stdout, "SKIPPED: ", "", result->error);
     } else {
         print_for_people(invocation, result, collected->text);
@@ -185,8 +193,28 @@ list_plugins(const Invocation *invocation)
 }
 
 static int
+test_backends(Invocation invocation, const char *backend)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    TspObserver observer = {.size = sizeof observer, .progress = terminal_progress};
+    TspResult *result = tsp_self_test(backend, &observer);
+    terminal_clear_progress();
+    /* Among all backends, those that this machine lacks are no failure. */
+    invocation.skip_unavailable = !result->unavailable;
+    int status = present(&invocation, result, &(Collected){text, NULL});
+    tsp_result_free(result);
+    return status;
+}
+
+static int
 list_devices(const Invocation *invocation)
 {
+    char **self_test = invocation->values->pdata[0], **backend = invocation->values->pdata[1];
+    if (self_test != NULL)
+        return test_backends(*invocation, backend != NULL ? backend[0] : NULL);
+    if (backend != NULL || invocation->tap)
+        return give_up(invocation, "--backend and --tap go only with --self-test");
+
     TspValue *backends = tsp_devices();
     if (invocation->json)
         json_print_member("backends", backends);

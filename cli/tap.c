@@ -1,5 +1,6 @@
 #include "cli/tap.h"
 
+#include "cli/cases.h"
 #include "cli/wording.h"
 #include "plugins/common/format.h"
 
@@ -53,4 +54,26 @@ tap_print_result(const TspResult *result, const char *subject, gboolean skipped)
     if (count == 0)
         print_test(TRUE, ++count, subject, tally);
     printf("1..%u\n", count);
+}
+
+void
+tap_print_cases(const TspResult *result, gboolean skips_unavailable)
+{
+    printf("1..%zu\n", result->case_count);
+    for (guint i = 0; i < result->case_count; i++) {
+        const TspResult *one = result->cases[i];
+        const TspFinding *fault = cases_first_fault(one);
+        g_autofree char *outcome = fault != NULL        ? finding_title(fault)
+                                   : one->error != NULL ? g_strdup("could not run")
+                                                        : result_tally(one);
+        if (skips_unavailable && one->unavailable) {
+            g_autofree char *start = g_strdup_printf("ok %u # SKIP ", i + 1);
+            print_line(start, one->error);
+            continue;
+        }
+        print_test(one->verdict == TSP_VERDICT_CLEAN, i + 1, one->case_name, outcome);
+        print_lines(stdout, "#   ", "#   ", fault != NULL ? fault->message : one->error ?: "");
+    }
+    for (size_t i = 0; i < result->notice_count; i++)
+        print_lines(stdout, "# note: ", "#   ", result->notices[i]);
 }

@@ -52,6 +52,8 @@ finding_gist(const TspFinding *finding)
 char *
 result_tally(const TspResult *result)
 {
+    if (result->compiled_only)
+        return g_strdup("every launch compiles and takes its arguments; nothing was run");
     Word checked = format_count(result->checked, "tensor");
     return result->unchecked > 0
                ? g_strdup_printf("%s checked, %" PRIu64 " not", checked.text, result->unchecked)

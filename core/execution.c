@@ -8,7 +8,10 @@
 #include "core/flow/source.h"
 #include "core/flow/stage.h"
 #include "core/loader.h"
+#include "core/program/batch.h"
+#include "core/program/cases.h"
 #include "core/program/runner.h"
+#include "core/program/self-test.h"
 
 typedef struct {
     TspResult public;
@@ -147,12 +150,13 @@ run_program(Execution *execution, const Node *node, GError **error)
     g_autoptr(Program) program = program_read(node, error);
     if (program == NULL)
         return;
-    gboolean has_reference = program->sides[SIDE_REFERENCE].plugin != NULL;
-    execution->run->offered = TSP_WANT_ARTIFACTS | (has_reference ? TSP_WANT_REFERENCE : 0);
+    execution->run->offered =
+        TSP_WANT_ARTIFACTS | (program->offers_reference ? TSP_WANT_REFERENCE : 0);
     if (!execution_open_stages(execution, error))
         return;
     program_run(program, execution->flow, error);
-    execution_finish_stages(execution, error);
+    if (!program->compile_only)
+        execution_finish_stages(execution, error);
 }
 
 static void
@@ -212,8 +216,9 @@ execution_conclude(Execution *execution, const GError *error)
     Run *run = execution->run;
     TspVerdict verdict = findings_conclude(run->findings);
     char *problem = error != NULL ? g_strdup(error->message) : NULL;
+    gboolean compiled_only = (run->wanted & TSP_WANT_COMPILE_ONLY) != 0;
     /* That a program died before its first tensor is an answer. */
-    if (error == NULL && verdict != TSP_VERDICT_FAILED && run->checked == 0 &&
+    if (error == NULL && verdict != TSP_VERDICT_FAILED && run->checked == 0 && !compiled_only &&
         !was_cut_short(run->findings))
         problem = refuse_empty_pass(run, execution->root);
 
@@ -232,23 +237,41 @@ execution_conclude(Execution *execution, const GError *error)
         .finding_count = run->findings->len,
         .notices = g_memdup2(run->notices->pdata, run->notices->len * sizeof(void *)),
         .notice_count = run->notices->len,
+        .compiled_only = compiled_only,
     };
     return &result->public;
 }
 
-TspResult *
-tsp_pipeline_run(const TspPipeline *pipeline, const TspObserver *observer)
+static TspResult *
+run_once(const Node *root, const TspObserver *observer)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Execution) execution = execution_new(pipeline, observer);
+    g_autoptr(Execution) execution = execution_new(&(TspPipeline){(Node *)root}, observer);
     execution_run(execution, &error);
     run_close_stages(execution->run);
     return execution_conclude(execution, error);
 }
 
+TspResult *
+tsp_pipeline_run(const TspPipeline *pipeline, const TspObserver *observer)
+{
+    const Node *root = pipeline->root;
+    return cases_are_used(root) ? cases_run(root, observer, run_once) : run_once(root, observer);
+}
+
+TspResult *
+tsp_self_test(const char *backend, const TspObserver *observer)
+{
+    return self_test_run(backend, observer);
+}
+
 void
 tsp_result_free(TspResult *result)
 {
+    if (batch_owns(result)) {
+        batch_free(result);
+        return;
+    }
     Result *self = (Result *)result;
     if (self == NULL)
         return;

@@ -8,7 +8,8 @@ command=$(find stage -type f -name tenspect)
 headers=$(dirname "$(find "$PWD/stage" -name plugin.h)")
 example=$(find stage -name block.yaml)
 
-run "$command" run "$example" --json --set program.backend=cpu --set program.reference=null
+run "$command" run "$example" --json --set program.backend=cpu --set program.reference=null \
+    --set program.launches.softmax.kernel.cpu=reference.c
 json "the command finds its plugins, pipelines and worker after being moved" 0 '.verdict == "clean" and .checked == 42'
 run "$command" plugins --json
 json "and none from the build tree" 0 "all(.plugins[]; .path | startswith(\"$(pwd -P)/stage/\"))"

@@ -124,6 +124,8 @@ TSP_EXPORT void tsp_capture_on_stop(int (*handler)(void));
 TSP_EXPORT TspValue *tsp_plugins(const char *name);
 /* A list with a map for each backend: `backend`, `devices`, and perhaps why it is `unavailable`. */
 TSP_EXPORT TspValue *tsp_devices(void);
+/* The conformance suite, with a case for each test. `backend` is YAML; NULL means all there are. */
+TSP_EXPORT TspResult *tsp_self_test(const char *backend, const TspObserver *observer);
 TSP_EXPORT void tsp_value_free(TspValue *value);
 
 #ifdef __cplusplus

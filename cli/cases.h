@@ -1,0 +1,9 @@
+/* A result with `cases`, for people: a line for each, and then the first that failed in full. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/tenspect.h>
+
+void cases_print(const TspResult *result, gboolean skips_unavailable);
+/* The first finding that keeps a case from being clean, or NULL. */
+const TspFinding *cases_first_fault(const TspResult *one);
