@@ -17,9 +17,9 @@
     {                                                                                              \
         "steps", "A:B", keys, "only the steps from A up to, but not, B"                            \
     }
-#define IGNORE_FLAG                                                                                \
+#define IGNORE_FLAG(keys)                                                                          \
     {                                                                                              \
-        "ignore", "GLOB", "analyses.0.ignore.", "ops or tensors to leave out; may be repeated"     \
+        "ignore", "GLOB", keys, "ops or tensors to leave out; may be repeated"                     \
     }
 #define SETTINGS(...) ((const Setting[]){__VA_ARGS__, {0}})
 #define NO_SETTINGS ((const Setting[]){{0}})
@@ -37,8 +37,10 @@ static const Command commands[] = {
      1},
     {"check", COMMAND_JUDGE, "find where NaN or Inf was born",
      SETTINGS({"PATH", .keys = "source.path"}),
-     SETTINGS(IGNORE_FLAG, STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype"),
-              SHAPE_FLAG("source.shape")),
+     SETTINGS({"watch", "CONDITION=VALUE[@GLOB]", "analyses.watchpoints.ask.",
+               "a watchpoint, as in max_gt=100@*conv*; may be repeated"},
+              IGNORE_FLAG("analyses.0.ignore. analyses.watchpoints.ignore."),
+              STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype"), SHAPE_FLAG("source.shape")),
      1},
     {"diff", COMMAND_JUDGE, "find the first tensor that is wrong beyond rounding",
      SETTINGS({"REF", .keys = "analyses.0.reference.path"}, {"NEW", .keys = "source.path"}),
@@ -48,7 +50,7 @@ static const Command commands[] = {
          {"atol", "X", "analyses.0.atol", "with neither, both follow the dtype and the magnitude"},
          {"require-paired", NULL, "analyses.0.require_paired",
           "a tensor with no partner is an error"},
-         IGNORE_FLAG, STEPS_FLAG("source.steps analyses.0.reference.steps"),
+         IGNORE_FLAG("analyses.0.ignore."), STEPS_FLAG("source.steps analyses.0.reference.steps"),
          DTYPE_FLAG("source.dtype analyses.0.reference.dtype"),
          SHAPE_FLAG("source.shape analyses.0.reference.shape")),
      2},

@@ -1,3 +1,6 @@
 # `tenspect check`
 analyses:
   - plugin: origin
+  # A device that saturates leaves no Inf to find, only a flag. --watch adds to this stage.
+  - plugin: watchpoints
+    watch: {condition: is_overflow, unmatched: ignore}
