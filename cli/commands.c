@@ -33,7 +33,7 @@ static const Command commands[] = {
      SETTINGS({"case", "N", "case", "only this one of the pipeline's cases, counted from 1"},
               {"compile-only", NULL, "program.compile_only",
                "compile and check the arguments, and run nothing"},
-              {"arch", "NAME", "program.backend.arch", "the GPU to compile for, such as gfx90a"}),
+              {"arch", "NAME", "program.arch", "the GPU to compile for, such as gfx90a"}),
      1},
     {"check", COMMAND_JUDGE, "find where NaN or Inf was born",
      SETTINGS({"PATH", .keys = "source.path"}),
