@@ -25,7 +25,9 @@ pkgconfig_DATA = tenspect.pc
 include core/Makefile.inc
 include core/numerics/Makefile.inc
 include core/program/Makefile.inc
+include core/capture/Makefile.inc
 include plugins/Makefile.inc
+include plugins/common/run/Makefile.inc
 include cli/Makefile.inc
 include etc/Makefile.inc
 include tests/Makefile.inc

@@ -28,6 +28,8 @@ PKG_CHECK_MODULES([CPU_BACKEND], [libffi libdw])
 PKG_CHECK_MODULES([ARCHIVE], [libarchive])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
+AC_CHECK_HEADER([xxh_x86dispatch.h],
+    [AC_CHECK_LIB([xxhash], [XXH3_128bits_dispatch], [AC_DEFINE([HAVE_XXH3_128BITS_DISPATCH])])])
 PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack])])
 AC_SEARCH_LIBS([dlopen], [dl])
 

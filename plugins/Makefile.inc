@@ -4,6 +4,7 @@ plugins_libcommon_la_SOURCES = \
 	plugins/common/artifact.c \
 	plugins/common/artifact.h \
 	plugins/common/clock.h \
+	plugins/common/communication.h \
 	plugins/common/format.c \
 	plugins/common/format.h \
 	plugins/common/lineage.c \
@@ -14,6 +15,8 @@ plugins_libcommon_la_SOURCES = \
 	plugins/common/npy.h \
 	plugins/common/output.c \
 	plugins/common/output.h \
+	plugins/common/quantity.c \
+	plugins/common/quantity.h \
 	plugins/common/region.c \
 	plugins/common/region.h \
 	plugins/common/table.c \

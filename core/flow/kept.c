@@ -33,16 +33,19 @@ copy_dims(const int64_t *dims, int32_t ndim)
 }
 
 const TspTensor *
-kept_new(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, int values)
+kept_new(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, int what)
 {
     const Tensor *self = (const Tensor *)tensor;
+    gboolean values = what != TSP_KEEP_SUMMARY;
+    gboolean borrows = what == TSP_KEEP_BORROWED && tensor->view.data != NULL;
     Tensor *copy = g_new(Tensor, 1);
     *copy = (Tensor){.public = *tensor,
                      .run = self->run,
-                     .summary = self->summary,
+                     .summary = borrows ? (TspSummary){0} : self->summary,
+                     .borrows_values = borrows,
                      .tally = self->tally,
                      .unreadable = self->unreadable};
-    if (self->summary.sketch != NULL)
+    if (copy->summary.sketch != NULL)
         copy->summary.sketch = copy->sketch = g_memdup2(self->summary.sketch, sizeof(TspSketch));
     copy->summary.histogram = NULL;
     copy->summary.parts &= ~(uint32_t)TSP_SUMMARY_HISTOGRAM;
@@ -51,7 +54,7 @@ kept_new(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, int values)
     int32_t ndim = tensor->view.ndim;
     kept->name = g_strdup(tensor->name);
     kept->op = op_ref(tensor->op);
-    kept->view.data = NULL;
+    kept->view.data = borrows ? tensor->view.data : NULL;
     kept->view.shape = copy_dims(tensor->view.shape, ndim);
     kept->view.strides = copy_dims(tensor->view.strides, ndim);
     kept->original_strides = copy_dims(
@@ -63,7 +66,7 @@ kept_new(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, int values)
     kept->summary = copy->summary.parts != 0 ? &copy->summary : NULL;
     kept->variant = NULL;
 
-    if (values && tensor->view.data != NULL && tensor_is_readable(self) &&
+    if (values && !borrows && tensor->view.data != NULL && tensor_is_readable(self) &&
         !copy_live_values(self, copy)) {
         kept_release(kept);
         return NULL;
@@ -116,10 +119,7 @@ kept_permute(const TspHost *host, const TspTensor *tensor, const int32_t *order)
     Tensor permuted = {.public = *tensor, .run = ((const Tensor *)tensor)->run};
     permuted.public.view.shape = shape;
     permuted.public.view.strides = permuted.public.original_strides = strides;
-    Tensor *copy = (Tensor *)kept_new(host, &permuted.public, view->data == NULL);
-    copy->public.view.data = view->data;
-    copy->borrows_values = TRUE;
-    return &copy->public;
+    return kept_new(host, &permuted.public, TSP_KEEP_BORROWED);
 }
 
 /* Widens `span`, a range of bytes that starts out empty at index 0, ..., 0, to all elements. */

@@ -56,6 +56,7 @@ op_annotate(TspOp *op, const TspValue *attribute)
 {
     if (attribute->key == NULL)
         return;
+    op->flags |= TSP_OP_ANNOTATED;
     if (op->attributes.type != TSP_VALUE_MAP) {
         value_clear(&op->attributes);
         op->attributes.type = TSP_VALUE_MAP;

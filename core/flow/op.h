@@ -10,6 +10,7 @@ typedef struct {
     gboolean foreign; /* From a stage's own cursor, so its id is no position in the run. */
                       /* For live capture. */
     uint64_t session;
+    gboolean has_children;
     int32_t slots[2]; /* The next one, by direction. */
 } Op;
 

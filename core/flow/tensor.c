@@ -23,8 +23,8 @@ fits_storage(const TspTensor *tensor, int64_t count, int64_t element_size)
            (uint64_t)highest < (size - tensor->offset) / element_size;
 }
 
-static gboolean
-validate(const TspTensor *tensor, GError **error)
+gboolean
+tensor_validate(const TspTensor *tensor, GError **error)
 {
     const TspView *view = &tensor->view;
     const TspDtypeInfo *info = dtype_info(view->dtype);
@@ -54,7 +54,7 @@ tensor_init(Tensor *tensor, Run *run, const TspTensor *original, GError **error)
     *tensor = (Tensor){.public = *original, .run = run};
     if (original->summary != NULL)
         tensor->summary = *original->summary;
-    return validate(original, error);
+    return tensor_validate(original, error);
 }
 
 static void

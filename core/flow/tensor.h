@@ -21,6 +21,7 @@ struct Tensor {
     gboolean borrows_values;
 };
 
+gboolean tensor_validate(const TspTensor *tensor, GError **error);
 /* Borrows all that `original` points to. Refuses a view that does not fit its storage. */
 gboolean tensor_init(Tensor *tensor, Run *run, const TspTensor *original, GError **error);
 void tensor_clear(Tensor *tensor);

@@ -29,6 +29,15 @@ enum {
     TSP_WANT_COMPILE_ONLY = 1u << 8
 };
 
+/* What keep() keeps. */
+enum {
+    TSP_KEEP_SUMMARY = 0,
+    /* Stored values are referenced and live ones are copied, which fails past a memory budget. */
+    TSP_KEEP_VALUES,
+    /* Live values stay where they are, at your risk, and are summarised anew. */
+    TSP_KEEP_BORROWED
+};
+
 struct TspHost {
     uint32_t size; /* Members are only added at the end. */
 
@@ -112,10 +121,9 @@ struct TspHost {
 
     /*
      * A copy of the tensor that lasts until release(), with its op and, in `summary`, what has been
-     * computed so far. With `values`, stored values are referenced and live ones are copied, and
-     * the answer is NULL past the memory budget.
+     * computed so far. `what` is one of TSP_KEEP_*. NULL on failure.
      */
-    const TspTensor *(*keep)(const TspHost *host, const TspTensor *tensor, int values);
+    const TspTensor *(*keep)(const TspHost *host, const TspTensor *tensor, int what);
     /*
      * The same values with dimension `order[i]` as dimension i; NULL on failure. Nothing is copied,
      * so release() it while `tensor` is still valid.

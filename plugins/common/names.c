@@ -108,3 +108,23 @@ names_stem_length(const char *path)
                             g_ascii_isalpha(dot[1]) && strchr(dot, '/') == NULL;
     return is_extension ? (size_t)(dot - path) : strlen(path);
 }
+
+gboolean
+names_is_one_of(const char *path, const char *const *words)
+{
+    const char *start = path + strlen(path);
+    while (start > path && start[-1] != '/' && start[-1] != ':' && start[-1] != '.')
+        start--;
+    if (g_ascii_strncasecmp(start, "MPI_", 4) == 0 || g_ascii_strncasecmp(start, "nccl", 4) == 0)
+        start += 4;
+    char plain[32];
+    size_t length = 0;
+    for (; *start != '\0' && length < sizeof plain - 1; start++) {
+        if (*start != '_')
+            plain[length++] = g_ascii_tolower(*start);
+    }
+    plain[length] = '\0';
+    while (*words != NULL && (**words != *plain || !g_str_equal(*words, plain)))
+        words++;
+    return *words != NULL;
+}

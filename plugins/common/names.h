@@ -16,3 +16,9 @@ GPtrArray *names_split(const char *joined);
 
 /* The length of a path without its extension. A number, as in "layer.10", is none. */
 size_t names_stem_length(const char *path);
+
+/*
+ * Whether the last part of an op's path is in a list that ends with NULL, whatever its case, its
+ * underscores and any prefix such as "aten::" or "MPI_". The list has only small letters.
+ */
+gboolean names_is_one_of(const char *path, const char *const *words);

@@ -41,7 +41,7 @@ origin_open(const TspHost *host, void *state)
     origin->lineage = lineage_new(host);
     origin->holdings =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)holding_free);
-    host->want(host, TSP_WANT_REFERENCE);
+    host->want(host, TSP_WANT_REFERENCE | TSP_WANT_FINDINGS);
     return 0;
 }
 

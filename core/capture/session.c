@@ -1,0 +1,325 @@
+#include "core/capture/session.h"
+
+#include "core/flow/op.h"
+#include "plugins/common/clock.h"
+#include "plugins/common/communication.h"
+#include "plugins/common/format.h"
+#include "plugins/common/names.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum {
+    MOST_FINDINGS_SAID = 10
+};
+
+#define REPORTER "capture"
+
+void
+session_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *printable = format_printable(text);
+    g_autofree char *line = g_strconcat("tenspect: ", printable, "\n", NULL);
+
+    /* Standard error may be a closed pipe or a file at its limit, which must not end the program.
+     */
+    sigset_t raised, before, pending;
+    sigemptyset(&raised);
+    sigaddset(&raised, SIGPIPE);
+    sigaddset(&raised, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &raised, &before);
+    sigpending(&pending);
+    if (write(STDERR_FILENO, line, strlen(line)) < 0 && !sigismember(&pending, SIGPIPE) &&
+        !sigismember(&pending, SIGXFSZ))
+        sigtimedwait(&raised, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void
+say_finding(const Session *session, const TspFinding *finding)
+{
+    const char *severity = finding->severity == TSP_ERROR ? "error" : "warning";
+    int length = (int)strcspn(finding->message, "\n");
+    if (finding->op == NULL) {
+        session_say("%s: %.*s", severity, length, finding->message);
+        return;
+    }
+    g_autofree char *op = format_op(finding->op);
+    g_autofree char *rank =
+        session->rank > 0 ? g_strdup_printf(", rank %" PRId64, session->rank) : NULL;
+    session_say("%s: %s in %s, step %" PRId64 "%s: %.*s", severity, finding->kind, op,
+                finding->op->step, rank ?: "", length, finding->message);
+}
+
+static int
+hear(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event)
+{
+    Session *session = state;
+    const TspFinding *finding = event->finding;
+    if (event->type != TSP_EVENT_FINDING)
+        return 0;
+    gboolean is_gap = g_str_equal(finding->kind, "incomplete");
+    session->must_stop |= (finding->flags & TSP_FINDING_STOP) ||
+                          (!is_gap && (int)finding->severity <= session->settings.stop_at);
+    if (finding->severity == TSP_NOTE || g_str_equal(finding->plugin, REPORTER))
+        return 0;
+    if (is_gap || session->findings_said++ < MOST_FINDINGS_SAID)
+        say_finding(session, finding);
+    else if (session->findings_said == MOST_FINDINGS_SAID + 1)
+        session_say("further findings are not shown here");
+    return 0;
+}
+
+/* Takes `error`, which can only be about the program's own call. */
+static void
+say_notices(Session *session, GError *error)
+{
+    Run *run = session->execution->run;
+    if (error != NULL) {
+        run_notice(run, "%s", error->message);
+        g_error_free(error);
+    }
+    while (session->notices_said < run->notices->len)
+        session_say("note: %s", (char *)run->notices->pdata[session->notices_said++]);
+}
+
+Session *
+session_new(const TspPipeline *pipeline, GError **error)
+{
+    Session *session = g_new0(Session, 1);
+    TspObserver observer = {sizeof observer, .jobs = 1, .context = session, .event = hear};
+    session->execution = execution_new(pipeline, &observer);
+    session->execution->run->is_guest = TRUE;
+    session->rank = MAX(launcher_read().rank, 0);
+    session->sequences = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (!settings_read(pipeline, &session->settings, error) ||
+        !execution_open_stages(session->execution, error))
+        g_clear_pointer(&session, session_free);
+    return session;
+}
+
+void
+session_free(Session *session)
+{
+    run_close_stages(session->execution->run);
+    execution_free(session->execution);
+    settings_clear(&session->settings);
+    g_hash_table_unref(session->sequences);
+    op_unref(session->raised);
+    g_free(session);
+}
+
+static void
+measure(Session *session, const char *name, const TspValue *values, size_t count)
+{
+    TspMeasurement measurement = {name, REPORTER, .values = TSP_MAP(NULL, values, count)};
+    flow_emit(session->execution->flow,
+              &(TspEvent){TSP_EVENT_MEASUREMENT, .measurement = &measurement}, NULL);
+}
+
+/* With its first event, so that a process that captures nothing leaves nothing. */
+static void
+announce(Session *session)
+{
+    if (session->announced)
+        return;
+    session->announced = TRUE;
+    Launcher launcher = launcher_read();
+    g_autofree char *filter = settings_describe_filter(&session->settings);
+    /* A shell gives each command a process group of its own. */
+    g_autofree char *group = g_strdup_printf("%s-%d", g_get_host_name(), (int)getpgrp());
+    const TspValue values[] = {
+        TSP_INT("rank", session->rank),
+        TSP_INT("ranks", MAX(launcher.ranks, 1)),
+        TSP_TEXT("job", launcher.job ?: group),
+        TSP_TEXT("program", program_invocation_name),
+        TSP_TEXT("host", g_get_host_name()),
+        TSP_INT("pid", getpid()),
+        TSP_INT("forked_from", session->parent_process),
+        TSP_FLAG("expendable", g_strcmp0(g_getenv("TENSPECT_EXPENDABLE"), "1") == 0),
+        TSP_TEXT("filter", filter),
+    };
+    measure(session, "process", values, G_N_ELEMENTS(values));
+}
+
+/* Programs name their collectives alike, and few will also declare them. */
+static void
+guess_collective(TspOp *op)
+{
+    static const char *const collectives[] = {"allreduce",
+                                              "allgather",
+                                              "allgatherintotensor",
+                                              "reducescatter",
+                                              "alltoall",
+                                              "alltoallsingle",
+                                              "reducescattertensor",
+                                              "bcast",
+                                              "broadcast",
+                                              NULL};
+    if (op->group == NULL && names_is_one_of(op->type ?: op->name, collectives))
+        op->group = "";
+}
+
+static void
+count_communication(Session *session, TspOp *op)
+{
+    if (!(op->flags & (TSP_OP_SENDS | TSP_OP_RECEIVES)))
+        op->peer = -1;
+    if (op->sequence != 0)
+        return;
+    char *channel = communication_key(op);
+    op->sequence = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(session->sequences, channel));
+    g_hash_table_insert(session->sequences, channel, GSIZE_TO_POINTER(op->sequence + 1));
+}
+
+static int64_t
+true_step(const Session *session, int64_t step)
+{
+    int64_t sum = 0;
+    return __builtin_add_overflow(step, session->settings.first_step, &sum) ? INT64_MAX : sum;
+}
+
+static gboolean
+takes_step(const Settings *settings, int64_t step)
+{
+    const TspValue *steps = tsp_value_get(&settings->options, "steps");
+    return step % settings->every == 0 && (steps->count == 0 || (step >= steps->items[0].integer &&
+                                                                 step < steps->items[1].integer));
+}
+
+static const TspOp *
+innermost_op(const Session *session, uint64_t thread)
+{
+    const GPtrArray *open = session->execution->flow->open_ops;
+    for (guint i = open->len; i-- > 0;) {
+        if (((const TspOp *)open->pdata[i])->thread == thread)
+            return open->pdata[i];
+    }
+    return NULL;
+}
+
+TspOp *
+session_begin_op(Session *session, TspOp *op, int64_t step)
+{
+    const Settings *settings = &session->settings;
+    op->name = op->name ?: op->type ?: "(unnamed)";
+    op->step = true_step(session, step);
+    op->rank = session->rank;
+    op->flags |= TSP_OP_AMONG_UNSEEN;
+    guess_collective(op);
+    if (op->group != NULL)
+        count_communication(session, op);
+    if (settings->has_filter &&
+        !(takes_step(settings, op->step) && flow_selects(&settings->options, op)))
+        return NULL;
+
+    announce(session);
+    g_clear_pointer(&session->raised, op_unref);
+    const TspOp *parent = innermost_op(session, op->thread);
+    op->parent = parent != NULL ? parent->id : 0;
+    if (parent != NULL)
+        ((Op *)parent)->has_children = TRUE;
+    op->host_begin = clock_nanoseconds();
+    GError *error = NULL;
+    TspOp *begun = flow_op_begin(session->execution->flow, op, &error);
+    say_notices(session, error);
+    return (TspOp *)op_ref(begun);
+}
+
+void
+session_end_op(Session *session, TspOp *op)
+{
+    if (session->raised == NULL && (op->flags & TSP_OP_ANNOTATED) &&
+        tsp_value_get(&op->attributes, "exception")->text != NULL)
+        session->raised = op_ref(op);
+    GError *error = NULL;
+    flow_op_end(session->execution->flow, op, &error);
+    say_notices(session, error);
+}
+
+void
+session_add_tensor(Session *session, TspOp *op, TspTensor *tensor)
+{
+    tensor->op = op;
+    tensor->slot = ((Op *)op)->slots[tensor->direction == TSP_INPUT]++;
+    GError *error = NULL;
+    Flow *flow = session->execution->flow;
+    /* What the program meant to have checked was not. */
+    if (!flow_emit(flow, &(TspEvent){TSP_EVENT_TENSOR, op, tensor}, &error)) {
+        TspFinding finding = {.kind = "unreadable",
+                              .severity = TSP_WARNING,
+                              .message = error->message,
+                              .op = op,
+                              .tensor = tensor->name};
+        flow_report(flow, "core", &finding, NULL);
+        g_clear_error(&error);
+    }
+    say_notices(session, NULL);
+}
+
+void
+session_add_memory(Session *session, TspMemory *memory, int64_t step)
+{
+    memory->step = true_step(session, step);
+    memory->rank = session->rank;
+    memory->time = memory->time ?: clock_nanoseconds();
+    memory->memory_id = memory->memory_id ?: memory->address;
+    /* Without every allocation and release, what is alive could not be told. */
+    if (memory->action == TSP_MEMORY_SAMPLE && !takes_step(&session->settings, memory->step))
+        return;
+    announce(session);
+    const TspOp *op = innermost_op(session, (uint64_t)gettid());
+    GError *error = NULL;
+    flow_emit(session->execution->flow, &(TspEvent){TSP_EVENT_MEMORY, op, .memory = memory},
+              &error);
+    say_notices(session, error);
+}
+
+static void
+report_incomplete(Session *session, const TspOp *op, const char *message)
+{
+    TspFinding finding = {
+        .kind = "incomplete", .severity = TSP_WARNING, .message = message, .op = op};
+    flow_report(session->execution->flow, REPORTER, &finding, NULL);
+}
+
+void
+session_note_stop(Session *session, const TspOp *op)
+{
+    g_autofree char *name = format_op(op);
+    g_autofree char *message =
+        g_strdup_printf("a finding stopped the program after %s, step %" PRId64, name, op->step);
+    report_incomplete(session, NULL, message);
+    flow_end_open_ops(session->execution->flow, NULL);
+    session_say("%s", message);
+}
+
+void
+session_note_exit(Session *session, int status)
+{
+    if (!session->announced || status == 0)
+        return;
+    measure(session, "exit", &(TspValue)TSP_INT("status", status), 1);
+    if (session->raised == NULL)
+        return;
+    g_autofree char *name = format_op(session->raised);
+    g_autofree char *message = g_strdup_printf(
+        "the process died of an exception inside %s, step %" PRId64 ": %s", name,
+        session->raised->step, tsp_value_get(&session->raised->attributes, "exception")->text);
+    report_incomplete(session, session->raised, message);
+}
+
+TspResult *
+session_finish(Session *session)
+{
+    g_autoptr(GError) error = NULL;
+    execution_finish_stages(session->execution, &error);
+    say_notices(session, NULL);
+    run_close_stages(session->execution->run);
+    return execution_conclude(session->execution, error);
+}

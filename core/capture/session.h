@@ -1,0 +1,35 @@
+/* A pipeline that runs inside the program that it watches. One thread at a time may be in here. */
+#pragma once
+
+#include "core/capture/settings.h"
+#include "core/execution.h"
+
+typedef struct {
+    Execution *execution;
+    Settings settings;
+    int64_t rank;
+    int parent_process;    /* That it was forked from, or 0. */
+    GHashTable *sequences; /* Of communication. */
+    const TspOp *raised;   /* The op that an exception has left, if none has begun since. */
+    gboolean announced;
+    guint notices_said, findings_said;
+    gboolean must_stop;
+} Session;
+
+Session *session_new(const TspPipeline *pipeline, GError **error);
+void session_free(Session *session);
+
+/* NULL for an op that is filtered out. The caller owns a reference to it. */
+TspOp *session_begin_op(Session *session, TspOp *op, int64_t step);
+void session_end_op(Session *session, TspOp *op);
+void session_add_tensor(Session *session, TspOp *op, TspTensor *tensor);
+void session_add_memory(Session *session, TspMemory *memory, int64_t step);
+
+/* Ends the open ops, and notes that a finding stopped the program at `op`. */
+void session_note_stop(Session *session, const TspOp *op);
+void session_note_exit(Session *session, int status);
+/* Finishes the stages. Only session_free() may follow. */
+TspResult *session_finish(Session *session);
+
+/* Writes a line to standard error. */
+void session_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,0 +1,29 @@
+/* What a process is to capture, from its environment and its pipeline. */
+#pragma once
+
+#include "core/pipeline.h"
+
+/* The pipeline that the TENSPECT_* variables describe. */
+TspPipeline *settings_pipeline_from_environment(GError **error);
+
+/* A pipeline's `capture` key. */
+typedef struct {
+    TspValue options; /* With `ops` and `steps`, as a selector has them. */
+    int64_t every, first_step;
+    gboolean has_filter;
+    int stop_at; /* The mildest severity that stops the program, or -1. */
+} Settings;
+
+gboolean settings_read(const TspPipeline *pipeline, Settings *settings, GError **error);
+void settings_clear(Settings *settings);
+/* For people; NULL with no filter. */
+char *settings_describe_filter(const Settings *settings);
+
+/* What torchrun, mpirun or Slurm says of this process. */
+typedef struct {
+    int64_t rank, ranks; /* -1 where it says nothing. */
+    int64_t node;
+    const char *job;
+} Launcher;
+
+Launcher launcher_read(void);

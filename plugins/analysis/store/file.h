@@ -1,0 +1,24 @@
+/* Files that grow at their ends. Functions return 0 or an errno value, and raise no signal. */
+#pragma once
+
+#include "plugins/common/run/frame.h"
+
+typedef struct {
+    int descriptor; /* -1 when closed. */
+    uint64_t length;
+    uint64_t reserved; /* With what has been set aside beyond `length`. */
+    /*
+     * Records go through a shared mapping once there are many. That needs no system call, and
+     * what is written outlives the process just as well.
+     */
+    uint64_t largest_window; /* 0 for a file that is not to be mapped. */
+    unsigned char *window;
+    uint64_t window_start;
+} File;
+
+int file_create(File *file, const char *folder, const char *name, uint64_t largest_window);
+int file_write(File *file, const void *data, size_t size);
+int file_write_frame(File *file, const Frame *frame);
+/* Takes back what was written past `length`. */
+void file_rewind(File *file, uint64_t length);
+int file_close(File *file);

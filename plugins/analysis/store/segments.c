@@ -1,0 +1,352 @@
+#include "plugins/analysis/store/segments.h"
+
+#include "plugins/common/run/hash.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    SEGMENTS_IN_BUDGET = 8,
+    SMALLEST_SEGMENT = 4 << 10,
+    LARGEST_SEGMENT = 256 << 20,
+    PIECE_BYTES = 4 << 20,
+    BLOCK_BYTES = 4 << 10,
+    MOST_REMEMBERED = 1 << 20
+};
+
+typedef struct Stored Stored;
+
+typedef struct {
+    uint64_t number, bytes, count;
+    Worth worth;
+    uint64_t last_use;
+    int64_t last_step;
+    Stored *contents;
+} Segment;
+
+struct Stored {
+    XXH128_hash_t hash;
+    Segment *segment;
+    uint64_t offset;
+    Stored *next; /* In its segment. */
+};
+
+/* The segment that is being added to. */
+typedef struct {
+    Segment *segment;
+    File file;
+} Writing;
+
+struct Segments {
+    const TspHost *host;
+    Shard *shard;
+    uint64_t budget, segment_limit;
+    gboolean may_drop;
+    GPtrArray *all;
+    Writing writing[WORTH_FIRST_FAULT + 1];
+    GHashTable *by_hash;
+    uint64_t bytes, next_number, uses;
+    XXH3_state_t *hasher;
+    void *piece;
+};
+
+static guint
+stored_hash(const void *stored)
+{
+    return (guint)((const Stored *)stored)->hash.high64;
+}
+
+static gboolean
+stored_equal(const void *a, const void *b)
+{
+    return XXH128_isEqual(((const Stored *)a)->hash, ((const Stored *)b)->hash);
+}
+
+Segments *
+segments_new(const TspHost *host, Shard *shard, uint64_t budget, gboolean may_drop)
+{
+    Segments *segments = g_new(Segments, 1);
+    *segments = (Segments){.host = host,
+                           .shard = shard,
+                           .budget = budget,
+                           .segment_limit = budget == 0 ? LARGEST_SEGMENT
+                                                        : CLAMP(budget / SEGMENTS_IN_BUDGET,
+                                                                SMALLEST_SEGMENT, LARGEST_SEGMENT),
+                           .may_drop = may_drop,
+                           .all = g_ptr_array_new_with_free_func(g_free),
+                           .by_hash = g_hash_table_new(stored_hash, stored_equal)};
+    return segments;
+}
+
+static void
+forget_contents(Segments *segments, Segment *segment)
+{
+    while (segment->contents != NULL) {
+        Stored *stored = segment->contents;
+        segment->contents = stored->next;
+        if (g_hash_table_lookup(segments->by_hash, stored) == stored)
+            g_hash_table_remove(segments->by_hash, stored);
+        g_free(stored);
+    }
+}
+
+static void
+forget_all(Segments *segments)
+{
+    g_hash_table_remove_all(segments->by_hash);
+    for (guint i = 0; i < segments->all->len; i++)
+        forget_contents(segments, segments->all->pdata[i]);
+}
+
+static int
+stop_writing(Writing *writing)
+{
+    return g_steal_pointer(&writing->segment) != NULL ? file_close(&writing->file) : 0;
+}
+
+int
+segments_close(Segments *segments)
+{
+    int code = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(segments->writing); i++)
+        code = stop_writing(&segments->writing[i]) ?: code;
+    return code;
+}
+
+void
+segments_free(Segments *segments)
+{
+    segments_close(segments);
+    forget_all(segments);
+    g_hash_table_unref(segments->by_hash);
+    g_ptr_array_unref(segments->all);
+    XXH3_freeState(segments->hasher);
+    g_free(segments->piece);
+    g_free(segments);
+}
+
+static uint64_t
+on_disk(uint64_t bytes)
+{
+    return bytes + -bytes % BLOCK_BYTES;
+}
+
+static void
+drop(Segments *segments, guint number)
+{
+    Segment *segment = segments->all->pdata[number];
+    if (segments->writing[segment->worth].segment == segment)
+        stop_writing(&segments->writing[segment->worth]);
+    g_autofree char *path =
+        g_strdup_printf("%s/" RUN_SEGMENT, segments->shard->path, segment->number);
+    unlink(path);
+    segments->bytes -= on_disk(segment->bytes);
+    forget_contents(segments, segment);
+    g_ptr_array_remove_index(segments->all, number);
+}
+
+/* The record comes first, so that a missing file with no record is damage. */
+static int
+drop_and_note(Segments *segments, guint number)
+{
+    const Segment *segment = segments->all->pdata[number];
+    Encoder *encoder = &segments->shard->encoder;
+    encode_begin(encoder, RECORD_DROPPED);
+    encode_integer(encoder, KEY_SEGMENT, (int64_t)segment->number);
+    encode_integer(encoder, KEY_COUNT, (int64_t)segment->count);
+    encode_integer(encoder, KEY_BYTES, (int64_t)segment->bytes);
+    encode_integer(encoder, KEY_STEP, segment->last_step);
+    encode_integer(encoder, KEY_FLAGS, segment->worth >= WORTH_FLAGGED);
+    int code = shard_write_index(segments->shard);
+    if (code == 0)
+        drop(segments, number);
+    return code;
+}
+
+static gboolean
+has_room(const Segments *segments, uint64_t values)
+{
+    return segments->budget == 0 || shard_bytes(segments->shard) + values <= segments->budget;
+}
+
+static int
+drop_until_room(Segments *segments, uint64_t needed, Worth most)
+{
+    while (!has_room(segments, segments->bytes + needed)) {
+        const Segment *cheapest = NULL;
+        guint number = 0;
+        for (guint i = 0; i < segments->all->len; i++) {
+            const Segment *other = segments->all->pdata[i];
+            if (cheapest == NULL || other->worth < cheapest->worth ||
+                (other->worth == cheapest->worth && other->last_use < cheapest->last_use)) {
+                cheapest = other;
+                number = i;
+            }
+        }
+        if (cheapest == NULL || cheapest->worth > most)
+            return ENOBUFS;
+        int code = drop_and_note(segments, number);
+        if (code != 0)
+            return code;
+    }
+    return 0;
+}
+
+int
+segments_keep_budget(Segments *segments)
+{
+    int code = drop_until_room(segments, 0, WORTH_FIRST_FAULT);
+    return code == ENOBUFS ? 0 : code;
+}
+
+static int
+make_room(Segments *segments, uint64_t size, Worth worth)
+{
+    uint64_t needed = on_disk(size), staying = 0;
+    if (has_room(segments, segments->bytes + needed))
+        return 0;
+    /* Nothing is given up for what would not fit anyway. */
+    Worth most = MIN(worth, WORTH_FLAGGED);
+    for (guint i = 0; i < segments->all->len; i++) {
+        const Segment *segment = segments->all->pdata[i];
+        staying += segment->worth > most ? on_disk(segment->bytes) : 0;
+    }
+    return has_room(segments, staying + needed) ? drop_until_room(segments, needed, most) : ENOBUFS;
+}
+
+/* Returns the bytes from `done` on that are at hand in `data`, or 0. */
+static size_t
+next_piece(Segments *segments, const Content *content, uint64_t done, const void **data)
+{
+    if (content->data != NULL) {
+        *data = (const char *)content->data + done;
+        return content->size - done;
+    }
+    const TspHost *host = segments->host;
+    TspDtype dtype = content->tensor->view.dtype;
+    uint64_t element = host->dtype(dtype)->size, size = MIN(content->size - done, PIECE_BYTES);
+    *data = segments->piece = segments->piece ?: g_try_malloc(PIECE_BYTES);
+    return *data != NULL && host->read(host, content->tensor, done / element, size / element, dtype,
+                                       segments->piece) == 0
+               ? size
+               : 0;
+}
+
+static gboolean
+hash_in_pieces(Segments *segments, const Content *content, XXH128_hash_t *hash)
+{
+    segments->hasher = segments->hasher ?: XXH3_createState();
+    if (XXH3_128bits_reset(segments->hasher) != XXH_OK)
+        return FALSE;
+    const void *data = NULL;
+    for (uint64_t done = 0, size = 0; done < content->size; done += size) {
+        size = next_piece(segments, content, done, &data);
+        if (size == 0)
+            return FALSE;
+        XXH3_128bits_update(segments->hasher, data, size);
+    }
+    *hash = XXH3_128bits_digest(segments->hasher);
+    return TRUE;
+}
+
+static int
+start_writing(Segments *segments, Worth worth, uint64_t size)
+{
+    Writing *writing = &segments->writing[worth];
+    if (writing->segment != NULL && writing->segment->bytes + size <= segments->segment_limit)
+        return 0;
+    g_autofree char *name = g_strdup_printf(RUN_SEGMENT, segments->next_number);
+    int code = stop_writing(writing) ?: file_create(&writing->file, segments->shard->path, name, 0);
+    if (code == 0) {
+        writing->segment =
+            g_memdup2(&(Segment){segments->next_number++, .worth = worth}, sizeof(Segment));
+        g_ptr_array_add(segments->all, writing->segment);
+    }
+    return code;
+}
+
+static int
+append(Segments *segments, const Content *content, Worth worth, Stored *stored)
+{
+    int code =
+        make_room(segments, content->size, worth) ?: start_writing(segments, worth, content->size);
+    if (code != 0)
+        return code;
+    Writing *writing = &segments->writing[worth];
+    Segment *segment = stored->segment = writing->segment;
+    stored->offset = segment->bytes;
+    const void *data = NULL;
+    for (uint64_t done = 0, size = 0; code == 0 && done < content->size; done += size) {
+        size = next_piece(segments, content, done, &data);
+        code = size > 0 ? file_write(&writing->file, data, size) : ENODATA;
+    }
+    if (code != 0) {
+        file_rewind(&writing->file, stored->offset);
+        return code;
+    }
+    segments->bytes += on_disk(segment->bytes + content->size) - on_disk(segment->bytes);
+    segment->bytes += content->size;
+    segment->count++;
+    return 0;
+}
+
+static void
+remember(Segments *segments, const Stored *stored)
+{
+    if (g_hash_table_size(segments->by_hash) >= MOST_REMEMBERED)
+        forget_all(segments);
+    Stored *copy = g_memdup2(stored, sizeof *stored);
+    copy->next = stored->segment->contents;
+    stored->segment->contents = copy;
+    g_hash_table_add(segments->by_hash, copy);
+}
+
+int
+segments_put(Segments *segments, const Content *content, Worth worth, int64_t step, Place *place)
+{
+    Content own = *content;
+    if (own.data == NULL && own.size <= PIECE_BYTES &&
+        next_piece(segments, content, 0, &own.data) == 0)
+        return ENODATA;
+    Stored fresh = {0};
+    if (own.data != NULL)
+        fresh.hash = XXH3_128bits(own.data, own.size);
+    else if (!hash_in_pieces(segments, &own, &fresh.hash))
+        return ENODATA;
+
+    const Stored *stored = g_hash_table_lookup(segments->by_hash, &fresh);
+    if (stored == NULL || (segments->may_drop && stored->segment->worth < worth)) {
+        int code = append(segments, &own, worth, &fresh);
+        if (code != 0)
+            return code;
+        remember(segments, stored = &fresh);
+    }
+    stored->segment->last_use = ++segments->uses;
+    stored->segment->last_step = MAX(stored->segment->last_step, step);
+    *place = (Place){stored->segment->number, stored->offset, stored->hash.low64};
+    return 0;
+}
+
+int
+segments_turn_step(Segments *segments, int64_t first_kept)
+{
+    for (guint i = segments->all->len; i-- > 0;) {
+        const Segment *segment = segments->all->pdata[i];
+        if (segment->worth < WORTH_FLAGGED && segment->last_step < first_kept)
+            drop(segments, i);
+    }
+    return stop_writing(&segments->writing[WORTH_ORDINARY]);
+}
+
+void
+segments_mark_near(Segments *segments, int64_t step)
+{
+    stop_writing(&segments->writing[WORTH_ORDINARY]);
+    uint64_t marked = 0;
+    for (guint i = segments->all->len; i-- > 0;) {
+        Segment *segment = segments->all->pdata[i];
+        if (segment->worth == WORTH_ORDINARY && segment->last_step >= step - 1 &&
+            (marked += segment->bytes) <= segments->budget / 3)
+            segment->worth = WORTH_NEAR_FAULT;
+    }
+}

@@ -1,0 +1,201 @@
+#include "plugins/analysis/store/shard.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    INDEX_ROOM = 8 << 10, /* Set aside, so that a full disk can still be noted. */
+    FOLDER_BYTES = 24 << 10
+};
+
+typedef struct {
+    uint64_t number, bytes;
+    int64_t step;
+} OldLog;
+
+/* A forked child shares our locks, and would make a dead parent's shard look alive. */
+static pthread_mutex_t locks_mutex = PTHREAD_MUTEX_INITIALIZER;
+static GSList *locked_files;
+
+static void
+take_locks(void)
+{
+    pthread_mutex_lock(&locks_mutex);
+}
+
+static void
+give_locks(void)
+{
+    pthread_mutex_unlock(&locks_mutex);
+}
+
+static void
+drop_inherited_locks(void)
+{
+    for (GSList *item = locked_files; item != NULL; item = item->next)
+        close(GPOINTER_TO_INT(item->data));
+    locked_files = NULL;
+    pthread_mutex_init(&locks_mutex, NULL);
+}
+
+static void
+watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, drop_inherited_locks);
+}
+
+static void
+lock_index(const File *index)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    /* A reader holds it for a moment at most. Some file systems have no locks; they go without. */
+    while (flock(index->descriptor, LOCK_EX) != 0 && errno == EINTR)
+        continue;
+    take_locks();
+    locked_files = g_slist_prepend(locked_files, GINT_TO_POINTER(index->descriptor));
+    give_locks();
+}
+
+static int
+make_folder(Shard *shard, const char *run, int64_t rank)
+{
+    g_autofree char *host = g_strcanon(g_strndup(g_get_host_name(), 64),
+                                       G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_');
+    for (unsigned attempt = 1;; attempt++) {
+        g_autofree char *again = attempt > 1 ? g_strdup_printf("-%u", attempt) : NULL;
+        g_autofree char *path = g_strdup_printf("%s/rank%" PRId64 "-%s-pid%d%s", run, rank, host,
+                                                (int)getpid(), again ?: "");
+        if (mkdir(path, 0777) == 0) {
+            shard->path = g_steal_pointer(&path);
+            return 0;
+        }
+        if (errno != EEXIST)
+            return errno;
+    }
+}
+
+static int
+write_record(Shard *shard, File *file)
+{
+    Frame frame;
+    return encode_end(&shard->encoder, &frame) ? file_write_frame(file, &frame) : E2BIG;
+}
+
+int
+shard_write_log(Shard *shard)
+{
+    return write_record(shard, &shard->log);
+}
+
+int
+shard_write_index(Shard *shard)
+{
+    return write_record(shard, &shard->index);
+}
+
+static int
+open_log(Shard *shard, int64_t first_kept)
+{
+    g_autofree char *name = g_strdup_printf(RUN_LOG, shard->log_number);
+    int code = file_create(&shard->log, shard->path, name, shard->largest_window);
+    encode_begin(&shard->encoder, RECORD_LOG);
+    encode_integer(&shard->encoder, KEY_VERSION, RUN_VERSION);
+    encode_integer(&shard->encoder, KEY_ID, (int64_t)shard->log_number);
+    encode_integer(&shard->encoder, KEY_LOG, (int64_t)shard->dropped_below);
+    encode_integer(&shard->encoder, KEY_STEP, first_kept);
+    return code ?: shard_write_log(shard);
+}
+
+int
+shard_open(Shard *shard, const char *run, const TspValue *process, const char *keep,
+           uint64_t largest_window)
+{
+    *shard = (Shard){.index.descriptor = -1,
+                     .log.descriptor = -1,
+                     .log_step = INT64_MIN,
+                     .largest_window = largest_window};
+    int64_t rank = tsp_value_get(process, "rank")->integer;
+    int code =
+        make_folder(shard, run, rank) ?: file_create(&shard->index, shard->path, RUN_INDEX, 0);
+    if (code != 0)
+        return code;
+    lock_index(&shard->index);
+
+    Encoder *encoder = &shard->encoder;
+    encode_begin(encoder, RECORD_SHARD);
+    encode_integer(encoder, KEY_VERSION, RUN_VERSION);
+    encode_integer(encoder, KEY_BIG_ENDIAN, G_BYTE_ORDER == G_BIG_ENDIAN);
+    encode_integer(encoder, KEY_TIME, g_get_real_time());
+    encode_integer(encoder, KEY_RANK, rank);
+    encode_text(encoder, KEY_KEEP, keep);
+    encode_map(encoder, KEY_ATTRIBUTES, process);
+    encode_key_names(encoder);
+    code = shard_write_index(shard);
+    if (code == 0)
+        fallocate(shard->index.descriptor, FALLOC_FL_KEEP_SIZE, 0, INDEX_ROOM);
+    return code ?: open_log(shard, 0);
+}
+
+void
+shard_clear(Shard *shard)
+{
+    if (shard->path == NULL)
+        return;
+    file_close(&shard->log);
+    take_locks();
+    locked_files = g_slist_remove(locked_files, GINT_TO_POINTER(shard->index.descriptor));
+    give_locks();
+    file_close(&shard->index);
+    g_queue_clear_full(&shard->old_logs, g_free);
+    encoder_clear(&shard->encoder);
+    g_clear_pointer(&shard->path, g_free);
+}
+
+int
+shard_turn_log(Shard *shard, int64_t step, int64_t first_kept)
+{
+    encode_begin(&shard->encoder, RECORD_LOG_END);
+    int code = shard_write_log(shard) ?: file_close(&shard->log);
+    if (code != 0)
+        return code;
+    OldLog closed = {shard->log_number++, shard->log.length, shard->log_step};
+    shard->old_log_bytes += closed.bytes;
+    if (!shard->log_has_fault)
+        g_queue_push_tail(&shard->old_logs, g_memdup2(&closed, sizeof closed));
+    shard->log_step = step;
+    shard->log_has_fault = FALSE;
+
+    /* The new log says what is missing before anything is. */
+    GList *kept = shard->old_logs.head;
+    for (; kept != NULL && ((OldLog *)kept->data)->step < first_kept; kept = kept->next)
+        shard->dropped_below = ((OldLog *)kept->data)->number + 1;
+    code = open_log(shard, first_kept);
+    while (code == 0 && shard->old_logs.head != kept) {
+        g_autofree OldLog *old = g_queue_pop_head(&shard->old_logs);
+        g_autofree char *path = g_strdup_printf("%s/" RUN_LOG, shard->path, old->number);
+        unlink(path);
+        shard->old_log_bytes -= old->bytes;
+    }
+    return code;
+}
+
+uint64_t
+shard_bytes(const Shard *shard)
+{
+    return FOLDER_BYTES + shard->index.length + shard->old_log_bytes + shard->log.reserved;
+}
+
+int
+shard_begin_end(Shard *shard)
+{
+    int code = file_close(&shard->log);
+    encode_begin(&shard->encoder, RECORD_END);
+    encode_integer(&shard->encoder, KEY_LOG, (int64_t)shard->log_number);
+    encode_integer(&shard->encoder, KEY_OFFSET, (int64_t)shard->log.length);
+    return code;
+}

@@ -1,0 +1,37 @@
+/* The folder that one process writes: its index and its logs. Functions return 0 or an errno value.
+ */
+#pragma once
+
+#include "plugins/analysis/store/encode.h"
+#include "plugins/analysis/store/file.h"
+
+typedef struct {
+    char *path;
+    Encoder encoder;
+    File index, log;
+    uint64_t log_number;
+    int64_t log_step;       /* The latest step in the current log. */
+    gboolean log_has_fault; /* So it is not dropped with its step. */
+    GQueue old_logs;
+    uint64_t old_log_bytes;
+    uint64_t dropped_below; /* Logs before this one may be missing. */
+    uint64_t largest_window;
+} Shard;
+
+/* `process` is a map of what is known about the process. */
+int shard_open(Shard *shard, const char *run, const TspValue *process, const char *keep,
+               uint64_t largest_window);
+/* Safe on a zeroed one. */
+void shard_clear(Shard *shard);
+
+/* These write the record that is in `encoder`. */
+int shard_write_log(Shard *shard);
+int shard_write_index(Shard *shard);
+
+/* Starts the log for `step`, and drops those whose steps are all before `first_kept`. */
+int shard_turn_log(Shard *shard, int64_t step, int64_t first_kept);
+/* What it takes on the disk, without its values. */
+uint64_t shard_bytes(const Shard *shard);
+
+/* Closes the log and begins the last record, for the caller to add to and write to the index. */
+int shard_begin_end(Shard *shard);

@@ -1,0 +1,412 @@
+/* Writes every event to a run, with the values that the options ask for. */
+#include "plugins/analysis/store/held.h"
+#include "plugins/common/format.h"
+#include "plugins/common/quantity.h"
+#include "plugins/common/run/folder.h"
+#include "plugins/common/tensor.h"
+
+#include <errno.h>
+#include <tenspect/plugin.h>
+
+enum {
+    LARGEST_INLINE = 256,
+    LARGEST_WINDOW = 1 << 20,
+    WINDOWS_IN_BUDGET = 64,
+    MOST_FAULTY_STEPS = 8,
+    MOST_SPARE_OPS = 16
+};
+
+typedef enum {
+    KEEP_SUMMARY,
+    KEEP_FLAGGED,
+    KEEP_ALL
+} Keep;
+
+typedef struct {
+    const TspOp *op;
+    int64_t recorded_begin;
+    size_t recorded_attributes;
+    Worth worth;
+    Held held;
+} OpenOp;
+
+typedef struct {
+    const TspHost *host;
+    const char *path;
+    Keep keep;
+    uint64_t budget, copy_limit;
+    int64_t last_steps;
+
+    Shard shard;
+    Segments *segments; /* NULL before the first event. */
+    GPtrArray *open_ops, *spare_ops;
+    uint64_t budgeted_bytes; /* The shard's, when the budget was last looked at. */
+    uint64_t ops, errors, flagged_ops, faulty_steps;
+    uint64_t refused; /* Tensors that the budget had no room for. */
+    uint64_t lost;    /* Inputs of a faulty op that it had overwritten. */
+    int failure;      /* An errno value. */
+    gboolean finished;
+} Store;
+
+static gboolean
+may_drop(const Store *store)
+{
+    return store->budget > 0 || store->last_steps > 0;
+}
+
+static int
+read_size(const TspHost *host, const char *name, uint64_t *bytes)
+{
+    const TspValue *option = host->option(host, name);
+    if (option->text == NULL || quantity_parse_bytes(option->text, bytes))
+        return 0;
+    return host->fail_at(host, option, "%s must be a size such as 500M or 2G, not '%s'", name,
+                         option->text);
+}
+
+static int
+store_open(const TspHost *host, void *state)
+{
+    Store *store = state;
+    const char *keep = host->option(host, "keep")->text;
+    const char *existing = host->option(host, "existing")->text;
+    *store = (Store){.host = host,
+                     .path = host->option(host, "path")->text,
+                     .keep = g_str_equal(keep, "all")       ? KEEP_ALL
+                             : g_str_equal(keep, "flagged") ? KEEP_FLAGGED
+                                                            : KEEP_SUMMARY,
+                     .last_steps = host->option(host, "last_steps")->integer,
+                     .open_ops = g_ptr_array_new(),
+                     .spare_ops = g_ptr_array_new()};
+    if (read_size(host, "budget", &store->budget) < 0 ||
+        read_size(host, "copy_limit", &store->copy_limit) < 0)
+        return -1;
+    /* To ask for no room at all is not to ask for no limit. */
+    store->budget = MAX(store->budget, host->option(host, "budget")->text != NULL);
+    host->want(host, TSP_WANT_ARTIFACTS);
+
+    g_autoptr(GError) error = NULL;
+    if (!g_str_equal(existing, "join") &&
+        !run_folder_create_fresh(store->path, g_str_equal(existing, "overwrite"), &error))
+        return host->fail(host, "%s", error->message);
+    return 0;
+}
+
+static int
+open_shard(Store *store, const TspValue *process)
+{
+    const TspHost *host = store->host;
+    g_autoptr(GError) error = NULL;
+    if (!run_folder_create(store->path, &error))
+        return host->fail(host, "%s; nothing is stored", error->message);
+    if (process->count > 0 &&
+        run_folder_has_other_job(store->path, tsp_value_get(process, "rank")->integer,
+                                 tsp_value_get(process, "job")->text))
+        host->notice(host, "%s holds an earlier capture, and this one is added to it", store->path);
+    store->segments = segments_new(host, &store->shard, store->budget, may_drop(store));
+    uint64_t window = store->budget > 0
+                          ? CLAMP(store->budget / WINDOWS_IN_BUDGET, 1, LARGEST_WINDOW)
+                          : LARGEST_WINDOW;
+    store->failure =
+        shard_open(&store->shard, store->path, process, host->option(host, "keep")->text, window);
+    return 0;
+}
+
+static OpenOp *
+find_open(const Store *store, const TspOp *op)
+{
+    for (guint i = store->open_ops->len; i-- > 0;) {
+        if (((OpenOp *)store->open_ops->pdata[i])->op == op)
+            return store->open_ops->pdata[i];
+    }
+    return NULL;
+}
+
+/* An op that spans steps is written again, since the log that it began in may be dropped. */
+static int
+turn_step(Store *store, int64_t step)
+{
+    Shard *shard = &store->shard;
+    if (store->last_steps == 0 || step <= shard->log_step)
+        return 0;
+    if (shard->log_step == INT64_MIN) {
+        shard->log_step = step;
+        return 0;
+    }
+    int64_t first_kept = step - MIN(store->last_steps - 1, MAX(step, 0));
+    int code =
+        shard_turn_log(shard, step, first_kept) ?: segments_turn_step(store->segments, first_kept);
+    for (guint i = 0; code == 0 && i < store->open_ops->len; i++) {
+        encode_op(&shard->encoder, ((OpenOp *)store->open_ops->pdata[i])->op);
+        encode_integer(&shard->encoder, KEY_REPEATED, 1);
+        code = shard_write_log(shard);
+    }
+    return code;
+}
+
+static int
+begin_op(Store *store, const TspOp *op)
+{
+    int code = turn_step(store, op->step);
+    OpenOp *open = store->spare_ops->len > 0
+                       ? g_ptr_array_steal_index(store->spare_ops, store->spare_ops->len - 1)
+                       : g_new0(OpenOp, 1);
+    *open = (OpenOp){op, op->host_begin, op->attributes.count, .held = open->held};
+    g_ptr_array_add(store->open_ops, open);
+    store->ops++;
+    encode_op(&store->shard.encoder, op);
+    return code ?: shard_write_log(&store->shard);
+}
+
+static void
+open_op_free(const Store *store, OpenOp *open)
+{
+    held_clear(&open->held, store->host);
+    g_free(open);
+}
+
+static int
+end_op(Store *store, OpenOp *open)
+{
+    const TspOp *op = open->op;
+    encode_op_end(&store->shard.encoder, op, open->recorded_begin);
+    /* All of them, since one may have been replaced. */
+    if (op->flags & TSP_OP_ANNOTATED)
+        encode_map(&store->shard.encoder, KEY_ATTRIBUTES, &op->attributes);
+    guint place = store->open_ops->len - 1;
+    while (store->open_ops->pdata[place] != open)
+        place--;
+    g_ptr_array_remove_index(store->open_ops, place);
+    held_reset(&open->held, store->host);
+    if (store->spare_ops->len < MOST_SPARE_OPS)
+        g_ptr_array_add(store->spare_ops, open);
+    else
+        open_op_free(store, open);
+    return shard_write_log(&store->shard);
+}
+
+/* So that they are there if the process dies in the op. */
+static int
+write_new_attributes(Store *store, OpenOp *open)
+{
+    const TspValue *all = &open->op->attributes;
+    if (all->count <= open->recorded_attributes)
+        return 0;
+    Encoder *encoder = &store->shard.encoder;
+    encode_begin(encoder, RECORD_ATTRIBUTES);
+    encode_integer(encoder, KEY_OP, (int64_t)open->op->id);
+    encode_map(encoder, KEY_ATTRIBUTES,
+               &(TspValue)TSP_MAP(NULL, all->items + open->recorded_attributes,
+                                  all->count - open->recorded_attributes));
+    open->recorded_attributes = all->count;
+    return shard_write_log(&store->shard);
+}
+
+/* Leaves `*stored` FALSE where the values cannot be kept, which is no failure. */
+static int
+put_values(Store *store, const OpenOp *open, const Content *content, Place *place, gboolean *stored)
+{
+    int code = segments_put(store->segments, content, open->worth,
+                            MAX(open->op->step, store->shard.log_step), place);
+    *stored = code == 0;
+    store->refused += code == ENOBUFS;
+    return code == ENOBUFS || code == ENODATA ? 0 : code;
+}
+
+static int
+write_tensor(Store *store, OpenOp *open, const TspTensor *tensor)
+{
+    const TspHost *host = store->host;
+    Shard *shard = &store->shard;
+    gboolean has_values = tensor_has_values(tensor);
+    const TspSummary *summary =
+        has_values ? host->summary(host, tensor, TSP_SUMMARY_BASIC | TSP_SUMMARY_SKETCH)
+                   : tensor->summary;
+    Content content = has_values && summary != NULL ? content_of(host, tensor) : (Content){0};
+    gboolean is_wanted =
+        content.size > 0 && (store->keep == KEEP_ALL || open->worth != WORTH_ORDINARY);
+    gboolean is_inline =
+        is_wanted && store->budget == 0 && content.size <= LARGEST_INLINE && content.data != NULL;
+    Place place;
+    gboolean is_placed = FALSE;
+    int code = write_new_attributes(store, open);
+    if (code == 0 && is_wanted && !is_inline)
+        code = put_values(store, open, &content, &place, &is_placed);
+
+    if (content.size > 0 && open->worth == WORTH_ORDINARY && !is_inline &&
+        (store->keep == KEEP_FLAGGED || (store->keep == KEEP_ALL && may_drop(store))))
+        held_add(&open->held, host, tensor, shard->log_number, shard->log.length,
+                 store->copy_limit);
+    encode_tensor(&shard->encoder, tensor, summary);
+    if (is_inline)
+        encode_bytes(&shard->encoder, KEY_DATA, content.data, content.size);
+    if (is_placed)
+        encode_place(&shard->encoder, &place);
+    return code ?: shard_write_log(shard);
+}
+
+static int
+keep_held(Store *store, const OpenOp *open, const HeldTensor *tensor)
+{
+    Content content;
+    if (!held_recover(&open->held, store->host, tensor, &content)) {
+        store->lost++;
+        store->host->notice(store->host,
+                            "a tensor of %s was overwritten, and at %s it was too large to copy "
+                            "beforehand; raise store.copy_limit to keep it",
+                            open->op->name, quantity_format_bytes(tensor->size).text);
+        return 0;
+    }
+    Place place;
+    gboolean is_placed = FALSE;
+    int code = put_values(store, open, &content, &place, &is_placed);
+    if (!is_placed)
+        return code;
+    Encoder *encoder = &store->shard.encoder;
+    encode_begin(encoder, RECORD_KEPT);
+    encode_integer(encoder, KEY_LOG, (int64_t)tensor->log);
+    encode_integer(encoder, KEY_OFFSET, (int64_t)tensor->offset);
+    encode_place(encoder, &place);
+    return shard_write_index(&store->shard);
+}
+
+static int
+heed_finding(Store *store, OpenOp *open, const TspFinding *finding)
+{
+    gboolean is_error = finding->severity == TSP_ERROR;
+    gboolean is_first = is_error ? store->errors++ == 0 : store->flagged_ops == 0;
+    if (!is_error && !(finding->flags & TSP_FINDING_KEEP))
+        return 0;
+    if (!store->shard.log_has_fault && (is_first || store->faulty_steps < MOST_FAULTY_STEPS)) {
+        store->shard.log_has_fault = TRUE;
+        store->faulty_steps++;
+    }
+    if (open == NULL || open->worth != WORTH_ORDINARY || store->keep == KEEP_SUMMARY)
+        return 0;
+
+    /* Values of a step that will be dropped go with it. */
+    gboolean outlasts_step = store->last_steps == 0 || store->shard.log_has_fault;
+    open->worth = is_first ? WORTH_FIRST_FAULT : outlasts_step ? WORTH_FLAGGED : WORTH_NEAR_FAULT;
+    store->flagged_ops++;
+    if (is_first)
+        segments_mark_near(store->segments, open->op->step);
+    int code = 0;
+    for (guint i = 0; code == 0 && open->held.tensors != NULL && i < open->held.tensors->len; i++)
+        code = keep_held(store, open, &g_array_index(open->held.tensors, HeldTensor, i));
+    held_reset(&open->held, store->host);
+    return code;
+}
+
+static int
+write_other(Store *store, const OpenOp *open, const TspEvent *event)
+{
+    Shard *shard = &store->shard;
+    int code = event->type == TSP_EVENT_MEMORY ? turn_step(store, event->memory->step) : 0;
+    if (code != 0 || !encode_event(&shard->encoder, event))
+        return code;
+    if (store->last_steps > 0 &&
+        (event->type == TSP_EVENT_DEVICE || event->type == TSP_EVENT_ARTIFACT))
+        return shard_write_index(shard);
+    encode_integer(&shard->encoder, KEY_OP, open != NULL ? (int64_t)open->op->id : 0);
+    return shard_write_log(shard);
+}
+
+static int
+write_event(Store *store, const TspEvent *event)
+{
+    if (event->type == TSP_EVENT_OP_BEGIN)
+        return begin_op(store, event->op);
+    OpenOp *open = event->op != NULL ? find_open(store, event->op) : NULL;
+    switch (event->type) {
+    case TSP_EVENT_OP_END:
+        return open != NULL ? end_op(store, open) : 0;
+    case TSP_EVENT_TENSOR:
+        return open != NULL ? write_tensor(store, open, event->tensor) : 0;
+    case TSP_EVENT_FINDING:
+        return write_other(store, open, event) ?: heed_finding(store, open, event->finding);
+    default:
+        return write_other(store, open, event);
+    }
+}
+
+static int
+give_up(const Store *store)
+{
+    return store->host->fail(store->host, "cannot write %s: %s; nothing more is stored",
+                             store->path, g_strerror(store->failure));
+}
+
+static int
+store_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event)
+{
+    Store *store = state;
+    gboolean is_process =
+        event->type == TSP_EVENT_MEASUREMENT && g_str_equal(event->measurement->name, "process");
+    if (store->segments == NULL &&
+        open_shard(store, is_process ? &event->measurement->values : &(TspValue){0}) < 0)
+        return -1;
+    store->failure = store->failure ?: write_event(store, event);
+    if (store->failure == 0 && store->budget > 0 &&
+        shard_bytes(&store->shard) != store->budgeted_bytes) {
+        store->budgeted_bytes = shard_bytes(&store->shard);
+        store->failure = segments_keep_budget(store->segments);
+    }
+    return store->failure == 0 ? 0 : give_up(store);
+}
+
+static int
+write_end(Store *store, const char *trouble)
+{
+    store->finished = TRUE;
+    int code = segments_close(store->segments);
+    code = shard_begin_end(&store->shard) ?: code;
+    Encoder *encoder = &store->shard.encoder;
+    encode_integer(encoder, KEY_COUNT, (int64_t)store->ops);
+    encode_integer(encoder, KEY_ERRORS, (int64_t)store->errors);
+    encode_text(encoder, KEY_MESSAGE, trouble ?: code != 0 ? g_strerror(code) : NULL);
+    const TspValue losses[] = {TSP_INT("refused", store->refused),
+                               TSP_INT("overwritten", store->lost)};
+    encode_map(encoder, KEY_ATTRIBUTES, &(TspValue)TSP_MAP(NULL, losses, G_N_ELEMENTS(losses)));
+    return shard_write_index(&store->shard) ?: code;
+}
+
+static int
+store_finish(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    Store *store = state;
+    if (store->segments != NULL && store->failure == 0)
+        store->failure = write_end(store, NULL);
+    return store->failure == 0 ? 0 : give_up(store);
+}
+
+static void
+store_close(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    Store *store = state;
+    if (store->shard.path != NULL && !store->finished)
+        write_end(store, g_strerror(store->failure ?: ECANCELED));
+    g_ptr_array_extend_and_steal(store->open_ops, store->spare_ops);
+    for (guint i = 0; i < store->open_ops->len; i++)
+        open_op_free(store, store->open_ops->pdata[i]);
+    g_ptr_array_unref(store->open_ops);
+    g_clear_pointer(&store->segments, segments_free);
+    shard_clear(&store->shard);
+}
+
+static const TspOption options[] = {
+    {"path", TSP_OPTION_PATH, .flags = TSP_OPTION_REQUIRED, .help = "the run's folder"},
+    {"keep", .fallback = "all", .choices = "summary|flagged|all",
+     .help = "whose values: none, those of ops where a fault is born, or all"},
+    {"budget", .help = "the most that one process stores, such as 1G; old values go first"},
+    {"last_steps", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE,
+     .help = "keep only this many steps, and those of the first faults"},
+    {"copy_limit", .fallback = "32M",
+     .help = "how much of an op's inputs is copied, in case it overwrites them"},
+    {"existing", .fallback = "refuse", .choices = "refuse|overwrite|join",
+     .help = "what to do if the folder holds a run"},
+    {0},
+};
+
+TSP_ANALYSIS(.name = "store", .summary = "writes a run", .options = options,
+             .state_size = sizeof(Store), .open = store_open, .close = store_close,
+             .event = store_event, .finish = store_finish);

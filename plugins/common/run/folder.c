@@ -1,0 +1,319 @@
+#include "plugins/common/run/folder.h"
+
+#include "plugins/common/run/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CLAIM_PREFIX "recorded-on-"
+#define MARKER_TEXT "This folder is a Tenspect run. `tenspect check` and `tenspect ls` read it.\n"
+
+static gboolean G_GNUC_PRINTF(2, 3) refuse(GError **error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_propagate_error(error, g_error_new_valist(RUN_ERROR, 0, format, arguments));
+    va_end(arguments);
+    return FALSE;
+}
+
+/* Empty where the folder cannot be read. */
+static GPtrArray *
+list_names(const char *path)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;)
+        g_ptr_array_add(names, g_strdup(name));
+    return names;
+}
+
+gboolean
+run_folder_is_run(const char *path)
+{
+    g_autofree char *marker = g_build_filename(path, RUN_MARKER, NULL);
+    return access(marker, F_OK) == 0;
+}
+
+gboolean
+run_is_shard_name(const char *name)
+{
+    size_t digits = g_str_has_prefix(name, "rank") ? strspn(name + 4, "0123456789") : 0;
+    return digits > 0 && name[4 + digits] == '-' && strstr(name, "-pid") != NULL;
+}
+
+static gboolean
+is_claim_name(const char *name)
+{
+    return g_str_has_prefix(name, CLAIM_PREFIX);
+}
+
+gboolean
+run_file_is_locked(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return FALSE;
+    gboolean locked = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(descriptor);
+    return locked;
+}
+
+/* The marker comes before all else, so a folder with files and no marker is someone else's. */
+gboolean
+run_folder_create(const char *path, GError **error)
+{
+    g_autofree char *marker = g_build_filename(path, RUN_MARKER, NULL);
+    int descriptor = g_mkdir_with_parents(path, 0777) == 0
+                         ? open(marker, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
+                         : -1;
+    if (descriptor < 0) {
+        int code = errno;
+        return (code == EEXIST && run_folder_is_run(path)) ||
+               refuse(error, "cannot write %s: %s", path, g_strerror(code));
+    }
+    /* Only its presence counts. */
+    G_GNUC_UNUSED ssize_t written = write(descriptor, MARKER_TEXT, strlen(MARKER_TEXT));
+    close(descriptor);
+    return TRUE;
+}
+
+static gboolean
+delete_shard(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return unlink(path) == 0;
+    g_autoptr(GPtrArray) names = list_names(path);
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *file = g_build_filename(path, names->pdata[i], NULL);
+        if (g_str_has_suffix(file, ".tsp") && unlink(file) != 0)
+            return FALSE;
+    }
+    return rmdir(path) == 0;
+}
+
+static gboolean
+delete_contents(const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) names = list_names(path);
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *entry = g_build_filename(path, names->pdata[i], NULL);
+        if ((run_is_shard_name(names->pdata[i]) && !delete_shard(entry)) ||
+            (is_claim_name(names->pdata[i]) && unlink(entry) != 0))
+            return refuse(error, "cannot delete %s: %s", entry, g_strerror(errno));
+    }
+    return TRUE;
+}
+
+gboolean
+run_folder_delete(const char *path, GError **error)
+{
+    g_autofree char *marker = g_build_filename(path, RUN_MARKER, NULL);
+    if (!delete_contents(path, error))
+        return FALSE;
+    return (unlink(marker) == 0 && (rmdir(path) == 0 || errno == ENOTEMPTY || errno == EINVAL)) ||
+           refuse(error, "cannot delete %s: %s", path, g_strerror(errno));
+}
+
+static gboolean
+holds_captures(const char *path)
+{
+    g_autoptr(GPtrArray) names = list_names(path);
+    for (guint i = 0; i < names->len; i++) {
+        if (run_is_shard_name(names->pdata[i]) || is_claim_name(names->pdata[i]))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean
+create_unless_foreign(const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) names = list_names(path);
+    if (names->len > 0 && !run_folder_is_run(path))
+        return refuse(error, "%s holds other files and is not a run; choose another folder", path);
+    return run_folder_create(path, error);
+}
+
+static gboolean
+empty_run(const char *path, GError **error)
+{
+    if (run_folder_inspect(path).state == RUN_RUNNING)
+        return refuse(error, "%s is still being written, so it is not overwritten", path);
+    return delete_contents(path, error);
+}
+
+gboolean
+run_folder_create_fresh(const char *path, gboolean overwrite, GError **error)
+{
+    if (!create_unless_foreign(path, error))
+        return FALSE;
+    if (!overwrite && holds_captures(path))
+        return refuse(error, "%s holds a run already; choose another folder, or --overwrite", path);
+    return empty_run(path, error);
+}
+
+typedef struct {
+    int64_t started, rank;
+    char *job;
+    gboolean ended;
+    uint64_t ops, errors;
+} IndexGist;
+
+static void
+gist_clear(IndexGist *gist)
+{
+    g_free(gist->job);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(IndexGist, gist_clear)
+
+static IndexGist
+read_gist(const char *index)
+{
+    IndexGist gist = {0};
+    g_autofree char *bytes = NULL;
+    gsize size = 0;
+    if (!g_file_test(index, G_FILE_TEST_IS_REGULAR) ||
+        !g_file_get_contents(index, &bytes, &size, NULL))
+        return gist;
+    g_auto(Record) record = {0};
+    Frame frame;
+    for (gsize at = 0; size - at >= FRAME_HEAD_BYTES; at += FRAME_HEAD_BYTES + frame.size) {
+        const unsigned char *head = (unsigned char *)bytes + at;
+        if (!frame_read_head(head, &frame) || frame.size > size - at - FRAME_HEAD_BYTES ||
+            !frame_is_intact(head, &frame, at) || !record_decode(&record, &frame))
+            break;
+        if (frame.type == RECORD_SHARD && at == 0) {
+            TspValue process = record_map(&record, KEY_ATTRIBUTES);
+            gist.started = record_integer(&record, KEY_TIME);
+            gist.rank = record_integer(&record, KEY_RANK);
+            gist.job = g_strdup(tsp_value_get(&process, "job")->text);
+            gist.ended = tsp_value_get(&process, "expendable")->integer != 0;
+        } else if (frame.type == RECORD_END) {
+            gist.ended = record_text(&record, KEY_MESSAGE) == NULL;
+            gist.ops = (uint64_t)record_integer(&record, KEY_COUNT);
+            gist.errors = (uint64_t)record_integer(&record, KEY_ERRORS);
+        }
+    }
+    return gist;
+}
+
+gboolean
+run_folder_has_other_job(const char *path, int64_t rank, const char *job)
+{
+    g_autofree char *prefix = g_strdup_printf("rank%" PRId64 "-", rank);
+    g_autoptr(GPtrArray) names = list_names(path);
+    for (guint i = 0; i < names->len; i++) {
+        if (!g_str_has_prefix(names->pdata[i], prefix))
+            continue;
+        /* One is enough to ask: a job with thousands of children would take quadratic time. */
+        g_autofree char *index = g_build_filename(path, names->pdata[i], RUN_INDEX, NULL);
+        g_auto(IndexGist) gist = read_gist(index);
+        return gist.started != 0 && g_strcmp0(gist.job, job) != 0 && !run_file_is_locked(index);
+    }
+    return FALSE;
+}
+
+static void
+count_file(const char *path, RunInfo *info)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return;
+    info->bytes += (uint64_t)status.st_size;
+    info->modified =
+        MAX(info->modified, status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / 1000);
+}
+
+static void
+inspect_shard(const char *path, RunInfo *info)
+{
+    g_autoptr(GPtrArray) names = list_names(path);
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *file = g_build_filename(path, names->pdata[i], NULL);
+        count_file(file, info);
+    }
+    g_autofree char *index = g_build_filename(path, RUN_INDEX, NULL);
+    gboolean running = run_file_is_locked(index);
+    g_auto(IndexGist) gist = read_gist(index);
+    info->state = MAX(info->state, running      ? RUN_RUNNING
+                                   : gist.ended ? RUN_FINISHED
+                                                : RUN_INCOMPLETE);
+    if (gist.started != 0 && (info->started == 0 || gist.started < info->started))
+        info->started = gist.started;
+    info->shards++;
+    info->ops += gist.ops;
+    info->errors += gist.errors;
+}
+
+RunInfo
+run_folder_inspect(const char *path)
+{
+    RunInfo info = {0};
+    g_autoptr(GPtrArray) names = list_names(path);
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        g_autofree char *entry = g_build_filename(path, name, NULL);
+        if (run_is_shard_name(name))
+            inspect_shard(entry, &info);
+        else if (is_claim_name(name) || g_str_equal(name, RUN_MARKER))
+            count_file(entry, &info);
+        if (is_claim_name(name) && run_file_is_locked(entry))
+            info.state = RUN_RUNNING;
+    }
+    info.started = info.started ?: info.modified;
+    return info;
+}
+
+/* Whether all that is here can be from other nodes of the same job. */
+static gboolean
+is_same_job(const char *path, const Claim *claim)
+{
+    gboolean has_claims = FALSE, has_running = FALSE;
+    g_autoptr(GPtrArray) names = list_names(path);
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *entry = g_build_filename(path, names->pdata[i], NULL), *job = NULL;
+        if (!is_claim_name(names->pdata[i]) || !g_file_get_contents(entry, &job, NULL, NULL))
+            continue;
+        gboolean running = run_file_is_locked(entry);
+        /* One that is empty may be about to be filled in. */
+        if (*job != '\0' && !g_str_equal(g_strchomp(job), claim->job ?: ""))
+            return FALSE;
+        has_claims = TRUE;
+        has_running |= running;
+    }
+    return has_claims && (claim->job != NULL || claim->has_rank || has_running);
+}
+
+int
+run_folder_claim(const char *path, const Claim *claim, GError **error)
+{
+    if (!create_unless_foreign(path, error))
+        return -1;
+    g_autofree char *name = g_strconcat(CLAIM_PREFIX, claim->node, ".txt", NULL);
+    g_autofree char *file = g_build_filename(path, g_strdelimit(name, "/", '_'), NULL);
+    gboolean may_join = claim->append || !holds_captures(path) ||
+                        (access(file, F_OK) != 0 && is_same_job(path, claim));
+    if (!may_join && !claim->overwrite) {
+        refuse(error, "%s holds a run already; choose another folder, or --overwrite or --append",
+               path);
+        return -1;
+    }
+    if (!may_join && !empty_run(path, error))
+        return -1;
+
+    int descriptor = open(file, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (descriptor < 0 || dprintf(descriptor, "%s\n", claim->job ?: "") < 0) {
+        refuse(error, "cannot write %s: %s", file, g_strerror(errno));
+        if (descriptor >= 0)
+            close(descriptor);
+        return -1;
+    }
+    flock(descriptor, LOCK_EX | LOCK_NB);
+    return descriptor;
+}

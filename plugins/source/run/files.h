@@ -1,0 +1,34 @@
+/* The files of a run, in a folder or in an archive, by their names below the run. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct {
+    char *name;
+    uint64_t size;
+    uint64_t start; /* In the unpacked copy of an archive. */
+} Member;
+
+typedef struct Files Files;
+
+/* `path` is a run, or one shard of a run. */
+Files *files_of_folder(const char *path, GError **error);
+/* Takes over `descriptor`, the file in which the members will lie. */
+Files *files_of_archive(int descriptor);
+void files_add(Files *files, const char *shard, const char *name, uint64_t start, uint64_t size);
+
+Files *files_ref(Files *files);
+void files_unref(Files *files);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Files, files_unref)
+
+/* Their names, in no order. */
+const GPtrArray *files_shards(const Files *files);
+/* The members of a shard, by their own names. */
+GHashTable *files_of_shard(const Files *files, const char *shard);
+gboolean files_shard_is_running(const Files *files, const char *shard);
+
+/* Short only at the member's end. -1 with errno set. */
+ssize_t files_read(Files *files, const Member *member, uint64_t offset, size_t length,
+                   void *buffer);

@@ -1,0 +1,363 @@
+#include "plugins/source/run/player.h"
+
+#include "plugins/common/format.h"
+#include "plugins/source/run/decode.h"
+#include "plugins/source/run/values.h"
+
+#include <errno.h>
+
+enum {
+    MOST_OPS_DIED_IN = 16
+};
+
+static guint
+place_hash(const void *place)
+{
+    return (guint)((const Place *)place)->checksum;
+}
+
+static gboolean
+place_equal(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(Place)) == 0;
+}
+
+Player *
+player_new(Shard *shard, const TspValue *select)
+{
+    Player *player = g_new(Player, 1);
+    *player = (Player){.shard = shard,
+                       .steps = tsp_value_get(select, "steps"),
+                       .open_ops = g_array_new(FALSE, FALSE, sizeof(OpenOp)),
+                       .latest_op = g_string_new(NULL),
+                       .findings = g_hash_table_new(NULL, NULL),
+                       .verified = g_hash_table_new_full(place_hash, place_equal, g_free, NULL)};
+    return player;
+}
+
+void
+player_free(Player *player)
+{
+    shard_free(player->shard);
+    g_array_unref(player->open_ops);
+    g_string_free(player->latest_op, TRUE);
+    g_hash_table_unref(player->findings);
+    g_hash_table_unref(player->verified);
+    g_free(player);
+}
+
+static int
+find_open(const Player *player, int64_t stored_id)
+{
+    int place = stored_id != 0 ? (int)player->open_ops->len - 1 : -1;
+    while (place >= 0 &&
+           g_array_index(player->open_ops, OpenOp, place).stored_id != (uint64_t)stored_id)
+        place--;
+    return place;
+}
+
+TspOp *
+player_current_op(const Player *player)
+{
+    int place = find_open(player, record_integer(&player->shard->record, KEY_OP));
+    return place >= 0 ? g_array_index(player->open_ops, OpenOp, place).op : NULL;
+}
+
+static gboolean
+is_selected(const Player *player, int64_t step)
+{
+    const TspValue *steps = player->steps;
+    return steps->count != 2 || (step >= steps->items[0].integer && step < steps->items[1].integer);
+}
+
+static int
+begin_op(Player *player, Record *record)
+{
+    const TspHost *host = player->shard->host;
+    TspOp op = decode_op(record);
+    if (record_integer(record, KEY_REPEATED) != 0 && find_open(player, (int64_t)op.id) >= 0)
+        return 0;
+    const TspOp *parent = player_current_op(player);
+    op.parent = parent != NULL ? parent->id : 0;
+    op.flags =
+        player->shares_rank ? op.flags & ~(uint32_t)TSP_OP_COUNTED : op.flags | TSP_OP_COUNTED;
+    op.call = player->shares_rank ? 0 : op.call;
+    g_string_assign(player->latest_op, op.name);
+    player->latest_step = op.step;
+    OpenOp open = {op.id, host->op_begin(host, &op)};
+    if (open.op == NULL)
+        return -1;
+    g_array_append_val(player->open_ops, open);
+    return 0;
+}
+
+static void
+annotate(const TspHost *host, TspOp *op, Record *record)
+{
+    TspValue attributes = record_map(record, KEY_ATTRIBUTES);
+    for (size_t i = 0; i < attributes.count; i++)
+        host->op_annotate(op, &attributes.items[i]);
+}
+
+static int
+end_op(Player *player, guint place)
+{
+    TspOp *op = g_array_index(player->open_ops, OpenOp, place).op;
+    g_array_remove_index(player->open_ops, place);
+    return player->shard->host->op_end(player->shard->host, op);
+}
+
+static int
+end_all_ops(Player *player)
+{
+    while (player->open_ops->len > 0) {
+        if (end_op(player, player->open_ops->len - 1) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int
+report_damaged_values(Player *player, const TspTensor *tensor, const char *segment, int code)
+{
+    const Shard *shard = player->shard;
+    g_autofree char *message =
+        g_strdup_printf("%s/%s: the values of %s %s", shard->label, segment, tensor->name,
+                        code == EBADMSG                     ? "are damaged"
+                        : code == ENODATA || code == ENOENT ? "are missing"
+                                                            : "cannot be read");
+    TspFinding finding = {.kind = "unreadable",
+                          .severity = TSP_WARNING,
+                          .message = message,
+                          .op = tensor->op,
+                          .tensor = tensor->name};
+    return shard->host->report(shard->host, &finding) != 0 ? 0 : -1;
+}
+
+static int
+attach_place(Player *player, TspTensor *tensor, const Place *place, uint64_t size)
+{
+    Shard *shard = player->shard;
+    g_autofree char *name = g_strdup_printf(RUN_SEGMENT, place->segment);
+    const Member *segment = g_hash_table_lookup(shard->members, name);
+    gboolean is_absent =
+        segment == NULL || place->offset > segment->size || size > segment->size - place->offset;
+    if (g_hash_table_contains(shard->dropped, &place->segment) ||
+        (is_absent && (shard->is_running || tensor->op->step < shard->first_kept_step)))
+        return 0;
+
+    void *code = NULL;
+    if (player->is_checking && !shard->is_running && is_selected(player, tensor->op->step) &&
+        !g_hash_table_lookup_extended(player->verified, place, NULL, &code)) {
+        code = GINT_TO_POINTER(values_verify(shard->files, segment, place, size));
+        g_hash_table_insert(player->verified, g_memdup2(place, sizeof *place), code);
+        if (code != NULL)
+            return report_damaged_values(player, tensor, name, GPOINTER_TO_INT(code));
+    }
+    if (code == NULL)
+        tensor->storage = values_in_segment(shard, segment, place, size);
+    return 0;
+}
+
+static int
+attach_values(Player *player, TspTensor *tensor, uint64_t size)
+{
+    Shard *shard = player->shard;
+    const Field *data = record_field(&shard->record, KEY_DATA);
+    const Field *placed = record_field(&shard->record, KEY_PLACE);
+    if (size == 0)
+        return 0;
+    tensor->view.flags = shard->is_swapped ? TSP_VIEW_SWAPPED : 0;
+    if (data->type == MSGPACK_OBJECT_BIN && data->via.bin.size == size) {
+        tensor->storage = values_inline(shard->host, data->via.bin.ptr, size);
+        return 0;
+    }
+    const Place *kept = g_hash_table_size(shard->kept) > 0
+                            ? g_hash_table_lookup(shard->kept, &shard->position)
+                            : NULL;
+    Place place = field_place(placed);
+    if (kept != NULL && !g_hash_table_contains(shard->dropped, &kept->segment))
+        return attach_place(player, tensor, kept, size);
+    return field_count(placed) > 0 ? attach_place(player, tensor, &place, size) : 0;
+}
+
+static uint64_t
+own_memory_id(const Player *player, uint64_t stored)
+{
+    return stored != 0 ? (stored ^ player->salt) ?: 1 : 0;
+}
+
+static int
+play_tensor(Player *player, const TspOp *op)
+{
+    const TspHost *host = player->shard->host;
+    TspTensor tensor;
+    uint64_t size = 0;
+    if (op == NULL || !decode_tensor(host, &player->shard->record, &tensor, &size)) {
+        /* The damage that took its op has been reported. */
+        return player->shard->damage_count > 0
+                   ? 0
+                   : shard_report_damage(player->shard, "a tensor's record makes no sense");
+    }
+    tensor.op = op;
+    tensor.memory_id = own_memory_id(player, tensor.memory_id);
+    int status = attach_values(player, &tensor, size)
+                     ?: host->emit(host, &(TspEvent){TSP_EVENT_TENSOR, op, .tensor = &tensor});
+    host->storage_release(tensor.storage);
+    return status;
+}
+
+static int
+play_finding(Player *player, const TspOp *op)
+{
+    const TspHost *host = player->shard->host;
+    Record *record = &player->shard->record;
+    TspFinding finding = decode_finding(record);
+    const char *op_name = record_text(record, KEY_NAME);
+    int64_t step = record_integer(record, KEY_STEP);
+    gboolean is_gap =
+        g_str_equal(finding.kind, "incomplete") || g_str_equal(finding.kind, "unreadable");
+    if (!is_gap && (!player->is_checking || host->has_analysis(host, finding.plugin) ||
+                    (op_name != NULL && !is_selected(player, step))))
+        return 0;
+
+    uint64_t cause =
+        GPOINTER_TO_SIZE(g_hash_table_lookup(player->findings, GSIZE_TO_POINTER(finding.cause)));
+    /* Its cause may not be found again, and a wrong result must not end as a mere note. */
+    if (finding.cause != 0 && cause == 0 && tsp_value_get(&finding.details, "role")->text == NULL)
+        finding.severity = TSP_ERROR;
+    g_autofree char *message =
+        op == NULL && op_name != NULL && !is_gap
+            ? g_strdup_printf("%s\nin %s, step %" PRId64, finding.message, op_name, step)
+            : NULL;
+    finding.message = message ?: finding.message;
+    finding.cause = cause;
+    finding.op = op;
+    uint64_t id = host->report(host, &finding);
+    g_hash_table_insert(player->findings, GSIZE_TO_POINTER(finding.id), GSIZE_TO_POINTER(id));
+    return id != 0 ? 0 : -1;
+}
+
+static void
+mention_process(const Player *player, const TspMeasurement *measurement)
+{
+    const TspHost *host = player->shard->host;
+    const char *filter = tsp_value_get(&measurement->values, "filter")->text;
+    int64_t status = tsp_value_get(&measurement->values, "status")->integer;
+    if (g_str_equal(measurement->name, "process") && filter != NULL)
+        host->notice(host, "only a part of the program was captured: %s", filter);
+    if (g_str_equal(measurement->name, "exit") && status != 0)
+        host->notice(host, "rank %" PRId64 " exited with status %" PRId64, player->shard->rank,
+                     status);
+}
+
+static int
+play_other(Player *player, const TspOp *op)
+{
+    const TspHost *host = player->shard->host;
+    Record *record = &player->shard->record;
+    const char *name = record_text(record, KEY_NAME) ?: "";
+    const Field *data = record_field(record, KEY_DATA);
+    if (record->type == RECORD_MEMORY) {
+        TspMemory memory = decode_memory(record);
+        memory.memory_id = own_memory_id(player, memory.memory_id);
+        return is_selected(player, memory.step)
+                   ? host->emit(host, &(TspEvent){TSP_EVENT_MEMORY, op, .memory = &memory})
+                   : 0;
+    }
+    if (record->type == RECORD_MEASUREMENT) {
+        TspMeasurement measurement = {name, record_text(record, KEY_PLUGIN),
+                                      record_text(record, KEY_TENSOR),
+                                      record_map(record, KEY_ATTRIBUTES)};
+        mention_process(player, &measurement);
+        return host->emit(host,
+                          &(TspEvent){TSP_EVENT_MEASUREMENT, op, .measurement = &measurement});
+    }
+    if (record->type == RECORD_DEVICE) {
+        TspDevice device = {name, record_text(record, KEY_PLUGIN),
+                            record_map(record, KEY_ATTRIBUTES)};
+        return host->emit(host, &(TspEvent){TSP_EVENT_DEVICE, op, .device = &device});
+    }
+    if (record->type == RECORD_ARTIFACT && data->type == MSGPACK_OBJECT_BIN) {
+        TspArtifact artifact = {name, record_text(record, KEY_KIND) ?: "", data->via.bin.ptr,
+                                data->via.bin.size};
+        return host->emit(host, &(TspEvent){TSP_EVENT_ARTIFACT, op, .artifact = &artifact});
+    }
+    return 0;
+}
+
+int
+player_play(Player *player)
+{
+    Shard *shard = player->shard;
+    Record *record = &shard->record;
+    if (record->type == RECORD_OP || record->type == RECORD_COMMUNICATION)
+        return begin_op(player, record);
+    int place = find_open(player, record_integer(record, KEY_OP));
+    TspOp *op = place >= 0 ? g_array_index(player->open_ops, OpenOp, place).op : NULL;
+    switch (record->type) {
+    case RECORD_LOG:
+        /* Their ends may have been dropped. Those that are still open are begun again. */
+        return shard->after_gap ? end_all_ops(player) : 0;
+    case RECORD_TENSOR:
+        return play_tensor(player, op);
+    case RECORD_FINDING:
+        return play_finding(player, op);
+    case RECORD_ATTRIBUTES:
+    case RECORD_OP_END:
+        if (op == NULL)
+            return 0;
+        annotate(shard->host, op, record);
+        if (record->type == RECORD_ATTRIBUTES)
+            return 0;
+        decode_times(record, op);
+        return end_op(player, (guint)place);
+    default:
+        return play_other(player, op);
+    }
+}
+
+static int
+report_incomplete(const Player *player, const TspOp *op)
+{
+    const Shard *shard = player->shard;
+    g_autofree char *name = format_printable(op != NULL ? op->name : player->latest_op->str);
+    g_autofree char *where =
+        op != NULL      ? g_strdup_printf("inside %s", name)
+        : *name != '\0' ? g_strdup_printf("after %s, step %" PRId64, name, player->latest_step)
+                        : g_strdup("before its first op");
+    g_autofree char *what =
+        shard->is_running        ? g_strdup_printf("the process is still running, and is %s", where)
+        : shard->trouble != NULL ? g_strdup_printf("storing stopped %s: %s", where, shard->trouble)
+        : !shard->has_end        ? g_strdup_printf("the process died %s", where)
+        : shard->is_cut          ? g_strdup_printf("the log is cut short or damaged %s", where)
+                                 : g_strdup_printf("the process exited %s", where);
+    g_autofree char *message = g_strdup_printf("%s\nits shard is %s", what, shard->label);
+    TspFinding finding = {
+        .kind = "incomplete", .severity = TSP_WARNING, .message = message, .op = op};
+    return shard->host->report(shard->host, &finding) != 0 ? 0 : -1;
+}
+
+int
+player_finish(Player *player)
+{
+    const Shard *shard = player->shard;
+    const GArray *open = player->open_ops;
+    gboolean is_whole = shard->has_end && !shard->is_cut && shard->trouble == NULL;
+    gboolean was_dismissed = shard->is_expendable && !shard->has_end && !shard->is_running;
+    if (open->len == 0 && was_dismissed)
+        shard->host->notice(shard->host,
+                            "a worker process was ended between two ops, as a pool does");
+    if (open->len == 0)
+        return is_whole || was_dismissed ? 0 : report_incomplete(player, NULL);
+
+    /* The innermost op of each thread. */
+    g_autoptr(GHashTable) threads = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (guint i = open->len; i-- > 0 && g_hash_table_size(threads) < MOST_OPS_DIED_IN;) {
+        TspOp *op = g_array_index(open, OpenOp, i).op;
+        if (g_hash_table_add(threads, &op->thread) && !(is_whole && shard->damage_count > 0) &&
+            report_incomplete(player, op) < 0)
+            return -1;
+    }
+    return end_all_ops(player);
+}

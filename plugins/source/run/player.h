@@ -1,0 +1,33 @@
+/* Sends the records of one shard down the pipeline. */
+#pragma once
+
+#include "plugins/source/run/shard.h"
+
+typedef struct {
+    uint64_t stored_id;
+    TspOp *op;
+} OpenOp;
+
+typedef struct {
+    Shard *shard;
+    uint64_t salt;        /* Keeps its memory ids apart from those of other shards. */
+    gboolean shares_rank; /* With another shard, so that its calls are counted anew. */
+    gboolean is_checking; /* Stored findings are wanted, and values are verified. */
+    const TspValue *steps;
+    GArray *open_ops;
+    GString *latest_op;
+    int64_t latest_step;
+    GHashTable *findings; /* The new id, by the stored one. */
+    GHashTable *verified; /* An errno value, by Place. */
+} Player;
+
+/* Takes over `shard`. */
+Player *player_new(Shard *shard, const TspValue *select);
+void player_free(Player *player);
+
+/* The op that the shard's current record belongs to, or NULL. */
+TspOp *player_current_op(const Player *player);
+/* For the current record. Both return 0 or -1. */
+int player_play(Player *player);
+/* After the last: says how the process ended, if not as it should. */
+int player_finish(Player *player);

@@ -1,0 +1,149 @@
+/* Reads a run that the `store` analysis wrote: a folder, or an archive of one. */
+#include "plugins/common/quantity.h"
+#include "plugins/common/run/folder.h"
+#include "plugins/source/run/merge.h"
+#include "plugins/source/run/packed.h"
+
+typedef struct {
+    Files *files;
+    GPtrArray *players;
+    Merge *merge;
+} Reader;
+
+static TspProbe
+run_probe(const TspRequest *request)
+{
+    if (!request->is_folder)
+        return packed_holds_run(request) ? TSP_PROBE_YES : TSP_PROBE_NO;
+    if (run_folder_is_run(request->path))
+        return TSP_PROBE_YES;
+    /* Shards that were copied together from several machines have no marker. */
+    g_autoptr(GDir) folder = g_dir_open(request->path, 0, NULL);
+    for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
+        if (run_is_shard_name(name) || g_str_equal(name, RUN_INDEX))
+            return TSP_PROBE_YES;
+    }
+    return TSP_PROBE_NO;
+}
+
+static int
+compare_players(const void *a, const void *b)
+{
+    const Shard *left = (*(Player *const *)a)->shard, *right = (*(Player *const *)b)->shard;
+    if (left->rank != right->rank)
+        return left->rank < right->rank ? -1 : 1;
+    if (left->started != right->started)
+        return left->started < right->started ? -1 : 1;
+    return strcmp(left->label, right->label);
+}
+
+static const Shard *
+shard_at(const Reader *reader, guint i)
+{
+    return ((const Player *)reader->players->pdata[i])->shard;
+}
+
+static void
+mention_losses(const TspHost *host, const Reader *reader)
+{
+    Shard sum = {0};
+    int64_t present = 0;
+    for (guint i = 0; i < reader->players->len; i++) {
+        const Shard *shard = shard_at(reader, i);
+        sum.dropped_count += shard->dropped_count;
+        sum.dropped_bytes += shard->dropped_bytes;
+        sum.dropped_flagged += shard->dropped_flagged;
+        sum.refused += shard->refused;
+        sum.overwritten += shard->overwritten;
+        sum.ranks = MAX(sum.ranks, shard->ranks);
+        if (shard->dropped_below > 0)
+            sum.first_kept_step = MAX(sum.first_kept_step, shard->first_kept_step);
+        present += i == 0 || shard->rank != shard_at(reader, i - 1)->rank;
+    }
+    g_autofree char *flagged =
+        g_strdup_printf(", %" PRIu64 " of them flagged", sum.dropped_flagged);
+    if (sum.dropped_count > 0)
+        host->notice(host, "the values of %s (%s%s) were dropped to stay within the budget",
+                     format_count(sum.dropped_count, "tensor").text,
+                     quantity_format_bytes(sum.dropped_bytes).text,
+                     sum.dropped_flagged > 0 ? flagged : "");
+    if (sum.refused > 0)
+        host->notice(host, "the budget had no room for the values of %s, so they were dropped",
+                     format_count(sum.refused, "tensor").text);
+    if (sum.overwritten > 0)
+        host->notice(host, "%s of a faulty op had been overwritten, and was too large to copy",
+                     format_count(sum.overwritten, "tensor").text);
+    if (sum.first_kept_step > 0)
+        host->notice(host,
+                     "the steps before %" PRId64 " were dropped, but for those of the first faults",
+                     sum.first_kept_step);
+    if (present < sum.ranks)
+        host->notice(host, "the run holds only %" PRId64 " of the job's %" PRId64 " ranks", present,
+                     sum.ranks);
+}
+
+static int
+open_files(const TspHost *host, Reader *reader, const TspRequest *request)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *damage = NULL;
+    reader->files = request->is_folder ? files_of_folder(request->path, &error)
+                                       : packed_open(request, &damage, &error);
+    if (reader->files == NULL)
+        return host->fail(host, "%s", error->message);
+    if (files_shards(reader->files)->len == 0)
+        return host->fail(host, "%s", damage ?: "the run is empty: no process captured anything");
+    if (damage == NULL)
+        return 0;
+    g_autofree char *message = g_strdup_printf("%s: %s", request->path, damage);
+    TspFinding finding = {.kind = "unreadable", .severity = TSP_WARNING, .message = message};
+    return host->report(host, &finding) != 0 ? 0 : -1;
+}
+
+static int
+start(const TspHost *host, Reader *reader, const TspRequest *request)
+{
+    if (open_files(host, reader, request) < 0)
+        return -1;
+    const GPtrArray *names = files_shards(reader->files);
+    reader->players = g_ptr_array_new_with_free_func((GDestroyNotify)player_free);
+    for (guint i = 0; i < names->len; i++) {
+        Shard *shard = shard_open(host, reader->files, request->path, names->pdata[i]);
+        if (shard == NULL)
+            return -1;
+        g_ptr_array_add(reader->players, player_new(shard, request->select));
+    }
+    g_ptr_array_sort(reader->players, compare_players);
+    for (guint i = 0; i < names->len; i++) {
+        Player *player = reader->players->pdata[i];
+        int64_t rank = player->shard->rank;
+        player->salt = i * 0x9e3779b97f4a7c15u;
+        player->is_checking = (host->wanted(host) & TSP_WANT_FINDINGS) != 0;
+        player->shares_rank = (i > 0 && shard_at(reader, i - 1)->rank == rank) ||
+                              (i + 1 < names->len && shard_at(reader, i + 1)->rank == rank);
+    }
+    mention_losses(host, reader);
+    reader->merge = merge_new(reader->players);
+    return 0;
+}
+
+static int
+run_next(const TspHost *host, void *state, const TspRequest *request)
+{
+    Reader *reader = state;
+    if (reader->merge == NULL && start(host, reader, request) < 0)
+        return -1;
+    return merge_next(reader->merge);
+}
+
+static void
+run_close(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    Reader *reader = state;
+    g_clear_pointer(&reader->merge, merge_free);
+    g_clear_pointer(&reader->players, g_ptr_array_unref);
+    g_clear_pointer(&reader->files, files_unref);
+}
+
+TSP_SOURCE(.name = "run", .summary = "a stored run: its folder, or a .tar.gz or .zip of that",
+           .state_size = sizeof(Reader), .close = run_close, .probe = run_probe, .next = run_next);

@@ -1,0 +1,275 @@
+#include "plugins/source/run/shard.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum {
+    MOST_DAMAGE_REPORTS = 20,
+    OFFSET_BITS = 44
+};
+
+int
+shard_report_damage(Shard *shard, const char *format, ...)
+{
+    if (shard->damage_count++ >= MOST_DAMAGE_REPORTS)
+        return 0;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *what = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *message = g_strconcat(shard->label, "/", what, NULL);
+    TspFinding finding = {.kind = "unreadable", .severity = TSP_WARNING, .message = message};
+    return shard->host->report(shard->host, &finding) != 0 ? 0 : -1;
+}
+
+static uint64_t
+position_of(uint64_t log, uint64_t offset)
+{
+    return log << OFFSET_BITS ^ offset;
+}
+
+static void
+take_header(Shard *shard, Record *record)
+{
+    TspValue process = record_map(record, KEY_ATTRIBUTES);
+    shard->rank = record_integer(record, KEY_RANK);
+    shard->ranks = tsp_value_get(&process, "ranks")->integer;
+    shard->started = record_integer(record, KEY_TIME);
+    shard->is_swapped =
+        (record_integer(record, KEY_BIG_ENDIAN) != 0) != (G_BYTE_ORDER == G_BIG_ENDIAN);
+    shard->is_expendable = tsp_value_get(&process, "expendable")->integer != 0;
+}
+
+static void
+take_index_record(Shard *shard, Record *record)
+{
+    if (record->type == RECORD_SHARD) {
+        take_header(shard, record);
+    } else if (record->type == RECORD_KEPT) {
+        uint64_t position = position_of((uint64_t)record_integer(record, KEY_LOG),
+                                        (uint64_t)record_integer(record, KEY_OFFSET));
+        Place place = field_place(record_field(record, KEY_PLACE));
+        g_hash_table_insert(shard->kept, g_memdup2(&position, sizeof position),
+                            g_memdup2(&place, sizeof place));
+    } else if (record->type == RECORD_DROPPED) {
+        int64_t segment = record_integer(record, KEY_SEGMENT);
+        uint64_t count = (uint64_t)record_integer(record, KEY_COUNT);
+        g_hash_table_add(shard->dropped, g_memdup2(&segment, sizeof segment));
+        shard->dropped_count += count;
+        shard->dropped_bytes += (uint64_t)record_integer(record, KEY_BYTES);
+        shard->dropped_flagged += record_integer(record, KEY_FLAGS) != 0 ? count : 0;
+    } else if (record->type == RECORD_END) {
+        TspValue losses = record_map(record, KEY_ATTRIBUTES);
+        shard->has_end = TRUE;
+        shard->end_log = (uint64_t)record_integer(record, KEY_LOG);
+        shard->end_offset = (uint64_t)record_integer(record, KEY_OFFSET);
+        shard->trouble = shard->trouble ?: g_strdup(record_text(record, KEY_MESSAGE));
+        shard->refused = (uint64_t)tsp_value_get(&losses, "refused")->integer;
+        shard->overwritten = (uint64_t)tsp_value_get(&losses, "overwritten")->integer;
+    }
+}
+
+static int
+check_version(const Shard *shard, const Record *record)
+{
+    int64_t version = record_integer(record, KEY_VERSION);
+    if (version <= RUN_VERSION)
+        return 0;
+    return shard->host->fail(shard->host,
+                             "%s has version %" PRId64
+                             " of the run format, and this Tenspect reads "
+                             "up to %d; use a later one",
+                             shard->label, version, RUN_VERSION);
+}
+
+static int
+read_index(Shard *shard)
+{
+    const Member *index = g_hash_table_lookup(shard->members, RUN_INDEX);
+    if (index == NULL)
+        return 0;
+    g_auto(Frames) frames = {0};
+    frames_open(&frames, shard->files, index);
+    Frame frame;
+    do {
+        while (frames_next(&frames, &frame) && record_decode(&shard->record, &frame)) {
+            if (check_version(shard, &shard->record) < 0)
+                return -1;
+            take_index_record(shard, &shard->record);
+        }
+    } while (frames_recover(&frames));
+    return 0;
+}
+
+static int
+compare_numbers(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static const Member *
+log_member(const Shard *shard, guint i)
+{
+    g_autofree char *name = g_strdup_printf(RUN_LOG, g_array_index(shard->logs, uint64_t, i));
+    return g_hash_table_lookup(shard->members, name);
+}
+
+static void
+list_logs(Shard *shard)
+{
+    GHashTableIter members;
+    g_hash_table_iter_init(&members, shard->members);
+    for (void *name; g_hash_table_iter_next(&members, &name, NULL);) {
+        uint64_t number = g_ascii_strtoull(name + strcspn(name, "0123456789"), NULL, 10);
+        g_autofree char *expected = g_strdup_printf(RUN_LOG, number);
+        if (g_str_equal(name, expected))
+            g_array_append_val(shard->logs, number);
+    }
+    g_array_sort(shard->logs, compare_numbers);
+}
+
+/* The latest log says which earlier ones were dropped on purpose. */
+static int
+read_latest_header(Shard *shard)
+{
+    g_auto(Frames) frames = {0};
+    for (guint i = shard->logs->len; i-- > 0;) {
+        Frame frame;
+        frames_open(&frames, shard->files, log_member(shard, i));
+        if (frames_next(&frames, &frame) && frame.type == RECORD_LOG &&
+            record_decode(&shard->record, &frame)) {
+            shard->dropped_below = (uint64_t)record_integer(&shard->record, KEY_LOG);
+            shard->first_kept_step = record_integer(&shard->record, KEY_STEP);
+            return check_version(shard, &shard->record);
+        }
+    }
+    return 0;
+}
+
+Shard *
+shard_open(const TspHost *host, Files *files, const char *run, const char *name)
+{
+    Shard *shard = g_new(Shard, 1);
+    *shard =
+        (Shard){.host = host,
+                .files = files,
+                .members = files_of_shard(files, name),
+                .label = g_str_equal(name, ".") ? g_strdup(run) : g_build_filename(run, name, NULL),
+                .is_running = files_shard_is_running(files, name),
+                .rank = g_ascii_strtoll(name + strcspn(name, "0123456789"), NULL, 10),
+                .kept = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
+                .dropped = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+                .logs = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+                .log = -1};
+    list_logs(shard);
+    if (read_index(shard) < 0 || read_latest_header(shard) < 0)
+        g_clear_pointer(&shard, shard_free);
+    else
+        frames_open(&shard->frames, files, g_hash_table_lookup(shard->members, RUN_INDEX));
+    return shard;
+}
+
+void
+shard_free(Shard *shard)
+{
+    frames_clear(&shard->frames);
+    record_clear(&shard->record);
+    g_hash_table_unref(shard->kept);
+    g_hash_table_unref(shard->dropped);
+    g_array_unref(shard->logs);
+    g_free(shard->trouble);
+    g_free(shard->label);
+    g_free(shard);
+}
+
+void
+shard_survey(Shard *shard, void (*see)(void *context, Record *record), void *context)
+{
+    g_auto(Frames) frames = {0};
+    g_auto(Record) record = {0};
+    for (guint i = 0; i < shard->logs->len; i++) {
+        frames_open(&frames, shard->files, log_member(shard, i));
+        do {
+            for (Frame frame; frames_next(&frames, &frame);) {
+                if (frame.type == RECORD_COMMUNICATION && record_decode(&record, &frame) &&
+                    record_integer(&record, KEY_REPEATED) == 0)
+                    see(context, &record);
+            }
+        } while (!shard->is_running && frames_recover(&frames));
+    }
+}
+
+static uint64_t
+log_number(const Shard *shard)
+{
+    return g_array_index(shard->logs, uint64_t, shard->log);
+}
+
+static const char *
+file_name(const Shard *shard)
+{
+    return strrchr(shard->frames.member->name, '/') + 1;
+}
+
+static int
+leave_file(Shard *shard)
+{
+    const Frames *frames = &shard->frames;
+    /* A running process may drop a log between our listing and our reading. */
+    if (frames->failure != 0 && !(shard->is_running && frames->failure == ENOENT))
+        return shard_report_damage(shard, "%s: %s", file_name(shard), g_strerror(frames->failure));
+    if (shard->log < 0 || shard->log_ended || shard->is_running)
+        return 0;
+    if ((guint)shard->log + 1 < shard->logs->len)
+        return shard_report_damage(shard, "%s is cut short or damaged at byte %" PRIu64,
+                                   file_name(shard), frames->offset);
+    return 0;
+}
+
+/* Returns 1, 0 if there is none, or -1. */
+static int
+enter_next_log(Shard *shard)
+{
+    uint64_t expected = shard->log >= 0 ? log_number(shard) + 1 : 0;
+    if ((guint)(shard->log + 1) == shard->logs->len) {
+        shard->is_cut = shard->log < 0 || log_number(shard) != shard->end_log ||
+                        shard->frames.offset != shard->end_offset;
+        return 0;
+    }
+    shard->log++;
+    shard->log_ended = FALSE;
+    shard->after_gap = log_number(shard) != expected;
+    frames_open(&shard->frames, shard->files, log_member(shard, shard->log));
+    expected = MAX(expected, shard->dropped_below);
+    if (log_number(shard) > expected && !shard->is_running &&
+        shard_report_damage(shard, RUN_LOG " is missing", expected) < 0)
+        return -1;
+    return 1;
+}
+
+int
+shard_next(Shard *shard)
+{
+    for (Frames *frames = &shard->frames;;) {
+        uint64_t offset = frames->offset;
+        Frame frame;
+        gboolean has_frame = frames->member != NULL && frames_next(frames, &frame);
+        if (has_frame && record_decode(&shard->record, &frame)) {
+            shard->position = position_of(shard->log >= 0 ? log_number(shard) : 0, offset);
+            shard->log_ended = frame.type == RECORD_LOG_END;
+            return 1;
+        }
+        /* What follows the end of a log that is being written was not there a moment ago. */
+        if (has_frame || (frames->member != NULL && !shard->is_running && frames_recover(frames))) {
+            if (shard_report_damage(
+                    shard, "%s is damaged at byte %" PRIu64 "; %" PRIu64 " bytes are skipped",
+                    file_name(shard), offset, frames->offset - offset) < 0)
+                return -1;
+            continue;
+        }
+        int status = leave_file(shard) < 0 ? -1 : enter_next_log(shard);
+        if (status <= 0)
+            return status;
+    }
+}
