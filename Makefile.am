@@ -28,9 +28,12 @@ include core/program/Makefile.inc
 include core/capture/Makefile.inc
 include plugins/Makefile.inc
 include plugins/common/run/Makefile.inc
+include plugins/analysis/export/Makefile.inc
+include python/Makefile.inc
 include cli/Makefile.inc
 include etc/Makefile.inc
 include tests/Makefile.inc
+include tests/capture/Makefile.inc
 include tests/numerics/Makefile.inc
 include bench/Makefile.inc
 include plugins/backend/Makefile.inc

@@ -1,9 +1,10 @@
 bin_PROGRAMS += tenspect
-tenspect_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
-tenspect_LDADD = core/libcore.la $(JSON_LIBS)
+tenspect_LDADD = plugins/libjson.la plugins/librun.la core/libcore.la
 tenspect_SOURCES = \
 	cli/cases.c \
 	cli/cases.h \
+	cli/child.c \
+	cli/child.h \
 	cli/commands.c \
 	cli/commands.h \
 	cli/json.c \
@@ -11,8 +12,12 @@ tenspect_SOURCES = \
 	cli/listing.c \
 	cli/listing.h \
 	cli/main.c \
+	cli/record.c \
+	cli/record.h \
 	cli/report.c \
 	cli/report.h \
+	cli/runs.c \
+	cli/runs.h \
 	cli/tap.c \
 	cli/tap.h \
 	cli/terminal.c \

@@ -30,10 +30,29 @@ enum {
 
 static const Command commands[] = {
     {"run", COMMAND_RUN, "run a pipeline file", SETTINGS({"PIPELINE.yaml"}),
-     SETTINGS({"case", "N", "case", "only this one of the pipeline's cases, counted from 1"},
+     SETTINGS({"output", "RUN", "store.path", "also store the run, with all values", 'o'},
+              {"overwrite", NULL, "store.overwrite", "replace a run that is there"},
+              {"case", "N", "case", "only this one of the pipeline's cases, counted from 1"},
               {"compile-only", NULL, "program.compile_only",
                "compile and check the arguments, and run nothing"},
               {"arch", "NAME", "program.arch", "the GPU to compile for, such as gfx90a"}),
+     1},
+    {"record", COMMAND_RECORD, "capture a program and its children", SETTINGS({"-- COMMAND..."}),
+     SETTINGS(
+         {"output", "RUN", "TENSPECT_RUN", "the folder to store it in", 'o'},
+         {"keep", "summary|flagged|all", "TENSPECT_KEEP",
+          "whose values to store; by default those of faulty ops"},
+         {"budget", "SIZE", "TENSPECT_BUDGET", "the most that one process stores, as in 1G"},
+         {"last-steps", "N", "TENSPECT_LAST_STEPS", "drop the steps before the last N"},
+         {"pipeline", "FILE", "TENSPECT_PIPELINE", "the analyses that run in the program", 'p'},
+         {"ops", "GLOB", "TENSPECT_OPS", "only these ops; may be repeated"},
+         STEPS_FLAG("TENSPECT_STEPS"), {"every", "N", "TENSPECT_EVERY", "only every Nth step"},
+         {"first-step", "N", "TENSPECT_FIRST_STEP",
+          "added to the program's steps, for a resumed job"},
+         {"stop-on", "error|warning", "TENSPECT_STOP_ON", "end the program at such a finding"},
+         {"fail-on", "error|warning", .help = "exit with 1 after such a finding"},
+         {"overwrite", .help = "replace a run that is there"},
+         {"append", .help = "add to a run that is there"}),
      1},
     {"check", COMMAND_JUDGE, "find where NaN or Inf was born",
      SETTINGS({"PATH", .keys = "source.path"}),
@@ -70,6 +89,21 @@ static const Command commands[] = {
               {"rank", "N", "analyses.0.rank", "the rank"},
               {"graph", "N", "analyses.0.graph", "the graph"}, DTYPE_FLAG("source.dtype"),
               SHAPE_FLAG("source.shape")),
+     1},
+    {"export", COMMAND_VIEW, "write tensors or events as npy, safetensors, jsonl or csv",
+     SETTINGS({"FORMAT"}, {"PATH", .keys = "source.path"}),
+     SETTINGS({"output", "OUT", "analyses.FORMAT.output",
+               "the file, or for npy the folder; text is printed without it", 'o'},
+              {"ops", "GLOB", "source.ops.", "only these ops; may be repeated"},
+              STEPS_FLAG("source.steps"), {"rank", "N", "source.rank", "only this rank"},
+              DTYPE_FLAG("source.dtype"), SHAPE_FLAG("source.shape")),
+     2},
+    {"runs", COMMAND_RUNS, "list the runs in a folder, newest last", SETTINGS({"DIR"}),
+     SETTINGS({"latest", .help = "print only the newest one's path"}), 1},
+    {"prune", COMMAND_PRUNE, "delete old runs", SETTINGS({"DIR"}),
+     SETTINGS({"older-than", "AGE", .help = "those last written longer ago, as in 7d or 12h"},
+              {"incomplete", .help = "also those whose program died"},
+              {"dry-run", .help = "only say what would be deleted"}),
      1},
     {"plugins", COMMAND_PLUGINS, "list the plugins, or one plugin's options", SETTINGS({"NAME"}),
      NO_SETTINGS, 0},
@@ -168,8 +202,9 @@ add_shared_entries(GArray *entries, Invocation *invocation, gboolean *help)
                   &(Setting){"tap", .help = "print TAP; a finding then leaves the status 0"},
                   G_OPTION_ARG_NONE, &invocation->tap);
     }
-    add_entry(entries, &(Setting){"json", .help = "print one JSON object"}, G_OPTION_ARG_NONE,
-              &invocation->json);
+    if (kind != COMMAND_RECORD)
+        add_entry(entries, &(Setting){"json", .help = "print one JSON object"}, G_OPTION_ARG_NONE,
+                  &invocation->json);
     add_entry(entries, &(Setting){"help", .help = "print this", 'h'}, G_OPTION_ARG_NONE, help);
 }
 
@@ -183,18 +218,18 @@ static gboolean G_GNUC_PRINTF(2, 3) refuse(GError **error, const char *format, .
     return FALSE;
 }
 
-/* `rest` is the program's name, the command's, and the operands. */
+/* `rest` is the program's name and the operands. */
 static gboolean
 take_operands(Invocation *invocation, char **rest, GError **error)
 {
     const Command *command = invocation->command;
     g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
-    gboolean after_dashes = FALSE;
-    for (char **word = rest + 2; *word != NULL; word++) {
-        if (after_dashes || !g_str_equal(*word, "--"))
+    gboolean after_dashes = FALSE, is_record = command->kind == COMMAND_RECORD;
+    for (char **word = rest + 1; *word != NULL; word++) {
+        gboolean is_dashes = !after_dashes && g_str_equal(*word, "--");
+        if (!is_dashes)
             g_strv_builder_add(operands, *word);
-        else
-            after_dashes = TRUE;
+        after_dashes |= is_dashes || is_record;
     }
     invocation->operands = g_strv_builder_end(operands);
 
@@ -203,7 +238,7 @@ take_operands(Invocation *invocation, char **rest, GError **error)
     if (count < command->required_operands)
         return refuse(error, "%s is missing; usage: tenspect %s", command->operands[count].name,
                       usage);
-    if (count > count_settings(command->operands))
+    if (count > count_settings(command->operands) && !is_record)
         return refuse(error, "'%s' is one operand too many; usage: tenspect %s",
                       invocation->operands[count - 1], usage);
     if (invocation->json && invocation->tap)
@@ -214,7 +249,7 @@ take_operands(Invocation *invocation, char **rest, GError **error)
 }
 
 static gboolean
-parse_flags(Invocation *invocation, char **arguments, GError **error)
+parse_flags(Invocation *invocation, char **arguments, guint command_at, GError **error)
 {
     const Command *command = invocation->command;
     guint flag_count = count_settings(command->flags);
@@ -235,7 +270,12 @@ parse_flags(Invocation *invocation, char **arguments, GError **error)
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_help_enabled(context, FALSE);
     g_option_context_add_main_entries(context, (GOptionEntry *)(void *)entries->data, NULL);
+    /* What follows the first operand belongs to the program that is recorded. */
+    g_option_context_set_strict_posix(context, command->kind == COMMAND_RECORD);
     g_auto(GStrv) rest = g_strdupv(arguments);
+    g_free(rest[command_at]);
+    memmove(rest + command_at, rest + command_at + 1,
+            (g_strv_length(arguments) - command_at) * sizeof *rest);
     g_autoptr(GError) problem = NULL;
     if (!g_option_context_parse_strv(context, &rest, &problem))
         return refuse(error, "%s; see `tenspect %s --help`", problem->message, command->name);
@@ -271,13 +311,26 @@ invocation_parse(Invocation *invocation, char **arguments, GError **error)
         g_ptr_array_add(names, (char *)commands[i].name);
         if (g_strcmp0(*name, commands[i].name) == 0) {
             invocation->command = &commands[i];
-            return parse_flags(invocation, arguments, error);
+            if (commands[i].kind == COMMAND_RECORD)
+                invocation->json = invocation->tap = FALSE;
+            return parse_flags(invocation, arguments, (guint)(name - words) + 1, error);
         }
     }
     g_autofree char *help = general_help();
     g_autofree char *hint = *name != NULL ? names_suggest(*name, names) : NULL;
     return *name != NULL ? refuse(error, "unknown command '%s'%s", *name, hint)
                          : refuse(error, "a command is missing\n\n%s", g_strchomp(help));
+}
+
+const char *
+invocation_flag(const Invocation *invocation, const char *name)
+{
+    for (guint i = 0; i < invocation->values->len; i++) {
+        char **values = invocation->values->pdata[i];
+        if (values != NULL && g_str_equal(invocation->command->flags[i].name, name))
+            return values[g_strv_length(values) - 1];
+    }
+    return NULL;
 }
 
 void

@@ -19,9 +19,12 @@ typedef struct {
 } Setting;
 
 typedef enum {
-    COMMAND_RUN,   /* Runs the user's pipeline. */
-    COMMAND_JUDGE, /* Runs the shipped pipeline of its name, for a verdict. */
-    COMMAND_VIEW,  /* The same, for what it prints. */
+    COMMAND_RUN,    /* Runs the user's pipeline. */
+    COMMAND_JUDGE,  /* Runs the shipped pipeline of its name, for a verdict. */
+    COMMAND_VIEW,   /* The same, for what it prints. */
+    COMMAND_RECORD, /* Its flags' keys are environment variables. */
+    COMMAND_RUNS,
+    COMMAND_PRUNE,
     COMMAND_PLUGINS,
     COMMAND_DEVICES
 } CommandKind;
@@ -46,5 +49,7 @@ typedef struct {
 
 /* On failure, `json` and `tap` still say in which form the user wants the error. */
 gboolean invocation_parse(Invocation *invocation, char **arguments, GError **error);
+/* The last value that was given for one of the command's own flags, or NULL. */
+const char *invocation_flag(const Invocation *invocation, const char *name);
 void invocation_clear(Invocation *invocation);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Invocation, invocation_clear)

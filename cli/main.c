@@ -3,10 +3,14 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/listing.h"
+#include "cli/record.h"
 #include "cli/report.h"
+#include "cli/runs.h"
 #include "cli/tap.h"
 #include "cli/terminal.h"
 #include "cli/wording.h"
+#include "core/paths.h"
+#include "plugins/common/names.h"
 
 #include <errno.h>
 
@@ -20,6 +24,13 @@ static void
 collect_text(void *context, const char *text)
 {
     g_string_append(((Collected *)context)->text, text);
+}
+
+static void
+print_text(G_GNUC_UNUSED void *context, const char *text)
+{
+    terminal_clear_progress();
+    fputs(text, stdout);
 }
 
 static void
@@ -47,10 +58,21 @@ give_up(const Invocation *invocation, const char *message)
     return EXIT_TROUBLE;
 }
 
-static gboolean
-apply_setting(TspPipeline *pipeline, const Setting *setting, const char *label, char **values)
+/* The operand that chooses among the pipelines in the command's folder, or NULL. */
+static const char *
+format_of(const Invocation *invocation)
 {
-    g_auto(GStrv) keys = g_strsplit(setting->keys, " ", -1);
+    return g_str_equal(invocation->command->operands[0].name, "FORMAT") ? invocation->operands[0]
+                                                                        : NULL;
+}
+
+static gboolean
+apply_setting(TspPipeline *pipeline, const Invocation *invocation, const Setting *setting,
+              const char *label, char **values)
+{
+    g_autoptr(GString) joined = g_string_new(setting->keys);
+    g_string_replace(joined, "FORMAT", format_of(invocation) ?: "", 0);
+    g_auto(GStrv) keys = g_strsplit(joined->str, " ", -1);
     for (char **key = keys; *key != NULL; key++) {
         for (guint i = 0; values[i] != NULL; i++) {
             g_autofree char *full =
@@ -66,15 +88,16 @@ static gboolean
 apply_arguments(TspPipeline *pipeline, const Invocation *invocation)
 {
     const Command *command = invocation->command;
-    for (guint i = 0; invocation->operands[i] != NULL && command->operands[i].keys != NULL; i++) {
-        if (!apply_setting(pipeline, &command->operands[i], "",
+    for (guint i = 0; invocation->operands[i] != NULL; i++) {
+        if (!apply_setting(pipeline, invocation, &command->operands[i], "",
                            (char *[]){invocation->operands[i], NULL}))
             return FALSE;
     }
     for (guint i = 0; i < invocation->values->len; i++) {
         g_autofree char *label = g_strconcat("--", command->flags[i].name, NULL);
         char **values = invocation->values->pdata[i];
-        if (values != NULL && !apply_setting(pipeline, &command->flags[i], label, values))
+        if (values != NULL &&
+            !apply_setting(pipeline, invocation, &command->flags[i], label, values))
             return FALSE;
     }
     return TRUE;
@@ -140,13 +163,33 @@ present(const Invocation *invocation, const TspResult *result, const Collected *
     return judges && result->verdict != TSP_VERDICT_CLEAN ? EXIT_FOUND : EXIT_CLEAN;
 }
 
+/* NULL if it is one. */
+static char *
+refuse_format(const char *command, const char *format)
+{
+    g_autofree char *path = g_build_filename(paths_get()->pipelines, command, NULL);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    g_autoptr(GPtrArray) formats = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;)
+        g_ptr_array_add(formats, g_strndup(name, names_stem_length(name)));
+    if (g_ptr_array_find_with_equal_func(formats, format, g_str_equal, NULL))
+        return NULL;
+    g_autofree char *hint = names_suggest(format, formats);
+    return g_strdup_printf("unknown format '%s'%s", format, hint);
+}
+
 static int
 run_pipeline(const Invocation *invocation)
 {
     const Command *command = invocation->command;
+    const char *format = format_of(invocation);
+    g_autofree char *refusal = format != NULL ? refuse_format(command->name, format) : NULL;
+    if (refusal != NULL)
+        return give_up(invocation, refusal);
+    g_autofree char *shipped = g_build_filename(command->name, format, NULL);
     TspPipeline *pipeline = command->kind == COMMAND_RUN
                                 ? tsp_pipeline_from_file(invocation->operands[0])
-                                : tsp_pipeline_shipped(command->name);
+                                : tsp_pipeline_shipped(shipped);
     g_autofree char *problem = pipeline != NULL && apply_arguments(pipeline, invocation)
                                    ? apply_sets(pipeline, invocation->sets)
                                    : g_strdup(tsp_error());
@@ -161,7 +204,10 @@ run_pipeline(const Invocation *invocation)
     TspObserver observer = {.size = sizeof observer,
                             .jobs = invocation->jobs,
                             .context = &collected,
-                            .text = invocation->json ? NULL : collect_text,
+                            .text = invocation->json ? NULL
+                                    : command->kind == COMMAND_VIEW && !invocation->tap
+                                        ? print_text
+                                        : collect_text,
                             .row = invocation->json ? collect_row : NULL,
                             .progress = terminal_progress};
     TspResult *result = tsp_pipeline_run(pipeline, &observer);
@@ -234,6 +280,13 @@ main(G_GNUC_UNUSED int argc, char **argv)
         status = give_up(&invocation, error->message);
     else if (invocation.text != NULL)
         fputs(invocation.text, stdout);
+    else if (invocation.command->kind == COMMAND_RECORD)
+        status = record_command(&invocation);
+    else if (invocation.command->kind == COMMAND_RUNS)
+        status = runs_list(&invocation, &error) ? EXIT_CLEAN : give_up(&invocation, error->message);
+    else if (invocation.command->kind == COMMAND_PRUNE)
+        status =
+            runs_prune(&invocation, &error) ? EXIT_CLEAN : give_up(&invocation, error->message);
     else if (invocation.command->kind == COMMAND_PLUGINS)
         status = list_plugins(&invocation);
     else if (invocation.command->kind == COMMAND_DEVICES)

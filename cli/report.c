@@ -121,7 +121,7 @@ print_story(const Story *story)
     Style style = finding->severity == TSP_ERROR     ? STYLE_BAD
                   : finding->severity == TSP_WARNING ? STYLE_DOUBT
                                                      : STYLE_PLAIN;
-    printf("\n%s%s:%s %s", terminal_style(style), severity_name(finding->severity),
+    printf("\n%s%s:%s %s", terminal_style(style), format_severity(finding->severity),
            terminal_style(STYLE_PLAIN), title);
     if (finding->op != NULL && finding->op->file != NULL) {
         g_autofree char *file = format_printable(finding->op->file);
@@ -143,7 +143,7 @@ print_briefly(const GPtrArray *stories, guint first)
         const TspFinding *finding = ((Story *)stories->pdata[i])->first;
         g_autofree char *title = finding_title(finding);
         g_autofree char *gist = finding_gist(finding);
-        table_add(table, severity_name(finding->severity));
+        table_add(table, format_severity(finding->severity));
         table_add(table, title);
         table_add(table, gist);
     }

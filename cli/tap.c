@@ -43,7 +43,7 @@ tap_print_result(const TspResult *result, const char *subject, gboolean skipped)
             print_test(FALSE, ++count, subject, title);
             print_lines(stdout, "#   ", "#   ", finding->message);
         } else {
-            printf("# %s: %s: %s\n", severity_name(finding->severity), title, gist);
+            printf("# %s: %s: %s\n", format_severity(finding->severity), title, gist);
         }
     }
     if (result->error != NULL) {

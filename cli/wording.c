@@ -5,12 +5,6 @@
 #include <inttypes.h>
 
 const char *
-severity_name(TspSeverity severity)
-{
-    return severity == TSP_ERROR ? "error" : severity == TSP_WARNING ? "warning" : "note";
-}
-
-const char *
 verdict_name(TspVerdict verdict)
 {
     return verdict == TSP_VERDICT_CLEAN    ? "clean"

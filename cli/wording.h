@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <tenspect/tenspect.h>
 
-const char *severity_name(TspSeverity severity);
 const char *verdict_name(TspVerdict verdict);
 
 /* Whether a finding keeps the verdict from being clean. */

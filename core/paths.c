@@ -1,5 +1,7 @@
 #include "core/paths.h"
 
+#include "core/capture/entries.h"
+
 #include <dlfcn.h>
 #include <glib.h>
 #include <link.h>
@@ -35,6 +37,8 @@ use_build_tree(const char *folder)
     paths.plugins = g_build_filename(top, "plugins", ".libs", NULL);
     paths.pipelines = g_build_filename(source != NULL ? source : top, "etc", NULL);
     paths.worker = g_build_filename(top, "tenspect-worker", NULL);
+    paths.library = g_build_filename(top, ".libs", CAPTURE_LIBRARY, NULL);
+    paths.python = g_build_filename(source != NULL ? source : top, "python", NULL);
     return TRUE;
 }
 
@@ -67,6 +71,8 @@ paths_get(void)
             paths.plugins = relocate(PLUGINDIR, folder);
             paths.pipelines = relocate(PIPELINEDIR, folder);
             paths.worker = relocate(PKGLIBEXECDIR "/tenspect-worker", folder);
+            paths.library = relocate(LIBDIR "/" CAPTURE_LIBRARY, folder);
+            paths.python = relocate(PYTHONROOTDIR, folder);
         }
         g_once_init_leave(&ready, 1);
     }

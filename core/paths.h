@@ -5,6 +5,8 @@ typedef struct {
     char *plugins;
     char *pipelines;
     char *worker;
+    char *library;
+    char *python; /* The folder that holds the package. */
 } Paths;
 
 const Paths *paths_get(void);

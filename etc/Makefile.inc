@@ -1,5 +1,5 @@
 pipelinedir = $(pkgdatadir)/pipelines
-dist_pipeline_DATA = etc/check.yaml etc/diff.yaml etc/ls.yaml etc/show.yaml
+dist_pipeline_DATA = etc/check.yaml etc/diff.yaml etc/ls.yaml etc/record.yaml etc/show.yaml
 defaultsdir = $(pipelinedir)/defaults
 dist_defaults_DATA = etc/defaults/alone.yaml etc/defaults/store.yaml etc/defaults/with-reference.yaml
 

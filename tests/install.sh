@@ -27,7 +27,18 @@ done
 exports() { nm -D --defined-only "$@" | awk 'NF == 3 && $3 !~ /^__odr_asan/ { print $3 }' | sort -u | xargs; }
 mapfile -t plugins < <(find stage -name '*-*.so')
 ok "each plugin exports only its descriptor" test "$(exports "${plugins[@]}")" = tsp_plugin
-ok "the library exports only what tenspect.h declares" test "$(exports "$(find stage -name libtenspect.so)")" = \
-    "$(grep -oE 'tsp_[a-z_]+\(' "$headers/tenspect.h" | tr -d '(' | sort -u | xargs)"
+ok "the library exports only what the headers declare" test "$(exports "$(find stage -name libtenspect.so)")" = \
+    "$({ grep -hoP 'TSP_EXPORT .*\Ktsp_[a-z_]+(?=\()' "$headers"/*.h && echo tsp_capture_entries; } | sort -u | xargs)"
+
+library=$(dirname "$(find "$PWD/stage" -name libtenspect.so)")
+if ! grep -qaE '__[at]san_init' "$library/libtenspect.so"; then
+    read -ra flags < <(PKG_CONFIG_PATH=$library/pkgconfig pkg-config --define-prefix --cflags --libs tenspect)
+    cc -D_GNU_SOURCE -o instrumented "$TENSPECT_SOURCE/tests/capture/instrumented.c" "${flags[@]}" -lm
+    ok "pkg-config builds a program that needs no library of ours" test -x instrumented -a -z "$(ldd instrumented | grep tenspect)"
+    run env TENSPECT_RUN=run ./instrumented model 1 0
+    ok "and finds the core by itself" had 0 "$err" "nonfinite in block/log"
+    run "$command" record -o python-run -- python3 -B -c 'import tenspect; tenspect.op("a", [b"x"]).end(); print(tenspect.__file__)'
+    prints "record gives the installed package to any Python" 0 "$(pwd -P)/stage/"
+fi
 
 done_testing

@@ -23,9 +23,13 @@ def npy(values, descr=None):
     """With a header as MindSpore spells it."""
     values = array(values)
     shape = "".join(f"{size}," for size in values.shape)
-    header = f"{{'descr': '{descr or values.dtype.str}', 'fortran_order': False, 'shape': ({shape}), }}"
+    header = (
+        f"{{'descr': '{descr or values.dtype.str}', 'fortran_order': False, 'shape': ({shape}), }}"
+    )
     header += " " * (-(len(header) + 11) % 64) + "\n"
-    return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header.encode() + values.tobytes()
+    return (
+        b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header.encode() + values.tobytes()
+    )
 
 
 def unified(folder, node, values, place="output.0", time="", task="0.0", kind=None):

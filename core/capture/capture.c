@@ -356,7 +356,9 @@ tsp_capture_start(const TspPipeline *pipeline)
     } else {
         capture.pipeline = g_memdup2(&(TspPipeline){node_ref(pipeline->root)}, sizeof *pipeline);
         capture.step = 0;
-        open_session(&error);
+        /* A forked child shares the folder that its parent has just made. */
+        if (open_session(&error) && node_get(pipeline->root, "store") != NULL)
+            tsp_pipeline_set_text(capture.pipeline, "store.append", "true", "");
     }
     if (entered)
         leave_locked(&visit);

@@ -43,7 +43,7 @@ session_say(const char *format, ...)
 static void
 say_finding(const Session *session, const TspFinding *finding)
 {
-    const char *severity = finding->severity == TSP_ERROR ? "error" : "warning";
+    const char *severity = format_severity(finding->severity);
     int length = (int)strcspn(finding->message, "\n");
     if (finding->op == NULL) {
         session_say("%s: %.*s", severity, length, finding->message);
@@ -141,7 +141,8 @@ announce(Session *session)
         TSP_TEXT("host", g_get_host_name()),
         TSP_INT("pid", getpid()),
         TSP_INT("forked_from", session->parent_process),
-        TSP_FLAG("expendable", g_strcmp0(g_getenv("TENSPECT_EXPENDABLE"), "1") == 0),
+        TSP_FLAG("expendable",
+                 g_ascii_strtoll(g_getenv("TENSPECT_EXPENDABLE") ?: "", NULL, 10) == getpid()),
         TSP_TEXT("filter", filter),
     };
     measure(session, "process", values, G_N_ELEMENTS(values));

@@ -53,7 +53,7 @@ apply_variables(TspPipeline *pipeline)
         if (tsp_pipeline_set_text(pipeline, key, globs[i], "TENSPECT_OPS") < 0)
             return FALSE;
     }
-    return tsp_pipeline_set_text(pipeline, "store.existing", "join", "") == 0 &&
+    return tsp_pipeline_set_text(pipeline, "store.append", "true", "") == 0 &&
            (node_get(node_get(pipeline->root, "store"), "keep") != NULL ||
             tsp_pipeline_set_text(pipeline, "store.keep", "flagged", "") == 0);
 }

@@ -40,6 +40,24 @@ findings_add(GPtrArray *findings, const char *plugin, const TspFinding *finding,
     return copy;
 }
 
+uint64_t
+findings_find_stored(const GPtrArray *findings, const char *plugin, const TspFinding *finding)
+{
+    enum {
+        MOST_LOOKED_AT = 64
+    };
+    if (finding->op == NULL || (finding->flags & TSP_FINDING_STORED))
+        return 0;
+    for (guint i = findings->len; i-- > 0 && findings->len - i <= MOST_LOOKED_AT;) {
+        const TspFinding *other = findings->pdata[i];
+        if ((other->flags & TSP_FINDING_STORED) && other->op == finding->op &&
+            other->severity == finding->severity && g_str_equal(other->plugin, plugin) &&
+            g_strcmp0(other->message, finding->message) == 0)
+            return other->id;
+    }
+    return 0;
+}
+
 void
 finding_free(Finding *finding)
 {

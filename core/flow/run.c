@@ -95,6 +95,9 @@ run_deliver(Run *run, guint first, const TspEvent *event, GError **error)
 uint64_t
 run_report(Run *run, guint first, const char *plugin, const TspFinding *finding, GError **error)
 {
+    uint64_t stored = findings_find_stored(run->findings, plugin, finding);
+    if (stored != 0)
+        return stored;
     const TspFinding *recorded = findings_add(run->findings, plugin, finding, run->position, error);
     if (recorded == NULL)
         return 0;

@@ -191,7 +191,10 @@ typedef enum {
 
 enum {
     TSP_FINDING_KEEP = 1u << 0, /* A run that is being stored keeps the values of its op. */
-    TSP_FINDING_STOP = 1u << 1  /* A live program goes no further than its op. */
+    TSP_FINDING_STOP = 1u << 1, /* A live program goes no further than its op. */
+    /* On a stored run, its analysis works it out again, perhaps better. */
+    TSP_FINDING_PROVISIONAL = 1u << 2,
+    TSP_FINDING_STORED = 1u << 3 /* From a source. An analysis that repeats it adds nothing. */
 };
 
 /* What an analysis concluded. */

@@ -82,7 +82,7 @@ struct TspHost {
     int (*op_end)(const TspHost *host, TspOp *op);
     /* Adds an attribute to an open op, or replaces the one with its key. */
     void (*op_annotate)(TspOp *op, const TspValue *attribute);
-    /* Whether the pipeline has this analysis, which will make its stored findings again. */
+    /* Whether the pipeline has this analysis, which will make its provisional findings again. */
     int (*has_analysis)(const TspHost *host, const char *name);
 
     /*

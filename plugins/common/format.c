@@ -20,6 +20,21 @@ format_real(double number)
 }
 
 Word
+format_exactly(double number)
+{
+    Word word = format_digits(number, 15);
+    for (int digits = 16; g_ascii_strtod(word.text, NULL) != number && digits <= 17; digits++)
+        word = format_digits(number, digits);
+    return word;
+}
+
+const char *
+format_severity(TspSeverity severity)
+{
+    return severity == TSP_ERROR ? "error" : severity == TSP_WARNING ? "warning" : "note";
+}
+
+Word
 format_count(uint64_t count, const char *noun)
 {
     Word word;

@@ -12,6 +12,9 @@ typedef struct {
 /* Six significant digits, or "nan", "inf" or "-inf". */
 Word format_real(double number);
 Word format_digits(double number, int digits);
+/* With the fewest digits that read back as the same number. */
+Word format_exactly(double number);
+const char *format_severity(TspSeverity severity);
 /* "1 element", "3 elements" */
 Word format_count(uint64_t count, const char *noun);
 

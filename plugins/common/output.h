@@ -6,9 +6,11 @@
 
 typedef struct Output Output;
 
-/* Each fails through `host`, naming the file. */
+/* Each fails through `host`, naming the file. With no `path`, text goes to TspHost.print. */
 Output *output_open(const TspHost *host, const char *path);
 int output_write(Output *output, const void *data, size_t size);
+/* In row-major order. */
+int output_write_values(Output *output, const TspTensor *tensor);
 int output_commit(Output *output);
 
 /* Removes what was not committed. */

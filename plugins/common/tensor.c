@@ -5,10 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum {
-    STATISTIC_COUNT = 14
-};
-
 gboolean
 tensor_has_values(const TspTensor *tensor)
 {
@@ -149,11 +145,18 @@ list_statistics(const TspHost *host, const TspTensor *tensor, const TspSummary *
     memcpy(stats, all, sizeof all);
 }
 
-void
-tensor_add_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summary,
-               const TspValue *values)
+const TspSummary *
+tensor_best_summary(const TspHost *host, const TspTensor *tensor)
 {
-    TspValue shape[TSP_MAX_DIMS], stats[STATISTIC_COUNT];
+    return tensor_has_values(tensor) && tensor->summary == NULL
+               ? host->summary(host, tensor, TSP_SUMMARY_BASIC)
+               : tensor->summary;
+}
+
+TspValue
+tensor_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summary, TensorRow *row)
+{
+    TspValue *shape = row->shape, *stats = row->stats;
     for (int32_t dim = 0; dim < tensor->view.ndim; dim++)
         shape[dim] = (TspValue)TSP_INT(NULL, tensor->view.shape[dim]);
     if (summary != NULL)
@@ -174,8 +177,18 @@ tensor_add_row(const TspHost *host, const TspTensor *tensor, const TspSummary *s
         TSP_FLAG("has_values", tensor_has_values(tensor)),
         summary != NULL ? (TspValue)TSP_MAP("stats", stats, STATISTIC_COUNT)
                         : (TspValue)TSP_NONE("stats"),
-        values != NULL ? *values : (TspValue)TSP_NONE(NULL),
     };
-    host->row(host, "tensors",
-              &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items) - (values == NULL)));
+    G_STATIC_ASSERT(sizeof items + sizeof *items == sizeof row->items);
+    return (TspValue)TSP_MAP(NULL, memcpy(row->items, items, sizeof items), G_N_ELEMENTS(items));
+}
+
+void
+tensor_add_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summary,
+               const TspValue *values)
+{
+    TensorRow row;
+    TspValue map = tensor_row(host, tensor, summary, &row);
+    if (values != NULL)
+        row.items[map.count++] = *values;
+    host->row(host, "tensors", &map);
 }

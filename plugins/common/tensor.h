@@ -26,6 +26,20 @@ gboolean tensor_matches(const TspTensor *tensor, const TspValue *globs);
 uint64_t tensor_report(const TspHost *host, const TspTensor *tensor, int64_t position,
                        TspFinding finding);
 
+/* The source's own, or else a whole one. NULL with neither. */
+const TspSummary *tensor_best_summary(const TspHost *host, const TspTensor *tensor);
+
+enum {
+    STATISTIC_COUNT = 14
+};
+
+typedef struct {
+    TspValue items[14], shape[TSP_MAX_DIMS], stats[STATISTIC_COUNT];
+} TensorRow;
+
+/* A map that points into `row`. `summary` is optional. */
+TspValue tensor_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summary,
+                    TensorRow *row);
 /* Adds the tensor to the JSON result's `tensors`. `summary` and `values` are optional. */
 void tensor_add_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summary,
                     const TspValue *values);

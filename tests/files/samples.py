@@ -52,7 +52,9 @@ def flatten(tree, prefix=""):
     children = tree.items() if isinstance(tree, dict) else enumerate(tree)
     found = {}
     for key, child in children if isinstance(tree, (dict, list, tuple)) else ():
-        found |= {} if child is None or type(child) in (int, str) else flatten(child, f"{prefix}{key}/")
+        found |= (
+            {} if child is None or type(child) in (int, str) else flatten(child, f"{prefix}{key}/")
+        )
     return found
 
 
@@ -131,7 +133,11 @@ def write_torch():
     optimizer.step()
     state = model.state_dict()
     torch.save(model, expect("module.pt", state))
-    checkpoint = {"model": state, "optimizer": optimizer.state_dict(), "args": argparse.Namespace(a=1)}
+    checkpoint = {
+        "model": state,
+        "optimizer": optimizer.state_dict(),
+        "args": argparse.Namespace(a=1),
+    }
     tensors = flatten({"model": state, "optimizer": {"state": checkpoint["optimizer"]["state"]}})
     torch.save(checkpoint, expect("checkpoint.ckpt", tensors))
     scripted = {name.replace(".", "/"): tensor for name, tensor in state.items()}
@@ -154,7 +160,9 @@ def write_torch():
     torch.serialization._package_registry.pop(0)
 
     with zipfile.ZipFile("zip.pt") as old:
-        with zipfile.ZipFile(expect("repacked.zip", flatten(tree)), "w", zipfile.ZIP_DEFLATED) as new:
+        with zipfile.ZipFile(
+            expect("repacked.zip", flatten(tree)), "w", zipfile.ZIP_DEFLATED
+        ) as new:
             for name in reversed(old.namelist()):
                 new.writestr(name, old.read(name))
     with zipfile.ZipFile("lone.pt") as old:
@@ -198,7 +206,9 @@ def write_numpy():
 
     tree = {"types": typed, "more": [np.ones(2)]}
     np.save(expect("dict.npy", flatten(tree)), tree)
-    np.savez_compressed(expect("dict.npz", flatten({"x": tree["more"][0], "d": tree})), x=tree["more"][0], d=tree)
+    np.savez_compressed(
+        expect("dict.npz", flatten({"x": tree["more"][0], "d": tree})), x=tree["more"][0], d=tree
+    )
     ragged = [np.arange(2), np.arange(3.0)]
     np.save(expect("ragged.npy", flatten(ragged)), np.array(ragged, object))
     for name in "bfloat16", "float8_e5m2", "int16":
@@ -209,7 +219,7 @@ def write_safetensors():
     tensors = {name: tensor for name, tensor in torch_types().items() if name != "complex128"}
     tensors |= {"empty": torch.zeros(0, 3), "scalar": torch.tensor(1.5), 'q"uo\\te': torch.ones(1)}
     ordered = "bfloat16 bool complex64 empty float8_e4m3fn float8_e4m3fnuz float8_e5m2 "
-    ordered += "float8_e5m2fnuz float16 float32 float64 int8 int16 int32 int64 q\"uo\\te scalar "
+    ordered += 'float8_e5m2fnuz float16 float32 float64 int8 int16 int32 int64 q"uo\\te scalar '
     ordered += "uint8 uint16 uint32 uint64"
     path = expect("all.safetensors", {name: tensors[name] for name in ordered.split()})
     safetensors.torch.save_file(tensors, path, metadata={"format": "pt", "note": "it's {[,"})
@@ -226,7 +236,9 @@ def write_safetensors():
             places |= dict.fromkeys(shard, f"{stem}-0000{number}-of-00002.{extension}")
             save(shard, f"{extension}/{stem}-0000{number}-of-00002.{extension}")
         index = Path(expect(f"{extension}/{stem}.{extension}.index.json", layers))
-        index.write_text(json.dumps({"metadata": {"total_size": 32}, "weight_map": places}, indent=2))
+        index.write_text(
+            json.dumps({"metadata": {"total_size": 32}, "weight_map": places}, indent=2)
+        )
     Path("whole").mkdir()
     safetensors.torch.save_file(layers, expect("whole/model.safetensors", layers))
 

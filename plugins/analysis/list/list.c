@@ -32,10 +32,7 @@ list_event(const TspHost *host, void *state, const TspEvent *event)
     const TspTensor *tensor = event->tensor;
     if (event->type != TSP_EVENT_TENSOR)
         return 0;
-    const TspSummary *summary = tensor_has_values(tensor) && tensor->summary == NULL
-                                    ? host->summary(host, tensor, TSP_SUMMARY_BASIC)
-                                    : tensor->summary;
-    tensor_add_row(host, tensor, summary, NULL);
+    tensor_add_row(host, tensor, tensor_best_summary(host, tensor), NULL);
     g_ptr_array_add(list->tensors, (void *)host->keep(host, tensor, FALSE));
     list->has_ops |= !g_str_equal(tensor->op->name, tensor->name) || tensor->op->call > 0 ||
                      tensor->direction == TSP_INPUT || tensor->slot > 0;

@@ -196,6 +196,7 @@ account_report(Account *account, TspSeverity severity, uint64_t cause, const cha
                       (TspFinding){.kind = "nonfinite",
                                    .severity = severity,
                                    .cause = cause,
+                                   .flags = TSP_FINDING_PROVISIONAL,
                                    .message = account->message->str,
                                    .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))});
     return account->id;

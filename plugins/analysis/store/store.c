@@ -69,7 +69,7 @@ store_open(const TspHost *host, void *state)
 {
     Store *store = state;
     const char *keep = host->option(host, "keep")->text;
-    const char *existing = host->option(host, "existing")->text;
+
     *store = (Store){.host = host,
                      .path = host->option(host, "path")->text,
                      .keep = g_str_equal(keep, "all")       ? KEEP_ALL
@@ -86,8 +86,9 @@ store_open(const TspHost *host, void *state)
     host->want(host, TSP_WANT_ARTIFACTS);
 
     g_autoptr(GError) error = NULL;
-    if (!g_str_equal(existing, "join") &&
-        !run_folder_create_fresh(store->path, g_str_equal(existing, "overwrite"), &error))
+    if (!host->option(host, "append")->integer &&
+        !run_folder_create_fresh(store->path, host->option(host, "overwrite")->integer != 0,
+                                 &error))
         return host->fail(host, "%s", error->message);
     return 0;
 }
@@ -402,8 +403,8 @@ static const TspOption options[] = {
      .help = "keep only this many steps, and those of the first faults"},
     {"copy_limit", .fallback = "32M",
      .help = "how much of an op's inputs is copied, in case it overwrites them"},
-    {"existing", .fallback = "refuse", .choices = "refuse|overwrite|join",
-     .help = "what to do if the folder holds a run"},
+    {"overwrite", TSP_OPTION_FLAG, "false", .help = "replace a run that is there"},
+    {"append", TSP_OPTION_FLAG, "false", .help = "add to a run that is there"},
     {0},
 };
 

@@ -249,7 +249,9 @@ class Kernel:
         # A result may be a view of a tensor that another result is about to replace.
         results = {name: self.fit(name, value) for name, value in self.pair_results(returned)}
         if len(results) > 1:
-            results = {n: v.clone() if hasattr(v, "clone") else v.copy() for n, v in results.items()}
+            results = {
+                n: v.clone() if hasattr(v, "clone") else v.copy() for n, v in results.items()
+            }
         for name, view in views.items():
             if name in results or given[name] is not view:
                 self.arrays.store(view, self.tensors[name]["dtype"], results.get(name, given[name]))

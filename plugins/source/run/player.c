@@ -147,7 +147,7 @@ attach_place(Player *player, TspTensor *tensor, const Place *place, uint64_t siz
         return 0;
 
     void *code = NULL;
-    if (player->is_checking && !shard->is_running && is_selected(player, tensor->op->step) &&
+    if (player->verifies && !shard->is_running && is_selected(player, tensor->op->step) &&
         !g_hash_table_lookup_extended(player->verified, place, NULL, &code)) {
         code = GINT_TO_POINTER(values_verify(shard->files, segment, place, size));
         g_hash_table_insert(player->verified, g_memdup2(place, sizeof *place), code);
@@ -217,8 +217,10 @@ play_finding(Player *player, const TspOp *op)
     int64_t step = record_integer(record, KEY_STEP);
     gboolean is_gap =
         g_str_equal(finding.kind, "incomplete") || g_str_equal(finding.kind, "unreadable");
-    if (!is_gap && (!player->is_checking || host->has_analysis(host, finding.plugin) ||
-                    (op_name != NULL && !is_selected(player, step))))
+    gboolean is_superseded =
+        (finding.flags & TSP_FINDING_PROVISIONAL) && host->has_analysis(host, finding.plugin);
+    if (!is_gap &&
+        (!player->is_checking || is_superseded || (op_name != NULL && !is_selected(player, step))))
         return 0;
 
     uint64_t cause =

@@ -12,7 +12,8 @@ typedef struct {
     Shard *shard;
     uint64_t salt;        /* Keeps its memory ids apart from those of other shards. */
     gboolean shares_rank; /* With another shard, so that its calls are counted anew. */
-    gboolean is_checking; /* Stored findings are wanted, and values are verified. */
+    gboolean is_checking; /* Stored findings are wanted. */
+    gboolean verifies;    /* Also the values that no stage reads. */
     const TspValue *steps;
     GArray *open_ops;
     GString *latest_op;

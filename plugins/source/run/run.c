@@ -119,6 +119,7 @@ start(const TspHost *host, Reader *reader, const TspRequest *request)
         int64_t rank = player->shard->rank;
         player->salt = i * 0x9e3779b97f4a7c15u;
         player->is_checking = (host->wanted(host) & TSP_WANT_FINDINGS) != 0;
+        player->verifies = player->is_checking && host->option(host, "verify")->integer != 0;
         player->shares_rank = (i > 0 && shard_at(reader, i - 1)->rank == rank) ||
                               (i + 1 < names->len && shard_at(reader, i + 1)->rank == rank);
     }
@@ -145,5 +146,11 @@ run_close(G_GNUC_UNUSED const TspHost *host, void *state)
     g_clear_pointer(&reader->files, files_unref);
 }
 
-TSP_SOURCE(.name = "run", .summary = "a stored run: its folder, or a .tar.gz or .zip of that",
+static const TspOption options[] = {
+    {"verify", TSP_OPTION_FLAG, "true", .help = "a check also reads all values, to find damage"},
+    {0},
+};
+
+TSP_SOURCE(.name = "run", .options = options,
+           .summary = "a stored run: its folder, or a .tar.gz or .zip of that",
            .state_size = sizeof(Reader), .close = run_close, .probe = run_probe, .next = run_next);

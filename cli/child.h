@@ -1,0 +1,10 @@
+/* Runs a command as if it stood in our place. */
+#pragma once
+
+enum {
+    EXIT_NOT_RUNNABLE = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+/* Returns its status as a shell gives it. */
+int child_run(char **arguments);

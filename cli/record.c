@@ -1,0 +1,213 @@
+#include "cli/record.h"
+
+#include "cli/child.h"
+#include "cli/report.h"
+#include "cli/wording.h"
+#include "core/capture/session.h"
+#include "core/config/override.h"
+#include "core/error.h"
+#include "core/paths.h"
+#include "plugins/common/quantity.h"
+#include "plugins/common/run/folder.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+/* Each flag's `keys` is the variable that carries it to the command. */
+static void
+export_flags(const Invocation *invocation)
+{
+    const Setting *flags = invocation->command->flags;
+    for (guint i = 0; i < invocation->values->len; i++) {
+        char **values = invocation->values->pdata[i];
+        if (values == NULL || flags[i].keys == NULL)
+            continue;
+        const char *last = values[g_strv_length(values) - 1];
+        g_autofree char *value = NULL;
+        if (g_str_equal(flags[i].name, "ops")) {
+            /* Commas separate the globs there, and `?` matches one too. */
+            for (char **glob = values; *glob != NULL; glob++)
+                g_strdelimit(*glob, ",", '?');
+            value = g_strjoinv(",", values);
+        } else if (flags[i].letter != 0 && !g_path_is_absolute(last)) {
+            g_autofree char *folder = g_get_current_dir();
+            value = g_build_filename(folder, last, NULL);
+        }
+        g_setenv(flags[i].keys, value ?: last, TRUE);
+    }
+}
+
+static void
+export_installation(void)
+{
+    const char *others = g_getenv("PYTHONPATH");
+    g_autofree char *python =
+        g_strconcat(paths_get()->python, others != NULL && *others != '\0' ? ":" : NULL, others, NULL);
+    g_setenv("PYTHONPATH", python, TRUE);
+    g_setenv("TENSPECT_LIBRARY", paths_get()->library, TRUE);
+}
+
+/* So that a mistake is refused now, and not found as a warning after hours. */
+static TspPipeline *
+try_pipeline(GError **error)
+{
+    TspPipeline *pipeline = settings_pipeline_from_environment(error);
+    Session *session = pipeline != NULL ? session_new(pipeline, error) : NULL;
+    if (session != NULL)
+        session_free(session);
+    else
+        g_clear_pointer(&pipeline, tsp_pipeline_free);
+    return pipeline;
+}
+
+static int
+claim_folder(const Invocation *invocation, const char *run, GError **error)
+{
+    Launcher launcher = launcher_read();
+    int64_t place = launcher.rank >= 0 ? launcher.rank : launcher.node;
+    g_autofree char *node = place >= 0 ? g_strdup_printf("%s-%" PRId64, g_get_host_name(), place)
+                                       : g_strdup(g_get_host_name());
+    Claim claim = {node, launcher.job, place >= 0, invocation_flag(invocation, "overwrite") != NULL,
+                   invocation_flag(invocation, "append") != NULL};
+    int descriptor = run_folder_claim(run, &claim, error);
+    g_autofree char *job = g_uuid_string_random();
+    if (launcher.job == NULL)
+        g_setenv("TENSPECT_JOB", job, TRUE);
+    return descriptor;
+}
+
+/* An analysis that runs again over all ranks gets the options that the user gave it. */
+static void
+adopt_options(TspPipeline *review, const TspPipeline *live)
+{
+    const Node *given = node_get(live->root, "analyses");
+    g_autoptr(Node) shipped = node_ref(node_get(review->root, "analyses"));
+    for (guint i = 0; i < node_count(shipped); i++) {
+        const char *name = node_head(node_item(shipped, i), "plugin")->text;
+        for (guint j = 0; given != NULL && j < node_count(given); j++) {
+            if (!g_str_equal(node_head(node_item(given, j), "plugin")->text, name))
+                continue;
+            g_autofree char *key = g_strdup_printf("analyses.%u", i);
+            g_autoptr(Node) old = review->root;
+            review->root = override_apply(old, key, node_item(given, j), NULL);
+        }
+    }
+}
+
+static TspResult *
+review_run(const char *run, const TspPipeline *live)
+{
+    TspPipeline *review = tsp_pipeline_shipped("record");
+    TspResult *result = NULL;
+    if (review != NULL && tsp_pipeline_set_text(review, "source.path", run, "") == 0) {
+        adopt_options(review, live);
+        result = tsp_pipeline_run(review, NULL);
+    }
+    tsp_pipeline_free(review);
+    return result;
+}
+
+static void
+print_review(const char *run, const RunInfo *info, const TspResult *result)
+{
+    g_autofree char *name = format_printable(run);
+    g_autofree char *tally = result_tally(result);
+    gboolean is_quiet = result->verdict == TSP_VERDICT_CLEAN && result->finding_count == 0;
+    printf("tenspect: recorded %s in %s (%s)%s%s\n",
+           info->shards > 1 ? format_count(info->shards, "shard").text
+           : info->state == RUN_FINISHED ? format_count(info->ops, "op").text : "a run",
+           name, quantity_format_bytes(info->bytes).text, is_quiet ? "; clean, " : "",
+           is_quiet ? tally : "");
+    if (!is_quiet)
+        report_print(result);
+    for (size_t i = 0; i < result->notice_count; i++)
+        print_lines(stdout, "note: ", "  ", result->notices[i]);
+    if (result->error != NULL)
+        print_lines(stdout, "note: ", "  ", result->error);
+}
+
+static int
+conclude(const Invocation *invocation, const char *run, const TspPipeline *live, int status)
+{
+    const char *fail_on = invocation_flag(invocation, "fail-on");
+    int unchecked_status = fail_on != NULL && status == 0 ? EXIT_TROUBLE : status;
+    RunInfo info = run_folder_inspect(run);
+    if (info.shards == 0) {
+        if (info.state != RUN_RUNNING)
+            run_folder_delete(run, NULL);
+        if (status != EXIT_NOT_FOUND && status != EXIT_NOT_RUNNABLE)
+            fprintf(stderr, "tenspect: nothing was captured: the command reported no op%s\n",
+                    g_getenv("TENSPECT_OPS") || g_getenv("TENSPECT_STEPS") || g_getenv("TENSPECT_EVERY")
+                        ? " that the filters let through"
+                        : "; it has to call tenspect/capture.h or the Python package");
+        return unchecked_status;
+    }
+    TspResult *result = review_run(run, live);
+    if (result == NULL) {
+        print_lines(stderr, "tenspect: ", "", tsp_error());
+        return unchecked_status;
+    }
+    /* Standard output is the command's alone. */
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    print_review(run, &info, result);
+
+    gboolean has_warning = FALSE;
+    for (size_t i = 0; i < result->finding_count; i++)
+        has_warning |= result->findings[i]->severity == TSP_WARNING;
+    if (fail_on != NULL &&
+        (result->verdict == TSP_VERDICT_FAILED || (has_warning && g_str_equal(fail_on, "warning"))))
+        status = EXIT_FOUND;
+    else if (fail_on != NULL && status == 0 && result->verdict != TSP_VERDICT_CLEAN)
+        status = result->error != NULL ? EXIT_TROUBLE : EXIT_FOUND;
+    tsp_result_free(result);
+    fflush(stdout);
+    clearerr(stdout);
+    return status;
+}
+
+static gboolean
+check_flags(const Invocation *invocation, GError **error)
+{
+    const char *run = invocation_flag(invocation, "output");
+    const char *fail_on = invocation_flag(invocation, "fail-on") ?: "error";
+    if (run == NULL || *run == '\0')
+        return fail(error, "-o RUN is missing; usage: tenspect record -o RUN -- COMMAND...");
+    if (invocation_flag(invocation, "overwrite") && invocation_flag(invocation, "append"))
+        return fail(error, "--overwrite and --append cannot be used together");
+    return g_str_equal(fail_on, "error") || g_str_equal(fail_on, "warning") ||
+           fail(error, "--fail-on must be error or warning, not '%s'", fail_on);
+}
+
+/* The user gave a flag, and never saw the variable. */
+static void
+print_in_flags(const Invocation *invocation, const char *message)
+{
+    g_autoptr(GString) text = g_string_new(message);
+    for (const Setting *flag = invocation->command->flags; flag->name != NULL; flag++) {
+        g_autofree char *spelled = g_strconcat("--", flag->name, NULL);
+        if (flag->keys != NULL && invocation_flag(invocation, flag->name) != NULL)
+            g_string_replace(text, flag->keys, spelled, 1);
+    }
+    print_lines(stderr, "tenspect: ", "", text->str);
+}
+
+int
+record_command(const Invocation *invocation)
+{
+    const char *run = invocation_flag(invocation, "output");
+    g_autoptr(GError) error = NULL;
+    export_flags(invocation);
+    TspPipeline *live = check_flags(invocation, &error) ? try_pipeline(&error) : NULL;
+    int claim = live != NULL ? claim_folder(invocation, run, &error) : -1;
+    int status = EXIT_TROUBLE;
+    if (claim >= 0) {
+        export_installation();
+        status = child_run(invocation->operands);
+        close(claim);
+        status = conclude(invocation, run, live, status);
+    } else {
+        print_in_flags(invocation, error->message);
+    }
+    tsp_pipeline_free(live);
+    return status;
+}

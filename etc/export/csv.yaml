@@ -1,0 +1,3 @@
+# `tenspect export csv`
+analyses:
+  - plugin: csv

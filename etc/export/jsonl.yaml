@@ -1,0 +1,4 @@
+# `tenspect export jsonl`
+analyses:
+  - plugin: origin
+  - plugin: jsonl

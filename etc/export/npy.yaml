@@ -1,0 +1,3 @@
+# `tenspect export npy`
+analyses:
+  - plugin: npy

@@ -1,0 +1,3 @@
+# `tenspect export safetensors`
+analyses:
+  - plugin: safetensors

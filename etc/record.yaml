@@ -1,0 +1,4 @@
+# What `tenspect record` runs over all ranks once the command has ended.
+source: {plugin: run, verify: false}
+analyses:
+  - plugin: origin

@@ -1,0 +1,104 @@
+/* Writes each tensor as a .npy file below a folder. */
+#include "plugins/common/npy.h"
+#include "plugins/analysis/export/exported.h"
+#include "plugins/common/format.h"
+
+#include <errno.h>
+#include <tenspect/plugin.h>
+
+enum {
+    LONGEST_PART = 200,
+    LONGEST_PATH = 2000
+};
+
+static void
+shorten(GString *text, size_t start, size_t longest)
+{
+    if (text->len - start <= longest)
+        return;
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str + start, -1);
+    size_t end = start + longest - 20;
+    while ((text->str[end] & 0xc0) == 0x80 || text->str[end - 1] == '/')
+        end--;
+    g_string_append_printf(g_string_truncate(text, end), "~%.16s", digest);
+}
+
+/* As in a URL, for whatever a file system, a shell or Windows would take for more than text. */
+static void
+append_part(GString *path, const char *part, gboolean is_folder)
+{
+    size_t start = path->len, length = strlen(part);
+    gboolean is_utf8 = g_utf8_validate(part, -1, NULL);
+    for (size_t i = 0; i < length; i++) {
+        unsigned char byte = (unsigned char)part[i];
+        gboolean is_plain = byte >= 0x80 ? is_utf8
+                                         : g_ascii_isalnum(byte) || strchr("._-+#,@[]() ", byte) != NULL;
+        gboolean is_misplaced = (i == 0 && strchr(".-+@ ", byte) != NULL) ||
+                                (is_folder && g_str_equal(part + i, ".npy"));
+        g_string_append_printf(path, is_plain && !is_misplaced ? "%c" : "%%%02X", byte);
+    }
+    g_string_append(path, length == 0 ? "%" : "");
+    shorten(path, start, LONGEST_PART);
+}
+
+static char *
+as_path(const char *name)
+{
+    g_auto(GStrv) parts = g_strsplit(*name != '\0' ? name : "%", "/", -1);
+    GString *path = g_string_new(NULL);
+    for (char **part = parts; *part != NULL; part++)
+        append_part(g_string_append(path, part != parts ? "/" : ""), *part, part[1] != NULL);
+    shorten(path, 0, LONGEST_PATH);
+    return g_string_free(path, FALSE);
+}
+
+static int
+npy_event(const TspHost *host, void *state, const TspEvent *event)
+{
+    Exported *exported = state;
+    const TspTensor *tensor = event->tensor;
+    if (event->type != TSP_EVENT_TENSOR || !exported_admit(exported, host, tensor))
+        return 0;
+    g_autofree char *name = exported_name(exported, tensor, as_path);
+    g_autofree char *path = g_strdup_printf("%s/%s.npy", host->option(host, "output")->text, name);
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (g_mkdir_with_parents(folder, 0777) != 0)
+        return host->fail(host, "cannot write %s: %s", folder, g_strerror(errno));
+
+    g_autoptr(Output) output = output_open(host, path);
+    g_autoptr(GString) header = npy_make_header(&tensor->view);
+    if (output == NULL || output_write(output, header->str, header->len) < 0 ||
+        output_write_values(output, tensor) < 0)
+        return -1;
+    if (tensor->view.dtype == TSP_BF16 || (tensor->view.dtype >= TSP_F8E4M3FN && tensor->view.dtype <= TSP_F8E5M2FNUZ))
+        host->notice(host, "NumPy has no %s, so those files hold its bytes; view them with ml_dtypes",
+                     host->dtype(tensor->view.dtype)->name);
+    exported->written++;
+    return output_commit(output);
+}
+
+static int
+npy_finish(const TspHost *host, void *state)
+{
+    const Exported *exported = state;
+    if (exported_conclude(exported, host) < 0)
+        return -1;
+    host->print(host, "wrote %s below %s\n", format_count(exported->written, "file").text,
+                host->option(host, "output")->text);
+    return 0;
+}
+
+static void
+npy_close(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    exported_clear(state);
+}
+
+static const TspOption options[] = {
+    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_REQUIRED, .help = "the folder to write to"},
+    {0},
+};
+
+TSP_ANALYSIS(.name = "npy", .summary = "writes each tensor as a NumPy file", .options = options,
+             .state_size = sizeof(Exported), .close = npy_close, .event = npy_event,
+             .finish = npy_finish);

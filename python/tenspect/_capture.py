@@ -1,0 +1,334 @@
+"""Ops, steps and memory of a running program."""
+
+from __future__ import annotations
+
+import ctypes as C
+import json
+import math
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from types import FrameType, TracebackType
+from typing import Any, TypeVar
+
+from . import _abi, _pipeline
+from ._arrays import Array, as_array, to_tensor
+from ._library import Error, last_error, library
+from ._structure import ATTRIBUTE_PREFIX, Walk, rebuild
+
+T = TypeVar("T")
+
+LONGEST_ATTRIBUTE = 1 << 16  # In characters of JSON. A longer value is only in the skeleton.
+
+_is_off = False
+_checked_process = 0
+_raises_on_stop = False
+_was_stopped = False
+
+
+class Stopped(BaseException):
+    """A finding stopped the code in a `with tenspect.capture(...)` block."""
+
+
+def _on_stop() -> int:
+    global _was_stopped
+    _was_stopped = _raises_on_stop
+    if not _raises_on_stop:
+        import traceback
+
+        here = os.path.dirname(__file__)
+        stack = [
+            frame for frame in traceback.extract_stack() if not frame.filename.startswith(here)
+        ]
+        for stream, text in (sys.stdout, ""), (sys.stderr, "".join(traceback.format_list(stack))):
+            try:
+                print(text, end="", file=stream, flush=True)
+            except (OSError, ValueError):
+                pass
+    return _raises_on_stop
+
+
+_stop_handler = _abi.StopHandler(_on_stop)
+
+
+def _prepare_process() -> None:
+    global _checked_process
+    _checked_process = os.getpid()
+    library().tsp_capture_on_stop(_stop_handler)
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing is not None and multiprocessing.parent_process() is not None:
+        from multiprocessing import util
+
+        # Its children end with os._exit(), and a pool's with a signal.
+        util.Finalize(None, finish, exitpriority=-1000)
+        if multiprocessing.current_process().daemon:
+            os.environ["TENSPECT_EXPENDABLE"] = str(_checked_process)
+
+
+def capturing() -> bool:
+    """Whether capture is on, for skipping work that only it needs."""
+    global _is_off
+    if _is_off or _checked_process == os.getpid():
+        return not _is_off
+    _is_off = not _raises_on_stop and os.environ.get("TENSPECT_RUN", "") in ("", "0")
+    if not _is_off:
+        try:
+            _prepare_process()
+            _is_off = not library().tsp_capturing()
+        except Error as error:
+            print(f"tenspect: warning: nothing is captured: {error}", file=sys.stderr)
+            _is_off = True
+    return not _is_off
+
+
+class OpenOp:
+    """An op that has begun. This class itself stands for one that is not captured."""
+
+    __slots__ = ()
+
+    def input(self, name: str, value: T, *, uninitialized: bool = False) -> T:
+        """Records a tensor, a plain value, or dicts, lists and tuples of them, and returns it."""
+        return value
+
+    def output(self, name: str, value: T, *, uninitialized: bool = False) -> T:
+        """The same for a result."""
+        return value
+
+    def attribute(self, name: str, value: object) -> None:
+        """Records a plain value."""
+
+    def end(self) -> None:
+        """Leaving the `with` block does this."""
+
+    def __enter__(self) -> OpenOp:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        pass
+
+
+_UNCAPTURED = OpenOp()
+
+
+class _CapturedOp(OpenOp):
+    __slots__ = ("_handle", "_owners", "_slots")
+
+    def __init__(self, handle: int) -> None:
+        self._handle: int | None = handle
+        self._owners: list[object] = []
+        self._slots = [0, 0]
+
+    def _add_array(self, name: str, array: Array, direction: int, flags: int) -> None:
+        tensor = to_tensor(name, array, direction)
+        tensor.flags |= flags
+        self._owners.append(array.owner)
+        self._slots[direction] += 1
+        library().tsp_op_tensor(self._handle, C.byref(tensor), C.sizeof(tensor))
+
+    def _add(self, name: str, value: object, direction: int, uninitialized: bool) -> None:
+        walk = Walk(self._slots[direction])
+        try:
+            skeleton = walk.skeleton(str(name), value)
+            if not (isinstance(skeleton, dict) and "tensor" in skeleton):
+                side = "input" if direction == _abi.INPUT else "output"
+                self.attribute(f"{ATTRIBUTE_PREFIX}{side}/{name}", json.dumps(skeleton))
+            for path, plain in walk.plain:
+                if len(json.dumps(plain)) <= LONGEST_ATTRIBUTE:
+                    self.attribute(path, rebuild(plain, lambda kind, slot: None))
+        except Exception as error:
+            walk.tensors.append((str(name), Array(type(error).__name__, ())))
+        # A loss often comes as a plain number, and must not pass unseen.
+        for path, plain in walk.plain if direction == _abi.OUTPUT else ():
+            if isinstance(plain, float) and math.isnan(plain):
+                walk.tensors.append((path, as_array(C.c_double(plain)) or Array("", ())))
+        for path, array in walk.tensors:
+            self._add_array(path, array, direction, uninitialized * _abi.TENSOR_UNINITIALIZED)
+
+    def input(self, name: str, value: T, *, uninitialized: bool = False) -> T:
+        self._add(name, value, _abi.INPUT, uninitialized)
+        return value
+
+    def output(self, name: str, value: T, *, uninitialized: bool = False) -> T:
+        self._add(name, value, _abi.OUTPUT, uninitialized)
+        return value
+
+    def attribute(self, name: str, value: object) -> None:
+        library().tsp_op_attribute(self._handle, C.byref(_abi.to_value(name, _plain(value))))
+
+    def end(self) -> None:
+        global _was_stopped
+        handle, self._handle = self._handle, None
+        library().tsp_op_end(handle)
+        self._owners.clear()
+        if _was_stopped:
+            _was_stopped = False
+            raise Stopped("a finding stopped the program")
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if kind is not None and issubclass(kind, (Exception, KeyboardInterrupt)):
+            self.attribute("exception", f"{kind.__name__}: {error}".removesuffix(": "))
+        self.end()
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's scalars, and the like, as Python's."""
+    return value.item() if getattr(value, "shape", None) == () and hasattr(value, "item") else value
+
+
+def begin(description: _abi.Op, frame: FrameType | None = None) -> OpenOp:
+    if frame is not None:
+        description.file, description.line = _abi.encode(frame.f_code.co_filename), frame.f_lineno
+    handle = library().tsp_op_start(C.byref(description), C.sizeof(description))
+    return _CapturedOp(handle) if handle else _UNCAPTURED
+
+
+def op(
+    name: str,
+    inputs: Mapping[str, object] | Sequence[object] | None = None,
+    attrs: Mapping[str, object] | None = None,
+    type: str | None = None,
+    group: str | None = None,
+    send_to: int | None = None,
+    receive_from: int | None = None,
+) -> OpenOp:
+    """Begins an op, for a `with` block. With any of the last three, it communicates."""
+    if _is_off or not capturing():
+        return _UNCAPTURED
+    description = _abi.Op(name=_abi.encode(name), type=type and _abi.encode(type))
+    if attrs:
+        description.attributes = _abi.to_value(None, {k: _plain(v) for k, v in attrs.items()})
+    if group is not None or send_to is not None or receive_from is not None:
+        description.group = _abi.encode("" if group is None else group)
+    if send_to is not None:
+        description.flags, description.peer = _abi.OP_SENDS, send_to
+    elif receive_from is not None:
+        description.flags, description.peer = _abi.OP_RECEIVES, receive_from
+    opened = begin(description, sys._getframe(1))
+    if inputs is not None and opened is not _UNCAPTURED:
+        if not isinstance(inputs, Mapping):
+            items = inputs if isinstance(inputs, (list, tuple)) else [inputs]
+            inputs = {str(i): item for i, item in enumerate(items)}
+        for key, value in inputs.items():
+            opened.input(key, value)
+    return opened
+
+
+def step(number: int | None = None) -> None:
+    """Sets the step of the ops that begin from now on, or goes on to the next."""
+    if _is_off or not capturing():
+        return
+    if number is None:
+        library().tsp_next_step()
+    else:
+        library().tsp_step(int(number))
+
+
+def _send_memory(action: str, device: object, kind: str | None, **numbers: int) -> None:
+    event = _abi.Memory(_abi.MEMORY_ACTIONS.index(action), _abi.encode(device))
+    event.kind = kind and _abi.encode(kind)
+    for name, number in numbers.items():
+        setattr(event, name, int(number))
+    library().tsp_memory(C.byref(event), C.sizeof(event))
+
+
+def _sample_own_memory() -> None:
+    try:
+        with open("/proc/self/statm", "rb") as counts:
+            resident = int(counts.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        _send_memory("sample", "cpu", "rss", allocated=resident)
+    except OSError:
+        pass
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    if cuda is not None and cuda.is_initialized():
+        memory(f"cuda:{cuda.current_device()}", cuda.memory_allocated(), cuda.memory_reserved())
+
+
+def memory(
+    device: str = "cpu", allocated: int | None = None, reserved: int = 0, kind: str | None = None
+) -> None:
+    """Records how many bytes are in use. Without numbers, it measures the process's own."""
+    if _is_off or not capturing():
+        return
+    if allocated is None and not reserved:
+        _sample_own_memory()
+    else:
+        _send_memory("sample", device, kind, allocated=allocated or 0, reserved=reserved)
+
+
+def allocate(device: str, address: int, size: int, kind: str | None = None) -> None:
+    """Records an allocation."""
+    if not _is_off and capturing():
+        _send_memory("allocate", device, kind, address=address, bytes=size)
+
+
+def release(device: str, address: int, kind: str | None = None) -> None:
+    """Records the end of an allocation."""
+    if not _is_off and capturing():
+        _send_memory("release", device, kind, address=address)
+
+
+def finish() -> None:
+    """Closes this process's part of the run. Call it before os._exit() or os.exec*()."""
+    global _is_off
+    if capturing():
+        library().tsp_finish()
+        _is_off = True
+
+
+class Capture:
+    """Capture for the length of a `with` block. After it, `result` has the findings."""
+
+    result: _pipeline.Result
+
+    def __init__(self, pipeline: _pipeline.Pipeline) -> None:
+        self._pipeline = pipeline
+
+    def __enter__(self) -> Capture:
+        global _is_off, _raises_on_stop
+        _prepare_process()
+        if library().tsp_capture_start(self._pipeline.handle) < 0:
+            raise last_error()
+        _is_off, _raises_on_stop = False, True
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        global _is_off, _raises_on_stop
+        _is_off, _raises_on_stop = True, False
+        result = library().tsp_capture_stop()
+        if not result:
+            raise last_error()
+        self.result = _pipeline.take_result(result)
+
+
+def capture(
+    run: _pipeline.Path | None = None,
+    *,
+    pipeline: _pipeline.Path | Mapping[str, Any] | None = None,
+    keep: str | None = None,
+    budget: int | str | None = None,
+    last_steps: int | None = None,
+    overwrite: bool = False,
+    **options: object,
+) -> Capture:
+    """Turns capture on for a `with` block, and stores it in the folder `run` if that is given.
+
+    `options` are the keys of a pipeline's `capture`: ops, steps, every, first_step and stop_on.
+    """
+    built = _pipeline.Pipeline.of({} if pipeline is None else pipeline)
+    built.update("capture", options)
+    if run is not None:
+        built.update(
+            "store", {"path": run, "keep": keep, "budget": budget, "last_steps": last_steps}
+        )
+        built.update("store", {"overwrite": overwrite or None})
+    return Capture(built)

@@ -1,0 +1,93 @@
+"""Finds and loads the C library."""
+
+from __future__ import annotations
+
+import ctypes as C
+import functools
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from . import _abi
+
+NAME = "libtenspect.so.0"
+
+
+class Error(Exception):
+    """Tenspect could not do its job."""
+
+
+def _places() -> Iterator[str]:
+    import glob
+    import shutil
+
+    if os.environ.get("TENSPECT_LIBRARY"):
+        yield os.environ["TENSPECT_LIBRARY"]
+    above = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
+    roots = [os.path.join(above, "..", ".."), os.path.join(above, "build"), above]
+    command = shutil.which("tenspect")
+    if command is not None:
+        folder = os.path.dirname(os.path.realpath(command))
+        roots += [folder, os.path.dirname(folder)]
+    # Under a prefix, or in a build tree.
+    for root in roots:
+        for below in (".libs", "lib", "lib64", "lib/*-linux-*"):
+            yield from glob.glob(os.path.join(glob.escape(root), below, NAME))
+    yield NAME
+
+
+def _declare(library: C.CDLL) -> None:
+    pointer, text, size, number = C.c_void_p, C.c_char_p, C.c_size_t, C.c_int
+    result, contents = C.POINTER(_abi.Result), C.POINTER(_abi.Contents)
+    prototypes: dict[str, tuple[Any, ...]] = {
+        "error": (text,),
+        "dtype": (C.POINTER(_abi.DtypeInfo), number),
+        "dtype_named": (C.POINTER(_abi.DtypeInfo), text),
+        "pipeline_from_file": (pointer, text),
+        "pipeline_from_text": (pointer, text),
+        "pipeline_shipped": (pointer, text),
+        "pipeline_set": (number, pointer, text, text, text),
+        "pipeline_set_text": (number, pointer, text, text, text),
+        "pipeline_free": (None, pointer),
+        "pipeline_run": (result, pointer, pointer),
+        "pipeline_open": (contents, pointer),
+        "result_free": (None, pointer),
+        "close": (None, pointer),
+        "summary": (C.POINTER(_abi.Summary), pointer, pointer, C.c_uint32),
+        "read": (number, pointer, pointer, C.c_uint64, C.c_uint64, number, pointer),
+        "capture_start": (number, pointer),
+        "capture_stop": (result,),
+        "capture_on_stop": (None, _abi.StopHandler),
+        "capturing": (number,),
+        "op_start": (pointer, pointer, size),
+        "op_end": (None, pointer),
+        "op_tensor": (None, pointer, pointer, size),
+        "op_attribute": (None, pointer, pointer),
+        "step": (None, C.c_int64),
+        "next_step": (None,),
+        "memory": (None, pointer, size),
+        "finish": (None,),
+    }
+    for name, (returned, *arguments) in prototypes.items():
+        function = getattr(library, "tsp_" + name)
+        function.restype, function.argtypes = returned, arguments
+
+
+@functools.cache
+def library() -> C.CDLL:
+    reasons = []
+    for place in _places():
+        try:
+            loaded = C.CDLL(place)
+            _declare(loaded)
+            return loaded
+        except (OSError, AttributeError) as error:
+            reasons.append(str(error))
+    raise Error(
+        f"Tenspect's C library cannot be loaded ({reasons[0]}); put the `tenspect` command on "
+        "PATH, or set TENSPECT_LIBRARY"
+    )
+
+
+def last_error() -> Error:
+    return Error(_abi.decode(library().tsp_error()))

@@ -1,0 +1,143 @@
+#!/usr/bin/env bash
+# capture.h, its variables, and `tenspect record`.
+source "$(dirname "$0")/lib.sh"
+
+for value in "" 0; do
+    run env TENSPECT_RUN=$value instrumented model
+    ok "TENSPECT_RUN='$value' captures nothing" test "$status $(ls)$(cat "$err")" = "0 "
+done
+ok "the program needs no library of ours" test -z "$(ldd "$(command -v instrumented)" | grep -E 'tenspect|glib')"
+run env TENSPECT_RUN=run TENSPECT_LIBRARY=/nowhere instrumented model
+ok "and runs without one" had 0 "$out" "step 2 done"
+
+record -- instrumented model 3
+says "record ends with one line" 0 "recorded 12 ops in run" "clean, 24 tensors checked"
+ok "and leaves standard output to the program" test "$(xargs <"$out")" = "step 0 done step 1 done step 2 done"
+events run "ops nest, and have times, steps and lines" 'of("op") | length == 12 and
+    (.[3] | .name == "block" and .attributes == {layers: 3} and (.file | endswith("program.c")) and .line > 0) and
+    .[0].parent == .[3].op_id and .[3].host_begin <= .[0].host_begin and .[0].host_end <= .[3].host_end and .[11].step == 2'
+events run "memory is recorded" 'of("memory") | map(.action) == ([range(3) | "allocate", "release", "sample"]) and
+    .[0].bytes == 16 and .[0].address == .[1].address and (.[8] | .allocated == 102 and .step == 2 and .device == "gpu0")'
+events run "a healthy run keeps summaries only" 'of("tensor") | all(.has_values | not) and .[0].stats.mean == 2.5'
+
+record -- instrumented model 3 1
+says "a finding is told when it happens, and at the end" 0 "tenspect: error: nonfinite in block/log, step 1" "FAILED: block/log"
+run tenspect check run --json
+json "the op around it and those after it are not blamed" 1 '(errors | length) == 1 and
+    (root | .op == "block/log" and .step == 1 and .index == [2]) and ([notes[].op] | sort) == ["block", "block/tanh"]'
+events run "only that op keeps its values" '[of("tensor")[] | select(.has_values) | [.op, .step, .name]] ==
+    [["block/log", 1, "x"], ["block/log", 1, "y"]]'
+run tenspect show run x --op block/log --step 1 --json
+json "and they are the right ones" 0 '.tensors[0].values[2] | near(-1.4422496)'
+run tenspect check run --steps 2:3
+prints "check can take some steps" 0 CLEAN
+record --fail-on error -- instrumented model 3 1
+says "--fail-on error" 1 FAILED
+record --fail-on error -- instrumented model 3
+says "passes a healthy program" 0 clean
+record --stop-on error -- instrumented model 3 1
+ok "--stop-on error ends the program there" test "$status $(cat "$out")" = "1 step 0 done"
+run tenspect check run --json
+json "with the op whole" 1 'root.op == "block/log" and any(.findings[]; .message | contains("stopped the program"))'
+
+record --keep summary -- instrumented model 3 1
+events run "--keep summary keeps no values" 'of("tensor") | all(.has_values | not)'
+record --keep all -- instrumented model 3
+events run "--keep all keeps all" 'of("tensor") | all(.has_values)'
+
+record --ops '*/log' --ops 'block/t*' -- instrumented model 2
+events run "--ops" 'of("op") | map(.name) == ["block/log", "block/tanh", "block/log", "block/tanh"]'
+run tenspect check run
+prints "and the run says that it is a part" 0 "only a part of the program was captured: ops */log, block/t*"
+record --steps 3:9 --every 2 -- instrumented model 12
+events run "--steps and --every" '[of("op")[].step] | unique == [4, 6, 8]'
+record --first-step 1000 --steps 1001: -- instrumented model 3
+events run "--first-step" '[of("op")[].step] | unique == [1001, 1002]'
+record --ops nothing --fail-on error -- instrumented die exit 0
+says "filters that let nothing through are no pass" 2 "nothing was captured" filters
+
+for variable in RANK OMPI_COMM_WORLD_RANK PMI_RANK SLURM_PROCID; do
+    rm -rf run
+    run env TENSPECT_RUN=run "$variable=3" instrumented model 1
+    events run "the rank comes from $variable" '[of("op")[].rank] | unique == [3]'
+done
+rm -rf run
+run env TENSPECT_RUN=run RANK=0 SLURM_PROCID=7 WORLD_SIZE=3 instrumented model 4 3
+run env TENSPECT_RUN=run RANK=1 WORLD_SIZE=3 instrumented model 4 2
+run tenspect check run --json
+json "ranks are merged by step, and a missing one is mentioned" 1 '(root | .rank == 1 and .step == 2) and
+    any(.notices[]; contains("2 of the job'"'"'s 3 ranks"))'
+
+record -- instrumented forks
+ok "a forked child has its own shard" test "$(find run -name index.tsp | wc -l)" = 2
+events run "with only its own ops, and its parent's step" 'of("op") | (map(.name) | sort) == ["child", "outer", "parent"] and all(.step == 5)'
+record -- sh -c 'instrumented model 1 && instrumented model 1'
+events run "a script's programs share the run" '[of("op")[] | select(.name == "block") | .call] == [0, 1]'
+
+record -- instrumented misuse
+ok "wrong calls and freed inputs do not harm the program" had 0 "$out" "done"
+run tenspect check run --json
+json "and are reported" 1 '([.findings[] | select(.kind == "unreadable") | .tensor] == ["negative", "no shape", "no dtype"]) and
+    root.tensor == "scalar" and .unchecked == 1'
+record -- instrumented manners
+prints "errno, signals, the locale and the floating-point mode stay as they were" 0 "0 faults, 1 threads"
+ok "and the program's output is not flooded" test "$(grep -c '^tenspect: error' "$err")" = 10
+rm -rf run
+TENSPECT_RUN=run instrumented manners 2> >(true) >"$out"
+ok "a closed standard error raises no signal" grep -q "0 faults" "$out"
+
+cat >watch.yaml <<'END'
+capture: {steps: "1:"}
+store: {keep: summary}
+analyses:
+  - {plugin: origin, ignore: "*log"}
+END
+record -p watch.yaml --fail-on error -- instrumented model 3 1
+says "a pipeline file chooses the analyses, also at the end" 0 "steps 1:"
+plugin analysis-broken <<'END'
+#include <tenspect/plugin.h>
+static int on_event(const TspHost *host, void *state, const TspEvent *event)
+{
+    return event->type == TSP_EVENT_TENSOR ? host->fail(host, "out of ink") : 0;
+}
+TSP_ANALYSIS(.name = "broken", .summary = "fails", .event = on_event);
+END
+echo 'analyses: [broken, origin]' >broken.yaml
+record -p broken.yaml -- instrumented model 3
+ok "an analysis that fails is left out, with one warning" test "$status $(grep -c '^tenspect: warning.*out of ink' "$err")" = "0 1"
+run tenspect check run --json
+json "and the run is not clean" 1 '.verdict == "incomplete" and .checked == 24'
+if tenspect plugins watchpoints >/dev/null; then
+    echo 'analyses: [{plugin: watchpoints, watch: {ops: block, condition: max_gt, param: 5.5, severity: error}}]' >hit.yaml
+    record -p hit.yaml -- instrumented model 3
+    run tenspect check run --json
+    json "check shows what a live analysis found" 1 'root | .kind == "watchpoint" and .step == 2 and .op == "block"'
+fi
+
+record --keep most -- touch ran
+refused "a wrong flag is refused before the command runs" --keep flagged
+record --budget lots -- touch ran
+refused "so is a wrong size" "500M or 2G, not 'lots'"
+record -p missing.yaml -- touch ran
+refused "and a missing pipeline" missing.yaml
+ok "and nothing is left behind" test ! -e ran -a ! -e run
+run env TENSPECT_RUN=run TENSPECT_KEEP=most instrumented model
+says "in the program itself it is one warning" 0 "nothing is captured" TENSPECT_KEEP
+run tenspect record -- true
+refused "record needs a folder" "-o RUN is missing"
+record -- sh -c 'exit 7'
+says "record exits with the command's status" 7 "nothing was captured"
+record echo --json -- --help
+ok "the command's own flags are its own" test "$(cat "$out")" = "--json -- --help"
+record -- ./absent
+says "a command that is not there" 127 "cannot run ./absent"
+
+rm -rf run
+tenspect record -o run -- instrumented die wait >waiting 2>"$err" &
+until [[ -s waiting ]]; do sleep 0.05; done
+kill -TERM $!
+status=0
+wait $! || status=$?
+says "a signal is passed on" 143 "the process died inside fatal"
+
+done_testing

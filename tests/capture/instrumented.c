@@ -1,0 +1,242 @@
+/* An instrumented program. Its first argument says what it does. */
+#include <errno.h>
+#include <fenv.h>
+#include <locale.h>
+#include <math.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/single_threaded.h>
+#include <sys/wait.h>
+#include <tenspect/capture.h>
+#include <unistd.h>
+
+enum {
+    THREADS = 4,
+    OPS_IN_THREAD = 500,
+    MEBIBYTE_OF_FLOATS = 1 << 18
+};
+
+#define VECTOR(values, count)                                                                      \
+    (&(TspView){.data = (values), .dtype = TSP_F32, .ndim = 1, .shape = (int64_t[]){count}})
+
+static char **arguments;
+
+static int64_t
+number(int i, int64_t fallback)
+{
+    for (int before = 0; before <= i; before++) {
+        if (arguments[before] == NULL)
+            return fallback;
+    }
+    return strtoll(arguments[i], NULL, 10);
+}
+
+static void
+apply(const char *name, float (*function)(float), const float *x, float *y)
+{
+    TspOp *op = tsp_op_begin(name);
+    tsp_op_input(op, "x", VECTOR(x, 4));
+    for (int i = 0; i < 4; i++)
+        y[i] = function(x[i]);
+    tsp_op_output(op, "y", VECTOR(y, 4));
+    tsp_op_end(op);
+}
+
+/* STEPS FAULTY_STEP */
+static int
+model(void)
+{
+    for (int64_t step = 0; step < number(0, 3); step++) {
+        float x[] = {1, 2, step == number(1, -1) ? -3.0F : 3.0F, 4 + (float)step}, a[4], b[4], c[4];
+        tsp_step(step);
+        TspOp *block = tsp_op_begin("block");
+        tsp_op_attribute(block, &(TspValue)TSP_INT("layers", 3));
+        tsp_op_input(block, "x", VECTOR(x, 4));
+        tsp_memory_allocate("gpu0", a, sizeof a);
+        apply("block/cbrt", cbrtf, x, a);
+        apply("block/log", logf, a, b);
+        apply("block/tanh", tanhf, b, c);
+        tsp_memory_release("gpu0", a);
+        tsp_op_output(block, "out", VECTOR(c, 4));
+        tsp_op_end(block);
+        tsp_memory_sample("gpu0", 100 + step, 200);
+        printf("step %d done\n", (int)step);
+    }
+    return 0;
+}
+
+/* HOW OPS_BEFORE */
+static int
+die(void)
+{
+    float x[] = {1, 2, 3, 4}, y[4];
+    for (int64_t i = 0; i < number(1, 3); i++)
+        apply("done", sqrtf, x, y);
+    if (strcmp(arguments[0], "between") == 0)
+        raise(SIGKILL);
+    TspOp *op = tsp_op_begin("fatal");
+    tsp_op_attribute(op, &(TspValue)TSP_TEXT("mode", "risky"));
+    tsp_op_input(op, "x", VECTOR(x, 4));
+    if (strcmp(arguments[0], "_exit") == 0)
+        _exit(0);
+    if (strcmp(arguments[0], "exit") == 0)
+        exit(0);
+    if (strcmp(arguments[0], "wait") == 0 && puts("waiting") >= 0 && fflush(stdout) == 0)
+        pause();
+    return raise(strcmp(arguments[0], "segfault") == 0 ? SIGSEGV : SIGKILL);
+}
+
+static int
+endless(void)
+{
+    for (float x[] = {0, 1, 2, 3}, y[4]; x[0] < 1e7F; x[0]++) {
+        apply("loop", sqrtf, x, y);
+        printf("%.0f\n", x[0] + 1);
+        fflush(stdout);
+    }
+    return 1;
+}
+
+static void *
+work(void *name)
+{
+    for (int i = 0; i < OPS_IN_THREAD; i++) {
+        float x[] = {1, 2, 3, (float)i}, y[4];
+        TspOp *outer = tsp_op_begin(name);
+        tsp_op_attribute(outer, &(TspValue)TSP_INT("i", i));
+        apply("inner", sqrtf, x, y);
+        tsp_memory_sample(name, i, 0);
+        if (i % 100 == 99)
+            tsp_next_step();
+        tsp_op_end(outer);
+    }
+    return NULL;
+}
+
+/* FORKS */
+static int
+threads(void)
+{
+    static char names[THREADS][2] = {"a", "b", "c", "d"};
+    pthread_t workers[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        pthread_create(&workers[i], NULL, work, names[i]);
+    for (int64_t i = 0; i < number(0, 0); i++) {
+        float x[] = {1, 2, 3, 4};
+        if (fork() == 0) {
+            apply("child", sqrtf, x, x);
+            tsp_finish();
+            _exit(0);
+        }
+        wait(NULL);
+    }
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(workers[i], NULL);
+    return 0;
+}
+
+static int
+forks(void)
+{
+    float x[] = {1, 2, 3, 4}, y[4];
+    tsp_step(5);
+    TspOp *outer = tsp_op_begin("outer");
+    pid_t child = fork();
+    apply(child == 0 ? "child" : "parent", sqrtf, x, y);
+    tsp_op_end(outer);
+    if (child == 0) {
+        tsp_finish();
+        _exit(0);
+    }
+    return wait(NULL) < 0;
+}
+
+/* STEPS FAULTY_STEP MEBIBYTES: changes a tensor in place, beside weights that stay. */
+static int
+large(void)
+{
+    int64_t count = number(2, 1) * MEBIBYTE_OF_FLOATS;
+    static float weights[MEBIBYTE_OF_FLOATS / 4] = {1, 2, 3};
+    float *x = calloc(count, sizeof *x);
+    for (int64_t step = 0; step < number(0, 1); step++) {
+        tsp_step(step);
+        x[0] = (float)step;
+        x[7] = 0;
+        TspOp *op = tsp_op_begin("update");
+        tsp_op_input(op, "w", VECTOR(weights, MEBIBYTE_OF_FLOATS / 4));
+        tsp_op_input(op, "x", VECTOR(x, count));
+        x[7] = step == number(1, -1) ? NAN : 1;
+        tsp_op_output(op, "x", VECTOR(x, count));
+        tsp_op_end(op);
+    }
+    free(x);
+    puts("done");
+    return 0;
+}
+
+static int
+misuse(void)
+{
+    size_t size = (size_t)64 * MEBIBYTE_OF_FLOATS * sizeof(float);
+    float *gone = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), nan = NAN;
+    TspOp *op = tsp_op_begin(NULL);
+    tsp_op_input(op, NULL, VECTOR(gone, (int64_t)(size / sizeof(float))));
+    munmap(gone, size);
+    tsp_op_input(op, "no view", NULL);
+    tsp_op_input(op, "no data", VECTOR(NULL, 3));
+    tsp_op_input(op, "negative", VECTOR(&nan, -1));
+    tsp_op_input(op, "no shape", &(TspView){&nan, TSP_F32, 2});
+    tsp_op_input(op, "no dtype", &(TspView){&nan, (TspDtype)999});
+    tsp_op_output(op, "scalar", &(TspView){&nan, TSP_F32});
+    tsp_op_end(op);
+    tsp_op_end(NULL);
+    puts("done");
+    return 0;
+}
+
+static int
+manners(void)
+{
+    float x[] = {1e-40F, 3e38F, 3e38F, NAN};
+    struct sigaction action;
+    sigset_t mask;
+    fesetround(FE_UPWARD);
+    feclearexcept(FE_ALL_EXCEPT);
+    feenableexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO);
+    errno = EDOM;
+    for (int i = 0; i < 2000; i++) {
+        TspOp *op = tsp_op_begin("op");
+        tsp_op_output(op, "y", VECTOR(x, 4));
+        tsp_op_end(op);
+    }
+    int faults = (errno != EDOM) + (fegetround() != FE_UPWARD) +
+                 (fetestexcept(FE_ALL_EXCEPT) != 0) + (strcmp(setlocale(LC_ALL, NULL), "C") != 0);
+    sigprocmask(SIG_BLOCK, NULL, &mask);
+    const int signals[] = {SIGPIPE, SIGXFSZ, SIGINT, SIGTERM, SIGCHLD};
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
+        sigaction(signals[i], NULL, &action);
+        faults += sigismember(&mask, signals[i]) ||
+                  (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN);
+    }
+    printf("%d faults, %d threads\n", faults, __libc_single_threaded ? 1 : 2);
+    return 0;
+}
+
+int
+main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        int (*run)(void);
+    } acts[] = {{"model", model}, {"die", die},     {"endless", endless}, {"threads", threads},
+                {"forks", forks}, {"large", large}, {"misuse", misuse},   {"manners", manners}};
+    arguments = argv + 2;
+    for (size_t i = 0; argc > 1 && i < sizeof acts / sizeof *acts; i++) {
+        if (strcmp(argv[1], acts[i].name) == 0)
+            return acts[i].run();
+    }
+    return 2;
+}

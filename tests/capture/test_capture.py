@@ -1,0 +1,238 @@
+import array
+import asyncio
+import collections
+import dataclasses
+import os
+import pathlib
+import subprocess
+import sys
+import threading
+
+import ml_dtypes
+import numpy as np
+import pytest
+import tenspect
+import torch
+
+BASE = np.arange(24.0).reshape(2, 3, 4)
+TORCH = torch.arange(24.0).reshape(2, 3, 4)
+
+
+class OnlyDLPack:
+    def __init__(self, inner, old=False):
+        self.inner, self.old = inner, old
+
+    def __dlpack__(self, **options):
+        if self.old and options:
+            raise TypeError
+        return self.inner.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.inner.__dlpack_device__()
+
+
+def unaligned():
+    records = np.zeros(5, [("tag", "u1"), ("value", "f4")])
+    records["value"] = range(5)
+    return records["value"]
+
+
+TENSORS = {
+    **{name: BASE.astype(name) for name in "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 c8 c16 >f4".split()},
+    "bf16": BASE.astype(ml_dtypes.bfloat16),
+    "fp8": BASE.astype(ml_dtypes.float8_e4m3fnuz),
+    "strided": BASE.T[::-2, 1:],
+    "broadcast": np.broadcast_to(BASE[0, 0], (300, 4)),
+    "large and strided": np.arange(3e6).reshape(1000, -1).T[::2],
+    "unaligned": unaligned(),
+    "scalar": np.float32(2.5),
+    "empty": np.zeros((0, 3)),
+    "array.array": array.array("h", [1, -2]),
+    "memoryview": memoryview(BASE.astype(">i4")[:, ::2]),
+    "reversed bytes": memoryview(b"abcd")[::-1],
+    "bytearray": bytearray(b"ab"),
+    "torch": TORCH.permute(2, 0, 1)[1:],
+    "requires_grad": TORCH.clone().requires_grad_() * 2,
+    "torch bf16": TORCH.bfloat16(),
+    "torch fp8": TORCH.to(torch.float8_e5m2),
+    "conjugate": (TORCH * 1j).conj(),
+    "dlpack": OnlyDLPack(BASE[:, ::-1, 1:]),
+    "old dlpack": OnlyDLPack(TORCH.half().T, old=True),
+}
+
+
+def as_numbers(value):
+    value = value.inner if isinstance(value, OnlyDLPack) else value
+    if isinstance(value, torch.Tensor):
+        value = value.detach().resolve_conj()
+        return (value if value.is_complex() else value.double()).numpy()
+    return np.asarray(value).astype("c16")
+
+
+@pytest.mark.parametrize("kind", TENSORS, ids=lambda kind: kind.replace(" ", "_"))
+def test_a_tensor_comes_back_as_it_was(kind, tmp_path):
+    with tenspect.capture(tmp_path), tenspect.op("op") as op:
+        assert op.output("y", TENSORS[kind]) is TENSORS[kind]
+    stored = tenspect.open(tmp_path).latest("y")
+    np.testing.assert_array_equal(as_numbers(stored), as_numbers(TENSORS[kind]))
+    np.testing.assert_array_equal(as_numbers(stored.torch()), as_numbers(TENSORS[kind]))
+    assert stored.shape == as_numbers(TENSORS[kind]).shape
+    assert tenspect.diff(TENSORS[kind], stored.numpy()).clean or kind == "empty"
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_odd_tensors_never_break_the_program(tmp_path):
+    odd = {
+        "meta": torch.empty(2, 3, device="meta"),
+        "strings": np.array(["a"]),
+        "objects": np.array([{}]),
+        "sparse": torch.tensor([0, float("nan")]).to_sparse(),
+        "nested": torch.nested.nested_tensor([torch.ones(2), torch.ones(3)]),
+        "quantized": torch.quantize_per_tensor(TORCH, 0.5, 0, torch.qint8),
+    }
+    with tenspect.capture(tmp_path) as capture, tenspect.op("op", inputs=odd):
+        torch.func.vmap(lambda x: tenspect.op("mapped", inputs=[x]).end() or x)(TORCH)
+    assert (capture.result.checked, capture.result.unchecked) == (3, 4)
+    assert capture.result.root.tensor == "sparse"
+    assert tenspect.open(tmp_path).latest("meta").shape == (2, 3)
+
+
+@dataclasses.dataclass
+class Config:
+    scale: float
+    mask: object
+
+
+Pair = collections.namedtuple("Pair", "keys values")
+
+
+@tenspect.record
+def layer(x, config, *rest, stride=1, **more):
+    return {"y": x * config.scale, "cache": Pair(x, [x + 1, None])}, stride
+
+
+def test_a_call_loads_again_in_its_structure(tmp_path):
+    cycle = []
+    cycle.append(cycle)
+    more = {"tag": "a\0\ud800", "big": 2**100, "by": {(1, 2): b"raw", 3: 1j}, "n": np.int16(3)}
+    with tenspect.capture(tmp_path):
+        expected = layer(BASE, Config(2.0, (BASE > 3,)), cycle, threading.Lock(), stride=2, **more)
+    run = tenspect.open(tmp_path)
+    (op,) = run.ops
+    args, kwargs = op.arguments()
+    assert kwargs == {"stride": 2, **more} and type(kwargs["n"]) is np.int16
+    assert args[2:] == ([tenspect.Opaque("<nested too deeply>")], tenspect.Opaque("<lock>"))
+    np.testing.assert_equal(args[1].mask, (BASE > 3,))
+    np.testing.assert_equal(layer(*args, **kwargs), expected)
+    np.testing.assert_equal(op.outputs()["result"], expected)
+    assert op.outputs()["result"][0]["cache"].values[1] is None
+    assert isinstance(op.arguments(torch=True)[0][0], torch.Tensor)
+    assert op.attributes["stride"] == 2 and op.attributes["config/scale"] == 2.0
+    assert (op.name, op.file, 0 < op.host_time < 1) == ("layer", __file__, True)
+    assert [(each.kind, each.allocated > 1e6) for each in run.memory] == [("rss", True)] * 2
+
+
+def test_steps_memory_and_the_latest_tensor(tmp_path):
+    with tenspect.capture(tmp_path, first_step=10):
+        for value in range(3):
+            with tenspect.op("decoder/conv3", inputs={"x": BASE}, attrs={"k": np.int64(2)}) as op:
+                op.output("y", BASE + value)
+            tenspect.memory(device="gpu0", allocated=value, reserved=9)
+            tenspect.step()
+    with tenspect.open(tmp_path) as run:
+        np.testing.assert_array_equal(run["y"], BASE + 2)
+        assert run.latest("decoder/conv3/y", step=11).stats["min"] == 1
+        assert run.ops[0].attributes == {"k": 2} and run.findings == []
+        assert [(each.step, each.allocated) for each in run.memory] == [(10, 0), (11, 1), (12, 2)]
+        with pytest.raises(KeyError, match="no tensor 'z'"):
+            run["z"]
+    with pytest.raises(tenspect.Error, match="closed"):
+        run["y"]
+    assert [op.step for op in tenspect.open(tmp_path, steps=range(11, 12)).ops] == [11]
+
+
+def test_a_finding_can_stop_a_block(tmp_path):
+    with pytest.raises(tenspect.Stopped), tenspect.capture(stop_on="error") as capture:
+        for value in 1.0, float("nan"), 2.0:
+            with tenspect.op("loss") as op:
+                op.output("loss", value)
+    assert capture.result.root.call == 1 and not tenspect.capturing()
+
+
+def test_coroutines_and_exceptions(tmp_path):
+    @tenspect.record("wait")
+    async def wait(x):
+        await asyncio.sleep(0)
+        return x.copy()
+
+    async def both():
+        await asyncio.gather(wait(BASE), wait(-BASE))
+
+    with tenspect.capture(tmp_path):
+        asyncio.run(both())
+        with pytest.raises(AttributeError):
+            layer(BASE, None)
+    ops = tenspect.open(tmp_path).ops
+    assert [op.outputs()["result"].min() for op in ops[:2]] == [0, -23]
+    assert ops[2].attributes["exception"].startswith("AttributeError")
+    tenspect.check(tmp_path).assert_clean()
+
+
+def test_results_serve_as_assertions(tmp_path):
+    result = tenspect.diff({"a": BASE, "b": [BASE]}, {"a": BASE, "b": [TORCH * 2]})
+    assert [(each.tensor, each.details["pattern"]) for each in result] == [("b/0", "scaled")]
+    with pytest.raises(AssertionError, match="2 x the reference"):
+        result.assert_clean()
+    with pytest.raises(TypeError):
+        bool(result)
+    assert tenspect.diff(BASE, BASE * 1.01, rtol=0.02).clean
+    with pytest.raises(tenspect.Error, match="absent"):
+        tenspect.check(tmp_path / "absent")
+    np.save(tmp_path / "x.npy", BASE)
+    assert tenspect.open(tmp_path / "x.npy")["x"].sum() == 276
+    listed = tenspect.run({"source": tmp_path, "analyses": ["list"]})
+    assert listed.rows["tensors"][0]["shape"] == [2, 3, 4] and "f64" in listed.text
+
+
+def record(folder, script, *flags):
+    path = pathlib.Path(folder, "script.py")
+    path.write_text("import numpy as np, tenspect\n" + script)
+    command = ["tenspect", "record", "-o", folder / "run", *flags, "--", sys.executable, path]
+    environment = {
+        k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "TENSPECT_LIBRARY")
+    }
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_pool_of_workers_is_clean(method, tmp_path):
+    script = f"""import multiprocessing
+@tenspect.record
+def work(i):
+    return np.ones(i)
+if __name__ == "__main__":
+    work(1)
+    context = multiprocessing.get_context("{method}")
+    with context.Pool(2) as pool:
+        pool.map(work, range(1, 9))
+    child = context.Process(target=work, args=[1])
+    child.start()
+    child.join()
+"""
+    assert record(tmp_path, script, "--fail-on", "error").returncode == 0
+    assert tenspect.check(tmp_path / "run").checked == 10
+
+
+def test_an_exception_that_ends_the_program_is_named(tmp_path):
+    script = 'with tenspect.op("outer", [np.ones(2)]), tenspect.op("inner"):\n    1 / 0'
+    assert record(tmp_path, script).returncode == 1
+    result = tenspect.check(tmp_path / "run")
+    assert result.verdict == "incomplete"
+    assert "inside inner, step 0: ZeroDivisionError" in result.findings[0].message
+
+
+def test_a_stop_loses_no_output_and_shows_the_line(tmp_path):
+    script = 'print("before")\nwith tenspect.op("a") as op: op.output("y", np.log([-1.]))\nprint(1)'
+    done = record(tmp_path, script, "--stop-on", "error")
+    assert (done.returncode, done.stdout) == (1, "before\n")
+    assert 'script.py", line 3' in done.stderr
