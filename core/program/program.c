@@ -1,6 +1,7 @@
 #include "core/program/program.h"
 
 #include "core/config/options.h"
+#include "core/config/override.h"
 #include "core/config/scalar.h"
 #include "core/program/launch.h"
 #include "core/program/tensors.h"
@@ -52,6 +53,21 @@ program_read_limits(const Node *node, double *timeout, gint64 *repeat, GError **
         return node_fail(node_get(node, "timeout"), error,
                          "timeout must be more than 0 and at most %d seconds", LONGEST_TIMEOUT);
     return scalar_int(node_get(node, "repeat"), "repeat", 1, G_MAXINT32, repeat, error);
+}
+
+/* `arch` is for --arch, which must outlast a later --set of the whole backend. */
+static Node *
+move_arch(const Node *node, GError **error)
+{
+    const Node *arch = node_get(node, "arch"), *backend = node_get(node, "backend");
+    if (arch == NULL || backend == NULL)
+        return node_ref(node);
+    g_autoptr(Node) map =
+        backend->kind == NODE_MAP ? node_ref(backend) : node_new(NODE_MAP, &backend->origin);
+    if (backend->kind != NODE_MAP)
+        node_append(map, node_new_text("plugin", &backend->origin), node_ref(backend));
+    g_autoptr(Node) targeted = override_apply(map, "arch", arch, error);
+    return targeted != NULL ? override_apply(node, "backend", targeted, error) : NULL;
 }
 
 static gboolean
@@ -112,8 +128,7 @@ Program *
 program_read(const Node *node, GError **error)
 {
     g_autoptr(Program) program = g_new(Program, 1);
-    *program = (Program){.node = node,
-                         .steps = 1,
+    *program = (Program){.steps = 1,
                          .repeat = 1,
                          .timeout = DEFAULT_TIMEOUT,
                          .tensors = g_ptr_array_new_with_free_func(g_free),
@@ -121,10 +136,12 @@ program_read(const Node *node, GError **error)
                          .launches = g_ptr_array_new_with_free_func((GDestroyNotify)launch_free)};
 
     const char *keys =
-        "backend|reference|steps|warmup|timeout|repeat|checks|compile_only|cases|case|"
+        "backend|reference|steps|warmup|timeout|repeat|checks|compile_only|arch|cases|case|"
         "tensors|launches";
     gboolean read =
-        node_allow_keys(node, keys, "program", error) && read_settings(node, program, error) &&
+        node_allow_keys(node, keys, "program", error) &&
+        (program->node = move_arch(node, error)) != NULL &&
+        read_settings(program->node, program, error) &&
         read_tensors(node_get(node, "tensors"), program, error) &&
         read_launches(node_require(node, "launches", "a program", error), program, error);
     return read ? g_steal_pointer(&program) : NULL;
@@ -138,5 +155,6 @@ program_free(Program *program)
     g_ptr_array_unref(program->tensors);
     g_hash_table_unref(program->tensors_by_name);
     g_ptr_array_unref(program->launches);
+    g_clear_pointer(&program->node, node_unref);
     g_free(program);
 }

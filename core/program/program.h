@@ -67,7 +67,7 @@ typedef struct {
 } Checks;
 
 typedef struct {
-    const Node *node;
+    Node *node;
     Backend sides[SIDE_COUNT];
     gint64 steps, warmup, repeat;
     double timeout;

@@ -55,7 +55,8 @@ class NumPyArrays:
         """NumPy has no bf16, so that comes as f32."""
         if dtype == "bf16":
             view = self.np.asarray(view.astype("uint32") << self.np.uint32(16)).view("float32")
-        return view if wanted == dtype else view.astype(DTYPES[wanted])
+        with self.np.errstate(all="ignore"):
+            return view if wanted == dtype else view.astype(DTYPES[wanted])
 
     def adopt(self, result: Any) -> Any:
         if hasattr(result, "detach"):
@@ -65,15 +66,16 @@ class NumPyArrays:
         return self.np.asarray(result)
 
     def store(self, view: Any, dtype: str, values: Any) -> None:
-        if dtype == "bf16":
-            floats = self.np.asarray(values, "float32")
-            bits = floats.view("uint32").astype("int64")
-            rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-            # A NaN keeps its bits, so that untouched poison is still known.
-            nan = bits >> 16 | (bits & 0x7F0000 == 0) * 0x40
-            values = self.np.where(floats != floats, nan, rounded)
         with self.np.errstate(all="ignore"):
-            view[...] = values
+            view[...] = self.to_bf16_bits(values) if dtype == "bf16" else values
+
+    def to_bf16_bits(self, values: Any) -> Any:
+        floats = self.np.asarray(values, "float32")
+        bits = floats.view("uint32").astype("int64")
+        rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+        # A NaN keeps its bits, so that untouched poison is still known.
+        nan = bits >> 16 | (bits & 0x7F0000 == 0) * 0x40
+        return self.np.where(floats != floats, nan, rounded)
 
 
 class TorchArrays:
