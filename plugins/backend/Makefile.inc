@@ -170,3 +170,17 @@ dist_attention_DATA = \
 	etc/examples/attention/attention.hip \
 	etc/examples/attention/attention.yaml \
 	etc/examples/attention/reference.py
+
+include tests/stand-in/Makefile.inc
+
+BACKEND_TESTS = \
+	tests/backend-cpu-hip.sh \
+	tests/backend-cuda.sh \
+	tests/backend-hip.sh \
+	tests/backend-python.sh \
+	tests/backend-stand-in.sh \
+	tests/cases.sh \
+	tests/self-test.sh
+TESTS += $(BACKEND_TESTS)
+EXTRA_DIST += $(BACKEND_TESTS) tests/kernels/declarations.cpp tests/kernels/portable.hip \
+	tests/kernels/simt.hip tests/kernels/toolkit.sh

@@ -143,7 +143,7 @@ check_kernel(const TspHost *host, const Runtime *runtime, int code, const char *
 {
     gboolean is_fault = code == GPU_ILLEGAL_ADDRESS || code == GPU_LAUNCH_TIMEOUT ||
                         code == GPU_ASSERT ||
-                        (code >= CUDA_HARDWARE_STACK_ERROR && code <= GPU_LAUNCH_FAILED);
+                        (code >= CUDA_STACK_FAULT && code <= GPU_LAUNCH_FAILED);
     if (!is_fault)
         return runtime_check(host, runtime, code, doing);
     const TspValue details[] = {TSP_TEXT("error", vendor.error_name(runtime, code))};

@@ -1,0 +1,162 @@
+#!/usr/bin/env bash
+# HIP and CUDA kernels on the cpu backend.
+source "$(dirname "$0")/lib.sh"
+command -v c++ >/dev/null || lacks "there is no C++ compiler"
+need_numpy
+cp "$TENSPECT_SOURCE"/tests/kernels/{simt,portable}.hip .
+sanitize=(--set program.backend.sanitize=true)
+show=(--set 'analyses=[origin, {plugin: show, name: y, direction: output}]')
+
+line_of() { grep -n "// $1\$" simt.hip | cut -d: -f1; }
+
+# act WHAT [FLAGS...]
+act() {
+    local what
+    what=$(sed -n '/^enum What/,/^}/p' simt.hip | tail -n +2 | grep -nx "    $1," | cut -d: -f1)
+    program "${@:2}" <<END
+backend: cpu
+tensors:
+  x: {dtype: f32, shape: [128], fill: 2}
+  y: {dtype: f32, shape: [128]}
+launches:
+  - name: step
+    kernel: {hip: simt.hip}
+    entry: act
+    options: {hip: -munsafe-fp-atomics --offload-arch=gfx90a}
+    global: [128]
+    local: [64]
+    args: [{in: x}, {out: y}, {i32: $((what - 1))}, {local: ${dynamic:-256}}]
+END
+}
+
+act COPY --set program.repeat=3 "${show[@]}"
+json "cpu runs hip's kernel, the same each time" 0 '.tensors[0].values | unique == [2]'
+act DYNAMIC "${show[@]}"
+json "dynamic shared memory at file scope" 0 '.tensors[0].values | unique == [2]'
+act BLOCK_VOTES "${show[@]}"
+json "votes of a block" 0 '.tensors[0].values | unique == [105]'
+act HALF_MASKS "${show[@]}"
+json "two halves of a warp, each with its mask" 0 '.tensors[0].values[:2] == [32, 63]'
+act DIVERGENT_VOTE "${show[@]}"
+json "lanes part and meet again, and the guess is mentioned" 0 \
+    '.tensors[0].values[:2] == [6416, 6400] and (.notices[0] | test("earlier line"))'
+
+act EARLY_RETURN
+json "a barrier that one thread skips" 1 "root | .kind == \"barrier\" and .op == \"step\" and
+    .details.source_line == $(line_of early) and .details.block == [1, 0, 0] and
+    (.message | test(\"launch 'step'.*63 of 64\") and test(\"thread 6 has returned\"))"
+act EARLY_RETURN --set program.warmup=1
+json "also in the warm-up" 1 'errors | map(.kind) == ["barrier"]'
+act TWO_BARRIERS
+json "two barriers are not one" 1 "root | .kind == \"barrier\" and (.message | test(\"thread 16 waits.*:$(line_of second)\"))"
+act LANE_AT_BARRIER
+json "a lane that misses its warp" 1 'root | .kind == "barrier" and (.message | test("thread 3 waits in __syncthreads"))'
+act MASK_OF_32
+json "a 32-bit mask in a warp of 64" 1 'root | .kind == "barrier" and (.message | test("mask is for 32 lanes"))'
+act MASK_OF_32 --set program.backend.warp_size=32
+json "is right in one of 32" 0 '.findings == []'
+act UNSET_SHARED
+json "shared memory does not last from block to block" 1 'root | .kind == "nonfinite" and .index == [64]'
+act PAST_SHARED
+json "a write past shared memory" 1 'root | .kind == "out_of_bounds" and (.message | test("__shared__ tile \\(byte 256"))'
+dynamic=252 act DYNAMIC
+json "too little dynamic shared memory" 1 'root | .kind == "out_of_bounds" and (.message | test("local: BYTES"))'
+act WILD
+json "a crash has its line" 1 "root | .kind == \"crash\" and .details.source_line == $(line_of wild)"
+act ASSERTION
+json "an assertion has its thread" 1 'root | .details.thread == [36, 0, 0] and (.message | test("i != 100"))'
+act SPIN --set program.timeout=0.3
+json "a kernel that never ends" 1 'root.kind == "timeout"'
+
+for compiler in c++ clang++; do
+    command -v "$compiler" >/dev/null || continue
+    export CXX=$compiler
+    act DYNAMIC "${sanitize[@]}"
+    json "sanitize with $compiler: a sound kernel is clean" 0 '.findings == []'
+    act PAST_TENSOR "${sanitize[@]}"
+    json "an overrun has its line and thread" 1 "root | .kind == \"out_of_bounds\" and .tensor == \"y\" and (.details |
+        .source_line == $(line_of 'past tensor') and .offset == 128 and .access == \"write\" and .thread == [63, 0, 0])"
+    for fault in 'PAST_SHARED:past shared' 'PAST_PRIVATE:past private' 'ATOMIC_PAST_TENSOR:atomic' 'UNUSED_READ:unused read'; do
+        act "${fault%:*}" "${sanitize[@]}"
+        json "${fault#*:}" 1 "root | .kind == \"out_of_bounds\" and .details.source_line == $(line_of "${fault#*:}")"
+    done
+    act RACE "${sanitize[@]}"
+    json "a missing barrier that this order of threads forgives" 1 "root | .kind == \"barrier\" and
+        .details.source_line == $(line_of 'racing read') and (.message | test(\":$(line_of 'racing write')\"))"
+done
+unset CXX
+
+printf 'void k(float *y)\n{\n    y[4] = 1;\n}\n' >k.c
+program "${sanitize[@]}" <<END
+backend: cpu
+tensors: {y: {dtype: f32, shape: [4]}}
+launches: [{name: k, kernel: k.c, args: [{inout: y}]}]
+END
+json "a C function is sanitized too" 1 'root | .kind == "out_of_bounds" and (.message | test("k.c:3"))'
+
+# one KERNEL ENTRY THREADS ARGS [FLAGS...]
+one() {
+    program "${show[@]}" "${@:5}" <<END
+backend: cpu
+tensors:
+  h: {dtype: f16, shape: [64], fill: 2}
+  x: {dtype: f32, shape: [64], fill: 1}
+  y: {dtype: f32, shape: [8], fill: 0}
+launches: [{name: k, kernel: $1, entry: "$2", global: [$3], args: [$4]}]
+END
+}
+one simt.hip 'declarations<float>' 1 '{out: y}, {local: 16}'
+json "each way to declare shared memory" 0 '.tensors[0].values == [1, 2, 3, 4, 5, 1, 6, 29]'
+one portable.hip features 64 '{in: h}, {inout: y}, {i64: 64}, {u8: 1}, {local: 256}'
+json "the kernel that the real compilers take" 0 '.tensors[0].values[0] == 64 * (2 + 0.5 + 1 + 3 + 64)'
+cp simt.hip simt.cu
+one simt.cu sum_assuming_32 64 '{in: x}, {inout: y}'
+json "a sum that assumes 32 lanes is right as CUDA" 0 '.tensors[0].values[0] == 64'
+one simt.hip sum_assuming_32 64 '{in: x}, {inout: y}' --set 'analyses=[compare]' --set 'program.reference={plugin: cpu, warp_size: 32}'
+json "and is caught at 64" 1 'root | .kind == "mismatch" and .details.actual == 32'
+
+one simt.hip sum_assuming_32 64 '{in: h}, {inout: y}'
+refused "a tensor of another dtype" "points to f32, but 'h' is f16"
+one simt.hip sum_assuming_32 64 '{in: x}, {inout: y}' --set 'program.launches.0.local=[48]'
+refused "a block that does not divide" "48 does not divide the global size 64"
+one simt.hip sum_assuming_32 2048 '{in: x}, {inout: y}' --set 'program.launches.0.local=[2048]'
+refused "a block that no GPU takes" "more than the 1024"
+one simt.hip acts 1 ''
+refused "a wrong entry" "no __global__ function"
+echo '__global__ void k(float *y) { *y = __builtin_amdgcn_mov_dpp(1, 2, 3, 4, 0); }' >dpp.hip
+one dpp.hip k 1 '{inout: y}'
+refused "an unsupported intrinsic" "does not support __builtin_amdgcn_mov_dpp" "dpp.hip:1"
+echo '#include <hip/hip_cooperative_groups.h>' >groups.hip
+one groups.hip k 1 ''
+refused "an unsupported header" "does not support this header"
+
+printf '#!/bin/sh\necho >>"%s/compiled"\nexec c++ "$@"\n' "$PWD" >counting-c++
+chmod +x counting-c++
+echo '__global__ void k(float *y) { *y = 1; }' >plain.cu
+for _ in 1 2; do one plain.cu k 1 '{inout: y}' --set "program.backend.cxx=$PWD/counting-c++"; done
+ok "a second run neither preprocesses nor compiles" test "$(wc -l <compiled)" = 2
+
+numpy <<'END'
+halves = np.arange(0x7C01, dtype=np.uint16).view(np.float16).astype(np.float32)
+ties = (halves[1:-1] + halves[:-2]) / 2
+edges = np.array([65520, 65519.99, 3.4e38, 1e-40], "f4")
+x = np.concatenate([halves, ties, np.nextafter(ties, ties * 0), np.nextafter(ties, ties * 2), edges])
+x = np.resize(np.concatenate([x, -x]), 1 << 18)
+bits = x.view(np.uint32).astype(np.int64)
+brain = ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16 << 16).astype(np.uint32).view(np.float32)
+half = x.astype(np.float16)
+for name, values in dict(x=x, half=half, brain=brain, back=(half * half).astype("f4") + brain).items():
+    np.save(name, values)
+END
+program --set 'analyses=[{plugin: compare, rtol: 0, atol: 0}]' <<END
+backend: cpu
+tensors:
+  x: {file: x.npy}
+  half: {dtype: f16, shape: [262144], expect: half.npy}
+  brain: {dtype: bf16, shape: [262144], expect: brain.npy}
+  back: {dtype: f32, shape: [262144], expect: back.npy}
+launches: [{name: narrow, kernel: simt.hip, global: [262144], args: [{in: x}, {out: half}, {out: brain}, {out: back}]}]
+END
+json "every __half, every tie between two, and bf16 round as in NumPy" 0 'errors == [] and .checked == 4'
+
+done_testing

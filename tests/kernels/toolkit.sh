@@ -1,0 +1,60 @@
+# shellcheck shell=bash disable=SC2154
+# What the tests of the real hiprtc and the real NVRTC share. They set $backend and $arch.
+cp "$TENSPECT_SOURCE/tests/kernels/portable.hip" .
+
+# compile KERNEL ENTRY ARGS [FLAGS...]
+compile() {
+    program --compile-only --arch "$arch" "${@:4}" <<END
+backend: $backend
+tensors:
+  h: {dtype: f16, shape: [64]}
+  x: {dtype: f32, shape: [64]}
+  y: {dtype: f32, shape: [64]}
+launches:
+  - {name: k, kernel: "$1", entry: "$2", global: [64], args: [$3]}
+END
+}
+
+features='{in: h}, {inout: y}, {i64: 64}, {u8: 1}, {local: 256}'
+scale='{in: x}, {out: y}, {f32: 2}'
+
+# test_compiler MACHINE PLACE: what readelf calls the machine, and how a log names line 2.
+test_compiler() {
+    compile portable.hip features "$features" --set 'analyses=[{plugin: artifacts, directory: saved}]'
+    json "a kernel compiles for $arch with no device" 0 '.compiled_only and .checked == 0'
+    ok "its code object is an artifact" grep -q "$1" <(readelf -h saved/binary-*)
+    compile portable.hip 'outer::scale<float, 64>' "$scale"
+    json "and so does a template in a namespace" 0 '.compiled_only'
+
+    compile portable.hip features '{in: h}, {inout: y}'
+    refused "too few arguments" "passes 2 arguments" "takes 4" "const f16*"
+    compile portable.hip features "${features/i64/i32}"
+    refused "a scalar of another size" "argument 2" "takes i64"
+    compile portable.hip 'outer::scale<float, 64>' "${scale/f32/i32}"
+    refused "a scalar of the same size and another type" "takes f32"
+    compile portable.hip features "${features/h/x}"
+    refused "a tensor of another dtype" "points to f16, but 'x' is f32"
+    compile portable.hip featurez "$features"
+    refused "a wrong entry" "no __global__ function" "featurez"
+    compile portable.hip features "$features" --set 'program.launches.0.local=[48]'
+    refused "a block that does not divide" "48 does not divide the global size 64" "try 96"
+
+    mkdir -p 'a b'
+    printf '\xef\xbb\xbf#include "value.h"\r\n__global__ void k(float *y) { *y = VALUE * FACTOR; }\r\n' >'a b/k.hip'
+    echo '#define VALUE 1' >'a b/value.h'
+    compile 'a b/k.hip' k '{inout: y}' --set 'program.launches.0.options=-D FACTOR=2'
+    json "a file with a BOM and CRLF finds its header and its options" 0 '.compiled_only'
+    echo '#define VALUE oops' >'a b/value.h'
+    compile 'a b/k.hip' k '{inout: y}' --set 'program.launches.0.options=-D FACTOR=2'
+    refused "a changed header is compiled again, and the error has its line" "oops" "$2"
+
+    run tenspect run "$TENSPECT_SOURCE/etc/examples/transformer/block.yaml" --compile-only \
+        --arch "$arch" --set "program.backend=$backend"
+    prints "the transformer example compiles" 0 "COMPILED"
+}
+
+# check_declarations FLAGS...
+check_declarations() {
+    run c++ -std=c++17 -fsyntax-only -I "$TENSPECT_SOURCE" "$@" "$TENSPECT_SOURCE/tests/kernels/declarations.cpp"
+    prints "our declarations agree with the real headers" 0
+}

@@ -1,0 +1,289 @@
+/* Stands in for the HIP runtime and for NVIDIA's driver. It has two devices of 64 MiB. */
+#include "plugins/backend/cpu/scheduler.h"
+#include "plugins/backend/cpu/watch.h"
+#include "plugins/common/clock.h"
+#include "tests/stand-in/stand-in.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    INVALID_VALUE = 1,
+    INVALID_IMAGE = 200,
+    NO_CONTEXT = 201,
+    DEVICE_COUNT = 2,
+    MEMORY_BYTES = 64 << 20,
+    SHARED_BYTES = 64 << 10,
+    /* What a CUDA kernel gets without asking. */
+    USUAL_SHARED_BYTES = STAND_IN_NAME(SHARED_BYTES, 48 << 10)
+};
+
+#define FAIL_IF_ASKED()                                                                            \
+    if (stand_in_injected(__func__) != 0)                                                          \
+    return stand_in_injected(__func__)
+
+static int current = -1, allowed_shared = USUAL_SHARED_BYTES;
+static size_t used;
+
+static int
+do_init(G_GNUC_UNUSED unsigned flags)
+{
+    return stand_in_injected(__func__);
+}
+
+static int
+do_version(int *version)
+{
+    *version = 1;
+    return 0;
+}
+
+static int
+do_count_devices(int *count)
+{
+    *count = DEVICE_COUNT;
+    return 0;
+}
+
+static int
+do_get_device(int *device, int ordinal)
+{
+    *device = ordinal;
+    return 0;
+}
+
+static int
+do_device_name(char *name, int size, int device)
+{
+    snprintf(name, size, "Stand-in %c, no GPU", 'A' + device);
+    return 0;
+}
+
+static int
+do_device_memory(size_t *bytes, G_GNUC_UNUSED int device)
+{
+    *bytes = MEMORY_BYTES;
+    return 0;
+}
+
+static int
+do_device_attribute(int *value, int attribute, int device)
+{
+#define NUMBER(ours, hip, hip_number, cuda, cuda_number) STAND_IN_NAME(hip_number, cuda_number),
+    static const int numbers[] = {GPU_ATTRIBUTES(NUMBER)};
+    const int answers[][2] = {
+        {numbers[ATTRIBUTE_UNITS], 7},           {numbers[ATTRIBUTE_THREADS], 1024},
+        {numbers[ATTRIBUTE_BLOCK_X] + 2, 64},    {numbers[ATTRIBUTE_GRID_X] + 1, 65535},
+        {numbers[ATTRIBUTE_SHARED], SHARED_BYTES}, {numbers[ATTRIBUTE_WARP], STAND_IN_WARP},
+        {CUDA_CAPABILITY_MAJOR, 8 + device},     {CUDA_CAPABILITY_MINOR, 0}};
+    for (size_t i = 0; i < G_N_ELEMENTS(answers); i++) {
+        if (answers[i][0] == attribute) {
+            *value = answers[i][1];
+            return 0;
+        }
+    }
+    return INVALID_VALUE;
+}
+
+static int
+do_memory_info(size_t *free, size_t *total)
+{
+    *free = MEMORY_BYTES - used;
+    *total = MEMORY_BYTES;
+    return 0;
+}
+
+static int
+do_allocate(void **address, size_t bytes)
+{
+    if (current < 0 || bytes == 0)
+        return current < 0 ? NO_CONTEXT : INVALID_VALUE;
+    if (bytes > MEMORY_BYTES - used)
+        return GPU_OUT_OF_MEMORY;
+    used += bytes;
+    *address = g_malloc(bytes);
+    return 0;
+}
+
+static int
+do_release(void *address)
+{
+    g_free(address);
+    return 0;
+}
+
+static int
+do_upload(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+    return stand_in_injected(__func__);
+}
+
+static int
+do_download(void *to, void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+    return stand_in_injected(__func__);
+}
+
+/* The file stays open, so that the next module gets another path. */
+static int
+do_load_module(void **module, const void *image)
+{
+    FAIL_IF_ASKED();
+    const ElfW(Ehdr) *header = image;
+    ssize_t size = (ssize_t)header->e_shoff + header->e_shnum * header->e_shentsize;
+    int file = memfd_create("module", MFD_CLOEXEC);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
+    *module = write(file, image, size) == size ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    return *module != NULL ? 0 : INVALID_IMAGE;
+}
+
+static int
+do_unload_module(G_GNUC_UNUSED void *module)
+{
+    return 0;
+}
+
+static int
+do_get_function(void **function, void *module, const char *name)
+{
+    *function = module;
+    return dlsym(module, name) != NULL ? 0 : GPU_NOT_FOUND;
+}
+
+static int
+do_function_attribute(int *value, int attribute, G_GNUC_UNUSED void *function)
+{
+    *value = attribute == FUNCTION_MOST_THREADS ? 512 : 0;
+    return 0;
+}
+
+static int
+do_launch(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+          unsigned block_y, unsigned block_z, unsigned shared_bytes, G_GNUC_UNUSED void *stream,
+          void **parameters, void **extra)
+{
+    FAIL_IF_ASKED();
+    if (extra != NULL || shared_bytes > (unsigned)allowed_shared)
+        return INVALID_VALUE;
+    Geometry geometry = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
+    SimtModule *module = dlsym(function, "tenspect_module");
+    watch_begin(&stand_in_host, NULL, function, module);
+    scheduler_run(&stand_in_host, module, &geometry, STAND_IN_WARP, parameters);
+    watch_end();
+    return 0;
+}
+
+static int
+do_create_event(void **event, G_GNUC_UNUSED unsigned flags)
+{
+    *event = g_new0(int64_t, 1);
+    return 0;
+}
+
+static int
+do_destroy_event(void *event)
+{
+    g_free(event);
+    return 0;
+}
+
+static int
+do_record_event(void *event, G_GNUC_UNUSED void *stream)
+{
+    *(int64_t *)event = clock_nanoseconds();
+    return 0;
+}
+
+static int
+do_await_event(G_GNUC_UNUSED void *event)
+{
+    return stand_in_injected(__func__);
+}
+
+static int
+do_elapsed(float *milliseconds, void *from, void *to)
+{
+    *milliseconds = (float)(*(int64_t *)to - *(int64_t *)from) / 1e6F;
+    return 0;
+}
+
+GPU_CALLS(STAND_IN_EXPORT)
+
+#define EXPORTED(result, name, parameters)                                                         \
+    TSP_EXPORT result name parameters;                                                             \
+    result name parameters
+
+#ifdef STAND_IN_CUDA
+
+EXPORTED(int, cuGetErrorName, (int code, const char **name))
+{
+    *name = code == GPU_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "CUDA_ERROR_UNKNOWN";
+    return 0;
+}
+
+EXPORTED(int, cuDevicePrimaryCtxRetain, (void **context, int device))
+{
+    *context = GINT_TO_POINTER(device + 1);
+    return 0;
+}
+
+EXPORTED(int, cuCtxSetCurrent, (void *context))
+{
+    current = GPOINTER_TO_INT(context) - 1;
+    return 0;
+}
+
+EXPORTED(int, cuFuncSetAttribute, (G_GNUC_UNUSED void *function, int attribute, int value))
+{
+    allowed_shared = MAX(allowed_shared, value);
+    return attribute == FUNCTION_MOST_DYNAMIC_SHARED ? 0 : INVALID_VALUE;
+}
+
+EXPORTED(int, cuFuncGetParamInfo, (void *function, size_t index, size_t *offset, size_t *size))
+{
+    const unsigned *signature = dlsym(function, "tenspect_signature");
+    *offset = 0;
+    *size = index < signature[0] ? signature[4 * index + 4] : 0;
+    return index < signature[0] ? 0 : INVALID_VALUE;
+}
+
+#else
+
+EXPORTED(const char *, hipGetErrorName, (int code))
+{
+    return code == GPU_ILLEGAL_ADDRESS ? "hipErrorIllegalAddress" : "hipErrorUnknown";
+}
+
+EXPORTED(int, hipSetDevice, (int device))
+{
+    current = device;
+    return 0;
+}
+
+/* The sizes and offsets are those of ROCm's headers, not taken from the backend. */
+static int
+fill_properties(char *properties, size_t size, size_t offset, int device)
+{
+    memset(properties, '?', size);
+    g_stpcpy(properties + offset, device == 0 ? "gfx90a:sramecc+:xnack-" : "gfx906");
+    return 0;
+}
+
+EXPORTED(int, hipGetDeviceProperties, (char *properties, int device))
+{
+    return fill_properties(properties, 792, 396, device);
+}
+
+#ifdef STAND_IN_R0600
+EXPORTED(int, hipGetDevicePropertiesR0600, (char *properties, int device))
+{
+    return fill_properties(properties, 1472, 1160, device);
+}
+#endif
+
+#endif
