@@ -80,11 +80,13 @@ for compiler in c++ clang++; do
         act "${fault%:*}" "${sanitize[@]}"
         json "${fault#*:}" 1 "root | .kind == \"out_of_bounds\" and .details.source_line == $(line_of "${fault#*:}")"
     done
-    act RACE "${sanitize[@]}"
+    act RACE "${sanitize[@]}" --set program.backend.warp_size=32
     json "a missing barrier that this order of threads forgives" 1 "root | .kind == \"barrier\" and
         .details.source_line == $(line_of 'racing read') and (.message | test(\":$(line_of 'racing write')\"))"
 done
 unset CXX
+run tenspect devices --self-test --backend '{plugin: cpu, sanitize: true, warp_size: 32}'
+prints "the conformance suite passes with sanitize and 32 lanes" 0 "33 of 33"
 
 printf 'void k(float *y)\n{\n    y[4] = 1;\n}\n' >k.c
 program "${sanitize[@]}" <<END

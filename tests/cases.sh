@@ -81,7 +81,7 @@ echo 'void scale(const float *x, float *y, int n, float by) { while (n--) y[n] =
 golden --set program.reference=cpu --set 'program.launches.0.kernel={cpu: wrong.c, reference: k.c}'
 json "an earlier fault explains it" 1 'errors | map(.op) | unique == ["first"]'
 golden --set 'analyses=[origin]'
-refused "expect with nothing to check it" "add {plugin: compare}"
+refused "expect with nothing to check it" "no analysis compared"
 golden --set program.launches.1.args.1.out=y
 refused "expect on a tensor that nothing writes" "no launch writes it"
 golden --set program.tensors.x.expect=threes-5.npy

@@ -47,9 +47,6 @@ golden_load(const Program *program, const ProgramTensor *tensor, Run *run, GErro
     if (golden->last_writer == NULL)
         node_fail(tensor->expect, error, "tensor '%s' has 'expect', but no launch writes it",
                   tensor->name);
-    else if (!(run->wanted & TSP_WANT_REFERENCE))
-        node_fail(tensor->expect, error,
-                  "no analysis would check 'expect'; add {plugin: compare} to the analyses");
     else if ((golden->values = tensors_initialize(&golden->tensor, run, error)) != NULL &&
              check_shape(golden, tensor, error)) {
         golden->tensor.view.ndim = tensor->view.ndim;
@@ -71,7 +68,18 @@ golden_free(Golden *golden)
 int
 golden_variant(void *context, TspVariant variant, TspView *view)
 {
-    const Golden *golden = context;
+    Golden *golden = context;
+    golden->was_consulted = TRUE;
     *view = tensors_view(&golden->tensor, golden->values);
     return variant == TSP_VARIANT_ISOLATED ? 0 : -1;
+}
+
+gboolean
+golden_check_consulted(const Golden *golden, GError **error)
+{
+    return golden->was_consulted ||
+           node_fail(golden->tensor.file, error,
+                     "no analysis compared '%s' with 'expect'; it takes one that uses the "
+                     "program's reference, such as {plugin: compare}",
+                     golden->tensor.name);
 }

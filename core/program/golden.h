@@ -8,12 +8,14 @@ typedef struct {
     ProgramTensor tensor; /* With the file's dtype, which may be another than the program's. */
     GBytes *values;
     const ProgramLaunch *last_writer;
+    gboolean was_consulted;
 } Golden;
 
-/* Refuses a file that nothing would be compared with. */
 Golden *golden_load(const Program *program, const ProgramTensor *tensor, Run *run, GError **error);
 /* Takes NULL too. */
 void golden_free(Golden *golden);
 
 /* A TspTensor.variant, with the Golden as its context. */
 int golden_variant(void *context, TspVariant variant, TspView *view);
+/* After the stages have seen the tensor: fails if none of them asked for the file. */
+gboolean golden_check_consulted(const Golden *golden, GError **error);

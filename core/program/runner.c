@@ -210,7 +210,8 @@ emit_tensors(Runner *runner, const ProgramLaunch *launch, const TspOp *op, Refer
             tensor.variant = golden_variant;
             tensor.variant_context = golden;
         }
-        if (!flow_emit(runner->flow, &(TspEvent){TSP_EVENT_TENSOR, .tensor = &tensor}, error))
+        if (!flow_emit(runner->flow, &(TspEvent){TSP_EVENT_TENSOR, .tensor = &tensor}, error) ||
+            (golden != NULL && !golden_check_consulted(golden, error)))
             return FALSE;
     }
     return TRUE;

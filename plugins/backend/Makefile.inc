@@ -58,6 +58,8 @@ plugins_backend_libcpu_la_SOURCES = \
 	plugins/backend/cpu/headers.h \
 	plugins/backend/cpu/prototype.c \
 	plugins/backend/cpu/prototype.h \
+	plugins/backend/cpu/races.c \
+	plugins/backend/cpu/races.h \
 	plugins/backend/cpu/rewrite.c \
 	plugins/backend/cpu/rewrite.h \
 	plugins/backend/cpu/scheduler.c \
@@ -184,3 +186,8 @@ BACKEND_TESTS = \
 TESTS += $(BACKEND_TESTS)
 EXTRA_DIST += $(BACKEND_TESTS) tests/kernels/declarations.cpp tests/kernels/portable.hip \
 	tests/kernels/simt.hip tests/kernels/toolkit.sh
+
+EXTRA_DIST += bench/host_kernels.py
+BENCHMARKS += bench-host-kernels
+bench-host-kernels: all
+	$(NUMPY_INTERPRETER) -u $(srcdir)/bench/host_kernels.py ./tenspect

@@ -7,8 +7,8 @@ compile() {
     program --compile-only --arch "$arch" "${@:4}" <<END
 backend: $backend
 tensors:
-  h: {dtype: f16, shape: [64]}
-  x: {dtype: f32, shape: [64]}
+  h: {dtype: f16, shape: [64], fill: 1}
+  x: {dtype: f32, shape: [64], fill: 1}
   y: {dtype: f32, shape: [64]}
 launches:
   - {name: k, kernel: "$1", entry: "$2", global: [64], args: [$3]}

@@ -21,7 +21,8 @@ do_create(void **program, const char *source, G_GNUC_UNUSED const char *name,
     /* The cpu backend adds the signature again. */
     const char *end = strstr(source, "#line 1 \"signature.hpp\"");
     *program = text = g_strdup_printf(
-        "%.*s\nextern \"C\" __attribute__((visibility(\"default\"))) void " STAND_IN_KERNEL "() {}\n",
+        "%.*s\nextern \"C\" __attribute__((visibility(\"default\"))) void " STAND_IN_KERNEL
+        "() {}\n",
         (int)(end - source), source);
     return 0;
 }
@@ -95,7 +96,8 @@ do_code(G_GNUC_UNUSED void *program, char *into)
 }
 
 static int
-do_lowered_name(G_GNUC_UNUSED void *program, G_GNUC_UNUSED const char *expression, const char **name)
+do_lowered_name(G_GNUC_UNUSED void *program, G_GNUC_UNUSED const char *expression,
+                const char **name)
 {
     *name = STAND_IN_KERNEL;
     return 0;

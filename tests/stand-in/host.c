@@ -40,5 +40,6 @@ stand_in_injected(const char *function)
 {
     g_autofree char *start = g_strconcat(function + strlen("do_"), "=", NULL);
     const char *wanted = g_getenv("STAND_IN_FAIL") ?: "";
-    return g_str_has_prefix(wanted, start) ? (int)g_ascii_strtoll(wanted + strlen(start), NULL, 10) : 0;
+    return g_str_has_prefix(wanted, start) ? (int)g_ascii_strtoll(wanted + strlen(start), NULL, 10)
+                                           : 0;
 }

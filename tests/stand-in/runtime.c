@@ -74,11 +74,14 @@ do_device_attribute(int *value, int attribute, int device)
 {
 #define NUMBER(ours, hip, hip_number, cuda, cuda_number) STAND_IN_NAME(hip_number, cuda_number),
     static const int numbers[] = {GPU_ATTRIBUTES(NUMBER)};
-    const int answers[][2] = {
-        {numbers[ATTRIBUTE_UNITS], 7},           {numbers[ATTRIBUTE_THREADS], 1024},
-        {numbers[ATTRIBUTE_BLOCK_X] + 2, 64},    {numbers[ATTRIBUTE_GRID_X] + 1, 65535},
-        {numbers[ATTRIBUTE_SHARED], SHARED_BYTES}, {numbers[ATTRIBUTE_WARP], STAND_IN_WARP},
-        {CUDA_CAPABILITY_MAJOR, 8 + device},     {CUDA_CAPABILITY_MINOR, 0}};
+    const int answers[][2] = {{numbers[ATTRIBUTE_UNITS], 7},
+                              {numbers[ATTRIBUTE_THREADS], 1024},
+                              {numbers[ATTRIBUTE_BLOCK_X] + 2, 64},
+                              {numbers[ATTRIBUTE_GRID_X] + 1, 65535},
+                              {numbers[ATTRIBUTE_SHARED], SHARED_BYTES},
+                              {numbers[ATTRIBUTE_WARP], STAND_IN_WARP},
+                              {CUDA_CAPABILITY_MAJOR, 8 + device},
+                              {CUDA_CAPABILITY_MINOR, 0}};
     for (size_t i = 0; i < G_N_ELEMENTS(answers); i++) {
         if (answers[i][0] == attribute) {
             *value = answers[i][1];

@@ -19,7 +19,8 @@
 
 /* Exports our function `do_NAME` under the vendor's name. */
 #define STAND_IN_EXPORT(name, hip, cuda, parameters)                                               \
-    TSP_EXPORT int STAND_IN_NAME(hip, cuda) parameters __attribute__((alias("do_" #name)));
+    TSP_EXPORT int STAND_IN_NAME(hip, cuda)                                                        \
+    parameters __attribute__((alias("do_" #name)));
 
 #define STAND_IN_KERNEL "stand_in_kernel"
 

@@ -15,10 +15,11 @@
 #define SANITIZE_FLAGS                                                                             \
     "-O1 -fsanitize=kernel-address,bounds -fsanitize-undefined-trap-on-error "                     \
     "-fsanitize-recover=kernel-address -include tenspect/sanitize.h"
-/* What GCC does by itself for kernel-address. */
+/* What GCC does by itself for kernel-address. And Clang's traps would lose their lines. */
 #define CLANG_SANITIZE_FLAGS                                                                       \
     "-mllvm -asan-instrumentation-with-call-threshold=0 -mllvm -asan-stack=0 "                     \
-    "-mllvm -asan-globals=0 -fno-sanitize=local-bounds"
+    "-mllvm -asan-globals=0 -fno-sanitize=local-bounds -fno-sanitize-trap=all "                    \
+    "-fno-sanitize-link-runtime"
 
 typedef struct {
     const TspHost *host;

@@ -19,6 +19,7 @@ static struct {
     SimtModule *module;
     unsigned thread_count, warp_size;
     Fiber *pool[GEOMETRY_MOST_THREADS];
+    unsigned long long intervals;
     unsigned first; /* For the fiber that starts next. */
     const SimtWait *latest;
     const SimtWait *waits[GEOMETRY_MOST_THREADS]; /* NULL for a thread that has ended. */
@@ -226,6 +227,7 @@ pass_barrier(void)
         watch_fail(barrier_at(leader, describe_thread(absent)),
                    "has a %s that only %u of %u threads reach", leader->site.function, arrived,
                    block.thread_count);
+    block.module->interval = ++block.intervals;
     for (unsigned thread = 0; thread < arrived; thread++)
         resume(thread);
     return arrived > 0;
@@ -234,6 +236,7 @@ pass_barrier(void)
 static void
 run_block(void)
 {
+    block.module->interval = ++block.intervals;
     shared_memory_begin_block(block.module);
     if (!start_threads())
         return;
@@ -250,7 +253,7 @@ scheduler_run(const TspHost *host, SimtModule *module, const Geometry *geometry,
     block.host = host;
     block.module = module;
     block.thread_count = geometry_threads(geometry);
-    block.warp_size = warp_size;
+    block.warp_size = module->warp_size = warp_size;
     block.has_mentioned_divergence = FALSE;
     memcpy(module->grid, geometry->grid, sizeof module->grid);
     memcpy(module->block, geometry->block, sizeof module->block);

@@ -63,9 +63,9 @@ static char *
 explain_log(const char *log)
 {
     g_autoptr(GRegex) pattern = g_regex_new(
-        "error: (?:use of undeclared identifier |there are no arguments to )?\\W+(__\\w+)"
-        "\\W+(?:was not declared|that depend|$|did you)",
-        G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+        "error: (?|.{1,3}(__[a-z0-9_]+).{1,3} was not declared|(?:use of undeclared identifier|"
+        "there are no arguments to) .{1,3}(__[a-z0-9_]+))",
+        G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *name =
         g_regex_match(pattern, log, 0, &match) ? g_match_info_fetch(match, 1) : NULL;

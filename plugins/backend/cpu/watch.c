@@ -1,6 +1,7 @@
 #include "plugins/backend/cpu/watch.h"
 
 #include "plugins/backend/cpu/buffer.h"
+#include "plugins/backend/cpu/races.h"
 #include "plugins/backend/cpu/source-line.h"
 #include "plugins/common/format.h"
 
@@ -122,11 +123,22 @@ check_shared(const char *address, unsigned long size, int writes, const char *ca
         fail_access((Mishap){0}, watch_name_array(array),
                     offset < 0 ? offset : MAX(offset, (int64_t)array->size), array->size, 1, writes,
                     caller);
+    races_check(watched.module, array, offset, size, writes, caller);
+}
+
+G_NORETURN static void
+fail_index(const char *code)
+{
+    Mishap mishap = {"out_of_bounds", .has_block = TRUE, .has_thread = TRUE};
+    mishap.file = source_line_find(code, &mishap.line);
+    watch_fail(mishap, "used an index outside an array's declared size");
 }
 
 static void
 check_access(const char *address, unsigned long size, int writes, const char *caller)
 {
+    if (size == 0 && address == NULL)
+        fail_index(caller - 1);
     if (watched.module != NULL &&
         (uintptr_t)address - (uintptr_t)watched.module->arena < SIMT_ARENA_BYTES)
         check_shared(address, size, writes, caller);
@@ -160,13 +172,12 @@ program_counter(const ucontext_t *context)
 static void
 on_signal(int number, G_GNUC_UNUSED siginfo_t *info, void *context)
 {
+    if (watched.hook != NULL && (number == SIGILL || number == SIGTRAP))
+        fail_index(program_counter(context));
     /* Unless every access is a call, the compiler need not keep the thread's index in memory. */
     Mishap mishap = {"crash", .has_block = TRUE, .has_thread = watched.hook != NULL};
     mishap.file = source_line_find(program_counter(context), &mishap.line);
-    if (watched.hook == NULL || (number != SIGILL && number != SIGTRAP))
-        watch_fail(mishap, "crashed with SIG%s (%s)", sigabbrev_np(number), sigdescr_np(number));
-    mishap.kind = "out_of_bounds";
-    watch_fail(mishap, "used an index outside an array's declared size");
+    watch_fail(mishap, "crashed with SIG%s (%s)", sigabbrev_np(number), sigdescr_np(number));
 }
 
 void

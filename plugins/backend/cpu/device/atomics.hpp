@@ -1,8 +1,25 @@
 // One thread runs at a time, so a plain update is atomic.
 
+namespace tenspect {
+// While one lives, the check for races passes over what is accessed.
+struct Atomically {
+#ifdef TENSPECT_HOOK
+    Atomically() { mark(1); }
+    ~Atomically() { mark(0); }
+    static void mark(int within)
+    {
+        asm volatile("" ::: "memory");
+        tenspect_module.in_atomic = within;
+        asm volatile("" ::: "memory");
+    }
+#endif
+};
+} // namespace tenspect
+
 #define TENSPECT_ATOMIC_AS(name, updated)                                                          \
     template <class T> static TENSPECT_INLINE T name(T *address, std::common_type_t<T> value)      \
     {                                                                                              \
+        tenspect::Atomically scope;                                                                \
         T old = *address;                                                                          \
         *address = updated;                                                                        \
         return old;                                                                                \
@@ -30,6 +47,7 @@ template <class T>
 static TENSPECT_INLINE T atomicCAS(T *address, std::common_type_t<T> expected,
                                    std::common_type_t<T> value)
 {
+    tenspect::Atomically scope;
     T old = *address;
     if (old == expected)
         *address = value;

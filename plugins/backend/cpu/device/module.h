@@ -48,11 +48,14 @@ typedef struct {
     unsigned (*current_thread)(void);
     unsigned char *arena;
     unsigned long arena_used;
+    volatile int in_atomic;
     unsigned array_count;
     SimtArray arrays[SIMT_MOST_ARRAYS]; /* The first is the dynamic shared memory. */
 
     /* From the scheduler's. */
     unsigned grid[3], block[3], block_index[3];
+    unsigned warp_size;
+    unsigned long long interval; /* Another for each block, and after each barrier. */
     void **args;
     const SimtMeeting *(*wait)(const SimtWait *wait);
     void (*array_added)(const SimtArray *array);

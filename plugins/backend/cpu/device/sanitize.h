@@ -27,6 +27,16 @@ TENSPECT_HOOKS(16)
 TENSPECT_HOOK(loadN, (const void *address, unsigned long size), size, 0)
 TENSPECT_HOOK(storeN, (const void *address, unsigned long size), size, 1)
 
+/* Clang's way to tell of an index outside an array; it comes as an access of no bytes at NULL. */
+__attribute__((no_sanitize_address, used, visibility("hidden"))) void
+tenspect_bad_index(void) __asm__("__ubsan_handle_out_of_bounds");
+void
+tenspect_bad_index(void)
+{
+    if (tenspect_check)
+        tenspect_check(0, 0, 0, __builtin_return_address(0));
+}
+
 #define TENSPECT_IGNORE(name)                                                                      \
     __attribute__((no_sanitize_address, used, visibility("hidden"))) void tenspect_##name(         \
         void) __asm__("__asan_" #name);                                                            \

@@ -9,11 +9,16 @@ typedef unsigned int uint32_t;
 typedef long int64_t;
 typedef unsigned long uint64_t;
 #endif
+#if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ < 12
+#define TENSPECT_FLOAT(bits) __int_as_float(bits)
+#else
+#define TENSPECT_FLOAT(bits) __builtin_bit_cast(float, bits)
+#endif
 #ifndef INFINITY
-#define INFINITY __builtin_huge_valf()
+#define INFINITY TENSPECT_FLOAT(0x7f800000)
 #endif
 #ifndef NAN
-#define NAN __builtin_nanf("")
+#define NAN TENSPECT_FLOAT(0x7fc00000)
 #endif
 #ifndef FLT_MAX
 #define FLT_MAX 3.402823466e+38f
