@@ -179,10 +179,9 @@ json "a raw file gives its inputs and outputs as stored, once even if it was con
      ["Default/Add-op0", "input", 0, "f32", [2], 2], ["Default/Add-op0", "input", 1, "i32", [1, 1], 3],
      ["Default/Add-op0", "output", 0, "f16", [1, 1, 1, 1, 16], 65504], ["Default/Mul-op1", "output", 0, "f32", [1], 6],
      ["Sub-op2", "output", 0, "f32", [1], 7]] and any(.notices[]; contains("NC1HWC0"))'
-overflow='analyses=[{plugin: watchpoints, ask: is_overflow}]'
-run tenspect check async --set "$overflow" --json
+run tenspect check async --json
 json "a marker flags the op of its task" 1 '[errors[].op] | unique == ["Default/Add-op0"]'
-run tenspect check beside --set "$overflow" --json
+run tenspect check beside --json
 json "so does one in debug_files, and one with no op stands for itself" 1 \
     '[errors[] | [.op[:24], .step]] == [["Default/Mul-op1", 4], ["Opdebug.Node_OpDebug.9.7", 4]]'
 
@@ -232,6 +231,10 @@ cp -r unified changed
 numpy <<<'from mindspore_dumps import *; unified("changed/rank_0/Net/0/1", "Abs-op1", [1, 3])'
 run tenspect diff unified changed --json
 json "diff pairs two dumps" 1 '[errors[] | [.op, .step, .rank, .index]] == [["Default/second/Abs-op1", 1, 0, [1]]]'
+
+run tenspect export npy unified -o exported
+run tenspect ls exported --json
+json "export writes each tensor" 0 '.checked == 18 and ([.tensors[].stats.nan] | add) == 2'
 
 mkdir unified/rank_0/Net/0/2
 ln -s nowhere unified/rank_0/Net/0/2/misnamed.npy

@@ -29,16 +29,20 @@ decode(char *bytes, gsize size, GError **error)
     return NULL;
 }
 
-/* A comma may also be a decimal mark or part of a shape, so the others come first. */
+/* The most frequent of the usual ones, outside quotes. */
 static char
 guess_separator(const char *text)
 {
-    size_t length = strnlen(text, SAMPLED_BYTES);
-    for (const char *each = "\t;|"; *each != '\0'; each++) {
-        if (memchr(text, *each, length) != NULL)
-            return *each;
+    guint counts[256] = {0};
+    gboolean quoted = FALSE;
+    for (size_t at = 0; at < SAMPLED_BYTES && text[at] != '\0'; at++) {
+        quoted = text[at] != '\n' && quoted != (text[at] == '"');
+        counts[(guchar)text[at]] += !quoted;
     }
-    return ',';
+    char best = ',';
+    for (const char *each = "\t;|"; *each != '\0'; each++)
+        best = counts[(guchar)*each] > counts[(guchar)best] ? *each : best;
+    return best;
 }
 
 Csv *
@@ -116,4 +120,10 @@ guint
 csv_line(const Csv *csv)
 {
     return csv->line;
+}
+
+gboolean
+csv_may_have_decimal_commas(const Csv *csv)
+{
+    return csv->separator != ',';
 }

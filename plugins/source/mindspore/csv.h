@@ -14,3 +14,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Csv, csv_free)
 const GPtrArray *csv_next(Csv *csv);
 /* Where the latest row starts. */
 guint csv_line(const Csv *csv);
+gboolean csv_may_have_decimal_commas(const Csv *csv);

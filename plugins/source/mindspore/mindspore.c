@@ -131,8 +131,12 @@ begin(const TspHost *host, Dump *dump, const TspRequest *request)
 
     const Layout *layout = dump->layout;
     for (guint i = 0; i < layout->folders->len; i++) {
-        if (is_chosen(host, dump, request->select, layout->folders->pdata[i]))
-            g_ptr_array_add(dump->chosen, layout->folders->pdata[i]);
+        Folder *folder = layout->folders->pdata[i];
+        /* The folders of 2021 name no graph, so they are of whichever is asked for. */
+        if (folder->legacy && folder->net == NULL)
+            folder->graph = tsp_value_get(request->select, "graph")->integer;
+        if (is_chosen(host, dump, request->select, folder))
+            g_ptr_array_add(dump->chosen, folder);
     }
     if (dump->chosen->len == 0 && layout->folders->len > 0)
         mention_contents(host, layout->folders);

@@ -12,11 +12,10 @@
 typedef enum {
     COLUMN_NAME,
     COLUMN_DIRECTION,
-    COLUMN_SLOT,
     COLUMN_DTYPE,
     COLUMN_SHAPE,
-    COLUMN_TYPE, /* The first that may be missing. */
-    COLUMN_TASK, /* The first that is only ever a number. */
+    COLUMN_SLOT, /* The first of the numbers. */
+    COLUMN_TASK, /* The first that may be missing. */
     COLUMN_STREAM,
     COLUMN_TIMESTAMP,
     COLUMN_MAX,
@@ -29,21 +28,23 @@ typedef enum {
     COLUMN_NEG_INF,
     COLUMN_ZERO,
     COLUMN_NEGATIVE,
-    COLUMN_POSITIVE,
+    COLUMN_POSITIVE, /* The last of the numbers. */
+    COLUMN_TYPE,
     COLUMN_COUNT
 } Column;
 
 static const char *const headings[COLUMN_COUNT] = {
-    "Op Name", "IO", "Slot", "Data Type", "Shape", "Op Type", "Task ID", "Stream ID", "Timestamp",
-    "Max Value", "Min Value", "Avg Value", "L2Norm Value", "Count", "NaN Count",
-    "Positive Inf Count", "Negative Inf Count", "Zero Count",
+    "Op Name", "IO", "Data Type", "Shape", "Slot", "Task ID", "Stream ID", "Timestamp", "Max Value",
+    "Min Value", "Avg Value", "L2Norm Value", "Count", "NaN Count", "Positive Inf Count",
+    "Negative Inf Count", "Zero Count",
     /* These two count the elements below and above zero. */
-    "Negative Zero Count", "Positive Zero Count"};
+    "Negative Zero Count", "Positive Zero Count", "Op Type"};
 
 typedef struct {
     const TspHost *host;
     int places[COLUMN_COUNT]; /* -1 for a column that is missing. */
     guint width;
+    gboolean decimal_commas;
     /* Of the row that is being read. */
     const GPtrArray *fields;
     gboolean known[COLUMN_COUNT];
@@ -64,12 +65,12 @@ is_heading(const char *text, const char *heading)
 static gboolean
 take_header(Table *table, const GPtrArray *fields)
 {
-    Table found = {.host = table->host};
+    Table found = {.host = table->host, .decimal_commas = table->decimal_commas};
     for (Column column = 0; column < COLUMN_COUNT; column++) {
         guint place = 0;
         while (place < fields->len && !is_heading(fields->pdata[place], headings[column]))
             place++;
-        if (place == fields->len && column < COLUMN_TYPE)
+        if (place == fields->len && column < COLUMN_TASK)
             return FALSE;
         found.places[column] = place < fields->len ? (int)place : -1;
         found.width = MAX(found.width, (guint)(found.places[column] + 1));
@@ -84,26 +85,20 @@ field(const Table *table, Column column)
     return table->places[column] >= 0 ? table->fields->pdata[table->places[column]] : "";
 }
 
-/* Returns the column that is no number, or COLUMN_COUNT. */
-static Column
-read_numbers(Table *table)
+/* Gives FALSE for what is neither a number of the column's kind nor a blank. */
+static gboolean
+read_number(Table *table, Column column)
 {
-    for (Column column = COLUMN_TASK; column < COLUMN_COUNT; column++) {
-        g_autofree char *text = g_strdelimit(g_strdup(field(table, column)), ",", '.');
-        char *end = NULL;
-        double number = table->numbers[column] = g_ascii_strtod(text, &end);
-        gboolean is_count = column >= COLUMN_ELEMENTS || column < COLUMN_MAX;
-        gboolean is_flag =
-            g_ascii_strcasecmp(text, "true") == 0 || g_ascii_strcasecmp(text, "false") == 0;
-        table->known[column] = is_flag || (end != text && *end == '\0');
-        if (is_flag)
-            table->numbers[column] = g_ascii_tolower(*text) == 't';
-        else if (table->known[column]
-                     ? is_count && !(number >= 0 && number < 0x1p62 && number == floor(number))
-                     : *text != '\0' && g_ascii_strcasecmp(text, "null") != 0)
-            return column;
-    }
-    return COLUMN_COUNT;
+    g_autofree char *text = g_ascii_strdown(field(table, column), -1);
+    g_strdelimit(text, table->decimal_commas ? "," : "", '.');
+    gboolean is_flag = g_str_equal(text, "true") || g_str_equal(text, "false");
+    char *end = NULL;
+    double number = table->numbers[column] = is_flag ? *text == 't' : g_ascii_strtod(text, &end);
+    gboolean is_count = column >= COLUMN_ELEMENTS || column < COLUMN_MAX;
+    table->known[column] =
+        (is_flag || (end != text && *end == '\0')) &&
+        (!is_count || (number >= 0 && number < 0x1p62 && number == floor(number)));
+    return table->known[column] || *text == '\0' || g_str_equal(text, "null");
 }
 
 /* "(2,3)". A spreadsheet takes "(6)" for an accountant's -6. NULL if it is no shape. */
@@ -172,6 +167,11 @@ take_nonfinite(const Table *table, TspSummary *summary)
     }
     gboolean has_none = (is_finite(table, COLUMN_MAX) && is_finite(table, COLUMN_MIN)) ||
                         is_finite(table, COLUMN_MEAN) || is_finite(table, COLUMN_L2);
+    /* Up to 2.2 finite statistics prove nothing, and the other counts then fall short. */
+    has_none &= count_or(table, COLUMN_ZERO, 0) + count_or(table, COLUMN_NEGATIVE, 0) +
+                        count_or(table, COLUMN_POSITIVE, 0) ==
+                    summary->count ||
+                !(known[COLUMN_ZERO] && known[COLUMN_NEGATIVE] && known[COLUMN_POSITIVE]);
     if (counted || has_some || has_none)
         summary->parts |= TSP_SUMMARY_NONFINITE;
     if (has_some && !counted)
@@ -237,12 +237,14 @@ number_or_none(const Table *table, Column column)
 static Column
 read_row(Table *table, GStringChunk *strings, Entry *entry)
 {
-    Column bad = read_numbers(table);
+    for (Column column = COLUMN_SLOT; column <= COLUMN_POSITIVE; column++) {
+        /* The rows are in order, so they can do without their tasks and times. */
+        if (!read_number(table, column) && column >= COLUMN_MAX)
+            return column;
+    }
     const char *direction = field(table, COLUMN_DIRECTION);
-    int64_t slot = number_after("", field(table, COLUMN_SLOT));
+    int64_t slot = number_or_none(table, COLUMN_SLOT);
     gboolean is_input = g_ascii_strcasecmp(direction, "input") == 0;
-    if (bad != COLUMN_COUNT)
-        return bad;
     if (*field(table, COLUMN_NAME) == '\0')
         return COLUMN_NAME;
     if (!is_input && g_ascii_strcasecmp(direction, "output") != 0)
@@ -285,7 +287,7 @@ statistics_read(const TspHost *host, const char *path, GStringChunk *strings, GA
     if (csv == NULL)
         return error != NULL ? damage_report(host, NULL, NULL, "%s", error->message) : 0;
 
-    Table table = {.host = host};
+    Table table = {.host = host, .decimal_commas = csv_may_have_decimal_commas(csv)};
     int status = 0;
     for (const GPtrArray *fields; status == 0 && (fields = csv_next(csv)) != NULL;) {
         if (take_header(&table, fields) || table.width == 0)
