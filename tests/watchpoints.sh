@@ -119,12 +119,12 @@ watch dump "{$a, condition: init, max_gt: 0}"
 json "init looks only at a tensor's first step" 1 '[.findings[].step] == [0]'
 
 statistics=$(jq -r '.f32 | keys | map("\(.)_gt: -1e30") | join(", ")' expected.json)
-for memory in 1024 0; do
-    watch large "{steps: '1:3', $statistics, range_start_inclusive: -3, range_end_inclusive: 10}" "memory_mib: $memory"
-    json "each statistic is NumPy's, with memory_mib $memory" 1 "$(cat expected.json) as \$all |
+for memory in 1G 0; do
+    watch large "{steps: '1:3', $statistics, range_start_inclusive: -3, range_end_inclusive: 10}" "memory: $memory"
+    json "each statistic is NumPy's, with memory $memory" 1 "$(cat expected.json) as \$all |
         [.findings[] | select(.step == 1) | \$all[.op] as \$own | .details.parameters[] |
          (.actual - \$own[.name[:-3]] | fabs) <= 1e-6 * (\$own[.name[:-3]] | fabs) + 1e-6] | length == 70 and all"
-    watch large '{condition: not_changed}' "memory_mib: $memory"
+    watch large '{condition: not_changed}' "memory: $memory"
     json "and a change of the last element is seen" 1 '[.findings[].step] == [range(7) | 2] and .unchecked == 0'
 done
 

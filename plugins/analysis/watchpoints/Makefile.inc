@@ -7,6 +7,7 @@ plugins_analysis_watchpoints_la_SOURCES = \
 	plugins/analysis/watchpoints/conditions.h \
 	plugins/analysis/watchpoints/history.c \
 	plugins/analysis/watchpoints/history.h \
+	plugins/analysis/watchpoints/loops-typed.h \
 	plugins/analysis/watchpoints/loops.c \
 	plugins/analysis/watchpoints/loops.h \
 	plugins/analysis/watchpoints/outcome.c \
@@ -51,7 +52,32 @@ plugins_source_mindspore_la_SOURCES = \
 
 dist_pipeline_DATA += etc/half-headroom.yaml etc/health.yaml
 
-WATCH_TESTS = tests/mindspore.sh tests/watchpoints.sh
+check_PROGRAMS += tests/watchpoints-live
+tests_watchpoints_live_SOURCES = tests/watchpoints-live.c
+tests_watchpoints_live_LDADD = libtenspect-capture.a
+
+WATCH_TESTS = tests/dbg-services.sh tests/mindspore.sh tests/watchpoints.sh tests/watchpoints-live.sh
 TESTS += $(WATCH_TESTS)
-EXTRA_DIST += $(WATCH_TESTS) tests/mindspore_dumps.py
+EXTRA_DIST += $(WATCH_TESTS) tests/mindspore_dumps.py \
+	tests/dbg_services_cases.py tests/dbg_services_own.py
 PLUGIN_MANUALS += plugins/analysis/watchpoints/README.md plugins/source/mindspore/README.md
+
+dbgservicesdir = $(pythonpackagedir)/dbg_services
+dist_dbgservices_DATA = \
+	python/tenspect/dbg_services/__init__.py \
+	python/tenspect/dbg_services/_records.py \
+	python/tenspect/dbg_services/_service.py \
+	python/tenspect/dbg_services/_watchpoint.py
+
+EXTRA_PROGRAMS += bench/watchpoints
+CLEANFILES += bench/watchpoints$(EXEEXT)
+EXTRA_DIST += bench/dumps.py
+bench_watchpoints_SOURCES = bench/watchpoints.c bench/plain-read.h
+bench_watchpoints_LDADD = libtenspect.la $(GLIB_LIBS) -lm
+
+BENCHMARKS += bench-watchpoints bench-dumps
+bench-watchpoints: all bench/watchpoints$(EXEEXT)
+	bench/watchpoints$(EXEEXT)
+
+bench-dumps: all
+	$(NUMPY_INTERPRETER) -u $(srcdir)/bench/dumps.py ./tenspect

@@ -4,6 +4,11 @@
 
 #include <math.h>
 
+/* So few that all the loops after the first, and the copy, find them in the nearest cache. */
+enum {
+    STRIP = 512
+};
+
 typedef struct {
     Reading *reading;
     TspDtype dtype;
@@ -32,27 +37,38 @@ fetch_before(const Pass *pass, uint64_t first, size_t count)
 }
 
 static void
-visit_piece(void *context, uint64_t first, size_t count, const void *elements)
+visit_strip(const Pass *pass, const Piece *strip, char *room)
 {
-    Pass *pass = context;
     Reading *reading = pass->reading;
-    Piece piece = {elements, NULL, count, pass->dtype};
-    if (pass->compares && (piece.before = fetch_before(pass, first, count)) == NULL) {
-        pass->compares = FALSE;
-        reading->past_obstacles = OBSTACLE_NO_VALUES;
-    }
     if (pass->compares && pass->adds)
-        add_changes(&piece, &reading->sums);
-
+        add_changes(strip, &reading->sums);
     for (Look *look = reading->looks; look < reading->looks + reading->look_count; look++) {
         const Watch *watch = look->watch;
         if (watch_uses(watch, STAT_RANGE_PERCENTAGE))
-            look->in_range += count_in_range(&piece, watch->range_start, watch->range_end);
+            look->in_range += count_in_range(strip, watch->range_start, watch->range_end);
         if (pass->compares && watch_uses(watch, STAT_CHANGED) && !look->changed)
-            look->changed = has_changed(&piece, &watch->tolerance, watch->equal_nan);
+            look->changed = has_changed(strip, &watch->tolerance, watch->equal_nan);
     }
-    if (pass->room != NULL)
-        memcpy(pass->room + first * pass->size, elements, count * pass->size);
+    if (room != NULL)
+        memcpy(room, strip->now, strip->count * pass->size);
+}
+
+static void
+visit_piece(void *context, uint64_t first, size_t count, const void *elements)
+{
+    Pass *pass = context;
+    const char *before = pass->compares ? fetch_before(pass, first, count) : NULL;
+    if (pass->compares && before == NULL) {
+        pass->compares = FALSE;
+        pass->reading->past_obstacles = OBSTACLE_NO_VALUES;
+    }
+    for (size_t at = 0; at < count; at += STRIP) {
+        size_t offset = at * pass->size;
+        Piece strip = {(const char *)elements + offset, before != NULL ? before + offset : NULL,
+                       MIN(STRIP, count - at), pass->dtype};
+        visit_strip(pass, &strip,
+                    pass->room != NULL ? pass->room + first * pass->size + offset : NULL);
+    }
 }
 
 static guint

@@ -1,9 +1,9 @@
 /* Reports the tensors that meet a user's conditions. */
 #include "plugins/analysis/watchpoints/outcome.h"
 #include "plugins/common/format.h"
+#include "plugins/common/quantity.h"
 #include "plugins/common/tensor.h"
 
-#include <inttypes.h>
 #include <tenspect/plugin.h>
 
 enum {
@@ -39,9 +39,11 @@ static int
 watchpoints_open(const TspHost *host, void *state)
 {
     Watchpoints *self = state;
-    uint64_t mebibytes = (uint64_t)host->option(host, "memory_mib")->integer;
+    const TspValue *memory = host->option(host, "memory");
+    uint64_t bytes = 0;
+    gboolean is_size = quantity_parse_bytes(memory->text, &bytes);
     self->watches = g_ptr_array_new_with_free_func((GDestroyNotify)watch_free);
-    self->history = history_new(host, MIN(mebibytes, UINT64_MAX >> 20) << 20);
+    self->history = history_new(host, bytes);
     self->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     self->records = host->option(host, "records")->integer != 0;
     self->most_hits = (uint64_t)host->option(host, "most_hits")->integer;
@@ -49,6 +51,9 @@ watchpoints_open(const TspHost *host, void *state)
         add_watches(host, self->watches, host->option(host, "ask"), watch_from_line) < 0)
         return -1;
     self->looks = g_new(Look, self->watches->len);
+    if (!is_size)
+        return host->fail_at(host, memory, "memory must be a size such as 1G, not '%s'",
+                             memory->text);
     if (self->most_hits == 0)
         return host->fail_at(host, host->option(host, "most_hits"), "most_hits must be at least 1");
     return self->watches->len > 0 ? 0 : host->fail(host, "there is nothing to 'watch'");
@@ -77,8 +82,8 @@ report_lack_of_room(const TspHost *host, const TspTensor *tensor)
     g_autofree char *name = format_printable(tensor->name);
     g_autofree char *message = g_strdup_printf(
         "there was no room to hold %s until its next step, so its changes are not watched, and "
-        "perhaps those of later tensors\nraise memory_mib, which is %" PRId64 ", or watch less",
-        name, host->option(host, "memory_mib")->integer);
+        "perhaps those of later tensors\nraise 'memory', which is %s, or watch less",
+        name, host->option(host, "memory")->text);
     TspFinding finding = {.kind = "incomplete", .severity = TSP_WARNING, .message = message};
     return tensor_report(host, tensor, -1, finding) != 0 ? 0 : -1;
 }
@@ -172,7 +177,7 @@ complaint(const Watchpoints *self, const Watch *watch)
         watch->obstacles & OBSTACLE_NO_OVERFLOW_FLAG ? "the source has no overflow flags"
         : watch->obstacles & OBSTACLE_NO_VALUES
             ? "the source has neither the values nor the statistics that it needs"
-        : watch->obstacles & OBSTACLE_MEMORY      ? "memory_mib is too small"
+        : watch->obstacles & OBSTACLE_MEMORY      ? "'memory' is too small"
         : watch->obstacles & OBSTACLE_UNLIKE      ? "the step before has other sizes or types"
         : watch->obstacles & OBSTACLE_NO_PREVIOUS ? "there is no earlier step to compare with"
                                                   : "no element counts";
@@ -221,8 +226,7 @@ static const TspOption options[] = {
      .members = watch_options},
     {"ask", .flags = TSP_OPTION_LIST, .help = "more of them, each as CONDITION[=VALUE][@GLOB]"},
     {"ignore", .flags = TSP_OPTION_LIST, .help = "globs for ops or tensors that none looks at"},
-    {"memory_mib", TSP_OPTION_INT, "1024", "the most memory for copies of the previous step",
-     TSP_OPTION_NONNEGATIVE},
+    {"memory", TSP_OPTION_TEXT, "1G", "the most memory for copies of the previous step"},
     {"most_hits", TSP_OPTION_INT, "10000", "the most findings for one watchpoint",
      TSP_OPTION_NONNEGATIVE},
     {"records", TSP_OPTION_FLAG, "false",
