@@ -130,8 +130,11 @@ print_for_people(const Invocation *invocation, const TspResult *result, const GS
            !is_view && text->len > 0 && result->finding_count + result->case_count > 0 ? "\n" : "",
            text->str);
     fflush(stdout);
-    for (size_t i = 0; is_view && i < result->finding_count; i++)
-        print_lines(stderr, "warning: ", "  ", result->findings[i]->message);
+    for (size_t i = 0; is_view && i < result->finding_count; i++) {
+        if (!(result->findings[i]->flags & (TSP_FINDING_PROVISIONAL | TSP_FINDING_STORED)) ||
+            g_str_equal(result->findings[i]->kind, "incomplete"))
+            print_lines(stderr, "warning: ", "  ", result->findings[i]->message);
+    }
     for (size_t i = 0; i < result->notice_count; i++)
         print_lines(is_view ? stderr : stdout, "note: ", "  ", result->notices[i]);
 }

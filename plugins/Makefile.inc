@@ -72,7 +72,11 @@ plugins_analysis_origin_la_LIBADD = plugins/libcommon.la
 plugins_analysis_origin_la_SOURCES = \
 	plugins/analysis/origin/account.c \
 	plugins/analysis/origin/account.h \
-	plugins/analysis/origin/origin.c
+	plugins/analysis/origin/holdings.c \
+	plugins/analysis/origin/holdings.h \
+	plugins/analysis/origin/origin.c \
+	plugins/analysis/origin/target.c \
+	plugins/analysis/origin/target.h
 
 plugin_LTLIBRARIES += plugins/analysis-show.la
 plugins_analysis_show_la_LDFLAGS = $(PLUGIN_LDFLAGS)

@@ -162,8 +162,11 @@ guess_collective(TspOp *op)
                                               "bcast",
                                               "broadcast",
                                               NULL};
+    static const char *const messages[] = {"send", "isend", "recv", "irecv", NULL};
     if (op->group == NULL && names_is_one_of(op->type ?: op->name, collectives))
         op->group = "";
+    else if (op->group == NULL && names_is_one_of(op->type ?: op->name, messages))
+        op->group = "(messages)";
 }
 
 static void

@@ -19,6 +19,8 @@ static void
 op_state_free(OpState *state)
 {
     g_ptr_array_unref(state->inputs);
+    if (state->detail != NULL)
+        state->free_detail(state->detail);
     g_free(state);
 }
 
@@ -45,6 +47,12 @@ OpState *
 lineage_op(Lineage *lineage, const TspOp *op)
 {
     return op != NULL ? g_hash_table_lookup(lineage->ops, &op->id) : NULL;
+}
+
+OpState *
+lineage_parent(Lineage *lineage, const TspOp *op)
+{
+    return g_hash_table_lookup(lineage->ops, &op->parent);
 }
 
 void

@@ -13,6 +13,9 @@ typedef struct {
     uint64_t own_nonfinite; /* The latest error of that kind, if it is about a result. */
     gboolean explained;     /* A finding on it already names a cause. */
     gboolean has_outputs;   /* That the analysis has looked at. */
+    uint64_t passed_on;     /* The finding behind the first of its outputs that is faulty. */
+    void *detail;           /* The analysis's own. */
+    GDestroyNotify free_detail;
 } OpState;
 
 typedef struct Lineage Lineage;
@@ -24,6 +27,7 @@ void lineage_free(Lineage *lineage);
 void lineage_observe(Lineage *lineage, const TspEvent *event);
 /* NULL for an op that is not open. */
 OpState *lineage_op(Lineage *lineage, const TspOp *op);
+OpState *lineage_parent(Lineage *lineage, const TspOp *op);
 
 /* Marks what the tensor now holds as following from a finding; 0 marks it as sound. */
 void lineage_mark(Lineage *lineage, const TspTensor *tensor, uint64_t finding);

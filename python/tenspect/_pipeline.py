@@ -135,7 +135,7 @@ class Pipeline:
         if not handle:
             raise last_error()
         self.handle = handle
-        weakref.finalize(self, library().tsp_pipeline_free, handle).atexit = False
+        weakref.finalize(self, library().tsp_pipeline_free, handle)
 
     @classmethod
     def of(cls, pipeline: Path | Mapping[str, Any]) -> Pipeline:

@@ -36,7 +36,6 @@ class _Handle:
     def __init__(self, pointer: Any) -> None:
         self._pointer, self.lock = pointer, threading.Lock()
         self.close = weakref.finalize(self, library().tsp_close, pointer)
-        self.close.atexit = False
 
     @property
     def pointer(self) -> Any:

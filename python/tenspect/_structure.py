@@ -57,8 +57,9 @@ class Walk:
 
     def _skeleton(self, path: str, value: Any) -> Any:
         if isinstance(value, _PLAIN) and not isinstance(value, enum.Enum):
-            is_huge = isinstance(value, int) and value.bit_length() > 64
-            return {"int": hex(value)} if is_huge else value
+            if isinstance(value, int) and value.bit_length() > 64:
+                return {"int": hex(value)}
+            return value
         if isinstance(value, complex):
             return {"complex": [value.real, value.imag]}
         if id(value) in self._above or len(self._above) >= DEEPEST:

@@ -209,6 +209,7 @@ manners(void)
     errno = EDOM;
     for (int i = 0; i < 2000; i++) {
         TspOp *op = tsp_op_begin("op");
+        tsp_op_input(op, "x", VECTOR(x, 3));
         tsp_op_output(op, "y", VECTOR(x, 4));
         tsp_op_end(op);
     }

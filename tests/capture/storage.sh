@@ -111,16 +111,17 @@ ok "unless it is told" test ! -e old/died
 run tenspect prune old --older-than 7
 refused "an age needs its unit" 7d
 
+echo 'void half(const float *x, float *y) { for (int i = 0; i < 32; i++) y[i] = x[i]; }' >half.c
 program -o stored <<'END'
 backend: cpu
 tensors: {x: {dtype: f32, shape: [64], fill: normal}, y: {dtype: f32, shape: [64]}}
 launches: [{name: half, kernel: half.c, args: [{in: x}, {out: y}]}]
 END
-echo 'void half(const float *x, float *y) { for (int i = 0; i < 32; i++) y[i] = x[i]; }' >half.c
 run tenspect run program.yaml -o stored
 refused "run -o does not overwrite either" "holds a run already"
-run tenspect check stored
-prints "a run that broke off is not clean" 1 half.c
+run tenspect run program.yaml -o broken --set program.launches.0.entry=absent
+run tenspect check broken
+prints "a run that broke off is not clean" 1 INCOMPLETE absent
 run tenspect run program.yaml -o stored --overwrite --json
 jq '[.findings[] | [.kind, .severity, .op, .index]] | sort' "$out" >expected
 run tenspect check stored --json

@@ -6,12 +6,17 @@
 #include <math.h>
 
 enum {
-    RANGE_ITEMS = 6
+    RANGE_ITEMS = 7,
+    MOST_INPUTS_SHOWN = 8,
+    LONGEST_ROW_READ = 1 << 20,
+    NEAR_LIMIT = 8 /* Within this factor of a type's maximum. */
 };
 
 typedef struct {
     char *name;
     TspSummary summary;
+    gboolean has_value; /* At the index of the output's first bad element. */
+    double value;
 } Input;
 
 struct Account {
@@ -20,7 +25,7 @@ struct Account {
     TspSummary summary;
     Role role;
     GArray *inputs;
-    gboolean has_reference;
+    gboolean has_reference, has_masked_row, is_fill, overflowed;
     double reference;
     GString *message;
     uint64_t id;
@@ -37,16 +42,21 @@ first_nonfinite(const TspSummary *summary)
 }
 
 static void
-describe_value(Account *account)
+describe_value(Account *account, gboolean has_inputs)
 {
     static const char *const openings[] = {
-        " was born here: ", " was already in the input: ", " carried on: ", " swallowed: "};
+        " was born here: ",
+        " was already in the input: ",
+        " carried on: ",
+        " swallowed: ",
+        " is what the memory held, and it was never written: ",
+        " is what the memory held, and this op left it unwritten: "};
     const TspSummary *summary = &account->summary;
     const char *value = summary->nan > 0 ? "NaN" : summary->pos_inf > 0 ? "+Inf" : "-Inf";
     g_autofree char *counts = format_nonfinite(summary);
     g_autofree char *name = tensor_element_name(account->tensor, -1);
     /* A tensor that has no place in a data flow cannot be said to have made the value. */
-    if (account->tensor->memory_id != 0)
+    if (account->tensor->memory_id != 0 || account->role != ROLE_ORIGIN || has_inputs)
         g_string_append_printf(account->message, "%s%s", value, openings[account->role]);
     g_string_append_printf(account->message, "%s has %s among %s", name, counts,
                            format_count(summary->count, "element").text);
@@ -60,20 +70,68 @@ describe_value(Account *account)
     }
 }
 
+static gboolean
+has_shape_of(const TspView *a, const TspView *b)
+{
+    return a->ndim == b->ndim &&
+           (a->ndim == 0 || memcmp(a->shape, b->shape, a->ndim * sizeof *a->shape) == 0);
+}
+
+static gboolean
+is_row_masked(const TspHost *host, const TspTensor *input, const TspSummary *summary,
+              int64_t position)
+{
+    const TspView *view = &input->view;
+    int64_t length = view->ndim > 0 ? view->shape[view->ndim - 1] : 1;
+    if (summary->neg_inf == summary->count)
+        return length > 1;
+    if (length < 2 || length > LONGEST_ROW_READ || summary->neg_inf < (uint64_t)length ||
+        !tensor_has_values(input))
+        return FALSE;
+    g_autofree double *row = g_new(double, length);
+    gboolean is_masked =
+        host->read(host, input, position - position % length, length, TSP_F64, row) == 0;
+    for (int64_t i = 0; is_masked && i < length; i++)
+        is_masked = row[i] == -INFINITY;
+    return is_masked;
+}
+
+static gboolean
+is_near_limit(const Account *account, const TspSummary *summary)
+{
+    double limit = account->host->dtype(account->tensor->view.dtype)->max / NEAR_LIMIT;
+    return (summary->parts & TSP_SUMMARY_RANGE) &&
+           (summary->max >= limit || summary->min <= -limit);
+}
+
 static void
 describe_inputs(Account *account, const GPtrArray *inputs)
 {
+    const TspHost *host = account->host;
+    int64_t position = first_nonfinite(&account->summary);
     for (guint i = 0; i < inputs->len; i++) {
         const TspTensor *tensor = inputs->pdata[i];
-        const TspSummary *summary =
-            account->host->summary(account->host, tensor, TSP_SUMMARY_NONFINITE);
+        const TspSummary *summary = tensor->summary;
         if (summary == NULL)
             continue;
-        Input input = {tensor_element_name(tensor, -1), *summary};
+        gboolean is_alike = position >= 0 && has_shape_of(&tensor->view, &account->tensor->view);
+        Input input = {tensor_element_name(tensor, -1), *summary,
+                       is_alike && tensor_has_values(tensor)};
+        input.value = input.has_value ? tensor_element(host, tensor, position) : 0;
+        account->has_masked_row |=
+            is_alike && account->summary.nan > 0 && is_row_masked(host, tensor, summary, position);
+        account->overflowed |= is_near_limit(account, summary);
         g_array_append_val(account->inputs, input);
+        if (account->inputs->len > MOST_INPUTS_SHOWN)
+            continue;
         g_autofree char *range = format_range(summary);
         g_string_append_printf(account->message, "\ninput %s: %s", input.name, range);
+        if (input.has_value)
+            g_string_append_printf(account->message, "; at that index it is %s",
+                                   format_real(input.value).text);
     }
+    if (account->has_masked_row)
+        g_string_append(account->message, "\nthat row is fully masked: all of its input is -Inf");
 }
 
 static void
@@ -106,8 +164,15 @@ account_new(const TspHost *host, const TspTensor *tensor, const TspSummary *summ
                          .role = role,
                          .inputs = g_array_new(FALSE, FALSE, sizeof(Input)),
                          .message = g_string_new(NULL)};
-    describe_value(account);
+    gboolean has_inputs = inputs != NULL && inputs->len > 0;
+    /* A program that reports no inputs may still have some, and then only a plain fill is one. */
+    gboolean is_plain =
+        (summary->parts & TSP_SUMMARY_SIGNS) && summary->negative + summary->positive == 0;
+    account->is_fill = (role == ROLE_INPUT || (tensor->memory_id != 0 && !has_inputs)) &&
+                       (is_plain || !(tensor->op->flags & TSP_OP_AMONG_UNSEEN));
+    describe_value(account, has_inputs);
     if (role == ROLE_ORIGIN) {
+        account->overflowed = is_near_limit(account, summary);
         describe_inputs(account, inputs);
         describe_reference(account, tensor);
     }
@@ -117,7 +182,7 @@ account_new(const TspHost *host, const TspTensor *tensor, const TspSummary *summ
 Account *
 account_ref(Account *account)
 {
-    return g_rc_box_acquire(account);
+    return account != NULL ? g_rc_box_acquire(account) : NULL;
 }
 
 static void
@@ -134,13 +199,57 @@ account_clear(void *data)
 void
 account_unref(Account *account)
 {
-    g_rc_box_release_full(account, account_clear);
+    if (account != NULL)
+        g_rc_box_release_full(account, account_clear);
 }
 
 Role
 account_role(const Account *account)
 {
     return account->role;
+}
+
+const TspOp *
+account_op(const Account *account)
+{
+    return account->tensor->op;
+}
+
+uint64_t
+account_id(const Account *account)
+{
+    return account->id;
+}
+
+gboolean
+account_is_fill(const Account *account)
+{
+    return account->is_fill;
+}
+
+gboolean
+account_overflowed(const Account *account)
+{
+    return account->overflowed && !account->is_fill;
+}
+
+gboolean
+account_covers(const Account *account, const TspSummary *summary)
+{
+    const TspSummary *own = &account->summary;
+    return summary->nan <= own->nan && summary->pos_inf <= own->pos_inf &&
+           summary->neg_inf <= own->neg_inf &&
+           (summary->count != own->count || summary->nan == 0 ||
+            summary->first_nan >= own->first_nan);
+}
+
+gboolean
+account_equals(const Account *account, const TspSummary *summary)
+{
+    const TspSummary *own = &account->summary;
+    return summary->nan == own->nan && summary->pos_inf == own->pos_inf &&
+           summary->neg_inf == own->neg_inf && summary->zero == own->zero &&
+           (summary->mean == own->mean || isnan(own->mean));
 }
 
 gboolean
@@ -161,6 +270,7 @@ describe_range(const Input *input, TspValue *items)
         TSP_INT("nan", summary->nan),
         TSP_INT("pos_inf", summary->pos_inf),
         TSP_INT("neg_inf", summary->neg_inf),
+        input->has_value ? (TspValue)TSP_REAL("value", input->value) : (TspValue)TSP_NONE("value"),
     };
     return (TspValue)TSP_MAP(NULL, memcpy(items, all, sizeof all), RANGE_ITEMS);
 }
@@ -168,7 +278,8 @@ describe_range(const Input *input, TspValue *items)
 uint64_t
 account_report(Account *account, TspSeverity severity, uint64_t cause, const char *remark)
 {
-    static const char *const roles[] = {"origin", "input", "carrier", "swallowed"};
+    static const char *const roles[] = {"origin",    "input",  "carrier",
+                                        "swallowed", "origin", "origin"};
     if (account->id != 0)
         return account->id;
     if (remark != NULL)
@@ -187,17 +298,18 @@ account_report(Account *account, TspSeverity severity, uint64_t cause, const cha
         TSP_INT("nan", account->summary.nan),
         TSP_INT("pos_inf", account->summary.pos_inf),
         TSP_INT("neg_inf", account->summary.neg_inf),
+        TSP_FLAG("masked_row", account->has_masked_row),
         TSP_LIST("inputs", inputs, input_count),
         account->has_reference ? (TspValue)TSP_REAL("reference", account->reference)
                                : (TspValue)TSP_NONE("reference"),
     };
-    account->id =
-        tensor_report(account->host, account->tensor, first_nonfinite(&account->summary),
-                      (TspFinding){.kind = "nonfinite",
-                                   .severity = severity,
-                                   .cause = cause,
-                                   .flags = TSP_FINDING_PROVISIONAL,
-                                   .message = account->message->str,
-                                   .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))});
+    account->id = tensor_report(
+        account->host, account->tensor, first_nonfinite(&account->summary),
+        (TspFinding){.kind = account->role >= ROLE_ALLOCATED ? "unwritten" : "nonfinite",
+                     .severity = severity,
+                     .cause = cause,
+                     .flags = TSP_FINDING_PROVISIONAL,
+                     .message = account->message->str,
+                     .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))});
     return account->id;
 }

@@ -8,20 +8,33 @@ typedef enum {
     ROLE_ORIGIN, /* The op made the value. */
     ROLE_INPUT,  /* It was in the program's input. */
     ROLE_CARRIER,
-    ROLE_SWALLOWER /* The op took it in, and its results are finite. */
+    ROLE_SWALLOWER, /* The op took it in, and its results are finite. */
+    ROLE_ALLOCATED, /* It is what the memory happened to hold. */
+    ROLE_UNWRITTEN  /* The op wrote the memory, but not there. */
 } Role;
 
 /* A finding that is ready, but perhaps not due yet. */
 typedef struct Account Account;
 
-/* `inputs` are those of the tensor's op, with their summaries. */
+/* For ROLE_ORIGIN, `inputs` are those of the tensor's op, with their summaries. */
 Account *account_new(const TspHost *host, const TspTensor *tensor, const TspSummary *summary,
                      Role role, const GPtrArray *inputs);
+/* Both accept NULL. */
 Account *account_ref(Account *account);
 void account_unref(Account *account);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_unref)
 
 Role account_role(const Account *account);
+const TspOp *account_op(const Account *account);
+/* 0 until it is reported. */
+uint64_t account_id(const Account *account);
+/* Whether its infinities look put there, as in a mask or the start of a maximum. */
+gboolean account_is_fill(const Account *account);
+/* Whether finite values came near enough to the type's limit to have made them. */
+gboolean account_overflowed(const Account *account);
+/* Whether it has at least, or exactly, the NaNs and infinities of `summary`. */
+gboolean account_covers(const Account *account, const TspSummary *summary);
+gboolean account_equals(const Account *account, const TspSummary *summary);
 /* Whether it is about +Inf, and not only about -Inf. */
 gboolean account_has_positive(const Account *account);
 /*

@@ -1,0 +1,109 @@
+#include "plugins/analysis/origin/holdings.h"
+
+struct Holdings {
+    GHashTable *by_memory;
+    GHashTable *warned; /* Names of ops, which may well make a mask in every step. */
+};
+
+static void
+holding_free(Holding *holding)
+{
+    g_clear_pointer(&holding->account, account_unref);
+    g_free(holding);
+}
+
+Holdings *
+holdings_new(void)
+{
+    Holdings *holdings = g_new(Holdings, 1);
+    holdings->by_memory =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)holding_free);
+    holdings->warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return holdings;
+}
+
+void
+holdings_free(Holdings *holdings)
+{
+    g_hash_table_unref(holdings->by_memory);
+    g_hash_table_unref(holdings->warned);
+    g_free(holdings);
+}
+
+Holding *
+holdings_at(const Holdings *holdings, uint64_t memory_id)
+{
+    return g_hash_table_size(holdings->by_memory) > 0
+               ? g_hash_table_lookup(holdings->by_memory, &memory_id)
+               : NULL;
+}
+
+Holding *
+holdings_find(const Holdings *holdings, const TspTensor *tensor)
+{
+    Holding *holding = tensor->memory_id != 0 ? holdings_at(holdings, tensor->memory_id) : NULL;
+    return holding != NULL && holding->version == tensor->version ? holding : NULL;
+}
+
+Holding *
+holdings_add(Holdings *holdings, const TspTensor *tensor, Account *account)
+{
+    Holding *holding = g_new(Holding, 1);
+    *holding = (Holding){tensor->memory_id, tensor->version, account_ref(account),
+                         .is_loose = tensor_is_loose(tensor), .rank = tensor->op->rank};
+    g_hash_table_replace(holdings->by_memory, &holding->memory_id, holding);
+    return holding;
+}
+
+static int
+settle(Holdings *holdings, const Holding *holding, gboolean is_last)
+{
+    Account *account = holding->account;
+    if (account == NULL || holding->was_read || account_role(account) == ROLE_ALLOCATED)
+        return 0;
+    TspSeverity severity = TSP_WARNING;
+    const char *remark = "it ends up in a result; if that is meant, ignore this op";
+    if (account_role(account) == ROLE_UNWRITTEN)
+        remark = "nothing was seen to read it";
+    else if (holding->is_loose && !is_last)
+        remark = "an attention mask looks like this, and so does an overflow";
+    else if (account_has_positive(account) ||
+             !(holding->is_expected || account_role(account) == ROLE_INPUT))
+        severity = TSP_ERROR;
+    if (severity == TSP_ERROR && holding->is_loose)
+        remark = "no later tensor absorbs it; if it is a mask, ignore it";
+
+    if (severity == TSP_WARNING && holding->is_loose &&
+        !g_hash_table_add(holdings->warned, g_strdup(account_op(account)->name)))
+        return 0;
+    return account_report(account, severity, 0, remark) != 0 ? 0 : -1;
+}
+
+int
+holdings_overwrite(Holdings *holdings, uint64_t memory_id)
+{
+    const Holding *holding = holdings_at(holdings, memory_id);
+    if (holding == NULL)
+        return 0;
+    /* A buffer may be filled in several goes. */
+    gboolean is_unwritten =
+        holding->account != NULL && account_role(holding->account) == ROLE_UNWRITTEN;
+    int status = is_unwritten ? 0 : settle(holdings, holding, FALSE);
+    g_hash_table_remove(holdings->by_memory, &memory_id);
+    return status;
+}
+
+int
+holdings_conclude(Holdings *holdings, gboolean (*is_last)(void *, const Holding *), void *context)
+{
+    /* Errors first, since an account is reported once. */
+    for (int wanted = TRUE; wanted >= FALSE; wanted--) {
+        GHashTableIter all;
+        g_hash_table_iter_init(&all, holdings->by_memory);
+        for (void *holding; g_hash_table_iter_next(&all, NULL, &holding);) {
+            if (is_last(context, holding) == wanted && settle(holdings, holding, wanted) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,42 @@
+/*
+ * What memory holds, where that is not finite and not yet a finding.
+ *
+ * Healthy programs use -Inf for masks, either infinity to start a maximum or a minimum, and memory
+ * that nothing has written. Such a value is judged by where it ends up.
+ */
+#pragma once
+
+#include "plugins/analysis/origin/account.h"
+
+typedef struct {
+    uint64_t memory_id, version;
+    Account *account; /* NULL for what an ignored op wrote. */
+    gboolean was_read;
+    gboolean is_expected; /* The reference has it too. */
+    gboolean is_loose;    /* Something that we do not see may read it. */
+    int64_t rank;
+} Holding;
+
+typedef struct Holdings Holdings;
+
+Holdings *holdings_new(void);
+void holdings_free(Holdings *holdings);
+
+/* For the memory, after whichever write. */
+Holding *holdings_at(const Holdings *holdings, uint64_t memory_id);
+/* For this very version. */
+Holding *holdings_find(const Holdings *holdings, const TspTensor *tensor);
+/* Replaces what was held there, with no verdict on it. */
+Holding *holdings_add(Holdings *holdings, const TspTensor *tensor, Account *account);
+
+/* These report what nothing has read, and return 0 or -1. */
+int holdings_overwrite(Holdings *holdings, uint64_t memory_id);
+/* `is_last` says whether nothing that we see came after a loose one. */
+int holdings_conclude(Holdings *holdings,
+                      gboolean (*is_last)(void *context, const Holding *holding), void *context);
+
+static inline gboolean
+tensor_is_loose(const TspTensor *tensor)
+{
+    return tensor->memory_id == 0 || (tensor->op->flags & TSP_OP_AMONG_UNSEEN);
+}
