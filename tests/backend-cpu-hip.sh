@@ -47,7 +47,9 @@ json "a barrier that one thread skips" 1 "root | .kind == \"barrier\" and .op ==
     (.message | test(\"launch 'step'.*63 of 64\") and test(\"thread 6 has returned\"))"
 act EARLY_RETURN --set program.warmup=1
 json "also in the warm-up" 1 'errors | map(.kind) == ["barrier"]'
-act TWO_BARRIERS
+act EARLY_RETURN --set program.backend.allow_early_return=true
+json "where that is allowed, the other threads go on" 1 'root | .kind == "unwritten" and .details.count == 1 and .index == [70]'
+act TWO_BARRIERS --set program.backend.allow_early_return=true
 json "two barriers are not one" 1 "root | .kind == \"barrier\" and (.message | test(\"thread 16 waits.*:$(line_of second)\"))"
 act LANE_AT_BARRIER
 json "a lane that misses its warp" 1 'root | .kind == "barrier" and (.message | test("thread 3 waits in __syncthreads"))'

@@ -6,10 +6,11 @@
 
 enum {
     STACK_BYTES = 1 << 20,
-    GUARD_BYTES = 64 << 10,
+    GUARD_BYTES = 68 << 10, /* An odd number of pages spreads the stacks over the TLB's sets. */
     /* Tops that all lay at one offset in a page would fight over a few sets of the cache. */
     STAGGER_BYTES = 576,
-    STAGGER_STEPS = 128
+    STAGGER_STEPS = 128,
+    PREFETCHED_LINES = 5
 };
 
 static void fiber_main(void);
@@ -18,6 +19,7 @@ static void fiber_main(void);
 
 /* swapcontext() makes a system call, which would be most of a barrier's cost. */
 typedef void *Context;
+#define context_top(context) ((const char *)*(context))
 
 void fiber_switch(Context *from, Context *to);
 __asm__(".pushsection .text\n"
@@ -29,7 +31,8 @@ __asm__(".pushsection .text\n"
         "    movq %rsp, (%rdi)\n"
         "    movq (%rsi), %rsp\n"
         "    popq %r15; popq %r14; popq %r13; popq %r12; popq %rbx; popq %rbp\n"
-        "    ret\n"
+        "    popq %rax\n" /* A `ret` would be predicted to go to the other stack's caller. */
+        "    jmp *%rax\n"
         ".size fiber_switch, . - fiber_switch\n"
         ".popsection\n");
 
@@ -45,6 +48,7 @@ context_start(Context *context, char *stack, size_t size)
 #else
 
 typedef ucontext_t Context;
+#define context_top(context) ((const char *)(context))
 #define fiber_switch swapcontext
 
 static void
@@ -103,6 +107,13 @@ fiber_resume(Fiber *fiber)
 {
     running = fiber;
     fiber_switch(&outside, &fiber->context);
+}
+
+void
+fiber_prefetch(const Fiber *fiber)
+{
+    for (int line = 0; line < PREFETCHED_LINES; line++)
+        __builtin_prefetch(context_top(&fiber->context) + 64 * line);
 }
 
 void

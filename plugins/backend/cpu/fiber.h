@@ -10,5 +10,7 @@ void fiber_free(Fiber *fiber);
 /* Returns when the fiber pauses or its body returns. In the latter case, the next resume starts it.
  */
 void fiber_resume(Fiber *fiber);
+/* A hint that it will soon be resumed. */
+void fiber_prefetch(const Fiber *fiber);
 /* From within a fiber. */
 void fiber_pause(void);

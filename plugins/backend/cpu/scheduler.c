@@ -4,7 +4,13 @@
 #include "plugins/backend/cpu/shared-memory.h"
 #include "plugins/backend/cpu/watch.h"
 
+G_STATIC_ASSERT((int)GEOMETRY_MOST_THREADS == (int)SIMT_MOST_THREADS);
+
 typedef unsigned long long Lanes;
+
+enum {
+    PREFETCH_DISTANCE = 6
+};
 
 #define FOR_EACH_LANE(lane, lanes)                                                                 \
     for (Lanes rest_ = (lanes), lane; rest_ != 0 && (lane = __builtin_ctzll(rest_), TRUE);         \
@@ -24,16 +30,15 @@ static struct {
     const SimtWait *latest;
     const SimtWait *waits[GEOMETRY_MOST_THREADS]; /* NULL for a thread that has ended. */
     Fiber *fibers[GEOMETRY_MOST_THREADS];
-    SimtMeeting meeting;
-    gboolean has_mentioned_divergence;
+    gboolean allows_early_return, has_mentioned_divergence;
 } block;
 
-static const SimtMeeting *
-on_wait(const SimtWait *wait)
+/* It ends in the switch, since a return after one is always mispredicted. */
+static void
+on_wait(unsigned thread)
 {
-    block.latest = wait;
+    block.latest = &block.module->waits[thread];
     fiber_pause();
-    return &block.meeting;
 }
 
 static void
@@ -68,9 +73,12 @@ start_threads(void)
     return used > 0;
 }
 
-static void
+static inline void
 resume(unsigned thread)
 {
+    unsigned soon = thread + PREFETCH_DISTANCE;
+    if (soon < block.thread_count && block.waits[soon] != NULL)
+        fiber_prefetch(block.fibers[soon]);
     fiber_resume(block.fibers[thread]);
     block.waits[thread] = block.latest;
 }
@@ -92,7 +100,9 @@ describe_thread(unsigned thread)
 {
     const SimtWait *wait = block.waits[thread];
     if (wait == NULL)
-        return g_strdup_printf("thread %u has returned", thread);
+        return g_strdup_printf(
+            "thread %u has returned; if that is meant, set allow_early_return on the backend",
+            thread);
     g_autofree char *place = watch_name_place(wait->site.file, wait->site.line);
     return g_strdup_printf("thread %u waits in %s at %s", thread, wait->site.function, place);
 }
@@ -192,12 +202,12 @@ run_warp(unsigned first)
 {
     unsigned count = MIN(block.warp_size, block.thread_count - first);
     for (Lanes lanes; (lanes = choose_lanes(first, count)) != 0;) {
-        block.meeting.lanes = lanes;
-        block.meeting.votes = 0;
+        block.module->meeting.lanes = lanes;
+        block.module->meeting.votes = 0;
         FOR_EACH_LANE(lane, lanes)
         {
-            block.meeting.values[lane] = block.waits[first + lane]->value;
-            block.meeting.votes |= (Lanes)(block.meeting.values[lane] != 0) << lane;
+            block.module->meeting.values[lane] = block.waits[first + lane]->value;
+            block.module->meeting.votes |= (Lanes)(block.module->meeting.values[lane] != 0) << lane;
         }
         FOR_EACH_LANE(lane, lanes)
         {
@@ -211,25 +221,27 @@ static gboolean
 pass_barrier(void)
 {
     const SimtWait *leader = NULL;
-    unsigned arrived = 0, absent = 0;
-    block.meeting.count = 0;
+    unsigned arrived = 0, absent = G_MAXUINT;
+    block.module->meeting.count = 0;
     for (unsigned thread = 0; thread < block.thread_count; thread++) {
         const SimtWait *wait = block.waits[thread];
         leader = leader != NULL ? leader : wait;
         if (wait != NULL && same_site(&wait->site, &leader->site)) {
             arrived++;
-            block.meeting.count += wait->value != 0;
-        } else if (arrived == thread) {
-            absent = thread;
+            block.module->meeting.count += wait->value != 0;
+        } else if (wait != NULL || !block.allows_early_return) {
+            absent = MIN(absent, thread);
         }
     }
-    if (leader != NULL && arrived < block.thread_count)
+    if (leader != NULL && absent != G_MAXUINT)
         watch_fail(barrier_at(leader, describe_thread(absent)),
                    "has a %s that only %u of %u threads reach", leader->site.function, arrived,
                    block.thread_count);
     block.module->interval = ++block.intervals;
-    for (unsigned thread = 0; thread < arrived; thread++)
-        resume(thread);
+    for (unsigned thread = 0; thread < block.thread_count; thread++) {
+        if (block.waits[thread] != NULL)
+            resume(thread);
+    }
     return arrived > 0;
 }
 
@@ -254,6 +266,7 @@ scheduler_run(const TspHost *host, SimtModule *module, const Geometry *geometry,
     block.module = module;
     block.thread_count = geometry_threads(geometry);
     block.warp_size = module->warp_size = warp_size;
+    block.allows_early_return = host->option(host, "allow_early_return")->integer != 0;
     block.has_mentioned_divergence = FALSE;
     memcpy(module->grid, geometry->grid, sizeof module->grid);
     memcpy(module->block, geometry->block, sizeof module->block);

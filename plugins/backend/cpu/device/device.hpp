@@ -38,6 +38,10 @@
 // __shared__ stays a word: the backend rewrites its declarations after preprocessing.
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 
+// Enough for the small functions that launch a kernel to stay in its file.
+typedef struct TenspectStream *hipStream_t, *cudaStream_t;
+#define hipLaunchKernelGGL(...) ((void)0)
+
 #include "module.h"
 #include "vectors.hpp"
 

@@ -3,6 +3,7 @@
 #define TENSPECT_MODULE_H
 
 enum {
+    SIMT_MOST_THREADS = 1024,
     SIMT_MOST_ARRAYS = 256,
     SIMT_MOST_DYNAMIC_BYTES = 256 << 10,
     SIMT_BAND_BYTES = 32 << 10, /* On each side of a __shared__ array. */
@@ -57,7 +58,9 @@ typedef struct {
     unsigned warp_size;
     unsigned long long interval; /* Another for each block, and after each barrier. */
     void **args;
-    const SimtMeeting *(*wait)(const SimtWait *wait);
+    SimtWait waits[SIMT_MOST_THREADS]; /* A thread fills in its own, and then calls wait(). */
+    void (*wait)(unsigned thread);
+    SimtMeeting meeting;
     void (*array_added)(const SimtArray *array);
     void (*fail)(const char *what, SimtSite site);
 } SimtModule;

@@ -46,11 +46,12 @@ static TENSPECT_INLINE const SimtMeeting *meet(SimtWaitKind kind, const char *fu
                                                unsigned long long mask, unsigned long long value)
 {
     unsigned x = threadIdx.x, y = threadIdx.y, z = threadIdx.z;
-    SimtWait wait = {kind, current_thread(), {function, place.file, place.line}, mask, value};
-    const SimtMeeting *meeting = tenspect_module.wait(&wait);
+    unsigned thread = current_thread();
+    tenspect_module.waits[thread] = {kind, thread, {function, place.file, place.line}, mask, value};
+    tenspect_module.wait(thread);
     threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
     has_waited = true;
-    return meeting;
+    return &tenspect_module.meeting;
 }
 
 [[noreturn]] static void fail(const char *what, Place place)
