@@ -60,6 +60,7 @@ static const Command commands[] = {
                "warn of what would overflow or vanish in a type such as f16"},
               {"watch", "CONDITION=VALUE[@GLOB]", "analyses.watchpoints.ask.",
                "a watchpoint, as in max_gt=100@*conv*; may be repeated"},
+              {"pipeline", "FILE", NULL, "its analyses instead; or health, or half-headroom", 'p'},
               IGNORE_FLAG("analyses.0.ignore. analyses.watchpoints.ignore."),
               STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype"), SHAPE_FLAG("source.shape")),
      1},

@@ -190,9 +190,10 @@ run_pipeline(const Invocation *invocation)
     if (refusal != NULL)
         return give_up(invocation, refusal);
     g_autofree char *shipped = g_build_filename(command->name, format, NULL);
-    TspPipeline *pipeline = command->kind == COMMAND_RUN
-                                ? tsp_pipeline_from_file(invocation->operands[0])
-                                : tsp_pipeline_shipped(shipped);
+    const char *file = command->kind == COMMAND_RUN ? invocation->operands[0]
+                                                    : invocation_flag(invocation, "pipeline");
+    TspPipeline *pipeline =
+        file != NULL ? tsp_pipeline_from_file(file) : tsp_pipeline_shipped(shipped);
     g_autofree char *problem = pipeline != NULL && apply_arguments(pipeline, invocation)
                                    ? apply_sets(pipeline, invocation->sets)
                                    : g_strdup(tsp_error());

@@ -29,7 +29,8 @@ export_flags(const Invocation *invocation)
             for (char **glob = values; *glob != NULL; glob++)
                 g_strdelimit(*glob, ",", '?');
             value = g_strjoinv(",", values);
-        } else if (flags[i].letter != 0 && !g_path_is_absolute(last)) {
+        } else if (flags[i].letter != 0 && !g_path_is_absolute(last) &&
+                   (flags[i].letter != 'p' || g_file_test(last, G_FILE_TEST_IS_REGULAR))) {
             g_autofree char *folder = g_get_current_dir();
             value = g_build_filename(folder, last, NULL);
         }

@@ -35,7 +35,9 @@ TspPipeline *
 tsp_pipeline_from_file(const char *path)
 {
     GError *error = NULL;
-    Node *root = document_read_file(path, path, &error);
+    gboolean is_name = strpbrk(path, "./") == NULL && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    Node *root = is_name ? pipeline_read_shipped(path, NULL) : NULL;
+    root = root ?: document_read_file(path, path, &error);
     return pipeline_new(root, error);
 }
 

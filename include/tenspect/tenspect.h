@@ -18,6 +18,7 @@ TSP_EXPORT const char *tsp_error(void);
 
 typedef struct TspPipeline TspPipeline;
 
+/* A bare name that is no file, such as "health", stands for a pipeline that comes with Tenspect. */
 TSP_EXPORT TspPipeline *tsp_pipeline_from_file(const char *path);
 /* Paths in `yaml` are relative to the current folder. Empty text gives an empty pipeline. */
 TSP_EXPORT TspPipeline *tsp_pipeline_from_text(const char *yaml);
