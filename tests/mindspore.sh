@@ -232,6 +232,8 @@ numpy <<<'from mindspore_dumps import *; unified("changed/rank_0/Net/0/1", "Abs-
 run tenspect diff unified changed --json
 json "diff pairs two dumps" 1 '[errors[] | [.op, .step, .rank, .index]] == [["Default/second/Abs-op1", 1, 0, [1]]]'
 
+run tenspect diff whole broken --json
+json "a damaged file is no mismatch" 1 '.verdict == "incomplete"'
 run tenspect export npy unified -o exported
 run tenspect ls exported --json
 json "export writes each tensor" 0 '.checked == 18 and ([.tensors[].stats.nan] | add) == 2'

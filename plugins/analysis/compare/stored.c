@@ -104,7 +104,11 @@ judge_values(Stored *stored, const TspTensor *reference, const TspTensor *actual
 {
     const TspHost *host = stored->host;
     Pair pair = {.host = host, .reference = reference, .actual = actual};
-    if ((reference->view.dtype == TSP_OPAQUE) != (actual->view.dtype == TSP_OPAQUE)) {
+    /* A source has reported that one already, and its real type is unknown. */
+    gboolean is_damaged = g_strcmp0(reference->dtype_name, "unreadable") == 0 ||
+                          g_strcmp0(actual->dtype_name, "unreadable") == 0;
+    if (!is_damaged &&
+        (reference->view.dtype == TSP_OPAQUE) != (actual->view.dtype == TSP_OPAQUE)) {
         stored->compared++;
         stored->failed++;
         return verdict_types_differ(&pair) != 0 ? 0 : -1;
