@@ -1,7 +1,7 @@
 EXTRA_PROGRAMS += bench/in-memory
 CLEANFILES += bench/in-memory$(EXEEXT)
 EXTRA_DIST += bench/whole_process.py bench/with_numpy.py
-bench_in_memory_SOURCES = bench/in-memory.c
+bench_in_memory_SOURCES = bench/in-memory.c bench/plain-read.h
 bench_in_memory_LDADD = core/libnumerics.la $(GLIB_LIBS)
 
 # A Python that has NumPy.

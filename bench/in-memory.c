@@ -1,5 +1,6 @@
 /* Times the numerics on tensors in memory, on one thread, as ratios to other work in the same run.
  */
+#include "bench/plain-read.h"
 #include "core/numerics/kernels/kernels.h"
 #include "core/numerics/numerics.h"
 
@@ -107,23 +108,6 @@ fill(char *data, const Row *row)
     }
 }
 
-#if defined(__x86_64__)
-__attribute__((target_clones("avx2", "default")))
-#endif
-static uint64_t
-read_plainly(const uint64_t *words)
-{
-    uint64_t lanes[4] = {0}, others[4] = {0};
-    for (size_t at = 0; at < BYTES / sizeof *words; at += 8) {
-        for (size_t i = 0; i < 4; i++) {
-            lanes[i] ^= words[at + i];
-            others[i] ^= words[at + 4 + i];
-        }
-    }
-    return lanes[0] ^ lanes[1] ^ lanes[2] ^ lanes[3] ^ others[0] ^ others[1] ^ others[2] ^
-           others[3];
-}
-
 /* The seconds that one call takes on the first `count` elements. */
 static double
 time_row(const Row *row, const char *data, int64_t count, int calls)
@@ -144,7 +128,7 @@ time_row(const Row *row, const char *data, int64_t count, int calls)
     double start = now();
     for (int call = 0; call < calls; call++) {
         if (row->work == READ)
-            checksum = read_plainly((const uint64_t *)data);
+            checksum = read_plainly((const uint64_t *)data, BYTES);
         else if (row->work == PIECE)
             error |= values_read(&values, 0, G_N_ELEMENTS(piece), TSP_F64, piece);
         else if (row->work == COMPARISON)
