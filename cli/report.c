@@ -32,8 +32,11 @@ static char *
 recurrence_key(const TspFinding *finding)
 {
     const TspOp *op = finding->op;
-    return g_strdup_printf("%d\n%s\n%s\n%s\n%" PRId64 " %" PRId64, finding->severity, finding->kind,
-                           finding->tensor ?: "", op->name, op->call, op->rank);
+    /* An analysis may have several checks of one kind, which it tells apart by a name. */
+    const char *check = tsp_value_get(&finding->details, "name")->text;
+    return g_strdup_printf("%d\n%s\n%s\n%s\n%s\n%" PRId64 " %" PRId64, finding->severity,
+                           finding->kind, check ?: "", finding->tensor ?: "", op->name, op->call,
+                           op->rank);
 }
 
 static int

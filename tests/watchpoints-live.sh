@@ -42,6 +42,10 @@ says "and is told at the end, with near names" 0 "net/frist" "net/first"
 live '{ops: "net/frist", max_gt: 1}' '' --fail-on error
 ok "nor is it a pass" test "$status" != 0
 
+record -p health -- "$TENSPECT_BUILD/tests/watchpoints-live"
+run tenspect check run -p health
+prints "health goes by its name, and its watchpoints are told apart" 0 "leaping weights: weight" "unchanged weights: weight"
+
 record --keep summary -- "$TENSPECT_BUILD/tests/watchpoints-live"
 run tenspect check run --watch 'max_gt=2.5@net/*' --watch min_lt=1@x --json
 json "--watch asks a run of summaries" 1 '[.watchpoints[].hits] == [6, 1]'
