@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes as C
 import dataclasses
+import json
 import os
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -160,6 +161,10 @@ class Pipeline:
             value = f"{value.start}:{value.stop}"
         if isinstance(value, (str, os.PathLike)):
             status = library().tsp_pipeline_set_text(self.handle, encode(key), encode(value), b"")
+        elif isinstance(value, list) and all(isinstance(v, str) and v.isascii() for v in value):
+            # At once: setting an item copies its list, and there may be thousands of names.
+            text, value = json.dumps(value), None
+            status = library().tsp_pipeline_set(self.handle, encode(key), encode(text), b"")
         else:
             is_list = isinstance(value, Sequence)
             yaml = "{}" if isinstance(value, Mapping) else "[]" if is_list else str(value).lower()
