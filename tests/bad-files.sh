@@ -55,6 +55,12 @@ with zipfile.ZipFile("large.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as
         for row in range(150):
             member.write(np.full(1 << 20, row, "i4").tobytes())
 
+for name, members in ("arrays", ["dump/a.npy"]), ("medley", ["dump/a.npy", "dump/b.pt"]):
+    with zipfile.ZipFile(f"{name}.zip", "w") as archive:
+        archive.writestr("dump/", "")
+        for member in members:
+            archive.write("payload.npy", member)
+
 os.mkdir("many")
 buffer = io.BytesIO()
 np.savez_compressed(buffer, x=np.ones(2))
@@ -80,8 +86,14 @@ json "one flipped bit in a deflated member is found" 1 \
 run tenspect check mixed.npz --json
 json "an ambiguous member names the flag, and the others are checked" 1 \
     '.verdict == "incomplete" and .checked == 2 and (.findings[0].message | contains("fp8") and contains("--dtype"))'
+run tenspect check mixed.npz --set source.ops=mask --json
+json "unless it is not selected" 0 '.checked == 1 and .findings == []'
 run tenspect ls mixed.npz --dtype f8e4m3fn --json
-json "which settles that member alone" 0 '[.tensors[] | [.dtype, .stats.max]] == [["f8e4m3fn", 1], ["u8", 56], ["bf16", 1]]'
+json "the flag settles that member alone" 0 '[.tensors[] | [.dtype, .stats.max]] == [["f8e4m3fn", 1], ["u8", 56], ["bf16", 1]]'
+run tenspect ls arrays.zip --json
+json "a packed folder of .npy files is an .npz" 0 '.tensors[1].name == "dump/a/x"'
+run tenspect check medley.zip
+refused "one with other files is not, since they would go unchecked" "medley.zip"
 
 run capped tenspect ls large.npz --json
 json "a member that inflates past the cap is read in pieces" 0 '.tensors[0].stats | .max == 149 and (.mean | near(74.5))'

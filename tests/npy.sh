@@ -57,6 +57,7 @@ np.save("void1.npy", np.frombuffer(bytes([0x38, 0x80, 0x7F]), "V1"))
 np.save("long.npy", np.arange(10000, dtype="f4").reshape(100, 100))
 with open("appended.npy", "wb") as file:
     np.save(file, np.float32([1]))
+    np.save(file, np.array(["text"]))
     np.save(file, np.float32([np.nan]))
 END
 echo notes >dump/README
@@ -84,7 +85,7 @@ json "a mask that a later tensor has absorbed is a warning" 0 '[.findings[].seve
 run tenspect check masked/scores.npy --json
 json "alone, -Inf is an error" 1 'root.index == [1]'
 run tenspect check appended.npy --json
-json "arrays appended to one file are all read" 1 'root.call == 1'
+json "arrays appended to one file are all read" 1 'root.call == 2'
 
 run tenspect show dump layer.2
 prints "show prints the summary and the values" 0 "f32 [3, 4]" "NaN at [1, 2]" "[1]    1  1  nan  1"

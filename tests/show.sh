@@ -32,6 +32,8 @@ run tenspect show names.npz 'w[0]' --json
 json "a name with brackets in it is not a slice" 0 '.tensors[0].values == [7, 8]'
 run tenspect show names.npz 'w[0][1]' --json
 json "and can be sliced" 0 '.tensors[0].values == [8]'
+run tenspect show names.npz '0]'
+refused "a part of a name leads to the whole" "the nearest are" "w[0]"
 run tenspect show x.npy --slice 0,6
 refused "an index past the end" "6 is outside dimension 1, whose size is 6"
 run tenspect show x.npy --slice 0,0,0,0

@@ -38,7 +38,7 @@ def torch_file(offset=0, shape=(4,), strides=(1,), count=4, kind="Float", key="0
     storage += opcodes(key) + opcodes("cpu") + opcodes(count) + b"tQ"
     arguments = b"".join(opcodes(part) for part in (offset, shape, strides, False, None))
     program = b"\x80\x02ctorch._utils\n_rebuild_tensor_v2\n(" + storage + arguments + b"tR."
-    return archive({"a/data.pkl": program, "a/data/0": bytes(16)})
+    return archive({"a/data.pkl": program, "a/data/0": bytes(16), "a/version": "3"})
 
 
 def safetensors(header, data=bytes(8)):
@@ -70,7 +70,7 @@ write("count.pt", torch_file(count=5), "more than the 16 bytes")
 write("kind.pt", torch_file(kind="Acme"), "torch.AcmeStorage")
 write("key.pt", torch_file(key="../1"), "missing from the archive")
 write("twice.pt", torch_file() * 2, "several archives")
-write("other.pt", archive({"a.txt": "a"}), "no data.pkl")
+write("other.pt", archive({"a/data.pkl": pickle.dumps(np.ones(1))}), "did not write it")
 write("lfs.pt", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "Git LFS")
 write("empty.pt", b"", "the file is empty")
 
@@ -90,8 +90,8 @@ write("laughs.pkl", pickle.dumps(laughs), "over the limit of 1000000 tensors")
 wide = [np.ones(1)] + [None] * 100_000
 write("wide.pkl", pickle.dumps([wide] * 100_000), "unfold to over the limit")
 for name, opcode, message in ("objects", b"]]", "256 MiB"), ("opcodes", b"N0", "50000000 opcodes"):
-    bomb = archive({"a/data.pkl": b"\x80\x02" + opcode * 26_000_000}, zipfile.ZIP_DEFLATED)
-    write(f"{name}.pt", bomb, message)
+    members = {"a/data.pkl": b"\x80\x02" + opcode * 26_000_000, "a/version": "3"}
+    write(f"{name}.pt", archive(members, zipfile.ZIP_DEFLATED), message)
 
 write("header.safetensors", struct.pack("<Q", 2**63) + b"{}", "truncated")
 write("huge.safetensors", struct.pack("<Q", 200_000_000) + b"{", "limit of 100 MB")

@@ -24,7 +24,8 @@ typedef struct {
 typedef struct {
     char *stem;
     const char *brackets;
-    Candidates matches, stem_matches, others;
+    Candidates matches, stem_matches;
+    Candidates similar, others; /* The first have the name as a part of theirs. */
 } Show;
 
 static int
@@ -33,6 +34,7 @@ show_open(const TspHost *host, void *state)
     Show *show = state;
     show->matches.lines = g_string_new(NULL);
     show->stem_matches.lines = g_string_new(NULL);
+    show->similar.lines = g_string_new(NULL);
     show->others.lines = g_string_new(NULL);
     const char *name = host->option(host, "name")->text;
     show->brackets = g_str_has_suffix(name, "]") && host->option(host, "slice")->text == NULL
@@ -52,6 +54,7 @@ show_close(const TspHost *host, void *state)
     g_free(show->stem);
     g_string_free(show->stem_matches.lines, TRUE);
     g_string_free(show->matches.lines, TRUE);
+    g_string_free(show->similar.lines, TRUE);
     g_string_free(show->others.lines, TRUE);
 }
 
@@ -115,13 +118,15 @@ show_event(const TspHost *host, void *state, const TspEvent *event)
         number_allows(host, "slot", tensor->slot) && number_allows(host, "call", op->call) &&
         number_allows(host, "step", op->step) && number_allows(host, "rank", op->rank) &&
         number_allows(host, "graph", op->graph);
-    Candidates *group = &show->others;
+    const char *wanted = show->stem ?: host->option(host, "name")->text;
+    Candidates *rest = strstr(tensor->name, wanted) != NULL ? &show->similar : &show->others;
+    Candidates *group = rest;
     if (is_placed && text_allows(host, "name", tensor->name))
         group = &show->matches;
     else if (is_placed && show->stem != NULL && g_pattern_match_simple(show->stem, tensor->name))
         group = &show->stem_matches;
     add_candidate(group, tensor);
-    if (group == &show->others || group->first != NULL)
+    if (group == rest || group->first != NULL)
         return 0;
     group->first = host->keep(host, tensor, TRUE);
     return group->first != NULL
@@ -195,6 +200,9 @@ show_finish(const TspHost *host, void *state)
     Candidates *matches = by_stem ? &show->stem_matches : &show->matches;
     const char *name = by_stem ? show->stem : host->option(host, "name")->text;
     const char *slice = by_stem ? show->brackets : host->option(host, "slice")->text;
+    if (matches->count == 0 && show->similar.count > 0)
+        return host->fail(host, "no tensor matches '%s'; the nearest are:%s", name,
+                          list_candidates(&show->similar));
     if (matches->count == 0 && show->others.count == 0)
         return host->fail(host, "there are no tensors to show");
     if (matches->count == 0)

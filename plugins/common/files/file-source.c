@@ -134,7 +134,8 @@ begin(const TspHost *host, Contents *contents, const TspRequest *request)
         problems++;
     if (count > 0 && problems == count) {
         g_autofree char *reason = describe_problem(contents_entry(contents, 0));
-        return host->fail(host, "%s", reason);
+        g_autofree char *printable = format_printable(reason);
+        return host->fail(host, "%s", printable);
     }
     if (count == 0 && contents->unfinished != NULL)
         return host->fail(host, "%s", contents->unfinished);
@@ -173,6 +174,18 @@ tensor_name(const TspRequest *request, const Entry *entry)
     return key_join(container ?: "", entry->key);
 }
 
+/* The core would hide the tensor anyway, but not the report of its problem. */
+static gboolean
+is_selected(const TspRequest *request, const char *name)
+{
+    const TspValue *globs = tsp_value_get(request->select, "ops");
+    for (size_t i = 0; i < globs->count; i++) {
+        if (g_pattern_match_simple(globs->items[i].text, name))
+            return TRUE;
+    }
+    return globs->count == 0;
+}
+
 int
 file_source_next(const TspHost *host, FileSource *source, const TspRequest *request,
                  ContentsReader reader)
@@ -191,6 +204,8 @@ file_source_next(const TspHost *host, FileSource *source, const TspRequest *requ
 
     const Entry *entry = contents_entry(contents, source->next++);
     g_autofree char *name = tensor_name(request, entry);
+    if (!is_selected(request, name))
+        return 1;
     TspOp *op = host->op_begin(host, &(TspOp){.name = name, .flags = contents->order});
     if (op == NULL ||
         entry_emit(host, entry, request->path, (TspTensor){.name = name, .op = op}) < 0 ||

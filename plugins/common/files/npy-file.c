@@ -42,6 +42,16 @@ read_objects(Contents *contents, Blob *file, const char *prefix, uint64_t *at, G
     return objects_collect(contents, pickle, pickle->root, NULL, prefix, error);
 }
 
+/* From a type such as "<f4", "<U3" or "<M8[ns]". 0 for a record type, whose size is not worked out.
+ */
+static uint32_t
+element_size(const char *descr)
+{
+    const char *code = descr + strspn(descr, "<>|=");
+    uint64_t count = *code != '\0' ? g_ascii_strtoull(code + 1, NULL, 10) : 0;
+    return count < G_MAXINT32 / 4 ? (uint32_t)count * (*code == 'U' ? 4 : 1) : 0;
+}
+
 static gboolean
 read_array(Contents *contents, Blob *file, const char *prefix, uint64_t *at, GError **error)
 {
@@ -61,7 +71,7 @@ read_array(Contents *contents, Blob *file, const char *prefix, uint64_t *at, GEr
     if (header.fortran_order)
         description_transpose(&description);
 
-    uint32_t size = contents->host->dtype(header.dtype)->size ?: header.raw_size;
+    uint32_t size = element_size(header.descr);
     uint64_t bytes = description_bytes(&description, size), left = blob_size(file) - *at;
     if (bytes == G_MAXUINT64)
         return refuse(error, "the shape is impossibly large");

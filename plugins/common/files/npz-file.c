@@ -22,6 +22,20 @@ read_member(Contents *contents, const Zip *zip, const ZipMember *member, const c
 }
 
 gboolean
+npz_file_recognize(Blob *file)
+{
+    g_autoptr(Zip) zip = zip_read(file, NULL);
+    guint arrays = 0;
+    for (guint i = 0; zip != NULL && i < zip->members->len; i++) {
+        const ZipMember *member = &g_array_index(zip->members, ZipMember, i);
+        if (!zip_is_clutter(member) && !g_str_has_suffix(member->name, ".npy"))
+            return FALSE;
+        arrays += !zip_is_clutter(member);
+    }
+    return arrays > 0;
+}
+
+gboolean
 npz_file_read(Contents *contents, Blob *file, const char *prefix, GError **error)
 {
     g_autoptr(Zip) zip = zip_read(file, error);

@@ -11,7 +11,7 @@ enum {
     LONGEST_BYTES = 64,
     FIRST_CHUNK = 2 << 10,
     LARGEST_CHUNK = 1 << 20,
-    FIRST_READ = 512,
+    FIRST_READ = 128,
     LARGEST_READ = 32 << 10
 };
 

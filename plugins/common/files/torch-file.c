@@ -16,15 +16,34 @@ typedef struct {
     const char *storage_folder;
 } Archive;
 
-/* The length of the folder's name with its slash, or -1 if the archive is not PyTorch's. */
+static gboolean
+has_member(const Zip *zip, const char *folder, size_t length, const char *name)
+{
+    for (guint i = 0; i < zip->members->len; i++) {
+        const char *own = g_array_index(zip->members, ZipMember, i).name;
+        if (strncmp(own, folder, length) == 0 && g_str_equal(own + length, name))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/*
+ * The length of the folder's name with its slash, or -1 if the archive is not PyTorch's. Anyone may
+ * pack a data.pkl, so it also takes the version, unless that was cut off.
+ */
 static gssize
 find_folder(const Zip *zip, const char **name)
 {
     for (guint i = 0; i < zip->members->len; i++) {
         *name = g_array_index(zip->members, ZipMember, i).name;
         const char *slash = strchr(*name, '/'), *base = slash != NULL ? slash + 1 : *name;
-        if (g_str_equal(base, PICKLE_NAME))
-            return base - *name;
+        if (!g_str_equal(base, PICKLE_NAME))
+            continue;
+        gssize length = base - *name;
+        return zip->is_unfinished || has_member(zip, *name, length, "version") ||
+                       has_member(zip, *name, length, ".data/version")
+                   ? length
+                   : -1;
     }
     return -1;
 }
@@ -74,8 +93,8 @@ read_archive(Contents *contents, const Zip *zip, const char *prefix, GError **er
     const char *folder = NULL;
     gssize length = find_folder(zip, &folder);
     if (length < 0)
-        return refuse(error,
-                      "the archive has no " PICKLE_NAME ", so torch.save() did not write it");
+        return refuse(error, "the archive has no " PICKLE_NAME
+                             " with a version, so torch.save() did not write it");
 
     g_autoptr(GHashTable) members = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) opened =

@@ -76,6 +76,17 @@ emit_entries(const TspHost *host, const Record *record, Contents *contents, cons
     return 0;
 }
 
+static gboolean
+collect(Contents *contents, Pickle *pickle, GError **error)
+{
+    contents_allow_for(contents, pickle->blob);
+    if (!record_has_envelope(pickle))
+        return objects_collect(contents, pickle, pickle->root, NULL, "", error);
+    return objects_collect(contents, pickle, py_get(pickle->root, "data"), NULL, "", error) &&
+           objects_collect(contents, pickle, py_get(pickle->root, "metadata"), NULL, "metadata",
+                           error);
+}
+
 static int
 emit_tensors(const TspHost *host, const Record *record, const TspOp *op)
 {
@@ -84,13 +95,7 @@ emit_tensors(const TspHost *host, const Record *record, const TspOp *op)
     g_autoptr(GError) error = NULL;
     g_autoptr(Contents) contents = contents_new(host);
     g_autoptr(Pickle) pickle = record_read(record, &error);
-    if (pickle != NULL) {
-        contents_allow_for(contents, pickle->blob);
-        PyObject *payload =
-            record_has_envelope(pickle) ? py_get(pickle->root, "data") : pickle->root;
-        objects_collect(contents, pickle, payload, NULL, "", &error);
-    }
-    if (error != NULL) {
+    if (pickle == NULL || !collect(contents, pickle, &error)) {
         g_array_set_size(contents->entries, 0);
         contents_add_problem(contents, "", error->message, NULL);
     }

@@ -6,13 +6,17 @@
 static TspProbe
 npz_probe(const TspRequest *request)
 {
-    /* Other archives may start with a .npy too, so the content alone leaves a doubt. */
     g_autofree char *first = zip_first_name(request->head, request->head_size);
-    gboolean holds_npy = first != NULL && g_str_has_suffix(first, ".npy");
     gboolean is_named_so = request_has_extension(request, ".npz");
-    return holds_npy && is_named_so   ? TSP_PROBE_YES
-           : holds_npy || is_named_so ? TSP_PROBE_MAYBE
-                                      : TSP_PROBE_NO;
+    if (first != NULL && is_named_so && g_str_has_suffix(first, ".npy"))
+        return TSP_PROBE_YES;
+    /* Listing costs time, and is spared where the first member already rules it out. */
+    gboolean may_be =
+        first != NULL && (g_str_has_suffix(first, ".npy") || g_str_has_suffix(first, "/"));
+    g_autoptr(Blob) file = may_be ? blob_open(request->path, NULL) : NULL;
+    if (file != NULL && npz_file_recognize(file))
+        return TSP_PROBE_YES;
+    return is_named_so ? TSP_PROBE_MAYBE : TSP_PROBE_NO;
 }
 
 static int

@@ -7,14 +7,16 @@ static TspProbe
 torch_probe(const TspRequest *request)
 {
     g_autofree char *first = zip_first_name(request->head, request->head_size);
-    if (first != NULL && g_str_has_suffix(first, "/data.pkl"))
+    gboolean starts_alike = first != NULL && g_str_has_suffix(first, "/data.pkl");
+    gboolean is_named_so = request_has_extension(request, ".pt|.pth");
+    if (starts_alike && (is_named_so || request_has_extension(request, ".bin")))
         return TSP_PROBE_YES;
     /* Older versions, TorchScript and repacking tools start an archive with other members. */
     g_autoptr(Blob) file = first != NULL ? blob_open(request->path, NULL)
                                          : blob_of_memory(request->head, request->head_size);
     if (file != NULL && torch_file_recognize(file))
         return TSP_PROBE_YES;
-    return request_has_extension(request, ".pt|.pth") ? TSP_PROBE_MAYBE : TSP_PROBE_NO;
+    return starts_alike || is_named_so ? TSP_PROBE_MAYBE : TSP_PROBE_NO;
 }
 
 static int
