@@ -16,10 +16,10 @@ prints "the readers compile with clang" 0
 
 mkdir -p samples corpus/{npy,pickle,safetensors,slice,zip}
 (cd samples && "$python" -W ignore "$TENSPECT_SOURCE/tests/files/samples.py")
-cp samples/*.npy corpus/npy
-cp samples/{*.pkl,legacy.pth} corpus/pickle
+cp samples/{.,seeds}/*.npy corpus/npy
+cp samples/{small*.pkl,seeds/*.pkl,seeds/*.pth} corpus/pickle
 cp samples/{.,whole}/*.safetensors corpus/safetensors
-cp samples/{*.npz,*.pt,*.zip} corpus/zip
+cp samples/{{.,seeds}/*.npz,seeds/*.pt,big-endian.pt,objects.pt} corpus/zip
 for name in stored.npz piped.npz objects.pt; do head -c 1500 samples/$name >corpus/zip/cut-$name; done
 printf '%s' '[-1, ..., 2:-7:3]' >corpus/slice/a
 printf '%s' '::-1,0' >corpus/slice/b
@@ -31,7 +31,7 @@ for target in ${FUZZ_TARGETS:-npy pickle safetensors slice zip}; do
         ./*.o "${libraries[@]}"
     # GLib's own allocator would hide leaks and overruns.
     ((status != 0)) || G_SLICE=always-malloc G_DEBUG=fatal-warnings run "./$target" "${length[@]}" \
-        -max_len=16384 -timeout=120 -artifact_prefix="$TENSPECT_BUILD/fuzz-$target-" "corpus/$target"
+        -max_len=8192 -timeout=120 -artifact_prefix="$TENSPECT_BUILD/fuzz-$target-" "corpus/$target"
     tail -n 40 "$err" >"$out"
     prints "$target survives; a failing input is kept in the build folder" 0 "Done "
     grep -E 'DONE|Done ' "$err" | sed 's/^/# /'

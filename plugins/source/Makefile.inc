@@ -106,6 +106,7 @@ FILE_TESTS = \
 	tests/files.sh \
 	tests/fuzz.sh \
 	tests/ninodes.sh \
+	tests/published.sh \
 	tests/raw.sh \
 	tests/sample-files.sh
 

@@ -243,6 +243,22 @@ def write_safetensors():
     safetensors.torch.save_file(layers, expect("whole/model.safetensors", layers))
 
 
-for write in write_torch, write_pickles, write_numpy, write_safetensors:
+def write_seeds():
+    """A fuzzer gets further from many small files than from a few large ones."""
+    Path("seeds").mkdir()
+    lone = torch.ones(2)
+    objects = torch_views() | numpy_layouts() | {"module": torch.nn.ReLU(), "batch": Batch(lone, 1)}
+    objects |= {"sparse": lone.to_sparse(), "meta": lone.to("meta"), "set": {1, frozenset([2.5])}}
+    objects |= {"ragged": np.array([np.ones(1), {(1, None): lone}], object)}
+    for number, (name, value) in enumerate(objects.items()):
+        Path(f"seeds/{name}.pkl").write_bytes(pickle.dumps(value, 2 + number % 4))
+        torch.save(value, f"seeds/{name}.pth", _use_new_zipfile_serialization=False)
+        torch.save(value, f"seeds/{name}.pt")
+    for name, array in numpy_layouts().items():
+        np.save(f"seeds/{name}.npy", array)
+        np.savez_compressed(f"seeds/{name}.npz", array)
+
+
+for write in write_torch, write_pickles, write_numpy, write_safetensors, write_seeds:
     write()
 Path("expected.json").write_text(json.dumps(expected))

@@ -13,5 +13,5 @@ typedef gboolean (*JsonMemberFn)(void *context, const char *key, json_object *va
                                  GError **error);
 
 /* `what` goes into errors: "the header". */
-gboolean json_members(Blob *text, const char *what, JsonMemberFn callback, void *context,
+gboolean json_members(Blob *blob, const char *what, JsonMemberFn callback, void *context,
                       GError **error);
