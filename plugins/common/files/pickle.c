@@ -521,7 +521,7 @@ pickle_read(Blob *blob, uint64_t offset, GError **error)
     *pickle = (Pickle){.blob = blob_ref(blob),
                        .persistent = g_ptr_array_new(),
                        .chunks = g_ptr_array_new_with_free_func(g_free)};
-    g_autofree unsigned char *buffer = g_malloc(LARGEST_READ);
+    g_autofree unsigned char *buffer = g_malloc0(LARGEST_READ);
     Machine machine = {.pickle = pickle, .at = MIN(offset, blob_size(blob)), .buffer = buffer};
 
     for (uint64_t steps = 0; machine.error == NULL && pickle->root == NULL; steps++) {
