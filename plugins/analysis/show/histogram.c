@@ -47,6 +47,24 @@ place_edges(Histogram *histogram, double min, double max, gboolean is_whole)
     histogram->edges[histogram->bins] = max + is_whole;
 }
 
+/* The order does not matter here, and that of the storage is far the quickest to read. */
+static int
+count_all(const TspHost *host, const TspTensor *tensor, Histogram *histogram)
+{
+    const int64_t *strides = tensor->view.strides;
+    int32_t order[TSP_MAX_DIMS];
+    for (int32_t dim = 0; dim < tensor->view.ndim; dim++) {
+        int32_t at = dim;
+        for (; strides != NULL && at > 0 && strides[order[at - 1]] < strides[dim]; at--)
+            order[at] = order[at - 1];
+        order[at] = dim;
+    }
+    const TspTensor *stored = host->permute(host, tensor, order);
+    int status = stored != NULL ? host->scan(host, stored, TSP_F64, count_piece, histogram) : -1;
+    host->release(stored);
+    return status;
+}
+
 /* Enough to tell neighbouring edges apart. */
 static int
 digits_for(double min, double max)
@@ -64,7 +82,7 @@ histogram_print(const TspHost *host, const TspTensor *tensor, const TspSummary *
                         fmax(fabs(summary->min), fabs(summary->max)) < 0x1p50;
     Histogram histogram = {0};
     place_edges(&histogram, summary->min, summary->max, is_whole);
-    if (host->scan(host, tensor, TSP_F64, count_piece, &histogram) < 0)
+    if (count_all(host, tensor, &histogram) < 0)
         return;
 
     uint64_t most = 1;

@@ -7,7 +7,8 @@
 enum {
     PIECE = 32 << 10,
     WORTH_RESUMING = 256 << 10,
-    CHECKPOINT_EVERY = 32 << 20
+    CLOSEST_CHECKPOINTS = 1 << 20,
+    MOST_CHECKPOINTS = 128
 };
 
 typedef struct {
@@ -21,7 +22,10 @@ typedef struct {
     uint64_t size;
     uint32_t crc;
     Stream *current;
-    GPtrArray *checkpoints; /* Item i has produced (i + 1) * CHECKPOINT_EVERY bytes. */
+    /* Item i has produced (i + 1) * `spacing` bytes. None is made while reads only go forwards. */
+    GPtrArray *checkpoints;
+    uint64_t spacing;
+    gboolean jumps;
 } Inflater;
 
 static void
@@ -76,14 +80,15 @@ advance(Inflater *inflater, uint64_t end, unsigned char *out)
     while (stream->produced < end) {
         unsigned char dropped[PIECE];
         size_t length =
-            MIN(end - stream->produced, CHECKPOINT_EVERY - stream->produced % CHECKPOINT_EVERY);
-        length = out != NULL ? length : MIN(length, sizeof dropped);
+            MIN(end - stream->produced, inflater->spacing - stream->produced % inflater->spacing);
+        length = MIN(length, out != NULL ? G_MAXINT32 : sizeof dropped);
         int code = produce(inflater, stream, out ?: dropped, length);
         if (code != 0)
             return code;
         out = out != NULL ? out + length : NULL;
 
-        if (stream->produced == (inflater->checkpoints->len + 1) * (uint64_t)CHECKPOINT_EVERY) {
+        if (inflater->jumps &&
+            stream->produced == (inflater->checkpoints->len + 1) * inflater->spacing) {
             Stream *checkpoint = stream_new(stream);
             if (checkpoint == NULL)
                 return ENOMEM;
@@ -97,10 +102,11 @@ static int
 read_inflated(void *context, uint64_t offset, size_t length, void *buffer)
 {
     Inflater *inflater = context;
-    uint64_t passed = MIN(offset / CHECKPOINT_EVERY, inflater->checkpoints->len);
+    uint64_t passed = MIN(offset / inflater->spacing, inflater->checkpoints->len);
     const Stream *current = inflater->current;
     if (current == NULL || current->produced > offset ||
-        current->produced < passed * CHECKPOINT_EVERY) {
+        current->produced < passed * inflater->spacing) {
+        inflater->jumps |= offset >= inflater->spacing;
         g_clear_pointer(&inflater->current, stream_free);
         inflater->current =
             stream_new(passed > 0 ? inflater->checkpoints->pdata[passed - 1] : NULL);
@@ -127,7 +133,11 @@ Blob *
 blob_inflate(Blob *compressed, uint64_t size, uint32_t crc)
 {
     Inflater *inflater = g_new(Inflater, 1);
-    *inflater = (Inflater){blob_ref(compressed), size, crc, NULL,
-                           g_ptr_array_new_with_free_func((GDestroyNotify)stream_free)};
+    *inflater = (Inflater){blob_ref(compressed),
+                           size,
+                           crc,
+                           NULL,
+                           g_ptr_array_new_with_free_func((GDestroyNotify)stream_free),
+                           MAX(CLOSEST_CHECKPOINTS, size / MOST_CHECKPOINTS)};
     return blob_new(size, read_inflated, free_inflater, inflater);
 }
