@@ -45,6 +45,9 @@ order("scoped/rank_0", ["Default/a.b/Conv2D-op0", "Default/c/Conv2D-op0", long, 
 for time, node, place in [(8, "B-op1", "input.0"), (9, "B-op1", "output.0"), (10, "A-op2", "output.0"),
                           (11, "B-op1", "input.0"), (12, "B-op1", "output.0"), (100, "C-op3", "output.0")]:
     unified("loop/rank_0/Net/0/0", node, [time], place, time)
+for time, node in enumerate(["D/x/A-op0", "D/y/B-op0", "D/z/C-op0", "w"]):
+    scoped("renumbered/rank_0/Net/0/0", node, [1], time=time)
+order("renumbered/rank_0", ["D/x/A-op0", "D/y/B-op2", "D/z/C-op0"])
 order("loop/rank_0", ["D/B-op1", "D/A-op2", "D/C-op3"])
 
 at = "async/rank_0/Net/0/3"
@@ -161,6 +164,9 @@ json "today's names get their scopes back, also through mapping.csv" 0 '
     [.tensors[] | [.op[-24:], .stats.max]] == [["Default/a.b/Conv2D-op0", 1], ["Default/c/Conv2D-op0", 2],
      ["ck-Cell/block-Cell/Add-op0"[-24:], 5], ["Gradients/Default/c/Mul-op0"[-24:], 3], ["Cast-op7", 1.5], ["fc2_bias", 4]]
     and tensor("Cast-op7").dtype == "bf16"'
+run tenspect ls renumbered --json
+json "an op that the execution order has under another number keeps its scope and its place" 0 \
+    '[.tensors[].op] == ["D/x/A-op0", "D/y/B-op0", "D/z/C-op0", "w"]'
 run tenspect ls loop --json
 json "an op in a loop has calls, and timestamps are numbers" 0 '
     [.tensors[] | [.op, .call, .stats.max]] ==

@@ -222,33 +222,34 @@ compare_calls(const void *a, const void *b)
 
 /*
  * The execution order decides, but it names an op in a loop only once, so loops go by the clock.
- * What it leaves out, such as the parameters, comes after its ops unless it was dumped before them.
+ * So do the parameters, and the ops that it has under other numbers: each follows those of its ops
+ * that were dumped earlier.
  */
 static void
 sort_calls(GArray *calls)
 {
-    gboolean loops = FALSE, all_timed = TRUE, clock_moves = FALSE;
-    int64_t first_placed = G_MAXINT64;
-    Call *all = (Call *)(void *)calls->data;
-    for (Call *call = all; call < all + calls->len; call++) {
-        loops |= call->entries->call > 0;
-        all_timed &= call->timestamp >= 0;
-        clock_moves |= call->timestamp != all->timestamp || calls->len == 1;
-        if (call->entries->position >= 0)
-            first_placed = MIN(first_placed, call->timestamp);
-    }
-    gboolean by_clock = first_placed == G_MAXINT64 || (loops && all_timed && clock_moves);
-    for (Call *call = all; call < all + calls->len; call++) {
+    gboolean loops = FALSE, all_timed = TRUE, clock_moves = calls->len == 1;
+    Call *all = (Call *)(void *)calls->data, *end = all + calls->len;
+    for (Call *call = all; call < end; call++) {
         const Entry *entry = call->entries;
-        gboolean is_early = call->timestamp >= 0 && call->timestamp < first_placed;
+        loops |= entry->call > 0;
+        all_timed &= call->timestamp >= 0;
+        clock_moves |= call->timestamp != all->timestamp;
+        const int64_t keys[] = {0, call->timestamp, entry->position < 0, entry->line, entry->call};
+        memcpy(call->keys, keys, sizeof call->keys);
+    }
+    g_array_sort(calls, compare_calls);
+
+    gboolean by_clock = loops && all_timed && clock_moves;
+    int64_t reached = -1;
+    for (Call *call = all; call < end; call++) {
+        int64_t position = call->entries->position;
+        reached = MAX(reached, position);
         call->keys[0] = by_clock               ? 0
-                        : entry->position >= 0 ? entry->position
-                        : is_early             ? -1
+                        : position >= 0        ? position
+                        : call->timestamp >= 0 ? reached
                                                : G_MAXINT64;
-        call->keys[1] = call->timestamp;
-        call->keys[2] = entry->line;
-        call->keys[3] = entry->call;
-        call->ordered = entry->position >= 0 || entry->form == FORM_ROW ||
+        call->ordered = position >= 0 || call->entries->form == FORM_ROW ||
                         (call->timestamp >= 0 && clock_moves);
     }
     g_array_sort(calls, compare_calls);

@@ -8,7 +8,7 @@ typedef struct {
     const Entry *entries; /* Inputs first, and by slot. */
     guint count;
     int64_t timestamp; /* The earliest, or -1. */
-    int64_t keys[4];   /* To sort by. */
+    int64_t keys[5];   /* To sort by. */
     gboolean ordered;
 } Call;
 

@@ -21,7 +21,8 @@ static const Node ambiguous;
 
 typedef struct {
     GPtrArray *nodes;
-    GHashTable *by_whole, *by_leaf; /* Both flattened. */
+    GHashTable *by_whole,
+        *by_leaf; /* Both flattened. The first also has each without its number. */
 } Order;
 
 struct Orders {
@@ -78,6 +79,15 @@ open_file(const Orders *orders, const Folder *folder, const char *name)
     return csv;
 }
 
+/* The length of a name without the number after "-op". */
+static size_t
+unnumbered_length(const char *name)
+{
+    const char *mark = g_strrstr(name, "-op");
+    return mark != NULL && number_after("-op", mark) >= 0 ? (size_t)(mark - name) + strlen("-op")
+                                                          : strlen(name);
+}
+
 static void
 add_nodes(Orders *orders, const Folder *folder, const char *file, Order *order)
 {
@@ -91,6 +101,10 @@ add_nodes(Orders *orders, const Folder *folder, const char *file, Order *order)
         *node = (Node){g_string_chunk_insert(orders->strings, name), order->nodes->len};
         g_ptr_array_add(order->nodes, node);
         g_hash_table_insert(order->by_whole, whole, node);
+        g_hash_table_insert(
+            order->by_whole,
+            g_string_chunk_insert_len(orders->strings, whole, (gssize)unnumbered_length(whole)),
+            node);
         char *leaf = whole + (node_leaf(name) - name);
         g_hash_table_insert(order->by_leaf, leaf,
                             g_hash_table_contains(order->by_leaf, leaf) ? (Node *)&ambiguous
@@ -122,8 +136,8 @@ list_order_files(const Folder *folder, int64_t graph)
     return files;
 }
 
-static const Node *
-find_node(Orders *orders, const Folder *folder, int64_t graph, const char *flat)
+static const Order *
+find_order(Orders *orders, const Folder *folder, int64_t graph)
 {
     g_string_printf(orders->key, "%" PRId64 " %s", graph, folder->rank_path);
     Order *order = g_hash_table_lookup(orders->orders, orders->key->str);
@@ -137,6 +151,12 @@ find_node(Orders *orders, const Folder *folder, int64_t graph, const char *flat)
         for (guint i = 0; i < files->len; i++)
             add_nodes(orders, folder, files->pdata[i], order);
     }
+    return order;
+}
+
+static const Node *
+find_node(const Order *order, const char *flat)
+{
     return g_hash_table_lookup(order->by_whole, flat) ?: g_hash_table_lookup(order->by_leaf, flat);
 }
 
@@ -150,11 +170,22 @@ orders_place(Orders *orders, const Folder *folder, Entry *entry)
     g_autofree char *flat = node_flatten(g_strdup(entry->node));
     /* The folders of 2021 name no graph, and a root graph's may hold the ops of others. */
     int64_t graph = folder->net != NULL ? folder->graph : ANY_GRAPH;
-    const Node *own = find_node(orders, folder, graph, flat);
-    const Node *node = own != NULL ? own : find_node(orders, folder, ANY_GRAPH, flat);
+    const Node *own = find_node(find_order(orders, folder, graph), flat);
+    const Node *node = own != NULL ? own : find_node(find_order(orders, folder, ANY_GRAPH), flat);
     if (node != NULL && node != &ambiguous) {
         entry->name = node->name;
         entry->position = node == own ? node->position : -1;
+        return;
+    }
+
+    /* MindSpore may number an op anew after it has dumped it. The scope stays the same. */
+    size_t length = unnumbered_length(flat);
+    flat[length] = '\0';
+    node = g_hash_table_lookup(find_order(orders, folder, graph)->by_whole, flat);
+    if (node != NULL) {
+        g_autofree char *name =
+            g_strdup_printf("%.*s%s", (int)length, node->name, entry->node + length);
+        entry->name = g_string_chunk_insert_const(orders->strings, name);
     }
 }
 
