@@ -1,3 +1,7 @@
+/*
+ * All fibers run on one stack, and what a paused one has there is copied aside. That is a few
+ * hundred bytes, and costs less than the misses in the TLB that a thousand stacks would.
+ */
 #include "plugins/backend/cpu/fiber.h"
 
 #include <glib.h>
@@ -5,13 +9,11 @@
 #include <ucontext.h>
 
 enum {
-    STACK_BYTES = 1 << 20,
-    GUARD_BYTES = 68 << 10, /* An odd number of pages spreads the stacks over the TLB's sets. */
-    /* Tops that all lay at one offset in a page would fight over a few sets of the cache. */
-    STAGGER_BYTES = 576,
-    STAGGER_STEPS = 128,
-    PREFETCHED_LINES = 5
+    STACK_BYTES = 8 << 20,
+    GUARD_BYTES = 1 << 20
 };
+
+static char *stack_end;
 
 static void fiber_main(void);
 
@@ -19,7 +21,6 @@ static void fiber_main(void);
 
 /* swapcontext() makes a system call, which would be most of a barrier's cost. */
 typedef void *Context;
-#define context_top(context) ((const char *)*(context))
 
 void fiber_switch(Context *from, Context *to);
 __asm__(".pushsection .text\n"
@@ -38,25 +39,52 @@ __asm__(".pushsection .text\n"
 
 /* As if fiber_switch() had been called from the very start of fiber_main(). */
 static void
-context_start(Context *context, char *stack, size_t size)
+context_start(Context *context)
 {
-    void **top = (void **)(void *)(stack + size);
-    top[-2] = (void *)fiber_main;
-    *context = top - 8;
+    void **end = (void **)(void *)stack_end;
+    end[-2] = (void *)fiber_main;
+    *context = end - 8;
+}
+
+#define context_pause fiber_switch
+
+static char *
+context_depth(const Context *context)
+{
+    return *context;
 }
 
 #else
 
 typedef ucontext_t Context;
-#define context_top(context) ((const char *)(context))
 #define fiber_switch swapcontext
 
+/* More than the frame of context_pause(). */
+enum {
+    FRAME_BYTES = 512
+};
+
+static char *depth;
+
 static void
-context_start(Context *context, char *stack, size_t size)
+context_start(Context *context)
 {
     getcontext(context);
-    context->uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+    context->uc_stack = (stack_t){.ss_sp = stack_end - STACK_BYTES, .ss_size = STACK_BYTES};
     makecontext(context, fiber_main, 0);
+}
+
+__attribute__((noinline)) static void
+context_pause(Context *from, Context *to)
+{
+    depth = (char *)__builtin_frame_address(0) - FRAME_BYTES;
+    swapcontext(from, to);
+}
+
+static char *
+context_depth(G_GNUC_UNUSED const Context *context)
+{
+    return depth;
 }
 
 #endif
@@ -64,7 +92,8 @@ context_start(Context *context, char *stack, size_t size)
 struct Fiber {
     Context context;
     void (*body)(void);
-    char *mapping;
+    char *saved;
+    size_t size, capacity; /* The size is 0 before the first start. */
 };
 
 static Context outside;
@@ -80,44 +109,44 @@ fiber_main(void)
 }
 
 Fiber *
-fiber_new(void (*body)(void), unsigned number)
+fiber_new(void (*body)(void))
 {
-    char *mapping = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (mapping == MAP_FAILED)
-        return NULL;
-    mprotect(mapping, GUARD_BYTES, PROT_NONE);
-    Fiber *fiber = g_new0(Fiber, 1);
-    fiber->body = body;
-    fiber->mapping = mapping;
-    context_start(&fiber->context, mapping + GUARD_BYTES,
-                  STACK_BYTES - number % STAGGER_STEPS * STAGGER_BYTES);
-    return fiber;
+    if (stack_end == NULL) {
+        char *mapping = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+        if (mapping == MAP_FAILED)
+            return NULL;
+        mprotect(mapping, GUARD_BYTES, PROT_NONE);
+        stack_end = mapping + GUARD_BYTES + STACK_BYTES;
+    }
+    return g_memdup2(&(Fiber){.body = body}, sizeof(Fiber));
 }
 
 void
 fiber_free(Fiber *fiber)
 {
-    munmap(fiber->mapping, GUARD_BYTES + STACK_BYTES);
+    g_free(fiber->saved);
     g_free(fiber);
 }
 
 void
 fiber_resume(Fiber *fiber)
 {
+    if (fiber->size == 0)
+        context_start(&fiber->context);
+    else
+        memcpy(stack_end - fiber->size, fiber->saved, fiber->size);
     running = fiber;
     fiber_switch(&outside, &fiber->context);
-}
 
-void
-fiber_prefetch(const Fiber *fiber)
-{
-    for (int line = 0; line < PREFETCHED_LINES; line++)
-        __builtin_prefetch(context_top(&fiber->context) + 64 * line);
+    fiber->size = stack_end - context_depth(&fiber->context);
+    if (fiber->size > fiber->capacity)
+        fiber->saved = g_realloc(fiber->saved, fiber->capacity = fiber->size);
+    memcpy(fiber->saved, stack_end - fiber->size, fiber->size);
 }
 
 void
 fiber_pause(void)
 {
-    fiber_switch(&running->context, &outside);
+    context_pause(&running->context, &outside);
 }

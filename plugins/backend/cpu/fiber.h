@@ -1,16 +1,13 @@
-/* A function on a stack of its own, which can pause and go on. */
+/* A function that can pause and go on. No fiber may point into another's stack. */
 #pragma once
 
 typedef struct Fiber Fiber;
 
-/* NULL where there is no memory. `body` runs once for each start, from the first resume on. */
-Fiber *fiber_new(void (*body)(void), unsigned number);
+/* NULL where there is no memory. */
+Fiber *fiber_new(void (*body)(void));
 void fiber_free(Fiber *fiber);
 
-/* Returns when the fiber pauses or its body returns. In the latter case, the next resume starts it.
- */
+/* Returns when the fiber pauses or its body returns. After the latter, it starts the body anew. */
 void fiber_resume(Fiber *fiber);
-/* A hint that it will soon be resumed. */
-void fiber_prefetch(const Fiber *fiber);
 /* From within a fiber. */
 void fiber_pause(void);

@@ -8,10 +8,6 @@ G_STATIC_ASSERT((int)GEOMETRY_MOST_THREADS == (int)SIMT_MOST_THREADS);
 
 typedef unsigned long long Lanes;
 
-enum {
-    PREFETCH_DISTANCE = 6
-};
-
 #define FOR_EACH_LANE(lane, lanes)                                                                 \
     for (Lanes rest_ = (lanes), lane; rest_ != 0 && (lane = __builtin_ctzll(rest_), TRUE);         \
          rest_ &= rest_ - 1)
@@ -62,7 +58,7 @@ start_threads(void)
     unsigned used = 0;
     for (block.first = 0; block.first < block.thread_count;
          block.first = block.latest->thread + 1) {
-        if (block.pool[used] == NULL && (block.pool[used] = fiber_new(run_threads, used)) == NULL)
+        if (block.pool[used] == NULL && (block.pool[used] = fiber_new(run_threads)) == NULL)
             watch_fail((Mishap){"crash"}, "found no memory for its threads' stacks");
         fiber_resume(block.pool[used]);
         if (block.latest == NULL)
@@ -73,12 +69,9 @@ start_threads(void)
     return used > 0;
 }
 
-static inline void
+static void
 resume(unsigned thread)
 {
-    unsigned soon = thread + PREFETCH_DISTANCE;
-    if (soon < block.thread_count && block.waits[soon] != NULL)
-        fiber_prefetch(block.fibers[soon]);
     fiber_resume(block.fibers[thread]);
     block.waits[thread] = block.latest;
 }
@@ -173,13 +166,14 @@ static Lanes
 choose_lanes(unsigned first, unsigned count)
 {
     const SimtWait *const *warp = block.waits + first;
-    Lanes by_kind[SIMT_WARP_MASKED + 1] = {0};
+    Lanes live = 0, masked = 0, unmasked = 0, missing = 0;
     for (unsigned lane = 0; lane < count; lane++) {
-        if (warp[lane] != NULL)
-            by_kind[warp[lane]->kind] |= (Lanes)1 << lane;
+        if (warp[lane] == NULL)
+            continue;
+        live |= (Lanes)1 << lane;
+        masked |= (Lanes)(warp[lane]->kind == SIMT_WARP_MASKED) << lane;
+        unmasked |= (Lanes)(warp[lane]->kind == SIMT_WARP) << lane;
     }
-    Lanes masked = by_kind[SIMT_WARP_MASKED], missing = 0;
-    Lanes live = by_kind[SIMT_BARRIER] | by_kind[SIMT_WARP] | masked;
     const SimtWait *stuck = NULL;
     FOR_EACH_LANE(lane, masked)
     {
@@ -188,8 +182,8 @@ choose_lanes(unsigned first, unsigned count)
         if (missing == 0)
             return stuck->mask & live;
     }
-    if (by_kind[SIMT_WARP] != 0)
-        return choose_unmasked(warp, by_kind[SIMT_WARP]);
+    if (unmasked != 0)
+        return choose_unmasked(warp, unmasked);
     if (stuck != NULL)
         watch_fail(barrier_at(stuck, describe_thread(first + __builtin_ctzll(missing))),
                    "has a %s that not all lanes of its mask 0x%llx reach", stuck->site.function,
