@@ -108,7 +108,12 @@ def measure(tenspect: str) -> None:
     warm = [run(tenspect, "loops.hip", "softmax", 128 * 1024, 1024) for _ in range(ROUNDS)]
     kernel, whole = (min(times) for times in zip(*warm))
     show("128x1024 softmax, 24 barriers a thread", f"{kernel:.3f} s", "< 1 s", kernel < 1)
-    show("the whole command, with its checks", f"{whole:.3f} s (cold {cold:.2f} s)", "< 1 s", whole < 1)
+    show(
+        "the whole command, with its checks",
+        f"{whole:.3f} s (cold {cold:.2f} s)",
+        "< 1 s",
+        whole < 1,
+    )
     later = len(Path("counting-c++.calls").read_text()) - len(calls)
     show("compiler calls in later runs", str(later), "0", later == 0)
 
@@ -122,7 +127,9 @@ def main() -> None:
         for name, text in SOURCES.items():
             Path(name).write_text(text)
         Path("counting-c++").chmod(0o755)
-        subprocess.check_call(["cc", "-shared", "-fPIC", f"-I{include}", "-o", "analysis-times.so", "times.c"])
+        subprocess.check_call(
+            ["cc", "-shared", "-fPIC", f"-I{include}", "-o", "analysis-times.so", "times.c"]
+        )
         measure(tenspect)
 
 

@@ -19,6 +19,7 @@ CPU_HEADERS_TO_EMBED = \
 	plugins/backend/shared/signature.hpp
 GPU_HEADERS_TO_EMBED = \
 	plugins/backend/gpu/device/hip-on-cuda.hpp \
+	plugins/backend/gpu/device/integers.hpp \
 	plugins/backend/gpu/device/standard.hpp \
 	plugins/backend/shared/signature.hpp
 

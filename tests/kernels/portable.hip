@@ -1,9 +1,11 @@
 // What kernels commonly use. It must compile with hiprtc, with NVRTC and for the host.
 #include <hip/hip_runtime.h>
 
+#include <assert.h>
 #include <float.h>
 #include <hip/hip_fp16.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 
 namespace outer {
@@ -19,6 +21,7 @@ template <class T, int N> __global__ void __launch_bounds__(128) scale(const T *
 extern "C" __global__ void features(const __half *x, float *y, int64_t count, uint8_t flag)
 {
     extern __shared__ float spare[];
+    assert(count > 0);
     float value = threadIdx.x < count ? __half2float(x[threadIdx.x]) : -FLT_MAX;
     for (int distance = warpSize / 2; distance > 0; distance /= 2)
         value = fmaxf(value, __shfl_xor(value, distance));

@@ -51,6 +51,11 @@ test_compiler() {
     run tenspect run "$TENSPECT_SOURCE/etc/examples/transformer/block.yaml" --compile-only \
         --arch "$arch" --set "program.backend=$backend"
     prints "the transformer example compiles" 0 "COMPILED"
+    run tenspect run "$TENSPECT_SOURCE/etc/examples/attention/attention.yaml" --case 1 --compile-only \
+        --arch "$arch" --set "program.backend=$backend"
+    prints "so does the attention example" 0 "COMPILED"
+    compile "$TENSPECT_SOURCE/etc/self-test/hip.hip" warps '{out: y}' --set program.tensors.y.dtype=i32
+    json "and the conformance suite" 0 '.compiled_only'
 }
 
 # check_declarations FLAGS...

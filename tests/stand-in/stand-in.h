@@ -18,9 +18,11 @@
 #endif
 
 /* Exports our function `do_NAME` under the vendor's name. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration */
 #define STAND_IN_EXPORT(name, hip, cuda, parameters)                                               \
     TSP_EXPORT int STAND_IN_NAME(hip, cuda)                                                        \
     parameters __attribute__((alias("do_" #name)));
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define STAND_IN_KERNEL "stand_in_kernel"
 

@@ -9,7 +9,7 @@ G_STATIC_ASSERT((int)GEOMETRY_MOST_THREADS == (int)SIMT_MOST_THREADS);
 typedef unsigned long long Lanes;
 
 #define FOR_EACH_LANE(lane, lanes)                                                                 \
-    for (Lanes rest_ = (lanes), lane; rest_ != 0 && (lane = __builtin_ctzll(rest_), TRUE);         \
+    for (Lanes rest_ = (lanes), lane; rest_ != 0 && ((lane) = __builtin_ctzll(rest_), TRUE);       \
          rest_ &= rest_ - 1)
 
 /*

@@ -15,10 +15,22 @@ typedef struct {
     GPtrArray *options, *header_names, *headers;
 } Job;
 
-/* Standard headers, which these compilers lack or clash with. standard.hpp has what kernels use. */
-static const char *const standard_headers[] = {
-    "float.h", "limits.h", "math.h", "stdint.h", "stddef.h", "stdio.h", "assert.h",
-    "cfloat",  "climits",  "cmath",  "cstdint",  "cstddef",  "cstdio",  "cassert"};
+/* Standard headers, which these compilers lack or clash with. standard.hpp has their constants. */
+static const Embedded standard_headers[] = {{"stdint.h", "integers.hpp"},
+                                            {"cstdint", VENDOR_INTEGERS},
+                                            {"stddef.h", "\n"},
+                                            {"cstddef", "\n"},
+                                            {"float.h", "\n"},
+                                            {"cfloat", "\n"},
+                                            {"limits.h", "\n"},
+                                            {"climits", "\n"},
+                                            {"math.h", "\n"},
+                                            {"cmath", "\n"},
+                                            {"stdio.h", "\n"},
+                                            {"cstdio", "\n"},
+                                            {"assert.h", "\n"},
+                                            {"cassert", "\n"},
+                                            {0}};
 
 static GVariant *
 reply(RtcStatus status, const char *text, const void *code, size_t size)
@@ -58,19 +70,15 @@ wrap_source(const char *file, const char *text, const char *entry)
     g_autoptr(GString) quoted = g_string_new(file);
     g_string_replace(quoted, "\\", "\\\\", 0);
     g_string_replace(quoted, "\"", "\\\"", 0);
-    return g_strdup_printf("%s\n%s\n#line 1 \"%s\"\n%s\n%s", vendor.prelude,
-                           embedded_text(gpu_headers, "standard.hpp"), quoted->str,
+    return g_strdup_printf("%s\n#line 1 \"%s\"\n%s\n%s", embedded_text(gpu_headers, "standard.hpp"),
+                           quoted->str,
                            text + (g_str_has_prefix(text, "\ufeff") ? strlen("\ufeff") : 0), probe);
 }
 
 static void
-list_headers(Job *job)
+add_headers(Job *job, const Embedded *headers)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(standard_headers); i++) {
-        g_ptr_array_add(job->header_names, (char *)standard_headers[i]);
-        g_ptr_array_add(job->headers, "\n");
-    }
-    for (const Embedded *header = vendor.headers; header->name != NULL; header++) {
+    for (const Embedded *header = headers; header->name != NULL; header++) {
         g_ptr_array_add(job->header_names, (char *)header->name);
         g_ptr_array_add(job->headers,
                         (char *)(embedded_text(gpu_headers, header->text) ?: header->text));
@@ -206,7 +214,8 @@ rtc_serve(GVariant *request)
     if (!has_standard)
         g_ptr_array_add(options, g_strdup("-std=c++17"));
     vendor.add_options(options, job.architecture, job.library);
-    list_headers(&job);
+    add_headers(&job, standard_headers);
+    add_headers(&job, vendor.headers);
     g_autofree char *source = job.source = wrap_source(job.file, text, job.entry);
     return compile_or_recall(&job);
 }

@@ -5,6 +5,8 @@
 #include "plugins/backend/shared/embedded.h"
 #include "plugins/backend/shared/signature.h"
 
+#define VENDOR_INTEGERS "#include <stdint.h>\n"
+
 typedef struct {
     void *library;
     GpuCalls call;
@@ -33,7 +35,6 @@ typedef struct {
 
     /* `compiler` is the library's path. */
     void (*add_options)(GPtrArray *options, const char *architecture, const char *compiler);
-    const char *prelude;     /* Before each kernel's source. */
     const Embedded *headers; /* What the compiler lacks. A text may be a name in gpu_headers. */
 } Vendor;
 

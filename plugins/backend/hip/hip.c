@@ -78,9 +78,9 @@ const Vendor vendor = {
     .activate = activate,
     .architecture = architecture,
     .add_options = add_options,
-    .prelude = "#define TENSPECT_HAS_INT64\n",
     /* hiprtc has these built in, and the installed ones would define everything twice. */
-    .headers = (const Embedded[]){{"hip/hip_runtime.h", "\n"}, {"hip/hip_fp16.h", "\n"}, {0}},
+    .headers =
+        (const Embedded[]){{"hip/hip_runtime.h", VENDOR_INTEGERS}, {"hip/hip_fp16.h", "\n"}, {0}},
 };
 
 GPU_BACKEND(.name = "hip", .summary = "runs HIP kernels on AMD GPUs");

@@ -280,7 +280,7 @@ class Bridge:
     def run(self, request: dict[str, Any]) -> dict[str, Any]:
         if self.memory is None:
             self.memory = memoryview(mmap.mmap(MEMORY, 0))
-        return self.kernels[request["kernel"]].run(self.memory, request["precise"])
+        return self.kernels[int(request["kernel"])].run(self.memory, request["precise"])
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         try:

@@ -38,7 +38,9 @@ template <class T> struct Dtype<volatile T> : Dtype<T> {};
 struct Parameter {
     unsigned is_pointer, dtype, is_const, size;
 };
-template <class T> struct Describe { enum { is_pointer = 0, dtype = Dtype<T>::value, is_const = 0 }; };
+template <class T> struct Describe {
+    enum { is_pointer = 0, dtype = Dtype<T>::value, is_const = 0 };
+};
 template <class T> struct Describe<T *> : Describe<void> {
     enum { is_pointer = 1, dtype = Dtype<T>::value };
 };

@@ -142,5 +142,7 @@ template <class T> static TENSPECT_INLINE T __ldg(const T *address) { return *ad
 template <class T> static TENSPECT_INLINE T __ldca(const T *address) { return *address; }
 template <class T> static TENSPECT_INLINE T __ldcg(const T *address) { return *address; }
 template <class T> static TENSPECT_INLINE T __ldcs(const T *address) { return *address; }
-template <class T> static TENSPECT_INLINE void __stcg(T *address, std::common_type_t<T> value) { *address = value; }
-template <class T> static TENSPECT_INLINE void __stcs(T *address, std::common_type_t<T> value) { *address = value; }
+template <class T>
+static TENSPECT_INLINE void __stcg(T *address, std::common_type_t<T> value) { *address = value; }
+template <class T>
+static TENSPECT_INLINE void __stcs(T *address, std::common_type_t<T> value) { *address = value; }

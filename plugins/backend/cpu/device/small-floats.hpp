@@ -76,7 +76,8 @@ template <class T> struct alignas(4) Pair {
 };
 
 template <class T, class Result = T>
-using IfSmall = std::enable_if_t<std::is_base_of_v<Small<10>, T> || std::is_base_of_v<Small<7>, T>, Result>;
+using IfSmall =
+    std::enable_if_t<std::is_base_of_v<Small<10>, T> || std::is_base_of_v<Small<7>, T>, Result>;
 
 #ifdef TENSPECT_CUDA
 typedef __nv_bfloat16 Bfloat;
@@ -161,7 +162,8 @@ template <class T> tenspect::IfSmall<T> __hmax(T a, T b) { return T(fmaxf(a, b))
 template <class T> tenspect::IfSmall<T> __hmin(T a, T b) { return T(fminf(a, b)); }
 template <class T> tenspect::IfSmall<T> __hfma(T a, T b, T c) { return T(double(a) * b + c); }
 template <class T> tenspect::IfSmall<T, bool> __hisnan(T a) { return isnan(float(a)); }
-template <class T> tenspect::IfSmall<T, int> __hisinf(T a) { return __builtin_isinf_sign(float(a)); }
+template <class T>
+tenspect::IfSmall<T, int> __hisinf(T a) { return __builtin_isinf_sign(float(a)); }
 
 template <class T> tenspect::Pair<T> __hmax2(tenspect::Pair<T> a, tenspect::Pair<T> b)
 {

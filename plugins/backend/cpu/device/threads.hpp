@@ -90,7 +90,8 @@ template <class T> T &dynamic_shared(const char *)
     return *reinterpret_cast<T *>(dynamic_start);
 }
 
-template <auto kernel, class... T> static TENSPECT_INLINE void run_threads(unsigned first, T... args)
+template <auto kernel, class... T>
+static TENSPECT_INLINE void run_threads(unsigned first, T... args)
 {
     const SimtModule &module = tenspect_module;
     const unsigned width = module.block[0], height = module.block[1], depth = module.block[2];

@@ -5,7 +5,8 @@ template <class T, int N> struct Vector;
 template <class T> struct Vector<T, 1> { T x; };
 template <class T> struct alignas(2 * sizeof(T)) Vector<T, 2> { T x, y; };
 template <class T> struct Vector<T, 3> { T x, y, z; };
-template <class T> struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) Vector<T, 4> { T x, y, z, w; };
+template <class T>
+struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) Vector<T, 4> { T x, y, z, w; };
 
 // HIP has these and CUDA does not. As templates, they give way to a kernel's own.
 #define TENSPECT_VECTOR_OPERATOR(op)                                                               \

@@ -122,7 +122,8 @@ static TENSPECT_INLINE tenspect::LaneMask __match_any_sync(unsigned long long ma
                                                            TENSPECT_HERE)
 {
     unsigned long long bits = tenspect::to_lane_value(value), same = 0;
-    const SimtMeeting *met = tenspect::meet(SIMT_WARP_MASKED, "__match_any_sync", place, mask, bits);
+    const SimtMeeting *met =
+        tenspect::meet(SIMT_WARP_MASKED, "__match_any_sync", place, mask, bits);
     for (int lane = 0; lane < warpSize; lane++)
         same |= (unsigned long long)(met->values[lane] == bits) << lane;
     return same & met->lanes;

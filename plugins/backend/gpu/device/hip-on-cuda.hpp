@@ -1,6 +1,8 @@
 // hip/hip_runtime.h for NVRTC: HIP's warp functions, which CUDA has only with a mask.
 #pragma once
 
+#include <stdint.h>
+
 #define __HIP_PLATFORM_NVIDIA__ 1
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 #define __shfl(...) __shfl_sync(~0u, __VA_ARGS__)

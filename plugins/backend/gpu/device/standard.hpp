@@ -1,14 +1,4 @@
-// What kernels take from the standard headers, which hiprtc and NVRTC lack in part or in whole.
-typedef signed char int8_t;
-typedef short int16_t;
-typedef int int32_t;
-typedef unsigned char uint8_t;
-typedef unsigned short uint16_t;
-typedef unsigned int uint32_t;
-#if !defined(TENSPECT_HAS_INT64)
-typedef long int64_t;
-typedef unsigned long uint64_t;
-#endif
+// Constants of the standard headers, which hiprtc and NVRTC lack in part or in whole.
 #if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ < 12
 #define TENSPECT_FLOAT(bits) __int_as_float(bits)
 #else
@@ -41,4 +31,10 @@ typedef unsigned long uint64_t;
 #define M_SQRT2 1.41421356237309504880
 #define M_SQRT1_2 0.70710678118654752440
 #define M_2_SQRTPI 1.12837916709551257390
+#endif
+#if !defined(assert) && !defined(__CUDACC_RTC__)
+#define assert(condition) ((condition) ? (void)0 : __builtin_trap())
+#endif
+#ifndef NULL
+#define NULL nullptr
 #endif
