@@ -89,6 +89,23 @@ context_depth(G_GNUC_UNUSED const Context *context)
 
 #endif
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+
+/* AddressSanitizer must know which of the two stacks is in use. */
+static void
+announce_switch(void)
+{
+    static const void *start;
+    static size_t size = STACK_BYTES;
+    void *fake_stack = NULL;
+    __sanitizer_start_switch_fiber(&fake_stack, start ?: stack_end - STACK_BYTES, size);
+    __sanitizer_finish_switch_fiber(fake_stack, &start, &size);
+}
+#else
+#define announce_switch()
+#endif
+
 struct Fiber {
     Context context;
     void (*body)(void);
@@ -137,7 +154,9 @@ fiber_resume(Fiber *fiber)
     else
         memcpy(stack_end - fiber->size, fiber->saved, fiber->size);
     running = fiber;
+    announce_switch();
     fiber_switch(&outside, &fiber->context);
+    announce_switch();
 
     fiber->size = stack_end - context_depth(&fiber->context);
     if (fiber->size > fiber->capacity)
