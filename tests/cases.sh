@@ -56,6 +56,9 @@ done
 sweep '[{N: 4}]' --json --set 'analyses=[compare, list]' --set program.launches.0.entry=scale \
     --set "program.launches.0.name=\$\${N} \${-N + 2 * (7 // 2) - 7 % 4} \${N / 8} \${case}"
 json "arithmetic, the case's number and a literal" 0 ".tensors[0] | .op == \"\${N} -1 0.5 1\" and .case == 1"
+sweep '{N: [4, 6]}' -o runs
+run tenspect ls runs/case-2 --json
+json "each case is stored as a run of its own" 0 'tensor("y").shape == [6]'
 sweep '{N: [4, 5]}' --compile-only
 prints "--compile-only runs nothing" 0 "COMPILED: 2 of 2"
 

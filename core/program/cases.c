@@ -1,5 +1,6 @@
 #include "core/program/cases.h"
 
+#include "core/config/override.h"
 #include "core/config/scalar.h"
 #include "core/error.h"
 #include "core/program/batch.h"
@@ -45,6 +46,20 @@ without_cases(const Node *map, gboolean is_root)
                         is_program ? without_cases(item, FALSE) : node_ref(item));
     }
     return copy;
+}
+
+/* Takes over `template`. Each case is stored as a run of its own, so that none replaces another. */
+static Node *
+separate_runs(Node *template)
+{
+    const Node *store = node_get(template, "store");
+    const Node *path = store != NULL ? node_head(store, "path") : NULL;
+    if (path == NULL || path->kind != NODE_SCALAR || strstr(path->text, "${") != NULL)
+        return template;
+    g_autoptr(Node) old = template;
+    g_autofree char *text = g_build_filename(path->text, "case-${case}", NULL);
+    g_autoptr(Node) own = node_new_text(text, &path->origin);
+    return override_apply(old, "store.path", own, NULL) ?: node_ref(old);
 }
 
 static guint
@@ -209,6 +224,8 @@ cases_run(const Node *root, const TspObserver *observer, RunCase run)
         return batch_finish(batch, error);
 
     g_autoptr(Node) template = without_cases(root, TRUE);
+    if (chosen == 0)
+        template = separate_runs(template);
     for (gint64 number = 1; number <= count; number++) {
         if (chosen == 0 || chosen == number)
             run_case(batch, template, values_of_case(find_key(root, "cases"), count, number),

@@ -37,8 +37,8 @@ interpreter_start(const TspHost *host, int memory)
         return NULL;
     }
 
-    const char *command[] = {program, "-B", "-c", START, embedded_text(python_sources, "bridge.py"),
-                             NULL};
+    const char *command[] = {
+        program, "-B", "-Xutf8", "-c", START, embedded_text(python_sources, "bridge.py"), NULL};
     const int from[] = {sockets[1], sockets[1], memory}, to[] = {3, 4, 5};
     GPid pid = 0;
     g_autoptr(GError) error = NULL;
