@@ -156,6 +156,9 @@ typedef struct {
     int (*wait)(const TspHost *host, void *state, int64_t *begin, int64_t *end);
     /* Optional: "a|b", the backends whose kernels it runs where a launch names none for it. */
     const char *borrows_from;
+
+    /* Sources, optional: "pt|pth". For such files its probe() is asked before the others'. */
+    const char *extensions;
 } TspPlugin;
 
 #ifdef __cplusplus
