@@ -48,6 +48,9 @@ for time, node, place in [(8, "B-op1", "input.0"), (9, "B-op1", "output.0"), (10
 for time, node in enumerate(["D/x/A-op0", "D/y/B-op0", "D/z/C-op0", "w"]):
     scoped("renumbered/rank_0/Net/0/0", node, [1], time=time)
 order("renumbered/rank_0", ["D/x/A-op0", "D/y/B-op2", "D/z/C-op0"])
+for time, (node, place, value) in enumerate([("D/Log-op0", "input.0", -1), ("D/Log-op0", "output.0", nan),
+                                             ("D/Apply-op0", "input.0", nan), ("D/Apply-op0", "output.0", nan), ("w", "output.0", nan)]):
+    scoped("carried/rank_0/Net/0/0", node, [value], place, time)
 order("loop/rank_0", ["D/B-op1", "D/A-op2", "D/C-op3"])
 
 at = "async/rank_0/Net/0/3"
@@ -134,6 +137,8 @@ json "the unified layout goes by step, rank and graph, and then by the execution
 run tenspect check unified --json
 json "check blames the op that ran first, not the first by name" 1 \
     'root | .op == "Default/first/Zed-op9" and .rank == 1 and .step == 1'
+run tenspect check carried --json
+json "the ops and parameters that get its NaN are consequences" 1 '[errors[].op] == ["D_Log-op0"] and (notes | length) == 2'
 run tenspect show unified fc2.bias --step 1 --rank 1 --json
 json "show finds a parameter with dots in its name" 0 '.tensors[0].values == [1, 0]'
 run tenspect show unified '*Zed-op9' --step 0 --rank 0

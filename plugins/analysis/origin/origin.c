@@ -306,6 +306,11 @@ find_cause(Origin *origin, Output *output)
     if (output->cause == 0 && (op->flags & TSP_OP_AMONG_UNSEEN) && output->op->inputs->len == 0 &&
         op->group == NULL && origin->trail->last_was_faulty && !is_mask)
         output->cause = recent_fault(origin, op);
+    /* A dump lists a parameter as an op of its own, but it was an earlier op that wrote it. */
+    if (output->cause == 0 && (output->tensor->flags & TSP_TENSOR_PARAMETER) &&
+        output->tensor->memory_id == 0 && !(op->flags & TSP_OP_UNORDERED) &&
+        output->op->inputs->len == 0 && !is_mask)
+        output->cause = recent_fault(origin, op);
     if (output->cause != 0)
         return 0;
 
