@@ -190,6 +190,7 @@ json "a raw file gives its inputs and outputs as stored, once even if it was con
      ["Default/Add-op0", "input", 0, "f32", [2], 2], ["Default/Add-op0", "input", 1, "i32", [1, 1], 3],
      ["Default/Add-op0", "output", 0, "f16", [1, 1, 1, 1, 16], 65504], ["Default/Mul-op1", "output", 0, "f32", [1], 6],
      ["Sub-op2", "output", 0, "f32", [1], 7]] and any(.notices[]; contains("NC1HWC0"))'
+json "each tensor names its layout" 0 '[.tensors[].attributes.format] == ["NC1HWC0", "NC1HWC0", "NC1HWC0", "ND", "DefaultFormat"]'
 run tenspect check async --json
 json "a marker flags the op of its task" 1 '[errors[].op] | unique == ["Default/Add-op0"]'
 run tenspect check beside --json

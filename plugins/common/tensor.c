@@ -174,6 +174,7 @@ tensor_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summa
         TSP_TEXT("dtype", tensor_dtype_name(host, tensor)),
         TSP_TEXT("original_dtype", tensor->dtype_name),
         TSP_LIST("shape", shape, tensor->view.ndim),
+        TSP_MAP("attributes", tensor->attributes.items, tensor->attributes.count),
         TSP_FLAG("has_values", tensor_has_values(tensor)),
         summary != NULL ? (TspValue)TSP_MAP("stats", stats, STATISTIC_COUNT)
                         : (TspValue)TSP_NONE("stats"),

@@ -34,7 +34,7 @@ enum {
 };
 
 typedef struct {
-    TspValue items[14], shape[TSP_MAX_DIMS], stats[STATISTIC_COUNT];
+    TspValue items[15], shape[TSP_MAX_DIMS], stats[STATISTIC_COUNT];
 } TensorRow;
 
 /* A map that points into `row`. `summary` is optional. */

@@ -123,6 +123,14 @@ print_tensor(const TspHost *host, const TspTensor *tensor, const char *slice)
                                   : NULL;
     host->print(host, "%s%s  %s %s%s%s\n", name, part, dtype, shape, device != NULL ? " on " : "",
                 device ?: "");
+    for (size_t i = 0; i < tensor->attributes.count; i++) {
+        const TspValue *item = &tensor->attributes.items[i];
+        g_autofree char *line =
+            item->text != NULL ? g_strjoin(": ", item->key, item->text, NULL) : NULL;
+        g_autofree char *printable = line != NULL ? format_printable(line) : NULL;
+        if (printable != NULL)
+            host->print(host, "  %s\n", printable);
+    }
 
     gboolean has_values = tensor_has_values(tensor);
     const TspSummary *summary =
