@@ -65,17 +65,40 @@ try_load(Source *source, const char *name)
     return plugin;
 }
 
+static gboolean
+lists_extension(const TspPlugin *plugin, const char *extension)
+{
+    g_auto(GStrv) listed =
+        plugin->extensions != NULL ? g_strsplit(plugin->extensions, "|", -1) : NULL;
+    return listed != NULL && g_strv_contains((const char *const *)listed, extension);
+}
+
+/* Loading and probing cost time, so a plugin that the extension points to may settle it alone. */
+static const TspPlugin *
+recognize_quickly(Source *source)
+{
+    const char *extension = source->request.path + names_stem_length(source->request.path);
+    if (*extension++ != '.')
+        return NULL;
+    gboolean is_a_name =
+        g_ptr_array_find_with_equal_func(source->names, extension, g_str_equal, NULL);
+    for (guint i = 0; i < source->names->len; i++) {
+        const char *name = source->names->pdata[i];
+        const TspPlugin *plugin =
+            !is_a_name || g_str_equal(name, extension) ? try_load(source, name) : NULL;
+        if (plugin != NULL && (is_a_name || lists_extension(plugin, extension)) &&
+            plugin->probe(&source->request) == TSP_PROBE_YES)
+            return plugin;
+    }
+    return NULL;
+}
+
 static const TspPlugin *
 recognize(Source *source)
 {
-    /* Loading costs time, so the plugin named like the extension may settle it alone. */
-    const char *extension = source->request.path + names_stem_length(source->request.path);
-    if (*extension++ == '.' &&
-        g_ptr_array_find_with_equal_func(source->names, extension, g_str_equal, NULL)) {
-        const TspPlugin *likely = try_load(source, extension);
-        if (likely != NULL && likely->probe(&source->request) == TSP_PROBE_YES)
-            return likely;
-    }
+    const TspPlugin *likely = recognize_quickly(source);
+    if (likely != NULL)
+        return likely;
 
     const TspPlugin *unsure = NULL;
     for (guint i = 0; i < source->names->len; i++) {

@@ -33,4 +33,4 @@ pickle_next(const TspHost *host, void *state, const TspRequest *request)
 }
 
 TSP_SOURCE(.name = "pickle", .summary = "reads the tensors in a Python pickle, and runs nothing",
-           FILE_SOURCE_MEMBERS, .probe = pickle_probe, .next = pickle_next);
+           FILE_SOURCE_MEMBERS, .extensions = "pkl", .probe = pickle_probe, .next = pickle_next);

@@ -26,4 +26,5 @@ torch_next(const TspHost *host, void *state, const TspRequest *request)
 }
 
 TSP_SOURCE(.name = "torch", .summary = "reads PyTorch .pt, .pth and .bin files",
-           FILE_SOURCE_MEMBERS, .probe = torch_probe, .next = torch_next);
+           FILE_SOURCE_MEMBERS, .extensions = "pt|pth|bin|ckpt", .probe = torch_probe,
+           .next = torch_next);
