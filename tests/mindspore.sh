@@ -51,6 +51,7 @@ order("renumbered/rank_0", ["D/x/A-op0", "D/y/B-op2", "D/z/C-op0"])
 for time, (node, place, value) in enumerate([("D/Log-op0", "input.0", -1), ("D/Log-op0", "output.0", nan),
                                              ("D/Apply-op0", "input.0", nan), ("D/Apply-op0", "output.0", nan), ("w", "output.0", nan)]):
     scoped("carried/rank_0/Net/0/0", node, [value], place, time)
+put("msprobe/rank_0/20250101/step_4/Add.Default_Add-op0.1.2.3.input.0.ND.FLOAT.npy", npy([1]))
 order("loop/rank_0", ["D/B-op1", "D/A-op2", "D/C-op3"])
 
 at = "async/rank_0/Net/0/3"
@@ -172,6 +173,8 @@ json "today's names get their scopes back, also through mapping.csv" 0 '
 run tenspect ls renumbered --json
 json "an op that the execution order has under another number keeps its scope and its place" 0 \
     '[.tensors[].op] == ["D/x/A-op0", "D/y/B-op0", "D/z/C-op0", "w"]'
+run tenspect ls msprobe --json
+json "the folders of msprobe's graph dumps" 0 '[.tensors[] | [.op, .step, .direction]] == [["Default_Add-op0", 4, "input"]]'
 run tenspect ls loop --json
 json "an op in a loop has calls, and timestamps are numbers" 0 '
     [.tensors[] | [.op, .call, .stats.max]] ==
