@@ -3,9 +3,11 @@
 #include "plugins/common/tensor.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
 enum {
-    MOST_TENSORS = 1 << 20
+    MOST_TENSORS = 1 << 20,
+    HUGE_PAGE = 2 << 20
 };
 
 struct History {
@@ -80,6 +82,10 @@ history_make_room(History *history, Past *past, const TspTensor *tensor)
         return past->copy;
     drop_copy(history, g_steal_pointer(&past->copy), past->count, past->dtype);
     void *room = bytes <= history->spare_bytes ? g_try_malloc(bytes) : NULL;
+    /* With small pages, finding them takes much of the time of going through a large copy. */
+    size_t lead = -(uintptr_t)room % HUGE_PAGE;
+    if (room != NULL && bytes >= lead + HUGE_PAGE)
+        madvise((char *)room + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     history->spare_bytes -= room != NULL ? bytes : 0;
     return room;
 }
