@@ -3,12 +3,11 @@
 #include <float.h>
 #include <math.h>
 
-/* Clang 14 does not export such a function, and its resolver would run before TSan is ready. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__) &&                  \
-    !defined(__clang__)
-#define WIDEST __attribute__((target_clones("avx2", "default")))
+/* Static, or GCC would export the clones. Their resolver would run before TSan is ready. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
+#define WIDEST static __attribute__((target_clones("avx2", "default")))
 #else
-#define WIDEST
+#define WIDEST static
 #endif
 /* Inlined, so that each clone has its own. */
 #define HELPER static inline __attribute__((always_inline))
@@ -52,7 +51,7 @@ round_up(double bound)
 }
 
 WIDEST uint64_t
-count_in_range(const Piece *piece, double start, double end)
+count_widely(const Piece *piece, double start, double end)
 {
     uint64_t count = 0;
     size_t at = piece->dtype == TSP_F32
@@ -64,7 +63,7 @@ count_in_range(const Piece *piece, double start, double end)
 }
 
 WIDEST void
-add_changes(const Piece *piece, ChangeSums *sums)
+add_widely(const Piece *piece, ChangeSums *sums)
 {
     ChangeSums own = *sums;
     for (size_t at = 0; at < piece->count;) {
@@ -83,7 +82,7 @@ add_changes(const Piece *piece, ChangeSums *sums)
 }
 
 WIDEST gboolean
-has_changed(const Piece *piece, const TspTolerance *tolerance, gboolean equal_nan)
+compare_widely(const Piece *piece, const TspTolerance *tolerance, gboolean equal_nan)
 {
     for (size_t at = 0; at < piece->count;) {
         at = piece->dtype == TSP_F32 ? skip_unchanged_f32(*piece, at, tolerance)
@@ -98,4 +97,22 @@ has_changed(const Piece *piece, const TspTolerance *tolerance, gboolean equal_na
         }
     }
     return FALSE;
+}
+
+uint64_t
+count_in_range(const Piece *piece, double start, double end)
+{
+    return count_widely(piece, start, end);
+}
+
+void
+add_changes(const Piece *piece, ChangeSums *sums)
+{
+    add_widely(piece, sums);
+}
+
+gboolean
+has_changed(const Piece *piece, const TspTolerance *tolerance, gboolean equal_nan)
+{
+    return compare_widely(piece, tolerance, equal_nan);
 }
