@@ -16,6 +16,7 @@ typedef struct {
     const char *keys;        /* Separated by spaces. One that ends in a dot is a list to add to. */
     const char *help;
     char letter;
+    gboolean is_yaml_file; /* Its contents are the value. */
 } Setting;
 
 typedef enum {

@@ -77,7 +77,9 @@ apply_setting(TspPipeline *pipeline, const Invocation *invocation, const Setting
         for (guint i = 0; values[i] != NULL; i++) {
             g_autofree char *full =
                 g_str_has_suffix(*key, ".") ? g_strdup_printf("%s%u", *key, i) : g_strdup(*key);
-            if (tsp_pipeline_set_text(pipeline, full, values[i], label) < 0)
+            if ((setting->is_yaml_file
+                     ? tsp_pipeline_set_file(pipeline, full, values[i])
+                     : tsp_pipeline_set_text(pipeline, full, values[i], label)) < 0)
                 return FALSE;
         }
     }

@@ -176,6 +176,9 @@ print_verdict(const TspResult *result, const GPtrArray *stories)
     else if (op->launch != NULL &&
              g_strcmp0(tsp_value_get(&root->details, "side")->text, "reference") == 0)
         printf("the reference for %s is the first to go wrong (%s)\n", culprit, tally);
+    else if (g_strcmp0(tsp_value_get(&root->details, "certainty")->text, "suspect") == 0 &&
+             !(op->flags & (TSP_OP_UNORDERED | TSP_OP_SAVED_ORDER)))
+        printf("%s is the first to go wrong, and so the suspect (%s)\n", culprit, tally);
     else if (op->flags & TSP_OP_UNORDERED)
         printf("%s is the first to go wrong, by name: the order of execution is unknown (%s)\n",
                culprit, tally);

@@ -102,3 +102,11 @@ tsp_pipeline_set_text(TspPipeline *pipeline, const char *key, const char *text, 
     g_auto(Origin) origin = setting_origin(key, label, ".");
     return set_node(pipeline, key, node_new_text(text, &origin), NULL);
 }
+
+int
+tsp_pipeline_set_file(TspPipeline *pipeline, const char *key, const char *path)
+{
+    GError *error = NULL;
+    Node *value = document_read_file(path, path, &error);
+    return set_node(pipeline, key, value, error);
+}

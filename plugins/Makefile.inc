@@ -19,6 +19,8 @@ plugins_libcommon_la_SOURCES = \
 	plugins/common/quantity.h \
 	plugins/common/region.c \
 	plugins/common/region.h \
+	plugins/common/slice.c \
+	plugins/common/slice.h \
 	plugins/common/table.c \
 	plugins/common/table.h \
 	plugins/common/tensor.c \
@@ -38,13 +40,29 @@ plugin_LTLIBRARIES += plugins/analysis-compare.la
 plugins_analysis_compare_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_compare_la_LIBADD = plugins/libcommon.la
 plugins_analysis_compare_la_SOURCES = \
+	plugins/analysis/compare/alignment.c \
+	plugins/analysis/compare/alignment.h \
 	plugins/analysis/compare/appeal.c \
 	plugins/analysis/compare/appeal.h \
+	plugins/analysis/compare/blame.c \
+	plugins/analysis/compare/blame.h \
 	plugins/analysis/compare/compare.c \
+	plugins/analysis/compare/estimate.c \
+	plugins/analysis/compare/estimate.h \
+	plugins/analysis/compare/examine.c \
+	plugins/analysis/compare/examine.h \
+	plugins/analysis/compare/likeness.c \
+	plugins/analysis/compare/likeness.h \
+	plugins/analysis/compare/map.c \
+	plugins/analysis/compare/map.h \
 	plugins/analysis/compare/pair.c \
 	plugins/analysis/compare/pair.h \
+	plugins/analysis/compare/pairing.c \
+	plugins/analysis/compare/pairing.h \
 	plugins/analysis/compare/pattern.c \
 	plugins/analysis/compare/pattern.h \
+	plugins/analysis/compare/profile.c \
+	plugins/analysis/compare/profile.h \
 	plugins/analysis/compare/replayed.c \
 	plugins/analysis/compare/replayed.h \
 	plugins/analysis/compare/stored.c \
@@ -52,7 +70,9 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/tolerance.c \
 	plugins/analysis/compare/tolerance.h \
 	plugins/analysis/compare/verdict.c \
-	plugins/analysis/compare/verdict.h
+	plugins/analysis/compare/verdict.h \
+	plugins/analysis/compare/yardstick.c \
+	plugins/analysis/compare/yardstick.h
 
 plugin_LTLIBRARIES += plugins/analysis-events.la
 plugins_analysis_events_la_LDFLAGS = $(PLUGIN_LDFLAGS)

@@ -61,7 +61,8 @@ pair("rule", np.float32([1]), np.float32([1.15]))
 for side, names in dict(ref=["l.1", "l.2", "l.10", "only-ref"], new=["l.1", "l.2", "l.10", "only-new"], other=["z"], lone=["y"]).items():
     os.mkdir(side)
     for name in names:
-        np.save(f"{side}/{name}.npy", x * (3 if side == "new" and name in ("l.2", "l.10") else 1))
+        values = x if name.startswith("l.") else rng.normal(size=x.shape)
+        np.save(f"{side}/{name}.npy", values * (3 if side == "new" and name in ("l.2", "l.10") else 1))
 END
 compare() { run tenspect diff "$1/ref.npy" "$1/new.npy" --json "${@:2}"; }
 
@@ -91,8 +92,8 @@ fails overflow overflow '.index == [1] and (.message | contains("65504"))'
 fails unexplained unexplained
 fails constant unexplained '.details.pcc == null and (.details.max_abs | near(0.9))'
 fails tiny scaled '.details.factor | near(-1)'
-fails outlier unexplained
-fails padded unexplained
+fails outlier scaled '.details.factor | near(-1)'
+fails padded scaled '.details.factor | near(-1)'
 fails ids offset
 fails text unexplained
 fails signs unexplained
@@ -112,7 +113,7 @@ compare rule --rtol -1
 refused "a negative tolerance" "--rtol: " "at least 0"
 
 run tenspect diff ref new --json
-json "folders pair by name, in natural order" 1 '[errors[].op] == ["l.2", "l.10"] and .checked == 3 and .unchecked == 2'
+json "folders pair by name, in natural order" 1 '[errors[].op] == ["l.2"] and [notes[].op] == ["l.10"] and .checked == 3 and .unchecked == 2'
 json "what has no partner is a warning" 1 \
     '[.findings[] | select(.kind == "unpaired" and .severity == "warning") | .tensor] | sort == ["only-new", "only-ref"]'
 run tenspect diff ref new --ignore 'l.2' --ignore 'l.10' --require-paired --json

@@ -98,12 +98,35 @@ read_one(const TspOption *option, const Node *node, TspValue *value, GError **er
     return node_fail(node, error, "the plugin declares '%s' with an unknown type", name);
 }
 
+static Node *
+as_list_of_maps(const TspOption *members, const Node *keyed)
+{
+    Node *list = node_new(NODE_LIST, &keyed->origin);
+    for (guint i = 0; i < node_count(keyed); i++) {
+        const Node *key = node_key(keyed, i), *rest = node_item(keyed, i);
+        Node *map = node_new(NODE_MAP, &key->origin);
+        map->line = key->line;
+        map->column = key->column;
+        node_append(map, node_new_text(members[0].name, &key->origin), node_ref(key));
+        if (rest->kind != NODE_MAP)
+            node_append(map, node_new_text(members[1].name, &key->origin), node_ref(rest));
+        for (guint j = 0; rest->kind == NODE_MAP && j < node_count(rest); j++)
+            node_append(map, node_ref(node_key(rest, j)), node_ref(node_item(rest, j)));
+        node_append(list, NULL, map);
+    }
+    return list;
+}
+
 static gboolean
 read_option(const TspOption *option, const Node *node, TspValue *value, GError **error)
 {
     if (!(option->flags & TSP_OPTION_LIST))
         return read_one(option, node, value, error);
 
+    g_autoptr(Node) unkeyed = (option->flags & TSP_OPTION_KEYED) && node->kind == NODE_MAP
+                                  ? as_list_of_maps(option->members, node)
+                                  : NULL;
+    node = unkeyed ?: node;
     gboolean is_list = node->kind == NODE_LIST;
     value->type = TSP_VALUE_LIST;
     for (guint i = 0; i < (is_list ? node_count(node) : 1); i++) {

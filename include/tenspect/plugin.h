@@ -38,7 +38,10 @@ typedef enum {
 enum {
     TSP_OPTION_REQUIRED = 1u << 0,
     TSP_OPTION_LIST = 1u << 1, /* `items` of the type. A lone value is a list of one. */
-    TSP_OPTION_NONNEGATIVE = 1u << 2
+    TSP_OPTION_NONNEGATIVE = 1u << 2,
+    /* A list of maps may be written as one map: from each first member to its second, or to the
+     * rest. */
+    TSP_OPTION_KEYED = 1u << 3
 };
 
 /* A row of the table that drives validation and help. The table ends with a NULL name. */

@@ -37,6 +37,9 @@ TSP_EXPORT int tsp_pipeline_set(TspPipeline *pipeline, const char *key, const ch
 TSP_EXPORT int tsp_pipeline_set_text(TspPipeline *pipeline, const char *key, const char *text,
                                      const char *label);
 
+/* The same for what a YAML file holds. */
+TSP_EXPORT int tsp_pipeline_set_file(TspPipeline *pipeline, const char *key, const char *path);
+
 /* What the caller wants to hear of a run. Every callback is optional. */
 typedef struct {
     uint32_t size; /* sizeof(TspObserver) */

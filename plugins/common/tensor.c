@@ -95,7 +95,7 @@ uint64_t
 tensor_report(const TspHost *host, const TspTensor *tensor, int64_t position, TspFinding finding)
 {
     int64_t index[TSP_MAX_DIMS];
-    finding.op = tensor->op;
+    finding.op = finding.op ?: tensor->op;
     finding.tensor = tensor->name;
     if (position >= 0) {
         tsp_view_index(&tensor->view, position, index);

@@ -48,6 +48,7 @@ def _declare(library: C.CDLL) -> None:
         "pipeline_shipped": (pointer, text),
         "pipeline_set": (number, pointer, text, text, text),
         "pipeline_set_text": (number, pointer, text, text, text),
+        "pipeline_set_file": (number, pointer, text, text),
         "pipeline_free": (None, pointer),
         "pipeline_run": (result, pointer, pointer),
         "pipeline_open": (contents, pointer),

@@ -220,6 +220,10 @@ def _judge(command: str, sides: Mapping[str, Any], options: dict[str, Any]) -> R
         for key, subject in sides.items():
             if subject is not None:
                 pipeline.update(key, {**_as_source(subject, stack), **shared})
+        if isinstance(options.get("map"), (str, os.PathLike)):
+            path = os.fsencode(options.pop("map"))
+            if library().tsp_pipeline_set_file(pipeline.handle, b"analyses.0.map", path) < 0:
+                raise last_error()
         pipeline.update("analyses.0", options)
         return pipeline.run()
 

@@ -16,6 +16,14 @@ compare_open(const TspHost *host, void *state)
 {
     Compare *compare = state;
     const TspValue *reference = host->option(host, "reference");
+    const TspValue *precision = host->option(host, "precision");
+    if (precision->type != TSP_VALUE_NONE &&
+        host->dtype((TspDtype)precision->integer)->type_class != TSP_CLASS_FLOAT)
+        return host->fail_at(host, precision, "precision must be a floating-point type");
+    if (reference->type == TSP_VALUE_NONE &&
+        (host->option(host, "baseline")->type != TSP_VALUE_NONE ||
+         host->option(host, "map")->count > 0))
+        return host->fail(host, "'baseline' and 'map' need a stored 'reference'");
     if (reference->type != TSP_VALUE_NONE) {
         compare->stored = stored_new(host, reference);
         return compare->stored != NULL ? 0 : -1;
@@ -59,8 +67,27 @@ static const TspOption rule[] = {
     {0},
 };
 
+static const TspOption map_rule[] = {
+    {"ref", .flags = TSP_OPTION_REQUIRED,
+     .help = "an op or a tensor of the reference; it may have stars"},
+    {"new", .help = "its name here, with what the stars matched; by default the same"},
+    {"permute", TSP_OPTION_INT, .flags = TSP_OPTION_LIST | TSP_OPTION_NONNEGATIVE,
+     .help = "as NumPy's transpose, such as [0, 3, 1, 2]"},
+    {"slice", .help = "as in NumPy, such as '..., :197'; after the permutation"},
+    {"ref_permute", TSP_OPTION_INT, .flags = TSP_OPTION_LIST | TSP_OPTION_NONNEGATIVE,
+     .help = "the same, for the reference"},
+    {"ref_slice", .help = "the same, for the reference"},
+    {0},
+};
+
 static const TspOption options[] = {
     {"reference", TSP_OPTION_SOURCE, .help = "a stored reference; by default the program's own"},
+    {"baseline", TSP_OPTION_SOURCE,
+     .help = "a trusted run in the same precision; its error is the yardstick"},
+    {"precision", TSP_OPTION_DTYPE,
+     .help = "the type that it computed in, if that is narrower than its tensors"},
+    {"map", TSP_OPTION_MAP, .flags = TSP_OPTION_LIST | TSP_OPTION_KEYED, .members = map_rule,
+     .help = "partners that have other names or layouts"},
     {"rtol", TSP_OPTION_REAL, .flags = TSP_OPTION_NONNEGATIVE,
      .help = "with either of these, |error| <= atol + rtol x |reference|"},
     {"atol", TSP_OPTION_REAL, .flags = TSP_OPTION_NONNEGATIVE,

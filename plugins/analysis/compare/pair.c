@@ -28,6 +28,19 @@ piece_at_end(const Piece *piece)
     return piece->first == tsp_view_count(&piece->pair->actual->view);
 }
 
+/* A mask is -1e9, or the lowest number that its type has. */
+static void
+equate_masks(Piece *piece)
+{
+    const Pair *pair = piece->pair;
+    const TspDtypeInfo *type = pair_actual_type(pair);
+    double mask = -1e8, own_mask = MAX(mask, -0.99 * type->max);
+    for (uint64_t i = 0; type->dtype != pair->reference->view.dtype && i < piece->count; i++) {
+        if (piece->reference[i] <= mask && piece->actual[i] <= own_mask)
+            piece->actual[i] = piece->reference[i];
+    }
+}
+
 gboolean
 piece_next(Piece *piece)
 {
@@ -35,16 +48,35 @@ piece_next(Piece *piece)
     const TspHost *host = pair->host;
     piece->first += piece->count;
     piece->count = MIN(piece->capacity, tsp_view_count(&pair->actual->view) - piece->first);
-    return piece->count > 0 &&
-           host->read(host, pair->reference, piece->first, piece->count, TSP_F64,
-                      piece->reference) == 0 &&
-           host->read(host, pair->actual, piece->first, piece->count, TSP_F64, piece->actual) == 0;
+    if (piece->count == 0 ||
+        host->read(host, pair->reference, piece->first, piece->count, TSP_F64, piece->reference) <
+            0 ||
+        host->read(host, pair->actual, piece->first, piece->count, TSP_F64, piece->actual) < 0)
+        return FALSE;
+    if (pair->is_automatic && pair_is_real(pair))
+        equate_masks(piece);
+    return TRUE;
+}
+
+const TspDtypeInfo *
+pair_actual_type(const Pair *pair)
+{
+    const TspDtypeInfo *own = pair->host->dtype(pair->actual->view.dtype);
+    return pair->precision != NULL && pair->precision->epsilon > own->epsilon ? pair->precision
+                                                                              : own;
+}
+
+gboolean
+pair_is_real(const Pair *pair)
+{
+    return pair->host->dtype(pair->reference->view.dtype)->type_class == TSP_CLASS_FLOAT &&
+           pair->host->dtype(pair->actual->view.dtype)->type_class == TSP_CLASS_FLOAT;
 }
 
 const TspDtypeInfo *
 pair_coarser_type(const Pair *pair)
 {
     const TspDtypeInfo *reference = pair->host->dtype(pair->reference->view.dtype);
-    const TspDtypeInfo *actual = pair->host->dtype(pair->actual->view.dtype);
+    const TspDtypeInfo *actual = pair_actual_type(pair);
     return reference->epsilon > actual->epsilon ? reference : actual;
 }

@@ -10,14 +10,25 @@ typedef struct {
     TspTolerance tolerance;
     gboolean is_automatic; /* The tolerance is ours, not the user's. */
     TspComparison comparison;
+    double ordinary_limit; /* From this size on, an element may be a mask or padding. */
+
+    /* For stored tensors. */
+    const TspOp *op;               /* That findings are about, if not that of `actual`. */
+    const TspDtypeInfo *precision; /* A narrower type that the values went through. */
+    gboolean is_estimate;
+    double noise; /* A relative L2 error that is healthy, where `tolerance` is widened to that. */
 } Pair;
 
+const TspDtypeInfo *pair_actual_type(const Pair *pair);
 const TspDtypeInfo *pair_coarser_type(const Pair *pair);
+/* Whether both sides are of floating-point types, and neither is complex. */
+gboolean pair_is_real(const Pair *pair);
 
 /* Whether an element is inside the tolerance, by the same rule as TspHost.compare. */
 gboolean pair_accepts(const TspTolerance *tolerance, double reference, double actual);
 
-/* Walks both tensors in step. */
+/* Walks both tensors in step. Where both hold a mask, each in its own type's way, they are equal.
+ */
 typedef struct {
     const Pair *pair;
     uint64_t first, count, capacity;

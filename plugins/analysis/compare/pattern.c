@@ -8,11 +8,13 @@
 
 enum {
     SPOT_CHECKS = 16,
-    SPARSE_SHARE = 100
+    SPARSE_SHARE = 100,
+    MOST_EDGE_READS = 1 << 14
 };
 
 /* Up to here, the region is worth a pass of its own even if no explanation is left. */
 #define MOST_LOCATED ((uint64_t)1 << 24)
+#define MOST_NOISE 0.25
 
 /* The explanations that no element has refuted so far. */
 typedef struct {
@@ -48,7 +50,7 @@ fit(const Pair *pair, Survey *survey)
 static gboolean
 survey_elements(const Pair *pair, Survey *survey)
 {
-    const TspDtypeInfo *type = pair->host->dtype(pair->actual->view.dtype);
+    const TspDtypeInfo *type = pair_actual_type(pair);
     TspTolerance rescaled = {pair->tolerance.rtol, pair->tolerance.atol * fabs(survey->factor)};
     g_autofree Piece *piece = piece_new(pair);
     while (piece_next(piece)) {
@@ -63,10 +65,11 @@ survey_elements(const Pair *pair, Survey *survey)
             region_add(&survey->region, (int64_t)(piece->first + i));
             survey->overflow &=
                 isfinite(reference) && (isinf(actual) || fabs(reference) > type->max);
-            survey->flushed &= actual == 0 && fabs(reference) < type->min_normal;
+            survey->flushed &=
+                actual == 0 && fabs(reference) < type->min_normal * (pair->noise > 0 ? 1.5 : 1);
             survey->zero &= actual == 0;
         }
-        if (pair->comparison.count > MOST_LOCATED &&
+        if (pair->comparison.count > MOST_LOCATED && pair->noise == 0 &&
             !(survey->overflow | survey->flushed | survey->zero | survey->scaled | survey->shifted))
             return FALSE;
     }
@@ -103,14 +106,18 @@ agrees_when_turned(const Pair *pair, const TspTensor *turned)
 
     /* A few elements refute most guesses, and spare a pass over everything. */
     gboolean agrees = permuted != NULL;
-    for (uint64_t i = 1, count = tsp_view_count(&turned->view); agrees && i <= SPOT_CHECKS; i++) {
+    for (uint64_t i = 1, count = tsp_view_count(&turned->view);
+         agrees && pair->noise == 0 && i <= SPOT_CHECKS; i++) {
         int64_t position = (int64_t)(i * 2654435761u % count);
         agrees = pair_accepts(&pair->tolerance, tensor_element(host, reference, position),
                               tensor_element(host, actual, position));
     }
     TspComparison found;
     agrees = agrees && host->compare(host, reference, actual, &pair->tolerance, &found) == 0 &&
-             found.outside == 0;
+             (pair->noise > 0 ? found.relative_l2 <= MIN(pair->noise, MOST_NOISE) &&
+                                    found.nan_differs + found.inf_differs == 0 &&
+                                    found.relative_l2 < pair->comparison.relative_l2 / 4
+                              : found.outside == 0);
     host->release(permuted);
     return agrees;
 }
@@ -128,6 +135,7 @@ pattern_is_transposed(const Pair *pair)
     /* With equal shapes, either side may be the one that has the other layout. */
     uint64_t count = tsp_view_count(&pair->reference->view);
     return count > 0 && count == tsp_view_count(&pair->actual->view) &&
+           tensor_has_values(pair->reference) && tensor_has_values(pair->actual) &&
            (agrees_when_turned(pair, pair->reference) || agrees_when_turned(pair, pair->actual));
 }
 
@@ -138,49 +146,112 @@ explain(Pattern *pattern, const char *name, char *sentence)
     pattern->sentence = sentence;
 }
 
-static void
-explain_survey(const Pair *pair, const Survey *survey, Pattern *pattern)
+Pattern
+pattern_scaled(double factor)
 {
-    const TspDtypeInfo *type = pair->host->dtype(pair->actual->view.dtype);
-    gboolean has_outliers = survey->region.count > 0;
-    if (has_outliers && survey->overflow) {
-        double reference = tensor_element(pair->host, pair->reference, survey->region.first);
-        explain(pattern, "overflow",
-                fabs(reference) > type->max
-                    ? g_strdup_printf("the reference exceeds the %s maximum %s", type->name,
-                                      format_real(type->max).text)
-                    : g_strdup("it overflowed where the reference is finite"));
-    } else if (has_outliers && survey->flushed) {
-        explain(pattern, "flushed_subnormals",
-                g_strdup_printf("it is zero where the reference is subnormal in %s", type->name));
-    } else if (survey->region.count > 1 && survey->zero &&
-               is_zero_throughout(pair, &survey->region)) {
-        explain(pattern, "zero_region", g_strdup_printf("it is zero in %s", pattern->region));
-    } else if (survey->scaled && pair->comparison.outside != 1) {
-        pattern->number = (TspValue)TSP_REAL("factor", survey->factor);
-        explain(pattern, "scaled",
-                g_strdup_printf("it is %s x the reference", format_real(survey->factor).text));
-    } else if (survey->shifted && pair->comparison.outside != 1) {
-        pattern->number = (TspValue)TSP_REAL("offset", survey->offset);
-        explain(pattern, "offset",
-                g_strdup_printf("it is the reference %c %s", survey->offset < 0 ? '-' : '+',
-                                format_real(fabs(survey->offset)).text));
-    }
+    return (Pattern){"scaled",
+                     g_strdup_printf("it is %s x the reference", format_real(factor).text),
+                     TSP_REAL("factor", factor)};
 }
 
 Pattern
-pattern_find(const Pair *pair)
+pattern_offset(double offset)
+{
+    return (Pattern){"offset",
+                     g_strdup_printf("it is the reference %c %s", offset < 0 ? '-' : '+',
+                                     format_real(fabs(offset)).text),
+                     TSP_REAL("offset", offset)};
+}
+
+Pattern
+pattern_overflow(const Pair *pair, double reference)
+{
+    const TspDtypeInfo *type = pair_actual_type(pair);
+    return (Pattern){"overflow", fabs(reference) > type->max
+                                     ? g_strdup_printf("the reference exceeds the %s maximum %s",
+                                                       type->name, format_real(type->max).text)
+                                     : g_strdup("it overflowed where the reference is finite")};
+}
+
+/* Whether the box's face at `index` of `dim` is zero, where the reference mostly is not. */
+static gboolean
+is_face_lost(const Pair *pair, const Region *region, int32_t dim, int64_t index, int *reads)
+{
+    const TspView *view = region->view;
+    uint64_t count = region_volume(region) / (region->end[dim] - region->start[dim]), lost = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        int64_t position = 0, stride = 1, rest = (int64_t)i;
+        for (int32_t d = view->ndim - 1; d >= 0; stride *= view->shape[d--]) {
+            int64_t extent = d == dim ? 1 : region->end[d] - region->start[d];
+            position += stride * (d == dim ? index : region->start[d] + rest % extent);
+            rest /= extent;
+        }
+        if (++*reads > MOST_EDGE_READS || tensor_element(pair->host, pair->actual, position) != 0)
+            return FALSE;
+        lost += tensor_element(pair->host, pair->reference, position) != 0;
+    }
+    return 2 * lost > count;
+}
+
+/* At the edge of a zeroed tile, small elements are lost in the noise. */
+static void
+widen_zero_region(const Pair *pair, Region *region)
+{
+    int reads = 0;
+    for (int32_t dim = region->view->ndim - 1; dim >= 0; dim--) {
+        while (region->start[dim] > 0 &&
+               is_face_lost(pair, region, dim, region->start[dim] - 1, &reads))
+            region->start[dim]--;
+        while (region->end[dim] < region->view->shape[dim] &&
+               is_face_lost(pair, region, dim, region->end[dim], &reads))
+            region->end[dim]++;
+    }
+}
+
+static Pattern
+explain_survey(const Pair *pair, Survey *survey)
+{
+    const TspComparison *found = &pair->comparison;
+    Region *region = &survey->region;
+    if (region->count > 0 && survey->overflow)
+        return pattern_overflow(pair, tensor_element(pair->host, pair->reference, region->first));
+    if (region->count > 0 && survey->flushed)
+        return (Pattern){
+            "flushed_subnormals",
+            g_strdup_printf(
+                "%s%% of the reference is subnormal in %s, and it is zero there",
+                format_digits(100.0 * (double)region->count / (double)found->count, 3).text,
+                pair_actual_type(pair)->name)};
+    if (region->count > 1 && survey->zero && is_zero_throughout(pair, region)) {
+        widen_zero_region(pair, region);
+        g_autofree char *box = region_format(region);
+        return (Pattern){"zero_region", g_strdup_printf("it is zero in %s", box)};
+    }
+    if (survey->scaled && found->outside != 1)
+        return pattern_scaled(survey->factor);
+    if (survey->shifted && found->outside != 1)
+        return pattern_offset(survey->offset);
+    return (Pattern){.name = "unexplained"};
+}
+
+Pattern
+pattern_find(Pair *pair)
 {
     Pattern pattern = {.name = "unexplained"};
-    const TspComparison *found = &pair->comparison;
+    TspComparison *found = &pair->comparison;
     Survey survey = {TRUE, TRUE, TRUE, .region = {.view = &pair->actual->view}};
-    if (!is_complex(pair)) {
+    /* A tolerance as wide as the noise would let any small factor pass. */
+    if (!is_complex(pair) && pair->noise == 0)
         fit(pair, &survey);
-        /* As doubles, large integers can look equal; then these elements are not the right ones. */
-        if (survey_elements(pair, &survey) && survey.region.count == found->outside) {
-            pattern.region = found->outside > 0 ? region_format(&survey.region) : NULL;
-            explain_survey(pair, &survey, &pattern);
-        }
+    gboolean is_surveyed = !is_complex(pair) && survey_elements(pair, &survey);
+    if (is_surveyed && pair->is_automatic && pair_is_real(pair)) {
+        found->outside = survey.region.count;
+        found->first_outside = found->outside > 0 ? survey.region.first : -1;
+    }
+    /* As doubles, large integers can look equal; then these elements are not the right ones. */
+    if (is_surveyed && survey.region.count == found->outside) {
+        pattern = explain_survey(pair, &survey);
+        pattern.region = found->outside > 0 ? region_format(&survey.region) : NULL;
     }
     if (pattern.sentence != NULL || found->outside == 0)
         return pattern;

@@ -10,7 +10,11 @@ typedef struct {
     char *region;    /* The box around the elements that are off, where it is known. */
 } Pattern;
 
-Pattern pattern_find(const Pair *pair);
+/* Where the pair has `noise`, it also counts anew the elements that are outside. */
+Pattern pattern_find(Pair *pair);
+Pattern pattern_scaled(double factor);
+Pattern pattern_offset(double offset);
+Pattern pattern_overflow(const Pair *pair, double reference);
 void pattern_clear(Pattern *pattern);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pattern, pattern_clear)
 

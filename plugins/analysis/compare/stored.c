@@ -1,44 +1,75 @@
 #include "plugins/analysis/compare/stored.h"
 
-#include "plugins/analysis/compare/tolerance.h"
-#include "plugins/analysis/compare/verdict.h"
+#include "plugins/analysis/compare/alignment.h"
+#include "plugins/analysis/compare/blame.h"
 #include "plugins/common/format.h"
+#include "plugins/common/table.h"
 #include "plugins/common/tensor.h"
 
 #include <inttypes.h>
+#include <math.h>
+
+enum {
+    MOST_PAIRS_SHOWN = 12,
+    MOST_UNPAIRED_LISTED = 10000
+};
+
+static const char *const method_names[] = {"name", "map", "stem", "value", "position"};
+static const char *const confidences[] = {"high", "high", "high", "medium", "low"};
 
 struct Stored {
     const TspHost *host;
     const char *path;
-    GPtrArray *references; /* In their own order. */
-    GHashTable *waiting;   /* Those with no partner yet, by key. */
-    GPtrArray *unpaired;   /* Of the source. */
-    uint64_t seen, compared, failed;
-    double worst;
+    GPtrArray *references, *actuals, *trusted; /* Kept, in the order of their sources. */
+    GHashTable *baselines;                     /* An Entry of `baseline_pairing`, by reference. */
+    Pairing *baseline_pairing;
+    GHashTable *waiting; /* For a running program: references, by key. */
+    GHashTable *taken;
+    Blame *blame;
+    uint64_t guessed, unpaired;
+    Table *guesses;
 };
 
-static char *
-key_of(const TspTensor *tensor)
-{
-    const TspOp *op = tensor->op;
-    return g_strdup_printf("%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %d %zu %s%s",
-                           op->rank, op->graph, op->step, op->call, tensor->direction, tensor->slot,
-                           strlen(op->name), op->name, tensor->name);
-}
-
 static int
-index_reference(const TspHost *host, void *state, const TspEvent *event)
+collect(const TspHost *host, void *tensors, const TspEvent *event)
 {
-    Stored *stored = state;
     if (event->type != TSP_EVENT_TENSOR ||
         tensor_matches(event->tensor, host->option(host, "ignore")))
         return 0;
-    const TspTensor *kept = host->keep(host, event->tensor, TRUE);
+    const TspTensor *kept = host->keep(host, event->tensor, TSP_KEEP_VALUES);
     if (kept == NULL)
-        return host->fail(host, "%s: too much of the reference would have to stay in memory",
-                          stored->path);
-    g_ptr_array_add(stored->references, (void *)kept);
-    g_hash_table_insert(stored->waiting, key_of(kept), (void *)kept);
+        return host->fail(host, "too much of the reference would have to stay in memory");
+    g_ptr_array_add(tensors, (void *)kept);
+    return 0;
+}
+
+static int
+load(const TspHost *host, const TspValue *source, GPtrArray *tensors)
+{
+    TspCursor *cursor = host->cursor_open(host, source);
+    int status = cursor != NULL ? 1 : -1;
+    while (status > 0)
+        status = host->cursor_next(cursor, collect, tensors);
+    host->cursor_close(cursor);
+    return status;
+}
+
+static int
+load_baseline(Stored *stored, const TspValue *source)
+{
+    const TspHost *host = stored->host;
+    if (load(host, source, stored->trusted) < 0 ||
+        (stored->baseline_pairing = pairing_new(host, stored->references, stored->trusted)) == NULL)
+        return -1;
+    const Side *side = &stored->baseline_pairing->reference;
+    for (guint i = 0; i < side->count; i++) {
+        const Entry *entry = &side->entries[i];
+        if (entry->partner != NULL && entry->method != PAIRED_BY_POSITION)
+            g_hash_table_insert(stored->baselines, (void *)entry->tensor, entry->partner);
+    }
+    if (g_hash_table_size(stored->baselines) == 0)
+        return host->fail(host, "no tensor of the baseline %s has a partner in the reference",
+                          tsp_value_get(source, "path")->text);
     return 0;
 }
 
@@ -49,15 +80,16 @@ stored_new(const TspHost *host, const TspValue *reference)
     *stored = (Stored){.host = host,
                        .path = tsp_value_get(reference, "path")->text,
                        .references = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
-                       .waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                       .unpaired = g_ptr_array_new_with_free_func((GDestroyNotify)host->release)};
+                       .actuals = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
+                       .trusted = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
+                       .baselines = g_hash_table_new(NULL, NULL),
+                       .taken = g_hash_table_new(NULL, NULL),
+                       .blame = blame_new(host),
+                       .guesses = table_new("llll")};
     host->want(host, TSP_WANT_UNTYPED);
-    TspCursor *cursor = host->cursor_open(host, reference);
-    int status = cursor != NULL ? 1 : -1;
-    while (status > 0)
-        status = host->cursor_next(cursor, index_reference, stored);
-    host->cursor_close(cursor);
-    if (status < 0)
+    const TspValue *baseline = host->option(host, "baseline");
+    if (load(host, reference, stored->references) < 0 ||
+        (baseline->type != TSP_VALUE_NONE && load_baseline(stored, baseline) < 0))
         g_clear_pointer(&stored, stored_free);
     return stored;
 }
@@ -65,130 +97,101 @@ stored_new(const TspHost *host, const TspValue *reference)
 void
 stored_free(Stored *stored)
 {
-    g_hash_table_unref(stored->waiting);
+    blame_free(stored->blame);
+    table_free(stored->guesses);
+    g_clear_pointer(&stored->waiting, g_hash_table_unref);
+    g_clear_pointer(&stored->baseline_pairing, pairing_free);
+    g_hash_table_unref(stored->taken);
+    g_hash_table_unref(stored->baselines);
     g_ptr_array_unref(stored->references);
-    g_ptr_array_unref(stored->unpaired);
+    g_ptr_array_unref(stored->actuals);
+    g_ptr_array_unref(stored->trusted);
     g_free(stored);
 }
 
-/* Dimensions of 1 do not count: a batch of one is the same tensor. */
-static gboolean
-shapes_agree(const TspView *a, const TspView *b)
+static void
+list_pair(Stored *stored, const Match *match, double error)
 {
-    for (int32_t i = 0, j = 0;; i++, j++) {
-        while (i < a->ndim && a->shape[i] == 1)
-            i++;
-        while (j < b->ndim && b->shape[j] == 1)
-            j++;
-        if (i == a->ndim || j == b->ndim)
-            return i == a->ndim && j == b->ndim;
-        if (a->shape[i] != b->shape[j])
-            return FALSE;
-    }
+    g_autofree char *label = pairing_label(match->actual),
+                    *partner = pairing_label(match->reference);
+    const TspValue items[] = {
+        TSP_TEXT("op", match->actual->op->name),
+        TSP_TEXT("tensor", match->actual->name),
+        TSP_INT("call", match->actual->op->call),
+        TSP_INT("step", match->actual->op->step),
+        TSP_INT("rank", match->actual->op->rank),
+        TSP_TEXT("reference_op", match->reference->op->name),
+        TSP_TEXT("reference", match->reference->name),
+        TSP_TEXT("by", method_names[match->method]),
+        TSP_TEXT("confidence", confidences[match->method]),
+        isnan(error) ? (TspValue)TSP_NONE("relative_l2") : (TspValue)TSP_REAL("relative_l2", error),
+    };
+    stored->host->row(stored->host, "pairs", &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
+    if (match->method <= PAIRED_BY_MAP || stored->guessed++ >= MOST_PAIRS_SHOWN)
+        return;
+    g_autofree char *how = g_strdup_printf("by %s, %s confidence", method_names[match->method],
+                                           confidences[match->method]);
+    const char *const cells[] = {label, "with", partner, how};
+    for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
+        table_add(stored->guesses, cells[i]);
 }
 
-/* Agreement is what was asked about, but agreeing on NaN should not pass in silence. */
-static int
-mention_shared_nan(const Pair *pair)
-{
-    g_autofree char *name = tensor_element_name(pair->actual, -1);
-    g_autofree char *message =
-        g_strdup_printf("%s and its reference are both NaN in %s", name,
-                        format_count(pair->comparison.both_nan, "element").text);
-    TspFinding finding = {.kind = "nonfinite", .severity = TSP_WARNING, .message = message};
-    return tensor_report(pair->host, pair->actual, -1, finding) != 0 ? 0 : -1;
-}
-
-static int
-judge_values(Stored *stored, const TspTensor *reference, const TspTensor *actual)
+/* NULL where it has none in the layout of `aligned`. */
+static const TspTensor *
+baseline_for(const Stored *stored, const TspTensor *reference, const TspValue *rule,
+             const TspTensor *aligned, GPtrArray *views)
 {
     const TspHost *host = stored->host;
-    Pair pair = {.host = host, .reference = reference, .actual = actual};
-    /* A source has reported that one already, and its real type is unknown. */
-    gboolean is_damaged = g_strcmp0(reference->dtype_name, "unreadable") == 0 ||
-                          g_strcmp0(actual->dtype_name, "unreadable") == 0;
-    if (!is_damaged &&
-        (reference->view.dtype == TSP_OPAQUE) != (actual->view.dtype == TSP_OPAQUE)) {
-        stored->compared++;
-        stored->failed++;
-        return verdict_types_differ(&pair) != 0 ? 0 : -1;
-    }
-    if (!tensor_has_values(reference) || !tensor_has_values(actual)) {
-        host->notice(host, "%s was not compared: a side has no numbers for it", actual->name);
+    const Entry *entry = g_hash_table_lookup(stored->baselines, reference);
+    if (entry == NULL)
+        return NULL;
+    const TspTensor *baseline = entry->tensor;
+    /* It has the reference's layout, or else that of the run which the rule is for. */
+    const TspValue as_reference[] = {{"permute", .items = tsp_value_get(rule, "ref_permute")->items,
+                                      tsp_value_get(rule, "ref_permute")->count},
+                                     TSP_TEXT("slice", tsp_value_get(rule, "ref_slice")->text)};
+    gboolean is_like_reference =
+        shapes_agree(&baseline->view, &reference->view) &&
+        (entry->rule == NULL || g_str_equal(baseline->op->name, reference->op->name));
+    int status = alignment_apply(
+        host, is_like_reference ? &(TspValue)TSP_MAP(NULL, as_reference, 2) : entry->rule,
+        &reference, &baseline, views);
+    return status > 0 && baseline->view.dtype != TSP_OPAQUE &&
+                   shapes_agree(&baseline->view, &aligned->view)
+               ? baseline
+               : NULL;
+}
+
+static int
+judge(Stored *stored, Match match, const TspValue *rule)
+{
+    const TspHost *host = stored->host;
+    const TspTensor *reference = match.reference, *actual = match.actual;
+    g_autoptr(GPtrArray) views = g_ptr_array_new_with_free_func((GDestroyNotify)host->release);
+    int status = alignment_apply(host, rule, &match.reference, &match.actual, views);
+    if (status == 0 && rule != NULL)
         host->skip(host, actual);
-        return 0;
-    }
-    tolerance_choose(&pair);
-    gboolean comparable = shapes_agree(&reference->view, &actual->view);
-    if (comparable && host->compare(host, reference, actual, &pair.tolerance, &pair.comparison) < 0)
-        return 0;
-    stored->compared++;
-    if (comparable && verdict_measure(&pair, "stored") < 0)
-        return -1;
-
-    const TspComparison *found = &pair.comparison;
-    if (comparable && found->outside == 0 && !tolerance_finds_bias(&pair)) {
-        stored->worst = found->relative_l2 > stored->worst ? found->relative_l2 : stored->worst;
-        return found->both_nan > 0 ? mention_shared_nan(&pair) : 0;
-    }
-    stored->failed++;
-    int64_t position = found->outside > 0 ? found->first_outside : found->max_abs.position;
-    uint64_t id =
-        comparable ? verdict_mismatch(&pair, "stored", position, 0) : verdict_shapes_differ(&pair);
-    return id != 0 ? 0 : -1;
-}
-
-/* Lends a raw file what it lacks. Leaves `*lent` NULL, and reports why, where that does not fit. */
-static int
-lend_layout(const TspHost *host, const TspTensor *raw, const TspTensor *partner,
-            const TspTensor *actual, const TspTensor **lent)
-{
-    gboolean is_typed = raw->view.dtype != TSP_OPAQUE;
-    const TspDtypeInfo *type = host->dtype(is_typed ? raw->view.dtype : partner->view.dtype);
-    uint64_t bytes = tsp_view_count(&raw->view) * (is_typed ? type->size : 1);
-    uint64_t count = tsp_view_count(&partner->view);
-    if (type->size > 0 && bytes % type->size == 0 && bytes / type->size == count) {
-        host->notice(host, "raw files are read with the %s of their partners",
-                     is_typed ? "shape" : "dtype and shape");
-        TspView layout = {NULL, type->dtype, partner->view.ndim, partner->view.shape};
-        *lent = host->reinterpret(host, raw, &layout, 0);
-        return *lent != NULL ? 0 : -1;
-    }
-
-    g_autofree char *name = tensor_element_name(raw, -1);
-    g_autofree char *shape = format_index(partner->view.shape, partner->view.ndim);
-    g_autofree char *message =
-        type->size == 0
-            ? g_strdup_printf("%s is raw bytes, and its partner has no dtype to lend; give --dtype",
-                              name)
-            : g_strdup_printf("%s has %s, but %s in its partner's shape %s needs %" PRIu64
-                              "; if it has another type, give --dtype",
-                              name, format_count(bytes, "raw byte").text, type->name, shape,
-                              count * type->size);
-    host->skip(host, actual);
-    TspFinding finding = {.kind = "unreadable", .severity = TSP_WARNING, .message = message};
-    return tensor_report(host, actual, -1, finding) != 0 ? 0 : -1;
-}
-
-static int
-judge(Stored *stored, const TspTensor *reference, const TspTensor *actual)
-{
-    const TspHost *host = stored->host;
-    gboolean actual_is_raw = (actual->flags & TSP_TENSOR_SHAPELESS) != 0;
-    gboolean reference_is_raw = (reference->flags & TSP_TENSOR_SHAPELESS) != 0;
-    if (actual_is_raw == reference_is_raw &&
-        (!actual_is_raw || (tensor_has_values(actual) && tensor_has_values(reference))))
-        return judge_values(stored, reference, actual);
-
-    gboolean actual_borrows = actual_is_raw && !(reference_is_raw && tensor_has_values(actual));
-    const TspTensor *lent = NULL;
-    int status = lend_layout(host, actual_borrows ? actual : reference,
-                             actual_borrows ? reference : actual, actual, &lent);
-    if (lent != NULL)
-        status =
-            judge_values(stored, actual_borrows ? reference : lent, actual_borrows ? lent : actual);
-    host->release(lent);
+    if (status <= 0)
+        return status;
+    match.baseline = baseline_for(stored, reference, rule, match.reference, views);
+    double error = NAN;
+    status = blame_see(stored->blame, &match, &error);
+    list_pair(stored, &match, error);
     return status;
+}
+
+static const TspTensor *
+take_namesake(Stored *stored, const TspTensor *tensor)
+{
+    if (stored->waiting == NULL) {
+        stored->waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        for (guint i = stored->references->len; i-- > 0;)
+            g_hash_table_insert(stored->waiting, pairing_exact_key(stored->references->pdata[i]),
+                                stored->references->pdata[i]);
+    }
+    g_autofree char *key = pairing_exact_key(tensor);
+    void *reference = g_hash_table_lookup(stored->waiting, key);
+    return reference != NULL && g_hash_table_add(stored->taken, reference) ? reference : NULL;
 }
 
 int
@@ -199,59 +202,72 @@ stored_see(Stored *stored, const TspTensor *tensor)
         host->skip(host, tensor);
         return 0;
     }
-    stored->seen++;
-    g_autofree char *key = key_of(tensor);
-    const TspTensor *reference = g_hash_table_lookup(stored->waiting, key);
-    if (reference != NULL) {
-        g_hash_table_remove(stored->waiting, key);
-        return judge(stored, reference, tensor);
-    }
-    /* Only the first can turn out to be alone in its file, and need its values later. */
-    const TspTensor *kept = stored->seen == 1 ? host->keep(host, tensor, TRUE) : NULL;
-    g_ptr_array_add(stored->unpaired,
-                    (void *)(kept != NULL ? kept : host->keep(host, tensor, FALSE)));
+    /* A running program's values are compared while they are there. All else waits for the end. */
+    gboolean is_captured = tensor->view.data != NULL && (tensor->op->flags & TSP_OP_AMONG_UNSEEN);
+    gboolean is_running = is_captured || (tensor->view.data != NULL && tensor->op->launch != NULL);
+    const TspTensor *reference =
+        is_running && host->option(host, "map")->count == 0 ? take_namesake(stored, tensor) : NULL;
+    if (reference != NULL)
+        return judge(stored, (Match){reference, tensor, .op = tensor->op}, NULL);
+
+    const TspTensor *kept = is_captured ? NULL : host->keep(host, tensor, TSP_KEEP_VALUES);
+    if (kept == NULL && tensor_has_values(tensor))
+        host->summary(host, tensor, TSP_SUMMARY_SKETCH);
+    g_ptr_array_add(stored->actuals, (void *)(kept ?: host->keep(host, tensor, TSP_KEEP_SUMMARY)));
     return 0;
 }
 
 static int
-report_unpaired(const Stored *stored, const TspTensor *tensor, gboolean is_reference)
+report_unpaired(Stored *stored, const Side *side, gboolean is_reference)
 {
     const TspHost *host = stored->host;
-    host->skip(host, tensor);
-    g_autofree char *name = tensor_element_name(tensor, -1);
-    g_autofree char *message = g_strdup_printf("%s is %s the reference, so it was not compared",
-                                               name, is_reference ? "only in" : "not in");
-    const TspValue side = TSP_TEXT("side", is_reference ? "reference" : "source");
-    TspFinding finding = {.kind = "unpaired",
-                          .severity = host->option(host, "require_paired")->integer ? TSP_ERROR
-                                                                                    : TSP_WARNING,
-                          .message = message,
-                          .details = TSP_MAP(NULL, &side, 1)};
-    return tensor_report(host, tensor, -1, finding) != 0 ? 0 : -1;
-}
-
-static gboolean
-is_alone_in_file(const GPtrArray *tensors)
-{
-    return tensors->len == 1 &&
-           !(((const TspTensor *)tensors->pdata[0])->op->flags & TSP_OP_UNORDERED);
+    for (guint i = 0; i < side->count; i++) {
+        const TspTensor *tensor = side->entries[i].tensor;
+        if (side->entries[i].partner != NULL)
+            continue;
+        host->skip(host, tensor);
+        if (stored->unpaired++ >= MOST_UNPAIRED_LISTED) {
+            host->notice(host, "only the first %d tensors with no partner are listed",
+                         MOST_UNPAIRED_LISTED);
+            continue;
+        }
+        g_autofree char *name = tensor_element_name(tensor, -1);
+        g_autofree char *message = g_strdup_printf("%s is %s the reference, so it was not compared",
+                                                   name, is_reference ? "only in" : "not in");
+        const TspValue where = TSP_TEXT("side", is_reference ? "reference" : "source");
+        TspFinding finding = {
+            .kind = "unpaired",
+            .severity = host->option(host, "require_paired")->integer ? TSP_ERROR : TSP_WARNING,
+            .message = message,
+            .details = TSP_MAP(NULL, &where, 1)};
+        if (tensor_report(host, tensor, -1, finding) == 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int
-settle_unpaired(Stored *stored)
+judge_all(Stored *stored, const Pairing *pairing)
 {
-    if (stored->seen == 1 && is_alone_in_file(stored->unpaired) &&
-        is_alone_in_file(stored->references))
-        return judge(stored, stored->references->pdata[0], stored->unpaired->pdata[0]);
-
-    for (guint i = 0; i < stored->unpaired->len; i++) {
-        if (report_unpaired(stored, stored->unpaired->pdata[i], FALSE) < 0)
-            return -1;
-    }
-    for (guint i = 0; i < stored->references->len; i++) {
-        g_autofree char *key = key_of(stored->references->pdata[i]);
-        if (g_hash_table_contains(stored->waiting, key) &&
-            report_unpaired(stored, stored->references->pdata[i], TRUE) < 0)
+    gboolean reference_leads =
+        pairing_order_of(&pairing->reference) > pairing_order_of(&pairing->actual);
+    const Side *side = reference_leads ? &pairing->reference : &pairing->actual;
+    for (guint i = 0; i < side->count; i++) {
+        const Entry *entry = &side->entries[i];
+        if (entry->partner == NULL)
+            continue;
+        Match match = {reference_leads ? entry->tensor : entry->partner->tensor,
+                       reference_leads ? entry->partner->tensor : entry->tensor,
+                       .op = entry->tensor->op, .method = entry->method,
+                       .is_alone = stored->references->len == 1};
+        const TspOp *own = match.actual->op, *other = match.reference->op;
+        if (own->step != other->step || own->rank != other->rank)
+            stored->host->notice(stored->host,
+                                 "step %" PRId64 " of rank %" PRId64
+                                 " is compared with the reference's step %" PRId64
+                                 " of rank %" PRId64,
+                                 own->step, own->rank, other->step, other->rank);
+        if (judge(stored, match, entry->rule) < 0)
             return -1;
     }
     return 0;
@@ -261,14 +277,22 @@ int
 stored_finish(Stored *stored)
 {
     const TspHost *host = stored->host;
-    if (settle_unpaired(stored) < 0)
+    g_autoptr(GPtrArray) left = g_ptr_array_new();
+    for (guint i = 0; i < stored->references->len; i++) {
+        if (!g_hash_table_contains(stored->taken, stored->references->pdata[i]))
+            g_ptr_array_add(left, stored->references->pdata[i]);
+    }
+    g_autoptr(Pairing) pairing = pairing_new(host, left, stored->actuals);
+    if (pairing == NULL || judge_all(stored, pairing) < 0 ||
+        report_unpaired(stored, &pairing->actual, FALSE) < 0 ||
+        report_unpaired(stored, &pairing->reference, TRUE) < 0)
         return -1;
-    if (stored->compared == 0)
-        return host->fail(host, "nothing was compared: no tensor has a readable partner in %s",
-                          stored->path);
-    if (stored->failed == 0)
-        host->print(host, "compared %s with the reference; the largest relative L2 error is %s\n",
-                    format_count(stored->compared, "tensor").text,
-                    format_digits(stored->worst, 2).text);
-    return 0;
+    g_autofree char *guesses = table_format(stored->guesses, "  ");
+    if (stored->guessed > 0)
+        host->print(host, "%s had no namesake, and %s paired:\n%s",
+                    format_count(stored->guessed, "tensor").text,
+                    stored->guessed > 1 ? "were" : "was", guesses);
+    if (stored->guessed > MOST_PAIRS_SHOWN)
+        host->print(host, "  and more; --json lists all pairs\n");
+    return blame_finish(stored->blame, stored->path);
 }

@@ -11,7 +11,8 @@ enum {
     SAMPLE_SIZE = SAMPLE_RUNS * RUN_ELEMENTS
 };
 enum {
-    SMALLEST_BIAS_SAMPLE = 64
+    SMALLEST_BIAS_SAMPLE = 64,
+    SMALLEST_PRECISION_SAMPLE = 8
 };
 
 /* Sentinels are at least 2^6 and span a few exponents. The more they span, the further apart. */
@@ -89,8 +90,11 @@ highest_ordinary_bin(const guint16 *counts, int top, gboolean has_zeros)
 /* An error that is small beside an ordinary element. Outliers must not excuse the others' errors.
  */
 static double
-absolute_tolerance(const Pair *pair, const TspDtypeInfo *type)
+absolute_tolerance(Pair *pair, const TspDtypeInfo *type)
 {
+    pair->ordinary_limit = INFINITY;
+    if (pair->is_estimate)
+        return 0;
     g_autofree double *sample =
         g_new(double, MIN(SAMPLE_SIZE, tsp_view_count(&pair->reference->view)));
     size_t size = read_sample(pair->host, pair->reference, sample), count = 0;
@@ -110,12 +114,13 @@ absolute_tolerance(const Pair *pair, const TspDtypeInfo *type)
         return 0;
 
     top = highest_ordinary_bin(counts, top, has_zeros);
+    pair->ordinary_limit = ldexp(2, top < 0 ? 0 : top + TSP_HISTOGRAM_MIN_EXPONENT);
     if (top < 0)
         return 0;
     size_t ordinary = 0;
     for (int bin = bottom; bin <= top; bin++)
         ordinary += counts[bin];
-    double mean = 0, largest = 0, limit = ldexp(2, top + TSP_HISTOGRAM_MIN_EXPONENT);
+    double mean = 0, largest = 0, limit = pair->ordinary_limit;
     for (size_t i = 0; i < count; i++) {
         mean += sample[i] < limit ? sample[i] / (double)ordinary : 0;
         largest = sample[i] < limit ? MAX(largest, sample[i]) : largest;
@@ -144,9 +149,12 @@ void
 tolerance_choose(Pair *pair)
 {
     const TspValue *rtol = given(pair, "rtol"), *atol = given(pair, "atol");
+    const TspValue *precision = pair->host->option(pair->host, "precision");
+    if (precision->type != TSP_VALUE_NONE && pair_is_real(pair))
+        pair->precision = pair->host->dtype((TspDtype)precision->integer);
     const TspDtypeInfo *type = pair_coarser_type(pair);
     const TspDtypeInfo *reference = pair->host->dtype(pair->reference->view.dtype);
-    const TspDtypeInfo *actual = pair->host->dtype(pair->actual->view.dtype);
+    const TspDtypeInfo *actual = pair_actual_type(pair);
     pair->is_automatic = rtol->type == TSP_VALUE_NONE && atol->type == TSP_VALUE_NONE;
     if (type->epsilon == 0) {
         /* An index or a token that is 1% off is simply wrong. */
@@ -161,6 +169,49 @@ tolerance_choose(Pair *pair)
         pair->tolerance = (TspTolerance){relative_tolerance(type),
                                          absolute_tolerance(pair, type) +
                                              MAX(reference->min_subnormal, actual->min_subnormal)};
+    }
+}
+
+static gboolean
+fits_type(double value, const TspDtypeInfo *type)
+{
+    double step = MAX(ldexp(type->epsilon, ilogb(value)), type->min_subnormal);
+    return fabs(value) <= type->max && value / step == rint(value / step);
+}
+
+/* How many different values of a sample fit the type; 0 unless all do. */
+static size_t
+count_fitting(const TspHost *host, const TspTensor *tensor, const TspDtypeInfo *type)
+{
+    g_autofree double *sample = g_new(double, MIN(SAMPLE_SIZE, tsp_view_count(&tensor->view)));
+    size_t size = read_sample(host, tensor, sample), count = 0;
+    for (size_t i = 0; i < size; i++) {
+        if (!isfinite(sample[i]) || sample[i] == 0)
+            continue;
+        if (!fits_type(sample[i], type))
+            return 0;
+        count += i == 0 || sample[i] != sample[i - 1];
+    }
+    return count;
+}
+
+void
+tolerance_find_precision(Pair *pair)
+{
+    const TspHost *host = pair->host;
+    const TspDtype narrow[] = {TSP_BF16, TSP_F16};
+    for (size_t i = 0; i < G_N_ELEMENTS(narrow) && pair_coarser_type(pair)->epsilon <= FLT_EPSILON;
+         i++) {
+        const TspDtypeInfo *type = host->dtype(narrow[i]);
+        /* Small whole numbers fit by chance, and then the reference's do too. */
+        if (count_fitting(host, pair->actual, type) < SMALLEST_PRECISION_SAMPLE ||
+            count_fitting(host, pair->reference, type) > 0)
+            continue;
+        host->notice(host, "tensors whose values all fit %s are judged as %s", type->name,
+                     type->name);
+        pair->precision = type;
+        tolerance_choose(pair);
+        host->compare(host, pair->reference, pair->actual, &pair->tolerance, &pair->comparison);
     }
 }
 

@@ -7,5 +7,8 @@
  */
 void tolerance_choose(Pair *pair);
 
+/* Dumps are often widened to f32. For such a one, it chooses the tolerance and compares again. */
+void tolerance_find_precision(Pair *pair);
+
 /* Whether every element is a little off in the same direction, though each is within bounds. */
 gboolean tolerance_finds_bias(const Pair *pair);

@@ -1,6 +1,6 @@
 #include "plugins/analysis/compare/verdict.h"
 
-#include "plugins/analysis/compare/pattern.h"
+#include "plugins/analysis/compare/tolerance.h"
 #include "plugins/common/format.h"
 #include "plugins/common/tensor.h"
 
@@ -85,6 +85,11 @@ describe_metrics(const Pair *pair, GString *message)
                                format_digits(found->relative_l2, 3).text,
                                isnan(found->pcc) ? "undefined" : format_real(found->pcc).text);
     }
+}
+
+static void
+describe_rule(const Pair *pair, GString *message)
+{
     g_string_append_printf(
         message, "\nallowed: |error| <= %s + %s x |reference|%s",
         format_digits(pair->tolerance.atol, 3).text, format_digits(pair->tolerance.rtol, 3).text,
@@ -97,43 +102,84 @@ report(const Pair *pair, int64_t position, TspSeverity severity, uint64_t cause,
 {
     return tensor_report(pair->host, pair->actual, position,
                          (TspFinding){.kind = "mismatch",
+                                      .op = pair->op,
                                       .severity = severity,
                                       .cause = cause,
                                       .message = message,
                                       .details = as_map(details)});
 }
 
+static GString *
+describe_difference(const Pair *pair, const Wording *wording)
+{
+    const TspComparison *found = &pair->comparison;
+    const Pattern *pattern = wording->pattern;
+    g_autofree char *name = tensor_element_name(pair->actual, -1);
+    const char *golden = tsp_value_get(&pair->actual->attributes, "expect")->text;
+    GString *message = g_string_new(NULL);
+    g_string_printf(message, "%s differs from %s%s", name,
+                    g_str_equal(wording->basis, "expected") ? golden : "the reference",
+                    g_str_equal(wording->basis, "isolated") ? " on the same inputs" : "");
+    if (found->outside > 0 && !pair->is_estimate && pattern->number.key == NULL)
+        g_string_append_printf(message, " in %" PRIu64 " of %s", found->outside,
+                               format_count(found->count, "element").text);
+    if (pattern->sentence != NULL)
+        g_string_append_printf(message, ": %s", pattern->sentence);
+    if (pattern->region != NULL && found->outside > 1 &&
+        (pattern->sentence == NULL || g_str_equal(pattern->name, "sparse")))
+        g_string_append_printf(message, ", within %s", pattern->region);
+    return message;
+}
+
+uint64_t
+verdict_worded(const Pair *pair, int64_t position, const Wording *wording)
+{
+    const TspComparison *found = &pair->comparison;
+    const Pattern *pattern = wording->pattern;
+    g_autoptr(GString) message = describe_difference(pair, wording);
+    g_autoptr(GArray) details = list_metrics(pair, wording->basis);
+    add(details, (TspValue)TSP_TEXT("pattern", pattern->name));
+    add(details, (TspValue)TSP_TEXT("region", pattern->region));
+    if (pattern->number.key != NULL)
+        add(details, pattern->number);
+    if (pair->is_estimate && found->nan_differs + found->inf_differs > 0) {
+        g_string_append_printf(message,
+                               "\nby their summaries, the counts of NaN and Inf differ by %" PRIu64,
+                               found->nan_differs + found->inf_differs);
+    } else if (pair->is_estimate) {
+        g_string_append_printf(message, "\nan estimate from summaries: relative L2 error %s",
+                               format_digits(found->relative_l2, 2).text);
+    } else if (position >= 0) {
+        describe_element(pair, position, message);
+        describe_metrics(pair, message);
+        add(details,
+            (TspValue)TSP_REAL("actual", tensor_element(pair->host, pair->actual, position)));
+        add(details,
+            (TspValue)TSP_REAL("reference", tensor_element(pair->host, pair->reference, position)));
+    }
+    if (wording->states_rule)
+        describe_rule(pair, message);
+    g_string_append(message, wording->remarks ?: "");
+    g_array_append_vals(details, wording->details.items, wording->details.count);
+    return report(pair, position, wording->severity, wording->cause, message->str, details);
+}
+
+uint64_t
+verdict_plain(const Pair *pair, const char *message, const Wording *wording)
+{
+    g_autoptr(GArray) details = list_metrics(pair, "stored");
+    g_array_append_vals(details, wording->details.items, wording->details.count);
+    return report(pair, pair->comparison.first_outside, wording->severity, wording->cause, message,
+                  details);
+}
+
 uint64_t
 verdict_mismatch(const Pair *pair, const char *basis, int64_t position, uint64_t cause)
 {
-    const TspComparison *found = &pair->comparison;
-    g_auto(Pattern) pattern = pattern_find(pair);
-    g_autofree char *name = tensor_element_name(pair->actual, -1);
-    g_autoptr(GString) message = g_string_new(NULL);
-    const char *golden = tsp_value_get(&pair->actual->attributes, "expect")->text;
-    g_string_printf(message, "%s differs from %s%s", name,
-                    g_str_equal(basis, "expected") ? golden : "the reference",
-                    g_str_equal(basis, "isolated") ? " on the same inputs" : "");
-    if (found->outside > 0)
-        g_string_append_printf(message, " in %" PRIu64 " of %s", found->outside,
-                               format_count(found->count, "element").text);
-    if (pattern.sentence != NULL)
-        g_string_append_printf(message, ": %s", pattern.sentence);
-    if (pattern.region != NULL && found->outside > 1 &&
-        (pattern.sentence == NULL || g_str_equal(pattern.name, "sparse")))
-        g_string_append_printf(message, ", within %s", pattern.region);
-    describe_element(pair, position, message);
-    describe_metrics(pair, message);
-
-    g_autoptr(GArray) details = list_metrics(pair, basis);
-    add(details, (TspValue)TSP_TEXT("pattern", pattern.name));
-    add(details, (TspValue)TSP_TEXT("region", pattern.region));
-    if (pattern.number.key != NULL)
-        add(details, pattern.number);
-    add(details, (TspValue)TSP_REAL("actual", tensor_element(pair->host, pair->actual, position)));
-    add(details,
-        (TspValue)TSP_REAL("reference", tensor_element(pair->host, pair->reference, position)));
-    return report(pair, position, TSP_ERROR, cause, message->str, details);
+    Pair surveyed = *pair;
+    g_auto(Pattern) pattern = pattern_find(&surveyed);
+    return verdict_worded(pair, position,
+                          &(Wording){basis, &pattern, .cause = cause, .states_rule = TRUE});
 }
 
 uint64_t
@@ -147,6 +193,7 @@ verdict_long_sum(const Pair *pair, double terms, int64_t position)
                     name, terms);
     describe_element(pair, position, message);
     describe_metrics(pair, message);
+    describe_rule(pair, message);
     g_autoptr(GArray) details = list_metrics(pair, "isolated");
     add(details, (TspValue)TSP_TEXT("pattern", "unexplained"));
     return report(pair, position, TSP_WARNING, 0, message->str, details);
@@ -166,13 +213,19 @@ verdict_types_differ(const Pair *pair)
 }
 
 uint64_t
-verdict_shapes_differ(const Pair *pair)
+verdict_shapes_differ(const Pair *pair, double noise)
 {
     const TspView *actual = &pair->actual->view, *reference = &pair->reference->view;
     g_autofree char *name = tensor_element_name(pair->actual, -1);
     g_autofree char *actual_shape = format_index(actual->shape, actual->ndim);
     g_autofree char *reference_shape = format_index(reference->shape, reference->ndim);
-    gboolean transposed = pattern_is_transposed(pair);
+    Pair turned = *pair;
+    turned.is_estimate = !tensor_has_values(pair->reference) || !tensor_has_values(pair->actual);
+    tolerance_choose(&turned);
+    turned.noise =
+        turned.is_automatic && pair_is_real(pair) ? MAX(3 * noise, 2 * turned.tolerance.rtol) : 0;
+    turned.comparison.relative_l2 = 1;
+    gboolean transposed = pattern_is_transposed(&turned);
     g_autofree char *message =
         g_strdup_printf("%s has the shape %s, and the reference has %s%s", name, actual_shape,
                         reference_shape, transposed ? ": it is the reference, transposed" : "");

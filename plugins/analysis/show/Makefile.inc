@@ -1,8 +1,6 @@
 plugins_analysis_show_la_SOURCES += \
 	plugins/analysis/show/histogram.c \
-	plugins/analysis/show/histogram.h \
-	plugins/analysis/show/slice.c \
-	plugins/analysis/show/slice.h
+	plugins/analysis/show/histogram.h
 
 PLUGIN_MANUALS += plugins/analysis/show/README.md
 TESTS += tests/show.sh

@@ -1,9 +1,9 @@
 /* Picks one tensor, and prints or saves it. */
 #include "plugins/analysis/show/print.h"
-#include "plugins/analysis/show/slice.h"
 #include "plugins/common/format.h"
 #include "plugins/common/npy.h"
 #include "plugins/common/output.h"
+#include "plugins/common/slice.h"
 #include "plugins/common/tensor.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "plugins/analysis/show/slice.h"
+#include "plugins/common/slice.h"
 
 #include <inttypes.h>
 

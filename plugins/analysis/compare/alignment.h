@@ -1,0 +1,15 @@
+/* Brings two partners into one layout. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/host.h>
+
+/*
+ * Applies a rule of `map`, which may be NULL, and lends a raw file its partner's layout. The views
+ * that replace the two are added to `views`. Returns 1, 0 if they cannot be compared, or -1.
+ */
+int alignment_apply(const TspHost *host, const TspValue *rule, const TspTensor **reference,
+                    const TspTensor **actual, GPtrArray *views);
+
+/* Dimensions of 1 do not count: a batch of one is the same tensor. */
+gboolean shapes_agree(const TspView *a, const TspView *b);

@@ -1,0 +1,138 @@
+#include "plugins/analysis/compare/estimate.h"
+
+#include "plugins/common/tensor.h"
+
+#include <float.h>
+#include <math.h>
+
+/* A sketch's distance is seldom too large by more than this. */
+#define SKETCH_SLACK 1.4
+/* Beside a mask, a sum holds nothing else. */
+#define MASK (-6e4)
+
+static const TspSummary *
+summary_of(const TspHost *host, const TspTensor *tensor)
+{
+    return tensor_has_values(tensor) ? host->summary(host, tensor, TSP_SUMMARY_SKETCH)
+                                     : tensor->summary;
+}
+
+static uint64_t
+apart(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : b - a;
+}
+
+static double
+sketch_distance(const TspSummary *reference, const TspSummary *actual, double factor, double unit)
+{
+    double squares = 0;
+    for (int lane = 0; lane < TSP_SKETCH_LANES; lane++)
+        squares +=
+            pow((actual->sketch->lanes[lane] - factor * reference->sketch->lanes[lane]) / unit, 2);
+    return sqrt(squares);
+}
+
+static void
+measure_fits(const TspSummary *r, const TspSummary *a, Profile *profile)
+{
+    double factor =
+        copysign(a->l2 / r->l2, sketch_distance(r, a, -1, r->l2) - sketch_distance(r, a, 1, r->l2));
+    profile->error = MAX(profile->error, sketch_distance(r, a, 1, r->l2));
+    profile->slope = profile->plain_slope = factor - 1;
+    profile->slope_residual = sketch_distance(r, a, factor, r->l2);
+    /* The distance is too rough to take the offset from it and see what is left. */
+    double beside = MAX(profile->error / SKETCH_SLACK - fabs(profile->offset), 0);
+    profile->offset_residual = MAX(beside, fabs(a->std - r->std) / profile->scale);
+    profile->prefers_offset = fabs(profile->offset) * SKETCH_SLACK > profile->error &&
+                              profile->offset_residual < profile->slope_residual;
+    if (!profile->prefers_offset)
+        profile->offset_residual = MAX(profile->offset_residual, profile->slope_residual);
+}
+
+static void
+measure_finite(const TspSummary *r, const TspSummary *a, uint32_t parts, Profile *profile)
+{
+    double root = sqrt((double)profile->count);
+    profile->scale = parts & TSP_SUMMARY_L2      ? r->l2 / root
+                     : parts & TSP_SUMMARY_RANGE ? MAX(r->max, -r->min)
+                                                 : fabs(r->mean);
+    double unit = profile->scale > 0 ? profile->scale : DBL_MIN;
+    if (parts & TSP_SUMMARY_RANGE)
+        profile->peak = MAX(fabs(a->max - r->max) / (fabs(r->max) + unit),
+                            fabs(a->min - r->min) / (fabs(r->min) + unit));
+    profile->offset = parts & TSP_SUMMARY_MEAN ? (a->mean - r->mean) / unit : 0;
+    profile->error =
+        MAX(fabs(profile->offset), parts & TSP_SUMMARY_L2 ? fabs(a->l2 - r->l2) / root / unit : 0);
+    if ((parts & TSP_SUMMARY_SKETCH) && profile->scale > 0)
+        measure_fits(r, a, profile);
+    else
+        profile->slope_residual = profile->offset_residual = profile->error =
+            MAX(profile->error, profile->peak);
+    profile->weighted_error = profile->error;
+    /* As in normal noise. */
+    profile->shoulder = profile->tail = profile->bulk = 2 * profile->error;
+}
+
+static gboolean
+exceeds_tolerance(const Pair *pair, const TspSummary *r, const TspSummary *a, uint32_t parts,
+                  const Profile *profile)
+{
+    const TspTolerance *tolerance = &pair->tolerance;
+    if ((parts & TSP_SUMMARY_RANGE) &&
+        !(pair_accepts(tolerance, r->max, a->max) && pair_accepts(tolerance, r->min, a->min)))
+        return TRUE;
+    if (tolerance->atol == 0 && tolerance->rtol == 0 &&
+        (a->integer_max != r->integer_max || a->integer_min != r->integer_min))
+        return TRUE;
+    double slack = parts & TSP_SUMMARY_SKETCH ? 1e-14 : 1e-5;
+    return profile->error * profile->scale / SKETCH_SLACK >
+           tolerance->atol + (tolerance->rtol + slack) * profile->scale;
+}
+
+gboolean
+estimate_measure(Pair *pair, Profile *profile)
+{
+    const TspHost *host = pair->host;
+    const TspSummary *r = summary_of(host, pair->reference), *a = summary_of(host, pair->actual);
+    uint32_t parts = r != NULL && a != NULL ? r->parts & a->parts : 0;
+    if (!(parts & (TSP_SUMMARY_RANGE | TSP_SUMMARY_L2 | TSP_SUMMARY_MEAN)))
+        return FALSE;
+    TspComparison *found = &pair->comparison;
+    *found = (TspComparison){.count = r->count,
+                             .first_outside = -1,
+                             .max_abs = {NAN, -1},
+                             .max_rel = {NAN, -1},
+                             .max_ulp = {NAN, -1},
+                             .cosine = NAN,
+                             .pcc = NAN,
+                             .slope = NAN,
+                             .offset = NAN};
+    *profile = (Profile){.count = r->count, .peak_position = -1};
+    if (parts & TSP_SUMMARY_NONFINITE) {
+        found->nan_differs = apart(r->nan, a->nan);
+        found->both_nan = MIN(r->nan, a->nan);
+        found->inf_differs = apart(r->pos_inf, a->pos_inf) + apart(r->neg_inf, a->neg_inf);
+        profile->count -= MIN(r->nan + r->pos_inf + r->neg_inf, r->count);
+    }
+    profile->nonfinite = found->outside = found->nan_differs + found->inf_differs;
+    if (found->outside > 0 && (a->parts & TSP_SUMMARY_POSITIONS))
+        found->first_outside = a->nan > r->nan           ? a->first_nan
+                               : a->pos_inf > r->pos_inf ? a->first_pos_inf
+                                                         : a->first_neg_inf;
+    found->finite = profile->count;
+    found->relative_l2 = found->outside > 0 ? NAN : 0;
+    if (found->outside > 0 || profile->count == 0)
+        return TRUE;
+
+    gboolean is_masked = (parts & TSP_SUMMARY_RANGE) && r->min <= MASK && a->min <= MASK &&
+                         fabs(r->max) < r->min / MASK * 1e3;
+    if (is_masked && pair_coarser_type(pair)->epsilon > 0)
+        return FALSE;
+    measure_finite(r, a, parts, profile);
+    found->relative_l2 = profile->error;
+    found->reference_l2 = profile->scale * sqrt((double)profile->count);
+    found->error_l2 = found->reference_l2 * profile->error;
+    found->outside = exceeds_tolerance(pair, r, a, parts, profile);
+    return TRUE;
+}

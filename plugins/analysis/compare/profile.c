@@ -1,0 +1,184 @@
+#include "plugins/analysis/compare/profile.h"
+
+#include <math.h>
+
+enum {
+    /* A bin is an eighth of an octave: the top bits of a float. */
+    BIN_SHIFT = 20,
+    BINS = 1 << (31 - BIN_SHIFT),
+    SHOULDER_RANK = 8,
+    ZERO_RANK = 3,
+    LEAST_TAIL_RANK = 32,
+    TAIL_SHARE = 256,
+    BULK_SHARE = 16,
+    SENTINEL_SLACK = 4
+};
+
+typedef struct {
+    double count, magnitudes, squares;
+} Sizes;
+
+/* x is the reference, e the error, and w the weight. */
+typedef struct {
+    double ee, xe, w, wxx, we, wxe, wee;
+    uint64_t nonzero_count;
+    uint64_t nonzero[BINS], zero[BINS];
+} Sums;
+
+static gboolean
+takes_part(const Pair *pair, double reference, double actual)
+{
+    return isfinite(reference) && isfinite(actual) &&
+           (fabs(reference) < pair->ordinary_limit ||
+            fabs(actual - reference) > SENTINEL_SLACK * pair->tolerance.rtol * fabs(reference));
+}
+
+/* In units of `unit`, so that no square overflows or vanishes. */
+static gboolean
+measure_sizes(const Pair *pair, double unit, Sizes *sizes, Profile *profile)
+{
+    g_autofree Piece *piece = piece_new(pair);
+    while (piece_next(piece)) {
+        Sizes sum = {0};
+        for (uint64_t i = 0; i < piece->count; i++) {
+            double reference = piece->reference[i], actual = piece->actual[i], x = reference / unit;
+            if (takes_part(pair, reference, actual))
+                sum = (Sizes){sum.count + 1, sum.magnitudes + fabs(x), sum.squares + x * x};
+            else if (!isfinite(reference) || !isfinite(actual))
+                profile->nonfinite += !pair_accepts(&pair->tolerance, reference, actual);
+        }
+        *sizes = (Sizes){sizes->count + sum.count, sizes->magnitudes + sum.magnitudes,
+                         sizes->squares + sum.squares};
+    }
+    return piece_at_end(piece);
+}
+
+static uint32_t
+bin_of(double excess)
+{
+    float narrow = (float)MIN(excess, 1e30);
+    uint32_t bits = 0;
+    memcpy(&bits, &narrow, sizeof bits);
+    return bits >> BIN_SHIFT & (BINS - 1);
+}
+
+static void
+add_piece(const Piece *piece, double mean_size, Sums *sums, Profile *profile)
+{
+    double inverse = 1 / profile->scale, ee = 0, xe = 0, w = 0, wxx = 0, we = 0, wxe = 0, wee = 0;
+    for (uint64_t i = 0; i < piece->count; i++) {
+        double reference = piece->reference[i], actual = piece->actual[i];
+        if (!takes_part(piece->pair, reference, actual))
+            continue;
+        double x = reference * inverse, e = (actual - reference) * inverse, size = fabs(x);
+        double excess = fabs(e) / (size + 1),
+               weight = 1 / ((size + mean_size) * (size + mean_size));
+        ee += e * e;
+        xe += x * e;
+        w += weight;
+        wxx += weight * x * x;
+        we += weight * e;
+        wxe += weight * x * e;
+        wee += weight * e * e;
+        (actual != 0 ? sums->nonzero : sums->zero)[bin_of(excess)]++;
+        sums->nonzero_count += actual != 0;
+        if (actual != 0 && excess > profile->nonzero_peak)
+            profile->nonzero_peak = excess;
+        if (excess > profile->peak) {
+            profile->peak = excess;
+            profile->peak_position = (int64_t)(piece->first + i);
+        }
+    }
+    sums->ee += ee;
+    sums->xe += xe;
+    sums->w += w;
+    sums->wxx += wxx;
+    sums->we += we;
+    sums->wxe += wxe;
+    sums->wee += wee;
+}
+
+/* The excess that `rank` others are above. */
+static double
+ranked(const uint64_t *bins, uint64_t rank)
+{
+    uint32_t bin = BINS - 1;
+    for (; bin > 0 && bins[bin] <= rank; bin--)
+        rank -= bins[bin];
+    uint32_t bits = bin > 0 ? bin << BIN_SHIFT | 1 << (BIN_SHIFT - 1) : 0;
+    float middle = 0;
+    memcpy(&middle, &bits, sizeof middle);
+    return middle;
+}
+
+static void
+conclude(const Sums *sums, Profile *profile)
+{
+    double count = (double)profile->count;
+    double beside_slope = MAX(sums->wee - sums->wxe * sums->wxe / sums->wxx, 0);
+    double beside_offset = MAX(sums->wee - sums->we * sums->we / sums->w, 0);
+    profile->error = sqrt(sums->ee / count);
+    profile->weighted_error = sqrt(sums->wee / sums->wxx);
+    profile->slope = sums->wxe / sums->wxx;
+    profile->plain_slope = sums->xe / count;
+    profile->slope_residual = sqrt(beside_slope / sums->wxx);
+    profile->offset = sums->we / sums->w;
+    profile->offset_residual = sqrt(beside_offset / sums->w);
+    profile->prefers_offset = beside_offset < beside_slope;
+
+    uint64_t quarter = sums->nonzero_count / 4;
+    profile->shoulder = ranked(sums->nonzero, MIN(SHOULDER_RANK, quarter));
+    profile->tail =
+        ranked(sums->nonzero, MIN(MAX(LEAST_TAIL_RANK, profile->count / TAIL_SHARE), quarter));
+    profile->bulk = MIN(profile->tail, ranked(sums->nonzero, sums->nonzero_count / BULK_SHARE));
+    profile->zero_shoulder = ranked(sums->zero, ZERO_RANK);
+}
+
+gboolean
+profile_measure(const Pair *pair, Profile *profile)
+{
+    *profile = (Profile){.peak_position = -1};
+    double unit =
+        isfinite(pair->ordinary_limit) && pair->ordinary_limit > 0 ? pair->ordinary_limit : 1;
+    Sizes sizes = {0};
+    if (!measure_sizes(pair, unit, &sizes, profile))
+        return FALSE;
+    double rms = sqrt(sizes.squares / sizes.count);
+    profile->count = (uint64_t)sizes.count;
+    profile->scale = rms * unit;
+    if (!isnormal(profile->scale)) {
+        /* With nothing to measure against, the element-wise verdict stands. */
+        const TspComparison *found = &pair->comparison;
+        profile->error =
+            profile->count > 0 && found->outside > found->nan_differs + found->inf_differs
+                ? INFINITY
+                : 0;
+        profile->scale = 0;
+        return TRUE;
+    }
+
+    g_autofree Sums *sums = g_new0(Sums, 1);
+    g_autofree Piece *piece = piece_new(pair);
+    while (piece_next(piece))
+        add_piece(piece, sizes.magnitudes / sizes.count / rms, sums, profile);
+    conclude(sums, profile);
+    return piece_at_end(piece);
+}
+
+Profile
+profile_from_comparison(const Pair *pair)
+{
+    const TspComparison *found = &pair->comparison;
+    double scale = found->reference_l2 / sqrt((double)found->finite);
+    if (!isnormal(scale) || !isfinite(found->relative_l2))
+        return (Profile){.count = found->finite, .peak_position = -1};
+    double peak =
+        MIN(found->max_abs.value / scale, MIN(found->max_rel.value, pair->tolerance.rtol));
+    return (Profile){.count = found->finite,
+                     .scale = scale,
+                     .error = found->relative_l2,
+                     .weighted_error = found->relative_l2,
+                     .peak = peak,
+                     .tail = MIN(peak, 2 * found->relative_l2),
+                     .peak_position = found->max_abs.position};
+}

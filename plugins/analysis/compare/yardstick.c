@@ -1,0 +1,143 @@
+/* The factors here were set on the tuning networks of bench/diagnosis, at about twice their worst.
+ */
+#include "plugins/analysis/compare/yardstick.h"
+
+#include <math.h>
+
+enum {
+    FEW_ELEMENTS = 16,
+    MANY_ELEMENTS = 256
+};
+
+/* The error may grow by this factor over the worst so far, or over the baseline's. */
+#define JUMP 6
+#define JUMP_OVER_BASELINE 3
+/* In roundoffs, for a tensor with none before it. */
+#define FIRST_ERROR 8
+#define OUTLIER 8
+#define ZEROS_OVER_TAIL 4
+/* A healthy fit is off by a roundoff, and by this share of its residual. */
+#define SLOPE_NOISE 0.12
+#define OFFSET_NOISE 0.2
+#define ESTIMATE_NOISE 0.5
+
+static double
+own_roundoff(const Pair *pair)
+{
+    return pair->tolerance.rtol / 4;
+}
+
+/* A wide tensor with the noise of narrow ones before it is judged as one of those. */
+static double
+roundoff_of(const History *history, const Pair *pair, const Profile *profile)
+{
+    double noise = MIN(profile->slope_residual, profile->offset_residual);
+    double underflow =
+        profile->scale > 0 ? pair_coarser_type(pair)->min_subnormal / profile->scale : 0;
+    return MAX(own_roundoff(pair), MIN(history->roundoff, 2 * noise)) + MIN(underflow / 4, 0.05);
+}
+
+static double
+nearest(double value, double earlier, double trusted)
+{
+    return MIN(fabs(value), MIN(fabs(value - earlier), fabs(value - trusted)));
+}
+
+static guint
+read_fits(const History *history, const Pair *pair, const Profile *profile, const Profile *baseline,
+          double roundoff)
+{
+    double chance = 4 / sqrt((double)profile->count) + (pair->is_estimate ? ESTIMATE_NOISE : 0);
+    double slope = MIN(nearest(profile->slope, history->slope, baseline->slope),
+                       nearest(profile->plain_slope, history->plain_slope, baseline->plain_slope));
+    double offset = nearest(profile->offset, history->offset, baseline->offset);
+    return (slope > roundoff + (SLOPE_NOISE + chance) * profile->slope_residual ? SIGN_SCALE : 0) |
+           (offset > 2 * (roundoff + (OFFSET_NOISE + chance) * profile->offset_residual)
+                ? SIGN_OFFSET
+                : 0);
+}
+
+/* Healthy errors have heavy tails, but no gap between their largest and the rest. */
+static gboolean
+has_outliers(const History *history, const Profile *profile, const Profile *baseline, double usual,
+             double roundoff)
+{
+    double peak = profile->peak, usual_tail = MAX(MAX(history->tail, baseline->tail), 2 * roundoff);
+    return peak > OUTLIER * usual ||
+           peak > OUTLIER * sqrt(usual * MAX(profile->shoulder, roundoff / 2)) ||
+           (peak > 0.6 && peak > 7 * profile->shoulder && peak > 1.5 * usual) ||
+           (profile->tail > OUTLIER * usual_tail && profile->tail > OUTLIER * profile->bulk);
+}
+
+Reading
+yardstick_read(const History *history, const Pair *pair, const Profile *profile,
+               const Profile *baseline)
+{
+    static const Profile none;
+    gboolean has_baseline = baseline != NULL;
+    baseline = baseline ?: &none;
+    double roundoff = roundoff_of(history, pair, profile);
+    double earlier_peak =
+        has_baseline ? CLAMP(history->peak, baseline->peak, 3 * baseline->peak) : history->peak;
+    Reading reading = {.signs = profile->nonfinite > 0 ? SIGN_NONFINITE : 0,
+                       .expected = MAX(MAX(history->error, baseline->error), roundoff),
+                       .peak = MAX(earlier_peak, roundoff)};
+    reading.allowed = MAX(JUMP * reading.expected, FIRST_ERROR * roundoff);
+    gboolean outgrows_baseline =
+        has_baseline && profile->count >= MANY_ELEMENTS &&
+        profile->weighted_error > JUMP_OVER_BASELINE * MAX(baseline->weighted_error, roundoff) &&
+        profile->error > JUMP_OVER_BASELINE * MAX(baseline->error, roundoff);
+    if (outgrows_baseline) {
+        reading.expected = MAX(baseline->error, roundoff);
+        reading.allowed = JUMP_OVER_BASELINE * reading.expected;
+    }
+    reading.signs |= !(profile->error <= reading.allowed) ? SIGN_JUMP : 0;
+    if (profile->count < FEW_ELEMENTS || profile->scale == 0)
+        return reading;
+
+    reading.signs |= read_fits(history, pair, profile, baseline, roundoff);
+    double residual = profile->prefers_offset
+                          ? profile->offset_residual
+                          : profile->slope_residual / MAX(fabs(1 + profile->slope), 1e-300);
+    double usual_residual = MAX(MAX(history->weighted_error, baseline->weighted_error), roundoff);
+    reading.fits =
+        residual <= (history->tensors > 0 || has_baseline ? 3 : FIRST_ERROR) * usual_residual;
+
+    double usual = MAX(reading.peak, 4 * profile->tail);
+    gboolean has_drifted = !has_baseline && history->error > history_drift_limit(history);
+    if (!has_drifted && has_outliers(history, profile, baseline, usual, roundoff))
+        reading.signs |= SIGN_OUTLIERS;
+    if (!has_drifted &&
+        profile->zero_shoulder >
+            MAX(ZEROS_OVER_TAIL * MAX(profile->tail, roundoff / 2), 2 * baseline->zero_shoulder))
+        reading.signs |= SIGN_ZEROS;
+    return reading;
+}
+
+void
+history_add(History *history, const Pair *pair, const Profile *profile)
+{
+    history->tensors++;
+    history->roundoff = MAX(history->roundoff, own_roundoff(pair));
+    /* One number that nearly cancels says little about the noise elsewhere. */
+    if (profile->count < FEW_ELEMENTS && profile->error < history_drift_limit(history))
+        history->error =
+            MAX(history->error, MIN(profile->error, 2 * history->error + history->roundoff));
+    else
+        history->error = MAX(history->error, profile->error);
+    history->weighted_error = MAX(history->weighted_error, profile->weighted_error);
+    history->peak = MAX(history->peak, profile->peak);
+    history->tail = MAX(history->tail, profile->tail);
+    /* Weights and other inputs come between one activation and the next. */
+    if (pair->actual->direction == TSP_OUTPUT) {
+        history->slope = profile->slope;
+        history->plain_slope = profile->plain_slope;
+        history->offset = profile->offset;
+    }
+}
+
+double
+history_drift_limit(const History *history)
+{
+    return MAX(MIN(0.1, 128 * history->roundoff), 4 * history->roundoff);
+}

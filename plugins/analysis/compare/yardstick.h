@@ -1,0 +1,36 @@
+/* Tells a fault from the rounding noise that a network has gathered up to an op. */
+#pragma once
+
+#include "plugins/analysis/compare/profile.h"
+
+/* What the healthy tensors so far have shown. Start from a zeroed one. */
+typedef struct {
+    uint64_t tensors;
+    double roundoff;                          /* Of the coarsest type. */
+    double error, weighted_error, peak, tail; /* The largest. */
+    double slope, plain_slope, offset;        /* The latest. */
+} History;
+
+typedef enum {
+    SIGN_NONFINITE = 1u << 0,
+    SIGN_JUMP = 1u << 1, /* In the error as a whole. */
+    SIGN_OUTLIERS = 1u << 2,
+    SIGN_ZEROS = 1u << 3,
+    SIGN_SCALE = 1u << 4,
+    SIGN_OFFSET = 1u << 5
+} Sign;
+
+typedef struct {
+    guint signs;     /* None for a healthy tensor. */
+    double expected; /* The relative L2 error that would be no surprise. */
+    double allowed;  /* And the most that passes. */
+    double peak;     /* The largest excess that would be no surprise. */
+    gboolean fits;   /* The scale or the offset leaves only a healthy residual. */
+} Reading;
+
+/* `baseline` is optional: the profile of a trusted run at the same tensor. */
+Reading yardstick_read(const History *history, const Pair *pair, const Profile *profile,
+                       const Profile *baseline);
+void history_add(History *history, const Pair *pair, const Profile *profile);
+/* Beyond this error, faults can hide in the noise. */
+double history_drift_limit(const History *history);
