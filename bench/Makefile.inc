@@ -18,3 +18,19 @@ bench-in-memory: bench/in-memory$(EXEEXT)
 
 bench-whole-process: all
 	$(NUMPY_INTERPRETER) -u $(srcdir)/bench/whole_process.py ./tenspect
+
+EXTRA_PROGRAMS += bench/capture
+CLEANFILES += bench/capture$(EXEEXT)
+EXTRA_DIST += bench/capturing.py bench/diagnosis/faults.py bench/diagnosis/networks.py
+bench_capture_SOURCES = bench/capture.c
+bench_capture_LDADD = libtenspect-capture.a
+WITH_PACKAGE = PYTHONDONTWRITEBYTECODE=1 TENSPECT_LIBRARY='$(abs_builddir)/.libs/libtenspect.so.0' \
+	PYTHONPATH="$(abs_srcdir)/python"
+
+BENCHMARKS += bench-capture bench-diagnosis
+bench-capture: all bench/capture$(EXEEXT)
+	$(WITH_PACKAGE) $(NUMPY_INTERPRETER) -u $(srcdir)/bench/capturing.py ./tenspect bench/capture$(EXEEXT)
+
+bench-diagnosis: all
+	@test -d "$$TENSPECT_PEERS-models" || { echo "This needs Transformers; ./dev bench has it."; exit 0; }; \
+	$(WITH_PACKAGE):"$$TENSPECT_PEERS-models" "$$TENSPECT_PEERS/bin/python" -u $(srcdir)/bench/diagnosis/faults.py

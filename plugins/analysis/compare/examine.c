@@ -24,6 +24,8 @@ measure(Pair *pair, Profile *profile, gboolean needs_profile)
     const TspHost *host = pair->host;
     pair->is_estimate = !tensor_has_values(pair->reference) || !tensor_has_values(pair->actual);
     tolerance_choose(pair);
+    if (pair->is_estimate && pair->is_automatic && pair_is_real(pair))
+        tolerance_find_precision(pair);
     if (pair->is_estimate)
         return estimate_measure(pair, profile);
     if (host->compare(host, pair->reference, pair->actual, &pair->tolerance, &pair->comparison) < 0)
@@ -118,6 +120,9 @@ pattern_of_outliers(Examination *examination)
     if (reading->signs & (SIGN_JUMP | SIGN_SCALE | SIGN_OFFSET))
         healthy = MIN(healthy, MAX(2 * reading->peak, reading->allowed));
     pair->noise = reading->allowed;
+    /* A few elements explain nothing where most of the others are off too. */
+    if (profile->bulk > reading->allowed)
+        return pattern_beyond(pair, profile, reading->allowed);
 
     double excess = MAX(1.05 * profile->nonzero_peak, 2 * profile->tail);
     for (int i = 0; i < ENVELOPES_TRIED && excess < profile->peak && excess <= 2 * healthy;

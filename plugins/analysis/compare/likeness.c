@@ -22,9 +22,10 @@ enum {
 typedef struct {
     Entry *entry;
     const TspSummary *summary;
-    uint64_t kind;   /* Its scope, direction and shape. */
-    uint64_t bucket; /* Within a band. */
-    guint gap;       /* The place in the reference after the latest pair before it. */
+    uint64_t kind;         /* Its scope, direction and shape. */
+    uint64_t bucket;       /* Within a band. */
+    guint gap;             /* The place in the reference after the latest pair before it. */
+    gboolean leads_astray; /* The next pair after it, if any, is no close one. */
 } Loner;
 
 typedef struct {
@@ -240,7 +241,6 @@ choose_in_gap(const GPtrArray *gap, const Loner *actual, gboolean takes_unrelate
 {
     Loner *closest = NULL, *last = NULL, *first = NULL;
     double least = RELATED_VALUES;
-    guint alike = 0;
     for (guint i = 0; i < gap->len; i++) {
         Loner *reference = gap->pdata[i];
         if (reference->kind != actual->kind ||
@@ -251,9 +251,10 @@ choose_in_gap(const GPtrArray *gap, const Loner *actual, gboolean takes_unrelate
         least = MIN(least, apart);
         first = first ?: reference;
         last = reference;
-        alike++;
     }
-    return closest ?: !takes_unrelated ? NULL : rivals == 1 ? last : rivals == alike ? first : NULL;
+    if (closest != NULL || !takes_unrelated)
+        return closest;
+    return rivals == 1 ? last : first;
 }
 
 static guint
@@ -271,13 +272,9 @@ count_rivals(const GArray *actuals, guint from)
 }
 
 static void
-pair_by_position(Pairing *pairing, GArray *references, GArray *actuals, gboolean takes_unrelated)
+find_gaps(const Pairing *pairing, GArray *actuals)
 {
     const Side *side = &pairing->reference;
-    g_autofree Loner **by_place = g_new0(Loner *, side->count);
-    for (guint i = 0; i < references->len; i++)
-        by_place[g_array_index(references, Loner, i).entry - side->entries] =
-            &g_array_index(references, Loner, i);
     for (guint i = 0, next = 0, gap = 0; i < pairing->actual.count && next < actuals->len; i++) {
         const Entry *entry = &pairing->actual.entries[i];
         if (g_array_index(actuals, Loner, next).entry == entry)
@@ -285,6 +282,24 @@ pair_by_position(Pairing *pairing, GArray *references, GArray *actuals, gboolean
         gap = entry->partner != NULL ? (guint)(entry->partner - side->entries) + 1 : gap;
     }
 
+    gboolean is_astray = TRUE;
+    for (guint i = pairing->actual.count, next = actuals->len; i-- > 0 && next > 0;) {
+        const Entry *entry = &pairing->actual.entries[i];
+        if (g_array_index(actuals, Loner, next - 1).entry == entry)
+            g_array_index(actuals, Loner, --next).leads_astray = is_astray;
+        is_astray = entry->partner != NULL ? entry->method == PAIRED_BY_POSITION : is_astray;
+    }
+}
+
+static void
+pair_by_position(Pairing *pairing, GArray *references, GArray *actuals, gboolean takes_unrelated)
+{
+    const Side *side = &pairing->reference;
+    g_autofree Loner **by_place = g_new0(Loner *, side->count);
+    for (guint i = 0; i < references->len; i++)
+        by_place[g_array_index(references, Loner, i).entry - side->entries] =
+            &g_array_index(references, Loner, i);
+    find_gaps(pairing, actuals);
     for (guint i = 0, gap = G_MAXUINT, first = 0; i < actuals->len; i++) {
         Loner *actual = &g_array_index(actuals, Loner, i);
         first = actual->gap != gap ? actual->gap : first;
@@ -292,8 +307,8 @@ pair_by_position(Pairing *pairing, GArray *references, GArray *actuals, gboolean
         if (actual->entry->partner != NULL)
             continue;
         g_autoptr(GPtrArray) choices = list_gap(pairing, by_place, first);
-        Loner *reference =
-            choose_in_gap(choices, actual, takes_unrelated, count_rivals(actuals, i));
+        Loner *reference = choose_in_gap(choices, actual, takes_unrelated && actual->leads_astray,
+                                         count_rivals(actuals, i));
         if (reference != NULL) {
             pairing_join(reference->entry, actual->entry, PAIRED_BY_POSITION);
             first = (guint)(reference->entry - side->entries) + 1;
@@ -324,9 +339,13 @@ likeness_pair(Pairing *pairing)
     /* With no pair at all, nothing says that the two sides are of one program. */
     if (count_paired(&pairing->actual) == 0)
         return;
-    /* Where names do pair, what is left over is more likely extra than renamed and wrong. */
-    if (pairing_order_of(&pairing->reference) > 0 && pairing_order_of(&pairing->actual) > 0)
-        pair_by_position(pairing, references, actuals, named < count_paired(&pairing->actual));
-    else
+    if (pairing_order_of(&pairing->reference) > 0 && pairing_order_of(&pairing->actual) > 0) {
+        /* Where only names pair, what is left over is more likely extra than renamed and wrong. */
+        gboolean is_renamed = named < count_paired(&pairing->actual);
+        pair_by_position(pairing, references, actuals, FALSE);
+        if (is_renamed)
+            pair_by_position(pairing, references, actuals, TRUE);
+    } else {
         pair_within(references, actuals, RELATED_VALUES, PAIRED_BY_POSITION);
+    }
 }

@@ -179,10 +179,23 @@ fits_type(double value, const TspDtypeInfo *type)
     return fabs(value) <= type->max && value / step == rint(value / step);
 }
 
+static size_t
+count_fitting_extremes(const TspSummary *summary, const TspDtypeInfo *type)
+{
+    if (summary == NULL || !(summary->parts & TSP_SUMMARY_RANGE) || !(summary->min < summary->max))
+        return 0;
+    return (summary->min == 0 || fits_type(summary->min, type)) &&
+                   (summary->max == 0 || fits_type(summary->max, type))
+               ? MIN(summary->count, SAMPLE_SIZE)
+               : 0;
+}
+
 /* How many different values of a sample fit the type; 0 unless all do. */
 static size_t
 count_fitting(const TspHost *host, const TspTensor *tensor, const TspDtypeInfo *type)
 {
+    if (!tensor_has_values(tensor))
+        return count_fitting_extremes(tensor->summary, type);
     g_autofree double *sample = g_new(double, MIN(SAMPLE_SIZE, tsp_view_count(&tensor->view)));
     size_t size = read_sample(host, tensor, sample), count = 0;
     for (size_t i = 0; i < size; i++) {
@@ -211,7 +224,8 @@ tolerance_find_precision(Pair *pair)
                      type->name);
         pair->precision = type;
         tolerance_choose(pair);
-        host->compare(host, pair->reference, pair->actual, &pair->tolerance, &pair->comparison);
+        if (!pair->is_estimate)
+            host->compare(host, pair->reference, pair->actual, &pair->tolerance, &pair->comparison);
     }
 }
 

@@ -194,9 +194,6 @@ take_given_infinity(Origin *origin, const TspTensor *tensor, const TspSummary *s
         account_op(trail->suspect)->step == tensor->op->step &&
         account_has_positive(trail->suspect) == (summary->pos_inf > 0)) {
         account = account_ref(trail->suspect);
-        Holding *earlier = holdings_at(origin->holdings, trail->suspect_memory);
-        if (earlier != NULL)
-            earlier->was_read = TRUE;
     } else {
         account = account_new(origin->host, tensor, summary, ROLE_INPUT, NULL);
     }
@@ -214,6 +211,13 @@ see_faulty_input(Origin *origin, const TspTensor *tensor, const TspSummary *summ
         summary->nan + summary->pos_inf > 0)
         cause = recent_fault(origin, tensor->op);
     Meeting *meeting = tensor->op->group != NULL ? meeting_of(origin, tensor->op) : NULL;
+    /* It may be a copy of the latest suspect, made where we do not see. */
+    Holding *latest = tensor_is_loose(tensor)
+                          ? holdings_at(origin->holdings, origin->trail->suspect_memory)
+                          : NULL;
+    if (latest != NULL && latest->account == origin->trail->suspect &&
+        summary->pos_inf + summary->neg_inf > 0)
+        latest->was_read = TRUE;
 
     if (cause == 0 && holding == NULL && tensor_is_loose(tensor) &&
         origin->trail->last_was_ignored) {
@@ -290,7 +294,8 @@ blames_suspect(const Output *output)
         return FALSE;
     /* A mask makes NaN only where it is, as in a fully masked row. An overflow spreads. */
     return account_overflowed(intake->suspect) ||
-           (output->summary->nan > intake->negative + intake->positive &&
+           (output->summary->nan + output->summary->pos_inf + output->summary->neg_inf >
+                intake->negative + intake->positive &&
             !account_is_fill(intake->suspect));
 }
 

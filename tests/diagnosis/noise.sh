@@ -1,0 +1,107 @@
+#!/usr/bin/env bash
+# diff of a deep network in low precision: faults among noise, baselines and estimates.
+# shellcheck source=../capture/lib.sh
+source "$(dirname "$0")/../capture/lib.sh"
+need_numpy
+
+PYTHONPATH=$TENSPECT_SOURCE/tests/diagnosis PYTHONDONTWRITEBYTECODE=1 numpy <<'END'
+from network import *
+faults = {
+    "scaled": lambda x: 1.02 * x,
+    "offset": lambda x: x + 0.05,
+    "zero_region": changed(np.s_[8:16, 40:48], 0),
+    "sparse": changed((5, 7), lambda x: x[5, 7] + 3 * x.std()),
+    "transposed": lambda x: x.T.reshape(x.shape),
+    "overflow": changed((5, 7), np.inf),
+    "unexplained": lambda x: x + 0.3 * rng.normal(size=x.shape),
+}
+np.savez("ref", **forward())
+for name, rounded in dict(bf16=bf16, f16=f16).items():
+    np.savez(name, **forward(rounded))
+    np.savez(f"{name}-baseline", **forward(rounded, seed=1))
+    for pattern, fault in faults.items():
+        np.savez(f"{name}-{pattern}", **forward(rounded, {"layer.8.up": fault}))
+folder("unordered", forward(bf16, {"layer.8.up": faults["scaled"]}))
+np.savez("twice", **forward(bf16, {"layer.2.up": faults["sparse"], "layer.9.up": faults["transposed"]}))
+np.savez("subtle", **forward(bf16, {"layer.8.up": lambda x: x + 0.035 * rng.normal(size=x.shape)}))
+np.savez("tf32", **{key: values * (1 + 1e-7) for key, values in forward(f16).items()})
+np.savez("wild-ref", **forward(gain=12))
+np.savez("wild", **forward(bf16, gain=12))
+np.savez("wild-baseline", **forward(bf16, gain=12, seed=1))
+
+x = np.float32([100, 100.2, 100.4, 100.6])
+for name, values in {"norm-ref": x, "norm": bf16(x)}.items():
+    stored = values if name == "norm-ref" else (values.view("u4") >> 16).astype("u2").view("V2")
+    np.savez(name, x=stored, norm=(values - values.mean()) / values.std())
+x = np.linspace(-0.07, 0.09, 999)
+np.save("cos-ref", np.cos(x))
+np.save("cos", (bf16(np.cos(x)).view("u4") >> 16).astype("u2").view("V2"))
+x = rng.normal(size=(64, 64)).astype("f4")
+masked = lambda x, lowest: np.where(np.tri(64), x, lowest).astype(x.dtype)
+np.save("mask-ref", masked(x, np.finfo("f4").min))
+np.save("mask", masked(x.astype("f2"), np.finfo("f2").min))
+np.save("mask-wrong", masked(x.astype("f2") * 1.02, np.finfo("f2").min))
+np.save("one", np.float32([1])), np.save("more", np.float32([1.15]))
+END
+
+for type in bf16 f16; do
+    for baseline in "" "--baseline=$type-baseline.npz"; do
+        run tenspect diff ref.npz $type.npz --json ${baseline:+"$baseline"}
+        json "a healthy $type run is clean $baseline" 0 '.findings == [] and .checked == 49'
+        for pattern in scaled offset zero_region sparse transposed overflow unexplained; do
+            run tenspect diff ref.npz $type-$pattern.npz --json ${baseline:+"$baseline"}
+            json "$type $pattern $baseline" 1 "(errors | length) == 1 and (root | .op == \"layer.8.up\" and .details.pattern == \"$pattern\" and
+                .details.certainty == \"$([[ -n $baseline ]] && echo proven || echo suspect)\" and (.message | contains(\"suspect\")) == (\"$baseline\" == \"\"))"
+        done
+    done
+done
+for expected in 'scaled .details.factor - 1.02 | fabs < 0.002' 'offset .details.offset - 0.05 | fabs < 0.002' \
+    'zero_region .details.region == "[8:16, 40:48]"' 'sparse .index == [5, 7] and .details.count == 1'; do
+    run tenspect diff ref.npz "bf16-${expected%% *}.npz" --json
+    json "the numbers of ${expected%% *}" 1 "root | ${expected#* }"
+done
+run tenspect diff ref.npz unordered --json
+json "the order comes from the side that knows it" 1 '[errors[].op] == ["layer.8.up"] and notes[0].op == "layer.8.tanh"'
+run tenspect diff ref.npz twice.npz --json
+json "a second fault of another kind is its own error" 1 '[errors[].op] == ["layer.2.up", "layer.9.up"]'
+run tenspect diff ref.npz subtle.npz --baseline bf16-baseline.npz --json
+json "a baseline shows noise that is a few times too large" 1 'root.op == "layer.8.up"'
+run tenspect diff ref.npz tf32.npz --json
+json "f32 tensors are held to f32" 1 'root.op == "embed"'
+run tenspect diff ref.npz tf32.npz --precision f16 --json
+json "unless they were computed in less" 0 '.findings == []'
+run tenspect diff wild-ref.npz wild.npz --json
+json "a drift past 10% is neither clean nor blamed" 1 '.verdict == "incomplete" and (.findings[-1].message | contains("--baseline"))'
+run tenspect diff wild-ref.npz wild.npz --baseline wild-baseline.npz --json
+json "and a baseline settles it" 0 'errors == []'
+run tenspect diff ref.npz bf16.npz --baseline one.npy
+refused "a baseline of something else" "no tensor of the baseline"
+
+run tenspect diff norm-ref.npz norm.npz --json
+json "a norm that amplifies is only a suspect" 1 'errors == [] and (.findings[0] | .op == "norm" and .details.role == "amplifier" and
+    (.details.amplification - 376 | fabs < 2) and (.message | contains("suspect")))'
+run tenspect diff norm-ref.npz norm.npz --baseline norm.npz --json
+json "and is cleared by a baseline" 0 '[.findings[] | [.severity, .details.role]] == [["note", "amplifier"]]'
+run tenspect diff cos-ref.npy cos.npy
+prints "a perfectly rounded cosine passes, whatever its PCC" 0 CLEAN
+run tenspect diff mask-ref.npy mask.npy
+prints "each type's lowest number is the same mask" 0 CLEAN
+run tenspect diff mask-ref.npy mask-wrong.npy --json
+json "and hides nothing" 1 'root.details.pattern == "scaled"'
+run tenspect diff one.npy more.npy --rtol 0.1 --atol 0.1
+prints "a pass states the rule and how much of it is used" 0 "atol + rtol x |reference|" "75%"
+
+for name in ref bf16 bf16-scaled bf16-offset bf16-transposed bf16-overflow; do
+    echo "{source: $name.npz, analyses: [], store: {path: $name, keep: summary}}" >store.yaml
+    tenspect run store.yaml >/dev/null 2>&1
+done
+run tenspect diff ref bf16 --json
+json "runs with no values are compared, as an estimate" 0 '.checked == 49 and any(.notices[]; contains("estimate"))'
+for fault in scaled:scaled offset:offset transposed:unexplained overflow:unexplained; do
+    run tenspect diff ref "bf16-${fault%:*}" --json
+    json "which finds ${fault%:*}" 1 "root | .op == \"layer.8.up\" and .details.estimate and .details.pattern == \"${fault#*:}\""
+done
+run tenspect diff ref.npz bf16-scaled --json
+json "also against values" 1 'root.op == "layer.8.up"'
+
+done_testing
