@@ -5,6 +5,8 @@
 TspValue
 value_copy(const TspValue *value)
 {
+    if (value->key == NULL && value->text == NULL && value->items == NULL)
+        return *value;
     TspValue copy = *value;
     copy.key = g_strdup(value->key);
     copy.text = g_strdup(value->text);
@@ -18,6 +20,10 @@ value_copy(const TspValue *value)
 void
 value_clear(TspValue *value)
 {
+    if (value->key == NULL && value->text == NULL && value->items == NULL) {
+        *value = (TspValue){0};
+        return;
+    }
     for (size_t i = 0; i < value->count; i++)
         value_clear((TspValue *)&value->items[i]);
     g_free((void *)value->key);

@@ -80,7 +80,7 @@ static void
 say_notices(Session *session, GError *error)
 {
     Run *run = session->execution->run;
-    if (error != NULL) {
+    if (G_UNLIKELY(error != NULL)) {
         run_notice(run, "%s", error->message);
         g_error_free(error);
     }
@@ -95,7 +95,9 @@ session_new(const TspPipeline *pipeline, GError **error)
     TspObserver observer = {sizeof observer, .jobs = 1, .context = session, .event = hear};
     session->execution = execution_new(pipeline, &observer);
     session->execution->run->is_guest = TRUE;
-    session->rank = MAX(launcher_read().rank, 0);
+    Launcher launcher = launcher_read();
+    session->rank = MAX(launcher.rank, 0);
+    session->has_peers = launcher.rank >= 0;
     session->sequences = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (!settings_read(pipeline, &session->settings, error) ||
         !execution_open_stages(session->execution, error))
@@ -163,9 +165,9 @@ guess_collective(TspOp *op)
                                               "broadcast",
                                               NULL};
     static const char *const messages[] = {"send", "isend", "recv", "irecv", NULL};
-    if (op->group == NULL && names_is_one_of(op->type ?: op->name, collectives))
+    if (names_is_one_of(op->type ?: op->name, collectives))
         op->group = "";
-    else if (op->group == NULL && names_is_one_of(op->type ?: op->name, messages))
+    else if (names_is_one_of(op->type ?: op->name, messages))
         op->group = "(messages)";
 }
 
@@ -215,7 +217,8 @@ session_begin_op(Session *session, TspOp *op, int64_t step)
     op->step = true_step(session, step);
     op->rank = session->rank;
     op->flags |= TSP_OP_AMONG_UNSEEN;
-    guess_collective(op);
+    if (op->group == NULL && session->has_peers)
+        guess_collective(op);
     if (op->group != NULL)
         count_communication(session, op);
     if (settings->has_filter &&

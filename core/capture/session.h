@@ -8,6 +8,7 @@ typedef struct {
     Execution *execution;
     Settings settings;
     int64_t rank;
+    gboolean has_peers;    /* A launcher gave it that rank. */
     int parent_process;    /* That it was forked from, or 0. */
     GHashTable *sequences; /* Of communication. */
     const TspOp *raised;   /* The op that an exception has left, if none has begun since. */

@@ -12,7 +12,7 @@ typedef struct {
     int64_t step, next_call;
 } CallCounter;
 
-typedef struct {
+typedef struct RankCalls {
     int64_t rank, step;
     GHashTable *by_name;
 } RankCalls;
@@ -77,7 +77,9 @@ flow_selects(const TspValue *select, const TspOp *op)
 static void
 count_call(Flow *flow, TspOp *op)
 {
-    RankCalls *calls = g_hash_table_lookup(flow->calls, &op->rank);
+    RankCalls *calls = flow->latest_calls;
+    if (calls == NULL || calls->rank != op->rank)
+        calls = g_hash_table_lookup(flow->calls, &op->rank);
     if (calls == NULL) {
         calls = g_new(RankCalls, 1);
         *calls = (RankCalls){op->rank, op->step,
@@ -88,6 +90,7 @@ count_call(Flow *flow, TspOp *op)
     if (calls->step != op->step && g_hash_table_size(calls->by_name) > MOST_IDLE_COUNTERS)
         g_hash_table_remove_all(calls->by_name);
     calls->step = op->step;
+    flow->latest_calls = calls;
 
     CallCounter *counter = g_hash_table_lookup(calls->by_name, op->name);
     if (counter == NULL) {

@@ -17,6 +17,7 @@ typedef struct {
     gboolean sink_failed;   /* So the failure is no fault of the file being read. */
     uint64_t op_count;
     GHashTable *calls; /* RankCalls, by rank. */
+    struct RankCalls *latest_calls;
     GPtrArray *open_ops;
 } Flow;
 

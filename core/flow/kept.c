@@ -19,17 +19,21 @@ copy_live_values(const Tensor *original, Tensor *copy)
     }
     copy->public.view.data = data;
     copy->public.view.flags = 0;
-    g_free((void *)copy->public.view.strides);
     copy->public.view.strides = NULL;
     copy->copied_bytes = bytes;
     copy->run->copied_bytes += bytes;
     return TRUE;
 }
 
-static int64_t *
-copy_dims(const int64_t *dims, int32_t ndim)
+/* Copies to `*room`, and moves that on. */
+static const void *
+place(char **room, const void *data, size_t size)
 {
-    return dims != NULL ? g_memdup2(dims, ndim * sizeof *dims) : NULL;
+    if (data == NULL)
+        return NULL;
+    void *copy = memcpy(*room, data, size);
+    *room += size;
+    return copy;
 }
 
 const TspTensor *
@@ -38,27 +42,28 @@ kept_new(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, int what)
     const Tensor *self = (const Tensor *)tensor;
     gboolean values = what != TSP_KEEP_SUMMARY;
     gboolean borrows = what == TSP_KEEP_BORROWED && tensor->view.data != NULL;
-    Tensor *copy = g_new(Tensor, 1);
+    /* In one block, since an analysis may keep every input of a running program. */
+    size_t dims = tensor->view.ndim * sizeof(int64_t), name_size = strlen(tensor->name) + 1;
+    size_t sketch_size = self->summary.sketch != NULL && !borrows ? sizeof(TspSketch) : 0;
+    Tensor *copy = g_malloc(sizeof *copy + sketch_size + 3 * dims + name_size);
+    char *room = (char *)(copy + 1);
     *copy = (Tensor){.public = *tensor,
                      .run = self->run,
                      .summary = borrows ? (TspSummary){0} : self->summary,
                      .borrows_values = borrows,
                      .tally = self->tally,
                      .unreadable = self->unreadable};
-    if (copy->summary.sketch != NULL)
-        copy->summary.sketch = copy->sketch = g_memdup2(self->summary.sketch, sizeof(TspSketch));
+    copy->summary.sketch = place(&room, copy->summary.sketch, sketch_size);
     copy->summary.histogram = NULL;
     copy->summary.parts &= ~(uint32_t)TSP_SUMMARY_HISTOGRAM;
 
     TspTensor *kept = &copy->public;
-    int32_t ndim = tensor->view.ndim;
-    kept->name = g_strdup(tensor->name);
     kept->op = op_ref(tensor->op);
     kept->view.data = borrows ? tensor->view.data : NULL;
-    kept->view.shape = copy_dims(tensor->view.shape, ndim);
-    kept->view.strides = copy_dims(tensor->view.strides, ndim);
-    kept->original_strides = copy_dims(
-        tensor->original_strides != NULL ? tensor->original_strides : tensor->view.strides, ndim);
+    kept->view.shape = place(&room, tensor->view.shape, dims);
+    kept->view.strides = place(&room, tensor->view.strides, dims);
+    kept->original_strides = place(&room, tensor->original_strides, dims) ?: kept->view.strides;
+    kept->name = place(&room, tensor->name, name_size);
     kept->storage = values && tensor_is_stored(tensor) ? storage_ref(tensor->storage) : NULL;
     kept->dtype_name = g_strdup(tensor->dtype_name);
     kept->device = g_strdup(tensor->device);
@@ -81,13 +86,9 @@ kept_release(const TspTensor *kept)
         return;
     Tensor *self = (Tensor *)kept;
     self->run->copied_bytes -= self->copied_bytes;
-    g_free((void *)kept->name);
     op_unref(kept->op);
     if (!self->borrows_values)
         g_free((void *)kept->view.data);
-    g_free((void *)kept->view.shape);
-    g_free((void *)kept->view.strides);
-    g_free((void *)kept->original_strides);
     storage_unref(kept->storage);
     g_free((void *)kept->dtype_name);
     g_free((void *)kept->device);

@@ -39,13 +39,19 @@ launch_free(TspLaunch *launch)
 Op *
 op_new(const TspOp *original)
 {
-    Op *op = g_rc_box_new0(Op);
-    op->public = *original;
-    op->public.name = g_strdup(original->name);
-    op->public.type = g_strdup(original->type);
-    op->public.file = g_strdup(original->file);
-    op->public.stack = g_strdup(original->stack);
-    op->public.group = g_strdup(original->group);
+    /* In one block with its texts, since a program may make a million in a second. */
+    const char *const texts[] = {original->name, original->type, original->file, original->stack,
+                                 original->group};
+    size_t sizes[G_N_ELEMENTS(texts)], total = sizeof(Op);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        total += sizes[i] = texts[i] != NULL ? strlen(texts[i]) + 1 : 0;
+    Op *op = g_malloc(total);
+    *op = (Op){*original, .references = 1};
+    const char **copies[] = {&op->public.name, &op->public.type, &op->public.file,
+                             &op->public.stack, &op->public.group};
+    char *room = (char *)(op + 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); room += sizes[i++])
+        *copies[i] = texts[i] != NULL ? memcpy(room, texts[i], sizes[i]) : NULL;
     op->public.attributes = value_copy(&original->attributes);
     op->public.launch = original->launch != NULL ? launch_copy(original->launch) : NULL;
     return op;
@@ -74,26 +80,19 @@ op_annotate(TspOp *op, const TspValue *attribute)
 const TspOp *
 op_ref(const TspOp *op)
 {
-    return op != NULL ? g_rc_box_acquire((void *)op) : NULL;
-}
-
-static void
-op_clear(void *data)
-{
-    TspOp *op = data;
-    g_free((void *)op->name);
-    g_free((void *)op->type);
-    g_free((void *)op->file);
-    g_free((void *)op->stack);
-    g_free((void *)op->group);
-    value_clear(&op->attributes);
-    if (op->launch != NULL)
-        launch_free((TspLaunch *)op->launch);
+    if (op != NULL)
+        ((Op *)op)->references++;
+    return op;
 }
 
 void
 op_unref(const TspOp *op)
 {
-    if (op != NULL)
-        g_rc_box_release_full((void *)op, op_clear);
+    Op *own = (Op *)op;
+    if (own == NULL || --own->references > 0)
+        return;
+    value_clear(&own->public.attributes);
+    if (op->launch != NULL)
+        launch_free((TspLaunch *)op->launch);
+    g_free(own);
 }

@@ -6,6 +6,7 @@
 
 typedef struct {
     TspOp public;
+    size_t references;
     gboolean hidden;  /* Left out by a selector, with all its events. */
     gboolean foreign; /* From a stage's own cursor, so its id is no position in the run. */
                       /* For live capture. */

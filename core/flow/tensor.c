@@ -68,6 +68,8 @@ drop_variant(Tensor **variant)
 void
 tensor_clear(Tensor *tensor)
 {
+    if (tensor->sketch == NULL && tensor->histogram == NULL && tensor->public.variant == NULL)
+        return;
     g_free(tensor->sketch);
     g_free(tensor->histogram);
     for (size_t i = 0; i < G_N_ELEMENTS(tensor->variants); i++)

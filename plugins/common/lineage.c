@@ -10,17 +10,28 @@ typedef struct {
 
 struct Lineage {
     const TspHost *host;
-    GHashTable *ops;   /* OpState, by id. */
+    GPtrArray *ops; /* OpState: those of the open ops, innermost last, and then spare ones. */
+    guint open_count;
     GHashTable *marks; /* Mark, by memory id. */
+    gboolean has_marked;
     guint notes;
 };
 
 static void
-op_state_free(OpState *state)
+op_state_reset(OpState *state)
 {
-    g_ptr_array_unref(state->inputs);
+    if (state->inputs->len > 0)
+        g_ptr_array_set_size(state->inputs, 0);
     if (state->detail != NULL)
         state->free_detail(state->detail);
+    *state = (OpState){.inputs = state->inputs};
+}
+
+static void
+op_state_free(OpState *state)
+{
+    op_state_reset(state);
+    g_ptr_array_unref(state->inputs);
     g_free(state);
 }
 
@@ -29,8 +40,7 @@ lineage_new(const TspHost *host)
 {
     Lineage *lineage = g_new0(Lineage, 1);
     lineage->host = host;
-    lineage->ops =
-        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)op_state_free);
+    lineage->ops = g_ptr_array_new_with_free_func((GDestroyNotify)op_state_free);
     lineage->marks = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     return lineage;
 }
@@ -38,34 +48,68 @@ lineage_new(const TspHost *host)
 void
 lineage_free(Lineage *lineage)
 {
-    g_hash_table_unref(lineage->ops);
+    g_ptr_array_unref(lineage->ops);
     g_hash_table_unref(lineage->marks);
     g_free(lineage);
+}
+
+static OpState *
+find_open(const Lineage *lineage, uint64_t id)
+{
+    /* Ids rise, so no earlier one can be it. */
+    for (guint i = lineage->open_count; i-- > 0;) {
+        OpState *state = lineage->ops->pdata[i];
+        if (state->id <= id)
+            return state->id == id ? state : NULL;
+    }
+    return NULL;
 }
 
 OpState *
 lineage_op(Lineage *lineage, const TspOp *op)
 {
-    return op != NULL ? g_hash_table_lookup(lineage->ops, &op->id) : NULL;
+    return op != NULL ? find_open(lineage, op->id) : NULL;
 }
 
 OpState *
 lineage_parent(Lineage *lineage, const TspOp *op)
 {
-    return g_hash_table_lookup(lineage->ops, &op->parent);
+    return op->parent != 0 ? find_open(lineage, op->parent) : NULL;
+}
+
+static void
+open_op(Lineage *lineage, uint64_t id)
+{
+    if (lineage->open_count == lineage->ops->len) {
+        OpState spare = {
+            .inputs = g_ptr_array_new_with_free_func((GDestroyNotify)lineage->host->release)};
+        g_ptr_array_add(lineage->ops, g_memdup2(&spare, sizeof spare));
+    }
+    ((OpState *)lineage->ops->pdata[lineage->open_count++])->id = id;
+}
+
+static void
+close_op(Lineage *lineage, OpState *state)
+{
+    void **states = lineage->ops->pdata;
+    guint last = --lineage->open_count, place = last;
+    while (states[place] != state)
+        place--;
+    for (; place < last; place++)
+        states[place] = states[place + 1];
+    op_state_reset(states[last] = state);
 }
 
 void
 lineage_observe(Lineage *lineage, const TspEvent *event)
 {
+    if (event->type == TSP_EVENT_TENSOR)
+        return;
     OpState *state = lineage_op(lineage, event->op);
     if (event->type == TSP_EVENT_OP_BEGIN) {
-        state = g_new0(OpState, 1);
-        state->id = event->op->id;
-        state->inputs = g_ptr_array_new_with_free_func((GDestroyNotify)lineage->host->release);
-        g_hash_table_replace(lineage->ops, &state->id, state);
-    } else if (event->type == TSP_EVENT_OP_END) {
-        g_hash_table_remove(lineage->ops, &event->op->id);
+        open_op(lineage, event->op->id);
+    } else if (event->type == TSP_EVENT_OP_END && state != NULL) {
+        close_op(lineage, state);
     } else if (event->type == TSP_EVENT_FINDING && state != NULL) {
         state->explained |= event->finding->cause != 0;
         if (state->own == 0 && event->finding->severity == TSP_ERROR)
@@ -81,9 +125,11 @@ void
 lineage_mark(Lineage *lineage, const TspTensor *tensor, uint64_t finding)
 {
     if (finding == 0 || tensor->memory_id == 0) {
-        g_hash_table_remove(lineage->marks, &tensor->memory_id);
+        if (lineage->has_marked)
+            g_hash_table_remove(lineage->marks, &tensor->memory_id);
         return;
     }
+    lineage->has_marked = TRUE;
     Mark *mark = g_memdup2(&(Mark){tensor->memory_id, tensor->version, finding}, sizeof *mark);
     g_hash_table_replace(lineage->marks, &mark->memory_id, mark);
 }

@@ -1,4 +1,4 @@
-/* The factors here were set on the tuning networks of bench/diagnosis, at about twice their worst.
+/* The factors here were set on the tuning networks of bench/diagnosis.
  */
 #include "plugins/analysis/compare/yardstick.h"
 
@@ -19,6 +19,8 @@ enum {
 /* A healthy fit is off by a roundoff, and by this share of its residual. */
 #define SLOPE_NOISE 0.12
 #define OFFSET_NOISE 0.2
+/* In roundoffs. Where all rows attend to one token, its rounding scales them all. */
+#define LEAST_SLOPE 2.5
 #define ESTIMATE_NOISE 0.5
 
 static double
@@ -51,7 +53,9 @@ read_fits(const History *history, const Pair *pair, const Profile *profile, cons
     double slope = MIN(nearest(profile->slope, history->slope, baseline->slope),
                        nearest(profile->plain_slope, history->plain_slope, baseline->plain_slope));
     double offset = nearest(profile->offset, history->offset, baseline->offset);
-    return (slope > roundoff + (SLOPE_NOISE + chance) * profile->slope_residual ? SIGN_SCALE : 0) |
+    double usual_slope = MAX(roundoff + SLOPE_NOISE * profile->slope_residual,
+                             LEAST_SLOPE * roundoff + SLOPE_NOISE / 2 * profile->slope_residual);
+    return (slope > usual_slope + chance * profile->slope_residual ? SIGN_SCALE : 0) |
            (offset > 2 * (roundoff + (OFFSET_NOISE + chance) * profile->offset_residual)
                 ? SIGN_OFFSET
                 : 0);

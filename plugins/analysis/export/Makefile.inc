@@ -28,3 +28,5 @@ plugins_analysis_safetensors_la_SOURCES = plugins/analysis/export/safetensors.c 
 exportdir = $(pipelinedir)/export
 dist_export_DATA = etc/export/csv.yaml etc/export/jsonl.yaml etc/export/npy.yaml \
 	etc/export/safetensors.yaml
+
+PLUGIN_MANUALS += plugins/analysis/export/README.md

@@ -8,7 +8,7 @@ enum {
     MAP_OF_16_BITS = 0xde
 };
 
-static gboolean
+static __attribute__((noinline)) gboolean
 grow(Encoder *encoder, size_t more)
 {
     size_t capacity = MAX(MIN(2 * encoder->capacity, FRAME_LARGEST), encoder->size + more);
@@ -21,19 +21,27 @@ grow(Encoder *encoder, size_t more)
     return bytes != NULL;
 }
 
-static int
-append(void *context, const char *data, size_t size)
+static inline __attribute__((always_inline)) int
+append(Encoder *encoder, const char *data, size_t size)
 {
-    Encoder *encoder = context;
-    if (size > encoder->capacity - encoder->size && !grow(encoder, size))
+    if (G_UNLIKELY(size > encoder->capacity - encoder->size) && !grow(encoder, size))
         return -1;
-    if (size == 1)
-        encoder->bytes[encoder->size] = *data;
-    else if (size > 0)
+    if (size > 0)
         memcpy(encoder->bytes + encoder->size, data, size);
     encoder->size += size;
     return 0;
 }
+
+/* msgpack-c's packer, made over append(): its usual call through a pointer took an eighth of an op.
+ */
+#include <msgpack/pack_define.h>
+#include <msgpack/timestamp.h>
+#define msgpack_pack_inline_func(name) static inline G_GNUC_UNUSED int put##name
+#define msgpack_pack_inline_func_cint(name) msgpack_pack_inline_func(name)
+#define msgpack_pack_inline_func_fixint(name) msgpack_pack_inline_func(_fix##name)
+#define msgpack_pack_user Encoder *
+#define msgpack_pack_append_buffer(user, data, size) return append(user, (const char *)(data), size)
+#include <msgpack/pack_template.h>
 
 void
 encoder_clear(Encoder *encoder)
@@ -44,7 +52,6 @@ encoder_clear(Encoder *encoder)
 void
 encode_begin(Encoder *encoder, RecordType type)
 {
-    msgpack_packer_init(&encoder->packer, encoder, append);
     encoder->type = type;
     encoder->size = encoder->field_count = 0;
     encoder->overflowed = FALSE;
@@ -61,56 +68,56 @@ encode_end(Encoder *encoder, Frame *frame)
     return TRUE;
 }
 
-static msgpack_packer *
+static inline Encoder *
 field(Encoder *encoder, Key key)
 {
     encoder->field_count++;
     append(encoder, &(char){(char)key}, 1);
-    return &encoder->packer;
+    return encoder;
 }
 
 static void
-pack_text(msgpack_packer *packer, const char *text)
+pack_text(Encoder *packer, const char *text)
 {
     if (text == NULL) {
-        msgpack_pack_nil(packer);
+        put_nil(packer);
         return;
     }
     size_t length = strlen(text);
-    msgpack_pack_str(packer, length);
-    msgpack_pack_str_body(packer, text, length);
+    put_str(packer, length);
+    put_str_body(packer, text, length);
 }
 
 static void
-pack_real(msgpack_packer *packer, double number)
+pack_real(Encoder *packer, double number)
 {
     if (isfinite(number) && fabs(number) <= FLT_MAX && (float)number == number)
-        msgpack_pack_float(packer, (float)number);
+        put_float(packer, (float)number);
     else
-        msgpack_pack_double(packer, number);
+        put_double(packer, number);
 }
 
 static void
-pack_integers(msgpack_packer *packer, const int64_t *numbers, size_t count)
+pack_integers(Encoder *packer, const int64_t *numbers, size_t count)
 {
-    msgpack_pack_array(packer, count);
+    put_array(packer, count);
     for (size_t i = 0; i < count; i++)
-        msgpack_pack_int64(packer, numbers[i]);
+        put_int64(packer, numbers[i]);
 }
 
 static void
-pack_value(msgpack_packer *packer, const TspValue *value, int depth)
+pack_value(Encoder *packer, const TspValue *value, int depth)
 {
     gboolean is_map = value->type == TSP_VALUE_MAP;
     switch (value->type) {
     case TSP_VALUE_BOOL:
-        (value->integer != 0 ? msgpack_pack_true : msgpack_pack_false)(packer);
+        (value->integer != 0 ? put_true : put_false)(packer);
         break;
     case TSP_VALUE_INT:
-        msgpack_pack_int64(packer, value->integer);
+        put_int64(packer, value->integer);
         break;
     case TSP_VALUE_UINT:
-        msgpack_pack_uint64(packer, (uint64_t)value->integer);
+        put_uint64(packer, (uint64_t)value->integer);
         break;
     case TSP_VALUE_REAL:
         pack_real(packer, value->real);
@@ -124,7 +131,7 @@ pack_value(msgpack_packer *packer, const TspValue *value, int depth)
             pack_text(packer, "(nested too deeply)");
             break;
         }
-        (is_map ? msgpack_pack_map : msgpack_pack_array)(packer, value->count);
+        (is_map ? put_map : put_array)(packer, value->count);
         for (size_t i = 0; i < value->count; i++) {
             if (is_map)
                 pack_text(packer, value->items[i].key);
@@ -132,7 +139,7 @@ pack_value(msgpack_packer *packer, const TspValue *value, int depth)
         }
         break;
     default:
-        msgpack_pack_nil(packer);
+        put_nil(packer);
     }
 }
 
@@ -140,7 +147,7 @@ void
 encode_integer(Encoder *encoder, Key key, int64_t number)
 {
     if (number != 0)
-        msgpack_pack_int64(field(encoder, key), number);
+        put_int64(field(encoder, key), number);
 }
 
 void
@@ -153,7 +160,7 @@ encode_text(Encoder *encoder, Key key, const char *text)
 void
 encode_bytes(Encoder *encoder, Key key, const void *data, size_t size)
 {
-    msgpack_pack_bin(field(encoder, key), size);
+    put_bin(field(encoder, key), size);
     append(encoder, data, size);
 }
 
@@ -176,34 +183,34 @@ encode_key_names(Encoder *encoder)
 {
 #define KEY_NAME_TEXT(name) #name,
     static const char *const names[] = {RUN_KEYS(KEY_NAME_TEXT)};
-    msgpack_pack_array(field(encoder, KEY_KEYS), KEY_LIMIT);
+    put_array(field(encoder, KEY_KEYS), KEY_LIMIT);
     for (size_t i = 0; i < KEY_LIMIT; i++)
-        pack_text(&encoder->packer, names[i]);
+        pack_text(encoder, names[i]);
 }
 
 static void
-pack_launch(msgpack_packer *packer, const TspLaunch *launch)
+pack_launch(Encoder *packer, const TspLaunch *launch)
 {
-    msgpack_pack_array(packer, LAUNCH_ITEMS);
+    put_array(packer, LAUNCH_ITEMS);
     pack_text(packer, launch->backend);
     pack_text(packer, launch->file);
     pack_text(packer, launch->entry);
     pack_text(packer, launch->options);
     pack_integers(packer, (const int64_t *)launch->global, CLAMP(launch->grid_ndim, 0, 3));
     pack_integers(packer, (const int64_t *)launch->local, CLAMP(launch->grid_ndim, 0, 3));
-    msgpack_pack_uint32(packer, launch->flags);
+    put_uint32(packer, launch->flags);
     pack_value(packer, &launch->settings, 0);
-    msgpack_pack_array(packer, launch->arg_count);
+    put_array(packer, launch->arg_count);
     for (size_t i = 0; i < launch->arg_count; i++) {
         const TspArg *arg = launch->args[i];
         size_t scalar_size = arg->kind == TSP_ARG_SCALAR ? sizeof arg->scalar : 0;
-        msgpack_pack_array(packer, ARG_ITEMS);
-        msgpack_pack_int(packer, (int)arg->kind);
-        msgpack_pack_int(packer, (int)arg->dtype);
-        msgpack_pack_uint64(packer, arg->bytes);
+        put_array(packer, ARG_ITEMS);
+        put_int(packer, (int)arg->kind);
+        put_int(packer, (int)arg->dtype);
+        put_uint64(packer, arg->bytes);
         pack_text(packer, arg->tensor);
-        msgpack_pack_bin(packer, scalar_size);
-        msgpack_pack_bin_body(packer, arg->scalar, scalar_size);
+        put_bin(packer, scalar_size);
+        put_bin_body(packer, arg->scalar, scalar_size);
     }
 }
 
@@ -250,11 +257,11 @@ encode_op_end(Encoder *encoder, const TspOp *op, int64_t recorded_begin)
 }
 
 static void
-pack_summary(msgpack_packer *packer, const TspSummary *s)
+pack_summary(Encoder *packer, const TspSummary *s)
 {
     gboolean has_integers = s->integer_min != 0 || s->integer_max != 0;
     gboolean has_tail = has_integers || s->nan + s->pos_inf + s->neg_inf > 0;
-    msgpack_pack_array(packer, has_tail ? SUMMARY_ITEMS : SUMMARY_FIRST_NAN);
+    put_array(packer, has_tail ? SUMMARY_ITEMS : SUMMARY_FIRST_NAN);
     const uint64_t counts[] = {s->parts & TSP_SUMMARY_BASIC,
                                s->nan,
                                s->pos_inf,
@@ -264,48 +271,68 @@ pack_summary(msgpack_packer *packer, const TspSummary *s)
                                s->positive,
                                s->subnormal};
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
-        msgpack_pack_uint64(packer, counts[i]);
+        put_uint64(packer, counts[i]);
     const double reals[] = {s->min, s->max, s->mean, s->std, s->abs_mean, s->l2};
     for (size_t i = 0; i < G_N_ELEMENTS(reals); i++)
         pack_real(packer, reals[i]);
     const int64_t tail[] = {s->first_nan, s->first_pos_inf, s->first_neg_inf, s->integer_min,
                             s->integer_max};
     for (size_t i = 0; has_tail && i < G_N_ELEMENTS(tail); i++)
-        msgpack_pack_int64(packer, tail[i]);
+        put_int64(packer, tail[i]);
 }
 
-/* Lanes are rounded to f32 where the elements are no finer, and the lanes fit. */
-static void
-encode_sketch(Encoder *encoder, const TspSketch *sketch, TspDtype dtype)
+static size_t
+put_narrow_lanes(const TspSketch *sketch, unsigned char *out, uint64_t *mask)
 {
-    gboolean is_wide =
-        !(dtype == TSP_C64 || (dtype >= TSP_F16 && dtype != TSP_F64 && dtype != TSP_C128));
-    uint64_t mask = 0;
+    union {
+        float lanes[TSP_SKETCH_LANES];
+        uint32_t bits[TSP_SKETCH_LANES];
+    } narrow;
+    for (int lane = 0; lane < TSP_SKETCH_LANES; lane++)
+        narrow.lanes[lane] = (float)sketch->lanes[lane];
+    uint64_t nonzero = 0;
+    /* A small tensor leaves long runs of zeros. */
+    for (int first = 0; first < TSP_SKETCH_LANES; first += 4) {
+        const uint32_t *bits = &narrow.bits[first];
+        for (int i = 0; (bits[0] | bits[1] | bits[2] | bits[3]) != 0 && i < 4; i++)
+            nonzero |= (uint64_t)(bits[i] != 0) << (first + i);
+    }
+    size_t size = 0;
+    for (*mask = nonzero; nonzero != 0; nonzero &= nonzero - 1, size += sizeof(float))
+        memcpy(out + size, &(uint32_t){GUINT32_TO_LE(narrow.bits[__builtin_ctzll(nonzero)])},
+               sizeof(float));
+    return size;
+}
+
+static size_t
+put_wide_lanes(const TspSketch *sketch, unsigned char *out, uint64_t *mask)
+{
+    size_t size = 0;
     for (int lane = 0; lane < TSP_SKETCH_LANES; lane++) {
-        double size = fabs(sketch->lanes[lane]);
-        mask |= (uint64_t)(size != 0) << lane;
-        is_wide |= size != 0 && !(size >= FLT_MIN && size <= FLT_MAX);
+        uint64_t bits = 0;
+        memcpy(&bits, &sketch->lanes[lane], sizeof bits);
+        memcpy(out + size, &(uint64_t){GUINT64_TO_LE(bits)}, sizeof bits);
+        *mask |= (uint64_t)(bits != 0) << lane;
+        size += bits != 0 ? sizeof bits : 0;
     }
-    unsigned char bytes[SKETCH_HEAD_BYTES + sizeof sketch->lanes];
-    bytes[0] = (unsigned char)sketch->version;
-    bytes[1] = is_wide ? sizeof(double) : sizeof(float);
+    return size;
+}
+
+/* Lanes are rounded to f32 where the elements are no finer, and the lanes are well within its
+ * range. */
+static void
+encode_sketch(Encoder *encoder, const TspSummary *summary, TspDtype dtype)
+{
+    gboolean is_narrow = dtype >= TSP_F16 && dtype != TSP_F64 && dtype != TSP_C128 &&
+                         summary->l2 > 1e-25 && summary->l2 < 1e25;
+    unsigned char bytes[SKETCH_HEAD_BYTES + sizeof summary->sketch->lanes];
+    uint64_t mask = 0;
+    size_t size = (is_narrow ? put_narrow_lanes : put_wide_lanes)(summary->sketch,
+                                                                  bytes + SKETCH_HEAD_BYTES, &mask);
+    bytes[0] = (unsigned char)summary->sketch->version;
+    bytes[1] = is_narrow ? sizeof(float) : sizeof(double);
     memcpy(bytes + 2, &(uint64_t){GUINT64_TO_LE(mask)}, sizeof mask);
-    size_t size = SKETCH_HEAD_BYTES;
-    for (; mask != 0; mask &= mask - 1, size += bytes[1]) {
-        union {
-            double wide;
-            float narrow;
-            uint64_t wide_bits;
-            uint32_t narrow_bits;
-        } lane = {sketch->lanes[__builtin_ctzll(mask)]};
-        if (is_wide) {
-            memcpy(bytes + size, &(uint64_t){GUINT64_TO_LE(lane.wide_bits)}, sizeof(double));
-        } else {
-            lane.narrow = (float)lane.wide;
-            memcpy(bytes + size, &(uint32_t){GUINT32_TO_LE(lane.narrow_bits)}, sizeof(float));
-        }
-    }
-    encode_bytes(encoder, KEY_SKETCH, bytes, size);
+    encode_bytes(encoder, KEY_SKETCH, bytes, SKETCH_HEAD_BYTES + size);
 }
 
 void
@@ -333,7 +360,7 @@ encode_tensor(Encoder *encoder, const TspTensor *tensor, const TspSummary *summa
     if (summary != NULL)
         pack_summary(field(encoder, KEY_SUMMARY), summary);
     if (summary != NULL && (summary->parts & TSP_SUMMARY_SKETCH))
-        encode_sketch(encoder, summary->sketch, view->dtype);
+        encode_sketch(encoder, summary, view->dtype);
 }
 
 static void

@@ -3,11 +3,9 @@
 
 #include "plugins/common/run/frame.h"
 
-#include <msgpack.h>
 #include <tenspect/events.h>
 
 typedef struct {
-    msgpack_packer packer;
     char *bytes;
     size_t size, capacity;
     RecordType type;
