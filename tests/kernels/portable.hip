@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+constexpr float lowest() { return -INFINITY; }
+
 namespace outer {
 template <class T, int N> __global__ void __launch_bounds__(128) scale(const T *__restrict__ x, T *y, T by)
 {
@@ -22,7 +24,7 @@ extern "C" __global__ void features(const __half *x, float *y, int64_t count, ui
 {
     extern __shared__ float spare[];
     assert(count > 0);
-    float value = threadIdx.x < count ? __half2float(x[threadIdx.x]) : -FLT_MAX;
+    float value = threadIdx.x < count ? __half2float(x[threadIdx.x]) : fmaxf(lowest(), -FLT_MAX);
     for (int distance = warpSize / 2; distance > 0; distance /= 2)
         value = fmaxf(value, __shfl_xor(value, distance));
     float4 four = make_float4(value, rsqrtf(4.0f), __expf(0.0f), fminf(INFINITY, M_PI));

@@ -51,10 +51,25 @@ allow_shared(const Runtime *runtime, void *function, int bytes)
     return set != NULL ? set(function, FUNCTION_MOST_DYNAMIC_SHARED, bytes) : 0;
 }
 
+/* A launch that runs its HIP kernel brings Clang's options, which NVRTC refuses. */
+static void
+drop_clang_options(GPtrArray *options)
+{
+    for (guint i = options->len; i-- > 0;) {
+        if (g_regex_match_simple("^(-O.?$|-g$|--offload-arch|-f(no-)?(fast-math|gpu-)|"
+                                 "-m(no-)?(unsafe-fp-atomics|wavefrontsize|cumode))",
+                                 options->pdata[i], G_REGEX_RAW, 0))
+            g_ptr_array_remove_index(options, i);
+    }
+}
+
 /* cuda_fp16.h and its like are the toolkit's, not NVRTC's. */
 static void
 add_options(GPtrArray *options, const char *target, const char *compiler)
 {
+    drop_clang_options(options);
+    /* hiprtc takes a constexpr function that lacks __device__, and NVRTC needs this for it. */
+    g_ptr_array_add(options, g_strdup("-default-device"));
     g_ptr_array_add(options, g_strconcat("--gpu-architecture=", target, NULL));
     g_autofree char *folder = g_path_get_dirname(compiler);
     static const char *const places[] = {"../include", "../../cuda_runtime/include",
@@ -70,6 +85,7 @@ add_options(GPtrArray *options, const char *target, const char *compiler)
 
 #define NAME(ours, hip, cuda, parameters) #cuda,
 #define NUMBER(ours, hip, hip_number, name, number) number,
+#define RELEASE(name) "#define " name " (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n"
 #define BFLOAT16 "#include <cuda_bf16.h>\n#define __hip_bfloat16 __nv_bfloat16\n"
 
 const Vendor vendor = {
@@ -93,8 +109,8 @@ const Vendor vendor = {
     .describe_function = describe_function,
     .allow_shared = allow_shared,
     .add_options = add_options,
-    .headers = (const Embedded[]){{"cuda.h", "\n"},
-                                  {"cuda_runtime.h", VENDOR_INTEGERS},
+    .headers = (const Embedded[]){{"cuda.h", RELEASE("CUDA_VERSION")},
+                                  {"cuda_runtime.h", VENDOR_INTEGERS RELEASE("CUDART_VERSION")},
                                   {"device_launch_parameters.h", "\n"},
                                   {"hip/hip_runtime.h", "hip-on-cuda.hpp"},
                                   {"hip/hip_fp16.h", "#include <cuda_fp16.h>\n"},

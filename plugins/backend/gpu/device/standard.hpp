@@ -1,14 +1,15 @@
 // Constants of the standard headers, which hiprtc and NVRTC lack in part or in whole.
-#if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ < 12
-#define TENSPECT_FLOAT(bits) __int_as_float(bits)
+#if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ < 13
+// These lack __builtin_bit_cast, at least up to 12.1, and fold a division by zero.
+#define TENSPECT_FLOAT(bits, quotient) (quotient)
 #else
-#define TENSPECT_FLOAT(bits) __builtin_bit_cast(float, bits)
+#define TENSPECT_FLOAT(bits, quotient) __builtin_bit_cast(float, bits)
 #endif
 #ifndef INFINITY
-#define INFINITY TENSPECT_FLOAT(0x7f800000)
+#define INFINITY TENSPECT_FLOAT(0x7f800000, 1.0f / 0.0f)
 #endif
 #ifndef NAN
-#define NAN TENSPECT_FLOAT(0x7fc00000)
+#define NAN TENSPECT_FLOAT(0x7fc00000, 0.0f / 0.0f)
 #endif
 #ifndef FLT_MAX
 #define FLT_MAX 3.402823466e+38f
