@@ -25,6 +25,8 @@ def dies(x): os.abort()
 def sleeps(x): time.sleep(1000)
 def too_many(a, b, c, d): pass
 def changes(x): x *= 3; return x
+def with_epsilon(x, eps=1e-5): return x * 3 + eps
+def keeps_default(x, *, by=3.0): return x * by
 def total(x): return np.cumsum(x)[-1]
 END
 
@@ -41,10 +43,12 @@ END
 }
 right='.findings == [] and (tensor("y").stats | .min == 4.5 and .max == 4.5)'
 
-for entry in in_place named returns tensors_only with_default defined; do
+for entry in in_place named returns tensors_only with_default keeps_default defined; do
     call "$entry"
     json "$entry" 0 "$right"
 done
+call with_epsilon
+refused "a count does not replace a float's default" "i32 scalar would replace eps=1e-05"
 for dtype in f16 bf16 f64; do
     for entry in in_place returns; do
         call "$entry"

@@ -153,6 +153,18 @@ def uses_torch(module: Any, function: Callable[..., Any]) -> bool:
     return any(str(home).split(".")[0] == "torch" for home in homes)
 
 
+def check_defaults(entry: str, parameters: list[inspect.Parameter], args: list[Any]) -> None:
+    """A kernel's count of elements is not meant for `eps=1e-5`."""
+    for parameter, arg in zip(parameters, args):
+        if arg["kind"] != "scalar" or type(parameter.default) not in (int, float):
+            continue
+        if isinstance(parameter.default, float) != (arg["dtype"][0] not in "iu"):
+            raise Refusal(
+                f"the launch's {arg['dtype']} scalar would replace {parameter} in {entry}; "
+                "put * before that parameter to keep its default, or drop the default"
+            )
+
+
 def choose_arguments(function: Callable[..., Any], entry: str, args: list[Any]) -> list[Any]:
     """All of the launch's; or all but the outputs; or only the input tensors."""
     unwritten = [arg for arg in args if arg["kind"] != "out"]
@@ -172,6 +184,7 @@ def choose_arguments(function: Callable[..., Any], entry: str, args: list[Any]) 
         forms = [args] * (len(args) == required) + [unwritten, args, inputs]
     for form in forms:
         if required <= len(form) and (is_open or len(form) <= len(positional)):
+            check_defaults(entry, positional, form)
             return form
     raise Refusal(
         f"{entry}{signature} takes neither the launch's {len(args)} arguments, nor the "
