@@ -26,6 +26,13 @@ types_agree(const TspArg *arg, const TspDtypeInfo *declared)
            dtype_decode(given->dtype, arg->scalar) == dtype_decode(declared->dtype, arg->scalar);
 }
 
+static gboolean
+is_null(const TspArg *arg)
+{
+    return arg->kind == TSP_ARG_SCALAR && arg->dtype == TSP_U64 &&
+           dtype_decode(arg->dtype, arg->scalar) == 0;
+}
+
 /* Why the parameter cannot take the argument, or NULL. */
 static char *
 objection(const TspArg *arg, const TspValue *parameter, gboolean check_types)
@@ -38,10 +45,13 @@ objection(const TspArg *arg, const TspValue *parameter, gboolean check_types)
         return NULL;
     if (kind == TSP_PARAMETER_UNSUPPORTED)
         return g_strdup("is of a type that a pipeline cannot pass");
+    if (kind == TSP_PARAMETER_POINTER && is_null(arg))
+        return NULL;
     if (kind != needed)
-        return g_strdup(kind == TSP_PARAMETER_SCALAR  ? "needs a scalar, such as {i32: 128}"
-                        : kind == TSP_PARAMETER_LOCAL ? "needs {local: BYTES}"
-                                                      : "needs a tensor, such as {in: x}");
+        return g_strdup(kind == TSP_PARAMETER_SCALAR ? "needs a scalar, such as {i32: 128}"
+                        : kind == TSP_PARAMETER_LOCAL
+                            ? "needs {local: BYTES}"
+                            : "needs a tensor, such as {in: x}, or {u64: 0} for a null pointer");
     if (kind == TSP_PARAMETER_LOCAL)
         return NULL;
     if (kind == TSP_PARAMETER_POINTER && arg->kind != TSP_ARG_IN &&

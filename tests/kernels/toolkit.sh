@@ -26,6 +26,11 @@ test_compiler() {
     compile portable.hip 'outer::scale<float, 64>' "$scale"
     json "and so does a template in a namespace" 0 '.compiled_only'
 
+    compile portable.hip features "$features" --set 'program.launches.0.options=-O3 -munsafe-fp-atomics'
+    json "with the usual options of a HIP kernel" 0 '.compiled_only'
+    compile portable.hip features "${features/in: h/u64: 0}"
+    json "a null pointer" 0 '.compiled_only'
+
     compile portable.hip features '{in: h}, {inout: y}'
     refused "too few arguments" "passes 2 arguments" "takes 4" "const f16*"
     compile portable.hip features "${features/i64/i32}"

@@ -59,9 +59,11 @@ describe_call(Function *function, const TspLaunch *launch)
         const TspArg *arg = launch->args[i];
         if (arg->kind == TSP_ARG_LOCAL)
             continue;
-        TspDtype dtype = count < parameters->len
-                             ? g_array_index(parameters, TspParameter, count).dtype
-                             : arg->dtype;
+        TspDtype dtype =
+            count < parameters->len &&
+                    g_array_index(parameters, TspParameter, count).kind == TSP_PARAMETER_SCALAR
+                ? g_array_index(parameters, TspParameter, count).dtype
+                : arg->dtype;
         function->types[count++] =
             arg->kind == TSP_ARG_SCALAR ? scalar_type(dtype) : &ffi_type_pointer;
     }
