@@ -4,6 +4,7 @@ source "$(dirname "$0")/lib.sh"
 command -v c++ >/dev/null || lacks "there is no C++ compiler"
 need_numpy
 cp "$TENSPECT_SOURCE"/tests/kernels/{simt,portable}.hip .
+cp simt.hip simt.cu
 sanitize=(--set program.backend.sanitize=true)
 show=(--set 'analyses=[origin, {plugin: show, name: y, direction: output}]')
 
@@ -20,7 +21,7 @@ tensors:
   y: {dtype: f32, shape: [128]}
 launches:
   - name: step
-    kernel: {hip: simt.hip}
+    kernel: {hip: simt.${language:-hip}}
     entry: act
     options: {hip: -munsafe-fp-atomics --offload-arch=gfx90a}
     global: [128]
@@ -40,6 +41,12 @@ json "two halves of a warp, each with its mask" 0 '.tensors[0].values[:2] == [32
 act DIVERGENT_VOTE "${show[@]}"
 json "lanes part and meet again, and the guess is mentioned" 0 \
     '.tensors[0].values[:2] == [6416, 6400] and (.notices[0] | test("earlier line"))'
+for extension in hip cu; do
+    language=$extension act DEVICE_ONLY "${show[@]}"
+    json "a .$extension file takes its device's branches" 0 '.tensors[0].values | unique == [7]'
+done
+act INTRINSICS "${show[@]}"
+json "intrinsics for pairs, bits and caches" 0 '.tensors[0].values | unique == [1]'
 
 act EARLY_RETURN
 json "a barrier that one thread skips" 1 "root | .kind == \"barrier\" and .op == \"step\" and
@@ -55,7 +62,7 @@ act LANE_AT_BARRIER
 json "a lane that misses its warp" 1 'root | .kind == "barrier" and (.message | test("thread 3 waits in __syncthreads"))'
 act MASK_OF_32
 json "a 32-bit mask in a warp of 64" 1 'root | .kind == "barrier" and (.message | test("mask is for 32 lanes"))'
-act MASK_OF_32 --set program.backend.warp_size=32
+language=cu act MASK_OF_32
 json "is right in one of 32" 0 '.findings == []'
 act UNSET_SHARED
 json "shared memory does not last from block to block" 1 'root | .kind == "nonfinite" and .index == [64]'
@@ -82,11 +89,23 @@ for compiler in c++ clang++; do
         act "${fault%:*}" "${sanitize[@]}"
         json "${fault#*:}" 1 "root | .kind == \"out_of_bounds\" and .details.source_line == $(line_of "${fault#*:}")"
     done
-    act RACE "${sanitize[@]}" --set program.backend.warp_size=32
+    language=cu act RACE "${sanitize[@]}"
     json "a missing barrier that this order of threads forgives" 1 "root | .kind == \"barrier\" and
         .details.source_line == $(line_of 'racing read') and (.message | test(\":$(line_of 'racing write')\"))"
+    language=cu act PAST_PRIVATE "${sanitize[@]}"
+    json "a bad index in CUDA source" 1 "root | .kind == \"out_of_bounds\" and .details.source_line == $(line_of 'past private')"
 done
 unset CXX
+is_clang() { c++ --version | grep -q clang; }
+if is_clang; then
+    skip "a misaligned vector" "Clang does not check the copy of a struct"
+else
+    act MISALIGNED "${sanitize[@]}"
+    json "AMD's GPUs take a misaligned float2" 0 '.findings == []'
+    language=cu act MISALIGNED "${sanitize[@]}"
+    json "and NVIDIA's do not" 1 "root | .kind == \"crash\" and .details.thread == [1, 0, 0] and
+        .details.source_line == $(line_of misaligned) and (.message | test(\"multiple of only 4\"))"
+fi
 run tenspect devices --self-test --backend '{plugin: cpu, sanitize: true, warp_size: 32}'
 prints "the conformance suite passes with sanitize and 32 lanes" 0 "33 of 33"
 
@@ -113,7 +132,6 @@ one simt.hip 'declarations<float>' 1 '{out: y}, {local: 16}'
 json "each way to declare shared memory" 0 '.tensors[0].values == [1, 2, 3, 4, 5, 1, 6, 29]'
 one portable.hip features 64 '{in: h}, {inout: y}, {i64: 64}, {u8: 1}, {local: 256}'
 json "the kernel that the real compilers take" 0 '.tensors[0].values[0] == 64 * (2 + 0.5 + 1 + 3 + 64)'
-cp simt.hip simt.cu
 one simt.cu sum_assuming_32 64 '{in: x}, {inout: y}'
 json "a sum that assumes 32 lanes is right as CUDA" 0 '.tensors[0].values[0] == 64'
 one simt.hip sum_assuming_32 64 '{in: x}, {inout: y}' --set 'analyses=[compare]' --set 'program.reference={plugin: cpu, warp_size: 32}'
@@ -133,6 +151,21 @@ refused "an unsupported intrinsic" "does not support __builtin_amdgcn_mov_dpp" "
 echo '#include <hip/hip_cooperative_groups.h>' >groups.hip
 one groups.hip k 1 ''
 refused "an unsupported header" "does not support this header"
+echo 'typedef float four __attribute__((ext_vector_type(4))); __global__ void k(float *y) { *y = sizeof(four); }' >four.hip
+one four.hip k 1 '{inout: y}'
+if is_clang; then
+    json "Clang's vectors" 0 '.tensors[0].values[0] == 16'
+else
+    refused "Clang's vectors do not turn into scalars" "cxx: clang++" "four.hip:1"
+fi
+echo '__global__ void k(const float *x, float *y) { volatile __shared__ float s; s = x ? *x : 5; *y = s; }' >bias.hip
+one bias.hip k 1 '{u64: 0}, {inout: y}'
+json "a null pointer, and a word about lockstep" 0 '.tensors[0].values[0] == 5 and (.notices[0] | test("lockstep"))'
+one bias.hip k 1 '{u64: 8}, {inout: y}'
+refused "no other address is taken" "needs a tensor" "null pointer"
+echo 'void k(const float *x, float *y) { *y = x ? *x : 5; }' >bias.c
+one bias.c k 1 '{u64: 0}, {inout: y}'
+json "a C function takes a null pointer too" 0 '.tensors[0].values[0] == 5'
 
 printf '#!/bin/sh\necho >>"%s/compiled"\nexec c++ "$@"\n' "$PWD" >counting-c++
 chmod +x counting-c++

@@ -33,6 +33,9 @@ enum What {
     SPIN,
     UNUSED_READ,
     RACE,
+    DEVICE_ONLY,
+    MISALIGNED,
+    INTRINSICS,
 };
 
 extern __shared__ float dynamic[];
@@ -119,6 +122,24 @@ __global__ void act(const float *x, float *y, int what)
             tile[0] = 1; // racing write
         value = tile[0]; // racing read
         break;
+    case DEVICE_ONLY:
+#if __CUDA_ARCH__ >= 530 || defined(__HIP_DEVICE_COMPILE__)
+        value = 7;
+#endif
+        break;
+    case MISALIGNED: {
+        float2 pair = *(const float2 *)(x + t % 2); // misaligned
+        value = pair.x * pair.y;
+        break;
+    }
+    case INTRINSICS: {
+        __half2 pair = __lowhigh2highlow(__halves2half2(__uint2half_rn(3), __short2half_rn(-5)));
+        value = float(__hmul_rn(__low2half2(pair).y, __high2half2(pair).x)) == -15 &&
+                __funnelshift_l(0x80000000, 1, 33) == 3 && __funnelshift_r(2, 1, 1) == 0x80000001 &&
+                __dp4a(0xff01u, 0x0203u, 1u) == 514 && norm3df(2, 3, 6) == 7 &&
+                __builtin_nontemporal_load(x) == __ldcv(x);
+        break;
+    }
     }
     y[i] = value;
 }

@@ -20,6 +20,10 @@
     "-mllvm -asan-instrumentation-with-call-threshold=0 -mllvm -asan-stack=0 "                     \
     "-mllvm -asan-globals=0 -fno-sanitize=local-bounds -fno-sanitize-trap=all "                    \
     "-fno-sanitize-link-runtime"
+/* A trap would not tell this from a bad index. sanitize.h has the handlers that GCC would link. */
+#define ALIGNMENT_FLAGS                                                                            \
+    "-fsanitize=alignment -fno-sanitize-undefined-trap-on-error -nodefaultlibs "                   \
+    "-Wl,--no-as-needed -lstdc++ -lgcc_s -lc"
 
 typedef struct {
     const TspHost *host;
@@ -76,6 +80,8 @@ add_flags(Build *build, const char *folder)
     if (sanitizes)
         g_string_append_printf(flags, " %s %s", SANITIZE_FLAGS,
                                is_clang(build) ? CLANG_SANITIZE_FLAGS : "");
+    if (sanitizes && recipe->needs_alignment)
+        g_string_append(flags, " " ALIGNMENT_FLAGS);
     if (recipe->prelude != NULL)
         g_string_append_printf(flags, " -include tenspect/%s", recipe->prelude);
     if (!sanitizes && recipe->prelude == NULL)

@@ -8,6 +8,7 @@
 typedef struct {
     const char *file, *options;
     gboolean is_cxx;
+    gboolean needs_alignment;           /* `sanitize` also reports a misaligned access. */
     const char *flags;                  /* Before the options. */
     const char *const *ignored_options; /* By how they start. */
     const char *prelude;                /* One of the backend's headers, to come before the file. */

@@ -96,6 +96,8 @@ find_library(const TspHost *host, Cpu *cpu, const TspLaunch *launch, gboolean is
     if (library == NULL)
         return NULL;
     g_hash_table_insert(cpu->libraries, g_steal_pointer(&key), library);
+    if (is_simt)
+        simt_mention_lockstep(host, launch->file);
     if (artifact_emit_file(host, launch->file, "", "source", launch->file) < 0 ||
         artifact_emit_file(host, launch->file, suffix, "binary", library) < 0)
         return NULL;

@@ -20,8 +20,12 @@ struct Simt {
 
 /* Device code puns types freely, and integers wrap there. */
 #define FLAGS                                                                                      \
-    "-std=gnu++17 -fvisibility=hidden -fno-strict-aliasing -fwrapv -fno-math-errno "               \
+    "-std=gnu++17 -g1 -fvisibility=hidden -fno-strict-aliasing -fwrapv -fno-math-errno "           \
     "-fno-exceptions -fno-threadsafe-statics -fstack-clash-protection -w"
+
+/* Source takes its device's branches. As flags, these give way to a launch's -D and -U. */
+#define HIP_FLAGS "-D__HIP_DEVICE_COMPILE__=1"
+#define CUDA_FLAGS "-DTENSPECT_CUDA -D__CUDA_ARCH__=800"
 
 /* Options that only a GPU's compiler knows, or that would undo what the headers need. */
 static const char *const gpu_options[] = {"--offload-arch",
@@ -43,6 +47,10 @@ static const char *const gpu_options[] = {"--offload-arch",
                                           "-std=c++1",
                                           "--std=c++1",
                                           "--extra-device",
+                                          "--expt-",
+                                          "--generate-line-info",
+                                          "-default-device",
+                                          "--device-as-default",
                                           NULL};
 
 static gboolean
@@ -71,6 +79,9 @@ explain_log(const char *log)
         g_regex_match(pattern, log, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
     if (name != NULL)
         return g_strdup_printf(", because the cpu backend does not support %s", name);
+    if (strstr(log, "poisoned") != NULL)
+        return g_strdup(
+            ", because only Clang has ext_vector_type; set 'cxx: clang++' on the backend");
     if (strstr(log, "\nentry:1:") != NULL || g_str_has_prefix(log, "entry:1:"))
         return g_strdup(", or it has no __global__ function by the launch's 'entry'");
     gboolean has_assembly = strstr(log, "Assembler messages") != NULL || strstr(log, "asm") != NULL;
@@ -80,8 +91,8 @@ explain_log(const char *log)
 char *
 simt_build(const TspHost *host, const TspLaunch *launch, unsigned warp_size)
 {
-    g_autofree char *flags = g_strdup_printf(FLAGS " -DTENSPECT_WARP_SIZE=%u%s", warp_size,
-                                             is_cuda(launch->file) ? " -DTENSPECT_CUDA" : "");
+    g_autofree char *flags = g_strdup_printf(FLAGS " -DTENSPECT_WARP_SIZE=%u %s", warp_size,
+                                             is_cuda(launch->file) ? CUDA_FLAGS : HIP_FLAGS);
     g_autofree char *probe =
         signature_probe(embedded_text(cpu_headers, "signature.hpp"), launch->entry,
                         "__attribute__((visibility(\"default\")))");
@@ -92,12 +103,26 @@ simt_build(const TspHost *host, const TspLaunch *launch, unsigned warp_size)
                      .options = launch->options,
                      .is_cxx = TRUE,
                      .flags = flags,
+                     .needs_alignment = is_cuda(launch->file),
                      .ignored_options = gpu_options,
                      .prelude = "device.hpp",
                      .rewrite = rewrite_source,
                      .ending = ending,
                      .explain = explain_log};
     return build_library(host, &recipe);
+}
+
+void
+simt_mention_lockstep(const TspHost *host, const char *file)
+{
+    g_autofree char *text = NULL;
+    if (g_file_get_contents(file, &text, NULL, NULL) && strstr(text, "__shared__") != NULL &&
+        strstr(text, "__syncwarp") == NULL &&
+        g_regex_match_simple("\\bvolatile\\s+[\\w:*]", text, G_REGEX_RAW, 0))
+        host->notice(host,
+                     "%s has volatile and __shared__ but no __syncwarp(); if it counts on a warp's "
+                     "lanes running in lockstep, its results on the cpu backend are not a GPU's",
+                     file);
 }
 
 Simt *

@@ -134,9 +134,22 @@ fail_index(const char *code)
     watch_fail(mishap, "used an index outside an array's declared size");
 }
 
+G_NORETURN static void
+fail_alignment(const char *address, const char *code)
+{
+    Mishap mishap = {"crash", .has_block = TRUE, .has_thread = TRUE};
+    mishap.file = source_line_find(code, &mishap.line);
+    watch_fail(mishap,
+               "used a misaligned address, on which an NVIDIA GPU faults: it is a multiple of "
+               "only %u, and its type needs more",
+               1u << __builtin_ctzll((uintptr_t)address));
+}
+
 static void
 check_access(const char *address, unsigned long size, int writes, const char *caller)
 {
+    if (writes < 0)
+        fail_alignment(address, caller - 1);
     if (size == 0 && address == NULL)
         fail_index(caller - 1);
     if (watched.module != NULL &&
@@ -170,13 +183,15 @@ program_counter(const ucontext_t *context)
 
 /* The fault is the kernel's own and synchronous. If this crashes too, the core still reports it. */
 static void
-on_signal(int number, G_GNUC_UNUSED siginfo_t *info, void *context)
+on_signal(int number, siginfo_t *info, void *context)
 {
     if (watched.hook != NULL && (number == SIGILL || number == SIGTRAP))
         fail_index(program_counter(context));
     /* Unless every access is a call, the compiler need not keep the thread's index in memory. */
     Mishap mishap = {"crash", .has_block = TRUE, .has_thread = watched.hook != NULL};
     mishap.file = source_line_find(program_counter(context), &mishap.line);
+    if (number == SIGBUS || (number == SIGSEGV && info->si_code == SI_KERNEL))
+        mishap.more = "the address is wild, or misaligned for a vector such as float4";
     watch_fail(mishap, "crashed with SIG%s (%s)", sigabbrev_np(number), sigdescr_np(number));
 }
 

@@ -3,6 +3,9 @@
 #define CUDART_INF_F INFINITY
 #define CUDART_NAN_F NAN
 #define CUDART_PI_F 3.141592654f
+#define CUDART_MAX_NORMAL_F FLT_MAX
+#define CUDART_INF HUGE_VAL
+#define CUDART_PI M_PI
 #define HIP_INF_F INFINITY
 #define HIP_NAN_F NAN
 #define HIP_PI_F 3.141592654f
@@ -36,6 +39,9 @@ inline float __frsqrt_rn(float x) { return rsqrtf(x); }
 inline float rcbrtf(float x) { return 1 / cbrt(double(x)); }
 inline float sinpif(float x) { return sin(M_PI * remainder(x, 2)); }
 inline float cospif(float x) { return cos(M_PI * remainder(x, 2)); }
+inline void sincospif(float x, float *sine, float *cosine) { *sine = sinpif(x), *cosine = cospif(x); }
+inline float rhypotf(float a, float b) { return 1 / hypot(double(a), double(b)); }
+inline float norm3df(double a, double b, double c) { return sqrt(a * a + b * b + c * c); }
 inline float normcdff(float x) { return erfc(-x * M_SQRT1_2) / 2; }
 inline double normcdf(double x) { return erfc(-x * M_SQRT1_2) / 2; }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
@@ -130,6 +136,21 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector)
     return result;
 }
 
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift)
+{
+    return ((unsigned long long)high << 32 | low) << (shift & 31) >> 32;
+}
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift)
+{
+    return ((unsigned long long)high << 32 | low) >> (shift & 31);
+}
+
+inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum)
+{
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += (a >> shift & 0xff) * (b >> shift & 0xff);
+    return sum;
+}
 inline int __dp4a(int a, int b, int sum)
 {
     for (int shift = 0; shift < 32; shift += 8)
@@ -142,6 +163,10 @@ template <class T> static TENSPECT_INLINE T __ldg(const T *address) { return *ad
 template <class T> static TENSPECT_INLINE T __ldca(const T *address) { return *address; }
 template <class T> static TENSPECT_INLINE T __ldcg(const T *address) { return *address; }
 template <class T> static TENSPECT_INLINE T __ldcs(const T *address) { return *address; }
+template <class T> static TENSPECT_INLINE T __ldlu(const T *address) { return *address; }
+template <class T> static TENSPECT_INLINE T __ldcv(const T *address) { return *address; }
+template <class T>
+static TENSPECT_INLINE void __stwt(T *address, std::common_type_t<T> value) { *address = value; }
 template <class T>
 static TENSPECT_INLINE void __stcg(T *address, std::common_type_t<T> value) { *address = value; }
 template <class T>

@@ -27,7 +27,7 @@ TENSPECT_HOOKS(16)
 TENSPECT_HOOK(loadN, (const void *address, unsigned long size), size, 0)
 TENSPECT_HOOK(storeN, (const void *address, unsigned long size), size, 1)
 
-/* Clang's way to tell of an index outside an array; it comes as an access of no bytes at NULL. */
+/* An index outside an array, where that is no trap, comes as an access of no bytes at NULL. */
 __attribute__((no_sanitize_address, used, visibility("hidden"))) void
 tenspect_bad_index(void) __asm__("__ubsan_handle_out_of_bounds");
 void
@@ -35,6 +35,17 @@ tenspect_bad_index(void)
 {
     if (tenspect_check)
         tenspect_check(0, 0, 0, __builtin_return_address(0));
+}
+
+/* A misaligned access comes with -1 for `writes`. */
+__attribute__((no_sanitize_address, used, visibility("hidden"))) void
+tenspect_misaligned(const void *site,
+                    const void *address) __asm__("__ubsan_handle_type_mismatch_v1");
+void
+tenspect_misaligned(__attribute__((unused)) const void *site, const void *address)
+{
+    if (tenspect_check)
+        tenspect_check(address, 0, -1, __builtin_return_address(0));
 }
 
 #define TENSPECT_IGNORE(name)                                                                      \

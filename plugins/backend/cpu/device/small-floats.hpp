@@ -104,6 +104,7 @@ typedef tenspect::Pair<__nv_bfloat16> __nv_bfloat162, nv_bfloat162;
         return a = a op T(b);                                                                      \
     }                                                                                              \
     template <class T> tenspect::IfSmall<T> name(T a, T b) { return a op b; }                      \
+    template <class T> tenspect::IfSmall<T> name##_rn(T a, T b) { return a op b; }                 \
     template <class T> tenspect::Pair<T> operator op(tenspect::Pair<T> a, tenspect::Pair<T> b)     \
     {                                                                                              \
         return {a.x op b.x, a.y op b.y};                                                           \
@@ -178,6 +179,7 @@ tenspect::Pair<T> __hfma2(tenspect::Pair<T> a, tenspect::Pair<T> b, tenspect::Pa
 {
     return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};
 }
+template <class T> tenspect::Pair<T> __lowhigh2highlow(tenspect::Pair<T> a) { return {a.y, a.x}; }
 template <class T> float __low2float(tenspect::Pair<T> a) { return a.x; }
 template <class T> float __high2float(tenspect::Pair<T> a) { return a.y; }
 
@@ -186,6 +188,9 @@ template <class T> float __high2float(tenspect::Pair<T> a) { return a.y; }
     inline T __float2##name##_rn(float a) { return a; }                                            \
     inline T __double2##name(double a) { return a; }                                               \
     inline T __int2##name##_rn(int a) { return a; }                                                \
+    inline T __uint2##name##_rn(unsigned a) { return a; }                                          \
+    inline T __short2##name##_rn(short a) { return a; }                                            \
+    inline T __ushort2##name##_rn(unsigned short a) { return a; }                                  \
     inline float __##name##2float(T a) { return a; }                                               \
     inline T __ushort_as_##name(unsigned short a) { return tenspect::same_bits<T>(a); }            \
     inline T __short_as_##name(short a) { return tenspect::same_bits<T>(a); }                      \
@@ -193,6 +198,8 @@ template <class T> float __high2float(tenspect::Pair<T> a) { return a.y; }
     inline short __##name##_as_short(T a) { return a.data; }                                       \
     inline T __low2##name(tenspect::Pair<T> a) { return a.x; }                                     \
     inline T __high2##name(tenspect::Pair<T> a) { return a.y; }                                    \
+    inline tenspect::Pair<T> __low2##name##2(tenspect::Pair<T> a) { return {a.x, a.x}; }           \
+    inline tenspect::Pair<T> __high2##name##2(tenspect::Pair<T> a) { return {a.y, a.y}; }          \
     inline float2 __##name##22float2(tenspect::Pair<T> a) { return {a.x, a.y}; }                   \
     inline tenspect::Pair<T> make_##name##2(T x, T y) { return {x, y}; }                           \
     inline tenspect::Pair<T> __halves2##name##2(T x, T y) { return {x, y}; }                       \
