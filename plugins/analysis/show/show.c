@@ -10,11 +10,22 @@
 #include <tenspect/plugin.h>
 
 enum {
-    MOST_LISTED = 12
+    MOST_LISTED = 12,
+    KEY_NUMBERS = 4
 };
 
 typedef struct {
-    GString *lines;
+    char *text; /* Its name, and its op if that has another. */
+    const char *direction;
+    int32_t slot;
+    int64_t numbers[KEY_NUMBERS];
+} Candidate;
+
+typedef struct {
+    Candidate listed[MOST_LISTED];
+    /* What any of them needs is listed for all, so that a line with a 0 selects one tensor too. */
+    gboolean needs_place, needs_number[KEY_NUMBERS];
+    char *lines;
     uint64_t count;
     const TspTensor *first;
 } Candidates;
@@ -32,10 +43,6 @@ static int
 show_open(const TspHost *host, void *state)
 {
     Show *show = state;
-    show->matches.lines = g_string_new(NULL);
-    show->stem_matches.lines = g_string_new(NULL);
-    show->similar.lines = g_string_new(NULL);
-    show->others.lines = g_string_new(NULL);
     const char *name = host->option(host, "name")->text;
     show->brackets = g_str_has_suffix(name, "]") && host->option(host, "slice")->text == NULL
                          ? strrchr(name, '[')
@@ -46,16 +53,24 @@ show_open(const TspHost *host, void *state)
 }
 
 static void
+clear_candidates(Candidates *candidates)
+{
+    for (size_t i = 0; i < MOST_LISTED; i++)
+        g_free(candidates->listed[i].text);
+    g_free(candidates->lines);
+}
+
+static void
 show_close(const TspHost *host, void *state)
 {
     Show *show = state;
     host->release(show->matches.first);
     host->release(show->stem_matches.first);
     g_free(show->stem);
-    g_string_free(show->stem_matches.lines, TRUE);
-    g_string_free(show->matches.lines, TRUE);
-    g_string_free(show->similar.lines, TRUE);
-    g_string_free(show->others.lines, TRUE);
+    clear_candidates(&show->stem_matches);
+    clear_candidates(&show->matches);
+    clear_candidates(&show->similar);
+    clear_candidates(&show->others);
 }
 
 static gboolean
@@ -75,33 +90,42 @@ number_allows(const TspHost *host, const char *option, int64_t number)
 static void
 add_candidate(Candidates *candidates, const TspTensor *tensor)
 {
+    const TspOp *op = tensor->op;
+    gboolean is_alike = g_str_equal(op->name, tensor->name);
+    Candidate candidate = {.direction = tensor_direction_name(tensor),
+                           .slot = tensor->slot,
+                           .numbers = {op->call, op->step, op->rank, op->graph}};
+    candidates->needs_place |= !is_alike || op->type != NULL || tensor->slot > 0;
+    for (size_t i = 0; i < KEY_NUMBERS; i++)
+        candidates->needs_number[i] |= candidate.numbers[i] != 0;
     if (candidates->count++ >= MOST_LISTED)
         return;
-    const TspOp *op = tensor->op;
     g_autofree char *name = tensor_element_name(tensor, -1);
     g_autofree char *op_name = format_printable(op->name);
-    g_string_append_printf(candidates->lines, "\n  %s", name);
-    if (!g_str_equal(op->name, tensor->name))
-        g_string_append_printf(candidates->lines, " --op %s", op_name);
-    if (!g_str_equal(op->name, tensor->name) || op->type != NULL || tensor->slot > 0)
-        g_string_append_printf(candidates->lines, " --direction %s --slot %d",
-                               tensor_direction_name(tensor), tensor->slot);
-
-    const int64_t numbers[] = {op->call, op->step, op->rank, op->graph};
-    const char *const flags[] = {"call", "step", "rank", "graph"};
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-        if (numbers[i] != 0)
-            g_string_append_printf(candidates->lines, " --%s %" PRId64, flags[i], numbers[i]);
-    }
+    candidate.text = g_strconcat(name, is_alike ? NULL : " --op ", op_name, NULL);
+    candidates->listed[candidates->count - 1] = candidate;
 }
 
 static const char *
 list_candidates(Candidates *candidates)
 {
+    static const char *const flags[KEY_NUMBERS] = {"call", "step", "rank", "graph"};
+    GString *lines = g_string_new(NULL);
+    for (size_t at = 0; at < MIN(candidates->count, MOST_LISTED); at++) {
+        const Candidate *candidate = &candidates->listed[at];
+        g_string_append_printf(lines, "\n  %s", candidate->text);
+        if (candidates->needs_place)
+            g_string_append_printf(lines, " --direction %s --slot %d", candidate->direction,
+                                   candidate->slot);
+        for (size_t i = 0; i < KEY_NUMBERS; i++) {
+            if (candidates->needs_number[i])
+                g_string_append_printf(lines, " --%s %" PRId64, flags[i], candidate->numbers[i]);
+        }
+    }
     if (candidates->count > MOST_LISTED)
-        g_string_append_printf(candidates->lines, "\n  and %" PRIu64 " more",
-                               candidates->count - MOST_LISTED);
-    return candidates->lines->str;
+        g_string_append_printf(lines, "\n  and %" PRIu64 " more", candidates->count - MOST_LISTED);
+    g_free(candidates->lines);
+    return candidates->lines = g_string_free(lines, FALSE);
 }
 
 static int
