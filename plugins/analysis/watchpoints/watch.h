@@ -39,6 +39,7 @@ typedef struct {
 
     uint64_t selected, judged, hits;
     guint obstacles;
+    int64_t first_step; /* Of the first tensor that it selected, if that had no past; or else 0. */
 
     /* The options that a watchpoint in one line stands for. */
     TspValue spec, items[5], glob;

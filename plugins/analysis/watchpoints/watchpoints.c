@@ -4,6 +4,7 @@
 #include "plugins/common/quantity.h"
 #include "plugins/common/tensor.h"
 
+#include <inttypes.h>
 #include <tenspect/plugin.h>
 
 enum {
@@ -96,7 +97,8 @@ conclude(Watchpoints *self, const Reading *reading, const Look *look)
     Outcome outcome;
     outcome_judge(&outcome, reading, look);
     gboolean from_nonfinite = outcome_is_from_nonfinite(&outcome);
-    watch->selected++;
+    if (watch->selected++ == 0 && (outcome.obstacles & OBSTACLE_NO_PREVIOUS))
+        watch->first_step = reading->tensor->op->step;
     watch->judged += outcome.judged || from_nonfinite;
     watch->obstacles |= outcome.obstacles;
     if ((outcome.obstacles & (OBSTACLE_MEMORY | OBSTACLE_NO_VALUES | OBSTACLE_UNLIKE)) &&
@@ -173,14 +175,15 @@ complaint(const Watchpoints *self, const Watch *watch)
         selector_complaint(watch->selector, watch->unmatched == UNMATCHED_ERROR, self->names);
     if (text != NULL || watch->judged > 0)
         return text;
+    /* Only a tensor with values meets the obstacles of its past, so those say more. */
     const char *reason =
         watch->obstacles & OBSTACLE_NO_OVERFLOW_FLAG ? "the source has no overflow flags"
+        : watch->obstacles & OBSTACLE_MEMORY         ? "'memory' is too small"
+        : watch->obstacles & OBSTACLE_UNLIKE         ? "the step before has other sizes or types"
+        : watch->obstacles & OBSTACLE_NO_PREVIOUS    ? "there is no earlier step to compare with"
         : watch->obstacles & OBSTACLE_NO_VALUES
             ? "the source has neither the values nor the statistics that it needs"
-        : watch->obstacles & OBSTACLE_MEMORY      ? "'memory' is too small"
-        : watch->obstacles & OBSTACLE_UNLIKE      ? "the step before has other sizes or types"
-        : watch->obstacles & OBSTACLE_NO_PREVIOUS ? "there is no earlier step to compare with"
-                                                  : "no element counts";
+            : "no element counts";
     return g_strdup_printf("it selected %s and could judge none: %s",
                            format_count(watch->selected, "tensor").text, reason);
 }
@@ -196,6 +199,10 @@ give_tally(const TspHost *host, const Watchpoints *self, const Watch *watch)
     if (watch->judged > 0)
         host->print(host, "%s: %s in %s\n", watch->label, format_count(watch->hits, "hit").text,
                     format_count(watch->judged, "tensor").text);
+    /* --steps narrows what is read, so the first step that was asked about has lost its past. */
+    if (watch->first_step > 0 && watch->unmatched != UNMATCHED_IGNORE)
+        host->notice(host, "%s: step %" PRId64 " is not judged, since no step before it was read",
+                     watch->label, watch->first_step);
     if (watch->hits > self->most_hits)
         host->notice(host, "%s: only the first %s are listed", watch->label,
                      format_count(self->most_hits, "hit").text);
