@@ -18,6 +18,8 @@ from whole_process import Command, report_memory, seconds_of, verdict
 GIB = 1 << 30
 ROUNDS = 9
 SLOWEST_RATIO = 1.3
+# Its checksums are verified, on one thread.
+SLOWEST_NPZ_RATIO = 3.0
 SMALL_FILES = 100_000
 
 # A process's count takes in those of the children that it has waited for.
@@ -66,7 +68,8 @@ def report_containers(tenspect: str, count: int) -> None:
         for path, own in zip(paths[1:], others, strict=True):
             ratio = own / plain
             line = f"  {'ls, ' + path.suffix:42} {own:5.3f} s against {plain:5.3f} s {ratio:5.2f}x"
-            print(line + verdict(f"{SLOWEST_RATIO}x", ratio <= SLOWEST_RATIO))
+            slowest = SLOWEST_NPZ_RATIO if path.suffix == ".npz" else SLOWEST_RATIO
+            print(line + verdict(f"{slowest}x", ratio <= slowest))
             report_memory(f"ls, {path.suffix}", [tenspect, "ls", path])
             if count > 1:
                 show: Command = [tenspect, "show", path, f"layer.{count // 2}"]

@@ -47,6 +47,11 @@ content = bytearray(open("flipped.npz", "rb").read())
 content[300_000] ^= 1
 open("flipped.npz", "wb").write(content)
 
+for name, shape, order in ("small", 3, "C"), ("large", (999, 999), "C"), ("fortran", (999, 999), "F"):
+    np.savez(f"stored-{name}.npz", a=np.arange(9), b=np.full(shape, 0x55, "u1", order))
+    content = open(f"stored-{name}.npz", "rb").read()
+    open(f"stored-{name}.npz", "wb").write(content.replace(b"UUU", b"UTU", 1))
+
 np.savez("mixed.npz", fp8=np.uint8([0x38]).view("V1"), mask=np.uint8([0x38]), bf16=np.uint16([0x3F80]).view("V2"))
 
 with zipfile.ZipFile("large.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -83,6 +88,11 @@ json "an archive whose writer died gives its whole members, and is incomplete" 1
 run tenspect check flipped.npz --json
 json "one flipped bit in a deflated member is found" 1 \
     '.verdict == "incomplete" and .checked == 1 and (.findings[0].message | contains("b: the data is damaged"))'
+for file in stored-{small,large,fortran}.npz; do
+    run tenspect ls "$file" --json
+    json "$file: and in a stored one" 0 \
+        '.verdict == "incomplete" and .checked == 1 and (.findings[0].message | test("b: .*the data is damaged"))'
+done
 run tenspect check mixed.npz --json
 json "an ambiguous member names the flag, and the others are checked" 1 \
     '.verdict == "incomplete" and .checked == 2 and (.findings[0].message | contains("fp8") and contains("--dtype"))'

@@ -30,7 +30,8 @@ list_below(const char *top, const char *relative, const Ancestor *parent, GPtrAr
     if (folder == NULL)
         return FALSE;
     for (struct dirent *entry; (entry = readdir(folder)) != NULL;) {
-        if (entry->d_name[0] == '.')
+        /* macOS puts a "._" file beside each one that it copies. */
+        if (entry->d_name[0] == '.' && (entry->d_type != DT_REG || entry->d_name[1] == '_'))
             continue;
         g_autofree char *below = g_build_filename(relative, entry->d_name, NULL);
         if (entry->d_type == DT_REG || !list_below(top, below, &self, paths))

@@ -16,7 +16,9 @@
 
 enum {
     HEAD_BYTES = 4096,
-    STRAYS_NAMED = 3
+    STRAYS_NAMED = 3,
+    /* Probing a subfolder costs more than reading a small file. Past these, it takes a stray. */
+    SUBFOLDERS_PROBED = 256
 };
 
 static const TspOption select_options[] = {
@@ -26,6 +28,12 @@ static const TspOption select_options[] = {
     {.name = "graph", .type = TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE},
     {0},
 };
+
+typedef struct {
+    const TspPlugin *reader; /* The source that would read it as a whole, or NULL. */
+    gboolean has_gaps;       /* It has been reported for files that only `reader` knows. */
+    char path[];
+} Subfolder;
 
 struct Source {
     const Node *node;
@@ -39,6 +47,7 @@ struct Source {
     guint next_file;
     GString *strays;
     guint stray_count;
+    GHashTable *subfolders; /* Subfolder, by its path below the source's. */
 
     /* What is being read. */
     Stage *stage;
@@ -173,6 +182,54 @@ read_head(Source *source, GError **error)
     return got >= 0 || fail(error, "%s", g_strerror(code));
 }
 
+static Subfolder *
+probe_subfolder(Source *source, const char *relative)
+{
+    g_autofree char *path = g_build_filename(source->path, relative, NULL);
+    Subfolder *folder = g_malloc0(sizeof *folder + strlen(path) + 1);
+    memcpy(folder->path, path, strlen(path));
+    TspRequest request = {.path = path,
+                          .is_folder = TRUE,
+                          .name = relative,
+                          .head = source->head,
+                          .select = &source->select};
+    for (guint i = 0; folder->reader == NULL && i < source->names->len; i++) {
+        const TspPlugin *plugin = try_load(source, source->names->pdata[i]);
+        if (plugin != NULL && plugin->probe(&request) == TSP_PROBE_YES)
+            folder->reader = plugin;
+    }
+    if (folder->reader != NULL)
+        run_notice(source->flow->run,
+                   "%s is read file by file; as the path itself, the %s source would read it", path,
+                   folder->reader->name);
+    return folder;
+}
+
+/* The outermost folder above the file `relative` that is a run or a dump of its own, or NULL. */
+static Subfolder *
+find_whole_above(Source *source, const char *relative)
+{
+    for (const char *slash = relative; (slash = strchr(slash + 1, '/')) != NULL;) {
+        g_autofree char *above = g_strndup(relative, slash - relative);
+        Subfolder *folder = g_hash_table_lookup(source->subfolders, above);
+        if (folder == NULL) {
+            folder = probe_subfolder(source, above);
+            g_hash_table_insert(source->subfolders, g_steal_pointer(&above), folder);
+        }
+        if (folder->reader != NULL)
+            return folder;
+    }
+    return NULL;
+}
+
+/* Most hidden files are clutter, but a hook on a nameless root module may save ".output.npy". */
+static void
+mention_if_tensors(Source *source)
+{
+    if (read_head(source, NULL) && recognize_quickly(source) != NULL)
+        run_notice(source->flow->run, "%s: skipped, since it is hidden", source->request.path);
+}
+
 /* `relative` is a file within the source's folder, or NULL for the source's own path. */
 static gboolean
 begin_file(Source *source, const char *relative, GError **error)
@@ -183,6 +240,12 @@ begin_file(Source *source, const char *relative, GError **error)
                                    .name = g_strndup(name, names_stem_length(name)),
                                    .in_folder = relative != NULL,
                                    .select = &source->select};
+    if (relative != NULL && strrchr(source->request.path, '/')[1] == '.') {
+        mention_if_tensors(source);
+        return TRUE;
+    }
+    if (relative != NULL && g_hash_table_size(source->subfolders) < SUBFOLDERS_PROBED)
+        find_whole_above(source, relative);
     if (!read_head(source, error))
         return FALSE;
 
@@ -241,9 +304,9 @@ configure(Source *source, GError **error)
     const char *name = NULL;
     if (!scalar_text(plugin, "plugin", &name, error))
         return FALSE;
+    source->names = name != NULL ? names_split(name) : plugin_names(TSP_KIND_SOURCE);
     if (name != NULL && load(source, name, error) == NULL)
         return node_blame(plugin, error);
-    source->names = name != NULL ? names_split(name) : plugin_names(TSP_KIND_SOURCE);
     if (!check_keys(source, error))
         return FALSE;
 
@@ -271,6 +334,7 @@ source_open(const Node *node, Flow *flow, GError **error)
     source->flow = flow;
     source->plugins = g_hash_table_new(g_str_hash, g_str_equal);
     source->strays = g_string_new(NULL);
+    source->subfolders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     if (!configure(source, error))
         return NULL;
     flow->select = &source->select;
@@ -294,24 +358,44 @@ source_open(const Node *node, Flow *flow, GError **error)
     return NULL;
 }
 
+static gboolean
+report_unreadable(Source *source, const char *message, const char *tensor, GError **error)
+{
+    Flow *flow = source->flow;
+    flow->run->unchecked++;
+    TspFinding finding = {
+        .kind = "unreadable", .severity = TSP_WARNING, .message = message, .tensor = tensor};
+    const char *plugin = source->stage != NULL ? source->stage->plugin->name : "core";
+    return flow_end_open_ops(flow, error) && flow_report(flow, plugin, &finding, error) != 0;
+}
+
+static gboolean
+is_prose(const char *path)
+{
+    static const char *const extensions[] = {".md", ".txt", ".log", ".json", NULL};
+    return g_strv_contains(extensions, path + names_stem_length(path));
+}
+
 /* One bad file in a folder must not hide the others, nor may it pass for clean. */
 static gboolean
 pass_over_file(Source *source, GError *problem, GError **error)
 {
-    Flow *flow = source->flow;
-    if (problem->code == ERROR_UNRECOGNIZED) {
-        if (source->stray_count++ < STRAYS_NAMED)
-            g_string_append_printf(source->strays, "%s%s", source->stray_count > 1 ? ", " : "",
-                                   (char *)source->files->pdata[source->next_file - 1]);
+    if (problem->code != ERROR_UNRECOGNIZED)
+        return report_unreadable(source, problem->message, source->request.name, error);
+
+    const char *relative = source->files->pdata[source->next_file - 1];
+    Subfolder *whole = is_prose(relative) ? NULL : find_whole_above(source, relative);
+    if (whole == NULL && source->stray_count++ < STRAYS_NAMED)
+        g_string_append_printf(source->strays, "%s%s", source->stray_count > 1 ? ", " : "",
+                               relative);
+    if (whole == NULL || whole->has_gaps)
         return TRUE;
-    }
-    flow->run->unchecked++;
-    TspFinding finding = {.kind = "unreadable",
-                          .severity = TSP_WARNING,
-                          .message = problem->message,
-                          .tensor = source->request.name};
-    const char *plugin = source->stage != NULL ? source->stage->plugin->name : "core";
-    return flow_end_open_ops(flow, error) && flow_report(flow, plugin, &finding, error) != 0;
+    whole->has_gaps = TRUE;
+    g_autofree char *message =
+        g_strdup_printf("%s: some of its files are read only with the whole folder; give it as "
+                        "the path",
+                        whole->path);
+    return report_unreadable(source, message, NULL, error);
 }
 
 static void
@@ -370,6 +454,7 @@ source_free(Source *source)
     g_clear_pointer(&source->names, g_ptr_array_unref);
     g_clear_pointer(&source->files, g_ptr_array_unref);
     g_hash_table_unref(source->plugins);
+    g_hash_table_unref(source->subfolders);
     g_string_free(source->strays, TRUE);
     g_free(source);
 }

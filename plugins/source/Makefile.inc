@@ -26,6 +26,8 @@ noinst_LTLIBRARIES += plugins/libfiles-zip.la
 plugins_libfiles_zip_la_CPPFLAGS = $(AM_CPPFLAGS) $(ZLIB_CFLAGS)
 plugins_libfiles_zip_la_LIBADD = $(ZLIB_LIBS)
 plugins_libfiles_zip_la_SOURCES = \
+	plugins/common/files/checksum.c \
+	plugins/common/files/checksum.h \
 	plugins/common/files/inflate.c \
 	plugins/common/files/inflate.h \
 	plugins/common/files/npz-file.c \
@@ -91,6 +93,11 @@ plugins_source_torch_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_torch_la_LIBADD = plugins/libfiles-zip.la plugins/libfiles.la
 plugins_source_torch_la_SOURCES = plugins/source/torch/torch.c
 
+plugin_LTLIBRARIES += plugins/source-unread.la
+plugins_source_unread_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_source_unread_la_LIBADD = plugins/libfiles-zip.la plugins/libfiles.la
+plugins_source_unread_la_SOURCES = plugins/source/unread/unread.c
+
 PLUGIN_MANUALS += \
 	plugins/source/ninodes/README.md \
 	plugins/source/npy/README.md \
@@ -99,11 +106,13 @@ PLUGIN_MANUALS += \
 	plugins/source/raw/README.md \
 	plugins/source/safetensors/README.md \
 	plugins/source/shards/README.md \
-	plugins/source/torch/README.md
+	plugins/source/torch/README.md \
+	plugins/source/unread/README.md
 
 FILE_TESTS = \
 	tests/bad-files.sh \
 	tests/files.sh \
+	tests/folders.sh \
 	tests/fuzz.sh \
 	tests/ninodes.sh \
 	tests/published.sh \

@@ -138,5 +138,9 @@ torch_file_read(Contents *contents, Blob *file, const char *prefix, GError **err
     if (!blob_has_at(file, 0, ZIP_MAGIC, 4))
         return refuse(error, "not a PyTorch file: it is neither a zip archive nor a pickle");
     g_autoptr(Zip) zip = zip_read(file, error);
-    return zip != NULL && read_archive(contents, zip, prefix, error);
+    if (zip == NULL)
+        return FALSE;
+    /* PyTorch does not verify checksums, and can be told to write none. */
+    zip->trusts_stored = TRUE;
+    return read_archive(contents, zip, prefix, error);
 }

@@ -1,6 +1,7 @@
 /* The records and their offsets are those of PKWARE's APPNOTE.TXT, section 4.3. */
 #include "plugins/common/files/zip.h"
 
+#include "plugins/common/files/checksum.h"
 #include "plugins/common/files/inflate.h"
 
 #define DESCRIPTOR_MAGIC "PK\7\10"
@@ -277,8 +278,9 @@ zip_open_member(const Zip *zip, const ZipMember *member, GError **error)
         (void)refuse(error, "it is not where the zip directory says it is");
         return NULL;
     }
-    return member->method == METHOD_STORED ? g_steal_pointer(&data)
-                                           : blob_inflate(data, member->size, member->crc);
+    if (member->method == METHOD_DEFLATED)
+        return blob_inflate(data, member->size, member->crc);
+    return zip->trusts_stored ? g_steal_pointer(&data) : blob_checksummed(data, member->crc);
 }
 
 char *

@@ -21,6 +21,7 @@ typedef struct {
     /* It has no directory, because its writer died or it was cut. The members are the whole ones.
      */
     gboolean is_unfinished;
+    gboolean trusts_stored; /* Set by a reader for which stored members need have no checksum. */
 } Zip;
 
 Zip *zip_read(Blob *file, GError **error);

@@ -8,6 +8,7 @@
  */
 #include "plugins/source/mindspore/layout.h"
 
+#include "plugins/common/names.h"
 #include "plugins/source/mindspore/entry.h"
 
 #include <dirent.h>
@@ -250,6 +251,15 @@ layout_recognize(const char *path)
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
     Place place;
     return locate(&(Walk){strings}, path, &place);
+}
+
+gboolean
+layout_stray_has_tensors(const char *path)
+{
+    static const char *const extensions[] = {".npy", ".npz", ".pt", ".pth", ".safetensors", NULL};
+    g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
+    return g_strv_contains(extensions, path + names_stem_length(path)) ||
+           holds_dump_files(&(Folder){.path = (char *)path}, strings) || layout_recognize(path);
 }
 
 static void

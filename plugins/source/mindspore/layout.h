@@ -29,4 +29,6 @@ gboolean layout_recognize(const char *path);
 Layout *layout_read(const char *path);
 /* The one folder that holds `file`. */
 Layout *layout_around(const char *file);
+/* It is a tensor file, or a folder with a dump's files, such as an iteration's under a new name. */
+gboolean layout_stray_has_tensors(const char *path);
 void layout_free(Layout *layout);

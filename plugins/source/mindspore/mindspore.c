@@ -141,6 +141,15 @@ begin(const TspHost *host, Dump *dump, const TspRequest *request)
     if (dump->chosen->len == 0 && layout->folders->len > 0)
         mention_contents(host, layout->folders);
     mention_strays(host, layout->strays);
+    gboolean is_lookup = iteration->text != NULL || dump->nodes != NULL;
+    for (guint i = 0; !is_lookup && i < layout->strays->len; i++) {
+        const char *stray = layout->strays->pdata[i];
+        if (layout_stray_has_tensors(stray) &&
+            damage_report(host, NULL, stray,
+                          "it holds tensors, but has no place in the dump; give it as the path") <
+                0)
+            return -1;
+    }
     for (guint i = 0; i < layout->unreadable->len; i++) {
         if (damage_report(host, NULL, NULL, "%s", (char *)layout->unreadable->pdata[i]) < 0)
             return -1;

@@ -6,6 +6,9 @@
 static TspProbe
 torch_probe(const TspRequest *request)
 {
+    /* A distributed checkpoint strings archives together, and keeps their names elsewhere. */
+    if (request_has_extension(request, ".distcp"))
+        return TSP_PROBE_NO;
     g_autofree char *first = zip_first_name(request->head, request->head_size);
     gboolean starts_alike = first != NULL && g_str_has_suffix(first, "/data.pkl");
     gboolean is_named_so = request_has_extension(request, ".pt|.pth");
