@@ -133,7 +133,10 @@ json "each way to declare shared memory" 0 '.tensors[0].values == [1, 2, 3, 4, 5
 one portable.hip features 64 '{in: h}, {inout: y}, {i64: 64}, {u8: 1}, {local: 256}'
 json "the kernel that the real compilers take" 0 '.tensors[0].values[0] == 64 * (2 + 0.5 + 1 + 3 + 64)'
 one simt.cu sum_assuming_32 64 '{in: x}, {inout: y}'
-json "a sum that assumes 32 lanes is right as CUDA" 0 '.tensors[0].values[0] == 64'
+json "a sum that assumes 32 lanes is right as CUDA" 0 '.tensors[0].values[0] == 64 and .notices == []'
+one simt.cu sum_assuming_32 40 '{in: x}, {inout: y}'
+json "a NaN from a partial warp is explained, once" 1 \
+    'root.kind == "nonfinite" and (.notices | length == 1 and (.[0] | test("simt.cu:10 read a lane that is absent")))'
 one simt.hip sum_assuming_32 64 '{in: x}, {inout: y}' --set 'analyses=[compare]' --set 'program.reference={plugin: cpu, warp_size: 32}'
 json "and is caught at 64" 1 'root | .kind == "mismatch" and .details.actual == 32'
 

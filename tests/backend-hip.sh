@@ -28,6 +28,9 @@ arch=gfx9999 compile portable.hip features "$features"
 refused "a made-up architecture, which kills hiprtc, is named" "gfx9999"
 compile portable.hip 'outer::scale<float, 64>' "$scale" --set 'program.launches.0.global=[256]'
 refused "a block beyond the kernel's launch bounds" "more than the 128"
+echo '__global__ void k(const _Float16 *x) {}' >native.hip
+compile native.hip k '{in: x}'
+refused "_Float16 is known for f16" "points to f16, but 'x' is f32"
 
 cp saved/binary-* features.hsaco
 compile features.hsaco features "$features"

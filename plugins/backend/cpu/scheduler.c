@@ -252,6 +252,19 @@ run_block(void)
     } while (pass_barrier());
 }
 
+/* It is no fault, since the value may go unused. */
+static void
+mention_absent_lane(const SimtSite *site)
+{
+    if (site->file == NULL)
+        return;
+    g_autofree char *place = watch_name_place(site->file, site->line);
+    block.host->notice(block.host,
+                       "the shuffle at %s read a lane that is absent or took no part; that value "
+                       "is undefined on a GPU, and a NaN or -1 on the cpu backend",
+                       place);
+}
+
 void
 scheduler_run(const TspHost *host, SimtModule *module, const Geometry *geometry, unsigned warp_size,
               void **args)
@@ -265,6 +278,7 @@ scheduler_run(const TspHost *host, SimtModule *module, const Geometry *geometry,
     memcpy(module->grid, geometry->grid, sizeof module->grid);
     memcpy(module->block, geometry->block, sizeof module->block);
     module->args = args;
+    module->absent_lane = (SimtSite){0};
     module->wait = on_wait;
     module->fail = on_failure;
     module->array_added = shared_memory_prepare;
@@ -279,6 +293,7 @@ scheduler_run(const TspHost *host, SimtModule *module, const Geometry *geometry,
                 run_block();
         }
     }
+    mention_absent_lane(&module->absent_lane);
     shared_memory_check(module);
 }
 

@@ -26,7 +26,7 @@ template <class T> struct Dtype {
                 : OneOf<T, unsigned short>::value                              ? 7
                 : OneOf<T, unsigned>::value                                    ? 8
                 : OneOf<T, unsigned long, unsigned long long>::value           ? 9
-                : OneOf<T, __half>::value                                      ? 10
+                : OneOf<T, __half, TenspectHalf>::value                        ? 10
                 : OneOf<T, hip_bfloat16, __hip_bfloat16, __nv_bfloat16>::value ? 11
                 : OneOf<T, float>::value                                       ? 12
                 : OneOf<T, double>::value                                      ? 13

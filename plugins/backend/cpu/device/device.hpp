@@ -63,6 +63,13 @@
 typedef struct TenspectStream *hipStream_t, *cudaStream_t;
 #define hipLaunchKernelGGL(...) ((void)0)
 
+// For signature.hpp, which cannot use the preprocessor.
+#ifdef __FLT16_MAX__
+typedef _Float16 TenspectHalf;
+#else
+struct TenspectHalf;
+#endif
+
 #include "module.h"
 #include "vectors.hpp"
 

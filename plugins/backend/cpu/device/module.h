@@ -50,6 +50,7 @@ typedef struct {
     unsigned char *arena;
     unsigned long arena_used;
     volatile int in_atomic;
+    SimtSite absent_lane; /* The first shuffle that read from one. */
     unsigned array_count;
     SimtArray arrays[SIMT_MOST_ARRAYS]; /* The first is the dynamic shared memory. */
 

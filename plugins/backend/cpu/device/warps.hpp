@@ -28,6 +28,14 @@ template <class T> static TENSPECT_INLINE T from_lane(const SimtMeeting *meeting
     return argument<T>(&bits);
 }
 
+template <class T>
+static TENSPECT_INLINE T shuffled(const SimtMeeting *meeting, int source, Place place)
+{
+    if (!(meeting->lanes >> source & 1) && !tenspect_module.absent_lane.file)
+        tenspect_module.absent_lane = {"", place.file, place.line};
+    return from_lane<T>(meeting, source);
+}
+
 static TENSPECT_INLINE int pick_lane(int source, int width)
 {
     return (lane() & ~(width - 1)) + (source & (width - 1));
@@ -63,7 +71,7 @@ static TENSPECT_INLINE void check_width(int width, Place place)
         using namespace tenspect;                                                                  \
         check_width(width, place);                                                                 \
         const SimtMeeting *meeting = meet(SIMT_WARP, #name, place, 0, to_lane_value(value));       \
-        return from_lane<T>(meeting, pick(operand, width));                                        \
+        return shuffled<T>(meeting, pick(operand, width), place);                                  \
     }                                                                                              \
     template <class T>                                                                             \
     static TENSPECT_INLINE T name##_sync(unsigned long long mask, T value, Operand operand,        \
@@ -73,7 +81,7 @@ static TENSPECT_INLINE void check_width(int width, Place place)
         check_width(width, place);                                                                 \
         const SimtMeeting *meeting =                                                               \
             meet(SIMT_WARP_MASKED, #name "_sync", place, mask, to_lane_value(value));              \
-        return from_lane<T>(meeting, pick(operand, width));                                        \
+        return shuffled<T>(meeting, pick(operand, width), place);                                  \
     }
 TENSPECT_SHUFFLE(__shfl, int, pick_lane)
 TENSPECT_SHUFFLE(__shfl_up, unsigned, pick_up)

@@ -39,3 +39,9 @@
 #ifndef NULL
 #define NULL nullptr
 #endif
+// For signature.hpp, which cannot use the preprocessor.
+#ifdef __FLT16_MAX__
+typedef _Float16 TenspectHalf;
+#else
+struct TenspectHalf;
+#endif
