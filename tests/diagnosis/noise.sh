@@ -21,7 +21,9 @@ for name, rounded in dict(bf16=bf16, f16=f16).items():
     np.savez(f"{name}-baseline", **forward(rounded, seed=1))
     for pattern, fault in faults.items():
         np.savez(f"{name}-{pattern}", **forward(rounded, {"layer.8.up": fault}))
-folder("unordered", forward(bf16, {"layer.8.up": faults["scaled"]}))
+folder("unordered-ref", forward())
+folder("unordered-scaled", forward(bf16, {"layer.8.up": faults["scaled"]}))
+folder("unordered", forward(bf16, {"layer.8.up": faults["unexplained"]}))
 np.savez("twice", **forward(bf16, {"layer.2.up": faults["sparse"], "layer.9.up": faults["transposed"]}))
 np.savez("subtle", **forward(bf16, {"layer.8.up": lambda x: x + 0.035 * rng.normal(size=x.shape)}))
 np.savez("tf32", **{key: values * (1 + 1e-7) for key, values in forward(f16).items()})
@@ -62,6 +64,8 @@ for expected in 'scaled .details.factor - 1.02 | fabs < 0.002' 'offset .details.
 done
 run tenspect diff ref.npz unordered --json
 json "the order comes from the side that knows it" 1 '[errors[].op] == ["layer.8.up"] and notes[0].op == "layer.8.tanh"'
+run tenspect diff unordered-ref unordered-scaled --json
+json "by name, what inherits a fault does not excuse it" 1 'root.op | startswith("layer.8.")'
 run tenspect diff ref.npz twice.npz --json
 json "a second fault of another kind is its own error" 1 '[errors[].op] == ["layer.2.up", "layer.9.up"]'
 run tenspect diff ref.npz subtle.npz --baseline bf16-baseline.npz --json

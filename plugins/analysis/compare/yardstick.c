@@ -50,9 +50,14 @@ read_fits(const History *history, const Pair *pair, const Profile *profile, cons
           double roundoff)
 {
     double chance = 4 / sqrt((double)profile->count) + (pair->is_estimate ? ESTIMATE_NOISE : 0);
-    double slope = MIN(nearest(profile->slope, history->slope, baseline->slope),
-                       nearest(profile->plain_slope, history->plain_slope, baseline->plain_slope));
-    double offset = nearest(profile->offset, history->offset, baseline->offset);
+    /* By name, the tensor before may well be a later one, which has inherited this one's fault. */
+    static const History none;
+    gboolean is_by_name = ((pair->op ?: pair->actual->op)->flags & TSP_OP_UNORDERED) != 0;
+    const History *earlier = is_by_name ? &none : history;
+    double slope = MIN(nearest(profile->slope, earlier->slope, baseline->slope),
+                       nearest(profile->plain_slope, earlier->plain_slope, baseline->plain_slope));
+    double offset = nearest(profile->offset, earlier->offset, baseline->offset);
+    chance += is_by_name ? SLOPE_NOISE / 2 : 0;
     double usual_slope = MAX(roundoff + SLOPE_NOISE * profile->slope_residual,
                              LEAST_SLOPE * roundoff + SLOPE_NOISE / 2 * profile->slope_residual);
     return (slope > usual_slope + chance * profile->slope_residual ? SIGN_SCALE : 0) |

@@ -290,12 +290,15 @@ put_narrow_lanes(const TspSketch *sketch, unsigned char *out, uint64_t *mask)
     } narrow;
     for (int lane = 0; lane < TSP_SKETCH_LANES; lane++)
         narrow.lanes[lane] = (float)sketch->lanes[lane];
+    uint8_t is_nonzero[TSP_SKETCH_LANES];
+    for (int lane = 0; lane < TSP_SKETCH_LANES; lane++)
+        is_nonzero[lane] = narrow.bits[lane] != 0;
     uint64_t nonzero = 0;
-    /* A small tensor leaves long runs of zeros. */
-    for (int first = 0; first < TSP_SKETCH_LANES; first += 4) {
-        const uint32_t *bits = &narrow.bits[first];
-        for (int i = 0; (bits[0] | bits[1] | bits[2] | bits[3]) != 0 && i < 4; i++)
-            nonzero |= (uint64_t)(bits[i] != 0) << (first + i);
+    for (int first = 0; first < TSP_SKETCH_LANES; first += 8) {
+        uint64_t bytes = 0;
+        memcpy(&bytes, &is_nonzero[first], sizeof bytes);
+        /* The product has the low bit of each byte in its top byte. */
+        nonzero |= GUINT64_FROM_LE(bytes) * 0x0102040810204080u >> 56 << first;
     }
     size_t size = 0;
     for (*mask = nonzero; nonzero != 0; nonzero &= nonzero - 1, size += sizeof(float))
