@@ -8,6 +8,7 @@
 static void
 print_line(const char *start, const char *text)
 {
+    text = text ?: "";
     g_autofree char *line = g_strndup(text, strcspn(text, "\n"));
     g_autofree char *printable = format_printable(line);
     g_autoptr(GString) safe = g_string_new(printable);

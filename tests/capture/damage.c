@@ -33,7 +33,7 @@ describe(const char *run, gboolean *is_clean)
 
 /* Returns how many tensors are left, or -1. */
 static int
-survivors(const char *run, const GStrv whole)
+survivors(const char *run, GStrv whole)
 {
     gboolean is_clean = FALSE;
     g_auto(GStrv) lines = describe(run, &is_clean);

@@ -92,9 +92,10 @@ die(void)
 static int
 endless(void)
 {
-    for (float x[] = {0, 1, 2, 3}, y[4]; x[0] < 1e7F; x[0]++) {
+    for (int i = 1; i < 10000000; i++) {
+        float x[] = {(float)i, 1, 2, 3}, y[4];
         apply("loop", sqrtf, x, y);
-        printf("%.0f\n", x[0] + 1);
+        printf("%d\n", i);
         fflush(stdout);
     }
     return 1;

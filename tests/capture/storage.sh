@@ -104,7 +104,7 @@ find old/{a,b,died,other} before -exec touch -d '10 days ago' {} +
 run tenspect prune old --older-than 7d --dry-run
 ok "prune --dry-run" test "$(cut -d' ' -f1-3 "$out" | xargs) $(tenspect runs old | wc -l)" = "would delete old/b would delete old/a 5"
 run tenspect prune old --older-than 7d
-ok "prune deletes only old, finished runs" test "$(echo old/*) $(echo old/a/*) $(ls before/*/index.tsp | wc -l)" = \
+ok "prune deletes only old, finished runs" test "$(echo old/*) $(echo old/a/*) $(find before -name index.tsp | wc -l)" = \
     "old/a old/died old/link old/new old/other old/a/notes.txt 1"
 run tenspect prune old --older-than 7d --incomplete
 ok "unless it is told" test ! -e old/died

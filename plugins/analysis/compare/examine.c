@@ -124,9 +124,10 @@ pattern_of_outliers(Examination *examination)
     if (profile->bulk > reading->allowed)
         return pattern_beyond(pair, profile, reading->allowed);
 
-    double excess = MAX(1.05 * profile->nonzero_peak, 2 * profile->tail);
-    for (int i = 0; i < ENVELOPES_TRIED && excess < profile->peak && excess <= 2 * healthy;
-         i++, excess *= 2) {
+    for (int i = 0; i < ENVELOPES_TRIED; i++) {
+        double excess = ldexp(MAX(1.05 * profile->nonzero_peak, 2 * profile->tail), i);
+        if (excess >= profile->peak || excess > 2 * healthy)
+            break;
         Pattern pattern = pattern_beyond(pair, profile, excess);
         if (pattern.sentence != NULL && !g_str_equal(pattern.name, "sparse"))
             return pattern;

@@ -173,7 +173,8 @@ account_new(const TspHost *host, const TspTensor *tensor, const TspSummary *summ
     describe_value(account, has_inputs);
     if (role == ROLE_ORIGIN) {
         account->overflowed = is_near_limit(account, summary);
-        describe_inputs(account, inputs);
+        if (has_inputs)
+            describe_inputs(account, inputs);
         describe_reference(account, tensor);
     }
     return account;

@@ -209,7 +209,8 @@ log_number(const Shard *shard)
 static const char *
 file_name(const Shard *shard)
 {
-    return strrchr(shard->frames.member->name, '/') + 1;
+    const Member *member = shard->frames.member;
+    return member != NULL ? strrchr(member->name, '/') + 1 : RUN_INDEX;
 }
 
 static int
