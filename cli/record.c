@@ -42,8 +42,8 @@ static void
 export_installation(void)
 {
     const char *others = g_getenv("PYTHONPATH");
-    g_autofree char *python =
-        g_strconcat(paths_get()->python, others != NULL && *others != '\0' ? ":" : NULL, others, NULL);
+    g_autofree char *python = g_strconcat(
+        paths_get()->python, others != NULL && *others != '\0' ? ":" : NULL, others, NULL);
     g_setenv("PYTHONPATH", python, TRUE);
     g_setenv("TENSPECT_LIBRARY", paths_get()->library, TRUE);
 }
@@ -115,8 +115,9 @@ print_review(const char *run, const RunInfo *info, const TspResult *result)
     g_autofree char *tally = result_tally(result);
     gboolean is_quiet = result->verdict == TSP_VERDICT_CLEAN && result->finding_count == 0;
     printf("tenspect: recorded %s in %s (%s)%s%s\n",
-           info->shards > 1 ? format_count(info->shards, "shard").text
-           : info->state == RUN_FINISHED ? format_count(info->ops, "op").text : "a run",
+           info->shards > 1              ? format_count(info->shards, "shard").text
+           : info->state == RUN_FINISHED ? format_count(info->ops, "op").text
+                                         : "a run",
            name, quantity_format_bytes(info->bytes).text, is_quiet ? "; clean, " : "",
            is_quiet ? tally : "");
     if (!is_quiet)
@@ -138,7 +139,8 @@ conclude(const Invocation *invocation, const char *run, const TspPipeline *live,
             run_folder_delete(run, NULL);
         if (status != EXIT_NOT_FOUND && status != EXIT_NOT_RUNNABLE)
             fprintf(stderr, "tenspect: nothing was captured: the command reported no op%s\n",
-                    g_getenv("TENSPECT_OPS") || g_getenv("TENSPECT_STEPS") || g_getenv("TENSPECT_EVERY")
+                    g_getenv("TENSPECT_OPS") || g_getenv("TENSPECT_STEPS") ||
+                            g_getenv("TENSPECT_EVERY")
                         ? " that the filters let through"
                         : "; it has to call tenspect/capture.h or the Python package");
         return unchecked_status;
@@ -199,15 +201,24 @@ record_command(const Invocation *invocation)
     g_autoptr(GError) error = NULL;
     export_flags(invocation);
     TspPipeline *live = check_flags(invocation, &error) ? try_pipeline(&error) : NULL;
-    int claim = live != NULL ? claim_folder(invocation, run, &error) : -1;
+    /* Before a slip in its name could cost the old run. */
+    g_autofree char *program = g_find_program_in_path(invocation->operands[0]);
     int status = EXIT_TROUBLE;
+    if (live != NULL && program == NULL) {
+        gboolean exists = strchr(invocation->operands[0], '/') != NULL &&
+                          access(invocation->operands[0], F_OK) == 0;
+        status = exists ? EXIT_NOT_RUNNABLE : EXIT_NOT_FOUND;
+        fail(&error, "cannot run %s: %s", invocation->operands[0],
+             exists ? "it is not executable" : "it was not found");
+    }
+    int claim = error == NULL ? claim_folder(invocation, run, &error) : -1;
     if (claim >= 0) {
         export_installation();
         status = child_run(invocation->operands);
         close(claim);
         status = conclude(invocation, run, live, status);
     } else {
-        print_in_flags(invocation, error->message);
+        print_in_flags(invocation, error != NULL ? error->message : "");
     }
     tsp_pipeline_free(live);
     return status;

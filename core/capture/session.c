@@ -97,6 +97,7 @@ session_new(const TspPipeline *pipeline, GError **error)
     session->execution->run->is_guest = TRUE;
     Launcher launcher = launcher_read();
     session->rank = MAX(launcher.rank, 0);
+    session->latest_step = INT64_MIN;
     session->has_peers = launcher.rank >= 0;
     session->sequences = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (!settings_read(pipeline, &session->settings, error) ||
@@ -226,6 +227,10 @@ session_begin_op(Session *session, TspOp *op, int64_t step)
         return NULL;
 
     announce(session);
+    if (op->step < session->latest_step)
+        run_notice(session->execution->run,
+                   "steps go back, so some tensors will share a key; count on across epochs");
+    session->latest_step = op->step;
     g_clear_pointer(&session->raised, op_unref);
     const TspOp *parent = innermost_op(session, op->thread);
     op->parent = parent != NULL ? parent->id : 0;

@@ -7,7 +7,7 @@
 typedef struct {
     Execution *execution;
     Settings settings;
-    int64_t rank;
+    int64_t rank, latest_step;
     gboolean has_peers;    /* A launcher gave it that rank. */
     int parent_process;    /* That it was forked from, or 0. */
     GHashTable *sequences; /* Of communication. */

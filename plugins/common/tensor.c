@@ -6,6 +6,18 @@
 #include <math.h>
 
 gboolean
+view_is_row_major(const TspView *view)
+{
+    int64_t expected = 1;
+    for (int32_t dim = view->ndim - 1; view->strides != NULL && dim >= 0; dim--) {
+        if (view->shape[dim] != 1 && view->strides[dim] != expected)
+            return FALSE;
+        expected *= view->shape[dim];
+    }
+    return TRUE;
+}
+
+gboolean
 tensor_has_values(const TspTensor *tensor)
 {
     const TspView *view = &tensor->view;

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <tenspect/host.h>
 
+gboolean view_is_row_major(const TspView *view);
 /* Whether it is not opaque, and its source has its elements. */
 gboolean tensor_has_values(const TspTensor *tensor);
 /* How many elements to read at a time, in going through all of them. At least 1. */

@@ -60,8 +60,10 @@ def _from_torch(original: Any, torch: Any) -> Array:
     elif tensor.layout != torch.strided:
         tensor = tensor.to_dense() if tensor.is_mkldnn else tensor.values()
     identity = tensor.data_ptr()
-    # Wrappers, such as those of torch.compile's tracing, have no memory of their own.
-    if identity == 0 and tensor.numel() > 0:
+    # A wrapper for tracing has no memory of its own, and FSDP frees that of its weights.
+    last = tensor.storage_offset() + sum((n - 1) * s for n, s in zip(tensor.shape, tensor.stride()))
+    is_backed = identity != 0 and last * tensor.element_size() < tensor.untyped_storage().nbytes()
+    if not is_backed and tensor.numel() > 0:
         return Array(str(tensor.dtype), tensor.shape, device=device, flags=flags)
     tensor = tensor.resolve_conj().resolve_neg().cpu()
     strides = None if tensor.is_contiguous() else tensor.stride()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes as C
 import json
-import math
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -12,7 +11,7 @@ from types import FrameType, TracebackType
 from typing import Any, TypeVar
 
 from . import _abi, _pipeline
-from ._arrays import Array, as_array, to_tensor
+from ._arrays import Array, to_tensor
 from ._library import Error, last_error, library
 from ._structure import ATTRIBUTE_PREFIX, Walk, rebuild
 
@@ -68,10 +67,16 @@ def _prepare_process() -> None:
 def capturing() -> bool:
     """Whether capture is on, for skipping work that only it needs."""
     global _is_off
-    if _is_off or _checked_process == os.getpid():
-        return not _is_off
-    _is_off = not _raises_on_stop and os.environ.get("TENSPECT_RUN", "") in ("", "0")
-    if not _is_off:
+    if _is_off:
+        return False
+    # In this order, and by these means, torch.compile can trace through it.
+    if not _checked_process and os.environ.get("TENSPECT_RUN", "") in ("", "0"):
+        _is_off = True
+        return False
+    compiler = getattr(sys.modules.get("torch"), "compiler", None)
+    if hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling():  # type: ignore[union-attr]
+        return False
+    if _checked_process != os.getpid():
         try:
             _prepare_process()
             _is_off = not library().tsp_capturing()
@@ -112,9 +117,6 @@ class OpenOp:
         pass
 
 
-_UNCAPTURED = OpenOp()
-
-
 class _CapturedOp(OpenOp):
     __slots__ = ("_handle", "_owners", "_slots")
 
@@ -143,9 +145,8 @@ class _CapturedOp(OpenOp):
         except Exception as error:
             walk.tensors.append((str(name), Array(type(error).__name__, ())))
         # A loss often comes as a plain number, and must not pass unseen.
-        for path, plain in walk.plain if direction == _abi.OUTPUT else ():
-            if isinstance(plain, float) and math.isnan(plain):
-                walk.tensors.append((path, as_array(C.c_double(plain)) or Array("", ())))
+        if direction == _abi.OUTPUT:
+            walk.tensors += walk.number_tensors(float)
         for path, array in walk.tensors:
             self._add_array(path, array, direction, uninitialized * _abi.TENSOR_UNINITIALIZED)
 
@@ -158,7 +159,7 @@ class _CapturedOp(OpenOp):
         return value
 
     def attribute(self, name: str, value: object) -> None:
-        library().tsp_op_attribute(self._handle, C.byref(_abi.to_value(name, _plain(value))))
+        library().tsp_op_attribute(self._handle, C.byref(_attribute(name, value)))
 
     def end(self) -> None:
         global _was_stopped
@@ -176,20 +177,24 @@ class _CapturedOp(OpenOp):
         traceback: TracebackType | None,
     ) -> None:
         if kind is not None and issubclass(kind, (Exception, KeyboardInterrupt)):
-            self.attribute("exception", f"{kind.__name__}: {error}".removesuffix(": "))
+            text = _abi.decode(_attribute("", error).text)
+            self.attribute("exception", f"{kind.__name__}: {text}".removesuffix(": "))
         self.end()
 
 
-def _plain(value: Any) -> Any:
-    """NumPy's scalars, and the like, as Python's."""
-    return value.item() if getattr(value, "shape", None) == () and hasattr(value, "item") else value
+def _attribute(name: object, value: Any) -> _abi.Value:
+    try:
+        is_scalar = getattr(value, "shape", None) == () and hasattr(value, "item")
+        return _abi.to_value(name, value.item() if is_scalar else value)
+    except Exception:
+        return _abi.to_value(name, f"<{type(value).__name__}>")
 
 
 def begin(description: _abi.Op, frame: FrameType | None = None) -> OpenOp:
     if frame is not None:
         description.file, description.line = _abi.encode(frame.f_code.co_filename), frame.f_lineno
     handle = library().tsp_op_start(C.byref(description), C.sizeof(description))
-    return _CapturedOp(handle) if handle else _UNCAPTURED
+    return _CapturedOp(handle) if handle else OpenOp()
 
 
 def op(
@@ -203,10 +208,12 @@ def op(
 ) -> OpenOp:
     """Begins an op, for a `with` block. With any of the last three, it communicates."""
     if _is_off or not capturing():
-        return _UNCAPTURED
+        # A new one, since torch.compile enters no context manager from outside.
+        return OpenOp()
     description = _abi.Op(name=_abi.encode(name), type=type and _abi.encode(type))
     if attrs:
-        description.attributes = _abi.to_value(None, {k: _plain(v) for k, v in attrs.items()})
+        values = (_abi.Value * len(attrs))(*(_attribute(str(k), v) for k, v in attrs.items()))
+        description.attributes = _abi.Value(type=_abi.MAP, items=values, count=len(values))
     if group is not None or send_to is not None or receive_from is not None:
         description.group = _abi.encode("" if group is None else group)
     if send_to is not None:
@@ -214,7 +221,7 @@ def op(
     elif receive_from is not None:
         description.flags, description.peer = _abi.OP_RECEIVES, receive_from
     opened = begin(description, sys._getframe(1))
-    if inputs is not None and opened is not _UNCAPTURED:
+    if inputs is not None and isinstance(opened, _CapturedOp):
         if not isinstance(inputs, Mapping):
             items = inputs if isinstance(inputs, (list, tuple)) else [inputs]
             inputs = {str(i): item for i, item in enumerate(items)}

@@ -30,6 +30,7 @@ def _wrap(function: Callable[..., Any], name: str | None) -> Callable[..., Any]:
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _capture.OpenOp:
         names = known[: len(args)] + [f"args/{i}" for i in range(len(args) - len(known))]
+        names = [f"args/{each}" if each in kwargs else each for each in names]
         description = _abi.Op(name=_abi.encode(name or own_name))
         description.attributes = _abi.to_value(None, {POSITIONAL: names})
         if code is not None:
@@ -59,6 +60,25 @@ def _wrap(function: Callable[..., Any], name: str | None) -> Callable[..., Any]:
         with begin(args, kwargs) as op:
             return conclude(op, await function(*args, **kwargs))
 
+    def iterate(*args: Any, **kwargs: Any) -> Any:
+        """Each item is the result of an op of its own."""
+        inner = function(*args, **kwargs)
+        if not _capture.capturing():
+            return (yield from inner)
+        resume, sent = inner.send, None
+        while True:
+            with begin(args, kwargs) as op:
+                try:
+                    item = conclude(op, resume(sent))
+                except StopIteration as end:
+                    return conclude(op, end.value)
+            try:
+                resume, sent = inner.send, (yield item)
+            except BaseException as thrown:
+                resume, sent = inner.throw, thrown
+
+    if inspect.isgeneratorfunction(function):
+        return functools.wraps(function)(iterate)
     is_async = inspect.iscoroutinefunction(function)
     return functools.wraps(function)(call_and_await if is_async else call)
 

@@ -187,7 +187,7 @@ class Op:
         }
         nested = tuple(values)
         for slot, tensor in list(unused.items()):
-            is_shadow = not tensor.shape and any(
+            is_shadow = any(
                 tensor.name == name or tensor.name.startswith(name + "/") for name in nested
             )
             if not is_shadow:

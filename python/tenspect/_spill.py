@@ -47,6 +47,7 @@ def _row_major(name: str, array: Array) -> tuple[str, list[int], Any]:
 def spill(subject: Any) -> Iterator[str]:
     walk = Walk(0)
     walk.skeleton("", subject)
+    walk.tensors += walk.number_tensors(float, int)
     if not walk.tensors:
         raise Error(f"a {type(subject).__name__} with no tensors in it cannot be checked")
     header: dict[str, Any] = {}

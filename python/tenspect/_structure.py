@@ -5,7 +5,9 @@ A skeleton is JSON. Whatever JSON cannot say is an object with one member, which
 
 from __future__ import annotations
 
+import array
 import collections
+import ctypes
 import dataclasses
 import enum
 import os
@@ -39,6 +41,19 @@ def _describe(value: object) -> str:
     return str(value) if is_simple else f"<{type(value).__qualname__}>"
 
 
+def _is_number(value: object) -> bool:
+    is_int = isinstance(value, int) and not isinstance(value, enum.Enum) and abs(value) < 2**63
+    return is_int or isinstance(value, float)
+
+
+def _pack(numbers: Any) -> Any:
+    if not any(isinstance(each, float) for each in numbers):
+        return array.array("q", numbers)
+    # Such a number came from an f32 tensor, and is no more exact than that.
+    is_narrow = all(ctypes.c_float(each).value == each for each in numbers)
+    return array.array("f" if is_narrow else "d", numbers)
+
+
 class Walk:
     """Collects the tensors of one value by their paths, and the parts that have none."""
 
@@ -46,6 +61,7 @@ class Walk:
         self.first_slot = first_slot
         self.tensors: list[tuple[str, Array]] = []
         self.plain: list[tuple[str, Any]] = []
+        self._numbers: list[tuple[str, Any]] = []
         self._above: set[int] = set()
 
     def skeleton(self, path: str, value: Any) -> Any:
@@ -55,7 +71,22 @@ class Walk:
             self.plain[plain:] = [(path, skeleton)]
         return skeleton
 
+    def number_tensors(self, *kinds: type) -> list[tuple[str, Array]]:
+        """The plain numbers of these kinds, and lists of them, as tensors."""
+        tensors = []
+        for path, value in self._numbers:
+            numbers = value if isinstance(value, (list, tuple)) else [value]
+            if any(isinstance(each, kinds) for each in numbers):
+                found = as_array(_pack(numbers)) or Array("", ())
+                tensors.append((path, found if numbers is value else found._replace(shape=())))
+        return tensors
+
     def _skeleton(self, path: str, value: Any) -> Any:
+        is_list = type(value) in (list, tuple) and len(value) > 0 and all(map(_is_number, value))
+        if is_list or _is_number(value):
+            self._numbers.append((path, value))
+        if is_list:
+            return list(value) if isinstance(value, list) else {"tuple": list(value)}
         if isinstance(value, _PLAIN) and not isinstance(value, enum.Enum):
             if isinstance(value, int) and value.bit_length() > 64:
                 return {"int": hex(value)}
@@ -70,10 +101,10 @@ class Walk:
         if skeleton is not None:
             return skeleton
 
-        array = None if isinstance(value, type) else as_array(value)
-        if array is None:
+        found = None if isinstance(value, type) else as_array(value)
+        if found is None:
             return {"opaque": _describe(value)}
-        self.tensors.append((path, array))
+        self.tensors.append((path, found))
         slot = self.first_slot + len(self.tensors) - 1
         is_scalar = type(value).__module__ == "numpy" and type(value).__name__ != "ndarray"
         kind = "bytes" if isinstance(value, bytes) else "scalar" if is_scalar else "tensor"

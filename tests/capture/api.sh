@@ -66,7 +66,9 @@ run env TENSPECT_RUN=run RANK=0 SLURM_PROCID=7 WORLD_SIZE=3 instrumented model 4
 run env TENSPECT_RUN=run RANK=1 WORLD_SIZE=3 instrumented model 4 2
 run tenspect check run --json
 json "ranks are merged by step, and a missing one is mentioned" 1 '(root | .rank == 1 and .step == 2) and
-    any(.notices[]; contains("2 of the job'"'"'s 3 ranks"))'
+    any(.findings[]; .kind == "incomplete" and (.message | contains("only 2 of")))'
+run tenspect check run --rank 0 --steps 0:3
+prints "unless one is chosen" 0 CLEAN
 
 record -- instrumented forks
 ok "a forked child has its own shard" test "$(find run -name index.tsp | wc -l)" = 2
@@ -85,6 +87,14 @@ ok "and the program's output is not flooded" test "$(grep -c '^tenspect: error' 
 rm -rf run
 TENSPECT_RUN=run instrumented manners 2> >(true) >"$out"
 ok "a closed standard error raises no signal" grep -q "0 faults" "$out"
+
+record -- instrumented closes
+ok "a program that takes over our descriptors keeps its files to itself" test "$status $(cat own.txt)" = "0 mine"
+says "and is told" 0 "nothing more is stored" INCOMPLETE
+rm -rf run
+TENSPECT_RUN=run instrumented model 400 399 >&- 2>&-
+run tenspect check run --json
+json "one with no standard streams does not print into the run" 1 'all(.findings[]; .kind == "nonfinite")'
 
 cat >watch.yaml <<'END'
 capture: {steps: "1:"}

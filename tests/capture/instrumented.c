@@ -1,5 +1,6 @@
 /* An instrumented program. Its first argument says what it does. */
 #include <errno.h>
+#include <fcntl.h>
 #include <fenv.h>
 #include <locale.h>
 #include <math.h>
@@ -198,6 +199,20 @@ misuse(void)
     return 0;
 }
 
+/* As a daemon does. */
+static int
+closes(void)
+{
+    float x[] = {1, 2, 3, 4};
+    apply("before", sqrtf, x, x);
+    int own = open("own.txt", O_WRONLY | O_CREAT, 0666);
+    for (int descriptor = 3; descriptor < 1000; descriptor++)
+        dup2(own, descriptor);
+    for (int i = 0; i < 1000; i++)
+        apply("after", sqrtf, x, x);
+    return write(own, "mine", 4) != 4;
+}
+
 static int
 manners(void)
 {
@@ -233,8 +248,9 @@ main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(void);
-    } acts[] = {{"model", model}, {"die", die},     {"endless", endless}, {"threads", threads},
-                {"forks", forks}, {"large", large}, {"misuse", misuse},   {"manners", manners}};
+    } acts[] = {{"model", model},     {"die", die},         {"endless", endless},
+                {"threads", threads}, {"forks", forks},     {"large", large},
+                {"misuse", misuse},   {"manners", manners}, {"closes", closes}};
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof acts / sizeof *acts; i++) {
         if (strcmp(argv[1], acts[i].name) == 0)

@@ -48,6 +48,8 @@ refused "a run is not overwritten unasked" "holds a run already" --overwrite
 run env TENSPECT_RUN=run instrumented model
 says "nor by a program, which adds to it and says so" 0 "holds an earlier capture"
 ok "so the old one is whole" test -z "$(diff -r before run | grep -v '^Only in run')"
+run tenspect record -o run --overwrite -- ./typo
+ok "a command that is not there overwrites nothing" test "$status $(find run -name index.tsp | wc -l)" = "127 2"
 echo mine >run/notes.txt
 run tenspect record -o run --overwrite -- instrumented model 1
 ok "--overwrite replaces it, and only it" test "$status $(find run -name index.tsp | wc -l) $(cat run/notes.txt)" = "0 1 mine"

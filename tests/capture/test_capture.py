@@ -194,6 +194,53 @@ def test_results_serve_as_assertions(tmp_path):
     assert listed.rows["tensors"][0]["shape"] == [2, 3, 4] and "f64" in listed.text
 
 
+def test_plain_numbers_are_checked_too(tmp_path):
+    assert tenspect.check({"y": BASE, "loss": float("nan")}).root.tensor == "loss"
+    assert tenspect.diff([BASE, [1, 2, 3]], [BASE, [1, 2, 4]]).root.index == (2,)
+    for name, loss in ("a", 1.0), ("b", 50.0), ("c", float("inf")):
+        with tenspect.capture(tmp_path / name), tenspect.op("op", [BASE]) as op:
+            op.output("out", {"loss": loss, "more": [0.1, 2]})
+    assert tenspect.diff(tmp_path / "a", tmp_path / "b").root.tensor == "out/loss"
+    assert tenspect.check(tmp_path / "c").root.tensor == "out/loss"
+    assert tenspect.open(tmp_path / "b").ops[0].outputs() == {"out": {"loss": 50, "more": [0.1, 2]}}
+
+
+def test_generators_and_awkward_calls(tmp_path):
+    class Rude(Exception):
+        def __str__(self):
+            raise ValueError
+
+    @tenspect.record
+    def tiles(a, /, **more):
+        sent = yield BASE
+        yield BASE * sent
+
+    flat = torch.ones(4000)
+    freed = flat[1000:2000]
+    flat.untyped_storage().resize_(0)
+    with tenspect.capture(tmp_path) as capture:
+        generator = tiles(1, a=7)
+        next(generator), generator.send(np.nan), generator.close()
+        attributes = {"meta": torch.empty((), device="meta"), "rude": Rude()}
+        with pytest.raises(Rude), tenspect.op("op", [freed], attributes):
+            raise Rude
+    assert (capture.result.root.call, capture.result.unchecked) == (1, 1)
+    assert tenspect.open(tmp_path).ops[0].arguments() == ((1,), {"a": 7})
+
+
+@pytest.mark.parametrize("is_on", [False, True])
+def test_instrumented_code_still_compiles(is_on, tmp_path):
+    script = """import tenspect, torch
+@torch.compile(backend="eager", fullgraph=True)
+def double(x):
+    with tenspect.op("double", inputs={"x": x}) as op:
+        return op.output("y", x * 2)
+assert double(torch.ones(2)).sum() == 4
+"""
+    environment = {**os.environ, "TENSPECT_RUN": str(tmp_path) * is_on}
+    assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == 0
+
+
 def record(folder, script, *flags):
     path = pathlib.Path(folder, "script.py")
     path.write_text("import numpy as np, tenspect\n" + script)

@@ -43,6 +43,7 @@ masked = lambda x, lowest: np.where(np.tri(64), x, lowest).astype(x.dtype)
 np.save("mask-ref", masked(x, np.finfo("f4").min))
 np.save("mask", masked(x.astype("f2"), np.finfo("f2").min))
 np.save("mask-wrong", masked(x.astype("f2") * 1.02, np.finfo("f2").min))
+np.save("fp8", np.uint8([0x38, 0x40, 0x44]).view("V1")), np.save("fp8-ref", np.float32([1, 2, 3]))
 np.save("one", np.float32([1])), np.save("more", np.float32([1.15]))
 END
 
@@ -92,6 +93,8 @@ run tenspect diff mask-ref.npy mask.npy
 prints "each type's lowest number is the same mask" 0 CLEAN
 run tenspect diff mask-ref.npy mask-wrong.npy --json
 json "and hides nothing" 1 'root.details.pattern == "scaled"'
+run tenspect diff fp8-ref.npy fp8.npy --dtype f8e4m3fnuz
+prints "a factor of 2 in 8 bits hints at the other type" 1 "0.5 x the reference" fnuz
 run tenspect diff one.npy more.npy --rtol 0.1 --atol 0.1
 prints "a pass states the rule and how much of it is used" 0 "atol + rtol x |reference|" "75%"
 

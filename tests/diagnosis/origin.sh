@@ -88,8 +88,20 @@ checked <<<'do("softmax", softmax, do("mask", lambda x: np.where([[1, 0], [0, 0]
 only "a fully masked row is blamed where it yields NaN" '.op == "softmax" and .index == [1, 0] and .details.masked_row'
 checked <<<'do("softmax", softmax, do("add", np.add, *[np.full(2, np.finfo(f16).min)] * 2))'
 only "but two lowest numbers that overflow are no mask" '.op == "add"'
+checked <<<'do("log", np.log, f32([[1, 2], [-3, 4]]).T)'
+only "an input's strides are mentioned" '.index == [0, 1] and (.message | contains("strides [1, 2]; at that index it is -3"))'
 checked <<<'do("loss", np.log, f32([0]))'
 only "nor is a -Inf that nothing absorbs" '.op == "loss"'
+checked <<<'do("clamp", lambda x: x.clip(-9, 9), do("double", lambda x: x * 2, f16([1, -6e4])))'
+only "nor an overflow that a clamp hides" '.op == "double"' 'notes[0].details.role == "swallowed"'
+checked <<<'do("floor", lambda x: x.clip(-6e4), do("add", np.add, *[f16([3, np.finfo(f16).min])] * 2))'
+clean "though two masks may be added and clamped"
+checked <<<'for i in range(3): do("top_k", lambda x: np.where(x > 1, x, -inf), f32([i, 0, 5]))'
+json "a loop may end with a mask" 0 '[.findings[].severity] == ["warning"]'
+checked <<<'do("mul", np.multiply, f32([0, 1]), do("log", np.log, f32([0, 1])))'
+only "where a -Inf turns into NaN, its maker is named" '.op == "mul" and (.message | contains("made by log"))'
+checked --ignore accuracy <<<'seen("accuracy", f32(nan)), do("layer", np.copy, f32([nan, 1]))'
+only "an ignored op does not excuse another's NaN" '.op == "layer"'
 
 checked <<'END'
 buffer = seen("empty", f32([nan, 7]))

@@ -20,6 +20,7 @@ np.savez("torch", **{"h.0.conv": a, "h.1.conv": b, "head": c})
 np.savez("ported", **{"blocks/0/c": a.transpose(0, 2, 3, 1), "blocks/1/c": 2 * b.transpose(0, 2, 3, 1),
                       "logits": np.pad(-c, [(0, 0)] * 3 + [(0, 3)])})
 
+both("last", a=a, fc=b), both("doubled", a=a, gemm=2 * b), both("spoiled", a=a, gemm=b * np.nan)
 np.savez("ref", **forward())
 def fuse(outputs):
     kept = [values for key, values in outputs.items() if not key.endswith(".up")]
@@ -41,6 +42,11 @@ for form in .npz ""; do
 done
 run tenspect diff graph.npz fused.npz
 prints "the pairing is shown" 1 "gemm_9   with  fc    by position, low confidence"
+
+for name in doubled spoiled doubled.npz spoiled.npz; do
+    run tenspect diff last.npz $name --json
+    json "a renamed result that is $name is not left unpaired" 1 'root.tensor == "gemm"'
+done
 
 run tenspect diff suffixed.npz renumbered.npz --json
 json "generated suffixes do not count, but a layer's number does" 1 '[.pairs[].by] == ["stem", "stem"] and root.op == "net/ReLU-op7" and .unchecked == 2'

@@ -111,7 +111,7 @@ is_independent(const Blame *blame, const Examination *examination, const Pattern
     const Incoming *incoming = incoming_of(blame, tensor);
     /* An inherited error often shows in few elements, or overflows. */
     gboolean is_distinct = pattern->sentence != NULL && !g_str_equal(pattern->name, "sparse") &&
-                           !g_str_equal(pattern->name, "overflow");
+                           (pattern->is_inevitable || !g_str_equal(pattern->name, "overflow"));
     if (blame->root == 0)
         return TRUE;
     if (tensor->direction == TSP_INPUT)
@@ -227,6 +227,11 @@ report_wrong(Blame *blame, const Match *match, Examination *examination)
     if (!examination->is_exact)
         describe_noise(examination, remarks);
     describe_doubt(match, examination, remarks);
+    if (pair_coarser_type(pair)->size == 1 && pair_is_real(pair) &&
+        (pattern.number.real == 2 || pattern.number.real == 0.5) &&
+        g_str_equal(pattern.name, "scaled"))
+        g_string_append(remarks, "\nthe same 8 bits are worth half as much in an fnuz type, so one "
+                                 "may be taken for the other");
     const TspValue details[] = {
         TSP_TEXT("role", match->actual->direction == TSP_INPUT ? "input" : "origin"),
         TSP_TEXT("direction", tensor_direction_name(match->actual)),

@@ -104,17 +104,26 @@ are_other_layers(const char *a, const char *b)
 static double
 distance(const Loner *reference, const Loner *actual)
 {
-    const TspSummary *own = reference->summary;
-    double squares = 0, spread = own->count > 1 ? own->std * sqrt((double)own->count) : own->l2;
-    for (int lane = 0; lane < TSP_SKETCH_LANES && spread > 0; lane++) {
-        double difference =
-            (actual->summary->sketch->lanes[lane] - own->sketch->lanes[lane]) / spread;
-        squares += difference * difference;
+    const TspSummary *own = reference->summary, *other = actual->summary;
+    double spread = own->count > 1 ? own->std * sqrt((double)own->count) : own->l2;
+    if (!(spread > 0) || reference->kind != actual->kind)
+        return INFINITY;
+    double rr = 0, ra = 0, aa = 0, squares = 0, inverse = 1 / spread;
+    for (int lane = 0; lane < TSP_SKETCH_LANES; lane++) {
+        double r = own->sketch->lanes[lane] * inverse, a = other->sketch->lanes[lane] * inverse;
+        rr += r * r;
+        ra += r * a;
+        aa += a * a;
+        squares += (a - r) * (a - r);
     }
-    return spread > 0 && reference->kind == actual->kind && squares <= 4 &&
-                   !are_other_layers(reference->entry->tensor->op->name,
-                                     actual->entry->tensor->op->name)
-               ? sqrt(squares)
+    /* A multiple of it, or one that is no longer finite, is related however far off it is. */
+    gboolean is_multiple =
+        own->count >= FEW_ELEMENTS && rr - ra * ra / aa < SAME_VALUES * SAME_VALUES;
+    gboolean is_spoiled = other->nan + other->pos_inf > 0 && own->nan + own->pos_inf == 0;
+    double apart = is_multiple || is_spoiled ? fmin(sqrt(squares), RELATED_VALUES) : sqrt(squares);
+    return apart <= RELATED_VALUES && !are_other_layers(reference->entry->tensor->op->name,
+                                                        actual->entry->tensor->op->name)
+               ? apart
                : INFINITY;
 }
 

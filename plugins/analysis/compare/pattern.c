@@ -167,10 +167,12 @@ Pattern
 pattern_overflow(const Pair *pair, double reference)
 {
     const TspDtypeInfo *type = pair_actual_type(pair);
-    return (Pattern){"overflow", fabs(reference) > type->max
-                                     ? g_strdup_printf("the reference exceeds the %s maximum %s",
-                                                       type->name, format_real(type->max).text)
-                                     : g_strdup("it overflowed where the reference is finite")};
+    return (Pattern){"overflow",
+                     fabs(reference) > type->max
+                         ? g_strdup_printf("the reference exceeds the %s maximum %s", type->name,
+                                           format_real(type->max).text)
+                         : g_strdup("it overflowed where the reference is finite"),
+                     .is_inevitable = fabs(reference) > type->max};
 }
 
 /* Whether the box's face at `index` of `dim` is zero, where the reference mostly is not. */

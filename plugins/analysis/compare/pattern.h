@@ -5,9 +5,10 @@
 
 typedef struct {
     const char *name;
-    char *sentence;  /* NULL for "unexplained". */
-    TspValue number; /* Its factor or offset, or TSP_VALUE_NONE. */
-    char *region;    /* The box around the elements that are off, where it is known. */
+    char *sentence;         /* NULL for "unexplained". */
+    TspValue number;        /* Its factor or offset, or TSP_VALUE_NONE. */
+    char *region;           /* The box around the elements that are off, where it is known. */
+    gboolean is_inevitable; /* In this type, whatever came in. */
 } Pattern;
 
 /* Where the pair has `noise`, it also counts anew the elements that are outside. */

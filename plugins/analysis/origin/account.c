@@ -25,7 +25,7 @@ struct Account {
     TspSummary summary;
     Role role;
     GArray *inputs;
-    gboolean has_reference, has_masked_row, is_fill, overflowed;
+    gboolean has_reference, has_masked_row, is_fill, overflowed, had_mask;
     double reference;
     GString *message;
     uint64_t id;
@@ -121,11 +121,23 @@ describe_inputs(Account *account, const GPtrArray *inputs)
         account->has_masked_row |=
             is_alike && account->summary.nan > 0 && is_row_masked(host, tensor, summary, position);
         account->overflowed |= is_near_limit(account, summary);
+        account->had_mask |= summary->min == -1e4 || summary->min == -1e9 ||
+                             summary->min <= -0.99 * host->dtype(tensor->view.dtype)->max;
         g_array_append_val(account->inputs, input);
         if (account->inputs->len > MOST_INPUTS_SHOWN)
             continue;
         g_autofree char *range = format_range(summary);
         g_string_append_printf(account->message, "\ninput %s: %s", input.name, range);
+        g_autofree char *strides =
+            tensor->original_strides != NULL &&
+                    !view_is_row_major(&(TspView){
+                        .ndim = tensor->view.ndim, tensor->view.shape, tensor->original_strides})
+                ? format_index(tensor->original_strides, tensor->view.ndim)
+                : NULL;
+        /* Many a kernel is wrong only for such arguments. */
+        if (strides != NULL)
+            g_string_append_printf(account->message, "; not contiguous, with the strides %s",
+                                   strides);
         if (input.has_value)
             g_string_append_printf(account->message, "; at that index it is %s",
                                    format_real(input.value).text);
@@ -232,6 +244,19 @@ gboolean
 account_overflowed(const Account *account)
 {
     return account->overflowed && !account->is_fill;
+}
+
+gboolean
+account_had_mask(const Account *account)
+{
+    return account->had_mask;
+}
+
+gboolean
+account_is_total(const Account *account)
+{
+    const TspSummary *own = &account->summary;
+    return own->nan + own->pos_inf + own->neg_inf == own->count;
 }
 
 gboolean

@@ -32,6 +32,10 @@ uint64_t account_id(const Account *account);
 gboolean account_is_fill(const Account *account);
 /* Whether finite values came near enough to the type's limit to have made them. */
 gboolean account_overflowed(const Account *account);
+/* Whether no element is finite. */
+gboolean account_is_total(const Account *account);
+/* Whether an input held one of the finite numbers that serve as masks. */
+gboolean account_had_mask(const Account *account);
 /* Whether it has at least, or exactly, the NaNs and infinities of `summary`. */
 gboolean account_covers(const Account *account, const TspSummary *summary);
 gboolean account_equals(const Account *account, const TspSummary *summary);

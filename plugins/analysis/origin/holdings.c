@@ -2,6 +2,7 @@
 
 struct Holdings {
     GHashTable *by_memory;
+    GHashTable *habits; /* The id of the first op of each name that made an infinity. */
     GHashTable *warned; /* Names of ops, which may well make a mask in every step. */
 };
 
@@ -18,6 +19,7 @@ holdings_new(void)
     Holdings *holdings = g_new(Holdings, 1);
     holdings->by_memory =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)holding_free);
+    holdings->habits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     holdings->warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return holdings;
 }
@@ -26,6 +28,7 @@ void
 holdings_free(Holdings *holdings)
 {
     g_hash_table_unref(holdings->by_memory);
+    g_hash_table_unref(holdings->habits);
     g_hash_table_unref(holdings->warned);
     g_free(holdings);
 }
@@ -48,11 +51,25 @@ holdings_find(const Holdings *holdings, const TspTensor *tensor)
 Holding *
 holdings_add(Holdings *holdings, const TspTensor *tensor, Account *account)
 {
+    const TspOp *op = account != NULL ? account_op(account) : NULL;
+    if (op != NULL && (op->flags & TSP_OP_AMONG_UNSEEN) &&
+        !g_hash_table_contains(holdings->habits, op->name))
+        g_hash_table_insert(holdings->habits, g_strdup(op->name), GSIZE_TO_POINTER(op->id));
     Holding *holding = g_new(Holding, 1);
     *holding = (Holding){tensor->memory_id, tensor->version, account_ref(account),
                          .is_loose = tensor_is_loose(tensor), .rank = tensor->op->rank};
     g_hash_table_replace(holdings->by_memory, &holding->memory_id, holding);
     return holding;
+}
+
+/* As when a loop ends with the op that filters its logits. */
+static gboolean
+is_habit(const Holdings *holdings, const Account *account)
+{
+    uint64_t first =
+        GPOINTER_TO_SIZE(g_hash_table_lookup(holdings->habits, account_op(account)->name));
+    return first != 0 && first != account_op(account)->id && !account_is_total(account) &&
+           !account_overflowed(account);
 }
 
 static int
@@ -65,7 +82,7 @@ settle(Holdings *holdings, const Holding *holding, gboolean is_last)
     const char *remark = "it ends up in a result; if that is meant, ignore this op";
     if (account_role(account) == ROLE_UNWRITTEN)
         remark = "nothing was seen to read it";
-    else if (holding->is_loose && !is_last)
+    else if (holding->is_loose && (!is_last || is_habit(holdings, account)))
         remark = "an attention mask looks like this, and so does an overflow";
     else if (account_has_positive(account) ||
              !(holding->is_expected || account_role(account) == ROLE_INPUT))

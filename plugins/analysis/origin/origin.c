@@ -21,7 +21,7 @@ typedef struct {
     uint64_t fault; /* Behind the latest faulty tensor. */
     int64_t fault_step;
     gboolean last_was_faulty, last_was_suspect, last_was_ignored; /* The latest output. */
-    uint64_t last_memory, suspect_memory;
+    uint64_t last_memory, last_count, suspect_memory;
     Account *suspect;
 } Trail;
 
@@ -132,10 +132,9 @@ is_junk(const TspTensor *tensor)
     const TspOp *op = tensor->op;
     if (tensor->direction == TSP_INPUT && (op->flags & TSP_OP_RECEIVES))
         return TRUE;
-    /* A file's name says nothing of the kind, and a program's buffers are never left as they come.
-     */
+    /* A pipeline's own buffers are never left as they come. */
     return (tensor->flags & TSP_TENSOR_UNINITIALIZED) ||
-           (tensor->memory_id != 0 && op->launch == NULL && tensor->slot == 0 &&
+           (op->launch == NULL && tensor->slot == 0 &&
             names_is_one_of(op->type ?: op->name,
                             tensor->direction == TSP_INPUT ? overwriters : allocators));
 }
@@ -220,7 +219,7 @@ see_faulty_input(Origin *origin, const TspTensor *tensor, const TspSummary *summ
         latest->was_read = TRUE;
 
     if (cause == 0 && holding == NULL && tensor_is_loose(tensor) &&
-        origin->trail->last_was_ignored) {
+        origin->trail->last_was_ignored && origin->trail->last_count == summary->count) {
         intake_of(op)->ignored = TRUE;
     } else if (holding != NULL) {
         take_holding(holding, summary, intake_of(op));
@@ -393,9 +392,15 @@ judge_output(Origin *origin, Output *output)
         hold_suspect(origin, output, account, agreement == REFERENCE_AGREES);
         return 0;
     }
+    const Account *source = summary->nan > 0 ? output->intake->suspect : NULL;
+    g_autofree char *maker = source != NULL && account_role(source) == ROLE_ORIGIN
+                                 ? format_op(account_op(source))
+                                 : NULL;
+    g_autofree char *remark =
+        maker != NULL ? g_strdup_printf("the infinity in its input was made by %s", maker) : NULL;
     output->cause = report_error(
         origin, account,
-        tensor->op->group != NULL ? "or it came from a rank that is not seen here" : NULL);
+        tensor->op->group != NULL ? "or it came from a rank that is not seen here" : remark);
     return output->cause != 0 ? 0 : -1;
 }
 
@@ -409,6 +414,23 @@ unwritten_before(const Origin *origin, const TspTensor *tensor)
                     account_role(old->account) == ROLE_UNWRITTEN)
                ? account_ref(old->account)
                : NULL;
+}
+
+/* A mask ends in probabilities. An overflow that ends in other finite numbers was clamped or cast.
+ */
+static int
+catch_absorbed_overflow(Origin *origin, Output *output)
+{
+    const TspSummary *summary = output->summary;
+    Account *suspect = output->intake->suspect;
+    gboolean is_float =
+        origin->host->dtype(output->tensor->view.dtype)->type_class == TSP_CLASS_FLOAT;
+    if (suspect == NULL || output->op->inherited != 0 || !account_overflowed(suspect) ||
+        account_had_mask(suspect) || output->tensor->view.dtype == TSP_BOOL ||
+        (is_float && summary->min >= 0 && summary->max <= 1))
+        return 0;
+    output->op->inherited = report_error(origin, suspect, NULL);
+    return output->op->inherited != 0 ? 0 : -1;
 }
 
 /* `summary` is NULL for one that is not looked at. */
@@ -438,9 +460,11 @@ see_output(Origin *origin, const TspTensor *tensor, const TspSummary *summary, O
         intake_of(parent)->ignored = TRUE;
     trail->last_was_suspect = FALSE;
     trail->last_memory = tensor->memory_id;
+    trail->last_count = tsp_view_count(&tensor->view);
     if (summary == NULL && tensor->memory_id != 0)
         holdings_add(origin->holdings, tensor, NULL);
-    if (summary != NULL && !is_finite(summary) && judge_output(origin, &output) < 0)
+    if (summary != NULL &&
+        (is_finite(summary) ? catch_absorbed_overflow : judge_output)(origin, &output) < 0)
         return -1;
     lineage_mark(origin->lineage, tensor, output.cause);
     op->has_outputs |= summary != NULL;
@@ -457,6 +481,9 @@ static int
 see_junk(Origin *origin, const TspTensor *tensor, const TspSummary *summary)
 {
     origin->host->skip(origin->host, tensor);
+    if (tensor->memory_id == 0 && !(tensor->flags & TSP_TENSOR_UNINITIALIZED))
+        origin->host->notice(origin->host, "by its name, %s holds memory that nothing has written",
+                             tensor->op->name);
     /* A buffer that is about to be overwritten may hold an earlier, real result. */
     if (tensor->memory_id == 0 ||
         (tensor->direction == TSP_INPUT && !(tensor->flags & TSP_TENSOR_UNINITIALIZED)))

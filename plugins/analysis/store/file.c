@@ -6,11 +6,13 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
+    LOWEST_DESCRIPTOR = 512, /* Out of the way of those that a program opens, or has closed. */
     WRITTEN_BEFORE_MAPPING = 16 << 10,
     WINDOW_UNIT = 64 << 10 /* A multiple of every page size. */
 };
@@ -29,9 +31,27 @@ int
 file_create(File *file, const char *folder, const char *name, uint64_t largest_window)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    *file = (File){open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
-                   .largest_window = largest_window};
-    return file->descriptor >= 0 ? 0 : errno;
+    *file = (File){-1, .largest_window = largest_window};
+    int low = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    struct stat status;
+    if (low < 0 || fstat(low, &status) != 0)
+        return errno;
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    file->descriptor = fcntl(low, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
+    if (file->descriptor < 0)
+        file->descriptor = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int code = file->descriptor >= 0 ? 0 : errno;
+    close(low);
+    return code;
+}
+
+gboolean
+file_is_ours(const File *file)
+{
+    struct stat status;
+    return fstat(file->descriptor, &status) == 0 && status.st_dev == file->device &&
+           status.st_ino == file->inode;
 }
 
 /* Going past this limit would raise SIGXFSZ. */
@@ -45,6 +65,8 @@ may_grow_to(uint64_t length)
 static int
 write_parts(File *file, struct iovec *parts, int count, size_t size)
 {
+    if (!file_is_ours(file))
+        return EBADF;
     if (!may_grow_to(file->length + size))
         return EFBIG;
     for (size_t done = 0; done < size;) {
@@ -86,7 +108,8 @@ move_window(File *file, size_t needed)
     uint64_t end = file->length + needed + MIN(file->length / 2, file->largest_window);
     end += -end % WINDOW_UNIT;
     void *window = MAP_FAILED;
-    if (end >= file->reserved && may_grow_to(end) && honours_reservations(file->descriptor) &&
+    if (end >= file->reserved && may_grow_to(end) && file_is_ours(file) &&
+        honours_reservations(file->descriptor) &&
         fallocate(file->descriptor, 0, (off_t)start, (off_t)(end - start)) == 0) {
         file->reserved = end;
         window = mmap(NULL, end - start, PROT_READ | PROT_WRITE, MAP_SHARED, file->descriptor,
@@ -130,7 +153,7 @@ file_rewind(File *file, uint64_t length)
 {
     unmap(file);
     file->length = length;
-    if (ftruncate(file->descriptor, (off_t)length) == 0)
+    if (file_is_ours(file) && ftruncate(file->descriptor, (off_t)length) == 0)
         file->reserved = length;
 }
 
@@ -142,7 +165,7 @@ file_close(File *file)
     if (file->reserved > file->length)
         file_rewind(file, file->length);
     unmap(file);
-    int code = close(file->descriptor) == 0 ? 0 : errno;
+    int code = !file_is_ours(file) ? EBADF : close(file->descriptor) == 0 ? 0 : errno;
     file->descriptor = -1;
     return code;
 }

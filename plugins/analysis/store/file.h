@@ -3,8 +3,12 @@
 
 #include "plugins/common/run/frame.h"
 
+#include <sys/types.h>
+
 typedef struct {
     int descriptor; /* -1 when closed. */
+    dev_t device;
+    ino_t inode;
     uint64_t length;
     uint64_t reserved; /* With what has been set aside beyond `length`. */
     /*
@@ -17,6 +21,8 @@ typedef struct {
 } File;
 
 int file_create(File *file, const char *folder, const char *name, uint64_t largest_window);
+/* A program may close every descriptor, and then get ours for a file of its own. */
+gboolean file_is_ours(const File *file);
 int file_write(File *file, const void *data, size_t size);
 int file_write_frame(File *file, const Frame *frame);
 /* Takes back what was written past `length`. */

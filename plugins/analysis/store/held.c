@@ -1,5 +1,7 @@
 #include "plugins/analysis/store/held.h"
 
+#include "plugins/common/tensor.h"
+
 #include <errno.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -10,23 +12,11 @@ enum {
     PAGE_BYTES = 4096
 };
 
-static gboolean
-is_row_major(const TspView *view)
-{
-    int64_t expected = 1;
-    for (int32_t dim = view->ndim - 1; view->strides != NULL && dim >= 0; dim--) {
-        if (view->shape[dim] != 1 && view->strides[dim] != expected)
-            return FALSE;
-        expected *= view->shape[dim];
-    }
-    return TRUE;
-}
-
 Content
 content_of(const TspHost *host, const TspTensor *tensor)
 {
     const TspView *view = &tensor->view;
-    gboolean is_plain = !(view->flags & TSP_VIEW_SWAPPED) && is_row_major(view);
+    gboolean is_plain = !(view->flags & TSP_VIEW_SWAPPED) && view_is_row_major(view);
     return (Content){is_plain ? view->data : NULL, tensor,
                      tsp_view_count(view) * host->dtype(view->dtype)->size};
 }

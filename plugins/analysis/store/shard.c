@@ -36,8 +36,10 @@ give_locks(void)
 static void
 drop_inherited_locks(void)
 {
-    for (GSList *item = locked_files; item != NULL; item = item->next)
-        close(GPOINTER_TO_INT(item->data));
+    for (GSList *item = locked_files; item != NULL; item = item->next) {
+        if (file_is_ours(item->data))
+            close(((File *)item->data)->descriptor);
+    }
     locked_files = NULL;
     pthread_mutex_init(&locks_mutex, NULL);
 }
@@ -49,7 +51,7 @@ watch_forks(void)
 }
 
 static void
-lock_index(const File *index)
+lock_index(File *index)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -57,7 +59,7 @@ lock_index(const File *index)
     while (flock(index->descriptor, LOCK_EX) != 0 && errno == EINTR)
         continue;
     take_locks();
-    locked_files = g_slist_prepend(locked_files, GINT_TO_POINTER(index->descriptor));
+    locked_files = g_slist_prepend(locked_files, index);
     give_locks();
 }
 
@@ -148,7 +150,7 @@ shard_clear(Shard *shard)
         return;
     file_close(&shard->log);
     take_locks();
-    locked_files = g_slist_remove(locked_files, GINT_TO_POINTER(shard->index.descriptor));
+    locked_files = g_slist_remove(locked_files, &shard->index);
     give_locks();
     file_close(&shard->index);
     g_queue_clear_full(&shard->old_logs, g_free);

@@ -47,7 +47,6 @@ static void
 mention_losses(const TspHost *host, const Reader *reader)
 {
     Shard sum = {0};
-    int64_t present = 0;
     for (guint i = 0; i < reader->players->len; i++) {
         const Shard *shard = shard_at(reader, i);
         sum.dropped_count += shard->dropped_count;
@@ -55,10 +54,8 @@ mention_losses(const TspHost *host, const Reader *reader)
         sum.dropped_flagged += shard->dropped_flagged;
         sum.refused += shard->refused;
         sum.overwritten += shard->overwritten;
-        sum.ranks = MAX(sum.ranks, shard->ranks);
         if (shard->dropped_below > 0)
             sum.first_kept_step = MAX(sum.first_kept_step, shard->first_kept_step);
-        present += i == 0 || shard->rank != shard_at(reader, i - 1)->rank;
     }
     g_autofree char *flagged =
         g_strdup_printf(", %" PRIu64 " of them flagged", sum.dropped_flagged);
@@ -77,9 +74,26 @@ mention_losses(const TspHost *host, const Reader *reader)
         host->notice(host,
                      "the steps before %" PRId64 " were dropped, but for those of the first faults",
                      sum.first_kept_step);
-    if (present < sum.ranks)
-        host->notice(host, "the run holds only %" PRId64 " of the job's %" PRId64 " ranks", present,
-                     sum.ranks);
+}
+
+/* A rank may have died before its first op, or its shard was not copied. */
+static int
+report_missing_ranks(const TspHost *host, const Reader *reader, const TspRequest *request)
+{
+    int64_t present = 0, ranks = 0;
+    for (guint i = 0; i < reader->players->len; i++) {
+        present += i == 0 || shard_at(reader, i)->rank != shard_at(reader, i - 1)->rank;
+        ranks = MAX(ranks, shard_at(reader, i)->ranks);
+    }
+    if (present >= ranks || tsp_value_get(request->select, "rank")->type != TSP_VALUE_NONE ||
+        files_of_shard(reader->files, ".") != NULL)
+        return 0;
+    g_autofree char *message =
+        g_strdup_printf("%s holds only %" PRId64 " of the job's %" PRId64 " ranks\n"
+                        "if the others were not meant to capture, choose one with --rank",
+                        request->path, present, ranks);
+    TspFinding finding = {.kind = "incomplete", .severity = TSP_WARNING, .message = message};
+    return host->report(host, &finding) != 0 ? 0 : -1;
 }
 
 static int
@@ -125,7 +139,7 @@ start(const TspHost *host, Reader *reader, const TspRequest *request)
     }
     mention_losses(host, reader);
     reader->merge = merge_new(reader->players);
-    return 0;
+    return report_missing_ranks(host, reader, request);
 }
 
 static int
