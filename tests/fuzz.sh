@@ -11,7 +11,7 @@ read -ra libraries <<<"$(pkg-config --libs glib-2.0 json-c zlib) -lm"
 flags+=(-std=gnu11 -D_GNU_SOURCE -O1 -g -I"$TENSPECT_SOURCE/include" -I"$TENSPECT_SOURCE"
     "-fsanitize=address,undefined" -fno-sanitize-recover=all)
 run clang "${flags[@]}" -fsanitize=fuzzer-no-link -c "$TENSPECT_SOURCE"/{plugins/common/files/*.c,\
-plugins/common/{format,names,npy}.c,plugins/analysis/show/slice.c,core/numerics/dtype.c,tests/fuzz/harness.c}
+plugins/common/{format,names,npy}.c,plugins/common/slice.c,core/numerics/dtype.c,tests/fuzz/harness.c}
 prints "the readers compile with clang" 0
 
 mkdir -p samples corpus/{npy,pickle,safetensors,slice,zip}

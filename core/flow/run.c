@@ -27,7 +27,7 @@ run_close_stages(Run *run)
 {
     /* A stage that is closing may still call its host, so it must find no other half gone. */
     g_autoptr(GPtrArray) stages = run->stages;
-    run->stages = g_ptr_array_new();
+    run->stages = g_ptr_array_new_with_free_func((GDestroyNotify)stage_free);
 }
 
 void

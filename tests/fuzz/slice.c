@@ -1,5 +1,5 @@
 /* Fuzzes the slices of `tenspect show`. One that is accepted must stay inside its tensor. */
-#include "plugins/analysis/show/slice.h"
+#include "plugins/common/slice.h"
 #include "tests/fuzz/harness.h"
 
 int
