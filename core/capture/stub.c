@@ -4,6 +4,9 @@
 #include <errno.h>
 #include <pthread.h>
 
+#undef tsp_op_input
+#undef tsp_op_output
+
 static int is_off;
 static const CaptureEntries *entries;
 
@@ -42,12 +45,19 @@ tsp_capturing(void)
     return is_on() && entries->capturing();
 }
 
-TspOp *
-tsp_op_begin_at(const char *name, const char *file, int line)
+/* Apart, so that the call which finds capture off needs no stack frame. */
+static __attribute__((noinline)) TspOp *
+begin_at(const char *name, const char *file, int line)
 {
     return is_on() ? entries->op_start(&(TspOp){.name = name, .file = file, .line = line},
                                        sizeof(TspOp))
                    : NULL;
+}
+
+TspOp *
+tsp_op_begin_at(const char *name, const char *file, int line)
+{
+    return __atomic_load_n(&is_off, __ATOMIC_RELAXED) ? NULL : begin_at(name, file, line);
 }
 
 TspOp *

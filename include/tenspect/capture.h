@@ -60,6 +60,19 @@ TSP_EXPORT void tsp_memory(const TspMemory *memory, size_t size);
 /* Closes this process's part of the run. exit() does that too; call it before _exit() or exec(). */
 TSP_EXPORT void tsp_finish(void);
 
+/* With capture off, these spare the call, and let the compiler leave the view unbuilt. */
+static inline void
+tsp_op_view_if_open(void (*add)(TspOp *, const char *, const TspView *), TspOp *op,
+                    const char *name, const TspView *view)
+{
+    if (op != NULL && view != NULL) {
+        TspView copy = *view;
+        add(op, name, &copy);
+    }
+}
+#define tsp_op_input(...) tsp_op_view_if_open(tsp_op_input, __VA_ARGS__)
+#define tsp_op_output(...) tsp_op_view_if_open(tsp_op_output, __VA_ARGS__)
+
 #ifdef __cplusplus
 }
 #endif

@@ -91,11 +91,11 @@ class OpenOp:
 
     __slots__ = ()
 
-    def input(self, name: str, value: T, *, uninitialized: bool = False) -> T:
+    def input(self, name: str, value: T, uninitialized: bool = False) -> T:
         """Records a tensor, a plain value, or dicts, lists and tuples of them, and returns it."""
         return value
 
-    def output(self, name: str, value: T, *, uninitialized: bool = False) -> T:
+    def output(self, name: str, value: T, uninitialized: bool = False) -> T:
         """The same for a result."""
         return value
 
@@ -115,6 +115,9 @@ class OpenOp:
         traceback: TracebackType | None,
     ) -> None:
         pass
+
+
+_UNCAPTURED = OpenOp()
 
 
 class _CapturedOp(OpenOp):
@@ -150,11 +153,11 @@ class _CapturedOp(OpenOp):
         for path, array in walk.tensors:
             self._add_array(path, array, direction, uninitialized * _abi.TENSOR_UNINITIALIZED)
 
-    def input(self, name: str, value: T, *, uninitialized: bool = False) -> T:
+    def input(self, name: str, value: T, uninitialized: bool = False) -> T:
         self._add(name, value, _abi.INPUT, uninitialized)
         return value
 
-    def output(self, name: str, value: T, *, uninitialized: bool = False) -> T:
+    def output(self, name: str, value: T, uninitialized: bool = False) -> T:
         self._add(name, value, _abi.OUTPUT, uninitialized)
         return value
 
@@ -208,8 +211,8 @@ def op(
 ) -> OpenOp:
     """Begins an op, for a `with` block. With any of the last three, it communicates."""
     if _is_off or not capturing():
-        # A new one, since torch.compile enters no context manager from outside.
-        return OpenOp()
+        # torch.compile enters no context manager that was made outside.
+        return OpenOp() if "torch" in sys.modules else _UNCAPTURED
     description = _abi.Op(name=_abi.encode(name), type=type and _abi.encode(type))
     if attrs:
         values = (_abi.Value * len(attrs))(*(_attribute(str(k), v) for k, v in attrs.items()))

@@ -14,6 +14,7 @@
 enum {
     LOWEST_DESCRIPTOR = 512, /* Out of the way of those that a program opens, or has closed. */
     WRITTEN_BEFORE_MAPPING = 16 << 10,
+    LEAST_SET_ASIDE = 1 << 20,
     WINDOW_UNIT = 64 << 10 /* A multiple of every page size. */
 };
 
@@ -88,6 +89,9 @@ write_parts(File *file, struct iovec *parts, int count, size_t size)
 int
 file_write(File *file, const void *data, size_t size)
 {
+    /* It spares the file system from accounting for each page by itself. */
+    if (size >= LEAST_SET_ASIDE && file_is_ours(file))
+        fallocate(file->descriptor, FALLOC_FL_KEEP_SIZE, (off_t)file->length, (off_t)size);
     return write_parts(file, &(struct iovec){(void *)data, size}, 1, size);
 }
 
