@@ -54,7 +54,7 @@ END
 only "also where only results are recorded" '.op == "wo"' '(notes | length) == 2'
 checked --target f16 <<'END'
 seen("fits", f32([1, 65519]))
-h = do("wo", lambda x: x * 2, f32([1, 32760]))
+h = do("block", lambda x: do("wo", lambda x: x * 2, x), f32([1, 32760]))
 do("residual", lambda h: h + 1, h)
 do("probabilities", softmax, f32([0, 30, 60]))
 seen("gradient", f32([1e-9, -2e-9])), seen("small", f32([3e-5, -1e-5])), seen("ids", np.int32([70000]))

@@ -8,11 +8,16 @@
 /* A row of probabilities has one at least this large, and loses nothing with its small ones. */
 #define LEAST_TOP_PROBABILITY 1e-3
 
+enum {
+    MOST_AROUND = 1 << 16
+};
+
 struct Target {
     const TspHost *host;
     const TspDtypeInfo *type;
     double overflow;    /* From here on, a value rounds to beyond the maximum. */
     GHashTable *warned; /* An op's name, with the effect. */
+    GHashTable *around; /* The ids of ops with an overflow within them. */
     gboolean has_overflowed;
 };
 
@@ -25,7 +30,8 @@ target_new(const TspHost *host, const TspValue *option)
         return NULL;
     }
     Target target = {host, type, type->max + ldexp(type->epsilon / 2, ilogb(type->max)),
-                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     g_hash_table_new(NULL, NULL)};
     return g_memdup2(&target, sizeof target);
 }
 
@@ -33,6 +39,7 @@ void
 target_free(Target *target)
 {
     g_hash_table_unref(target->warned);
+    g_hash_table_unref(target->around);
     g_free(target);
 }
 
@@ -68,6 +75,11 @@ static int
 see_large(Target *target, const TspTensor *tensor, const TspSummary *summary,
           const GPtrArray *inputs)
 {
+    if (g_hash_table_size(target->around) >= MOST_AROUND)
+        g_hash_table_remove_all(target->around);
+    g_hash_table_add(target->around, GSIZE_TO_POINTER(tensor->op->parent));
+    if (g_hash_table_contains(target->around, GSIZE_TO_POINTER(tensor->op->id)))
+        return 0;
     for (guint i = 0; tensor->direction == TSP_OUTPUT && i < inputs->len; i++) {
         const TspTensor *input = inputs->pdata[i];
         /* An op that only passes a mask on is no news, but one that overflows beside it is. */
