@@ -15,7 +15,8 @@ become(char **arguments, const sigset_t *mask, const struct sigaction *on_child)
     sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(arguments[0], arguments);
     int code = errno;
-    fprintf(stderr, "tenspect: cannot run %s: %s\n", format_printable(arguments[0]), g_strerror(code));
+    fprintf(stderr, "tenspect: cannot run %s: %s\n", format_printable(arguments[0]),
+            g_strerror(code));
     _exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE);
 }
 

@@ -95,7 +95,8 @@ add_to_table(Table *table, const Entry *entry)
     table_add(table, state_names[info->state]);
     table_add(table, format_digits((double)info->shards, 17).text);
     table_add(table, info->state == RUN_FINISHED ? format_digits((double)info->ops, 17).text : "-");
-    table_add(table, info->state == RUN_FINISHED ? format_digits((double)info->errors, 17).text : "-");
+    table_add(table,
+              info->state == RUN_FINISHED ? format_digits((double)info->errors, 17).text : "-");
     table_add(table, quantity_format_bytes(info->bytes).text);
 }
 
@@ -142,7 +143,8 @@ runs_prune(const Invocation *invocation, GError **error)
         return FALSE;
 
     gboolean is_dry = invocation_flag(invocation, "dry-run") != NULL;
-    RunState worst = invocation_flag(invocation, "incomplete") != NULL ? RUN_INCOMPLETE : RUN_FINISHED;
+    RunState worst =
+        invocation_flag(invocation, "incomplete") != NULL ? RUN_INCOMPLETE : RUN_FINISHED;
     g_auto(TspValue) pruned = {.type = TSP_VALUE_LIST};
     for (guint i = 0; i < entries->len; i++) {
         const Entry *entry = &g_array_index(entries, Entry, i);
@@ -150,7 +152,8 @@ runs_prune(const Invocation *invocation, GError **error)
             continue;
         g_autofree char *name = format_printable(entry->path);
         if (entry->info.state > worst) {
-            fprintf(stderr, "tenspect: kept %s, which is %s\n", name, state_names[entry->info.state]);
+            fprintf(stderr, "tenspect: kept %s, which is %s\n", name,
+                    state_names[entry->info.state]);
             continue;
         }
         if (!is_dry && !run_folder_delete(entry->path, error))

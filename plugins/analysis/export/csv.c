@@ -5,8 +5,9 @@
 
 #include <inttypes.h>
 
-static const char *const key_columns[] = {"name", "op",    "call",  "direction", "slot",      "step",
-                                          "rank", "graph", "dtype", "shape",     "has_values"};
+static const char *const key_columns[] = {"name",  "op",    "call",      "direction",
+                                          "slot",  "step",  "rank",      "graph",
+                                          "dtype", "shape", "has_values"};
 static const char *const statistic_columns[] = {
     "count", "min",     "max",     "mean", "std",      "abs_mean", "l2",
     "nan",   "pos_inf", "neg_inf", "zero", "negative", "positive", "subnormal"};
@@ -31,7 +32,8 @@ append_cell(GString *row, const TspValue *value)
     else if (value->type == TSP_VALUE_BOOL)
         g_string_append(row, value->integer != 0 ? "true" : "false");
     else if (value->type == TSP_VALUE_INT || value->type == TSP_VALUE_UINT)
-        g_string_append_printf(row, value->type == TSP_VALUE_INT ? "%" PRId64 : "%" PRIu64, value->integer);
+        g_string_append_printf(row, value->type == TSP_VALUE_INT ? "%" PRId64 : "%" PRIu64,
+                               value->integer);
     else if (value->type == TSP_VALUE_REAL)
         g_string_append(row, format_exactly(value->real).text);
     if (value->type != TSP_VALUE_LIST)
@@ -52,7 +54,8 @@ write_row(Output *output, const TspValue *values)
         const char *column = i < keys ? key_columns[i] : statistic_columns[i - keys];
         const TspValue *map = i < keys ? values : tsp_value_get(values, "stats");
         append_cell(g_string_append(row, i > 0 ? "," : ""),
-                    values != NULL ? tsp_value_get(map, column) : &(TspValue)TSP_TEXT(NULL, column));
+                    values != NULL ? tsp_value_get(map, column)
+                                   : &(TspValue)TSP_TEXT(NULL, column));
     }
     g_string_append(row, "\r\n");
     return output_write(output, row->str, row->len);
@@ -70,7 +73,8 @@ csv_event(const TspHost *host, void *state, const TspEvent *event)
     if (event->type != TSP_EVENT_TENSOR)
         return 0;
     TensorRow row;
-    TspValue values = tensor_row(host, event->tensor, tensor_best_summary(host, event->tensor), &row);
+    TspValue values =
+        tensor_row(host, event->tensor, tensor_best_summary(host, event->tensor), &row);
     return write_row(*(Output **)state, &values);
 }
 

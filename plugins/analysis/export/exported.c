@@ -15,8 +15,8 @@ static char *
 full_name(const TspTensor *tensor)
 {
     const TspOp *op = tensor->op;
-    gboolean is_own_op = g_str_equal(op->name, tensor->name) && tensor->direction == TSP_OUTPUT &&
-                         tensor->slot == 0;
+    gboolean is_own_op =
+        g_str_equal(op->name, tensor->name) && tensor->direction == TSP_OUTPUT && tensor->slot == 0;
     GString *name = g_string_new(NULL);
     if (op->rank != 0)
         g_string_append_printf(name, "rank%" PRId64 "/", op->rank);
@@ -37,7 +37,8 @@ full_name(const TspTensor *tensor)
 char *
 exported_name(Exported *exported, const TspTensor *tensor, char *(*escape)(const char *))
 {
-    exported->names = exported->names ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    exported->names =
+        exported->names ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree char *full = full_name(tensor);
     char *base = escape != NULL ? escape(full) : g_strdup(full), *name = g_strdup(base);
     guint uses = GPOINTER_TO_UINT(g_hash_table_lookup(exported->names, base));
@@ -59,7 +60,8 @@ exported_admit(Exported *exported, const TspHost *host, const TspTensor *tensor)
         return FALSE;
     }
     /* A source that has checksums tests them at the first read. */
-    return tsp_view_count(&tensor->view) == 0 || host->read(host, tensor, 0, 1, TSP_F64, &first) == 0;
+    return tsp_view_count(&tensor->view) == 0 ||
+           host->read(host, tensor, 0, 1, TSP_F64, &first) == 0;
 }
 
 int

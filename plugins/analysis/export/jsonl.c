@@ -8,11 +8,13 @@
                sizeof((const TspValue[]){__VA_ARGS__}) / sizeof(TspValue))
 
 static int
-write_line(Output *output, const TspEvent *event, const char *kind, const TspValue *items, size_t count)
+write_line(Output *output, const TspEvent *event, const char *kind, const TspValue *items,
+           size_t count)
 {
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(TspValue));
-    const TspValue head[] = {TSP_TEXT("event", kind), json_optional("op_id", event->op != NULL,
-                                                                    event->op != NULL ? (int64_t)event->op->id : 0)};
+    const TspValue head[] = {
+        TSP_TEXT("event", kind),
+        json_optional("op_id", event->op != NULL, event->op != NULL ? (int64_t)event->op->id : 0)};
     g_array_append_vals(g_array_append_vals(all, head, G_N_ELEMENTS(head)), items, count);
     g_autoptr(GString) line = g_string_new(NULL);
     json_append(line, &(TspValue)TSP_MAP(NULL, (const TspValue *)(void *)all->data, all->len));
@@ -31,23 +33,25 @@ write_op(Output *output, const TspEvent *event)
 {
     const TspOp *op = event->op;
     gboolean on_host = op->host_end != 0, on_device = op->device_end != 0;
-    return WRITE_LINE(output, event, "op", json_optional("parent", op->parent != 0, (int64_t)op->parent),
-                      TSP_TEXT("name", op->name), TSP_TEXT("type", op->type), TSP_INT("call", op->call),
-                      TSP_INT("step", op->step), TSP_INT("rank", op->rank), TSP_INT("graph", op->graph),
-                      TSP_UINT("thread", op->thread), json_optional("host_begin", on_host, op->host_begin),
-                      json_optional("host_end", on_host, op->host_end),
-                      json_optional("device_begin", on_device, op->device_begin),
-                      json_optional("device_end", on_device, op->device_end), TSP_TEXT("file", op->file),
-                      json_optional("line", op->line > 0, op->line), TSP_TEXT("stack", op->stack),
-                      TSP_TEXT("group", op->group), json_optional("sequence", op->group != NULL, op->sequence),
-                      as_map("attributes", &op->attributes));
+    return WRITE_LINE(
+        output, event, "op", json_optional("parent", op->parent != 0, (int64_t)op->parent),
+        TSP_TEXT("name", op->name), TSP_TEXT("type", op->type), TSP_INT("call", op->call),
+        TSP_INT("step", op->step), TSP_INT("rank", op->rank), TSP_INT("graph", op->graph),
+        TSP_UINT("thread", op->thread), json_optional("host_begin", on_host, op->host_begin),
+        json_optional("host_end", on_host, op->host_end),
+        json_optional("device_begin", on_device, op->device_begin),
+        json_optional("device_end", on_device, op->device_end), TSP_TEXT("file", op->file),
+        json_optional("line", op->line > 0, op->line), TSP_TEXT("stack", op->stack),
+        TSP_TEXT("group", op->group), json_optional("sequence", op->group != NULL, op->sequence),
+        as_map("attributes", &op->attributes));
 }
 
 static int
 write_tensor(const TspHost *host, Output *output, const TspEvent *event)
 {
     TensorRow row;
-    TspValue values = tensor_row(host, event->tensor, tensor_best_summary(host, event->tensor), &row);
+    TspValue values =
+        tensor_row(host, event->tensor, tensor_best_summary(host, event->tensor), &row);
     return write_line(output, event, "tensor", values.items, values.count);
 }
 
@@ -91,14 +95,16 @@ jsonl_event(const TspHost *host, void *state, const TspEvent *event)
     case TSP_EVENT_MEASUREMENT:
         return WRITE_LINE(output, event, "measurement", TSP_TEXT("name", measurement->name),
                           TSP_TEXT("plugin", measurement->plugin),
-                          TSP_TEXT("tensor", measurement->tensor), as_map("values", &measurement->values));
+                          TSP_TEXT("tensor", measurement->tensor),
+                          as_map("values", &measurement->values));
     case TSP_EVENT_DEVICE:
         return WRITE_LINE(output, event, "device", TSP_TEXT("name", event->device->name),
                           TSP_TEXT("backend", event->device->backend),
                           as_map("properties", &event->device->properties));
     case TSP_EVENT_ARTIFACT:
         return WRITE_LINE(output, event, "artifact", TSP_TEXT("name", event->artifact->name),
-                          TSP_TEXT("kind", event->artifact->kind), TSP_UINT("bytes", event->artifact->size));
+                          TSP_TEXT("kind", event->artifact->kind),
+                          TSP_UINT("bytes", event->artifact->size));
     default:
         return 0;
     }

@@ -16,7 +16,8 @@ shorten(GString *text, size_t start, size_t longest)
 {
     if (text->len - start <= longest)
         return;
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str + start, -1);
+    g_autofree char *digest =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str + start, -1);
     size_t end = start + longest - 20;
     while ((text->str[end] & 0xc0) == 0x80 || text->str[end - 1] == '/')
         end--;
@@ -31,8 +32,8 @@ append_part(GString *path, const char *part, gboolean is_folder)
     gboolean is_utf8 = g_utf8_validate(part, -1, NULL);
     for (size_t i = 0; i < length; i++) {
         unsigned char byte = (unsigned char)part[i];
-        gboolean is_plain = byte >= 0x80 ? is_utf8
-                                         : g_ascii_isalnum(byte) || strchr("._-+#,@[]() ", byte) != NULL;
+        gboolean is_plain =
+            byte >= 0x80 ? is_utf8 : g_ascii_isalnum(byte) || strchr("._-+#,@[]() ", byte) != NULL;
         gboolean is_misplaced = (i == 0 && strchr(".-+@ ", byte) != NULL) ||
                                 (is_folder && g_str_equal(part + i, ".npy"));
         g_string_append_printf(path, is_plain && !is_misplaced ? "%c" : "%%%02X", byte);
@@ -70,8 +71,10 @@ npy_event(const TspHost *host, void *state, const TspEvent *event)
     if (output == NULL || output_write(output, header->str, header->len) < 0 ||
         output_write_values(output, tensor) < 0)
         return -1;
-    if (tensor->view.dtype == TSP_BF16 || (tensor->view.dtype >= TSP_F8E4M3FN && tensor->view.dtype <= TSP_F8E5M2FNUZ))
-        host->notice(host, "NumPy has no %s, so those files hold its bytes; view them with ml_dtypes",
+    if (tensor->view.dtype == TSP_BF16 ||
+        (tensor->view.dtype >= TSP_F8E4M3FN && tensor->view.dtype <= TSP_F8E5M2FNUZ))
+        host->notice(host,
+                     "NumPy has no %s, so those files hold its bytes; view them with ml_dtypes",
                      host->dtype(tensor->view.dtype)->name);
     exported->written++;
     return output_commit(output);

@@ -24,7 +24,8 @@ typedef struct {
 static char *
 as_key(const char *name)
 {
-    return g_str_equal(name, "__metadata__") ? g_strdup("__metadata__~") : g_utf8_make_valid(name, -1);
+    return g_str_equal(name, "__metadata__") ? g_strdup("__metadata__~")
+                                             : g_utf8_make_valid(name, -1);
 }
 
 static int
@@ -43,7 +44,8 @@ safetensors_event(const TspHost *host, void *state, const TspEvent *event)
     const TspTensor *kept = host->keep(host, event->tensor, TSP_KEEP_VALUES);
     if (kept == NULL)
         return host->fail(host, "too many live values for one file; store a run, and export that");
-    Entry entry = {kept, exported_name(&self->exported, kept, as_key), host->dtype(kept->view.dtype)->size};
+    Entry entry = {kept, exported_name(&self->exported, kept, as_key),
+                   host->dtype(kept->view.dtype)->size};
     g_array_append_val(self->entries, entry);
     self->exported.written++;
     return 0;
@@ -83,8 +85,10 @@ describe(const TspHost *host, const Entry *entry, uint64_t *end, GString *header
     const TspValue items[] = {TSP_TEXT("dtype", dtype),
                               TSP_LIST("shape", shape, view->ndim + (view->dtype == TSP_C128)),
                               TSP_LIST("data_offsets", offsets, 2)};
-    json_append(g_string_append_c(header, header->len > 0 ? ',' : '{'), &(TspValue)TSP_TEXT(NULL, entry->name));
-    json_append(g_string_append_c(header, ':'), &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
+    json_append(g_string_append_c(header, header->len > 0 ? ',' : '{'),
+                &(TspValue)TSP_TEXT(NULL, entry->name));
+    json_append(g_string_append_c(header, ':'),
+                &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
 }
 
 /* The format allows no gaps, so only this order keeps every tensor aligned. */
