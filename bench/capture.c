@@ -24,14 +24,15 @@ small_ops(long count)
     float x[16], y[16];
     for (int i = 0; i < 16; i++)
         x[i] = y[i] = (float)i - 7.3F;
-    for (long i = 0; i < count; i++) {
-        if (i % OPS_IN_STEP == 0)
-            tsp_step(i / OPS_IN_STEP);
-        TspOp *op = tsp_op_begin(names[i % 4]);
-        tsp_op_input(op, "x", &(TspView){x, TSP_F32, 2, shape});
-        y[0] = (float)i;
-        tsp_op_output(op, "y", &(TspView){y, TSP_F32, 2, shape});
-        tsp_op_end(op);
+    for (long step = 0; step < count / OPS_IN_STEP; step++) {
+        tsp_step(step);
+        y[0] = (float)step;
+        for (unsigned i = 0; i < OPS_IN_STEP; i++) {
+            TspOp *op = tsp_op_begin(names[i % 4]);
+            tsp_op_input(op, "x", &(TspView){x, TSP_F32, 2, shape});
+            tsp_op_output(op, "y", &(TspView){y, TSP_F32, 2, shape});
+            tsp_op_end(op);
+        }
     }
 }
 

@@ -211,7 +211,7 @@ record_command(const Invocation *invocation)
         fail(&error, "cannot run %s: %s", invocation->operands[0],
              exists ? "it is not executable" : "it was not found");
     }
-    int claim = error == NULL ? claim_folder(invocation, run, &error) : -1;
+    int claim = live != NULL && program != NULL ? claim_folder(invocation, run, &error) : -1;
     if (claim >= 0) {
         export_installation();
         status = child_run(invocation->operands);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#undef tsp_op_end
 #undef tsp_op_input
 #undef tsp_op_output
 

@@ -70,6 +70,13 @@ tsp_op_view_if_open(void (*add)(TspOp *, const char *, const TspView *), TspOp *
         add(op, name, &copy);
     }
 }
+static inline void
+tsp_op_end_if_open(TspOp *op)
+{
+    if (op != NULL)
+        tsp_op_end(op);
+}
+#define tsp_op_end(op) tsp_op_end_if_open(op)
 #define tsp_op_input(...) tsp_op_view_if_open(tsp_op_input, __VA_ARGS__)
 #define tsp_op_output(...) tsp_op_view_if_open(tsp_op_output, __VA_ARGS__)
 
