@@ -40,3 +40,8 @@ include bench/Makefile.inc
 include plugins/backend/Makefile.inc
 include plugins/source/Makefile.inc
 include plugins/analysis/watchpoints/Makefile.inc
+include attach/opencl/Makefile.inc
+include plugins/analysis/extract/Makefile.inc
+include plugins/analysis/profile/Makefile.inc
+include plugins/analysis/html/Makefile.inc
+include plugins/source/ttnn/Makefile.inc
