@@ -151,6 +151,23 @@ tsp_read(TspContents *contents, const TspTensor *tensor, uint64_t first, uint64_
     return status;
 }
 
+int
+tsp_summarize(const TspView *view, TspSummary *summary, size_t size, TspSketch *sketch)
+{
+    GError *error = NULL;
+    TspSummary own;
+    if (tensor_validate(&(TspTensor){"view", .view = *view}, &error) &&
+        (view->dtype == TSP_OPAQUE || (view->data == NULL && tsp_view_count(view) > 0) ||
+         values_summarize(&(Values){*view}, NULL, &own, sketch, NULL) != 0))
+        fail(&error, "the view has no values of a known type");
+    if (error != NULL) {
+        error_publish(error);
+        return -1;
+    }
+    memcpy(memset(summary, 0, size), &own, MIN(size, sizeof own));
+    return 0;
+}
+
 const TspDtypeInfo *
 tsp_dtype(TspDtype dtype)
 {

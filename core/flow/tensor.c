@@ -163,6 +163,8 @@ const TspSummary *
 tensor_summary(const TspHost *host, const TspTensor *tensor, uint32_t parts)
 {
     Tensor *self = (Tensor *)tensor;
+    if ((tensor->flags & TSP_TENSOR_NO_SKETCH) && tensor->view.data != NULL)
+        parts &= ~TSP_SUMMARY_SKETCH;
     if (self->summary.parts != 0 && (self->summary.parts & parts) == parts)
         return &self->summary;
 

@@ -55,8 +55,11 @@ enum {
     TSP_OP_AMONG_UNSEEN = 1u << 2, /* The program may compute between the ops that it reports. */
     TSP_OP_SENDS = 1u << 3,        /* To `peer`. Communication with neither flag is collective. */
     TSP_OP_RECEIVES = 1u << 4,
-    TSP_OP_COUNTED = 1u << 5,  /* `call` is given, even where it is 0. */
-    TSP_OP_ANNOTATED = 1u << 6 /* Set by the core: its attributes changed after it began. */
+    TSP_OP_COUNTED = 1u << 5,   /* `call` is given, even where it is 0. */
+    TSP_OP_ANNOTATED = 1u << 6, /* Set by the core: its attributes changed after it began. */
+    /* One of a framework's own operators. These compute both sides of a choice, then drop one. */
+    TSP_OP_EAGER = 1u << 7,
+    TSP_OP_LOSS_SCALED = 1u << 8 /* A loss scaler will look for overflows in what it computes. */
 };
 
 typedef struct TspOp TspOp;
@@ -99,7 +102,9 @@ enum {
     TSP_TENSOR_UNINITIALIZED = 1u << 2, /* Its contents mean nothing yet. */
     /* Its file has no shape, so it has one dimension. If it is TSP_OPAQUE, that counts bytes. */
     TSP_TENSOR_SHAPELESS = 1u << 3,
-    TSP_TENSOR_STEADY = 1u << 4 /* Its memory stays as it is until its op ends. */
+    TSP_TENSOR_STEADY = 1u << 4,   /* Its memory stays as it is until its op ends. */
+    TSP_TENSOR_PARTIAL = 1u << 5,  /* An output that leaves the rest of its memory as it was. */
+    TSP_TENSOR_NO_SKETCH = 1u << 6 /* Live, it is not worth a second scan to add one. */
 };
 
 /* Results of a program's reference for an output. */

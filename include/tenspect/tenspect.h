@@ -108,6 +108,9 @@ TSP_EXPORT const TspSummary *tsp_summary(TspContents *contents, const TspTensor 
                                          uint32_t parts);
 TSP_EXPORT int tsp_read(TspContents *contents, const TspTensor *tensor, uint64_t first,
                         uint64_t count, TspDtype dtype, void *out);
+/* For values in memory, on the calling thread. `sketch` is optional. */
+TSP_EXPORT int tsp_summarize(const TspView *view, TspSummary *summary, size_t size,
+                             TspSketch *sketch);
 /* NULL for an unknown type. Names may also be NumPy's or PyTorch's. */
 TSP_EXPORT const TspDtypeInfo *tsp_dtype(TspDtype dtype);
 TSP_EXPORT const TspDtypeInfo *tsp_dtype_named(const char *name);

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from typing import Any
 
 OUTPUT, INPUT = 0, 1
-OP_SENDS, OP_RECEIVES = 1 << 3, 1 << 4
+OP_SENDS, OP_RECEIVES, OP_EAGER, OP_LOSS_SCALED = 1 << 3, 1 << 4, 1 << 7, 1 << 8
 TENSOR_PARAMETER, TENSOR_GRADIENT, TENSOR_UNINITIALIZED, TENSOR_STEADY = 1, 1 << 1, 1 << 2, 1 << 4
+TENSOR_PARTIAL, TENSOR_NO_SKETCH = 1 << 5, 1 << 6
 VIEW_SWAPPED = 1
 MEMORY_ACTIONS = ("sample", "allocate", "release")
 SEVERITIES = ("error", "warning", "note")
@@ -75,10 +76,15 @@ class Summary(C.Structure):
         ("first_nan first_pos_inf first_neg_inf", _i64),
         ("min max mean std abs_mean l2", _real),
         ("integer_min integer_max", _i64),
+        ("sketch histogram", _pointer),
     )
 
 
-SUMMARY_BASIC = (1 << 9) - 1
+class Sketch(C.Structure):
+    _fields_ = _fields(("version", _u32), ("lanes", _real * 64))
+
+
+SUMMARY_BASIC, SUMMARY_POSITIONS, SUMMARY_SKETCH = (1 << 9) - 1, 1 << 1, 1 << 9
 SUMMARY_PARTS = {
     **dict.fromkeys(("nan", "pos_inf", "neg_inf"), 1),
     **dict.fromkeys(("zero", "negative", "positive"), 1 << 2),

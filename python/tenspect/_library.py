@@ -56,6 +56,7 @@ def _declare(library: C.CDLL) -> None:
         "close": (None, pointer),
         "summary": (C.POINTER(_abi.Summary), pointer, pointer, C.c_uint32),
         "read": (number, pointer, pointer, C.c_uint64, C.c_uint64, number, pointer),
+        "summarize": (number, pointer, pointer, size, pointer),
         "capture_start": (number, pointer),
         "capture_stop": (result,),
         "capture_on_stop": (None, _abi.StopHandler),
