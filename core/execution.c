@@ -98,6 +98,10 @@ execution_open_stages(Execution *execution, GError **error)
     Run *run = execution->run;
     if (!add_analyses(execution, error) || !add_store(execution, error))
         return FALSE;
+    execution->needs_no_tensors = run->stages->len > 0;
+    for (guint i = 0; i < run->stages->len; i++)
+        execution->needs_no_tensors &=
+            ((Stage *)run->stages->pdata[i])->plugin->needs_no_tensors != 0;
     if (execution->own_stage.event != NULL)
         stage_new(&execution->own_stage, run, NULL, NULL, (TspValue){0})->state =
             run->observer.context;
@@ -219,7 +223,7 @@ execution_conclude(Execution *execution, const GError *error)
     gboolean compiled_only = (run->wanted & TSP_WANT_COMPILE_ONLY) != 0;
     /* That a program died before its first tensor is an answer. */
     if (error == NULL && verdict != TSP_VERDICT_FAILED && run->checked == 0 && !compiled_only &&
-        !was_cut_short(run->findings))
+        !execution->needs_no_tensors && !was_cut_short(run->findings))
         problem = refuse_empty_pass(run, execution->root);
 
     Result *result = g_new(Result, 1);

@@ -11,6 +11,7 @@ typedef struct {
     GPtrArray *notices;
     GHashTable *noticed;
     uint32_t wanted, offered; /* TSP_WANT_* */
+    int64_t wanted_steps;
     uint64_t checked, unchecked;
     uint64_t position;       /* The id of the latest op. */
     uint64_t copied_bytes;   /* Of live values that stages keep. */

@@ -94,6 +94,13 @@ host_want(const TspHost *host, uint32_t flags)
     return flags & run->offered;
 }
 
+static void
+host_want_steps(const TspHost *host, int64_t steps)
+{
+    Run *run = ((const Stage *)host)->run;
+    run->wanted_steps = MAX(run->wanted_steps, MIN(steps, G_MAXINT32));
+}
+
 static gboolean
 is_emittable(const Stage *stage, const TspEvent *event)
 {
@@ -335,6 +342,7 @@ static const TspHost host_table = {
     .print = host_print,
     .row = host_row,
     .reinterpret = kept_reinterpret,
+    .want_steps = host_want_steps,
 };
 
 Stage *

@@ -159,6 +159,9 @@ struct TspHost {
      */
     const TspTensor *(*reinterpret)(const TspHost *host, const TspTensor *tensor,
                                     const TspView *layout, int64_t offset);
+
+    /* In open(): a program runs on until it has done this many steps. Other sources cannot. */
+    void (*want_steps)(const TspHost *host, int64_t steps);
 };
 
 #endif

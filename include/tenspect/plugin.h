@@ -162,6 +162,9 @@ typedef struct {
 
     /* Sources, optional: "pt|pth". For such files its probe() is asked before the others'. */
     const char *extensions;
+
+    /* Analyses: where all of a pipeline's set this, a source with no tensors is no error. */
+    int needs_no_tensors;
 } TspPlugin;
 
 #ifdef __cplusplus
