@@ -112,6 +112,21 @@ execution_open_stages(Execution *execution, GError **error)
     return TRUE;
 }
 
+static void
+conclude_stages(Execution *execution, GError **error)
+{
+    Run *run = execution->run;
+    for (guint i = 0; i < run->stages->len; i++) {
+        Stage *stage = run->stages->pdata[i];
+        if (stage->plugin->conclude == NULL || stage->retired)
+            continue;
+        TspResult *result = execution_conclude(execution, *error);
+        run_check_stage(run, i, stage->plugin->conclude(&stage->host, stage->state, result),
+                        *error == NULL ? error : NULL);
+        tsp_result_free(result);
+    }
+}
+
 void
 execution_finish_stages(Execution *execution, GError **error)
 {
@@ -131,6 +146,7 @@ execution_finish_stages(Execution *execution, GError **error)
             run_check_stage(run, i, stage->plugin->finish(&stage->host, stage->state),
                             *error == NULL ? error : NULL);
     }
+    conclude_stages(execution, error);
 }
 
 static gboolean
@@ -218,7 +234,11 @@ TspResult *
 execution_conclude(Execution *execution, const GError *error)
 {
     Run *run = execution->run;
-    TspVerdict verdict = findings_conclude(run->findings);
+    /* The run's own stay in the order of their ids, and reading a tensor later can add to them. */
+    guint count = run->findings->len;
+    GPtrArray *sorted = g_ptr_array_sized_new(count);
+    g_ptr_array_extend(sorted, run->findings, NULL, NULL);
+    TspVerdict verdict = findings_conclude(sorted);
     char *problem = error != NULL ? g_strdup(error->message) : NULL;
     gboolean compiled_only = (run->wanted & TSP_WANT_COMPILE_ONLY) != 0;
     /* That a program died before its first tensor is an answer. */
@@ -236,12 +256,12 @@ execution_conclude(Execution *execution, const GError *error)
         .unavailable = error != NULL && error->code == ERROR_UNAVAILABLE,
         .checked = run->checked,
         .unchecked = run->unchecked,
-        /* Copies, since reading a tensor later can add to the run's. */
-        .findings = g_memdup2(run->findings->pdata, run->findings->len * sizeof(void *)),
-        .finding_count = run->findings->len,
+        .findings = (const TspFinding *const *)g_ptr_array_free(sorted, FALSE),
+        .finding_count = count,
         .notices = g_memdup2(run->notices->pdata, run->notices->len * sizeof(void *)),
         .notice_count = run->notices->len,
         .compiled_only = compiled_only,
+        .nothing_checked = error == NULL && problem != NULL,
     };
     return &result->public;
 }

@@ -186,6 +186,8 @@ typedef struct {
     const char *plugin; /* Set by the core, unless a source gives who first made it. */
     const char *tensor;
     TspValue values; /* A map. */
+    /* Optional, from an analysis: the two that it compared, in one layout. Runs store neither. */
+    const TspTensor *actual, *reference;
 } TspMeasurement;
 
 typedef enum {

@@ -105,6 +105,8 @@ typedef struct {
     int omits_local; /* The kernel has no parameters for `local` arguments. */
 } TspKernel;
 
+struct TspResult; /* In tenspect.h. */
+
 /* Members are only added at the end, and those that a plugin never knew read as zero. */
 typedef struct {
     uint32_t size, abi_major, abi_minor; /* First in every version. */
@@ -165,6 +167,12 @@ typedef struct {
 
     /* Analyses: where all of a pipeline's set this, a source with no tensors is no error. */
     int needs_no_tensors;
+
+    /*
+     * Analyses, optional: after every stage's finish(), with the verdict and the findings as the
+     * user will get them, or the error that stopped the pipeline. It must not report.
+     */
+    int (*conclude)(const TspHost *host, void *state, const struct TspResult *result);
 } TspPlugin;
 
 #ifdef __cplusplus

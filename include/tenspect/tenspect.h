@@ -78,6 +78,7 @@ struct TspResult {
     int64_t case_number;   /* Of one case: from 1. */
     const char *case_name; /* "S=197 D=64" */
     int compiled_only;     /* Nothing was meant to run. */
+    int nothing_checked;   /* The error is only that no tensor could be checked. */
 };
 
 /* Never NULL. `observer` is optional. A pipeline can be run again. */

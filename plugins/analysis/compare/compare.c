@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <tenspect/plugin.h>
 
-/* One of the two is set. */
+/* At most one of the two is set. */
 typedef struct {
     Replayed *replayed;
     Stored *stored;
@@ -29,7 +29,10 @@ compare_open(const TspHost *host, void *state)
         return compare->stored != NULL ? 0 : -1;
     }
     if (host->want(host, TSP_WANT_REFERENCE) == 0)
-        return host->fail(host, "nothing to compare with: set 'reference' to a backend in the "
+        return host->option(host, "optional")->integer
+                   ? 0
+                   : host->fail(host,
+                                "nothing to compare with: set 'reference' to a backend in the "
                                 "program, or to a path here");
     compare->replayed = replayed_new(host);
     return 0;
@@ -49,15 +52,18 @@ compare_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *ev
     Compare *compare = state;
     if (compare->replayed != NULL)
         return replayed_event(compare->replayed, event);
-    return event->type == TSP_EVENT_TENSOR ? stored_see(compare->stored, event->tensor) : 0;
+    return compare->stored != NULL && event->type == TSP_EVENT_TENSOR
+               ? stored_see(compare->stored, event->tensor)
+               : 0;
 }
 
 static int
 compare_finish(G_GNUC_UNUSED const TspHost *host, void *state)
 {
     Compare *compare = state;
-    return compare->replayed != NULL ? replayed_finish(compare->replayed)
-                                     : stored_finish(compare->stored);
+    if (compare->replayed != NULL)
+        return replayed_finish(compare->replayed);
+    return compare->stored != NULL ? stored_finish(compare->stored) : 0;
 }
 
 static const TspOption rule[] = {
@@ -96,6 +102,7 @@ static const TspOption options[] = {
      .help = "other tolerances for some ops; the first that matches counts"},
     {"ignore", .flags = TSP_OPTION_LIST, .help = "globs for ops or tensors that are not compared"},
     {"require_paired", TSP_OPTION_FLAG, "false", .help = "a tensor with no partner is an error"},
+    {"optional", TSP_OPTION_FLAG, "false", .help = "with no reference, do nothing"},
     {0},
 };
 

@@ -53,8 +53,11 @@ int
 verdict_measure(const Pair *pair, const char *basis)
 {
     g_autoptr(GArray) values = list_metrics(pair, basis);
-    TspMeasurement measurement = {
-        .name = "error", .tensor = pair->actual->name, .values = as_map(values)};
+    TspMeasurement measurement = {.name = "error",
+                                  .tensor = pair->actual->name,
+                                  .values = as_map(values),
+                                  .actual = pair->actual,
+                                  .reference = pair->reference};
     TspEvent event = {TSP_EVENT_MEASUREMENT, .op = pair->actual->op, .measurement = &measurement};
     return pair->host->emit(pair->host, &event);
 }
