@@ -42,8 +42,9 @@ static void
 export_installation(void)
 {
     const char *others = g_getenv("PYTHONPATH");
+    const char *package = paths_get()->python;
     g_autofree char *python = g_strconcat(
-        paths_get()->python, others != NULL && *others != '\0' ? ":" : NULL, others, NULL);
+        package, "/startup:", package, others != NULL && *others != '\0' ? ":" : NULL, others, NULL);
     g_setenv("PYTHONPATH", python, TRUE);
     g_setenv("TENSPECT_LIBRARY", paths_get()->library, TRUE);
 }
@@ -177,6 +178,9 @@ check_flags(const Invocation *invocation, GError **error)
         return fail(error, "-o RUN is missing; usage: tenspect record -o RUN -- COMMAND...");
     if (invocation_flag(invocation, "overwrite") && invocation_flag(invocation, "append"))
         return fail(error, "--overwrite and --append cannot be used together");
+    const char *level = g_getenv("TENSPECT_TORCH") ?: "";
+    if (!g_strv_contains((const char *const[]){"", "ops", "modules", "off", NULL}, level))
+        return fail(error, "TENSPECT_TORCH must be ops, modules or off, not '%s'", level);
     return g_str_equal(fail_on, "error") || g_str_equal(fail_on, "warning") ||
            fail(error, "--fail-on must be error or warning, not '%s'", fail_on);
 }

@@ -14,3 +14,20 @@ dist_pythonpackage_DATA = \
 	python/tenspect/_spill.py \
 	python/tenspect/_structure.py \
 	python/tenspect/py.typed
+
+pythonstartupdir = $(pythonrootdir)/startup
+dist_pythonstartup_DATA = python/startup/sitecustomize.py
+pythontorchdir = $(pythonpackagedir)/torch
+dist_pythontorch_DATA = \
+	python/tenspect/torch/__init__.py \
+	python/tenspect/torch/_communication.py \
+	python/tenspect/torch/_device.py \
+	python/tenspect/torch/_modules.py \
+	python/tenspect/torch/_names.py \
+	python/tenspect/torch/_observer.py \
+	python/tenspect/torch/_operators.py \
+	python/tenspect/torch/_ops.py \
+	python/tenspect/torch/_recorder.py \
+	python/tenspect/torch/_scopes.py \
+	python/tenspect/torch/_steps.py \
+	python/tenspect/torch/_tensors.py

@@ -34,3 +34,12 @@ __all__ = [
     "run",
     "step",
 ]
+
+
+def __getattr__(name: str) -> object:
+    # On demand, since it imports PyTorch.
+    if name == "torch":
+        import importlib
+
+        return importlib.import_module(".torch", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

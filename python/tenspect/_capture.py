@@ -23,6 +23,8 @@ _is_off = False
 _checked_process = 0
 _raises_on_stop = False
 _was_stopped = False
+counts_own_steps = False
+framework: Any = None  # What captures PyTorch, while it does. It may hold events back.
 
 
 class Stopped(BaseException):
@@ -136,6 +138,15 @@ class _CapturedOp(OpenOp):
         library().tsp_op_tensor(self._handle, C.byref(tensor), C.sizeof(tensor))
 
     def _add(self, name: str, value: object, direction: int, uninitialized: bool) -> None:
+        if framework is None:
+            self._add_parts(name, value, direction, uninitialized)
+            return
+        _catch_up()
+        # Our own copies are none of the program's ops.
+        with sys.modules["torch"]._C._DisableTorchDispatch():
+            self._add_parts(name, value, direction, uninitialized)
+
+    def _add_parts(self, name: str, value: object, direction: int, uninitialized: bool) -> None:
         walk = Walk(self._slots[direction])
         try:
             skeleton = walk.skeleton(str(name), value)
@@ -165,13 +176,12 @@ class _CapturedOp(OpenOp):
         library().tsp_op_attribute(self._handle, C.byref(_attribute(name, value)))
 
     def end(self) -> None:
-        global _was_stopped
         handle, self._handle = self._handle, None
-        library().tsp_op_end(handle)
-        self._owners.clear()
-        if _was_stopped:
-            _was_stopped = False
-            raise Stopped("a finding stopped the program")
+        _catch_up()
+        try:
+            end_op(handle)
+        finally:
+            self._owners.clear()
 
     def __exit__(
         self,
@@ -179,10 +189,28 @@ class _CapturedOp(OpenOp):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if kind is not None and issubclass(kind, (Exception, KeyboardInterrupt)):
-            text = _abi.decode(_attribute("", error).text)
-            self.attribute("exception", f"{kind.__name__}: {text}".removesuffix(": "))
+        if error is not None:
+            note_exception(self._handle, error)
         self.end()
+
+
+def _catch_up() -> None:
+    if framework is not None:
+        framework.flush()
+
+
+def end_op(handle: int | None) -> None:
+    global _was_stopped
+    library().tsp_op_end(handle)
+    if _was_stopped:
+        _was_stopped = False
+        raise Stopped("a finding stopped the program")
+
+
+def note_exception(handle: int | None, error: BaseException) -> None:
+    if isinstance(error, (Exception, KeyboardInterrupt)):
+        text = f"{type(error).__name__}: {_abi.decode(_attribute('', error).text)}"
+        library().tsp_op_attribute(handle, C.byref(_attribute("exception", text.removesuffix(": "))))
 
 
 def _attribute(name: object, value: Any) -> _abi.Value:
@@ -196,6 +224,7 @@ def _attribute(name: object, value: Any) -> _abi.Value:
 def begin(description: _abi.Op, frame: FrameType | None = None) -> OpenOp:
     if frame is not None:
         description.file, description.line = _abi.encode(frame.f_code.co_filename), frame.f_lineno
+    _catch_up()
     handle = library().tsp_op_start(C.byref(description), C.sizeof(description))
     return _CapturedOp(handle) if handle else OpenOp()
 
@@ -235,15 +264,18 @@ def op(
 
 def step(number: int | None = None) -> None:
     """Sets the step of the ops that begin from now on, or goes on to the next."""
+    global counts_own_steps
     if _is_off or not capturing():
         return
+    counts_own_steps = True
+    _catch_up()
     if number is None:
         library().tsp_next_step()
     else:
         library().tsp_step(int(number))
 
 
-def _send_memory(action: str, device: object, kind: str | None, **numbers: int) -> None:
+def send_memory(action: str, device: object, kind: str | None, **numbers: int) -> None:
     event = _abi.Memory(_abi.MEMORY_ACTIONS.index(action), _abi.encode(device))
     event.kind = kind and _abi.encode(kind)
     for name, number in numbers.items():
@@ -251,13 +283,17 @@ def _send_memory(action: str, device: object, kind: str | None, **numbers: int) 
     library().tsp_memory(C.byref(event), C.sizeof(event))
 
 
-def _sample_own_memory() -> None:
+def sample_resident_memory() -> None:
     try:
         with open("/proc/self/statm", "rb") as counts:
             resident = int(counts.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        _send_memory("sample", "cpu", "rss", allocated=resident)
+        send_memory("sample", "cpu", "rss", allocated=resident)
     except OSError:
         pass
+
+
+def _sample_own_memory() -> None:
+    sample_resident_memory()
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
     if cuda is not None and cuda.is_initialized():
         memory(f"cuda:{cuda.current_device()}", cuda.memory_allocated(), cuda.memory_reserved())
@@ -272,25 +308,27 @@ def memory(
     if allocated is None and not reserved:
         _sample_own_memory()
     else:
-        _send_memory("sample", device, kind, allocated=allocated or 0, reserved=reserved)
+        send_memory("sample", device, kind, allocated=allocated or 0, reserved=reserved)
 
 
 def allocate(device: str, address: int, size: int, kind: str | None = None) -> None:
     """Records an allocation."""
     if not _is_off and capturing():
-        _send_memory("allocate", device, kind, address=address, bytes=size)
+        send_memory("allocate", device, kind, address=address, bytes=size)
 
 
 def release(device: str, address: int, kind: str | None = None) -> None:
     """Records the end of an allocation."""
     if not _is_off and capturing():
-        _send_memory("release", device, kind, address=address)
+        send_memory("release", device, kind, address=address)
 
 
 def finish() -> None:
     """Closes this process's part of the run. Call it before os._exit() or os.exec*()."""
     global _is_off
     if capturing():
+        if framework is not None:
+            framework.finish()
         library().tsp_finish()
         _is_off = True
 
@@ -304,11 +342,11 @@ class Capture:
         self._pipeline = pipeline
 
     def __enter__(self) -> Capture:
-        global _is_off, _raises_on_stop
+        global _is_off, _raises_on_stop, counts_own_steps
         _prepare_process()
         if library().tsp_capture_start(self._pipeline.handle) < 0:
             raise last_error()
-        _is_off, _raises_on_stop = False, True
+        _is_off, _raises_on_stop, counts_own_steps = False, True, False
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -68,6 +68,7 @@ def _declare(library: C.CDLL) -> None:
         "step": (None, C.c_int64),
         "next_step": (None,),
         "memory": (None, pointer, size),
+        "note": (None, text),
         "finish": (None,),
     }
     for name, (returned, *arguments) in prototypes.items():

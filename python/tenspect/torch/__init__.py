@@ -1,0 +1,77 @@
+"""Captures PyTorch programs that were not written for it."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from .. import _capture, _pipeline
+from ._observer import Observer
+
+__all__ = ["capture"]
+
+_attached: Observer | None = None
+
+
+def _attach(level: str, keep: str | None, is_whole_program: bool) -> Observer:
+    global _attached
+    if level == "ops":
+        from ._ops import OpObserver
+
+        _attached = OpObserver(keep == "all", is_whole_program)
+    elif level == "modules":
+        from ._modules import ModuleObserver
+
+        _attached = ModuleObserver(keep == "all", is_whole_program)
+    else:
+        raise ValueError(f"the level must be ops or modules, not {level!r}")
+    _attached.attach()
+    return _attached
+
+
+def _detach() -> None:
+    global _attached
+    observer, _attached = _attached, None
+    if observer is not None:
+        observer.detach()
+
+
+def _forget_parent() -> None:
+    if _attached is not None:
+        _capture.framework = None
+        _attached.reset()
+
+
+os.register_at_fork(after_in_child=_forget_parent)
+
+
+def attach_for_good(level: str) -> None:
+    """For `tenspect record`, when the program imports torch."""
+    _attach(level, os.environ.get("TENSPECT_KEEP"), True)
+    atexit.register(_detach)
+
+
+@contextlib.contextmanager
+def capture(
+    model: Any = None, run: _pipeline.Path | None = None, *, level: str = "ops", **options: Any
+) -> Iterator[_capture.Capture | None]:
+    """Captures what PyTorch does in a `with` block. Paths start at `model`.
+
+    The other arguments, and what it gives, are those of `tenspect.capture`. Where capture is on
+    already, as under `tenspect record`, the block joins that and gives None.
+    """
+    with contextlib.ExitStack() as stack:
+        own, keep = None, os.environ.get("TENSPECT_KEEP")
+        if not _capture.capturing():
+            keep = options.setdefault("keep", "flagged") if run is not None else None
+            own = stack.enter_context(_capture.capture(run, **options))
+        observer = _attached
+        if observer is None:
+            observer = _attach(level, keep, False)
+            stack.callback(_detach)
+        if model is not None and observer.get_ready():
+            observer.name_from(model)
+        yield own

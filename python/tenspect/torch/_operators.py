@@ -1,0 +1,168 @@
+"""What an operator reads and writes, from its schema, and its call as plain data."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import math
+from typing import Any
+
+from .. import _abi
+
+torch: Any = importlib.import_module("torch")
+
+# What an argument's tensors are to the op.
+READ, UPDATED, OVERWRITTEN, TEMPLATE, STATISTIC = range(5)
+# What is to be done with a call.
+COMPUTES, VIEWS, DETACHES, MAY_COPY, COMMUNICATES, MARKS_RANGE, IS_OPAQUE = range(7)
+
+MOST_CALL_TEXTS = 1 << 12
+
+ALLOCATORS = {"empty", "empty_like", "empty_strided", "empty_permuted"}
+ALLOCATORS |= {"new_empty", "new_empty_strided"}
+COPIERS = {"_to_copy", "clone", "copy_", "_pin_memory"}
+_OVERWRITERS = {"copy_", "fill_", "zero_", "_foreach_copy_", "_foreach_zero_", "normal_"}
+_OVERWRITERS |= {"uniform_", "bernoulli_", "random_", "exponential_", "geometric_", "cauchy_"}
+_OVERWRITERS |= {"log_normal_"}
+_UNDECLARED_VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "unsafe_chunk"}
+_UNDECLARED_VIEWS |= {"record_stream", "wait_tensor", "_wrap_tensor_autograd", "is_pinned"}
+_UNDECLARED_VIEWS |= {"is_same_size", "barrier", "monitored_barrier_", "set_", "resize_"}
+_UNDECLARED_VIEWS |= {"is_contiguous", "_has_compatible_shallow_copy_type", "_fused_sdp_choice"}
+
+
+class Operator:
+    __slots__ = (
+        *("func", "call", "kind", "name", "type", "arguments", "by_keyword", "results"),
+        *("allocates", "copies"),
+    )
+
+    def __init__(self, func: Any) -> None:
+        self.func = func  # Its id is the key, so it must stay alive.
+        self.call = func._op if type(func) is torch._ops.OpOverload else func
+        self.type = _abi.encode(func)
+        schema = getattr(func, "_schema", None)
+        if schema is None:
+            self.kind, self.name = IS_OPAQUE, func.__name__
+            return
+        space, _, self.name = schema.name.partition("::")
+        self.kind = _kind_of(func, space, self.name)
+        self.allocates, self.copies = self.name in ALLOCATORS, self.name in COPIERS
+        self.arguments = [
+            (each.name.encode(), _role_of(self.name, each, i))
+            for i, each in enumerate(schema.arguments)
+        ]
+        self.by_keyword = {name.decode(): (name, role) for name, role in self.arguments}
+        several = len(schema.returns) > 1
+        # None for what is also an argument.
+        self.results = [
+            None if each.alias_info else (each.name or f"out{i if several else ''}").encode()
+            for i, each in enumerate(schema.returns)
+        ]
+
+
+def _kind_of(func: Any, space: str, name: str) -> int:
+    if space == "profiler":
+        return MARKS_RANGE
+    if name in _UNDECLARED_VIEWS or name.startswith("sym_") or space == "prim":
+        return VIEWS
+    if space in ("c10d", "_c10d_functional"):
+        return COMMUNICATES
+    if name == "detach":
+        return DETACHES
+    if func.is_view:
+        # Without autograd, `reshape` and `to` arrive whole, and may well copy.
+        composite = torch._C.DispatchKey.CompositeImplicitAutograd
+        has_parts = torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), composite)
+        return MAY_COPY if has_parts else VIEWS
+    return VIEWS if torch.Tag.inplace_view in func.tags else COMPUTES
+
+
+def _role_of(name: str, argument: Any, place: int) -> int:
+    if argument.alias_info is not None and argument.alias_info.is_write:
+        is_blind = argument.kwarg_only or (place == 0 and name in _OVERWRITERS)
+        return OVERWRITTEN if is_blind else UPDATED
+    if place == 0 and (name.endswith("_like") or name.startswith("new_")):
+        return TEMPLATE
+    # Their schemas do not own up to the write.
+    if argument.name in ("running_mean", "running_var") and name.endswith("_norm"):
+        return STATISTIC
+    return READ
+
+
+_operators: dict[int, Operator] = {}
+
+
+def operator_of(func: Any) -> Operator:
+    operator = _operators.get(id(func))
+    if operator is None:
+        operator = _operators[id(func)] = Operator(func)
+    return operator
+
+
+class Call:
+    """One call's tensors by role, and its arguments with those replaced."""
+
+    __slots__ = ("read", "written", "infinite", "_plain")
+
+    def __init__(self, operator: Operator, args: Any, kwargs: Any) -> None:
+        self.read: list[tuple[bytes, Any, int]] = []
+        self.written: list[tuple[bytes, Any]] = []
+        self.infinite: list[tuple[bytes, float]] = []
+        plain = [self._take(value, *known) for value, known in zip(args, operator.arguments)]
+        named = {key: self._take(kwargs[key], *operator.by_keyword[key]) for key in kwargs}
+        self._plain = (plain, named)
+
+    def _take(self, value: Any, name: bytes, role: int) -> Any:
+        kind = type(value)
+        if kind is int or kind is bool or value is None or kind is str:
+            return value
+        if isinstance(value, torch.Tensor):
+            if role != READ and role != TEMPLATE:
+                self.written.append((name, value))
+            if role == OVERWRITTEN or role == TEMPLATE:
+                return {"empty": _describe(value)}
+            self.read.append((name, value, role))
+            return {"tensor": len(self.read) - 1}
+        if kind is float:
+            if math.isfinite(value):
+                return value
+            self.infinite.append((name, value))
+            return {"float": str(value)}
+        if kind is list or kind is tuple:
+            if not value or type(value[0]) is type(value[-1]) is int:
+                return value
+            return [self._take(each, b"%s/%d" % (name, i), role) for i, each in enumerate(value)]
+        if kind is complex:
+            return {"complex": [self._take(part, name, role) for part in (value.real, value.imag)]}
+        if kind in (torch.dtype, torch.device, torch.layout, torch.memory_format):
+            return {kind.__name__: str(value).removeprefix("torch.")}
+        return {"opaque": kind.__name__}
+
+    def attributes(self) -> _abi.Value:
+        key = repr(self._plain)
+        known = _call_texts.get(key)
+        if known is None:
+            if len(_call_texts) >= MOST_CALL_TEXTS:
+                _call_texts.clear()
+            plain = dict(zip(("args", "kwargs"), self._plain))
+            text = json.dumps(plain, separators=(",", ":"), default=str)
+            known = _call_texts[key] = _abi.to_value(None, {"torch_call": text})
+        return known
+
+
+_call_texts: dict[str, _abi.Value] = {}
+
+
+def _describe(tensor: Any) -> Any:
+    if tensor.is_nested or tensor.layout is not torch.strided:
+        return None
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    return {"dtype": dtype, "shape": tuple(tensor.shape), "strides": tensor.stride()}
+
+
+def tensors_in(value: Any, name: bytes, found: list[tuple[bytes, Any]]) -> None:
+    if isinstance(value, torch.Tensor):
+        found.append((name, value))
+    elif isinstance(value, (list, tuple, dict)):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            tensors_in(each, name + b"/" + _abi.encode(key), found)

@@ -1,0 +1,348 @@
+"""Captures each of PyTorch's operators, through a dispatch mode."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+import threading
+import time
+from types import FrameType
+from typing import Any
+
+from .. import _abi
+from . import _operators as operators
+from . import _scopes as scopes
+from ._communication import Exchanges, work_in
+from ._observer import NO_ATTRIBUTES, Observer, describe_op
+from ._operators import Call, Operator, operator_of, tensors_in
+from ._recorder import MAY_BE_JUNK, Record
+from ._scopes import Line, Scope
+from ._tensors import Contents, Sighting
+
+torch: Any = importlib.import_module("torch")
+dispatch: Any = importlib.import_module("torch.utils._python_dispatch")
+
+MOST_FORWARD_SITES = 1 << 18
+_next_node_number = torch._C._autograd._get_sequence_nr
+_current_node = torch._C._current_autograd_node
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_TRACED_TYPES = ("FakeTensor", "FunctionalTensor")
+
+
+class _Mode(dispatch.TorchDispatchMode):  # type: ignore[misc]
+    supports_higher_order_operators = True
+
+    def __init__(self, observer: OpObserver) -> None:
+        super().__init__()
+        self.observer = observer
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        # Otherwise torch.compile quietly compiles nothing.
+        return True
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return not hasattr(torch._C._dynamo.eval_frame, "set_code_exec_strategy")
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        observer, operator, kwargs = self.observer, operator_of(func), kwargs or {}
+        kind = operator.kind
+        if not observer.is_ready and not observer.get_ready():
+            return operator.call(*args, **kwargs)
+        if types and kind != operators.IS_OPAQUE:
+            if any(each.__name__ in _TRACED_TYPES for each in types):
+                return operator.call(*args, **kwargs)
+            if any(each.__torch_dispatch__ is not _NO_DISPATCH for each in types):
+                # A subclass such as DTensor turns this into ops on plain tensors, which we see.
+                observer.note_view(sys._getframe(1))
+                return NotImplemented
+        if kind == operators.COMPUTES or kind == operators.COMMUNICATES:
+            return observer.run(operator, args, kwargs)
+        if kind == operators.MAY_COPY:
+            with self:
+                return func._op_dk(_COMPOSITE, *args, **kwargs)
+        if kind == operators.VIEWS:
+            if _next_node_number() != observer.next_node:
+                observer.note_view(sys._getframe().f_back)
+        else:
+            observer.note_other(operator, args)
+        return operator.call(*args, **kwargs)
+
+
+_NO_DISPATCH = torch.Tensor.__torch_dispatch__
+# PyTorch's own way to hide a mode from its compiler costs an import of seconds, and time in each op.
+if not _Mode._should_skip_dynamo():
+    _frames = torch._C._dynamo.eval_frame
+    _skip = _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.SKIP)
+    _frames.set_code_exec_strategy(_Mode.__torch_dispatch__.__code__, _skip)
+
+
+class OpObserver(Observer):
+    def reset(self) -> None:
+        super().reset()
+        self.next_node = 0
+        self._scopes = scopes.Scopes(self._open_scope)
+        self._exchanges = Exchanges()
+        self._forward: dict[int, tuple[str, Line, Line]] = {}  # By autograd's node number.
+        self._updated = ""  # The parameter that the optimizer is at.
+
+    def attach(self) -> None:
+        super().attach()
+        self._undo.callback(self._leave_mode, _Mode(self).__enter__())
+        start = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
+
+        # A dispatch mode belongs to one thread.
+        def start_observed(thread: threading.Thread) -> None:
+            torch._C._push_on_torch_dispatch_stack(_Mode(self))
+            try:
+                start(thread)
+            finally:
+                torch._C._pop_torch_dispatch_stack(None)
+
+        threading.Thread._bootstrap_inner = start_observed  # type: ignore[attr-defined]
+        self._undo.callback(setattr, threading.Thread, "_bootstrap_inner", start)
+
+    def _leave_mode(self, mode: _Mode) -> None:
+        if dispatch._get_current_dispatch_mode() is mode:
+            mode.__exit__(None, None, None)
+
+    def finish(self) -> None:
+        if self.is_ready:
+            with self.recorder.lock, torch._C._DisableTorchDispatch():
+                self._take_arrivals()
+        super().finish()
+
+    def _open_scope(self, scope: Scope, parent: Scope, frame: FrameType) -> None:
+        given = frame.f_locals
+        if scope.kind == scopes.MODULE:
+            module = given["self"]
+            is_model = not parent.in_module and not parent.in_update and _current_node() is None
+            if self.steps.note_model(module) if is_model else parent.kind == scopes.OPTIMIZER:
+                self._take_arrivals()
+                self.names.add_model(module)
+            scope.path = self.names.path_of(module, parent.path if parent.in_module else "")
+        elif scope.kind == scopes.OPTIMIZER:
+            self.names.add_optimizer(given["args"][0])
+            self.steps.note_update()
+            scope.path, self._updated = "optimizer", ""
+        elif scope.kind == scopes.SCALER:
+            scope.path = "GradScaler"
+            if frame.f_code.co_name == "scale":
+                self.steps.note_scaling(given["self"])
+            else:
+                scope.in_update = True
+                if frame.f_code.co_name == "update":
+                    self.steps.note_update()
+
+    def _note_nodes(self, path: str, inner: Line, user: Line) -> None:
+        """Autograd has just made a node for this op, whose backward ops will ask where it was."""
+        self.next_node = number = _next_node_number()
+        if len(self._forward) >= MOST_FORWARD_SITES:
+            self._forward = dict(list(self._forward.items())[MOST_FORWARD_SITES // 2 :])
+        self._forward[number - 1] = (path, inner, user)
+
+    def note_view(self, frame: FrameType | None) -> None:
+        try:
+            with self.recorder.lock:
+                scope, inner, user = self._scopes.locate(frame)
+                if _next_node_number() != self.next_node:
+                    self._note_nodes(scope.path, inner, user)
+        except Exception as error:
+            self.stumble(error)
+
+    def note_other(self, operator: Operator, args: Any) -> None:
+        if operator.kind == operators.IS_OPAQUE:
+            self.miss(f"calls of {operator.name}, whose inner ops are hidden")
+        elif operator.kind == operators.MARKS_RANGE:
+            if "_MultiProcessingDataLoaderIter" in str(args[0] if type(args[0]) is str else ""):
+                self.miss("requests to DataLoader workers; num_workers=0 shows their ops")
+        elif type(_current_node()).__name__ == "AccumulateGrad":
+            # A first gradient is taken over as it is, and this is the only trace of that.
+            self.run(_ADOPT, args, {})
+
+    def _place(self, operator: Operator, inputs: list[Sighting]) -> tuple[_abi.Op, Any] | None:
+        """The op's description, and the parameter whose gradient it makes. None in compiled code."""
+        scope, inner, user = self._scopes.locate(sys._getframe(3))
+        if scope.in_compiled:
+            return None
+        path, flags, parameter = scope.path, _abi.OP_EAGER, None
+        node = _current_node() if scope.kind != scopes.MODULE else None
+        if node is not None:
+            title = type(node).__name__
+            if title.startswith("CompiledFunction"):
+                return None
+            if title == "AccumulateGrad":
+                parameter = self.names.parameter(node.variable) or ""
+                path = parameter
+            else:
+                number = node._sequence_nr()
+                origin = self._forward.get(number) or self._forward.get(number - 1)
+                # The lines of a backward function in Python say more than those of its forward.
+                if origin is not None and inner is scope.inner:
+                    inner, user = origin[1:]
+                path = origin[0] if origin is not None else ""
+            path = f"{path}/backward" if path else "backward"
+            flags |= _abi.OP_LOSS_SCALED * self.steps.is_loss_scaled
+        elif scope.kind == scopes.OPTIMIZER:
+            path = self._path_in_optimizer(operator, inputs)
+        elif self.steps.is_due and not scope.in_update:
+            self._take_arrivals()
+            self.steps.advance()
+        if _next_node_number() != self.next_node:
+            self._note_nodes(path, inner, user)
+        name = f"{path}/{operator.name}" if path else operator.name
+        return describe_op(name, operator.type, inner, user, flags), parameter
+
+    def _path_in_optimizer(self, operator: Operator, inputs: list[Sighting]) -> str:
+        if operator.name.startswith(("_foreach", "_fused")):
+            return "optimizer"
+        for seen in inputs:
+            if seen.storage is not None and seen.address in seen.storage.names:
+                name = _abi.decode(seen.name)
+                is_parameter = seen.flags & _abi.TENSOR_PARAMETER
+                self._updated = name if is_parameter else name.rpartition(".")[0]
+                break
+        return f"{self._updated}/optimizer" if self._updated else "optimizer"
+
+    def run(self, operator: Operator, args: Any, kwargs: Any) -> Any:
+        record = call = None
+        try:
+            with self.recorder.lock, torch._C.DisableTorchFunction():
+                call = Call(operator, args, kwargs)
+                record, extra = self._begin(operator, call, args, kwargs)
+        except Exception as error:
+            self.stumble(error)
+        try:
+            result = operator.call(*args, **kwargs)
+        except BaseException as error:
+            if record is not None:
+                with self.recorder.lock:
+                    record.times[1], record.error = time.monotonic_ns(), error
+                    self.recorder.end(record, [], [])
+                    self.recorder.flush()
+                    record.error = None
+            raise
+        ended = time.monotonic_ns()
+        try:
+            with self.recorder.lock, torch._C.DisableTorchFunction():
+                if record is not None and call is not None:
+                    record.times[1] = ended
+                    self._end(operator, call, record, result, extra)
+                elif call is not None:
+                    for _, tensor in call.written:
+                        self.recorder.tensors.forget(tensor)
+        except Exception as error:
+            self.stumble(error)
+            if record is not None:
+                self.recorder.abandon(record)
+        return result
+
+    def _begin(self, operator: Operator, call: Call, args: Any, kwargs: Any) -> tuple[Any, Any]:
+        recorder, tensors = self.recorder, self.recorder.tensors
+        if tensors.devices and torch.cuda.is_initialized():
+            if torch.cuda.is_current_stream_capturing():
+                self.miss("ops that went into a CUDA graph")
+                return None, None
+        exchange = None
+        if operator.kind == operators.COMMUNICATES:
+            exchange = self._exchanges.describe(operator, args, kwargs)
+            call.read = [(name, tensor, operators.UPDATED) for name, tensor in exchange.sent]
+            call.written = exchange.filled
+        inputs = [tensors.sight(name, tensor) for name, tensor, _ in call.read]
+        placed = self._place(operator, inputs)
+        if placed is None:
+            return None, None
+        op, parameter = placed
+        for seen, (name, tensor, role) in zip(inputs, call.read):
+            storage = seen.storage
+            if storage is not None:
+                if storage.awaited is not None:
+                    self._take_arrival(storage.awaited)
+                    seen.version = storage.version
+                # The first op of a model is what makes its parameters known.
+                if storage.names and seen.address in storage.names:
+                    seen.name, seen.flags = storage.names[seen.address]
+            if role == operators.READ:
+                seen.flags |= _abi.TENSOR_STEADY | MAY_BE_JUNK * operator.copies
+        inputs += [recorder.number(name, value) for name, value in call.infinite]
+        if exchange is None:
+            return recorder.begin(op, call.attributes(), inputs), parameter
+        op = _abi.Op(name=op.name, type=op.type, file=op.file, line=op.line, flags=op.flags)
+        op.group, op.peer, op.sequence = exchange.group, exchange.peer, exchange.sequence
+        op.flags |= exchange.flags
+        return recorder.begin(op, NO_ATTRIBUTES, inputs), exchange
+
+    def _end(self, operator: Operator, call: Call, record: Record, result: Any, extra: Any) -> None:
+        recorder, tensors = self.recorder, self.recorder.tensors
+        found: list[tuple[bytes, Any]] = []
+        if operator.kind == operators.COMMUNICATES:
+            self._end_exchange(call, record, result, extra.is_waited_for)
+            return
+        if len(operator.results) == 1:
+            result = (result,)
+        for name, value in zip(operator.results, result or ()):
+            if name is not None:
+                tensors_in(value, name, found)
+        if extra:
+            for _, tensor in call.written + found:
+                tensors.name(tensor, f"{extra}.grad", _abi.TENSOR_GRADIENT)
+
+        written = [tensors.sight(name, tensor) for name, tensor in call.written]
+        for seen in written:
+            tensors.overwrite(seen)
+        made = [tensors.sight(name, tensor) for name, tensor in found]
+        if result and type(result[0]) is float:
+            made.append(recorder.number(b"out", result[0]))
+        junk = _JUNK if operator.allocates else None
+        source = record.inputs[0] if operator.copies and record.inputs else None
+        if source is not None and source.storage is not None and source.storage.is_junk:
+            junk = source.contents
+        recorder.end(record, written, made, junk)
+
+    def _end_exchange(self, call: Call, record: Record, result: Any, is_waited_for: bool) -> None:
+        filled = list(call.written)
+        if not filled and not record.op.flags & _abi.OP_SENDS:
+            tensors_in(result, b"out", filled)
+        work = work_in(result)
+        if is_waited_for and work is not None:
+            work.wait()
+            record.times[1] = time.monotonic_ns()
+        outputs = [self.recorder.tensors.sight(name, tensor) for name, tensor in filled]
+        if is_waited_for:
+            for seen in outputs:
+                self.recorder.tensors.overwrite(seen)
+        self.recorder.end(record, outputs if is_waited_for else [], [])
+        if not is_waited_for and outputs:
+            # To wait here could deadlock. The program will have waited when it next uses them.
+            arrival = (record.op, outputs, work)
+            self.recorder.tensors.awaited.append(arrival)
+            for seen in outputs:
+                if seen.storage is not None:
+                    seen.storage.awaited, seen.tensor = arrival, seen.tensor.detach()
+
+    def _take_arrival(self, arrival: Any) -> None:
+        op, outputs, _ = arrival
+        tensors = self.recorder.tensors
+        tensors.awaited = [each for each in tensors.awaited if each is not arrival]
+        op.name += b"/wait"
+        record = self.recorder.begin(op, NO_ATTRIBUTES, [])
+        record.times[1] = record.times[0]
+        for seen in outputs:
+            tensors.overwrite(seen)
+            if seen.storage is not None:
+                seen.storage.awaited = None
+        self.recorder.end(record, outputs, [])
+
+    def _take_arrivals(self) -> None:
+        """Those that are complete, though no op has used them."""
+        for arrival in self.recorder.tensors.awaited:
+            if arrival[2] is not None and arrival[2].is_completed():
+                self._take_arrival(arrival)
+
+
+_JUNK = Contents()
+_JUNK.is_junk = True
+_ADOPT = Operator(torch.ops.aten.alias.default)
+_ADOPT.kind, _ADOPT.name, _ADOPT.results = operators.COMPUTES, "grad", [b"out"]
+_ADOPT.call = lambda gradient: gradient

@@ -1,0 +1,104 @@
+"""
+Finds the module, the optimizer and the source lines around an op.
+
+They are read off the stack and not from hooks, which torch.compile would trace and which would
+take every module off its fast path.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import site
+import sysconfig
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, Optional
+
+torch: Any = importlib.import_module("torch")
+
+Line = Optional[tuple[str, int, str]]
+
+NOWHERE, MODULE, OPTIMIZER, SCALER, BACKWARD, COMPILED = range(6)
+_HIDDEN, _OPENS_SCOPES, _LIBRARY, _USER = range(1, 5)
+_MARK = ".tenspect"  # No variable can have this name.
+
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_OPENERS = {
+    _TORCH + file.replace("/", os.sep): functions
+    for file, functions in {
+        "nn/modules/module.py": {"_call_impl": MODULE},
+        "optim/optimizer.py": {"wrapper": OPTIMIZER},
+        "amp/grad_scaler.py": dict.fromkeys(("scale", "unscale_", "step", "update"), SCALER),
+        "autograd/graph.py": {"_engine_run_backward": BACKWARD},
+        "_dynamo/eval_frame.py": {"compile_wrapper": COMPILED},
+    }.items()
+}
+_PACKAGES = tuple(each + os.sep for each in (*site.getsitepackages(), site.getusersitepackages()))
+_STANDARD = sysconfig.get_path("stdlib") + os.sep
+
+
+class _Files(dict[str, int]):
+    def __missing__(self, file: str) -> int:
+        if file in _OPENERS:
+            kind = _OPENS_SCOPES
+        elif file.startswith((_TORCH, _OWN, "<frozen ", "<eval_with_key>")):
+            kind = _HIDDEN
+        elif file.startswith(_PACKAGES) or "/site-packages/" in file or "/dist-packages/" in file:
+            kind = _LIBRARY
+        else:
+            kind = _HIDDEN if file.startswith(_STANDARD) else _USER
+        self[file] = kind
+        return kind
+
+
+class Scope:
+    """One call of a module, an optimizer or the like. It lives in that call's frame."""
+
+    __slots__ = ("kind", "path", "inner", "user", "in_module", "in_update", "in_compiled", "owner")
+
+    def __init__(self, kind: int, parent: Scope | None, inner: Line, user: Line) -> None:
+        self.kind, self.inner, self.user = kind, inner, user
+        self.path: str = parent.path if parent else ""
+        self.in_module: bool = kind == MODULE or (parent is not None and parent.in_module)
+        self.in_update: bool = kind == OPTIMIZER or (parent is not None and parent.in_update)
+        self.in_compiled: bool = kind == COMPILED or (parent is not None and parent.in_compiled)
+        self.owner: object = None
+
+
+class Scopes:
+    def __init__(self, on_open: Callable[[Scope, Scope, FrameType], None]) -> None:
+        self._on_open = on_open
+        self._files = _Files()
+        self._outside = Scope(NOWHERE, None, None, None)
+
+    def locate(self, frame: FrameType | None) -> tuple[Scope, Line, Line]:
+        """The innermost scope, the innermost line outside torch, and the user's own line."""
+        inner: Line = None
+        user: Line = None
+        scope, files = self._outside, self._files
+        while frame is not None:
+            code = frame.f_code
+            kind = files[code.co_filename]
+            if kind == _OPENS_SCOPES:
+                opened = _OPENERS[code.co_filename].get(code.co_name)
+                if opened is not None:
+                    scope = frame.f_locals.get(_MARK)  # type: ignore[assignment]
+                    if scope is None or scope.owner is not self:
+                        scope = self._open(opened, frame)
+                    break
+            elif kind != _HIDDEN and user is None and (inner is None or kind == _USER):
+                line = (code.co_filename, frame.f_lineno, code.co_name)
+                inner, user = inner or line, line if kind == _USER else None
+            frame = frame.f_back
+        return scope, inner or scope.inner, user or scope.user
+
+    def _open(self, kind: int, frame: FrameType) -> Scope:
+        parent, inner, user = self.locate(frame.f_back)
+        scope = Scope(kind, parent, inner, user)
+        scope.owner = self
+        frame.f_locals[_MARK] = scope
+        if not scope.in_compiled:
+            self._on_open(scope, parent, frame)
+        return scope

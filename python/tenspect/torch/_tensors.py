@@ -1,0 +1,310 @@
+"""Knows each storage, and what it held when it was last looked at."""
+
+from __future__ import annotations
+
+import collections
+import ctypes as C
+import importlib
+import itertools
+import math
+import weakref
+from typing import Any
+
+from .. import _abi
+from .._arrays import as_array, dtype_number
+from .._library import library
+from . import _device
+
+torch: Any = importlib.import_module("torch")
+
+MOST_VIEWS = 64
+MOST_LAYOUTS = 1 << 14
+LEAST_WORTH_SHARING = 1 << 12  # Elements. A smaller permutation is scanned for its own sketch.
+
+
+class Layout:
+    """A dtype, a shape and strides."""
+
+    __slots__ = ("view", "strides", "dtype_name", "count", "size", "reach", "order", "is_dense")
+
+    def __init__(self, dtype: Any, shape: Any, strides: Any, size: int) -> None:
+        dims = C.c_int64 * len(shape)
+        self.count, self.size = math.prod(shape), size
+        self.reach = size * (1 + sum((n - 1) * s for n, s in zip(shape, strides)))
+        moving = [(s, n) for n, s in zip(shape, strides) if n != 1]
+        is_contiguous = self.count == 0 or _is_packed(moving[::-1])
+        self.is_dense = is_contiguous or _is_packed(sorted(moving))
+        self.strides = None if is_contiguous else dims(*strides)
+        number = dtype_number(str(dtype))
+        self.view = _abi.View(None, number, len(shape), dims(*shape), self.strides)
+        self.dtype_name = None if number else _abi.encode(dtype)
+        # Views with equal orders hold the same elements in the same order.
+        self.order = (number, self.count, None if is_contiguous else tuple(moving))
+
+
+def _is_packed(dims: list[tuple[int, int]]) -> bool:
+    expected = 1
+    for stride, length in dims:
+        if stride != expected:
+            return False
+        expected *= length
+    return True
+
+
+class Scan(C.Structure):
+    _fields_ = [("summary", _abi.Summary), ("sketch", _abi.Sketch)]
+
+
+class Contents:
+    """The summary of some elements, which a device may still owe."""
+
+    __slots__ = ("summary", "owed", "counter", "earlier", "is_junk", "copy_of", "is_fresh")
+
+    def __init__(self, summary: Any = None, owed: Any = None) -> None:
+        self.summary: Any = summary
+        self.owed: Any = owed
+        self.counter = 0  # PyTorch's count of writes, as it should be if we saw them all.
+        self.earlier: Contents | None = None  # What it should equal, unless a write went unseen.
+        self.copy_of: Contents | None = None
+        self.is_junk = False
+
+    @property
+    def is_finite(self) -> bool:
+        summary = self.summary
+        return summary is None or not (summary.nan or summary.pos_inf or summary.neg_inf)
+
+    def differs(self, other: Contents) -> bool:
+        a, b = self.summary, other.summary
+        if a is None or b is None:
+            return False
+        if any(getattr(a, n) != getattr(b, n) for n in ("nan", "pos_inf", "neg_inf", "zero")):
+            return True
+        # A permutation adds its elements up in another order.
+        return any(
+            x == x and not math.isclose(x, y, rel_tol=1e-5, abs_tol=1e-5 * slack)
+            for x, y, slack in (
+                (a.min, b.min, 0),
+                (a.max, b.max, 0),
+                (a.l2, b.l2, 0),
+                (a.mean, b.mean, a.abs_mean),
+            )
+        )
+
+
+class Storage(weakref.ref):  # type: ignore[type-arg]
+    __slots__ = (
+        *("key", "identity", "version", "address", "size", "device", "is_on_host"),
+        *("names", "views", "is_junk", "awaited"),
+    )
+    key: int
+    identity: int
+    version: int
+    address: int
+    size: int
+    device: bytes
+    is_on_host: bool
+    names: dict[int, tuple[bytes, int]]  # With flags, by address.
+    views: dict[Any, Contents]
+    is_junk: bool  # No op that we saw has written it.
+    awaited: Any  # The communication that is filling it.
+
+
+class Sighting:
+    """A tensor as one side of an op."""
+
+    __slots__ = (
+        *("name", "flags", "tensor", "layout", "address", "device"),
+        *("storage", "version", "contents"),
+    )
+    name: bytes
+    flags: int
+    tensor: Any
+    layout: Layout
+    address: int | None
+    device: bytes | None
+    storage: Storage | None
+    version: int
+    contents: Contents
+
+
+_identities = itertools.count(1)
+
+
+class Tensors:
+    def __init__(self, on_memory: Any, treats_cpu_as_device: bool, copies_values: bool) -> None:
+        self.released: collections.deque[Storage] = collections.deque()
+        self.awaited: list[Any] = []
+        self.is_cache_trusted = True
+        self._on_memory = on_memory
+        self._treats_cpu_as_device, self._copies_values = treats_cpu_as_device, copies_values
+        self._storages: dict[int, Storage] = {}
+        self._layouts: dict[Any, Layout] = {}
+        self._summarize = library().tsp_summarize
+        self.devices: set[Any] = set()
+
+    def report_releases(self) -> None:
+        while self.released:
+            storage = self.released.popleft()
+            if self._storages.get(storage.key) is storage:
+                del self._storages[storage.key]
+            if storage.size:
+                self._on_memory("release", storage)
+
+    def storage_of(self, tensor: Any) -> Storage:
+        real = tensor.untyped_storage()
+        storage = self._storages.get(id(real))
+        if storage is None or storage() is not real:
+            # No Python code runs on a release, which may come at any point of any thread.
+            storage = self._storages[id(real)] = Storage(real, self.released.append)
+            storage.key, storage.identity, storage.version = id(real), next(_identities), 1
+            storage.size = storage.address = 0
+            storage.names, storage.views, storage.is_junk, storage.awaited = {}, {}, False, None
+            storage.device, storage.is_on_host = b"cpu", not self._treats_cpu_as_device
+            if not tensor.is_cpu:
+                storage.device, storage.is_on_host = _abi.encode(tensor.device), False
+                self.devices.add(tensor.device)
+        size = real.nbytes()
+        if size != storage.size:
+            if self.released:
+                self.report_releases()
+            if storage.size:
+                self._on_memory("release", storage)
+            storage.size, storage.address = size, real.data_ptr()
+            storage.views.clear()
+            if size:
+                self._on_memory("allocate", storage)
+        return storage
+
+    def name(self, tensor: Any, name: str, flags: int) -> None:
+        if is_ordinary(tensor):
+            self.storage_of(tensor).names[tensor.data_ptr()] = (_abi.encode(name), flags)
+
+    def _layout_of(self, tensor: Any) -> Layout:
+        key = (tensor.dtype, tensor.shape, tensor.stride())
+        layout = self._layouts.get(key)
+        if layout is None:
+            if len(self._layouts) >= MOST_LAYOUTS:
+                self._layouts.clear()
+            layout = self._layouts[key] = Layout(*key, tensor.element_size())
+        return layout
+
+    def sight(self, name: bytes, tensor: Any) -> Sighting:
+        """Finds it, without looking at its values."""
+        seen = Sighting()
+        seen.name, seen.flags, seen.tensor = name, 0, tensor
+        if not is_ordinary(tensor):
+            return self._sight_unusual(seen)
+        layout = seen.layout = self._layout_of(tensor)
+        storage = seen.storage = self.storage_of(tensor)
+        address = seen.address = tensor.data_ptr()
+        seen.device, seen.version = storage.device, storage.version
+        if storage.names and address in storage.names:
+            seen.name, seen.flags = storage.names[address]
+        # FSDP frees the memory of its weights and keeps their tensors.
+        if not address or layout.reach > storage.size or layout.dtype_name:
+            seen.address = None
+        return seen
+
+    def _sight_unusual(self, seen: Sighting) -> Sighting:
+        """Sparse, nested, quantised and the like: their values, copied to the host."""
+        array: Any = as_array(seen.tensor)
+        known = getattr(torch, array.dtype.removeprefix("torch."), array.dtype)
+        strides = array.strides or [math.prod(array.shape[i + 1 :]) for i in range(len(array.shape))]
+        seen.layout = Layout(known, array.shape, strides, getattr(known, "itemsize", 0))
+        seen.tensor, seen.storage, seen.version = array.owner, None, 0
+        seen.address = None if seen.layout.dtype_name else array.address
+        seen.device = array.device and _abi.encode(array.device)
+        return seen
+
+    def scan(self, seen: Sighting) -> Contents:
+        if seen.address is None:
+            return Contents()
+        view, address = seen.layout.view, seen.address
+        if seen.storage is not None and not seen.storage.is_on_host:
+            owed = None if self._copies_values else _device.summarize(seen.tensor)
+            if owed is not None:
+                return Contents(owed=owed)
+            copy = seen.tensor.detach().cpu()
+            view, address = self._layout_of(copy).view, copy.data_ptr()
+        scan = Scan()
+        view.data = address
+        place = C.addressof(scan)
+        if self._summarize(C.addressof(view), place, _SUMMARY_SIZE, place + _SUMMARY_SIZE) < 0:
+            return Contents()
+        return Contents(scan.summary)
+
+    def read(self, seen: Sighting) -> None:
+        """Gives an input its contents, by a scan only if they may have changed."""
+        storage, layout = seen.storage, seen.layout
+        if storage is None:
+            seen.contents = self.scan(seen)
+            return
+        key = (seen.address, layout.order)
+        known = storage.views.get(key)
+        if known is None and layout.is_dense and layout.count >= LEAST_WORTH_SHARING:
+            known = self._permutation(seen, storage)
+        counter = _write_count(seen.tensor)
+        # NumPy may write to what it shares, and a kernel of the user's own to what is empty.
+        is_private = seen.flags & _abi.TENSOR_PARAMETER or (
+            self.is_cache_trusted and storage().resizable()  # type: ignore[union-attr]
+        )
+        if known is not None and known.counter == counter and is_private and not storage.is_junk:
+            seen.contents = known
+            return
+        seen.contents = self.scan(seen)
+        seen.contents.earlier, seen.contents.counter = known, counter
+        if len(storage.views) >= MOST_VIEWS:
+            storage.views.clear()
+        storage.views[key] = seen.contents
+
+    def _permutation(self, seen: Sighting, storage: Storage) -> Contents | None:
+        """A transposed weight has the summary of the weight, though not its sketch."""
+        whole = storage.views.get((seen.address, (*seen.layout.order[:2], None)))
+        if whole is None or whole.summary is None or not whole.is_finite:
+            return None
+        shared = Contents(_abi.Summary.from_buffer_copy(whole.summary))
+        shared.summary.parts, shared.summary.sketch = _abi.SUMMARY_BASIC, None
+        shared.counter, shared.is_junk = whole.counter, whole.is_junk
+        return shared
+
+    def overwrite(self, seen: Sighting) -> None:
+        storage = seen.storage
+        if storage is not None:
+            storage.version = seen.version = storage.version + 1
+            storage.is_junk = False
+            storage.views.clear()
+            if seen.layout.count * seen.layout.size < storage.size:
+                seen.flags |= _abi.TENSOR_PARTIAL
+
+    def take_result(self, seen: Sighting, is_in_place: bool) -> None:
+        contents = seen.contents = self.scan(seen)
+        if seen.storage is not None:
+            # PyTorch counts this write once the op returns.
+            counter = _write_count(seen.tensor)
+            contents.counter = counter + (is_in_place and counter >= 0)
+            seen.storage.views[seen.address, seen.layout.order] = contents
+
+    def forget(self, tensor: Any) -> None:
+        if is_ordinary(tensor):
+            self.overwrite(self.sight(b"", tensor))
+
+
+_SUMMARY_SIZE = C.sizeof(_abi.Summary)
+_keys_of = torch._C._dispatch_keys
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+
+def is_ordinary(tensor: Any) -> bool:
+    """Whether its elements are simply in its storage."""
+    return tensor.layout is torch.strided and not (
+        tensor.is_nested
+        or tensor.is_quantized
+        or tensor.is_meta
+        or tensor.is_conj()
+        or tensor.is_neg()
+        or (type(tensor) not in _PLAIN_TYPES and _keys_of(tensor).has(torch._C.DispatchKey.Python))
+    )
+
+
+def _write_count(tensor: Any) -> int:
+    return -1 if tensor.is_inference() else tensor._version  # type: ignore[no-any-return]
