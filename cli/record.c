@@ -1,5 +1,6 @@
 #include "cli/record.h"
 
+#include "attach/opencl/settings.h"
 #include "cli/child.h"
 #include "cli/report.h"
 #include "cli/wording.h"
@@ -24,7 +25,9 @@ export_flags(const Invocation *invocation)
             continue;
         const char *last = values[g_strv_length(values) - 1];
         g_autofree char *value = NULL;
-        if (g_str_equal(flags[i].name, "ops")) {
+        if (g_str_equal(flags[i].name, "types")) {
+            value = g_strjoinv(",", values);
+        } else if (g_str_equal(flags[i].name, "ops")) {
             /* Commas separate the globs there, and `?` matches one too. */
             for (char **glob = values; *glob != NULL; glob++)
                 g_strdelimit(*glob, ",", '?');
@@ -204,7 +207,10 @@ record_command(const Invocation *invocation)
     const char *run = invocation_flag(invocation, "output");
     g_autoptr(GError) error = NULL;
     export_flags(invocation);
-    TspPipeline *live = check_flags(invocation, &error) ? try_pipeline(&error) : NULL;
+    TspPipeline *live =
+        check_flags(invocation, &error) && layer_export(paths_get()->plugins, &error)
+            ? try_pipeline(&error)
+            : NULL;
     /* Before a slip in its name could cost the old run. */
     g_autofree char *program = g_find_program_in_path(invocation->operands[0]);
     int status = EXIT_TROUBLE;

@@ -1,0 +1,45 @@
+tenspect_SOURCES += attach/opencl/settings.c attach/opencl/settings.h
+
+if WITH_OPENCL
+plugins_backend_opencl_la_SOURCES += plugins/backend/opencl/types.c plugins/backend/opencl/types.h
+
+# Beside the plugins. It calls the driver only through the table that the loader hands it.
+plugin_LTLIBRARIES += plugins/attach-opencl.la
+plugins_attach_opencl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS) -DLIBDIR='"$(libdir)"'
+plugins_attach_opencl_la_LDFLAGS = $(PLUGIN_LDFLAGS) -export-symbols-regex '^cl' -Wl,-z,nodelete
+plugins_attach_opencl_la_LIBADD = plugins/libsources.la core/libnumerics.la $(GLIB_LIBS) -lm
+plugins_attach_opencl_la_SOURCES = \
+	attach/opencl/buffers.c \
+	attach/opencl/buffers.h \
+	attach/opencl/commands.c \
+	attach/opencl/commands.h \
+	attach/opencl/events.c \
+	attach/opencl/events.h \
+	attach/opencl/junk.c \
+	attach/opencl/junk.h \
+	attach/opencl/kernels.c \
+	attach/opencl/kernels.h \
+	attach/opencl/launch.c \
+	attach/opencl/launch.h \
+	attach/opencl/layer.c \
+	attach/opencl/layer.h \
+	attach/opencl/operands.c \
+	attach/opencl/programs.c \
+	attach/opencl/programs.h \
+	attach/opencl/queues.c \
+	attach/opencl/queues.h \
+	attach/opencl/settings.c \
+	attach/opencl/transfers.c \
+	attach/opencl/transfers.h \
+	core/capture/stub-loader.c \
+	core/capture/stub.c \
+	plugins/backend/opencl/types.c
+
+check_PROGRAMS += tests/opencl/program
+tests_opencl_program_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
+tests_opencl_program_LDADD = $(OPENCL_LIBS) $(GLIB_LIBS) -lm
+endif
+
+OPENCL_TESTS = tests/opencl/layer.sh
+TESTS += $(OPENCL_TESTS)
+EXTRA_DIST += $(OPENCL_TESTS) tests/opencl/kernels.cl tests/opencl/lib.sh tests/opencl/parts/real.h

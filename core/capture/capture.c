@@ -270,7 +270,8 @@ op_tensor(TspOp *op, const TspTensor *given, size_t size)
     /* Outside the lock, so that threads scan side by side. */
     TspSummary summary;
     TspSketch sketch;
-    if (tensor.summary == NULL && tensor.view.data != NULL && tensor_validate(&tensor, NULL) &&
+    if (tensor.summary == NULL && tensor.view.data != NULL && tensor.view.dtype != TSP_OPAQUE &&
+        tensor_validate(&tensor, NULL) &&
         values_summarize(&(Values){tensor.view}, NULL, &summary, &sketch, NULL) == 0)
         tensor.summary = &summary;
     tensor.memory_id = tensor.memory_id ?: (uintptr_t)tensor.view.data;
@@ -322,6 +323,17 @@ add_memory(const TspMemory *given, size_t size)
 }
 
 static void
+emit(const TspEvent *event)
+{
+    Visit visit;
+    if (event == NULL || !enter_locked(&visit))
+        return;
+    if (current_session() != NULL)
+        session_add_other(capture.session, event);
+    leave_locked(&visit);
+}
+
+static void
 finish(void)
 {
     at_exit(0, NULL);
@@ -330,8 +342,8 @@ finish(void)
 const CaptureEntries *
 tsp_capture_entries(size_t size)
 {
-    static const CaptureEntries entries = {capturing,    op_start, op_end,     op_tensor,
-                                           op_attribute, set_step, add_memory, finish};
+    static const CaptureEntries entries = {capturing, op_start,   op_end, op_tensor, op_attribute,
+                                           set_step,  add_memory, finish, emit};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     return size <= sizeof entries ? &entries : NULL;

@@ -15,6 +15,7 @@ typedef struct {
     void (*step)(int64_t step, int is_relative);
     void (*memory)(const TspMemory *memory, size_t size);
     void (*finish)(void);
+    void (*emit)(const TspEvent *event);
 } CaptureEntries;
 
 /* NULL for a stub that knows more entries than this core has. */

@@ -292,6 +292,31 @@ session_add_memory(Session *session, TspMemory *memory, int64_t step)
     say_notices(session, error);
 }
 
+void
+session_add_other(Session *session, const TspEvent *given)
+{
+    TspEvent event = {given->type};
+    TspMeasurement measurement;
+    if (given->type == TSP_EVENT_DEVICE && given->device != NULL && given->device->name != NULL) {
+        event.device = given->device;
+    } else if (given->type == TSP_EVENT_ARTIFACT && given->artifact != NULL &&
+               given->artifact->name != NULL && given->artifact->kind != NULL) {
+        event.artifact = given->artifact;
+    } else if (given->type == TSP_EVENT_MEASUREMENT && given->measurement != NULL &&
+               given->measurement->name != NULL) {
+        const TspMeasurement *own = given->measurement;
+        measurement =
+            (TspMeasurement){own->name, own->plugin ?: REPORTER, own->tensor, own->values};
+        event.measurement = &measurement;
+    } else {
+        return;
+    }
+    announce(session);
+    GError *error = NULL;
+    flow_emit(session->execution->flow, &event, &error);
+    say_notices(session, error);
+}
+
 static void
 report_incomplete(Session *session, const TspOp *op, const char *message)
 {

@@ -151,6 +151,22 @@ tsp_memory_release(const char *device, const void *address)
 }
 
 void
+tsp_emit(const TspEvent *event)
+{
+    if (is_on())
+        entries->emit(event);
+}
+
+void
+tsp_note(const char *text)
+{
+    TspMeasurement note = {"note", "capture",
+                           .values = TSP_MAP(NULL, &(TspValue)TSP_TEXT("text", text), 1)};
+    if (text != NULL && is_on())
+        entries->emit(&(TspEvent){TSP_EVENT_MEASUREMENT, .measurement = &note});
+}
+
+void
 tsp_finish(void)
 {
     if (is_on())

@@ -31,7 +31,7 @@ TSP_EXPORT TspOp *tsp_op_begin_at(const char *name, const char *file, int line);
  * `peer` and flags for communication. Pass sizeof(TspOp).
  */
 TSP_EXPORT TspOp *tsp_op_start(const TspOp *op, size_t size);
-/* Any thread may end an op, once. */
+/* Any thread may end an op, once. Just before, you may set its host and device times. */
 TSP_EXPORT void tsp_op_end(TspOp *op);
 
 /*
@@ -56,6 +56,11 @@ TSP_EXPORT void tsp_memory_allocate(const char *device, const void *address, uin
 TSP_EXPORT void tsp_memory_release(const char *device, const void *address);
 /* Any of those three, with a `kind`. Pass sizeof(TspMemory). */
 TSP_EXPORT void tsp_memory(const TspMemory *memory, size_t size);
+
+/* A device, an artifact or a measurement; other events are ignored. */
+TSP_EXPORT void tsp_emit(const TspEvent *event);
+/* Says what capture had to leave out or assume. It is shown whenever the run is read. */
+TSP_EXPORT void tsp_note(const char *text);
 
 /* Closes this process's part of the run. exit() does that too; call it before _exit() or exec(). */
 TSP_EXPORT void tsp_finish(void);

@@ -12,10 +12,19 @@ enum {
     PAGE_BYTES = 4096
 };
 
+gboolean
+is_live_bytes(const TspTensor *tensor)
+{
+    return tensor->view.dtype == TSP_OPAQUE && (tensor->flags & TSP_TENSOR_SHAPELESS) &&
+           tensor->view.data != NULL && tensor->view.strides == NULL;
+}
+
 Content
 content_of(const TspHost *host, const TspTensor *tensor)
 {
     const TspView *view = &tensor->view;
+    if (is_live_bytes(tensor))
+        return (Content){view->data, tensor, tsp_view_count(view)};
     gboolean is_plain = !(view->flags & TSP_VIEW_SWAPPED) && view_is_row_major(view);
     return (Content){is_plain ? view->data : NULL, tensor,
                      tsp_view_count(view) * host->dtype(view->dtype)->size};

@@ -18,6 +18,8 @@ typedef struct {
     uint64_t used, capacity;
 } Held;
 
+/* A program's memory of an unknown type, which cannot be judged but can be replayed. */
+gboolean is_live_bytes(const TspTensor *tensor);
 /* The bytes of a tensor as they are stored, and where they lie in one piece if they do. */
 Content content_of(const TspHost *host, const TspTensor *tensor);
 

@@ -223,7 +223,9 @@ write_tensor(Store *store, OpenOp *open, const TspTensor *tensor)
     const TspSummary *summary =
         has_values ? host->summary(host, tensor, TSP_SUMMARY_BASIC | TSP_SUMMARY_SKETCH)
                    : tensor->summary;
-    Content content = has_values && summary != NULL ? content_of(host, tensor) : (Content){0};
+    Content content = (has_values && summary != NULL) || is_live_bytes(tensor)
+                          ? content_of(host, tensor)
+                          : (Content){0};
     gboolean is_wanted =
         content.size > 0 && (store->keep == KEEP_ALL || open->worth != WORTH_ORDINARY);
     gboolean is_inline =

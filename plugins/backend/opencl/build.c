@@ -1,5 +1,6 @@
 #include "plugins/backend/opencl/build.h"
 
+#include "plugins/backend/opencl/types.h"
 #include "plugins/common/artifact.h"
 
 #include <fcntl.h>
@@ -103,19 +104,17 @@ build_program(const TspHost *host, cl_context context, cl_device_id device, cons
     return NULL;
 }
 
-gboolean
-build_evaluate(const TspHost *host, cl_context context, cl_device_id device,
-               const TspLaunch *launch, const char *expression, size_t *value)
+size_t
+build_resolve_type(const TspHost *host, cl_context context, cl_device_id device,
+                   const TspLaunch *launch, const char *name)
 {
     g_autofree char *source = read_source(host, launch->file);
     if (source == NULL)
-        return FALSE;
-    /* A required work-group size is the one constant that can be read back without a launch. */
-    g_autofree char *text = g_strdup_printf("%s\n\n__kernel __attribute__((reqd_work_group_size(1 "
-                                            "+ (%s), 1, 1))) void tenspect_probe(void) {}\n",
-                                            source, expression);
+        return 0;
+    g_autoptr(GString) text = g_string_new(source);
+    types_append_probe(text, "tenspect_probe", name);
     cl_int code = CL_SUCCESS;
-    cl_program program = build_text(context, device, launch, text, &code);
+    cl_program program = build_text(context, device, launch, text->str, &code);
     cl_kernel kernel = code == CL_SUCCESS ? clCreateKernel(program, "tenspect_probe", &code) : NULL;
     size_t sizes[3] = {0};
     if (code == CL_SUCCESS)
@@ -123,6 +122,5 @@ build_evaluate(const TspHost *host, cl_context context, cl_device_id device,
                                  sizes, NULL);
     g_clear_pointer(&kernel, clReleaseKernel);
     g_clear_pointer(&program, clReleaseProgram);
-    *value = sizes[0] - 1;
-    return sizes[0] > 0;
+    return MAX(sizes[0], 1) - 1;
 }

@@ -7,7 +7,6 @@
 cl_program build_program(const TspHost *host, cl_context context, cl_device_id device,
                          const TspLaunch *launch);
 
-/* The value of a small constant expression at the end of that file. FALSE where it does not build.
- */
-gboolean build_evaluate(const TspHost *host, cl_context context, cl_device_id device,
-                        const TspLaunch *launch, const char *expression, size_t *value);
+/* The number, as in types.h, of what a typedef in the launch's source stands for. */
+size_t build_resolve_type(const TspHost *host, cl_context context, cl_device_id device,
+                          const TspLaunch *launch, const char *name);

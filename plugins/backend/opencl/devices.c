@@ -86,9 +86,24 @@ matches(cl_device_id device, guint index, const char *wanted)
     return strcasestr(name, wanted) != NULL || strcasestr(version, wanted) != NULL;
 }
 
+/* Its packages do not register it, lest programs pick a simulator. The worker is ours alone. */
+static void
+register_oclgrind(void)
+{
+    static const char *const folders[] = {"/usr/lib/oclgrind", "/usr/lib64", "/usr/lib",
+                                          "/usr/local/lib"};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        g_autofree char *library = g_build_filename(folders[i], "liboclgrind-rt-icd.so", NULL);
+        if (g_file_test(library, G_FILE_TEST_EXISTS))
+            g_setenv("OCL_ICD_VENDORS", library, FALSE);
+    }
+}
+
 cl_device_id
 devices_choose(const TspHost *host, const char *wanted)
 {
+    if (wanted != NULL && g_ascii_strcasecmp(wanted, "oclgrind") == 0)
+        register_oclgrind();
     g_autoptr(GPtrArray) all = list_devices(host);
     if (all == NULL)
         return NULL;

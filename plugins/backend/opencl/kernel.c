@@ -58,6 +58,11 @@ kernel_check_geometry(const TspHost *host, cl_kernel kernel, cl_device_id device
     if (launch->grid_ndim == 0)
         return host->fail(host, "an OpenCL launch needs 'global'");
 
+    size_t offsets = tsp_value_get(&launch->settings, "offset")->count;
+    if (offsets != 0 && offsets != (size_t)launch->grid_ndim)
+        return host->fail(host, "offset has %zu numbers, but global has %d", offsets,
+                          launch->grid_ndim);
+
     cl_ulong needed = 0;
     clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof needed, &needed,
                              NULL);

@@ -78,9 +78,24 @@ opencl_close(G_GNUC_UNUSED const TspHost *host, void *state)
 }
 
 static cl_int
-set_argument(cl_kernel kernel, cl_uint index, const TspArg *arg)
+set_bytes(const OpenCl *cl, cl_kernel kernel, cl_uint index, const TspArg *arg)
+{
+    if (arg->bytes == 0 || arg->bytes > api_device_number(cl->device, CL_DEVICE_MAX_PARAMETER_SIZE))
+        return CL_INVALID_ARG_SIZE;
+    g_autofree void *bytes = g_malloc(arg->bytes);
+    return clEnqueueReadBuffer(cl->queue, ((const Buffer *)arg->buffer)->middle, CL_TRUE, 0,
+                               arg->bytes, bytes, 0, NULL, NULL)
+               ?: clSetKernelArg(kernel, index, arg->bytes, bytes);
+}
+
+static cl_int
+set_argument(const OpenCl *cl, cl_kernel kernel, cl_uint index, const TspArg *arg)
 {
     const Buffer *buffer = arg->buffer;
+    cl_kernel_arg_address_qualifier space = 0;
+    clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, NULL);
+    if (buffer != NULL && space == CL_KERNEL_ARG_ADDRESS_PRIVATE)
+        return set_bytes(cl, kernel, index, arg);
     if (buffer != NULL)
         return clSetKernelArg(kernel, index, sizeof(cl_mem), &buffer->middle);
     return clSetKernelArg(kernel, index, arg->bytes,
@@ -177,15 +192,17 @@ opencl_launch(const TspHost *host, void *state, void *kernel, const TspLaunch *l
     OpenCl *cl = state;
     for (cl_uint i = 0; i < launch->arg_count; i++) {
         g_autofree char *what = g_strdup_printf("setting argument %u", i);
-        if (api_check(host, set_argument(kernel, i, launch->args[i]), what) < 0)
+        if (api_check(host, set_argument(cl, kernel, i, launch->args[i]), what) < 0)
             return -1;
     }
-    size_t global[3], local[3];
-    for (int dim = 0; dim < 3; dim++) {
+    const TspValue *offsets = tsp_value_get(&launch->settings, "offset");
+    size_t offset[3], global[3], local[3];
+    for (size_t dim = 0; dim < 3; dim++) {
+        offset[dim] = dim < offsets->count ? offsets->items[dim].integer : 0;
         global[dim] = launch->global[dim];
         local[dim] = launch->local[dim];
     }
-    cl_int code = clEnqueueNDRangeKernel(cl->queue, kernel, launch->grid_ndim, NULL, global,
+    cl_int code = clEnqueueNDRangeKernel(cl->queue, kernel, launch->grid_ndim, offset, global,
                                          local[0] != 0 ? local : NULL, 0, NULL, &cl->pending);
     if (code == CL_SUCCESS && cl->compiles_late && (code = clFlush(cl->queue)) == CL_SUCCESS)
         wait_until_running(cl->pending);
@@ -210,8 +227,14 @@ static const TspOption options[] = {
     {0},
 };
 
+static const TspOption launch_options[] = {
+    {"offset", TSP_OPTION_INT, .flags = TSP_OPTION_LIST | TSP_OPTION_NONNEGATIVE,
+     .help = "the first global id in each dimension"},
+    {0},
+};
+
 TSP_BACKEND(.name = "opencl", .summary = "runs OpenCL C kernels on any OpenCL device",
-            .options = options, .state_size = sizeof(OpenCl), .open = opencl_open,
-            .close = opencl_close, .devices = devices_emit_all, .compile = opencl_compile,
-            .allocate = opencl_allocate, .upload = opencl_upload, .download = opencl_download,
-            .launch = opencl_launch, .wait = opencl_wait);
+            .options = options, .launch_options = launch_options, .state_size = sizeof(OpenCl),
+            .open = opencl_open, .close = opencl_close, .devices = devices_emit_all,
+            .compile = opencl_compile, .allocate = opencl_allocate, .upload = opencl_upload,
+            .download = opencl_download, .launch = opencl_launch, .wait = opencl_wait);

@@ -194,7 +194,9 @@ decode_tensor(const TspHost *host, Record *record, TspTensor *tensor, uint64_t *
             return FALSE;
     }
     uint64_t count = tsp_view_count(&tensor->view);
-    *size = count * type->size;
+    gboolean is_bytes =
+        record_integer(record, KEY_DTYPE) == TSP_OPAQUE && (tensor->flags & TSP_TENSOR_SHAPELESS);
+    *size = count * (is_bytes ? 1 : type->size);
     tensor->summary = decode_summary(record, count);
     return TRUE;
 }

@@ -245,9 +245,12 @@ mention_process(const Player *player, const TspMeasurement *measurement)
 {
     const TspHost *host = player->shard->host;
     const char *filter = tsp_value_get(&measurement->values, "filter")->text;
+    const char *note = tsp_value_get(&measurement->values, "text")->text;
     int64_t status = tsp_value_get(&measurement->values, "status")->integer;
     if (g_str_equal(measurement->name, "process") && filter != NULL)
         host->notice(host, "only a part of the program was captured: %s", filter);
+    if (g_str_equal(measurement->name, "note") && note != NULL)
+        host->notice(host, "%s", note);
     if (g_str_equal(measurement->name, "exit") && status != 0)
         host->notice(host, "rank %" PRId64 " exited with status %" PRId64, player->shard->rank,
                      status);

@@ -1,0 +1,209 @@
+#include "attach/opencl/buffers.h"
+
+#include "attach/opencl/commands.h"
+
+#define GLOBAL "global"
+
+static GHashTable *buffers; /* By handle, or by address for SVM. */
+
+static void
+buffer_clear(void *data)
+{
+    Buffer *buffer = data;
+    junk_clear(&buffer->junk);
+    g_clear_pointer(&buffer->parent, buffer_unref);
+}
+
+void
+buffer_unref(Buffer *buffer)
+{
+    g_atomic_rc_box_release_full(buffer, buffer_clear);
+}
+
+Buffer *
+buffer_find(cl_mem handle)
+{
+    layer_lock();
+    Buffer *buffer = g_hash_table_lookup(buffers, handle);
+    buffer = buffer != NULL && g_str_equal(buffer->kind, GLOBAL) ? g_atomic_rc_box_acquire(buffer)
+                                                                 : NULL;
+    layer_unlock();
+    return buffer;
+}
+
+static void
+report(const Buffer *buffer, TspMemoryAction action)
+{
+    commands_report();
+    TspMemory memory = {action, buffer->device, buffer->kind, .memory_id = buffer->number,
+                        .bytes = buffer->size};
+    tsp_memory(&memory, sizeof memory);
+}
+
+static void
+add(Buffer *buffer)
+{
+    layer_lock();
+    g_hash_table_insert(buffers, buffer->handle, g_atomic_rc_box_dup(sizeof *buffer, buffer));
+    layer_unlock();
+}
+
+static void *
+allocated(void *handle, cl_context context, const char *kind, cl_mem_flags flags, size_t size)
+{
+    static uint64_t count;
+    if (handle == NULL)
+        return NULL;
+    Buffer buffer = {handle,
+                     flags,
+                     kind,
+                     context_device_name(context),
+                     .number = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED),
+                     .size = size,
+                     .users = 1};
+    buffer.is_written =
+        settings.times_only || (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) != 0;
+    if (!buffer.is_written)
+        buffer.junk = junk_new(size);
+    add(&buffer);
+    report(&buffer, TSP_MEMORY_ALLOCATE);
+    return handle;
+}
+
+static void
+let_go(void *handle)
+{
+    Buffer *freed = NULL;
+    layer_lock();
+    Buffer *buffer = g_hash_table_lookup(buffers, handle);
+    for (; buffer != NULL && --buffer->users == 0; buffer = buffer->parent) {
+        g_hash_table_steal(buffers, buffer->handle);
+        g_clear_pointer(&freed, buffer_unref);
+        freed = buffer;
+    }
+    layer_unlock();
+    if (freed != NULL && freed->parent == NULL)
+        report(freed, TSP_MEMORY_RELEASE);
+    g_clear_pointer(&freed, buffer_unref);
+}
+
+static cl_mem
+create(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *code)
+{
+    return allocated(next.clCreateBuffer(context, flags, size, host, code), context, GLOBAL, flags,
+                     size);
+}
+
+static cl_mem
+create_with_properties(cl_context context, const cl_mem_properties *properties, cl_mem_flags flags,
+                       size_t size, void *host, cl_int *code)
+{
+    cl_mem handle = next.clCreateBufferWithProperties(context, properties, flags, size, host, code);
+    /* A property may import memory that others have written. */
+    gboolean is_plain = properties == NULL || properties[0] == 0;
+    return allocated(handle, context, GLOBAL, is_plain ? flags : flags | CL_MEM_USE_HOST_PTR, size);
+}
+
+static cl_mem
+create_part(cl_mem whole, cl_mem_flags flags, cl_buffer_create_type type, const void *info,
+            cl_int *code)
+{
+    cl_mem handle = next.clCreateSubBuffer(whole, flags, type, info, code);
+    Buffer *parent =
+        handle != NULL && type == CL_BUFFER_CREATE_TYPE_REGION ? buffer_find(whole) : NULL;
+    if (parent == NULL)
+        return handle;
+    const cl_buffer_region *region = info;
+    layer_lock();
+    parent->users++;
+    layer_unlock();
+    add(&(Buffer){handle, flags | parent->flags, GLOBAL, parent->device, parent, parent->number,
+                  region->origin, region->size, .users = 1});
+    return handle;
+}
+
+/* `base` is what it shares its memory with. */
+static cl_mem
+image_created(cl_mem handle, cl_context context, cl_mem base)
+{
+    size_t size = 0;
+    if (handle == NULL || base != NULL)
+        return handle;
+    next.clGetMemObjectInfo(handle, CL_MEM_SIZE, sizeof size, &size, NULL);
+    return allocated(handle, context, "image", 0, size);
+}
+
+static cl_mem
+create_image(cl_context context, cl_mem_flags flags, const cl_image_format *format,
+             const cl_image_desc *layout, void *host, cl_int *code)
+{
+    cl_mem handle = next.clCreateImage(context, flags, format, layout, host, code);
+    return image_created(handle, context, handle != NULL ? layout->buffer : NULL);
+}
+
+static cl_mem
+create_image_2d(cl_context context, cl_mem_flags flags, const cl_image_format *format, size_t width,
+                size_t height, size_t pitch, void *host, cl_int *code)
+{
+    return image_created(
+        next.clCreateImage2D(context, flags, format, width, height, pitch, host, code), context,
+        NULL);
+}
+
+static cl_int
+retain(cl_mem handle)
+{
+    layer_lock();
+    Buffer *buffer = g_hash_table_lookup(buffers, handle);
+    if (buffer != NULL)
+        buffer->users++;
+    layer_unlock();
+    return next.clRetainMemObject(handle);
+}
+
+/* Before the driver does, since another thread could get the same handle at once. */
+static cl_int
+release(cl_mem handle)
+{
+    let_go(handle);
+    return next.clReleaseMemObject(handle);
+}
+
+static void *
+allocate_svm(cl_context context, cl_svm_mem_flags flags, size_t size, unsigned alignment)
+{
+    return allocated(next.clSVMAlloc(context, flags, size, alignment), context, "svm", 0, size);
+}
+
+static void
+free_svm(cl_context context, void *address)
+{
+    let_go(address);
+    next.clSVMFree(context, address);
+}
+
+static cl_int
+free_svm_later(cl_command_queue queue, cl_uint count, void **addresses,
+               void(CL_CALLBACK *own_free)(cl_command_queue, cl_uint, void **, void *), void *data,
+               cl_uint wait_count, const cl_event *waits, cl_event *event)
+{
+    for (cl_uint i = 0; own_free == NULL && addresses != NULL && i < count; i++)
+        let_go(addresses[i]);
+    return next.clEnqueueSVMFree(queue, count, addresses, own_free, data, wait_count, waits, event);
+}
+
+void
+buffers_hook(cl_icd_dispatch *hooks)
+{
+    buffers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)buffer_unref);
+    HOOK(hooks, clCreateBuffer, create);
+    HOOK(hooks, clCreateBufferWithProperties, create_with_properties);
+    HOOK(hooks, clCreateSubBuffer, create_part);
+    HOOK(hooks, clCreateImage, create_image);
+    HOOK(hooks, clCreateImage2D, create_image_2d);
+    HOOK(hooks, clRetainMemObject, retain);
+    HOOK(hooks, clReleaseMemObject, release);
+    HOOK(hooks, clSVMAlloc, allocate_svm);
+    HOOK(hooks, clSVMFree, free_svm);
+    HOOK(hooks, clEnqueueSVMFree, free_svm_later);
+}

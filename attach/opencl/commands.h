@@ -1,0 +1,43 @@
+/* Launches and transfers, which are reported when they have finished, in the order of their data.
+ */
+#pragma once
+
+#include "attach/opencl/queues.h"
+
+typedef enum {
+    COMMAND_DONE,
+    COMMAND_FAILED,
+    COMMAND_ABANDONED /* The program is ending, and the device may still use its memory. */
+} CommandEnd;
+
+typedef struct Command Command;
+struct Command {
+    Queue *queue;
+    /* Also frees it. Calls never overlap. */
+    void (*report)(Command *command, CommandEnd end);
+    cl_event event; /* The program's command. NULL if the driver refused it. */
+    cl_event last;  /* Optional: the last of our own commands that go with it. */
+    cl_int code;    /* Why it was refused, or failed. */
+    int64_t host_begin, host_end;
+    uint64_t sequence;
+    gint is_submitted;
+    GList link;
+};
+
+void commands_hook(cl_icd_dispatch *hooks);
+
+/* Takes its place in the queue. */
+void command_add(Command *command);
+/* Calls `begin` as a report would be called, if all before it in its queue have been reported. */
+void command_begin_early(Command *command, void (*begin)(Command *command));
+/* It has its events, and from now on it is no longer the caller's. */
+void command_submit(Command *command);
+
+/* For a report: begins its op, and ends that with its times. */
+TspOp *command_begin_op(const Command *command, TspOp op);
+void command_end_op(const Command *command, TspOp *op, CommandEnd end);
+
+/* Reports those that have finished. It never waits for the device. */
+void commands_report(void);
+/* Reports all that are left. */
+void commands_abandon(void);

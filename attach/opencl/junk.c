@@ -1,0 +1,173 @@
+#include "attach/opencl/junk.h"
+
+#include "core/numerics/numerics.h"
+
+enum {
+    WORD_BYTES = 2,
+    /* The top word of an f16, a bf16, an f32 or an f64 that is not finite has these bits. */
+    EXPONENT_BITS = 0x7c00,
+    BLOCK_BYTES = 1024
+};
+
+typedef struct {
+    uint64_t size; /* 0 for a type that has no infinity to look for. */
+    uint64_t exponent;
+} Format;
+
+static Format
+format_of(TspDtype dtype)
+{
+    switch (dtype) {
+    case TSP_F16:
+        return (Format){2, 0x7c00};
+    case TSP_BF16:
+        return (Format){2, 0x7f80};
+    case TSP_F32:
+    case TSP_C64:
+        return (Format){4, 0x7f800000};
+    case TSP_F64:
+    case TSP_C128:
+        return (Format){8, 0x7ff0000000000000};
+    default:
+        return (Format){0};
+    }
+}
+
+static uint64_t
+load(const unsigned char *data, uint64_t size)
+{
+    union {
+        uint16_t half;
+        uint32_t single;
+        uint64_t wide;
+    } bits;
+    memcpy(&bits, data, size);
+    return size == 2 ? bits.half : size == 4 ? bits.single : bits.wide;
+}
+
+Junk
+junk_new(uint64_t size)
+{
+    return (Junk){size, size / WORD_BYTES};
+}
+
+void
+junk_clear(Junk *junk)
+{
+    g_free(junk->bits);
+    *junk = (Junk){0};
+}
+
+static void
+clear_words(Junk *junk, uint64_t first, uint64_t end)
+{
+    uint64_t words = junk->size / WORD_BYTES, bytes = (words / 64 + 1) * sizeof *junk->bits;
+    end = MIN(end, words);
+    if (junk->count == 0 || first >= end)
+        return;
+    if (junk->bits == NULL && end - first < words && (junk->bits = g_try_malloc(bytes)) != NULL)
+        memset(junk->bits, 0xff, bytes);
+    for (uint64_t length = 0; junk->bits != NULL && first < end; first += length) {
+        length = MIN(end - first, 64 - first % 64);
+        uint64_t mask = UINT64_MAX >> (64 - length) << first % 64;
+        junk->count -= __builtin_popcountll(junk->bits[first / 64] & mask);
+        junk->bits[first / 64] &= ~mask;
+    }
+    if (junk->bits == NULL || junk->count == 0)
+        junk_clear(junk);
+}
+
+void
+junk_write(Junk *junk, uint64_t offset, uint64_t size)
+{
+    clear_words(junk, offset / WORD_BYTES, (offset + size + 1) / WORD_BYTES);
+}
+
+gboolean
+junk_is_fresh(const Junk *junk, uint64_t offset, uint64_t size)
+{
+    uint64_t end = (offset + size) / WORD_BYTES;
+    for (uint64_t word = offset / WORD_BYTES; junk->bits != NULL && word < end; word++) {
+        if (!(junk->bits[word / 64] >> word % 64 & 1))
+            return FALSE;
+    }
+    return junk->count > 0;
+}
+
+void
+junk_learn(Junk *junk, const Snapshot *before, const Snapshot *after)
+{
+    uint64_t size = MAX(dtype_info(after->dtype)->size, WORD_BYTES), harmless = 0;
+    for (uint64_t at = 0; junk->count > 0 && at + size <= after->size; at += size) {
+        gboolean is_suspect = FALSE;
+        for (uint64_t word = at; word < at + size; word += WORD_BYTES)
+            is_suspect |= (load(after->data + word, WORD_BYTES) & EXPONENT_BITS) == EXPONENT_BITS;
+        if (is_suspect && memcmp(before->data + at, after->data + at, size) == 0) {
+            junk_write(junk, after->offset + harmless, at - harmless);
+            harmless = at + size;
+        }
+    }
+    junk_write(junk, after->offset + harmless, after->size - harmless);
+}
+
+/* Most blocks have nothing to find, and this loop is vectorised. */
+static gboolean
+is_finite_block(const unsigned char *data, Format format)
+{
+    uint16_t top = (uint16_t)(format.exponent >> (8 * (format.size - WORD_BYTES)));
+    uint16_t words[BLOCK_BYTES / WORD_BYTES], masks[8], found = 0;
+    uint64_t pattern[2] = {0};
+    for (uint64_t bit = 0; bit < 64; bit += 8 * format.size)
+        pattern[0] = pattern[1] |= format.exponent << bit;
+    memcpy(masks, pattern, sizeof masks);
+    memcpy(words, data, sizeof words);
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i += G_N_ELEMENTS(masks)) {
+        for (size_t lane = 0; lane < G_N_ELEMENTS(masks); lane++)
+            found |= (words[i + lane] & masks[lane]) == top;
+    }
+    return found == 0;
+}
+
+static Census
+survey(const Junk *junk, const Snapshot *snapshot, gboolean hides)
+{
+    Format format = format_of(snapshot->dtype);
+    if (format.size == 0 || snapshot->data == NULL)
+        return (Census){0};
+    Census census = {.count = snapshot->size / format.size};
+    uint64_t fraction = (format.exponent & -format.exponent) - 1;
+    for (uint64_t at = 0; at + format.size <= snapshot->size; at += format.size) {
+        if (at % BLOCK_BYTES == 0 && at + BLOCK_BYTES <= snapshot->size &&
+            is_finite_block(snapshot->data + at, format)) {
+            at += BLOCK_BYTES - format.size;
+            continue;
+        }
+        uint64_t bits = load(snapshot->data + at, format.size);
+        if ((bits & format.exponent) != format.exponent)
+            continue;
+        uint64_t word =
+            (snapshot->offset + at + (G_BYTE_ORDER == G_BIG_ENDIAN ? 0 : format.size - 1)) /
+            WORD_BYTES;
+        gboolean is_junk =
+            (snapshot->has_padding && at / format.size % 4 == 3) ||
+            (junk->count > 0 && (junk->bits == NULL || (junk->bits[word / 64] >> word % 64 & 1)));
+        census.junk += is_junk;
+        census.nonfinite += !is_junk;
+        census.nan += !is_junk && (bits & fraction) != 0;
+        if (is_junk && hides)
+            memset(snapshot->data + at, 0, format.size);
+    }
+    return census;
+}
+
+Census
+junk_count(const Junk *junk, const Snapshot *snapshot)
+{
+    return survey(junk, snapshot, FALSE);
+}
+
+void
+junk_hide(const Junk *junk, const Snapshot *snapshot)
+{
+    survey(junk, snapshot, TRUE);
+}

@@ -1,0 +1,38 @@
+/* Which parts of an allocation nothing has written, so that a NaN there is nobody's fault. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/types.h>
+
+/* All zero, it says that everything has been written. */
+typedef struct {
+    uint64_t size;
+    uint64_t count; /* Of the 2-byte words that may hold junk. */
+    uint64_t *bits; /* One for each word; NULL until only some may. */
+} Junk;
+
+/* A copy of the bytes from `offset` on. */
+typedef struct {
+    unsigned char *data;
+    uint64_t offset, size;
+    TspDtype dtype;
+    gboolean has_padding; /* Every fourth element is that of a 3-vector. */
+} Snapshot;
+
+typedef struct {
+    uint64_t junk;           /* Elements that are not finite, and that nothing has written. */
+    uint64_t nan, nonfinite; /* Among the others. */
+    uint64_t count;
+} Census;
+
+Junk junk_new(uint64_t size);
+void junk_clear(Junk *junk);
+void junk_write(Junk *junk, uint64_t offset, uint64_t size);
+/* Whether all of that may be junk. */
+gboolean junk_is_fresh(const Junk *junk, uint64_t offset, uint64_t size);
+/* What a kernel changed was written, and what is finite in any type does no harm. */
+void junk_learn(Junk *junk, const Snapshot *before, const Snapshot *after);
+
+Census junk_count(const Junk *junk, const Snapshot *snapshot);
+/* Puts zeros in place of what junk_count() counts as junk. */
+void junk_hide(const Junk *junk, const Snapshot *snapshot);

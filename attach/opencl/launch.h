@@ -1,0 +1,43 @@
+/* A kernel's launch: launch.c copies its buffers before and after, and operands.c reports them. */
+#pragma once
+
+#include "attach/opencl/buffers.h"
+#include "attach/opencl/commands.h"
+#include "attach/opencl/kernels.h"
+
+typedef struct {
+    TspArg arg;
+    const Parameter *parameter;
+    /* The rest is set where it is a tensor, and not the same one as an earlier argument. */
+    gboolean is_tensor, is_aliased, may_change;
+    Buffer *buffer;
+    const char *foreign; /* What it is, if it cannot be read: "SVM", say. */
+    Snapshot before, after;
+    Census given, left;
+    gboolean has_changed;
+} Operand;
+
+typedef struct {
+    Command command;
+    Kernel *kernel;
+    uint64_t number; /* Among all the process's launches, from 0. */
+    TspLaunch launch;
+    size_t offset[3];
+    uint64_t copied_bytes;
+    TspOp *op;
+    gboolean has_begun, has_inputs;
+    Operand operands[];
+} Launch;
+
+void launch_hook(cl_icd_dispatch *hooks);
+uint64_t launch_count(void);
+
+/* From the arguments that the kernel has now. */
+void operands_take(Launch *launch);
+/* Once all earlier commands have been reported: what nothing has written can only be an output. */
+void operands_find_outputs(Launch *launch);
+/* Before the kernel runs. Does nothing where that takes its results. */
+void operands_report_inputs(Launch *launch);
+/* All that has not been reported. */
+void operands_report(Launch *launch, CommandEnd end);
+void operands_clear(Launch *launch);

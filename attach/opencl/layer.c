@@ -1,0 +1,121 @@
+/* What the loader calls. */
+#include "attach/opencl/buffers.h"
+#include "attach/opencl/commands.h"
+#include "attach/opencl/events.h"
+#include "attach/opencl/kernels.h"
+#include "attach/opencl/launch.h"
+#include "attach/opencl/programs.h"
+#include "attach/opencl/transfers.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MOST_NOTES = 20
+};
+
+cl_icd_dispatch next;
+LayerSettings settings;
+
+static GMutex mutex;
+static pid_t own_process;
+
+void
+layer_lock(void)
+{
+    g_mutex_lock(&mutex);
+}
+
+void
+layer_unlock(void)
+{
+    g_mutex_unlock(&mutex);
+}
+
+void
+layer_note(const char *format, ...)
+{
+    static GHashTable *said;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    layer_lock();
+    said = said ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    guint count = g_hash_table_size(said);
+    gboolean is_new = count <= MOST_NOTES && g_hash_table_add(said, g_strdup(text));
+    layer_unlock();
+    if (is_new)
+        tsp_note(count < MOST_NOTES ? text : "there are more such notes on OpenCL");
+}
+
+static void
+at_exit(void)
+{
+    /* A forked child has none of the driver's threads, and the commands are its parent's. */
+    if (getpid() != own_process)
+        return;
+    commands_abandon();
+    for (guint i = 0; i < settings.types->len; i++) {
+        const TypeRule *rule = &g_array_index(settings.types, TypeRule, i);
+        if (!rule->was_used && !settings.times_only && launch_count() > 0)
+            layer_note("--types: no parameter of a kernel that ran matches %s:%s", rule->kernel,
+                       rule->name);
+    }
+}
+
+static void
+install(cl_icd_dispatch *hooks)
+{
+    g_autoptr(GError) error = NULL;
+    if (!tsp_capturing())
+        return;
+    if (!layer_settings_read(&settings, &error)) {
+        fprintf(stderr, "tenspect: warning: OpenCL is not captured: %s\n", error->message);
+        return;
+    }
+    buffers_hook(hooks);
+    commands_hook(hooks);
+    events_hook(hooks);
+    kernels_hook(hooks);
+    launch_hook(hooks);
+    programs_hook(hooks);
+    queues_hook(hooks);
+    transfers_hook(hooks);
+    own_process = getpid();
+    /* After capture has started, so that this runs before the run is closed. */
+    atexit(at_exit);
+}
+
+TSP_EXPORT cl_int
+clGetLayerInfo(cl_layer_info key, size_t size, void *value, size_t *size_out)
+{
+    const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
+    if (key != CL_LAYER_API_VERSION || (value != NULL && size < sizeof version))
+        return CL_INVALID_VALUE;
+    if (value != NULL)
+        memcpy(value, &version, sizeof version);
+    if (size_out != NULL)
+        *size_out = sizeof version;
+    return CL_SUCCESS;
+}
+
+TSP_EXPORT cl_int
+clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *count_out,
+            const cl_icd_dispatch **hooks_out)
+{
+    static cl_icd_dispatch hooks;
+    static gint is_installed;
+    /* Named twice, or by a second loader in the process, it would call itself. */
+    if (target == NULL || count_out == NULL || hooks_out == NULL ||
+        !g_atomic_int_compare_and_exchange(&is_installed, FALSE, TRUE))
+        return CL_INVALID_VALUE;
+    *count_out = MIN(count, sizeof hooks / sizeof(void *));
+    memcpy(&next, target, *count_out * sizeof(void *));
+    hooks = next;
+    install(&hooks);
+    *hooks_out = &hooks;
+    return CL_SUCCESS;
+}

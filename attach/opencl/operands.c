@@ -1,0 +1,361 @@
+/* Turns a launch's arguments into tensors. OpenCL does not say which of them a kernel writes. */
+#include "attach/opencl/launch.h"
+
+#include "attach/opencl/events.h"
+#include "core/numerics/numerics.h"
+
+static const Junk no_junk;
+
+static void
+take_buffer(Launch *launch, Operand *operand, Buffer *buffer)
+{
+    const Parameter *parameter = operand->parameter;
+    gboolean may_change = !parameter->is_const && !(buffer->flags & CL_MEM_READ_ONLY);
+    operand->arg = (TspArg){may_change ? TSP_ARG_INOUT : TSP_ARG_IN, parameter->type.dtype,
+                            buffer->size, parameter->name};
+    for (Operand *earlier = launch->operands; earlier < operand; earlier++) {
+        if (earlier->buffer != buffer)
+            continue;
+        earlier->may_change |= may_change;
+        earlier->is_aliased = TRUE;
+        operand->arg.tensor = earlier->arg.tensor;
+        buffer_unref(buffer);
+        return;
+    }
+    operand->is_tensor = TRUE;
+    operand->may_change = may_change;
+    operand->buffer = buffer;
+    operand->before = operand->after = (Snapshot){
+        NULL, buffer->offset, buffer->size, parameter->type.dtype, parameter->type.width == 3};
+}
+
+/* What is no scalar of ours, as a vector or a struct is, becomes a small tensor. */
+static void
+take_value(Operand *operand)
+{
+    const Parameter *parameter = operand->parameter;
+    ElementType type =
+        parameter->kind == PARAMETER_VALUE ? parameter->type : (ElementType){TSP_OPAQUE};
+    if (type.width == 2 && (type.dtype == TSP_F32 || type.dtype == TSP_F64))
+        type = (ElementType){type.dtype == TSP_F32 ? TSP_C64 : TSP_C128, 1};
+    if ((type.width == 1 || settings.times_only) && parameter->size <= sizeof operand->arg.scalar) {
+        operand->arg =
+            (TspArg){TSP_ARG_SCALAR, type.width == 1 ? type.dtype : TSP_OPAQUE, parameter->size};
+        memcpy(operand->arg.scalar, parameter->value, parameter->size);
+        return;
+    }
+    operand->is_tensor = TRUE;
+    operand->arg = (TspArg){TSP_ARG_IN, type.dtype, parameter->size, parameter->name};
+    operand->before = (Snapshot){g_memdup2(parameter->value, parameter->size), 0, parameter->size,
+                                 type.dtype, type.width == 3};
+}
+
+static void
+take_operand(Launch *launch, Operand *operand)
+{
+    const Parameter *parameter = operand->parameter;
+    gboolean is_pointer = parameter->kind == PARAMETER_POINTER;
+    gboolean is_unknown = parameter->kind == PARAMETER_UNKNOWN;
+    cl_mem handle = NULL;
+    if ((is_pointer || is_unknown) && parameter->value != NULL && parameter->size == sizeof handle)
+        memcpy(&handle, parameter->value, sizeof handle);
+    Buffer *buffer = handle != NULL ? buffer_find(handle) : NULL;
+
+    if (buffer != NULL) {
+        take_buffer(launch, operand, buffer);
+    } else if (parameter->is_svm || parameter->kind == PARAMETER_HANDLE ||
+               (is_pointer && handle != NULL)) {
+        operand->is_tensor = TRUE;
+        operand->arg = (TspArg){TSP_ARG_IN, .tensor = parameter->name};
+        operand->foreign = parameter->is_svm ? "SVM"
+                           : is_pointer      ? "memory from an extension"
+                                             : parameter->type_name;
+    } else if (is_pointer) {
+        operand->arg = (TspArg){TSP_ARG_SCALAR, TSP_U64, sizeof(uint64_t)};
+    } else if (parameter->value == NULL) {
+        operand->arg = (TspArg){TSP_ARG_LOCAL, .bytes = parameter->size};
+    } else {
+        take_value(operand);
+    }
+}
+
+void
+operands_take(Launch *launch)
+{
+    for (cl_uint i = 0; i < launch->kernel->count; i++) {
+        launch->operands[i].parameter = &launch->kernel->parameters[i];
+        take_operand(launch, &launch->operands[i]);
+    }
+}
+
+/* The first after `operand` that is a tensor, or the very first after NULL. */
+static Operand *
+next_tensor(Launch *launch, Operand *operand)
+{
+    const Operand *end = launch->operands + launch->kernel->count;
+    operand = operand != NULL ? operand + 1 : launch->operands;
+    while (operand < end && !operand->is_tensor)
+        operand++;
+    return operand < end ? operand : NULL;
+}
+
+static const Junk *
+junk_of(const Operand *operand)
+{
+    return operand->buffer != NULL ? &buffer_root(operand->buffer)->junk : &no_junk;
+}
+
+static gboolean
+is_fresh(const Operand *operand)
+{
+    return junk_is_fresh(junk_of(operand), operand->before.offset, operand->before.size);
+}
+
+void
+operands_find_outputs(Launch *launch)
+{
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        if (operand->arg.kind == TSP_ARG_INOUT && !operand->is_aliased && is_fresh(operand))
+            operand->arg.kind = TSP_ARG_OUT;
+    }
+}
+
+static void
+mention_type(const Launch *launch, const Operand *operand)
+{
+    const Parameter *parameter = operand->parameter;
+    const char *kernel = launch->kernel->name;
+    TspDtype dtype = operand->before.dtype;
+    if (operand->foreign != NULL && !g_str_equal(operand->foreign, "sampler_t"))
+        layer_note("%s of %s is %s, which is passed through and not checked", parameter->name,
+                   kernel, operand->foreign);
+    if (operand->buffer == NULL || parameter->is_overridden)
+        return;
+    if (dtype == TSP_OPAQUE)
+        layer_note("the type of %s%s%s in %s is unknown, so it is not checked; give one as in "
+                   "--types %s:%s=f32",
+                   parameter->type_name, *parameter->type_name != '\0' ? " *" : "", parameter->name,
+                   kernel, kernel, parameter->name);
+    if (dtype == TSP_U8 || dtype == TSP_I8)
+        layer_note("a pointer to bytes is checked as integers; if a kernel keeps floats there, say "
+                   "so with --types KERNEL:PARAMETER=f32");
+}
+
+/* A sub-buffer that is made again is the same memory. */
+static uint64_t
+memory_id(const Buffer *buffer)
+{
+    if (buffer == NULL || buffer->parent == NULL)
+        return buffer != NULL ? buffer->number : 0;
+    const uint64_t odd = 0x9e3779b97f4a7c15u;
+    return (((buffer->number * odd) ^ buffer->offset) * odd ^ buffer->size) * odd;
+}
+
+static void
+report_tensor(const Launch *launch, const Operand *operand, TspDirection direction,
+              gboolean is_meaningless)
+{
+    const Parameter *parameter = operand->parameter;
+    const Snapshot *snapshot = direction == TSP_INPUT ? &operand->before : &operand->after;
+    uint64_t hidden = is_meaningless           ? 0
+                      : direction == TSP_INPUT ? operand->given.junk
+                                               : operand->left.junk;
+    TspValue attributes[4];
+    size_t count = 0;
+    if (operand->buffer != NULL)
+        attributes[count++] = (TspValue)TSP_INT("buffer", operand->buffer->number);
+    if (snapshot->offset != 0)
+        attributes[count++] = (TspValue)TSP_INT("offset", snapshot->offset);
+    if (parameter->is_overridden)
+        attributes[count++] = (TspValue)TSP_TEXT("declared", parameter->type_name);
+    if (hidden > 0)
+        attributes[count++] = (TspValue)TSP_INT("junk_as_zeros", hidden);
+
+    gboolean is_opaque = snapshot->dtype == TSP_OPAQUE;
+    int64_t length = (int64_t)(snapshot->size / MAX(dtype_info(snapshot->dtype)->size, 1));
+    TspTensor tensor = {
+        .name = parameter->name,
+        .direction = direction,
+        .view = {snapshot->data, snapshot->dtype, operand->foreign == NULL, &length},
+        .dtype_name = operand->foreign ?: (is_opaque ? parameter->type_name : NULL),
+        .device = launch->command.queue->device,
+        .flags = TSP_TENSOR_STEADY | (is_meaningless ? TSP_TENSOR_UNINITIALIZED : 0) |
+                 (is_opaque && operand->foreign == NULL ? TSP_TENSOR_SHAPELESS : 0),
+        .attributes = TSP_MAP(NULL, attributes, count),
+        /* We know which elements are junk, so analyses are not to guess that from such an input. */
+        .memory_id = is_meaningless ? ~memory_id(operand->buffer) : memory_id(operand->buffer)};
+    if (is_opaque && *tensor.dtype_name == '\0')
+        tensor.dtype_name = "unknown";
+    tsp_op_tensor(launch->op, &tensor, sizeof tensor);
+}
+
+/* Whether the input's NaNs were only there to be overwritten. */
+static gboolean
+was_overwritten(const Launch *launch, const Operand *operand)
+{
+    if (operand->given.nan == 0 || !operand->has_changed)
+        return FALSE;
+    uint64_t left = 0;
+    for (cl_uint i = 0; i < launch->kernel->count; i++)
+        left += launch->operands[i].has_changed ? launch->operands[i].left.nan : 0;
+    return left == 0 || operand->given.nan == operand->given.count;
+}
+
+static void
+report_inputs(Launch *launch)
+{
+    launch->has_inputs = TRUE;
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        const Census *given = &operand->given;
+        if (launch->op != NULL)
+            mention_type(launch, operand);
+        if (operand->arg.kind != TSP_ARG_OUT)
+            report_tensor(launch, operand, TSP_INPUT,
+                          (given->junk > 0 && given->nonfinite == 0) ||
+                              was_overwritten(launch, operand));
+    }
+}
+
+/* Returns whether it takes the results to judge them. */
+static gboolean
+count_inputs(Launch *launch)
+{
+    gboolean is_doubtful = FALSE;
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        const Census *given = &operand->given;
+        operand->given = junk_count(junk_of(operand), &operand->before);
+        is_doubtful |= operand->may_change && given->nan > 0;
+        is_doubtful |= given->junk > 0 && given->nonfinite > 0;
+    }
+    return is_doubtful;
+}
+
+void
+operands_report_inputs(Launch *launch)
+{
+    if (!count_inputs(launch))
+        report_inputs(launch);
+}
+
+/* As a benchmark does, which never fills its buffers. */
+static gboolean
+reads_only_junk(Launch *launch)
+{
+    gboolean reads = FALSE;
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        if (operand->foreign != NULL ||
+            (operand->buffer != NULL && !(operand->buffer->flags & CL_MEM_WRITE_ONLY) &&
+             !is_fresh(operand)))
+            return FALSE;
+        reads |= operand->buffer != NULL && !operand->may_change;
+    }
+    return reads;
+}
+
+/* Junk in, junk out. Returns whether that is what happened. */
+static gboolean
+report_junk_results(Launch *launch)
+{
+    uint64_t nonfinite = 0;
+    if (!reads_only_junk(launch))
+        return FALSE;
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;)
+        nonfinite += junk_count(&no_junk, &operand->after).nonfinite;
+    if (nonfinite == 0)
+        return FALSE;
+    if (launch->op != NULL)
+        layer_note("%s reads only buffers that nothing has written, so the NaN or Inf in its "
+                   "results is not judged",
+                   launch->kernel->name);
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        if (!launch->has_inputs && operand->arg.kind != TSP_ARG_OUT)
+            report_tensor(launch, operand, TSP_INPUT, TRUE);
+    }
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        if (operand->may_change)
+            report_tensor(launch, operand, TSP_OUTPUT, TRUE);
+    }
+    return TRUE;
+}
+
+static void
+learn_from_results(Launch *launch, Operand *operand)
+{
+    const Snapshot *before = &operand->before, *after = &operand->after;
+    Buffer *root = after->data != NULL ? buffer_root(operand->buffer) : NULL;
+    /* An input with other faults stays comparable with the output that it was. */
+    gboolean hides_input =
+        !launch->has_inputs && operand->given.junk > 0 && operand->given.nonfinite > 0;
+    g_autofree unsigned char *original =
+        hides_input && root != NULL ? g_try_malloc(before->size) : NULL;
+    Snapshot raw = *before;
+    if (original != NULL)
+        raw.data = memcpy(original, before->data, before->size);
+    if (hides_input)
+        junk_hide(junk_of(operand), before);
+    if (root == NULL)
+        return;
+    operand->has_changed = memcmp(raw.data, after->data, after->size) != 0;
+    junk_learn(&root->junk, &raw, after);
+    g_atomic_int_set(&root->is_written, root->junk.count == 0);
+    operand->left = junk_count(&root->junk, after);
+    if (operand->left.junk > 0)
+        junk_hide(&root->junk, after);
+}
+
+static void
+mention_junk(const Launch *launch, const Operand *operand)
+{
+    if (launch->op != NULL && (operand->may_change ? operand->left : operand->given).junk > 0)
+        layer_note("%s of %s has NaN or Inf where nothing was seen to write, which is not judged",
+                   operand->parameter->name, launch->kernel->name);
+}
+
+/* Copies that may not have been made. */
+static void
+drop_copies(Launch *launch, CommandEnd end)
+{
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        gboolean drops_input = !launch->has_inputs && operand->buffer != NULL;
+        if (end != COMMAND_ABANDONED) {
+            g_free(operand->after.data);
+            g_free(drops_input ? operand->before.data : NULL);
+        }
+        operand->after.data = NULL;
+        operand->before.data = drops_input ? NULL : operand->before.data;
+    }
+}
+
+void
+operands_report(Launch *launch, CommandEnd end)
+{
+    gboolean is_read = end == COMMAND_DONE && (launch->command.last == NULL ||
+                                               event_status(launch->command.last) == CL_COMPLETE);
+    if (!is_read)
+        drop_copies(launch, end);
+    if (report_junk_results(launch))
+        return;
+    if (!launch->has_inputs)
+        count_inputs(launch);
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;)
+        learn_from_results(launch, operand);
+    if (!launch->has_inputs)
+        report_inputs(launch);
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        mention_junk(launch, operand);
+        /* A mask that is only read is no result. */
+        gboolean is_untouched = !operand->has_changed && operand->left.nonfinite > 0;
+        if (operand->may_change && !is_untouched && launch->command.event != NULL)
+            report_tensor(launch, operand, TSP_OUTPUT, FALSE);
+    }
+}
+
+void
+operands_clear(Launch *launch)
+{
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        g_free(operand->before.data);
+        g_free(operand->after.data);
+        g_clear_pointer(&operand->buffer, buffer_unref);
+    }
+}

@@ -1,0 +1,25 @@
+/* The layer's variables, which `tenspect record` also checks before it starts a program. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/types.h>
+
+/* KERNEL:NAME=DTYPE */
+typedef struct {
+    char *kernel, *name; /* Globs. `name` is that of a parameter or of its type, or its number. */
+    TspDtype dtype;
+    gboolean was_used;
+} TypeRule;
+
+typedef struct {
+    gboolean times_only;
+    GArray *types; /* TypeRule */
+    GStrv ops;     /* As TENSPECT_OPS has them. */
+} LayerSettings;
+
+gboolean layer_settings_read(LayerSettings *own, GError **error);
+void layer_settings_clear(LayerSettings *own);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LayerSettings, layer_settings_clear)
+
+/* Sets this process's variables so that its children load the layer, if it is in `folder`. */
+gboolean layer_export(const char *folder, GError **error);

@@ -1,0 +1,92 @@
+#!/usr/bin/env bash
+# `tenspect record` on an OpenCL program that is not instrumented.
+source "$(dirname "$0")/lib.sh"
+
+run "${program[@]}" healthy
+cp "$out" plain.txt
+scene healthy
+says "a healthy program is clean" 0 "recorded 5 ops" "clean, 6 tensors checked"
+ok "its results, its queue's properties and its options are as without us" cmp plain.txt "$out"
+events run "builds, launches and transfers are ops" \
+    'of("op") | map(.name) == ["build", "minus_one", "root", "copy", "transfer/read"]'
+events run "launches and transfers have the device's times" \
+    'of("op")[1:] | all(.device_begin > 0 and .device_end >= .device_begin)'
+events run "allocations and releases are there" \
+    'of("memory") | map([.action, .bytes]) == [range(4) | ["allocate", 256]] + [["release", 256]]'
+run tenspect ls run --json
+json "integers stay integers, and a typedef is resolved" 0 \
+    '(tensor("out") | .dtype == "i32" and .stats.max == -1) and tensor("x").dtype == "f32"'
+
+scene faulty --fail-on error
+says "a NaN is told as it happens" 1 "tenspect: error: nonfinite in root"
+checked "the kernel and the argument are named, and a copy is not to blame" 1 \
+    '(errors | map([.op, .tensor, .index])) == [["root", "y", [0]]] and notes[0].op == "copy"'
+events run "a launch has its number" 'of("op")[2].attributes.enqueue == 1'
+scene faulty --stop-on error
+ok "--stop-on ends the program at that launch" test "$status:$(cat "$out")" = 1:
+scene faulty --ops copy
+checked "--ops leaves the other kernels out, but not what they wrote" 1 \
+    'root | .op == "copy" and .details.role == "input" and .details.nan == 3'
+scene given
+checked "a NaN from the host is in the input" 1 'root | .details.role == "input" and .index == [2]'
+
+scene junk
+says "junk is mentioned" 0 "y of root has NaN or Inf where nothing was seen to write" \
+    "root reads only buffers that nothing has written"
+ok "and it stays in the program's buffer" grep -qx nan "$out"
+checked "junk raises no alarm, nor does a NaN that is there to be overwritten" 0 \
+    '.findings == [] and .unchecked > 0'
+scene fault_in_junk
+checked "a NaN among junk is found" 1 'root | .op == "root" and .details.nan == 3'
+
+scene parts
+checked "a sub-buffer that the host may not read is checked" 1 \
+    '(errors | map(.op)) == ["root"] and .unchecked == 0'
+events run "its memory is released with the last of it" \
+    'map(.name // .action)[-2:] == ["copy", "release"]'
+
+scene untyped
+says "an unknown type is said to be so" 0 "clean, 1 tensor checked, 2 not" \
+    "the type of Settings *out in in_struct is unknown" "a pointer to bytes"
+scene untyped --types as_bytes:0=f32 --types Settings=float32,nothing=f16
+says "a rule that matches nothing is mentioned" 0 "matches *:nothing"
+checked "--types gives a type" 1 '(errors | map(.op)) == ["as_bytes", "in_struct"]'
+scene untyped --types out=f33
+refused "a wrong type is refused before the program starts" "--types takes" "out=f33"
+
+scene from_binary
+checked "a program from its own binary keeps its types" 1 'root.op == "root" and .unchecked == 0'
+
+scene gated
+ok "a kernel behind a user event blocks nothing" test "$status:$(xargs <"$out")" = "0:5 7"
+checked "and is checked before another queue overwrites its result" 1 \
+    'root | .op == "root" and .details.nan == 3'
+scene called_back
+checked "a launch from a callback is checked" 1 'root | .op == "root" and .call == 1'
+scene threads
+checked "threads, queues and user events together" 1 \
+    '(errors | length) == 1 and .checked == 200 and .unchecked == 0'
+scene never
+says "a kernel that never ran is not checked" 0 "3 tensors checked, 2 not" "ended before root did"
+
+scene foreign
+ok "images and SVM are passed through" test "$(cat "$out")" = "2 4"
+says "and noted" 0 "image of paint is image2d_t" "to of copy is SVM" "2 tensors checked, 2 not"
+scene refused
+ok "the program gets the driver's error" grep -qx -- -54 "$out"
+says "which is noted" 0 "copy failed with the OpenCL error -54"
+scene crash
+checked "a kernel that ends the process is named" 1 '.findings[0] | [.kind, .op] == ["incomplete", "stray"]'
+
+scene faulty --opencl times --fail-on error
+says "times alone are no clean run" 2 "recorded 5 ops" "nothing was checked"
+events run "they are those of the device" \
+    'of("tensor") == [] and (of("op")[1:] | length == 4 and all(.device_end > 0))'
+
+OPENCL_LAYERS=$PWD/mine.so record -- printenv OPENCL_LAYERS
+ok "the user's own layers stay" grep -qx "$PWD/mine.so:/.*/attach-opencl.so" "$out"
+layer=$(cut -d: -f2 "$out")
+run env OPENCL_LAYERS="$layer" "${program[@]}" healthy
+ok "with capture off the layer does nothing" cmp plain.txt "$out"
+
+done_testing
