@@ -337,7 +337,7 @@ static gboolean
 run_steps(Runner *runner, GError **error)
 {
     const Program *program = runner->rig->program;
-    int64_t total = program->steps * program->launches->len;
+    int64_t total = MAX(program->steps, runner->flow->run->wanted_steps) * program->launches->len;
     restore_values(runner);
     for (int64_t i = 0; i < total && !runner->halted && !runner->flow->run->stop_requested; i++) {
         const ProgramLaunch *launch = program->launches->pdata[i % program->launches->len];
@@ -349,13 +349,23 @@ run_steps(Runner *runner, GError **error)
     return TRUE;
 }
 
+/* So that a profile knows that the first calls which it sees are not the first. */
+static gboolean
+announce_warm_up(const Runner *runner, GError **error)
+{
+    const TspValue steps = TSP_INT("steps", runner->rig->program->warmup);
+    TspMeasurement warmed = {"warmup", REPORTER, .values = TSP_MAP(NULL, &steps, 1)};
+    return steps.integer == 0 ||
+           flow_emit(runner->flow, &(TspEvent){TSP_EVENT_MEASUREMENT, .measurement = &warmed}, error);
+}
+
 /* The observed steps run even after a failed warm-up, because they may show what led to it. */
 static gboolean
 run_all(Runner *runner, GError **error)
 {
     warm_up(runner);
     if ((runner->loss != NULL && !rig_restart(runner->rig, SIDE_DEVICE, error)) ||
-        !run_steps(runner, error))
+        (runner->loss == NULL && !announce_warm_up(runner, error)) || !run_steps(runner, error))
         return FALSE;
     if (runner->loss == NULL || runner->halted || runner->flow->run->stop_requested)
         return TRUE;

@@ -40,6 +40,7 @@ typedef struct {
     GHashTable *buffers; /* By tensor name. */
     GPtrArray *launches;
     guint notices_sent;
+    uint64_t unannounced; /* The memory_id of the tensor that is being allocated. */
 } Server;
 
 static void
@@ -58,8 +59,9 @@ number_of(const TspValue *map, const char *key)
 }
 
 static gboolean
-send_event(G_GNUC_UNUSED void *context, const TspEvent *event, G_GNUC_UNUSED GError **error)
+send_event(void *context, const TspEvent *event, G_GNUC_UNUSED GError **error)
 {
+    Server *server = context;
     if (event->type == TSP_EVENT_DEVICE) {
         const TspValue *properties = &event->device->properties;
         WIRE_SEND(WIRE_SOCKET, TSP_TEXT("type", "device"), TSP_TEXT("name", event->device->name),
@@ -71,9 +73,14 @@ send_event(G_GNUC_UNUSED void *context, const TspEvent *event, G_GNUC_UNUSED GEr
         wire_send(WIRE_SOCKET, items, G_N_ELEMENTS(items), artifact->data, artifact->size);
     } else if (event->type == TSP_EVENT_MEMORY) {
         const TspMemory *memory = event->memory;
+        uint64_t memory_id = memory->memory_id;
+        if (memory->action == TSP_MEMORY_ALLOCATE && server->unannounced != 0) {
+            memory_id = server->unannounced;
+            server->unannounced = 0;
+        }
         WIRE_SEND(WIRE_SOCKET, TSP_TEXT("type", "memory"), TSP_INT("action", memory->action),
                   TSP_TEXT("device", memory->device), TSP_TEXT("kind", memory->kind),
-                  TSP_INT("time", memory->time), TSP_INT("memory_id", memory->memory_id),
+                  TSP_INT("time", memory->time), TSP_INT("memory_id", memory_id),
                   TSP_INT("address", memory->address), TSP_INT("bytes", memory->bytes),
                   TSP_INT("allocated", memory->allocated), TSP_INT("reserved", memory->reserved));
     }
@@ -110,6 +117,25 @@ serve_open(Server *server, const TspValue *request, GError **error)
            (chdir(folder) == 0 || fail(error, "%s: %s", folder, g_strerror(errno)));
 }
 
+/* Announces the allocation, unless the backend does so itself and knows more. */
+static gboolean
+allocate(Server *server, const TspValue *described, TspArg *arg, GError **error)
+{
+    Stage *stage = server->stage;
+    server->unannounced = number_of(described, "memory_id");
+    int status = server->backend->allocate(&stage->host, stage->state, arg->bytes,
+                                           number_of(described, "guard"), &arg->buffer);
+    if (!stage_check(stage, status, error)) {
+        g_prefix_error(error, "tensor '%s': ", arg->tensor);
+        return FALSE;
+    }
+    g_hash_table_insert(server->buffers, (char *)arg->tensor, arg->buffer);
+    TspMemory memory = {TSP_MEMORY_ALLOCATE, server->backend->name, "global", clock_nanoseconds(),
+                        .bytes = arg->bytes};
+    return server->unannounced == 0 ||
+           send_event(server, &(TspEvent){TSP_EVENT_MEMORY, .memory = &memory}, error);
+}
+
 static gboolean
 prepare_arg(Server *server, const TspValue *described, Prepared *prepared, GError **error)
 {
@@ -132,16 +158,9 @@ prepare_arg(Server *server, const TspValue *described, Prepared *prepared, GErro
     if (server->flow->run->wanted & TSP_WANT_COMPILE_ONLY)
         return TRUE;
 
-    Stage *stage = server->stage;
-    if (!g_hash_table_lookup_extended(server->buffers, arg->tensor, NULL, &arg->buffer)) {
-        int status = server->backend->allocate(&stage->host, stage->state, arg->bytes,
-                                               number_of(described, "guard"), &arg->buffer);
-        if (!stage_check(stage, status, error)) {
-            g_prefix_error(error, "tensor '%s': ", arg->tensor);
-            return FALSE;
-        }
-        g_hash_table_insert(server->buffers, (char *)arg->tensor, arg->buffer);
-    }
+    if (!g_hash_table_lookup_extended(server->buffers, arg->tensor, NULL, &arg->buffer) &&
+        !allocate(server, described, arg, error))
+        return FALSE;
 
     Transfer transfer = {arg->buffer, number_of(described, "offset")};
     for (guint i = 0; i < prepared->transfers->len; i++) {
@@ -197,9 +216,11 @@ serve_compile(Server *server, const TspValue *original, TspValue *reply, GError 
 
     Stage *stage = server->stage;
     TspKernel kernel = {0};
+    int64_t begin = clock_nanoseconds();
     int status = server->backend->compile(&stage->host, stage->state, &prepared->launch, &kernel);
     if (!stage_check(stage, status, error))
         return FALSE;
+    value_add(reply, (TspValue)TSP_INT("host_ns", clock_nanoseconds() - begin));
     prepared->kernel = kernel.handle;
     value_adopt(reply, "parameters", describe_parameters(&kernel));
     value_add(reply, (TspValue)TSP_FLAG("omits_local", kernel.omits_local));
@@ -220,14 +241,18 @@ serve_run(Server *server, const TspValue *request, GError **error)
     for (guint i = 0; status == 0 && i < prepared->transfers->len; i++)
         status =
             backend->upload(host, state, transfers[i].buffer, server->memory + transfers[i].offset);
-    int64_t host_begin = clock_nanoseconds(), device_begin = 0, device_end = 0;
+    int64_t host_begin = clock_nanoseconds(), device_begin = 0, device_end = 0, telling = 0;
     if (status == 0)
         status = backend->launch(host, state, prepared->kernel, &prepared->launch);
     if (status == 0) {
+        int64_t submitted = clock_nanoseconds();
         WIRE_SEND(WIRE_SOCKET, TSP_TEXT("type", "done"));
+        telling = clock_nanoseconds() - submitted;
         status = backend->wait(host, state, &device_begin, &device_end);
     }
     int64_t host_end = clock_nanoseconds();
+    /* Telling the runner is our own time, but a device with a queue may have worked meanwhile. */
+    host_begin += MIN(telling, MAX(host_end - host_begin - (device_end - device_begin), 0));
     if (status == 0)
         WIRE_SEND(WIRE_SOCKET, TSP_TEXT("type", "done"), TSP_INT("host_begin", host_begin),
                   TSP_INT("host_end", host_end), TSP_INT("device_begin", device_begin),
@@ -286,12 +311,13 @@ main(int argc, char **argv)
     }
 
     g_autoptr(Run) run = run_new(NULL);
-    g_autoptr(Flow) flow = flow_new(run, send_event, NULL);
+    Server server;
+    g_autoptr(Flow) flow = flow_new(run, send_event, &server);
     g_autoptr(GHashTable) buffers = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) launches = g_ptr_array_new_with_free_func((GDestroyNotify)prepared_free);
     g_autoptr(Stage) stage = stage_new(&plugin->table, run, flow, NULL, (TspValue){0});
     stage->host.report = send_fault;
-    Server server = {&plugin->table, flow, stage, .buffers = buffers, .launches = launches};
+    server = (Server){&plugin->table, flow, stage, .buffers = buffers, .launches = launches};
 
     g_auto(Message) request = {0};
     while (wire_receive(WIRE_SOCKET, G_MAXINT64, &request) == WIRE_RECEIVED)

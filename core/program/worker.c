@@ -24,6 +24,7 @@ struct Worker {
     GPid pid; /* 0 once it has been reaped. */
     int socket;
     TspValue fault;
+    Side side; /* The reference's memory is not the program's. */
 };
 
 Worker *
@@ -125,7 +126,7 @@ relay_event(Worker *worker, const Message *message, GError **error)
                             .properties = *tsp_value_get(&message->map, "properties")};
         return flow_emit(worker->flow, &(TspEvent){TSP_EVENT_DEVICE, .device = &device}, error);
     }
-    if (message_is(message, "memory")) {
+    if (message_is(message, "memory") && worker->side == SIDE_DEVICE) {
         const TspValue *map = &message->map;
         TspMemory memory = {.action = tsp_value_get(map, "action")->integer,
                             .device = text_of(message, "device"),
@@ -228,6 +229,7 @@ describe_args(const ProgramLaunch *launch)
             TSP_INT("dtype", arg->dtype),
             TSP_INT("bytes", arg->bytes),
             TSP_TEXT("tensor", arg->tensor),
+            TSP_INT("memory_id", slot != NULL ? slot->tensor->number + 1 : 0),
             TSP_INT("scalar_low", scalar[0]),
             TSP_INT("scalar_high", scalar[1]),
             TSP_INT("guard", slot != NULL ? slot->tensor->guard : 0),
@@ -243,6 +245,7 @@ worker_compile(Worker *worker, const ProgramLaunch *launch, Side side, TspValue 
                GError **error)
 {
     const TspLaunch *own = &launch->sides[side];
+    worker->side = side;
     TspValue global[3], local[3];
     for (int dim = 0; dim < 3; dim++) {
         global[dim] = (TspValue)TSP_INT(NULL, own->global[dim]);
@@ -259,7 +262,14 @@ worker_compile(Worker *worker, const ProgramLaunch *launch, Side side, TspValue 
     if (!await(worker, PATIENCE, &reply, error))
         return FALSE;
     *kernel = value_copy(&reply.map);
-    return TRUE;
+    const TspValue values[] = {TSP_TEXT("launch", launch->name), TSP_TEXT("backend", own->backend),
+                               TSP_TEXT("side", side == SIDE_DEVICE ? "device" : "reference"),
+                               *tsp_value_get(&reply.map, "host_ns")};
+    TspMeasurement compiled = {"compile", "program",
+                               .values = TSP_MAP(NULL, values, G_N_ELEMENTS(values))};
+    return worker->flow == NULL ||
+           flow_emit(worker->flow, &(TspEvent){TSP_EVENT_MEASUREMENT, .measurement = &compiled},
+                     error);
 }
 
 gboolean

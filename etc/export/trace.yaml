@@ -1,0 +1,3 @@
+# `tenspect export trace`
+analyses:
+  - plugin: trace

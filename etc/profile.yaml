@@ -1,0 +1,4 @@
+# `tenspect profile`
+analyses:
+  - plugin: profile
+  - {plugin: memory, required: false}

@@ -1,0 +1,176 @@
+#include "plugins/analysis/memory/leaks.h"
+
+#include "plugins/common/quantity.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    MOST_SITES_NAMED = 3
+};
+
+static gboolean
+is_resident(const Pool *pool)
+{
+    return g_strcmp0(pool->kind, "rss") == 0;
+}
+
+static gboolean
+leaks(const Trend *trend)
+{
+    return trend->growth.kind >= GROWTH_STEADY;
+}
+
+const char *
+trend_unit(const Trend *trend, const Course *course)
+{
+    return trend->growth.kind == GROWTH_BY_SHAPE ? "new shape"
+           : course_pace(course) == BY_STEP      ? "step"
+                                                 : "round";
+}
+
+/* The count of buffers goes first: batches of varying size do not blur it. */
+static Trend
+find_trend(const Pool *pool, Pace pace)
+{
+    static const Trend attempts[] = {{.measure = MEASURE_BUFFERS, .is_tracked = TRUE},
+                                     {.measure = MEASURE_BYTES, .is_tracked = TRUE},
+                                     {.measure = MEASURE_BYTES},
+                                     {.measure = MEASURE_RESERVED}};
+    Trend best = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(attempts) && !leaks(&best); i++) {
+        Trend trend = attempts[i];
+        trend.growth = growth_find((trend.is_tracked ? pool->tracked : pool->sampled)[pace],
+                                   trend.measure,
+                                   trend.measure != MEASURE_RESERVED && !is_resident(pool));
+        trend.bytes = trend.growth.rate;
+        best = trend.growth.kind > best.growth.kind ? trend : best;
+    }
+    return best;
+}
+
+/* The last step's own buffers may only be waiting for the next to replace them. */
+static GArray *
+find_survivors(const Pool *pool, Trend *trend)
+{
+    const Growth *growth = &trend->growth;
+    GArray *sites = pool_survivors(pool, growth->from->moment, growth->to[-1].moment);
+    double bytes = 0, count = 0;
+    for (guint i = 0; i < sites->len; i++) {
+        bytes += (double)g_array_index(sites, Site, i).bytes;
+        count += (double)g_array_index(sites, Site, i).count;
+    }
+    trend->bytes = count > 0 ? growth->rate * bytes / count : 0;
+    return sites;
+}
+
+static void
+append_sites(GString *message, const GArray *sites)
+{
+    for (guint i = 0; i < MIN(sites->len, MOST_SITES_NAMED); i++) {
+        const Site *site = &g_array_index(sites, Site, i);
+        g_autofree char *op = format_printable(site->op ?: "no op");
+        g_string_append_printf(message, "\nstill held: %s in %s from %s",
+                               quantity_format_bytes(site->bytes).text,
+                               format_count(site->count, "buffer").text, op);
+    }
+}
+
+/* The finding on a pool that this one includes, if it accounts for most of the growth. */
+static uint64_t
+find_cause(const Course *course, const Trend *trends, guint number)
+{
+    const Pool *pool = course->pools->pdata[number];
+    for (guint i = 0; i < course->pools->len && !trends[number].is_tracked; i++) {
+        const Pool *other = course->pools->pdata[i];
+        if (trends[i].finding != 0 && trends[i].bytes >= trends[number].bytes / 2 &&
+            (is_resident(pool) || g_strcmp0(pool->device, other->device) == 0))
+            return trends[i].finding;
+    }
+    return 0;
+}
+
+static gboolean
+has_allocator(const Course *course)
+{
+    for (guint i = 0; i < course->pools->len; i++) {
+        if (!is_resident(course->pools->pdata[i]))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void
+append_course(GString *message, const Course *course, const Trend *trend)
+{
+    const Point *from = trend->growth.from, *to = trend->growth.to;
+    Measure measure = trend->measure == MEASURE_RESERVED ? MEASURE_RESERVED : MEASURE_BYTES;
+    const char *unit = course_pace(course) == BY_STEP ? "step" : "round";
+    g_string_append_printf(message, "\nfrom %s after %s %" PRId64 " to %s after %s %" PRId64,
+                           quantity_format_bytes((uint64_t)fmin(from->values[measure], 0x1p63)).text,
+                           unit, from->step,
+                           quantity_format_bytes((uint64_t)fmin(to->values[measure], 0x1p63)).text,
+                           unit, to->step);
+    if (course->rank != 0)
+        g_string_append_printf(message, ", on rank %" PRId64, course->rank);
+}
+
+static int
+report_leak(const Course *course, Trend *trends, guint number)
+{
+    const Pool *pool = course->pools->pdata[number];
+    Trend *trend = &trends[number];
+    g_autoptr(GArray) sites = trend->measure == MEASURE_BUFFERS ? find_survivors(pool, trend) : NULL;
+    uint64_t cause = find_cause(course, trends, number);
+    gboolean is_outside = cause == 0 && (trend->measure == MEASURE_RESERVED ||
+                                         (is_resident(pool) && has_allocator(course)));
+    gboolean is_replaced = trend->is_tracked && trend->measure == MEASURE_BYTES;
+
+    g_autofree char *name = format_printable(pool->name);
+    g_autoptr(GString) message = g_string_new(NULL);
+    g_string_printf(message, "%s%s grows by %s with each %s%s", name,
+                    trend->measure == MEASURE_RESERVED ? " (reserved)" : "",
+                    quantity_format_bytes((uint64_t)fmin(ceil(trend->bytes), 0x1p63)).text,
+                    trend_unit(trend, course), is_outside ? ", outside the allocator's count" : "");
+    append_course(message, course, trend);
+    if (is_replaced)
+        g_string_append(message, "\nbuffers are replaced by larger ones, which a cache may intend");
+    if (sites != NULL)
+        append_sites(message, sites);
+
+    const Site *site = sites != NULL && sites->len > 0 ? &g_array_index(sites, Site, 0) : &(Site){0};
+    const TspTensor *sample = g_hash_table_lookup(course->samples, site->op);
+    const TspValue details[] = {
+        TSP_TEXT("device", pool->device),
+        TSP_TEXT("kind", pool->kind),
+        TSP_INT("rank", pool->rank),
+        TSP_REAL("bytes", trend->bytes),
+        TSP_TEXT("per", trend_unit(trend, course)),
+        TSP_FLAG("outside_allocator", is_outside),
+    };
+    TspFinding finding = {.cause = cause,
+                          .kind = "leak",
+                          .severity = is_replaced ? TSP_WARNING : TSP_ERROR,
+                          .message = message->str,
+                          .op = sample != NULL ? sample->op : NULL,
+                          .tensor = site->tensor,
+                          .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))};
+    trend->finding = course->host->report(course->host, &finding);
+    return trend->finding != 0 ? 0 : -1;
+}
+
+int
+leaks_report(const Course *course, Trend *trends)
+{
+    for (guint i = 0; i < course->pools->len; i++)
+        trends[i] = find_trend(course->pools->pdata[i], course_pace(course));
+    /* Buffers explain an allocator's count, and both explain the resident size. */
+    for (int depth = 0; depth < 3; depth++) {
+        for (guint i = 0; i < course->pools->len; i++) {
+            int own = trends[i].is_tracked ? 0 : 1 + is_resident(course->pools->pdata[i]);
+            if (own == depth && leaks(&trends[i]) && report_leak(course, trends, i) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,86 @@
+/* Says where the memory goes, and finds leaks. */
+#include "plugins/analysis/memory/report.h"
+
+#include <tenspect/plugin.h>
+
+typedef struct {
+    GHashTable *by_rank;
+    GPtrArray *courses;
+} Memory;
+
+static int
+memory_open(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    *(Memory *)state = (Memory){g_hash_table_new(g_int64_hash, g_int64_equal),
+                                g_ptr_array_new_with_free_func((GDestroyNotify)course_free)};
+    return 0;
+}
+
+static int
+memory_event(const TspHost *host, void *state, const TspEvent *event)
+{
+    Memory *memory = state;
+    gboolean is_memory = event->type == TSP_EVENT_MEMORY;
+    if (!is_memory && event->type != TSP_EVENT_OP_BEGIN && event->type != TSP_EVENT_TENSOR)
+        return 0;
+    int64_t rank = is_memory ? event->memory->rank : event->op->rank;
+    Course *course = g_hash_table_lookup(memory->by_rank, &rank);
+    if (course == NULL) {
+        course = course_new(host, rank, is_memory ? event->memory->step : event->op->step);
+        g_ptr_array_add(memory->courses, course);
+        g_hash_table_insert(memory->by_rank, &course->rank, course);
+    }
+    course_observe(course, event);
+    return 0;
+}
+
+static int
+compare_ranks(const void *a, const void *b)
+{
+    int64_t left = (*(Course *const *)a)->rank, right = (*(Course *const *)b)->rank;
+    return (left > right) - (left < right);
+}
+
+static int
+memory_finish(const TspHost *host, void *state)
+{
+    Memory *memory = state;
+    g_ptr_array_sort(memory->courses, compare_ranks);
+    guint pools = 0;
+    for (guint i = 0; i < memory->courses->len; i++) {
+        Course *course = memory->courses->pdata[i];
+        course_conclude(course);
+        g_autofree Trend *trends = g_new0(Trend, course->pools->len);
+        if (leaks_report(course, trends) < 0)
+            return -1;
+        for (guint j = 0; j < course->pools->len; j++, pools++)
+            report_pool(course, course->pools->pdata[j], &trends[j],
+                        memory->courses->len > 1 || course->rank != 0,
+                        (guint)MIN(host->option(host, "top")->integer, G_MAXINT32));
+    }
+    if (pools == 0 && host->option(host, "required")->integer)
+        return host->fail(host, "the source says nothing about memory");
+    if (pools == 0)
+        host->notice(host, "the source says nothing about memory");
+    return 0;
+}
+
+static void
+memory_close(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    Memory *memory = state;
+    g_hash_table_unref(memory->by_rank);
+    g_ptr_array_unref(memory->courses);
+}
+
+static const TspOption options[] = {
+    {"top", TSP_OPTION_INT, "5", "how many buffers each list in the text shows",
+     TSP_OPTION_NONNEGATIVE},
+    {"required", TSP_OPTION_FLAG, "true", "a source with no memory events is an error"},
+    {0},
+};
+
+TSP_ANALYSIS(.name = "memory", .summary = "says where the memory goes, and finds leaks",
+             .options = options, .state_size = sizeof(Memory), .open = memory_open,
+             .close = memory_close, .event = memory_event, .finish = memory_finish,
+             .needs_no_tensors = 1);

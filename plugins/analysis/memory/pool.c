@@ -1,0 +1,270 @@
+#include "plugins/analysis/memory/pool.h"
+
+#include "plugins/common/memory.h"
+
+enum {
+    FEWEST_IDLE_OPS = 3
+};
+
+static GArray *
+array_of(size_t size)
+{
+    return g_array_new(FALSE, FALSE, (guint)size);
+}
+
+Pool *
+pool_new(const TspMemory *memory)
+{
+    /* A framework's tensors on the host lie in a heap that holds much else. */
+    gboolean is_in_heap =
+        g_strcmp0(memory->kind, "tensor") == 0 && g_strcmp0(memory->device, "cpu") == 0;
+    Pool *pool = g_new(Pool, 1);
+    *pool = (Pool){memory_name(memory),
+                   g_strdup(memory->device),
+                   g_strdup(memory->kind),
+                   memory->rank,
+                   .live = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                   .released_since_peak = array_of(sizeof(Buffer)),
+                   .released_lately = array_of(sizeof(Buffer)),
+                   .idlest = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                   .holes = is_in_heap ? NULL : holes_new()};
+    for (Pace pace = 0; pace < PACE_COUNT; pace++) {
+        pool->tracked[pace] = array_of(sizeof(Point));
+        pool->sampled[pace] = array_of(sizeof(Point));
+    }
+    return pool;
+}
+
+void
+pool_free(Pool *pool)
+{
+    for (Pace pace = 0; pace < PACE_COUNT; pace++) {
+        g_array_unref(pool->tracked[pace]);
+        g_array_unref(pool->sampled[pace]);
+    }
+    g_hash_table_unref(pool->live);
+    g_array_unref(pool->released_since_peak);
+    g_array_unref(pool->released_lately);
+    g_hash_table_unref(pool->idlest);
+    g_clear_pointer(&pool->holes, holes_free);
+    g_free(pool->name);
+    g_free(pool->device);
+    g_free(pool->kind);
+    g_free(pool);
+}
+
+static double
+waste_of(const Buffer *buffer)
+{
+    return (double)buffer->bytes * (double)buffer->idle_ops;
+}
+
+static void
+note_idleness(Pool *pool, Buffer *buffer, Place place)
+{
+    buffer->idle_ops = place.position - buffer->last_use.position;
+    if (buffer->last_use.op == NULL || buffer->is_parameter || buffer->idle_ops < FEWEST_IDLE_OPS)
+        return;
+    /* State that lasts from step to step, which only the program's end leaves unused. */
+    if (buffer->is_reused && (double)buffer->last_use.step + 1 >= (double)place.step)
+        return;
+    const Buffer *worst = g_hash_table_lookup(pool->idlest, buffer->op);
+    if (worst == NULL || waste_of(buffer) > waste_of(worst))
+        g_hash_table_insert(pool->idlest, (void *)buffer->op, g_memdup2(buffer, sizeof *buffer));
+}
+
+/* Worst is the most free room outside the largest hole, where no large request can use it. */
+static void
+note_gaps(Pool *pool, Place place)
+{
+    Gaps gaps = pool->holes != NULL ? holes_measure(pool->holes) : (Gaps){0};
+    const Gaps *worst = &pool->worst_gaps;
+    uint64_t scattered = gaps.bytes - gaps.largest, most = worst->bytes - worst->largest;
+    if (scattered < most || (scattered == most && gaps.bytes <= worst->bytes))
+        return;
+    pool->worst_gaps = gaps;
+    pool->worst_gaps_place = place;
+}
+
+static void
+release(Pool *pool, void *key, Place place)
+{
+    Buffer *buffer = g_hash_table_lookup(pool->live, key);
+    if (buffer == NULL)
+        return;
+    pool->bytes -= buffer->bytes;
+    buffer->is_released = TRUE;
+    note_idleness(pool, buffer, place);
+    if (pool->holes != NULL && buffer->bytes > 0)
+        holes_vacate(pool->holes, buffer->address);
+    if (buffer->moment < pool->peak_moment)
+        g_array_append_val(pool->released_since_peak, *buffer);
+    if (buffer->moment < pool->step_moment)
+        g_array_append_val(pool->released_lately, *buffer);
+    g_hash_table_remove(pool->live, key);
+}
+
+static Buffer *
+allocate(Pool *pool, const TspMemory *memory, Place place)
+{
+    /* Holes count when something needs room, not while a program frees everything at its end. */
+    note_gaps(pool, place);
+    Buffer *buffer = g_new(Buffer, 1);
+    *buffer = (Buffer){memory->bytes, memory->address, pool->allocations++};
+    g_hash_table_insert(pool->live, memory_buffer_key(memory), buffer);
+    pool->has_addresses |= memory->address != 0;
+    if (pool->holes != NULL && buffer->bytes > 0 &&
+        !holes_occupy(pool->holes, buffer->address, buffer->bytes))
+        g_clear_pointer(&pool->holes, holes_free);
+    pool->bytes += buffer->bytes;
+    if (pool->bytes > pool->peak.allocated) {
+        pool->peak = (Usage){pool->bytes, .place = place};
+        pool->peak_moment = pool->allocations;
+        g_array_set_size(pool->released_since_peak, 0);
+    }
+    return buffer;
+}
+
+static void
+sample(Pool *pool, Usage usage)
+{
+    if (pool->samples++ == 0 || usage.allocated > pool->most_allocated.allocated)
+        pool->most_allocated = usage;
+    if (usage.reserved > pool->most_reserved.reserved)
+        pool->most_reserved = usage;
+    pool->latest_sample = usage;
+    pool->is_sample_fresh[BY_STEP] = pool->is_sample_fresh[BY_ROUND] = TRUE;
+}
+
+Buffer *
+pool_observe(Pool *pool, const TspMemory *memory, Place place)
+{
+    if (memory->action == TSP_MEMORY_SAMPLE) {
+        sample(pool, (Usage){memory->allocated, memory->reserved, place});
+        return NULL;
+    }
+    /* A second allocation at one place shows that the first is gone. */
+    release(pool, memory_buffer_key(memory), place);
+    return memory->action == TSP_MEMORY_ALLOCATE ? allocate(pool, memory, place) : NULL;
+}
+
+void
+pool_mark(Pool *pool, Pace pace, int64_t number, gboolean has_new_shape)
+{
+    Point point = {{[MEASURE_BYTES] = (double)pool->bytes,
+                    [MEASURE_BUFFERS] = g_hash_table_size(pool->live)},
+                   number,
+                   pool->allocations,
+                   has_new_shape};
+    if (pool->allocations > 0)
+        g_array_append_val(pool->tracked[pace], point);
+    point.values[MEASURE_BYTES] = (double)pool->latest_sample.allocated;
+    point.values[MEASURE_RESERVED] = (double)pool->latest_sample.reserved;
+    if (pool->is_sample_fresh[pace])
+        g_array_append_val(pool->sampled[pace], point);
+    pool->is_sample_fresh[pace] = FALSE;
+}
+
+void
+pool_forget_releases(Pool *pool)
+{
+    pool->step_moment = pool->allocations;
+    g_array_set_size(pool->released_lately, 0);
+}
+
+void
+pool_conclude(Pool *pool, Place place)
+{
+    note_gaps(pool, place);
+    GHashTableIter buffers;
+    g_hash_table_iter_init(&buffers, pool->live);
+    for (void *buffer; g_hash_table_iter_next(&buffers, NULL, &buffer);)
+        note_idleness(pool, buffer, place);
+}
+
+static int
+compare_moments(const void *a, const void *b)
+{
+    const Buffer *left = a, *right = b;
+    return (left->moment > right->moment) - (left->moment < right->moment);
+}
+
+/* In the order of their allocation, so that no report depends on that of a hash table. */
+static GArray *
+list_buffers(GHashTable *table, const GArray *more)
+{
+    GArray *buffers = array_of(sizeof(Buffer));
+    if (more != NULL)
+        g_array_append_vals(buffers, more->data, more->len);
+    GHashTableIter entries;
+    g_hash_table_iter_init(&entries, table);
+    for (void *buffer; g_hash_table_iter_next(&entries, NULL, &buffer);)
+        g_array_append_vals(buffers, buffer, 1);
+    g_array_sort(buffers, compare_moments);
+    return buffers;
+}
+
+static int
+compare_sites(const void *a, const void *b)
+{
+    const Site *left = a, *right = b;
+    return (left->bytes < right->bytes) - (left->bytes > right->bytes);
+}
+
+static GArray *
+gather_sites(const Pool *pool, const GArray *released, uint64_t from, uint64_t to)
+{
+    g_autoptr(GArray) buffers = list_buffers(pool->live, released);
+    g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GArray *sites = array_of(sizeof(Site));
+    for (guint i = 0; i < buffers->len; i++) {
+        const Buffer *buffer = &g_array_index(buffers, Buffer, i);
+        if (buffer->moment < from || buffer->moment >= to)
+            continue;
+        char *key = g_strdup_printf("%p %p", (void *)buffer->op, (void *)buffer->tensor);
+        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
+        if (number == 0)
+            number = g_array_append_vals(sites, &(Site){buffer->op, buffer->tensor}, 1)->len;
+        g_hash_table_insert(numbers, key, GUINT_TO_POINTER(number));
+        Site *site = &g_array_index(sites, Site, number - 1);
+        site->count++;
+        site->bytes += buffer->bytes;
+        if (buffer->last_use.op != NULL && !buffer->is_parameter &&
+            buffer->last_use.position < pool->peak.place.position)
+            site->idle_bytes += buffer->bytes;
+    }
+    g_array_sort(sites, compare_sites);
+    return sites;
+}
+
+GArray *
+pool_alive_at_peak(const Pool *pool)
+{
+    return gather_sites(pool, pool->released_since_peak, 0, pool->peak_moment);
+}
+
+GArray *
+pool_survivors(const Pool *pool, uint64_t from, uint64_t to)
+{
+    return gather_sites(pool, pool->released_lately, from, to);
+}
+
+static int
+compare_waste(const void *a, const void *b)
+{
+    return (waste_of(a) < waste_of(b)) - (waste_of(a) > waste_of(b));
+}
+
+GArray *
+pool_idle_buffers(const Pool *pool, uint64_t ops_a_step)
+{
+    g_autoptr(GArray) buffers = list_buffers(pool->idlest, NULL);
+    GArray *idle = array_of(sizeof(Buffer));
+    for (guint i = 0; i < buffers->len; i++) {
+        const Buffer *buffer = &g_array_index(buffers, Buffer, i);
+        if (buffer->idle_ops >= ops_a_step / 4)
+            g_array_append_vals(idle, buffer, 1);
+    }
+    g_array_sort(idle, compare_waste);
+    return idle;
+}

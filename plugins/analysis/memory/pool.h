@@ -1,0 +1,89 @@
+/* One kind of memory on one device of one rank. */
+#pragma once
+
+#include "plugins/analysis/memory/growth.h"
+#include "plugins/analysis/memory/holes.h"
+
+#include <tenspect/events.h>
+
+/* A place in a rank's course. */
+typedef struct {
+    const char *op; /* NULL before the first. */
+    int64_t step;
+    uint64_t position; /* How many ops have begun. */
+} Place;
+
+/* Its texts are interned, so that equal ones are one pointer. */
+typedef struct {
+    uint64_t bytes, address;
+    uint64_t moment; /* How many allocations there were before it. */
+    const char *op;  /* That allocated it, or first used it. */
+    const char *tensor;
+    Place last_use;    /* With no `op`, it never was a tensor. */
+    uint64_t idle_ops; /* After its last use. Known once it is released, or the run is over. */
+    gboolean is_parameter, is_released;
+    gboolean is_reused; /* In a later step than its first. */
+} Buffer;
+
+/* What growth is measured over. */
+typedef enum {
+    BY_STEP,
+    BY_ROUND, /* In a program that marks no steps: each repeat of its ops. */
+    PACE_COUNT
+} Pace;
+
+typedef struct {
+    uint64_t allocated, reserved;
+    Place place;
+} Usage;
+
+typedef struct {
+    char *name, *device, *kind;
+    int64_t rank;
+
+    /* From allocations and releases. */
+    GHashTable *live; /* Buffer */
+    uint64_t bytes, allocations;
+    Usage peak;
+    uint64_t peak_moment;
+    GArray *released_since_peak; /* Buffer: those that were alive then. */
+    GArray *released_lately;     /* Buffer: those of earlier steps that went in this one. */
+    uint64_t step_moment;
+    GHashTable *idlest; /* For each op, the Buffer of its making that waited worst. */
+    Holes *holes;       /* NULL once the addresses have proved to be of no use. */
+    gboolean has_addresses;
+    Gaps worst_gaps;
+    Place worst_gaps_place;
+    GArray *tracked[PACE_COUNT]; /* Point */
+
+    /* From samples. */
+    uint64_t samples;
+    Usage latest_sample, most_allocated, most_reserved;
+    gboolean is_sample_fresh[PACE_COUNT];
+    GArray *sampled[PACE_COUNT]; /* Point */
+} Pool;
+
+Pool *pool_new(const TspMemory *memory);
+void pool_free(Pool *pool);
+
+/* Gives the new buffer for an allocation, and else NULL. */
+Buffer *pool_observe(Pool *pool, const TspMemory *memory, Place place);
+/* Ends a step or a round. */
+void pool_mark(Pool *pool, Pace pace, int64_t number, gboolean has_new_shape);
+/* Another has begun, so what was released until now was no part of the program's ending. */
+void pool_forget_releases(Pool *pool);
+void pool_conclude(Pool *pool, Place place);
+
+/* Buffers that one op made, for tensors of one name. */
+typedef struct {
+    const char *op, *tensor; /* Both may be NULL. */
+    uint64_t count, bytes;
+    uint64_t idle_bytes; /* At the peak: of those that were never used again. */
+} Site;
+
+/* Both give an array of Site, the largest first. */
+GArray *pool_alive_at_peak(const Pool *pool);
+/* Those allocated between two moments that lasted into the last step. */
+GArray *pool_survivors(const Pool *pool, uint64_t from, uint64_t to);
+/* Buffer, the worst first: those kept for long, where a step has so many ops. */
+GArray *pool_idle_buffers(const Pool *pool, uint64_t ops_a_step);

@@ -1,0 +1,227 @@
+#include "plugins/analysis/memory/report.h"
+
+#include "plugins/common/json.h"
+#include "plugins/common/quantity.h"
+#include "plugins/common/table.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct {
+    const TspHost *host;
+    const Pool *pool;
+    const Usage *peak;
+    GArray *alive, *idle; /* Site and Buffer */
+    guint most;
+    gboolean knows_gaps;
+    uint64_t idle_at_peak;
+} Facts;
+
+static const char *const growth_names[] = {"unknown", "none", "warm_up", "leak", "leak"};
+
+static char *
+describe_place(Place place)
+{
+    g_autofree char *op = format_printable(place.op ?: "");
+    return place.op != NULL ? g_strdup_printf("at %s, step %" PRId64, op, place.step)
+                            : g_strdup_printf("in step %" PRId64, place.step);
+}
+
+static double
+fragmentation_of(const Gaps *gaps)
+{
+    return gaps->bytes > 0 ? 1 - (double)gaps->largest / (double)gaps->bytes : 0;
+}
+
+static void
+print_table(const TspHost *host, const Table *table)
+{
+    g_autofree char *text = table_format(table, "    ");
+    host->print(host, "%s", text);
+}
+
+static void
+print_alive(const Facts *facts)
+{
+    const TspHost *host = facts->host;
+    g_autoptr(Table) table = table_new("rlll");
+    Site rest = {0};
+    for (guint i = 0; i < facts->alive->len; i++) {
+        const Site *site = &g_array_index(facts->alive, Site, i);
+        if (i >= facts->most) {
+            rest.count += site->count;
+            rest.bytes += site->bytes;
+            continue;
+        }
+        table_add(table, quantity_format_bytes(site->bytes).text);
+        table_add(table, site->tensor);
+        table_add(table, site->op);
+        table_add(table, site->count > 1 || site->op == NULL ? format_count(site->count, "buffer").text : "");
+    }
+    host->print(host, "  alive at the peak");
+    if (facts->peak != &facts->pool->peak)
+        host->print(host, " of the known buffers (%s)",
+                    quantity_format_bytes(facts->pool->peak.allocated).text);
+    if (facts->idle_at_peak > 0)
+        host->print(host, ", where %s was past its last use",
+                    quantity_format_bytes(facts->idle_at_peak).text);
+    host->print(host, ":\n");
+    print_table(host, table);
+    if (rest.count > 0)
+        host->print(host, "    and %s in %s\n", quantity_format_bytes(rest.bytes).text,
+                    format_count(rest.count, "other buffer").text);
+}
+
+static void
+print_idle(const Facts *facts)
+{
+    g_autoptr(Table) table = table_new("rlll");
+    for (guint i = 0; i < MIN(facts->idle->len, facts->most); i++) {
+        const Buffer *buffer = &g_array_index(facts->idle, Buffer, i);
+        g_autofree char *wait =
+            g_strdup_printf("for %s after %s%s", format_count(buffer->idle_ops, "op").text,
+                            buffer->last_use.op, buffer->is_released ? "" : ", and never released");
+        table_add(table, quantity_format_bytes(buffer->bytes).text);
+        table_add(table, buffer->tensor);
+        table_add(table, buffer->op);
+        table_add(table, wait);
+    }
+    facts->host->print(facts->host, "  kept long after their last use:\n");
+    print_table(facts->host, table);
+}
+
+static void
+print_usage(const Facts *facts)
+{
+    const TspHost *host = facts->host;
+    const Usage *reserved = &facts->pool->most_reserved;
+    const Gaps *gaps = &facts->pool->worst_gaps;
+    if (reserved->reserved > 0)
+        host->print(host, "  reserved: at most %s, when %s was allocated\n",
+                    quantity_format_bytes(reserved->reserved).text,
+                    quantity_format_bytes(reserved->allocated).text);
+    g_autofree char *place = describe_place(facts->pool->worst_gaps_place);
+    if (facts->knows_gaps && gaps->count > 0)
+        host->print(host, "  fragmentation: %d%% %s, with %s free in %s, the largest of %s\n",
+                    (int)lround(100 * fragmentation_of(gaps)), place,
+                    quantity_format_bytes(gaps->bytes).text, format_count(gaps->count, "hole").text,
+                    quantity_format_bytes(gaps->largest).text);
+    if (facts->alive->len > 0 && facts->most > 0)
+        print_alive(facts);
+    if (facts->idle->len > 0 && facts->most > 0)
+        print_idle(facts);
+}
+
+static void
+print_growth(const Course *course, const Trend *trend)
+{
+    const TspHost *host = course->host;
+    if (trend->growth.kind >= GROWTH_STEADY)
+        host->print(host, "  growth: %s with each %s\n",
+                    quantity_format_bytes((uint64_t)fmin(ceil(trend->bytes), 0x1p63)).text,
+                    trend_unit(trend, course));
+    else if (trend->growth.kind == GROWTH_UNKNOWN)
+        host->print(host, "  growth: unknown; that takes %d steps\n", GROWTH_FEWEST_POINTS);
+    else
+        host->print(host, "  growth: none%s\n",
+                    trend->growth.kind == GROWTH_WARM_UP ? " that is steady, after a warm-up" : "");
+}
+
+/* The lists of a row point into `kept`. */
+static TspValue
+keep_map(GPtrArray *kept, const TspValue *items, size_t count)
+{
+    g_ptr_array_add(kept, g_memdup2(items, count * sizeof *items));
+    return (TspValue)TSP_MAP(NULL, kept->pdata[kept->len - 1], count);
+}
+
+static TspValue
+list_alive(const Facts *facts, GPtrArray *kept)
+{
+    TspValue *list = g_new(TspValue, facts->alive->len);
+    g_ptr_array_add(kept, list);
+    for (guint i = 0; i < facts->alive->len; i++) {
+        const Site *site = &g_array_index(facts->alive, Site, i);
+        const TspValue items[] = {TSP_TEXT("op", site->op), TSP_TEXT("tensor", site->tensor),
+                                  TSP_UINT("buffers", site->count), TSP_UINT("bytes", site->bytes),
+                                  TSP_UINT("idle_bytes", site->idle_bytes)};
+        list[i] = keep_map(kept, items, G_N_ELEMENTS(items));
+    }
+    return (TspValue)TSP_LIST("alive_at_peak", list, facts->alive->len);
+}
+
+static TspValue
+list_idle(const Facts *facts, GPtrArray *kept)
+{
+    TspValue *list = g_new(TspValue, facts->idle->len);
+    g_ptr_array_add(kept, list);
+    for (guint i = 0; i < facts->idle->len; i++) {
+        const Buffer *buffer = &g_array_index(facts->idle, Buffer, i);
+        const TspValue items[] = {
+            TSP_TEXT("op", buffer->op),
+            TSP_TEXT("tensor", buffer->tensor),
+            TSP_UINT("bytes", buffer->bytes),
+            TSP_TEXT("last_used_by", buffer->last_use.op),
+            TSP_UINT("idle_ops", buffer->idle_ops),
+            TSP_FLAG("released", buffer->is_released),
+        };
+        list[i] = keep_map(kept, items, G_N_ELEMENTS(items));
+    }
+    return (TspValue)TSP_LIST("kept_long", list, facts->idle->len);
+}
+
+static void
+add_row(const Facts *facts, const Trend *trend)
+{
+    const Pool *pool = facts->pool;
+    const Usage *reserved = &pool->most_reserved;
+    const TspValue gaps[] = {
+        TSP_REAL("ratio", fragmentation_of(&pool->worst_gaps)),
+        TSP_UINT("holes", pool->worst_gaps.count),
+        TSP_UINT("free_bytes", pool->worst_gaps.bytes),
+        TSP_UINT("largest_hole", pool->worst_gaps.largest),
+        TSP_TEXT("op", pool->worst_gaps_place.op),
+        TSP_INT("step", pool->worst_gaps_place.step),
+    };
+    g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
+    const TspValue items[] = {
+        TSP_TEXT("device", pool->device),
+        TSP_TEXT("kind", pool->kind),
+        TSP_INT("rank", pool->rank),
+        TSP_UINT("peak_bytes", facts->peak->allocated),
+        TSP_TEXT("peak_op", facts->peak->place.op),
+        TSP_INT("peak_step", facts->peak->place.step),
+        json_optional("peak_reserved", reserved->reserved > 0, (int64_t)reserved->reserved),
+        json_optional("allocated_at_peak_reserved", reserved->reserved > 0,
+                      (int64_t)reserved->allocated),
+        facts->knows_gaps ? (TspValue)TSP_MAP("fragmentation", gaps, G_N_ELEMENTS(gaps))
+                          : (TspValue)TSP_NONE("fragmentation"),
+        TSP_TEXT("growth", growth_names[trend->growth.kind]),
+        list_alive(facts, kept),
+        list_idle(facts, kept),
+    };
+    facts->host->row(facts->host, "memory", &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
+}
+
+void
+report_pool(const Course *course, const Pool *pool, const Trend *trend, gboolean has_ranks,
+            guint most)
+{
+    g_autoptr(GArray) alive = pool_alive_at_peak(pool);
+    g_autoptr(GArray) idle =
+        pool_idle_buffers(pool, course->place.position / course->periods[course_pace(course)].ended);
+    gboolean is_sampled = pool->allocations == 0 || pool->most_allocated.allocated > pool->peak.allocated;
+    Facts facts = {course->host, pool, is_sampled ? &pool->most_allocated : &pool->peak, alive, idle,
+                   most, pool->holes != NULL && pool->has_addresses};
+    for (guint i = 0; i < alive->len; i++)
+        facts.idle_at_peak += g_array_index(alive, Site, i).idle_bytes;
+
+    g_autofree char *name = format_printable(pool->name);
+    g_autofree char *rank = g_strdup_printf(", rank %" PRId64, pool->rank);
+    g_autofree char *place = describe_place(facts.peak->place);
+    facts.host->print(facts.host, "\nMemory, %s%s: a peak of %s %s\n", name, has_ranks ? rank : "",
+                      quantity_format_bytes(facts.peak->allocated).text, place);
+    print_usage(&facts);
+    print_growth(course, trend);
+    add_row(&facts, trend);
+}

@@ -1,0 +1,26 @@
+/* The names of the files in a working directory, and which of those that are there are ours. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/host.h>
+
+/* Our traces and reports begin with this. */
+#define FOLDER_SIGNATURE "{\"generator\":\"tenspect\""
+
+typedef enum {
+    FILE_BINARY,
+    FILE_TRACE,
+    FILE_REPORT,
+    FILE_KINDS
+} FileKind;
+
+typedef struct Folder Folder;
+
+/* Checks the options, refuses to replace files without `overwrite`, and makes the folders. */
+Folder *folder_open(const TspHost *host);
+void folder_free(Folder *folder);
+
+/* The path to write a file to. `number` counts from 1. NULL if it was given out before. */
+const char *folder_claim(Folder *folder, FileKind kind, int64_t number);
+/* Removes the files of an earlier profile that this one has not replaced. Returns 0 or -1. */
+int folder_remove_stale(Folder *folder);

@@ -1,0 +1,244 @@
+#include "plugins/analysis/profile/timings.h"
+
+#include "plugins/common/shapes.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* An op that has begun and not ended. */
+typedef struct {
+    uint64_t id;
+    GString *shapes[2]; /* By direction. */
+    double bytes;
+    double inside; /* The host's time in the ops within it. */
+    uint64_t first_input, first_version;
+    gboolean writes, aliases;
+} Call;
+
+typedef struct {
+    int64_t rank, step;
+    double time;
+    gboolean is_first;
+} Step;
+
+static void
+call_free(Call *call)
+{
+    g_string_free(call->shapes[TSP_INPUT], TRUE);
+    g_string_free(call->shapes[TSP_OUTPUT], TRUE);
+    g_free(call);
+}
+
+static void
+group_free(Group *group)
+{
+    series_clear(&group->host);
+    series_clear(&group->device);
+    series_clear(&group->own);
+    g_free(group->key);
+    g_free(group->name);
+    g_free(group->type);
+    g_free(group->shape);
+    g_free(group);
+}
+
+static void
+compilation_free(Compilation *compilation)
+{
+    g_free(compilation->launch);
+    g_free(compilation);
+}
+
+Timings *
+timings_new(gboolean is_warm)
+{
+    Timings *timings = g_new(Timings, 1);
+    *timings = (Timings){
+        .groups = g_ptr_array_new_with_free_func((GDestroyNotify)group_free),
+        .by_key = g_hash_table_new(g_str_hash, g_str_equal),
+        .compilations = g_ptr_array_new_with_free_func((GDestroyNotify)compilation_free),
+        .is_warm = is_warm,
+        .calls = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)call_free),
+        .current_steps = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+    };
+    return timings;
+}
+
+void
+timings_free(Timings *timings)
+{
+    g_ptr_array_unref(timings->groups);
+    g_hash_table_unref(timings->by_key);
+    g_ptr_array_unref(timings->compilations);
+    g_hash_table_unref(timings->calls);
+    g_hash_table_unref(timings->current_steps);
+    series_clear(&timings->steps);
+    g_free(timings);
+}
+
+/* A dimension that is broadcast is read once. */
+static double
+bytes_of(const TspHost *host, const TspTensor *tensor)
+{
+    const int64_t *strides = tensor->original_strides ?: tensor->view.strides;
+    double bytes = host->dtype(tensor->view.dtype)->size;
+    for (int32_t dim = 0; dim < tensor->view.ndim; dim++) {
+        int64_t extent = tensor->view.shape[dim];
+        bytes *= (double)(strides != NULL && strides[dim] == 0 ? MIN(extent, 1) : extent);
+    }
+    return bytes;
+}
+
+static void
+add_tensor(const TspHost *host, Call *call, const TspTensor *tensor)
+{
+    gboolean is_input = tensor->direction == TSP_INPUT;
+    if (is_input && call->shapes[TSP_INPUT]->len == 0) {
+        call->first_input = tensor->memory_id;
+        call->first_version = tensor->version;
+    }
+    shapes_append(call->shapes[is_input], host, tensor);
+    gboolean is_alias = !is_input && tensor->memory_id != 0 && tensor->version != 0 &&
+                        tensor->memory_id == call->first_input &&
+                        tensor->version == call->first_version;
+    call->aliases |= is_alias;
+    call->writes |= !is_input && !is_alias;
+    if (!(tensor->flags & TSP_TENSOR_UNINITIALIZED))
+        call->bytes += bytes_of(host, tensor);
+}
+
+static Group *
+find_group(Timings *timings, const TspOp *op, const Call *call)
+{
+    const char *shape = call->shapes[call->shapes[TSP_INPUT]->len > 0]->str;
+    g_autofree char *key = g_strdup_printf("%" PRId64 "\n%s\n%s", op->rank, shape, op->name);
+    Group *group = g_hash_table_lookup(timings->by_key, key);
+    if (group != NULL)
+        return group;
+    group = g_new(Group, 1);
+    *group = (Group){g_steal_pointer(&key), g_strdup(op->name), g_strdup(op->type), g_strdup(shape),
+                     op->rank};
+    g_ptr_array_add(timings->groups, group);
+    g_hash_table_insert(timings->by_key, group->key, group);
+    timings->has_ranks |= op->rank != 0;
+    return group;
+}
+
+/* Each rank's first step is a first call. They share one series, which sets only one apart. */
+static void
+close_step(Timings *timings, const Step *step)
+{
+    if (!step->is_first || timings->is_warm || timings->steps.count == 0)
+        series_add(&timings->steps, step->time, timings->is_warm);
+}
+
+static void
+add_to_step(Timings *timings, const TspOp *op, double time)
+{
+    Step *step = g_hash_table_lookup(timings->current_steps, &op->rank);
+    if (step == NULL) {
+        step = g_memdup2(&(Step){op->rank, op->step, .is_first = TRUE}, sizeof *step);
+        g_hash_table_insert(timings->current_steps, &step->rank, step);
+    }
+    /* An op around several steps ends after them, and belongs to none. */
+    if (op->step < step->step)
+        return;
+    if (op->step > step->step) {
+        close_step(timings, step);
+        *step = (Step){op->rank, op->step};
+    }
+    step->time += time;
+}
+
+static double
+span(int64_t begin, int64_t end)
+{
+    int64_t length = 0;
+    return __builtin_sub_overflow(end, begin, &length) ? 0 : (double)MAX(length, 0);
+}
+
+static void
+end_call(Timings *timings, const TspOp *op, const Call *call)
+{
+    /* An op that a process died in has a beginning, and no length. */
+    gboolean on_host = op->host_end != 0, on_device = op->device_end != 0;
+    Call *parent = g_hash_table_lookup(timings->calls, &op->parent);
+    double checking = (double)tsp_value_get(&op->attributes, "$capture_ns")->integer;
+    double host = fmax(span(op->host_begin, op->host_end) - checking, 0);
+    if (parent != NULL)
+        parent->inside += on_host ? host : call->inside;
+    if (!on_host && !on_device) {
+        timings->untimed++;
+        return;
+    }
+
+    Group *group = find_group(timings, op, call);
+    double device = span(op->device_begin, op->device_end);
+    double own = on_device ? device : fmax(host - call->inside, 0);
+    if (on_host)
+        series_add(&group->host, host, timings->is_warm);
+    if (on_device)
+        series_add(&group->device, device, timings->is_warm);
+    series_add(&group->own, own, timings->is_warm);
+    /* A view moves nothing. */
+    group->bytes += call->aliases && !call->writes ? 0 : call->bytes;
+    add_to_step(timings, op, own);
+}
+
+static void
+add_measurement(Timings *timings, const TspMeasurement *measurement)
+{
+    const TspValue *values = &measurement->values;
+    timings->is_warm |= g_str_equal(measurement->name, "warmup");
+    if (!g_str_equal(measurement->name, "compile") ||
+        g_strcmp0(tsp_value_get(values, "side")->text, "reference") == 0)
+        return;
+    Compilation compilation = {g_strdup(tsp_value_get(values, "launch")->text ?: ""),
+                               tsp_value_get(values, "host_ns")->integer};
+    g_ptr_array_add(timings->compilations, g_memdup2(&compilation, sizeof compilation));
+}
+
+int
+timings_observe(const TspHost *host, void *state, const TspEvent *event)
+{
+    Timings *timings = state;
+    const TspOp *op = event->op;
+    if (event->type == TSP_EVENT_MEASUREMENT)
+        add_measurement(timings, event->measurement);
+    if (op == NULL)
+        return 0;
+    Call *call = g_hash_table_lookup(timings->calls, &op->id);
+    if (event->type == TSP_EVENT_OP_BEGIN) {
+        call = g_memdup2(&(Call){op->id, {g_string_new(NULL), g_string_new(NULL)}}, sizeof *call);
+        g_hash_table_replace(timings->calls, &call->id, call);
+    } else if (call != NULL && event->type == TSP_EVENT_TENSOR) {
+        add_tensor(host, call, event->tensor);
+    } else if (call != NULL && event->type == TSP_EVENT_OP_END) {
+        end_call(timings, op, call);
+        g_hash_table_remove(timings->calls, &op->id);
+    }
+    return 0;
+}
+
+double
+group_cost(Group *group)
+{
+    return group->own.total - series_first_excess(&group->own);
+}
+
+static int
+compare_costs(const void *a, const void *b)
+{
+    double left = group_cost(*(Group *const *)a), right = group_cost(*(Group *const *)b);
+    return (left < right) - (left > right);
+}
+
+void
+timings_conclude(Timings *timings)
+{
+    GHashTableIter steps;
+    g_hash_table_iter_init(&steps, timings->current_steps);
+    for (void *step; g_hash_table_iter_next(&steps, NULL, &step); g_hash_table_iter_remove(&steps))
+        close_step(timings, step);
+    g_ptr_array_sort(timings->groups, compare_costs);
+}

@@ -1,0 +1,48 @@
+/* Gathers the times of a source's ops, by rank, name and shape. */
+#pragma once
+
+#include "plugins/analysis/profile/series.h"
+
+#include <tenspect/host.h>
+
+typedef struct {
+    char *key, *name, *type, *shape;
+    int64_t rank;
+    Series host, device;
+    Series own;   /* The device's time, or else the host's without that of the ops inside. */
+    double bytes; /* Read and written, by all calls. */
+} Group;
+
+/* The device's, if it timed the op. */
+static inline Series *
+group_series(Group *group)
+{
+    return group->device.count > 0 ? &group->device : &group->host;
+}
+
+typedef struct {
+    char *launch;
+    int64_t time;
+} Compilation;
+
+typedef struct {
+    GPtrArray *groups;       /* After timings_conclude(), the costliest first. */
+    GHashTable *by_key;      /* Group */
+    GPtrArray *compilations; /* Compilation */
+    Series steps;            /* The sum of the ops' own times, in each step of each rank. */
+    gboolean is_warm;        /* The first calls were made before these events. */
+    gboolean has_ranks;
+    uint64_t untimed; /* Ops. */
+    GHashTable *calls, *current_steps;
+} Timings;
+
+Timings *timings_new(gboolean is_warm);
+void timings_free(Timings *timings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timings, timings_free)
+
+/* A TspEventFn, whose state is the Timings. */
+int timings_observe(const TspHost *host, void *state, const TspEvent *event);
+void timings_conclude(Timings *timings);
+
+/* Its own time in all, with the first call counted as an ordinary one. */
+double group_cost(Group *group);
