@@ -24,12 +24,10 @@ plugins_analysis_watchpoints_la_SOURCES = \
 
 plugin_LTLIBRARIES += plugins/source-mindspore.la
 plugins_source_mindspore_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_mindspore_la_LIBADD = plugins/libcommon.la
+plugins_source_mindspore_la_LIBADD = plugins/libcsv.la plugins/libcommon.la
 plugins_source_mindspore_la_SOURCES = \
 	plugins/source/mindspore/ascend.c \
 	plugins/source/mindspore/ascend.h \
-	plugins/source/mindspore/csv.c \
-	plugins/source/mindspore/csv.h \
 	plugins/source/mindspore/damage.c \
 	plugins/source/mindspore/damage.h \
 	plugins/source/mindspore/entry.c \

@@ -1,7 +1,7 @@
 #include "plugins/source/mindspore/iteration.h"
 
+#include "plugins/common/csv.h"
 #include "plugins/common/names.h"
-#include "plugins/source/mindspore/csv.h"
 #include "plugins/source/mindspore/damage.h"
 #include "plugins/source/mindspore/markers.h"
 #include "plugins/source/mindspore/statistics.h"

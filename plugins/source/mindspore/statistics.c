@@ -4,7 +4,7 @@
  */
 #include "plugins/source/mindspore/statistics.h"
 
-#include "plugins/source/mindspore/csv.h"
+#include "plugins/common/csv.h"
 #include "plugins/source/mindspore/damage.h"
 
 #include <math.h>
