@@ -22,6 +22,7 @@ typedef struct {
 typedef enum {
     COMMAND_RUN,    /* Runs the user's pipeline. */
     COMMAND_JUDGE,  /* Runs the shipped pipeline of its name, for a verdict. */
+    COMMAND_REPORT, /* The same, but the verdict does not decide the exit status. */
     COMMAND_VIEW,   /* The same, for what it prints. */
     COMMAND_RECORD, /* Its flags' keys are environment variables. */
     COMMAND_RUNS,

@@ -160,11 +160,15 @@ present(const Invocation *invocation, const TspResult *result, const Collected *
         print_for_people(invocation, result, collected->text);
     }
 
-    if (result->error != NULL && !skipped) {
+    CommandKind kind = invocation->command->kind;
+    /* A page of times or memory is of use without any values. */
+    if (kind == COMMAND_REPORT && result->nothing_checked) {
+        print_lines(stderr, "note: ", "  ", result->error);
+    } else if (result->error != NULL && !skipped) {
         print_error(result->error);
         return EXIT_TROUBLE;
     }
-    gboolean judges = invocation->command->kind != COMMAND_VIEW && !invocation->tap && !skipped;
+    gboolean judges = kind < COMMAND_REPORT && !invocation->tap && !skipped;
     return judges && result->verdict != TSP_VERDICT_CLEAN ? EXIT_FOUND : EXIT_CLEAN;
 }
 

@@ -1,0 +1,37 @@
+#include "plugins/analysis/html/excerpt.h"
+
+#include "plugins/common/names.h"
+
+#include <sys/stat.h>
+
+enum {
+    LINES_AROUND = 2,
+    LONGEST_LINE = 200,
+    LARGEST_FILE = 16 << 20
+};
+
+static const char *const extensions[] = {".py",  ".c",  ".cc", ".cpp", ".cxx", ".h",
+                                         ".hpp", ".cl", ".cu", ".hip", NULL};
+
+char *
+excerpt_read(const char *path, int64_t line, int64_t *first)
+{
+    struct stat status;
+    g_autofree char *text = NULL;
+    if (path == NULL || line <= 0 || !g_strv_contains(extensions, path + names_stem_length(path)) ||
+        lstat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE ||
+        !g_file_get_contents(path, &text, NULL, NULL))
+        return NULL;
+
+    *first = MAX(line - LINES_AROUND, 1);
+    g_autoptr(GString) lines = g_string_new(NULL);
+    int64_t number = 1;
+    for (const char *at = text; *at != '\0' && number - LINES_AROUND <= line; number++) {
+        if (number >= *first)
+            g_string_append_printf(lines, "%s%.*s", number > *first ? "\n" : "",
+                                   (int)MIN(strcspn(at, "\r\n"), LONGEST_LINE), at);
+        at += strcspn(at, "\n");
+        at += *at == '\n';
+    }
+    return number > line ? g_string_free(g_steal_pointer(&lines), FALSE) : NULL;
+}

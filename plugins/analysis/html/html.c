@@ -1,0 +1,233 @@
+/* Writes a run and its findings as one page that opens offline. */
+#include "plugins/analysis/html/page.h"
+#include "plugins/analysis/html/payload.h"
+#include "plugins/analysis/html/pools.h"
+#include "plugins/common/format.h"
+
+#include <tenspect/plugin.h>
+
+enum {
+    FEWEST_OPS = 16,
+    MOST_OPS = 2000000,
+    MOST_RESTORED = 2000
+};
+
+/* The latest comparison. A finding that follows from it comes right after it. */
+typedef struct {
+    OpEntry *op;
+    const TensorEntry *tensor;
+    /* Where its op was left out: */
+    Deviation *deviation;
+    const TspTensor *actual, *reference;
+} Measured;
+
+typedef struct {
+    Gathered gathered;
+    Measured measured;
+    uint64_t latest_op;
+    guint restored;
+} Html;
+
+static int
+html_open(const TspHost *host, void *state)
+{
+    const TspValue *most_ops = host->option(host, "max_ops");
+    if (most_ops->integer < FEWEST_OPS || most_ops->integer > MOST_OPS)
+        return host->fail_at(host, most_ops, "max_ops must be from %d to %d", FEWEST_OPS, MOST_OPS);
+    /* A long run must not end in finding that the page has nowhere to go. */
+    const char *path = host->option(host, "output")->text;
+    if (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_DIR)) {
+        g_autoptr(Output) trial = output_open(host, path);
+        if (trial == NULL)
+            return -1;
+    }
+    host->want(host, TSP_WANT_FINDINGS);
+    ((Html *)state)->gathered =
+        (Gathered){host, ledger_new((guint)most_ops->integer), gallery_new(host), pools_new(),
+                   g_hash_table_new(NULL, NULL)};
+    return 0;
+}
+
+static void
+forget_measured(const TspHost *host, Measured *measured)
+{
+    if (measured->deviation != NULL)
+        deviation_free(measured->deviation);
+    host->release(measured->actual);
+    host->release(measured->reference);
+    *measured = (Measured){0};
+}
+
+static void
+html_close(const TspHost *host, void *state)
+{
+    Html *html = state;
+    forget_measured(host, &html->measured);
+    g_clear_pointer(&html->gathered.gallery, gallery_free);
+    g_clear_pointer(&html->gathered.ledger, ledger_free);
+    g_clear_pointer(&html->gathered.pools, g_ptr_array_unref);
+    g_clear_pointer(&html->gathered.finding_ops, g_hash_table_unref);
+}
+
+static void
+begin_op(Html *html, const TspOp *op)
+{
+    Gathered *gathered = &html->gathered;
+    forget_measured(gathered->host, &html->measured);
+    if (ledger_is_full(gathered->ledger)) {
+        gallery_withdraw(gathered->gallery);
+        ledger_thin(gathered->ledger);
+    }
+    ledger_begin(gathered->ledger, op);
+    html->latest_op = op->id;
+}
+
+static void
+see_tensor(const Gathered *gathered, const TspTensor *tensor)
+{
+    OpEntry *op = ledger_find(gathered->ledger, tensor->op);
+    if (op == NULL)
+        return;
+    const TensorEntry *same = NULL;
+    TensorEntry *entry = ledger_add_tensor(gathered->ledger, gathered->host, op, tensor, &same);
+    if (same != NULL && same->picture != 0)
+        entry->picture = same->picture;
+    else
+        gallery_offer(gathered->gallery, op, tensor, NULL, &entry->picture);
+}
+
+static void
+attach_deviation(const Gathered *gathered, const OpEntry *op, TensorEntry *entry,
+                 Deviation *deviation, const TspTensor *actual, const TspTensor *reference)
+{
+    entry->deviations = g_slist_append(entry->deviations, deviation);
+    if (actual == NULL || reference == NULL)
+        return;
+    /* A stored reference is compared at the end, long after the tensor itself went by. */
+    if (entry->is_described && entry->picture == 0 && (deviation->outside > 0 || op->has_findings))
+        gallery_offer(gathered->gallery, op, actual, NULL, &entry->picture);
+    gallery_offer(gathered->gallery, op, actual, reference, &deviation->picture);
+}
+
+static void
+see_measurement(Html *html, const TspOp *op, const TspMeasurement *measurement)
+{
+    const TspHost *host = html->gathered.host;
+    Measured *measured = &html->measured;
+    if (op == NULL || measurement->tensor == NULL || !g_str_equal(measurement->name, "error"))
+        return;
+    forget_measured(host, measured);
+    measured->op = ledger_find(html->gathered.ledger, op);
+    if (measured->op != NULL) {
+        TensorEntry *entry = op_entry_measured_tensor(measured->op, measurement);
+        measured->tensor = entry;
+        attach_deviation(&html->gathered, measured->op, entry, deviation_new(measurement),
+                         measurement->actual, measurement->reference);
+    } else if (measurement->actual != NULL && measurement->reference != NULL) {
+        measured->deviation = deviation_new(measurement);
+        measured->actual = host->keep(host, measurement->actual, TSP_KEEP_VALUES);
+        measured->reference = host->keep(host, measurement->reference, TSP_KEEP_VALUES);
+    }
+}
+
+/* Takes back an op that was left out before its finding came, with the tensor that is wrong. */
+static OpEntry *
+restore_op(Html *html, const TspFinding *finding)
+{
+    const Gathered *gathered = &html->gathered;
+    Measured *measured = &html->measured;
+    const TspTensor *actual = measured->actual;
+    gboolean is_measured = actual != NULL && g_strcmp0(actual->name, finding->tensor) == 0;
+    if (g_str_equal(finding->kind, "unpaired") ||
+        html->restored >= MOST_RESTORED * (finding->severity == TSP_ERROR ? 2 : 1))
+        return NULL;
+    OpEntry *op = ledger_restore(gathered->ledger, is_measured ? actual->op : finding->op);
+    html->restored += op != NULL;
+    if (op != NULL && is_measured)
+        attach_deviation(gathered, op, op_entry_add_tensor(op, gathered->host, actual),
+                         g_steal_pointer(&measured->deviation), actual, measured->reference);
+    return op;
+}
+
+static void
+see_finding(Html *html, const TspFinding *finding)
+{
+    const Gathered *gathered = &html->gathered;
+    const Measured *measured = &html->measured;
+    if (finding->op == NULL)
+        return;
+    OpEntry *op = ledger_find(gathered->ledger, finding->op);
+    if (op == NULL) {
+        /* Where only the reference knows the order, a finding names the reference's op. */
+        op = measured->tensor != NULL && g_strcmp0(measured->tensor->name, finding->tensor) == 0
+                 ? measured->op
+                 : restore_op(html, finding);
+        if (op == NULL)
+            return;
+        g_hash_table_insert(gathered->finding_ops, GSIZE_TO_POINTER(finding->id),
+                            GSIZE_TO_POINTER(op->id));
+    }
+    ledger_flag(gathered->ledger, op, finding->severity == TSP_ERROR);
+    gallery_flag(gathered->gallery, op, finding);
+}
+
+static int
+html_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event)
+{
+    Html *html = state;
+    switch (event->type) {
+    case TSP_EVENT_OP_BEGIN:
+        begin_op(html, event->op);
+        break;
+    case TSP_EVENT_OP_END:
+        ledger_end(html->gathered.ledger, event->op);
+        gallery_end_op(html->gathered.gallery);
+        break;
+    case TSP_EVENT_TENSOR:
+        see_tensor(&html->gathered, event->tensor);
+        break;
+    case TSP_EVENT_MEMORY:
+        pools_add(html->gathered.pools, event->memory,
+                  event->op != NULL ? event->op->id : html->latest_op);
+        break;
+    case TSP_EVENT_MEASUREMENT:
+        see_measurement(html, event->op, event->measurement);
+        break;
+    case TSP_EVENT_FINDING:
+        see_finding(html, event->finding);
+        break;
+    default:
+        break;
+    }
+    return 0;
+}
+
+static int
+html_conclude(const TspHost *host, void *state, const TspResult *result)
+{
+    const Gathered *gathered = &((Html *)state)->gathered;
+    const char *path = host->option(host, "output")->text;
+    g_autofree char *name = format_printable(path);
+    /* An earlier page is worth more than an empty one. */
+    if (gathered->ledger->op_count + gathered->pools->len + result->finding_count == 0)
+        return host->fail(host, "there are no ops to report, so %s was not written", name);
+
+    g_autoptr(GByteArray) payload = payload_make(gathered, result);
+    g_autoptr(Output) output = output_open(host, path);
+    if (output == NULL || page_write(host, output, payload) < 0)
+        return -1;
+    host->print(host, "wrote %s\n", name);
+    return 0;
+}
+
+static const TspOption options[] = {
+    {"output", TSP_OPTION_PATH, "report.html", "the file to write"},
+    {"run", .help = "the stored run's path, for the commands that the page offers"},
+    {"max_ops", TSP_OPTION_INT, "120000", "a longer run is thinned out to about this many ops"},
+    {"excerpts", TSP_OPTION_FLAG, "true", "quote the lines of source around a fault"},
+    {0},
+};
+
+TSP_ANALYSIS(.name = "html", .summary = "writes a page that shows the fault", .options = options,
+             .state_size = sizeof(Html), .open = html_open, .close = html_close,
+             .event = html_event, .conclude = html_conclude);

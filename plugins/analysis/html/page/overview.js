@@ -1,0 +1,141 @@
+// The first screen: the verdict, the root cause, and the run at a glance.
+import { extractCommand, showCommand } from "page/commands.js";
+import { h, hint, section } from "page/dom.js";
+import {
+  badge,
+  chain,
+  evidence,
+  findingAddress,
+  findingOp,
+  findingTable,
+  gistOf,
+  placeOf,
+  sourceOf,
+} from "page/finding-parts.js";
+import { count, joined, whole } from "page/format.js";
+import { tensorLink } from "page/links.js";
+import {
+  findings,
+  OP_FLAGS,
+  ops,
+  opWithId,
+  ranks,
+  rootCause,
+  run,
+  steps,
+  tensorOfFinding,
+  tensors,
+} from "page/model.js";
+import { orderCharts } from "page/order-charts.js";
+import { errorMaps, valueMap } from "page/tensor-charts.js";
+
+const orderFlags = (op) => ops.flags[op] & (OP_FLAGS.unordered | OP_FLAGS.savedOrder);
+
+function failure() {
+  if (rootCause.op === null) return gistOf(rootCause);
+  const op = opWithId(rootCause.opId);
+  const { side, certainty } = rootCause.details;
+  const subject = [side === "reference" && ops.canExtract[op] > 0 && "The reference for "];
+  subject.push(findingOp(rootCause), " is the first to go wrong");
+  if (rootCause.opFlags & OP_FLAGS.unordered) return [subject, ", by name"];
+  if (rootCause.opFlags & OP_FLAGS.savedOrder) return [subject, ", in the order of saving"];
+  return [subject, certainty === "suspect" && ", and so the suspect"];
+}
+
+function sentence() {
+  if (run.verdict === "failed") return failure();
+  if (run.nothingChecked) return "No tensor could be checked";
+  if (run.error !== null) return "The check stopped early, so a fault could be missed";
+  if (run.verdict === "incomplete") {
+    const gap = findings.find(({ kind }) => kind === "incomplete" || kind === "unreadable");
+    return gap ? gistOf(gap) : "Not all of the run could be checked";
+  }
+  const warnings = findings.filter(({ severity }) => severity === "warning").length;
+  return warnings > 0
+    ? `No fault was found, but ${count(warnings, "warning")}`
+    : "No fault was found";
+}
+
+function verdict() {
+  const tally = joined(
+    count(run.opCount, "op"),
+    steps.length > 1 && `steps ${steps[0]} to ${steps.at(-1)}`,
+    ranks.length > 1 && count(ranks.length, "rank"),
+    `${count(run.checked, "tensor")} checked${run.unchecked ? `, ${whole(run.unchecked)} not` : ""}`,
+    orderFlags(0) && "the source does not know the order of execution",
+  );
+  const word = run.nothingChecked && run.verdict !== "failed" ? "unchecked" : run.verdict;
+  return h(
+    `section.verdict.${run.verdict}`,
+    h("h1", h("span.word", word), " ", h("span", sentence())),
+    hint(tally),
+    run.error !== null && !run.nothingChecked && h("pre", run.error),
+  );
+}
+
+function rootCauseCard(finding) {
+  const [op, tensor] = [opWithId(finding.opId), tensorOfFinding(finding)];
+  const hasTensor = tensor !== undefined;
+  const wantsError = hasTensor && finding.kind === "mismatch";
+  const map =
+    (wantsError && errorMaps(tensor, finding.index)[0]) ||
+    (hasTensor && valueMap(tensor, finding.index));
+  const pattern = finding.details.pattern !== "unexplained" && finding.details.pattern;
+  const story = h(
+    "div.story",
+    h(
+      "div.heading",
+      h("h2", "Root cause"),
+      badge("error", joined(finding.kind, pattern)),
+      h("span.hint", placeOf(finding)),
+    ),
+    h("p.gist", h("a.plain", { href: findingAddress(finding) }, gistOf(finding))),
+    evidence(finding),
+    sourceOf(finding),
+    chain(finding),
+    (op !== undefined && extractCommand(op)) || (hasTensor && showCommand(tensor)),
+  );
+  const aside = map && h("div.aside", map, h("p", "Open the tensor ", tensorLink(tensor), " →"));
+  return h("section.card.cause", story, aside);
+}
+
+function orderCard() {
+  const { ranges, errors, marks } = orderCharts();
+  const title = orderFlags(0) ? "Op by op" : "Along the order of execution";
+  const noValues =
+    tensors.length > 0 ? "has no values or summaries of its tensors" : "has no tensors";
+  return h(
+    "section.card",
+    h("div.heading", h("h2", title), marks),
+    rootCause?.kind === "mismatch" ? [errors, ranges] : [ranges, errors],
+    !ranges && hint(`This run ${noValues}, so there are no ranges to show.`),
+    ranges && !errors && hint("For each op's error, add --reference REF to tenspect report."),
+  );
+}
+
+function omissions() {
+  const { omittedOps, omittedFindings, omittedDetails } = run;
+  const notes = [
+    omittedOps > 0 &&
+      `${whole(omittedOps)} of ${whole(run.opCount)} ops are left out of this page. All were ` +
+        "checked, and count in the range chart and the time totals. Narrow it with --steps or --ops.",
+    omittedFindings > 0 &&
+      `${count(omittedFindings, "later finding")} are left out; --json lists them all.`,
+    omittedDetails > 0 && `${whole(omittedDetails)} stacks or lists of arguments are left out.`,
+  ];
+  return notes.map((note) => note && h("p.omission", note));
+}
+
+export function overview() {
+  const others = findingTable(rootCause);
+  const notices = run.notices.map((notice) => h("li", notice));
+  return [
+    verdict(),
+    rootCause && rootCauseCard(rootCause),
+    omissions(),
+    !rootCause && others && section("Findings", others),
+    ops.length > 0 && orderCard(),
+    rootCause && others && section("Other findings", others),
+    notices.length > 0 && section("Notes", h("ul.evidence", notices)),
+  ];
+}

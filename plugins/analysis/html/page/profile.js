@@ -1,0 +1,48 @@
+// One number of each kind for each op, over its outputs.
+import {
+  dtypeOf,
+  errors,
+  errorsOf,
+  isInput,
+  nonfiniteOf,
+  opOf,
+  ops,
+  TENSOR_FLAGS,
+  tensors,
+  texts,
+} from "page/model.js";
+
+const unknown = () => new Float64Array(ops.length).fill(NaN);
+const least = (a, b) => (Number.isNaN(a) || b < a ? b : a);
+const greatest = (a, b) => (Number.isNaN(a) || b > a ? b : a);
+
+export const profile = {
+  min: unknown(),
+  max: unknown(),
+  limit: unknown(),
+  nonfinite: new Float64Array(ops.length),
+  // The relative L2 error by basis. It is infinite where an element differs in being finite.
+  errors: new Map(),
+  worstError: unknown(),
+};
+
+function addErrors(op, tensor) {
+  for (const row of errorsOf(tensor)) {
+    const basis = texts[errors.basis[row]];
+    if (!profile.errors.has(basis)) profile.errors.set(basis, unknown());
+    const column = profile.errors.get(basis);
+    column[op] = greatest(column[op], errors.nonfinite[row] ? Infinity : errors.relativeL2[row]);
+    profile.worstError[op] = greatest(profile.worstError[op], column[op]);
+  }
+}
+
+for (let tensor = 0; tensor < tensors.length; tensor++) {
+  const op = opOf[tensor];
+  if (isInput(tensor) || tensors.flags[tensor] & TENSOR_FLAGS.uninitialised) continue;
+  const dtype = dtypeOf(tensor);
+  profile.min[op] = least(profile.min[op], tensors.min[tensor]);
+  profile.max[op] = greatest(profile.max[op], tensors.max[tensor]);
+  profile.nonfinite[op] += nonfiniteOf(tensor);
+  if (dtype?.isFloat) profile.limit[op] = least(profile.limit[op], dtype.max);
+  if (tensors.errorCount[tensor] > 0) addErrors(op, tensor);
+}

@@ -1,0 +1,18 @@
+/* All that the page knows of a run, as the bytes that page/data.js unpacks. */
+#pragma once
+
+#include "plugins/analysis/html/gallery.h"
+#include "plugins/analysis/html/ledger.h"
+
+#include <tenspect/tenspect.h>
+
+typedef struct {
+    const TspHost *host;
+    Ledger *ledger;
+    Gallery *gallery;
+    GPtrArray *pools;
+    GHashTable *finding_ops; /* The OpEntry's id by a finding's, where it names a reference's op. */
+} Gathered;
+
+/* A line of JSON, and then the sheets that it describes. */
+GByteArray *payload_make(const Gathered *gathered, const TspResult *result);
