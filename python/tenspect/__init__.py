@@ -3,32 +3,41 @@
 from ._capture import Capture, OpenOp, Stopped, allocate, capture, capturing, finish, memory, op
 from ._capture import release, step
 from ._decorator import record
+from ._kernel import InOut, Kernel, Local, Out, kernel
 from ._library import Error
 from ._pipeline import Finding, Result, check, diff, run
 from ._reading import Memory, Op, Source, Tensor, open
 from ._structure import Opaque
+from ._timing import benchmark, profile
 
 __all__ = [
     "Capture",
     "Error",
     "Finding",
+    "InOut",
+    "Kernel",
+    "Local",
     "Memory",
     "Op",
     "Opaque",
     "OpenOp",
+    "Out",
     "Result",
     "Source",
     "Stopped",
     "Tensor",
     "allocate",
+    "benchmark",
     "capture",
     "capturing",
     "check",
     "diff",
     "finish",
+    "kernel",
     "memory",
     "op",
     "open",
+    "profile",
     "record",
     "release",
     "run",

@@ -1,0 +1,194 @@
+"""tenspect.kernel(): calls a kernel on NumPy arrays, as a program of one launch."""
+
+from __future__ import annotations
+
+import contextvars
+import dataclasses
+import math
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from . import _reading
+from ._library import Error
+from ._pipeline import Path, Result, run
+
+
+@dataclasses.dataclass(frozen=True)
+class Out:
+    """An argument that the kernel fills, and the call returns."""
+
+    shape: int | Sequence[int]
+    dtype: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class InOut:
+    """An array that the kernel updates in place. The call returns it too."""
+
+    array: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Local:
+    """Work-group memory."""
+
+    bytes: int
+
+
+def _numpy() -> Any:
+    import numpy
+
+    return numpy
+
+
+def _describe_output(output: Out) -> dict[str, Any]:
+    dtype = output.dtype if isinstance(output.dtype, str) else _numpy().dtype(output.dtype).name
+    return {"dtype": dtype, "shape": _numpy().atleast_1d(output.shape).tolist()}
+
+
+def _describe_scalar(value: Any) -> dict[str, Any]:
+    if isinstance(value, _numpy().generic):
+        dtype, value = value.dtype.name, value.item()
+    elif isinstance(value, bool):
+        dtype = "bool"
+    elif isinstance(value, int):
+        dtype = "i32" if -(2**31) <= value < 2**31 else "i64"
+    elif isinstance(value, (float, complex)):
+        dtype = "f32" if isinstance(value, float) else "c64"
+    else:
+        raise TypeError(f"a kernel takes NumPy arrays and numbers, not a {type(value).__name__}")
+    return {dtype: [value.real, value.imag] if isinstance(value, complex) else value}
+
+
+class Program:
+    """Launches, and copies of their inputs in `folder`."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.backend: Any = None
+        self.checks: dict[str, Any] = {}
+        self.tensors: dict[str, dict[str, Any]] = {}
+        self.launches: list[dict[str, Any]] = []
+
+    def _declare(self, name: str, description: dict[str, Any]) -> str:
+        if self.launches:
+            name = f"{name}#{len(self.launches)}"
+        self.tensors[name] = description
+        return name
+
+    def _copy(self, name: str, array: Any) -> str:
+        if not isinstance(array, _numpy().ndarray) or array.dtype.hasobject:
+            raise TypeError(f"{name} is not a NumPy array of numbers")
+        path = os.path.join(self.folder, f"{len(self.tensors)}.bin")
+        array.astype(array.dtype.newbyteorder("="), order="C", copy=False).tofile(path)
+        layout = _describe_output(Out(array.shape, array.dtype))
+        return self._declare(name, {"file": {"plugin": "raw", "path": path, **layout}})
+
+    def _describe(self, name: str, argument: Any) -> dict[str, Any]:
+        if isinstance(argument, Out):
+            return {"out": self._declare(name, _describe_output(argument))}
+        if isinstance(argument, InOut):
+            return {"inout": self._copy(name, argument.array)}
+        if isinstance(argument, Local):
+            return {"local": argument.bytes}
+        if isinstance(argument, _numpy().ndarray):
+            return {"in": self._copy(name, argument)}
+        return _describe_scalar(argument)
+
+    def add(self, kernel: Kernel, launch: Mapping[str, Any], arguments: Sequence[Any]) -> None:
+        if self.launches and kernel.backend != self.backend:
+            raise Error(
+                f"kernels that are timed together need one backend: {launch['name']} is on "
+                f"{kernel.backend}, and {self.launches[0]['name']} on {self.backend}"
+            )
+        self.backend = kernel.backend
+        self.checks.update(kernel.checks)
+        described = [self._describe(f"arg{i}", each) for i, each in enumerate(arguments)]
+        self.launches.append({**launch, "args": described})
+
+    def run(self, analysis: Mapping[str, Any], store: str | None = None, **keys: Any) -> Result:
+        """`keys` are the program's. Raises Error for a fault of a kernel."""
+        program = {"backend": self.backend, "checks": self.checks, **keys}
+        program.update(tensors=self.tensors, launches=self.launches)
+        kept = store and {"path": store, "keep": "all"}
+        result = run({"program": program, "analyses": [analysis], "store": kept})
+        if not result.clean:
+            raise Error("\n".join(str(each) for each in result if each.cause is None))
+        return result
+
+
+# Each is told of every call: those of the decorators that are under way.
+listeners: contextvars.ContextVar[tuple[Any, ...]] = contextvars.ContextVar("listeners", default=())
+
+
+def _with_output(arguments: Sequence[Any]) -> list[Any]:
+    if any(isinstance(each, (Out, InOut)) for each in arguments):
+        return list(arguments)
+    places = [i for i, each in enumerate(arguments) if isinstance(each, _numpy().ndarray)]
+    if not places:
+        raise TypeError("the call has no NumPy array, so it needs a tenspect.Out(shape, dtype)")
+    first, end = arguments[places[0]], places[-1] + 1
+    return [*arguments[:end], Out(first.shape, first.dtype), *arguments[end:]]
+
+
+def _sizes(sizes: Any, arguments: Sequence[Any]) -> Any:
+    sizes = sizes(*arguments) if callable(sizes) else sizes
+    return None if sizes is None else _numpy().atleast_1d(sizes).tolist()
+
+
+class Kernel:
+    """What `tenspect.kernel` gives."""
+
+    def __init__(self, backend: Any, checks: Mapping[str, Any], launch: dict[str, Any]) -> None:
+        self.backend, self.checks, self._launch = backend, checks, launch
+        self.__name__: str = launch["name"]
+
+    def __call__(self, *given: Any, global_size: Any = None, local_size: Any = None) -> Any:
+        arguments = _with_output(given)
+        written = {i: each for i, each in enumerate(arguments) if isinstance(each, (Out, InOut))}
+        launch = dict(self._launch)
+        for key, sizes in ("global", global_size), ("local", local_size):
+            launch[key] = _sizes(launch[key] if sizes is None else sizes, given)
+        if launch["global"] is None:
+            first = next(iter(written.values()))
+            shape = first.shape if isinstance(first, Out) else _numpy().shape(first.array)
+            launch["global"] = [max(math.prod(_sizes(shape, ())), 1)]
+        for listener in listeners.get():
+            listener(self, launch, arguments)
+
+        with tempfile.TemporaryDirectory(prefix="tenspect-") as folder:
+            program, stored = Program(folder), os.path.join(folder, "run")
+            program.add(self, launch, arguments)
+            program.run({"plugin": "profile"}, stored)
+            with _reading.open(stored) as source:
+                results = {i: source[f"arg{i}"] for i in written}
+        for i, each in written.items():
+            if isinstance(each, InOut):
+                each.array[...] = results[i]
+                results[i] = each.array
+        return tuple(results.values()) if len(results) > 1 else results.popitem()[1]
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self._launch['entry']} of {self._launch['kernel']} on {self.backend}>"
+
+
+def kernel(
+    file: Path,
+    entry: str,
+    backend: str | Mapping[str, Any] = "cpu",
+    *,
+    global_size: Any = None,
+    local_size: Any = None,
+    checks: Mapping[str, Any] | None = None,
+    **launch: Any,
+) -> Kernel:
+    """Makes a callable of a kernel. `launch` has a launch's other keys, such as `options`.
+
+    A call's arguments are the kernel's. Where none is an `Out` or an `InOut`, an output like the
+    first array follows the last array. A size may be a function of the arguments.
+    """
+    source = {"name": entry, "kernel": os.path.abspath(file), "entry": entry}
+    sizes = {"global": global_size, "local": local_size}
+    return Kernel(backend, checks or {}, {**source, **sizes, **launch})
