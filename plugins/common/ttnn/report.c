@@ -140,12 +140,28 @@ list_columns(Report *report, const char *table)
     return names;
 }
 
+static Report *
+report_new(const TspHost *host, const char *path)
+{
+    Report report = {host, g_strdup(path),
+                     .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    return g_memdup2(&report, sizeof report);
+}
+
+Report *
+report_create(const TspHost *host, const char *path, const char *name)
+{
+    Report *report = report_new(host, name);
+    if (sqlite3_open_v2(path, &report->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                        NULL) != SQLITE_OK)
+        fail_with_sqlite(report);
+    return report;
+}
+
 Report *
 report_open(const TspHost *host, const char *path)
 {
-    g_autoptr(Report) report = g_new(Report, 1);
-    *report = (Report){host, g_strdup(path),
-                       .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    g_autoptr(Report) report = report_new(host, path);
     open_read_only(report);
     for (int table = 0; table < TABLE_COUNT; table++)
         report->columns[table] = list_columns(report, ttnn_tables[table].name);
@@ -157,7 +173,7 @@ report_free(Report *report)
 {
     sqlite3_close(report->database);
     for (int table = 0; table < TABLE_COUNT; table++)
-        g_hash_table_unref(report->columns[table]);
+        g_clear_pointer(&report->columns[table], g_hash_table_unref);
     g_hash_table_unref(report->warnings);
     g_free(report->path);
     g_free(report);

@@ -1,4 +1,4 @@
-/* The database of a TT-NN memory report, opened read-only. */
+/* The database of a TT-NN memory report. */
 #pragma once
 
 #include "plugins/common/ttnn/schema.h"
@@ -17,8 +17,10 @@ typedef struct {
     gboolean failed;
 } Report;
 
-/* `path` is the database. NULL on failure. */
+/* `path` is the database, which is opened read-only. NULL on failure. */
 Report *report_open(const TspHost *host, const char *path);
+/* Opens an empty file for writing, and calls it `name` in messages. See `failed`. */
+Report *report_create(const TspHost *host, const char *path, const char *name);
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 

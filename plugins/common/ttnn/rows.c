@@ -50,9 +50,7 @@ Rows *
 rows_keyed(Report *report, TableId table, const char *filter, int key_column)
 {
     Rows *rows = g_new(Rows, 1);
-    *rows = (Rows){report, table, g_strsplit(ttnn_tables[table].columns, ", ", -1)};
-    for (char **name = rows->names; *name != NULL; name++)
-        (*name)[strcspn(*name, " ")] = '\0';
+    *rows = (Rows){report, table, ttnn_column_names(table)};
     rows->key = rows->names[key_column];
     if (report_has(report, table))
         rows->query = make_query(rows, filter);

@@ -30,6 +30,7 @@ gboolean rows_find(Rows *rows, int64_t key);
 gboolean rows_find_last(Rows *rows, int64_t key);
 
 int rows_width(const Rows *rows);
+/* NULL past the last. */
 const char *rows_column_name(const Rows *rows, int column);
 
 /* These are about the current row, and last as long as it is. */

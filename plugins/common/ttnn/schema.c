@@ -35,11 +35,20 @@ const TableSchema ttnn_tables[TABLE_COUNT] = {
     [TABLE_GRAPHS] = {"captured_graph", "operation_id int, captured_graph text"},
     [TABLE_CHUNKS] = {"buffer_chunks", "operation_id int, device_id int, address int, core_y int, "
                                        "core_x int, bank_id int, chunk_address int, "
-                                       "chunk_size int, page_size int, num_pages int"},
+                                       "chunk_size int, page_size int, num_pages int, buffer_type int"},
     [TABLE_ERRORS] = {"errors", "operation_id int, error_type text, error_message text"},
     [TABLE_CONSUMERS] = {"tensor_consumers", INPUT_COLUMNS},
     [TABLE_PRODUCERS] = {"tensor_producers", OUTPUT_COLUMNS},
 };
+
+GStrv
+ttnn_column_names(TableId table)
+{
+    GStrv names = g_strsplit(ttnn_tables[table].columns, ", ", -1);
+    for (char **name = names; *name != NULL; name++)
+        (*name)[strcspn(*name, " ")] = '\0';
+    return names;
+}
 
 static const char *const buffer_kinds[] = {"dram", "l1", "system_memory", "l1_small", "trace"};
 

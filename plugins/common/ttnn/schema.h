@@ -7,6 +7,8 @@
 #define TTNN_CONFIG "config.json"
 /* The measurement with which the source hands a report's `path` and `rank` to the serializers. */
 #define TTNN_HAND_OVER "ttnn.tables"
+/* Before a finding's kind, as the type of an error in a report that we wrote. */
+#define TTNN_OWN_ERROR "tenspect."
 
 typedef enum {
     TABLE_DEVICES,
@@ -39,6 +41,8 @@ typedef struct {
 } TableSchema;
 
 extern const TableSchema ttnn_tables[TABLE_COUNT];
+
+GStrv ttnn_column_names(TableId table);
 
 /* Places among a table's columns. The first always is the id of an operation, tensor or device. */
 /* clang-format off */

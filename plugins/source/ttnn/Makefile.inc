@@ -35,3 +35,42 @@ plugins_source_ttnn_la_SOURCES = \
 	plugins/source/ttnn/ttnn.c \
 	plugins/source/ttnn/verdicts.c \
 	plugins/source/ttnn/verdicts.h
+
+noinst_LTLIBRARIES += plugins/libttnn-writer.la
+plugins_libttnn_writer_la_CPPFLAGS = $(TTNN_CPPFLAGS)
+plugins_libttnn_writer_la_LIBADD = plugins/libttnn.la plugins/libjson.la
+plugins_libttnn_writer_la_SOURCES = \
+	plugins/common/ttnn/arena.c \
+	plugins/common/ttnn/arena.h \
+	plugins/common/ttnn/draft.c \
+	plugins/common/ttnn/draft.h \
+	plugins/common/ttnn/identities.c \
+	plugins/common/ttnn/identities.h \
+	plugins/common/ttnn/records.c \
+	plugins/common/ttnn/records.h \
+	plugins/common/ttnn/writer.c \
+	plugins/common/ttnn/writer.h
+
+plugin_LTLIBRARIES += plugins/analysis-ttnn.la
+plugins_analysis_ttnn_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_ttnn_la_LIBADD = plugins/libttnn-writer.la plugins/libcommon.la
+plugins_analysis_ttnn_la_SOURCES = plugins/analysis/ttnn/ttnn.c
+
+plugin_LTLIBRARIES += plugins/analysis-ttnn-json.la
+plugins_analysis_ttnn_json_la_CPPFLAGS = $(TTNN_CPPFLAGS)
+plugins_analysis_ttnn_json_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_ttnn_json_la_LIBADD = plugins/libttnn-writer.la plugins/libcommon.la
+plugins_analysis_ttnn_json_la_SOURCES = \
+	plugins/analysis/ttnn-json/graph.c \
+	plugins/analysis/ttnn-json/graph.h \
+	plugins/analysis/ttnn-json/memory.c \
+	plugins/analysis/ttnn-json/operations.c \
+	plugins/analysis/ttnn-json/route.c \
+	plugins/analysis/ttnn-json/route.h \
+	plugins/analysis/ttnn-json/stream.c \
+	plugins/analysis/ttnn-json/stream.h \
+	plugins/analysis/ttnn-json/tensors.c \
+	plugins/analysis/ttnn-json/tensors.h \
+	plugins/analysis/ttnn-json/ttnn-json.c
+
+dist_export_DATA += etc/export/ttnn.yaml etc/export/ttnn-json.yaml

@@ -117,12 +117,15 @@ static int
 take_error(Verdicts *verdicts, const Rows *error, const TspOp *op)
 {
     const TspHost *host = verdicts->report->host;
+    const char *type = rows_text(error, ERROR_TYPE) ?: "an error";
+    const char *said = rows_text(error, ERROR_MESSAGE) ?: "";
+    gboolean is_ours = g_str_has_prefix(type, TTNN_OWN_ERROR) && !g_str_equal(type, TTNN_OWN_ERROR);
+    g_autofree char *kind = format_printable(is_ours ? type + strlen(TTNN_OWN_ERROR) : "crash");
     g_autofree char *text =
-        g_strdup_printf("TT-NN raised %s: %s", rows_text(error, ERROR_TYPE) ?: "an error",
-                        rows_text(error, ERROR_MESSAGE) ?: "");
+        is_ours ? g_strdup(said) : g_strdup_printf("TT-NN raised %s: %s", type, said);
     g_autofree char *message = format_printable(g_strdelimit(g_strchomp(text), "\n", ' '));
     TspFinding finding = {
-        .kind = "crash", .message = message, .op = op, .flags = TSP_FINDING_STORED};
+        .kind = kind, .message = message, .op = op, .flags = TSP_FINDING_STORED};
     return !verdicts->is_wanted || host->report(host, &finding) != 0 ? 0 : -1;
 }
 

@@ -1,0 +1,104 @@
+/* Gives what ttnn-visualizer's backend answers for a route. */
+#include "plugins/analysis/ttnn-json/route.h"
+#include "plugins/common/ttnn/writer.h"
+
+#include <tenspect/plugin.h>
+
+typedef struct {
+    Route route;
+    Output *output;
+    char *path; /* Of the report that the source has handed over. */
+    int64_t rank;
+    Writer *writer; /* For any other source. */
+} Serializer;
+
+static int
+serializer_open(const TspHost *host, void *state)
+{
+    Serializer *serializer = state;
+    if (route_parse(host, host->option(host, "route"), &serializer->route) < 0)
+        return -1;
+    host->want(host, TSP_WANT_FINDINGS);
+    serializer->output = output_open(host, host->option(host, "output")->text);
+    return serializer->output != NULL ? 0 : -1;
+}
+
+static Writer *
+get_writer(const TspHost *host, Serializer *serializer)
+{
+    return serializer->writer = serializer->writer ?: writer_new(host, NULL);
+}
+
+static int
+serializer_event(const TspHost *host, void *state, const TspEvent *event)
+{
+    Serializer *serializer = state;
+    if (serializer->path != NULL)
+        return 0;
+    if (serializer->writer == NULL && event->type == TSP_EVENT_MEASUREMENT &&
+        g_str_equal(event->measurement->name, TTNN_HAND_OVER)) {
+        serializer->path = g_strdup(tsp_value_get(&event->measurement->values, "path")->text);
+        serializer->rank = tsp_value_get(&event->measurement->values, "rank")->integer;
+        return 0;
+    }
+    return get_writer(host, serializer) != NULL ? writer_event(serializer->writer, event) : -1;
+}
+
+static int
+serialize(Serializer *serializer, Report *report)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    Stream stream = {report, serializer->output, text};
+    report->rank = serializer->rank;
+    serializer->route.serialize(&stream, &serializer->route);
+    return stream_finish(&stream);
+}
+
+/* Flaws in a report are findings, and this is the last chance to make those. */
+static int
+serializer_finish(const TspHost *host, void *state)
+{
+    Serializer *serializer = state;
+    if (serializer->path == NULL)
+        return 0;
+    g_autoptr(Report) report = report_open(host, serializer->path);
+    return report != NULL ? serialize(serializer, report) : -1;
+}
+
+static int
+serializer_conclude(const TspHost *host, void *state, const TspResult *result)
+{
+    Serializer *serializer = state;
+    if (result->error != NULL || serializer->path != NULL)
+        return 0;
+    if (get_writer(host, serializer) == NULL || writer_finish(serializer->writer, result) < 0)
+        return -1;
+    g_autoptr(Report) report = report_open(host, writer_database(serializer->writer));
+    if (report == NULL)
+        return -1;
+    g_free(report->path);
+    report->path = g_strdup("the source, as a TT-NN report");
+    return serialize(serializer, report);
+}
+
+static void
+serializer_close(G_GNUC_UNUSED const TspHost *host, void *state)
+{
+    Serializer *serializer = state;
+    route_clear(&serializer->route);
+    g_clear_pointer(&serializer->output, output_free);
+    g_clear_pointer(&serializer->writer, writer_free);
+    g_free(serializer->path);
+}
+
+static const TspOption options[] = {
+    {"route", TSP_OPTION_TEXT, "operations",
+     "as below the visualizer's /api, such as operations/3 or tensors?device_id=0"},
+    {"output", TSP_OPTION_PATH, .help = "the file to write; by default it is printed"},
+    {0},
+};
+
+TSP_ANALYSIS(.name = "ttnn-json", .summary = "writes the JSON of ttnn-visualizer's backend",
+             .options = options, .state_size = sizeof(Serializer), .open = serializer_open,
+             .close = serializer_close, .event = serializer_event, .finish = serializer_finish, .needs_no_tensors = 1,
+             .conclude = serializer_conclude);

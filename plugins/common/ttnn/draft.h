@@ -1,0 +1,27 @@
+/* A report's database while it is being written, under a temporary name. */
+#pragma once
+
+#include "plugins/common/ttnn/report.h"
+
+/* SQLite's application id, "Tnsp". It tells our reports from those that TT-NN wrote. */
+#define DRAFT_APPLICATION_ID 0x546e7370
+
+typedef struct {
+    Report *report;
+    char *temporary;
+    GHashTable *statements;
+} Draft;
+
+/* `folder` is where the file is made; NULL for the temporary folder. Returns 0 or -1. */
+int draft_open(Draft *draft, const TspHost *host, const char *folder);
+/* Removes the file, unless it has been renamed. */
+void draft_clear(Draft *draft);
+
+/* Runs a statement, which is kept under the address of `sql`. A failure marks the report. */
+void draft_run(Draft *draft, const char *sql, const TspValue *values, size_t count);
+
+#define DRAFT_RUN(draft, sql, ...)                                                                 \
+    draft_run(draft, sql, (const TspValue[]){__VA_ARGS__},                                         \
+              sizeof((const TspValue[]){__VA_ARGS__}) / sizeof(TspValue))
+#define SQL_INT(number) TSP_INT(NULL, number)
+#define SQL_TEXT(text) TSP_TEXT(NULL, text)

@@ -1,0 +1,17 @@
+/* Gives tensors the ids that tie a report's producers to their consumers, and writes their rows. */
+#pragma once
+
+#include "plugins/common/ttnn/arena.h"
+
+typedef struct Identities Identities;
+
+/* Both are borrowed. */
+Identities *identities_new(Draft *draft, const Arena *arena);
+void identities_free(Identities *identities);
+
+/*
+ * An input has the id of what was last seen in its memory with the same version and view. An output
+ * has a new one, unless it only passes on the result of an op inside its own.
+ */
+int64_t identities_assign(Identities *identities, const TspTensor *tensor);
+void identities_forget(Identities *identities, uint64_t memory_id);
