@@ -46,8 +46,9 @@ export_installation(void)
 {
     const char *others = g_getenv("PYTHONPATH");
     const char *package = paths_get()->python;
-    g_autofree char *python = g_strconcat(
-        package, "/startup:", package, others != NULL && *others != '\0' ? ":" : NULL, others, NULL);
+    g_autofree char *python =
+        g_strconcat(package, "/startup:", package, others != NULL && *others != '\0' ? ":" : NULL,
+                    others, NULL);
     g_setenv("PYTHONPATH", python, TRUE);
     g_setenv("TENSPECT_LIBRARY", paths_get()->library, TRUE);
 }

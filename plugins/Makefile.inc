@@ -94,9 +94,18 @@ plugins_analysis_origin_la_SOURCES = \
 	plugins/analysis/origin/account.h \
 	plugins/analysis/origin/holdings.c \
 	plugins/analysis/origin/holdings.h \
+	plugins/analysis/origin/inputs.c \
 	plugins/analysis/origin/origin.c \
+	plugins/analysis/origin/outputs.c \
+	plugins/analysis/origin/state.h \
+	plugins/analysis/origin/reporter.c \
+	plugins/analysis/origin/reporter.h \
 	plugins/analysis/origin/target.c \
-	plugins/analysis/origin/target.h
+	plugins/analysis/origin/target.h \
+	plugins/analysis/origin/trails.c \
+	plugins/analysis/origin/trails.h \
+	plugins/analysis/origin/trials.c \
+	plugins/analysis/origin/trials.h
 
 plugin_LTLIBRARIES += plugins/analysis-show.la
 plugins_analysis_show_la_LDFLAGS = $(PLUGIN_LDFLAGS)

@@ -116,6 +116,8 @@ is_emittable(const Stage *stage, const TspEvent *event)
                event->artifact->kind != NULL;
     case TSP_EVENT_MEASUREMENT:
         return event->measurement != NULL && event->measurement->name != NULL;
+    case TSP_EVENT_KEEP:
+        return event->op != NULL && stage->plugin->kind == TSP_KIND_ANALYSIS;
     default:
         return FALSE;
     }

@@ -229,7 +229,8 @@ typedef enum {
     TSP_EVENT_DEVICE,
     TSP_EVENT_ARTIFACT,
     TSP_EVENT_MEASUREMENT,
-    TSP_EVENT_FINDING
+    TSP_EVENT_FINDING,
+    TSP_EVENT_KEEP /* From an analysis: store the values of this open op, which may be at fault. */
 } TspEventType;
 
 /* The member that `type` names is set, and so is `op` where the event belongs to one. */

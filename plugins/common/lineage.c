@@ -110,6 +110,8 @@ lineage_observe(Lineage *lineage, const TspEvent *event)
         open_op(lineage, event->op->id);
     } else if (event->type == TSP_EVENT_OP_END && state != NULL) {
         close_op(lineage, state);
+    } else if (event->type == TSP_EVENT_MEMORY && event->memory->action == TSP_MEMORY_RELEASE) {
+        g_hash_table_remove(lineage->marks, &event->memory->memory_id);
     } else if (event->type == TSP_EVENT_FINDING && state != NULL) {
         state->explained |= event->finding->cause != 0;
         if (state->own == 0 && event->finding->severity == TSP_ERROR)
@@ -132,6 +134,14 @@ lineage_mark(Lineage *lineage, const TspTensor *tensor, uint64_t finding)
     lineage->has_marked = TRUE;
     Mark *mark = g_memdup2(&(Mark){tensor->memory_id, tensor->version, finding}, sizeof *mark);
     g_hash_table_replace(lineage->marks, &mark->memory_id, mark);
+}
+
+void
+lineage_keep_mark(Lineage *lineage, const TspTensor *tensor)
+{
+    Mark *mark = g_hash_table_lookup(lineage->marks, &tensor->memory_id);
+    if (mark != NULL)
+        mark->version = tensor->version;
 }
 
 uint64_t

@@ -31,6 +31,8 @@ OpState *lineage_parent(Lineage *lineage, const TspOp *op);
 
 /* Marks what the tensor now holds as following from a finding; 0 marks it as sound. */
 void lineage_mark(Lineage *lineage, const TspTensor *tensor, uint64_t finding);
+/* For a write that leaves some of the memory as it was. */
+void lineage_keep_mark(Lineage *lineage, const TspTensor *tensor);
 /* The mark of this very version of the tensor, or 0. */
 uint64_t lineage_cause(const Lineage *lineage, const TspTensor *tensor);
 

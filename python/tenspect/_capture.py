@@ -210,7 +210,9 @@ def end_op(handle: int | None) -> None:
 def note_exception(handle: int | None, error: BaseException) -> None:
     if isinstance(error, (Exception, KeyboardInterrupt)):
         text = f"{type(error).__name__}: {_abi.decode(_attribute('', error).text)}"
-        library().tsp_op_attribute(handle, C.byref(_attribute("exception", text.removesuffix(": "))))
+        library().tsp_op_attribute(
+            handle, C.byref(_attribute("exception", text.removesuffix(": ")))
+        )
 
 
 def _attribute(name: object, value: Any) -> _abi.Value:

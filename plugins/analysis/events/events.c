@@ -73,6 +73,8 @@ describe(const TspHost *host, const TspEvent *event, GArray *fields)
         add(fields, (TspValue)TSP_TEXT("kind", event->finding->kind));
         add(fields, (TspValue)TSP_TEXT("tensor", event->finding->tensor));
         return "finding";
+    case TSP_EVENT_KEEP:
+        break;
     }
     return NULL;
 }

@@ -25,9 +25,10 @@ struct Account {
     TspSummary summary;
     Role role;
     GArray *inputs;
-    gboolean has_reference, has_masked_row, is_fill, overflowed, had_mask;
+    gboolean has_reference, has_masked_row, is_fill, overflowed, had_mask, is_error;
     double reference;
     GString *message;
+    gsize bare_length; /* Without a remark. */
     uint64_t id;
 };
 
@@ -181,7 +182,8 @@ account_new(const TspHost *host, const TspTensor *tensor, const TspSummary *summ
     gboolean is_plain =
         (summary->parts & TSP_SUMMARY_SIGNS) && summary->negative + summary->positive == 0;
     account->is_fill = (role == ROLE_INPUT || (tensor->memory_id != 0 && !has_inputs)) &&
-                       (is_plain || !(tensor->op->flags & TSP_OP_AMONG_UNSEEN));
+                       (is_plain || (tensor->op->flags & (TSP_OP_AMONG_UNSEEN | TSP_OP_EAGER)) !=
+                                        TSP_OP_AMONG_UNSEEN);
     describe_value(account, has_inputs);
     if (role == ROLE_ORIGIN) {
         account->overflowed = is_near_limit(account, summary);
@@ -189,6 +191,7 @@ account_new(const TspHost *host, const TspTensor *tensor, const TspSummary *summ
             describe_inputs(account, inputs);
         describe_reference(account, tensor);
     }
+    account->bare_length = account->message->len;
     return account;
 }
 
@@ -247,6 +250,14 @@ account_overflowed(const Account *account)
 }
 
 gboolean
+account_may_have_overflowed(const Account *account)
+{
+    gboolean is_narrow = account->host->dtype(account->tensor->view.dtype)->max < 1e5;
+    return account->overflowed ||
+           (is_narrow && account->summary.pos_inf + account->summary.neg_inf > 0);
+}
+
+gboolean
 account_had_mask(const Account *account)
 {
     return account->had_mask;
@@ -301,6 +312,15 @@ describe_range(const Input *input, TspValue *items)
     return (TspValue)TSP_MAP(NULL, memcpy(items, all, sizeof all), RANGE_ITEMS);
 }
 
+void
+account_reopen(Account *account)
+{
+    if (!account->is_error) {
+        account->id = 0;
+        g_string_truncate(account->message, account->bare_length);
+    }
+}
+
 uint64_t
 account_report(Account *account, TspSeverity severity, uint64_t cause, const char *remark)
 {
@@ -329,6 +349,7 @@ account_report(Account *account, TspSeverity severity, uint64_t cause, const cha
         account->has_reference ? (TspValue)TSP_REAL("reference", account->reference)
                                : (TspValue)TSP_NONE("reference"),
     };
+    account->is_error = severity == TSP_ERROR;
     account->id = tensor_report(
         account->host, account->tensor, first_nonfinite(&account->summary),
         (TspFinding){.kind = account->role >= ROLE_ALLOCATED ? "unwritten" : "nonfinite",

@@ -32,6 +32,8 @@ uint64_t account_id(const Account *account);
 gboolean account_is_fill(const Account *account);
 /* Whether finite values came near enough to the type's limit to have made them. */
 gboolean account_overflowed(const Account *account);
+/* Also for infinities in a type so narrow that a product of modest numbers overflows it. */
+gboolean account_may_have_overflowed(const Account *account);
 /* Whether no element is finite. */
 gboolean account_is_total(const Account *account);
 /* Whether an input held one of the finite numbers that serve as masks. */
@@ -46,6 +48,9 @@ gboolean account_has_positive(const Account *account);
  * id, or 0 on failure.
  */
 uint64_t account_report(Account *account, TspSeverity severity, uint64_t cause, const char *remark);
+
+/* Lets what was reported as less be reported again, as an error. */
+void account_reopen(Account *account);
 
 /* The first NaN, or else the first infinity; -1 where the summary does not say. */
 int64_t first_nonfinite(const TspSummary *summary);

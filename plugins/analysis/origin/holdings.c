@@ -10,6 +10,7 @@ static void
 holding_free(Holding *holding)
 {
     g_clear_pointer(&holding->account, account_unref);
+    trial_unref(holding->trial);
     g_free(holding);
 }
 
@@ -56,10 +57,65 @@ holdings_add(Holdings *holdings, const TspTensor *tensor, Account *account)
         !g_hash_table_contains(holdings->habits, op->name))
         g_hash_table_insert(holdings->habits, g_strdup(op->name), GSIZE_TO_POINTER(op->id));
     Holding *holding = g_new(Holding, 1);
-    *holding = (Holding){tensor->memory_id, tensor->version, account_ref(account),
-                         .is_loose = tensor_is_loose(tensor), .rank = tensor->op->rank};
+    *holding = (Holding){tensor->memory_id,
+                         tensor->version,
+                         account_ref(account),
+                         .is_eager = (tensor->op->flags & TSP_OP_EAGER) != 0,
+                         .is_loose = tensor_is_loose(tensor),
+                         .rank = tensor->op->rank};
     g_hash_table_replace(holdings->by_memory, &holding->memory_id, holding);
     return holding;
+}
+
+Holding *
+holdings_add_trial(Holdings *holdings, const TspTensor *tensor, Trial *trial)
+{
+    trial_ref(trial);
+    Holding *holding = holdings_add(holdings, tensor, NULL);
+    holding->trial = trial;
+    return holding;
+}
+
+void
+holdings_patch(Holdings *holdings, const TspTensor *tensor)
+{
+    Holding *holding = holdings_at(holdings, tensor->memory_id);
+    if (holding != NULL) {
+        holding->version = tensor->version;
+        holding->was_patched = TRUE;
+    }
+}
+
+gboolean
+holdings_have_unread(void *holdings, const Trial *trial)
+{
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, ((Holdings *)holdings)->by_memory);
+    for (Holding *holding; g_hash_table_iter_next(&all, NULL, (void **)&holding);) {
+        if (holding->trial == trial && !holding->was_read)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Masks and filtered logits go unread all the time. A loss that is infinite is another matter. */
+static int
+settle_eager(Holdings *holdings, const Holding *holding)
+{
+    Account *account = holding->account;
+    gboolean is_fill = account_is_fill(account);
+    gboolean is_negated = holding->has_positive && !account_has_positive(account);
+    TspSeverity severity = TSP_WARNING;
+    if (account_role(account) == ROLE_UNWRITTEN)
+        return 0;
+    if ((account_overflowed(account) && !account_had_mask(account)) ||
+        (is_negated && (holding->is_total || !is_fill)))
+        severity = TSP_ERROR;
+    else if (is_fill || !holding->is_total ||
+             !g_hash_table_add(holdings->warned, g_strdup(account_op(account)->name)))
+        return 0;
+    const char *remark = is_negated ? "it ends up as +Inf in a result" : "it ends up in a result";
+    return account_report(account, severity, 0, remark) != 0 ? 0 : -1;
 }
 
 /* As when a loop ends with the op that filters its logits. */
@@ -76,8 +132,12 @@ static int
 settle(Holdings *holdings, const Holding *holding, gboolean is_last)
 {
     Account *account = holding->account;
+    if (holding->trial != NULL && !holding->was_read)
+        return trial_see_leftover(holding->trial);
     if (account == NULL || holding->was_read || account_role(account) == ROLE_ALLOCATED)
         return 0;
+    if (holding->is_eager)
+        return settle_eager(holdings, holding);
     TspSeverity severity = TSP_WARNING;
     const char *remark = "it ends up in a result; if that is meant, ignore this op";
     if (account_role(account) == ROLE_UNWRITTEN)
@@ -96,8 +156,8 @@ settle(Holdings *holdings, const Holding *holding, gboolean is_last)
     return account_report(account, severity, 0, remark) != 0 ? 0 : -1;
 }
 
-int
-holdings_overwrite(Holdings *holdings, uint64_t memory_id)
+static int
+let_go(Holdings *holdings, uint64_t memory_id)
 {
     const Holding *holding = holdings_at(holdings, memory_id);
     if (holding == NULL)
@@ -108,6 +168,25 @@ holdings_overwrite(Holdings *holdings, uint64_t memory_id)
     int status = is_unwritten ? 0 : settle(holdings, holding, FALSE);
     g_hash_table_remove(holdings->by_memory, &memory_id);
     return status;
+}
+
+int
+holdings_overwrite(Holdings *holdings, const TspTensor *tensor)
+{
+    Holding *holding = holdings_at(holdings, tensor->memory_id);
+    /* One part after another may be filled with what is on trial. */
+    if (holding != NULL && holding->is_eager && (tensor->flags & TSP_TENSOR_PARTIAL))
+        holding->was_read = TRUE;
+    return let_go(holdings, tensor->memory_id);
+}
+
+int
+holdings_release(Holdings *holdings, uint64_t memory_id)
+{
+    const Holding *holding = holdings_at(holdings, memory_id);
+    return holding != NULL && (holding->is_eager || holding->trial != NULL)
+               ? let_go(holdings, memory_id)
+               : 0;
 }
 
 int

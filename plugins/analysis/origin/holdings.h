@@ -6,14 +6,18 @@
  */
 #pragma once
 
-#include "plugins/analysis/origin/account.h"
+#include "plugins/analysis/origin/trials.h"
 
 typedef struct {
     uint64_t memory_id, version;
-    Account *account; /* NULL for what an ignored op wrote. */
+    Account *account; /* NULL for what an ignored op wrote, and with a `trial`. */
+    Trial *trial;
     gboolean was_read;
-    gboolean is_expected; /* The reference has it too. */
-    gboolean is_loose;    /* Something that we do not see may read it. */
+    gboolean was_patched; /* A part of the memory has been overwritten since. */
+    gboolean is_eager;
+    gboolean has_positive, is_total; /* +Inf, and nothing finite, in this very tensor. */
+    gboolean is_expected;            /* The reference has it too. */
+    gboolean is_loose;               /* Something that we do not see may read it. */
     int64_t rank;
 } Holding;
 
@@ -29,8 +33,14 @@ Holding *holdings_find(const Holdings *holdings, const TspTensor *tensor);
 /* Replaces what was held there, with no verdict on it. */
 Holding *holdings_add(Holdings *holdings, const TspTensor *tensor, Account *account);
 
+Holding *holdings_add_trial(Holdings *holdings, const TspTensor *tensor, Trial *trial);
+/* What was held stays, through a write to a part of the memory. */
+void holdings_patch(Holdings *holdings, const TspTensor *tensor);
+gboolean holdings_have_unread(void *holdings, const Trial *trial);
+
 /* These report what nothing has read, and return 0 or -1. */
-int holdings_overwrite(Holdings *holdings, uint64_t memory_id);
+int holdings_overwrite(Holdings *holdings, const TspTensor *tensor);
+int holdings_release(Holdings *holdings, uint64_t memory_id);
 /* `is_last` says whether nothing that we see came after a loose one. */
 int holdings_conclude(Holdings *holdings,
                       gboolean (*is_last)(void *context, const Holding *holding), void *context);
@@ -38,5 +48,6 @@ int holdings_conclude(Holdings *holdings,
 static inline gboolean
 tensor_is_loose(const TspTensor *tensor)
 {
-    return tensor->memory_id == 0 || (tensor->op->flags & TSP_OP_AMONG_UNSEEN);
+    return !(tensor->op->flags & TSP_OP_EAGER) &&
+           (tensor->memory_id == 0 || (tensor->op->flags & TSP_OP_AMONG_UNSEEN));
 }

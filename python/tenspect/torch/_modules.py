@@ -48,6 +48,7 @@ class ModuleObserver(Observer):
         for handle in [
             hooks.register_module_forward_pre_hook(self._before_module),
             hooks.register_module_forward_hook(self._after_module, always_call=True),
+            optimizers.register_optimizer_step_pre_hook(lambda *_: self.flush()),
             optimizers.register_optimizer_step_post_hook(self._after_update),
         ]:
             self._undo.callback(handle.remove)

@@ -78,7 +78,11 @@ class Recorder:
         return record
 
     def end(
-        self, record: Record, written: list[Sighting], made: list[Sighting], junk: Contents | None = None
+        self,
+        record: Record,
+        written: list[Sighting],
+        made: list[Sighting],
+        junk: Contents | None = None,
     ) -> None:
         """`times[1]` must be set, and `written` overwritten. Outputs are junk if `junk` is."""
         is_finite, is_owed = True, False
@@ -202,7 +206,7 @@ class Recorder:
         tensor, layout, storage, address = self._tensor, seen.layout, seen.storage, seen.address
         tensor.view, tensor.original_strides = layout.view, None
         if storage is not None and address is not None:
-            if is_late and storage.version != seen.version:
+            if is_late and self.tensors.has_changed(seen):
                 address = None
             elif not storage.is_on_host:
                 address = None
@@ -246,7 +250,9 @@ class Recorder:
         for device in self.tensors.devices:
             counts = _device.allocator_bytes(device)
             if counts is not None:
-                _capture.send_memory("sample", device, None, allocated=counts[0], reserved=counts[1])
+                _capture.send_memory(
+                    "sample", device, None, allocated=counts[0], reserved=counts[1]
+                )
 
 
 # Our own flag: if its memory is still as it was allocated, say so.

@@ -58,7 +58,7 @@ class Scan(C.Structure):
 class Contents:
     """The summary of some elements, which a device may still owe."""
 
-    __slots__ = ("summary", "owed", "counter", "earlier", "is_junk", "copy_of", "is_fresh")
+    __slots__ = ("summary", "owed", "counter", "earlier", "is_junk", "copy_of")
 
     def __init__(self, summary: Any = None, owed: Any = None) -> None:
         self.summary: Any = summary
@@ -209,7 +209,9 @@ class Tensors:
         """Sparse, nested, quantised and the like: their values, copied to the host."""
         array: Any = as_array(seen.tensor)
         known = getattr(torch, array.dtype.removeprefix("torch."), array.dtype)
-        strides = array.strides or [math.prod(array.shape[i + 1 :]) for i in range(len(array.shape))]
+        strides = array.strides or [
+            math.prod(array.shape[i + 1 :]) for i in range(len(array.shape))
+        ]
         seen.layout = Layout(known, array.shape, strides, getattr(known, "itemsize", 0))
         seen.tensor, seen.storage, seen.version = array.owner, None, 0
         seen.address = None if seen.layout.dtype_name else array.address
@@ -283,6 +285,11 @@ class Tensors:
             counter = _write_count(seen.tensor)
             contents.counter = counter + (is_in_place and counter >= 0)
             seen.storage.views[seen.address, seen.layout.order] = contents
+
+    def has_changed(self, seen: Sighting) -> bool:
+        if seen.storage is not None and seen.storage.version != seen.version:
+            return True
+        return not self.is_cache_trusted and _write_count(seen.tensor) != seen.contents.counter
 
     def forget(self, tensor: Any) -> None:
         if is_ordinary(tensor):

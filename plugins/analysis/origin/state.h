@@ -1,0 +1,71 @@
+/* What the parts of `origin` share. */
+#pragma once
+
+#include "plugins/analysis/origin/holdings.h"
+#include "plugins/analysis/origin/target.h"
+
+/* What an op has read that is not finite and not yet a finding. */
+typedef struct {
+    Account *suspect;
+    uint64_t negative, positive; /* The infinities that it read with that. */
+    Account *unwritten;
+    Trial *trial;
+    gboolean ignored;
+    uint64_t inner_fault; /* From an op within it. */
+} Intake;
+
+typedef struct {
+    const TspHost *host;
+    const TspValue *ignore;
+    Lineage *lineage;
+    Holdings *holdings;
+    Target *target;
+    Reporter reporter;
+    Trials *trials;
+    Trails *trails;
+    Trail *trail;       /* Of the current event. */
+    gboolean cut_short; /* So what is left unread was not meant to be a result. */
+} Origin;
+
+static inline void
+intake_free(void *intake)
+{
+    account_unref(((Intake *)intake)->suspect);
+    account_unref(((Intake *)intake)->unwritten);
+    trial_unref(((Intake *)intake)->trial);
+    g_free(intake);
+}
+
+static inline Intake *
+intake_of(OpState *op)
+{
+    op->free_detail = intake_free;
+    return op->detail = op->detail ?: g_new0(Intake, 1);
+}
+
+static inline void
+replace(Account **slot, Account *account)
+{
+    account_ref(account);
+    account_unref(*slot);
+    *slot = account;
+}
+
+static inline void
+take_trial(Intake *intake, Trial *trial)
+{
+    Trial *graver = trial_ref(trial_graver(intake->trial, trial));
+    trial_unref(intake->trial);
+    intake->trial = graver;
+}
+
+static inline gboolean
+is_finite(const TspSummary *summary)
+{
+    return summary->nan + summary->pos_inf + summary->neg_inf == 0;
+}
+
+/* These return 0 or -1. */
+int see_input(Origin *origin, const TspTensor *tensor, const TspSummary *summary, OpState *op);
+/* `summary` is NULL for one that is not looked at. */
+int see_output(Origin *origin, const TspTensor *tensor, const TspSummary *summary, OpState *op);

@@ -1,0 +1,42 @@
+import torch
+from torch import nn
+
+
+class Block(nn.Module):
+    def __init__(self, width=16):
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.mlp = nn.Sequential(nn.Linear(width, width), nn.ReLU(inplace=True), nn.Dropout(0.1))
+
+    def forward(self, x):
+        q, k, v = self.qkv(self.norm(x)).chunk(3, -1)
+        future = torch.ones(x.shape[1], x.shape[1], dtype=torch.bool).triu(1)
+        x = x + (q @ k.transpose(1, 2)).masked_fill(future, -torch.inf).softmax(-1) @ v
+        return x + self.mlp(x)
+
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed = nn.Embedding(20, 16)
+        self.h = nn.ModuleList([Block(), Block()])
+        self.head = nn.Linear(16, 20)
+
+    def forward(self, tokens):
+        x = self.embed(tokens)
+        for block in self.h:
+            x = block(x)
+        return nn.functional.cross_entropy(self.head(x).flatten(0, 1), tokens.flatten())
+
+
+def tokens():
+    return torch.randint(20, (2, 6))
+
+
+def train(model, steps=2, optimizer=None):
+    optimizer = optimizer or torch.optim.AdamW(model.parameters())
+    for _ in range(steps):
+        model(tokens()).backward()
+        optimizer.step()
+        optimizer.zero_grad()

@@ -1,0 +1,209 @@
+"""Which op is blamed, and which of PyTorch's habits raise no alarm."""
+
+import numpy
+import pytest
+import torch
+from models import Model, tokens, train
+from torch import nn
+
+import tenspect
+import tenspect.torch
+
+pytestmark = pytest.mark.usefixtures("anywhere")
+X = torch.tensor([[-1.0, 0.0, 2.0], [3.0, 4.0, 5.0]])
+
+
+def roots(result):
+    return [(each.severity, each.op) for each in result if each.cause is None]
+
+
+def overwritten_row():
+    y = X.log()
+    y[0] = 0
+    return y.sum()
+
+
+def filtered_logits():
+    return X.masked_fill(X < 3, -torch.inf)
+
+
+def running_minimum():
+    return torch.minimum(torch.full((3,), torch.inf), X[0])
+
+
+SILENT = {
+    "filtered logits": filtered_logits,
+    "running minimum": running_minimum,
+    "logarithm of zero": lambda: torch.where(X[0, 1:] > 0, X[0, 1:].log(), 0),
+    "log_softmax of a mask": lambda: filtered_logits()[1].log_softmax(0).exp().sum().item(),
+    "infinite norm": lambda: torch.linalg.vector_norm(X, torch.inf).item(),
+    "clamp": lambda: X.clamp(-torch.inf, torch.inf),
+    "best loss so far": lambda: torch.tensor(torch.inf).item(),
+}
+DROPPED = {
+    "where": lambda: torch.where(X > 0, X * X.log(), 0).sum().item(),
+    "isfinite": lambda: torch.where((y := X.log()).isfinite(), y, 0).sum(),
+    "masked_fill_": lambda: X.log().masked_fill_(X <= 0, 0).sum(),
+    "index": lambda: X.log()[X > 0].sum(),
+    "assignment": overwritten_row,
+}
+KEPT = {
+    "unread": lambda: X.log(),
+    "item": lambda: X.log().sum().item(),
+    "only tested": lambda: X.log().isnan().any().item(),
+    "wrong condition": lambda: torch.where(X != 0, X.log(), 0).sum(),
+    "cast": lambda: X.log().to(torch.int32),
+    "argmax": lambda: X.log().argmax(),
+    "another row is read": lambda: X.log()[1].sum().item(),
+    "dropped on one path": lambda: (torch.where(X > 0, y := X.log(), 0), y * 2),
+    "used much later": lambda: (
+        torch.where(X > 0, y := X.log(), 0),
+        [X + i for i in range(99)],
+        y * 2,
+    ),
+    "another row is set": lambda: ((y := X.log())[1].zero_(), y * 2),
+}
+
+
+@pytest.mark.parametrize("case", SILENT)
+def test_infinities_that_are_meant(observe, case):
+    assert roots(observe(SILENT[case])[0]) == []
+
+
+@pytest.mark.parametrize("case", DROPPED)
+def test_a_nan_that_a_choice_drops_is_a_note(observe, case):
+    assert roots(observe(lambda: [DROPPED[case]() for _ in range(2)])[0]) == [("note", "log")]
+
+
+@pytest.mark.parametrize("case", KEPT)
+def test_any_other_nan_is_an_error(observe, case):
+    result, _ = observe(KEPT[case])
+    assert [op for severity, op in roots(result) if severity == "error"] == ["log"]
+    assert result.root.index == (0, 0)
+
+
+def test_nan_to_num_is_a_warning(observe):
+    assert roots(observe(lambda: X.log().nan_to_num())[0]) == [("warning", "log")]
+
+
+def test_the_nan_that_where_hides_from_the_forward_pass(observe):
+    x = X.clone().requires_grad_()
+    result, _ = observe(lambda: torch.where(x > 0, x.sqrt(), 0).sum().backward())
+    assert result.root.op == "sqrt"
+    assert any(each.op.startswith("backward/") and each.cause == result.root.id for each in result)
+
+
+def test_a_nan_born_in_the_backward_pass(observe):
+    class Distance(nn.Module):
+        def forward(self, x):
+            return (x - x.detach()).square().sum().sqrt()
+
+    model = nn.Sequential(nn.Linear(3, 3), Distance())
+    result, _ = observe(lambda: model(X).backward())
+    assert roots(result) == [("error", "1/backward/div")]
+    assert "0.weight.grad" in [each.tensor for each in result if each.cause]
+
+
+def test_an_infinite_loss(observe):
+    target = torch.tensor([0])
+    root = observe(lambda: nn.functional.nll_loss(X[:1].relu().log(), target).item())[0].root
+    assert root.op == "nll_loss_forward" and "made by log" in root.message
+    assert observe(lambda: (-X[0].relu().log()).mean().item())[0].root.op == "log"
+
+
+def test_a_fully_masked_row(observe):
+    assert roots(observe(lambda: filtered_logits().softmax(-1))[0]) == [("error", "_softmax")]
+
+
+@pytest.mark.parametrize("level, op", [("ops", "h.1.mlp.0/addmm"), ("modules", "h.1.mlp.0")])
+def test_an_overflow_in_half_precision(observe, level, op):
+    model = Model().half()
+    model.h[1].mlp[0].weight.data.fill_(6e4)[:, ::2] = 1
+    result, run = observe(lambda: train(model), level=level)
+    assert [each for each in roots(result) if each[0] == "error"] == [("error", op)]
+    assert result.root.step == 0
+    assert run.find("h.1.mlp.0.weight", op=op, step=0)[0].numpy().max() == 6e4
+
+
+def test_a_damaged_weight(observe):
+    model = Model()
+    model.head.bias.data[7] = torch.nan
+    root = observe(lambda: model(tokens()))[0].root
+    assert (root.tensor, root.details["role"], root.index) == ("head.bias", "input", (7,))
+
+
+def test_a_write_through_numpy_is_not_blamed_on_the_next_op(observe):
+    def work():
+        x = torch.ones(4)
+        x.numpy()[2] = numpy.nan
+        return x * 2
+
+    assert roots(observe(work)[0]) == [("error", "(write outside PyTorch)")]
+
+
+@pytest.fixture
+def dirty_memory():
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+def test_empty(observe, dirty_memory):
+    def fill(rows):
+        buffer = torch.empty(3, 3).double()
+        assert buffer.numpy().sum() != buffer.numpy().sum()
+        for row in range(rows):
+            buffer[row] = X[1] * buffer[row - 1, 0] if row else X[1]
+        return buffer.sum()
+
+    assert roots(observe(lambda: fill(3))[0]) == []
+    assert observe(lambda: fill(2))[0].root.kind == "unwritten"
+
+
+def scaled_training(model, scale, skips=True, **options):
+    optimizer = torch.optim.Adam(model.parameters(), **options)
+    scaler = torch.amp.GradScaler("cpu", init_scale=scale, backoff_factor=2**-8)
+    for _ in range(4):
+        with torch.autocast("cpu", torch.float16):
+            loss = model(tokens())
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimizer)
+        nn.utils.clip_grad_norm_(model.parameters(), 1).item()
+        scaler.step(optimizer) if skips else optimizer.step()
+        scaler.update()
+        optimizer.zero_grad()
+    return scaler.get_scale()
+
+
+@pytest.mark.parametrize("level", ["ops", "modules"])
+@pytest.mark.parametrize("fused", [False, True])
+def test_steps_that_the_scaler_skips_are_notes(observe, level, fused):
+    model, scales = Model(), []
+    result, _ = observe(
+        lambda: scales.append(scaled_training(model, 2.0**28, fused=fused)), level=level
+    )
+    assert scales == [2.0**12]
+    assert [(each.severity, each.step) for each in result] == [("note", 0), ("note", 1)]
+
+
+@pytest.mark.parametrize("level", ["ops", "modules"])
+def test_an_overflow_that_is_not_skipped_is_an_error(observe, level):
+    model = Model()
+    root = observe(lambda: scaled_training(model, 2.0**28, skips=False), level=level)[0].root
+    assert root.step == 0 and "backward" in root.op and "not skipped" in root.message
+
+
+def test_the_scaler_does_not_excuse_the_forward_pass(observe):
+    model = Model()
+    model.head.weight.data.fill_(6e4)
+    assert observe(lambda: scaled_training(model, 2.0**28))[0].root.op == "head/addmm"
+
+
+def test_stopping():
+    model, steps = Model(), []
+    model.head.bias.data[7] = torch.nan
+    with pytest.raises(tenspect.Stopped), tenspect.torch.capture(stop_on="error"):
+        for step in range(5):
+            steps.append(step)
+            train(model, 1)
+    assert len(steps) <= 2
