@@ -161,8 +161,10 @@ present(const Invocation *invocation, const TspResult *result, const Collected *
     }
 
     CommandKind kind = invocation->command->kind;
-    /* A page of times or memory is of use without any values. */
-    if (kind == COMMAND_REPORT && result->nothing_checked) {
+    /* A report of times or memory is of use without any values. */
+    if (result->nothing_checked &&
+        (kind == COMMAND_REPORT ||
+         (kind == COMMAND_VIEW && g_strcmp0(format_of(invocation), "ttnn") == 0))) {
         print_lines(stderr, "note: ", "  ", result->error);
     } else if (result->error != NULL && !skipped) {
         print_error(result->error);
