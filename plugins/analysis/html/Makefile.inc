@@ -1,9 +1,11 @@
 HTML_PAGE = \
+	plugins/analysis/html/page/charts.css \
 	plugins/analysis/html/page/commands.js \
 	plugins/analysis/html/page/data.js \
 	plugins/analysis/html/page/dom.js \
 	plugins/analysis/html/page/finding-parts.js \
 	plugins/analysis/html/page/format.js \
+	plugins/analysis/html/page/glance.js \
 	plugins/analysis/html/page/heatmap.js \
 	plugins/analysis/html/page/index.html \
 	plugins/analysis/html/page/links.js \
@@ -12,6 +14,7 @@ HTML_PAGE = \
 	plugins/analysis/html/page/model.js \
 	plugins/analysis/html/page/op-list.js \
 	plugins/analysis/html/page/op-view.js \
+	plugins/analysis/html/page/order-axis.js \
 	plugins/analysis/html/page/order-charts.js \
 	plugins/analysis/html/page/overview.js \
 	plugins/analysis/html/page/plot.js \
@@ -39,6 +42,8 @@ plugins_analysis_html_la_SOURCES = \
 	plugins/analysis/html/gallery.c \
 	plugins/analysis/html/gallery.h \
 	plugins/analysis/html/html.c \
+	plugins/analysis/html/kernels.c \
+	plugins/analysis/html/kernels.h \
 	plugins/analysis/html/ledger.c \
 	plugins/analysis/html/ledger.h \
 	plugins/analysis/html/page.c \
@@ -54,3 +59,14 @@ plugins_analysis_html_la_SOURCES = \
 
 dist_pipeline_DATA += etc/report.yaml
 EXTRA_DIST += $(HTML_PAGE) plugins/analysis/html/biome.json
+PLUGIN_MANUALS += plugins/analysis/html/README.md
+
+REPORT_TESTS = tests/report/command.sh tests/report/page.sh
+TESTS += $(REPORT_TESTS)
+EXTRA_DIST += $(REPORT_TESTS) tests/report/browser.py tests/report/conftest.py \
+	tests/report/test_faults.py tests/report/test_sources.py tests/report/test_views.py \
+	bench/report.py
+
+BENCHMARKS += bench-report
+bench-report: all bench/capture$(EXEEXT)
+	$(WITH_PACKAGE) $(NUMPY_INTERPRETER) -u $(srcdir)/bench/report.py ./tenspect bench/capture$(EXEEXT)

@@ -134,6 +134,7 @@ deviation_new(const TspMeasurement *measurement)
     const TspValue *values = &measurement->values;
     Deviation deviation = {.basis = intern(tsp_value_get(values, "basis")->text ?: "stored"),
                            .relative_l2 = number_of(values, "relative_l2"),
+                           .pcc = number_of(values, "pcc"),
                            .max_abs = number_of(values, "max_abs"),
                            .atol = number_of(values, "atol"),
                            .outside = number_of(values, "count"),

@@ -7,7 +7,7 @@
 /* A tensor's error against one reference. */
 typedef struct {
     char *basis;
-    double relative_l2, max_abs, atol, outside, nonfinite;
+    double relative_l2, pcc, max_abs, atol, outside, nonfinite;
     guint picture; /* From 1; 0 with none. */
 } Deviation;
 

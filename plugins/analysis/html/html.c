@@ -28,6 +28,13 @@ typedef struct {
     guint restored;
 } Html;
 
+/* An option's own default would lie beside the pipeline file, which for `report` is installed. */
+static const char *
+output_path(const TspHost *host)
+{
+    return host->option(host, "output")->text ?: "report.html";
+}
+
 static int
 html_open(const TspHost *host, void *state)
 {
@@ -35,16 +42,17 @@ html_open(const TspHost *host, void *state)
     if (most_ops->integer < FEWEST_OPS || most_ops->integer > MOST_OPS)
         return host->fail_at(host, most_ops, "max_ops must be from %d to %d", FEWEST_OPS, MOST_OPS);
     /* A long run must not end in finding that the page has nowhere to go. */
-    const char *path = host->option(host, "output")->text;
+    const char *path = output_path(host);
     if (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_DIR)) {
         g_autoptr(Output) trial = output_open(host, path);
         if (trial == NULL)
             return -1;
     }
-    host->want(host, TSP_WANT_FINDINGS);
-    ((Html *)state)->gathered =
-        (Gathered){host, ledger_new((guint)most_ops->integer), gallery_new(host), pools_new(),
-                   g_hash_table_new(NULL, NULL)};
+    host->want(host, TSP_WANT_FINDINGS |
+                         (host->option(host, "excerpts")->integer ? TSP_WANT_ARTIFACTS : 0));
+    ((Html *)state)->gathered = (Gathered){
+        host,        ledger_new((guint)most_ops->integer), gallery_new(host), kernels_new(),
+        pools_new(), g_hash_table_new(NULL, NULL)};
     return 0;
 }
 
@@ -64,6 +72,7 @@ html_close(const TspHost *host, void *state)
     Html *html = state;
     forget_measured(host, &html->measured);
     g_clear_pointer(&html->gathered.gallery, gallery_free);
+    g_clear_pointer(&html->gathered.kernels, kernels_free);
     g_clear_pointer(&html->gathered.ledger, ledger_free);
     g_clear_pointer(&html->gathered.pools, g_ptr_array_unref);
     g_clear_pointer(&html->gathered.finding_ops, g_hash_table_unref);
@@ -190,6 +199,9 @@ html_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event
         pools_add(html->gathered.pools, event->memory,
                   event->op != NULL ? event->op->id : html->latest_op);
         break;
+    case TSP_EVENT_ARTIFACT:
+        kernels_add(html->gathered.kernels, event->artifact);
+        break;
     case TSP_EVENT_MEASUREMENT:
         see_measurement(html, event->op, event->measurement);
         break;
@@ -206,7 +218,7 @@ static int
 html_conclude(const TspHost *host, void *state, const TspResult *result)
 {
     const Gathered *gathered = &((Html *)state)->gathered;
-    const char *path = host->option(host, "output")->text;
+    const char *path = output_path(host);
     g_autofree char *name = format_printable(path);
     /* An earlier page is worth more than an empty one. */
     if (gathered->ledger->op_count + gathered->pools->len + result->finding_count == 0)
@@ -221,10 +233,11 @@ html_conclude(const TspHost *host, void *state, const TspResult *result)
 }
 
 static const TspOption options[] = {
-    {"output", TSP_OPTION_PATH, "report.html", "the file to write"},
+    {"output", TSP_OPTION_PATH, .help = "the file to write; by default report.html here"},
     {"run", .help = "the stored run's path, for the commands that the page offers"},
     {"max_ops", TSP_OPTION_INT, "120000", "a longer run is thinned out to about this many ops"},
-    {"excerpts", TSP_OPTION_FLAG, "true", "quote the lines of source around a fault"},
+    {"excerpts", TSP_OPTION_FLAG, "true",
+     "quote a faulty kernel, and the lines of source around a fault"},
     {0},
 };
 

@@ -39,7 +39,8 @@ page_write(const TspHost *host, Output *output, const GByteArray *payload)
     g_autofree char *data = g_base64_encode(compressed, size);
 
     g_autoptr(GString) assets = g_string_new(NULL);
-    g_string_printf(assets, "<style>\n%s</style>\n", embedded_text(page_files, "style.css"));
+    g_string_printf(assets, "<style>\n%s%s</style>\n", embedded_text(page_files, "style.css"),
+                    embedded_text(page_files, "charts.css"));
     append_modules(assets);
     g_autoptr(GString) page = g_string_new(embedded_text(page_files, "index.html"));
     g_string_replace(page, "<!-- style and modules -->", assets->str, 1);

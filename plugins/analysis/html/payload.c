@@ -73,8 +73,8 @@ pack_tensor(Packer *packer, Sheet *tensors, Sheet *errors, const OpEntry *op, co
     for (const GSList *link = t->deviations; link != NULL; link = link->next) {
         const Deviation *d = link->data;
         SHEET_ADD(errors, text(packer, d->basis), sheet_shorten(d->relative_l2, ERROR_BITS),
-                  sheet_shorten(d->max_abs, ERROR_BITS), sheet_shorten(d->atol, 4), d->outside,
-                  d->nonfinite, d->picture);
+                  sheet_shorten(1 - d->pcc, ERROR_BITS), sheet_shorten(d->max_abs, ERROR_BITS),
+                  sheet_shorten(d->atol, 4), d->outside, d->nonfinite, d->picture);
     }
     double row[] = {text(packer, t->name),
                     text(packer, t->dtype),
@@ -125,8 +125,8 @@ pack_ops(Packer *packer, const TspSeverity *severities)
                                "name dtype shape device attributes direction slot flags hasValues "
                                "min max mean std nan posInf negInf zero negative producerDistance "
                                "producerSlot picture errorCount");
-    Sheet *errors =
-        add_sheet(packer, "errors", "basis relativeL2 maxAbs atol outside nonfinite picture");
+    Sheet *errors = add_sheet(packer, "errors",
+                              "basis relativeL2 pccGap maxAbs atol outside nonfinite picture");
     const GPtrArray *entries = packer->gathered->ledger->ops;
     int64_t epochs[2];
     find_epochs(entries, epochs);
@@ -251,17 +251,23 @@ rate_ops(const Gathered *gathered, const TspResult *result)
 static void
 pack_finding(Packer *packer, const TspFinding *finding, gboolean with_excerpt)
 {
-    int64_t first = 0;
+    int64_t first = 0, kernel_line = 0;
     const TspOp *op = finding->op;
     g_autofree char *excerpt =
         with_excerpt && op != NULL ? excerpt_read(op->file, op->line, &first) : NULL;
+    const TspLaunch *launch = with_excerpt && op != NULL ? op->launch : NULL;
+    g_autofree char *kernel = kernels_quote(packer->gathered->kernels, launch, &kernel_line);
     FindingRow row;
     TspValue shared = json_finding(finding, &row);
-    TspValue items[G_N_ELEMENTS(row.items) + 4] = {
+    TspValue items[G_N_ELEMENTS(row.items) + 7] = {
         TSP_UINT("opId", op_id_of(packer->gathered, finding)),
-        TSP_UINT("opFlags", op != NULL ? op->flags : 0), TSP_TEXT("excerpt", excerpt),
-        TSP_INT("excerptLine", first)};
-    memcpy(items + 4, shared.items, sizeof row.items);
+        TSP_UINT("opFlags", op != NULL ? op->flags : 0),
+        TSP_TEXT("excerpt", excerpt),
+        TSP_INT("excerptLine", first),
+        TSP_TEXT("kernel", kernel),
+        TSP_TEXT("kernelFile", kernel != NULL ? launch->file : NULL),
+        TSP_INT("kernelLine", kernel_line)};
+    memcpy(items + 7, shared.items, sizeof row.items);
     json_append(packer->head, &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plugins/analysis/html/gallery.h"
+#include "plugins/analysis/html/kernels.h"
 #include "plugins/analysis/html/ledger.h"
 
 #include <tenspect/tenspect.h>
@@ -10,6 +11,7 @@ typedef struct {
     const TspHost *host;
     Ledger *ledger;
     Gallery *gallery;
+    Kernels *kernels;
     GPtrArray *pools;
     GHashTable *finding_ops; /* The OpEntry's id by a finding's, where it names a reference's op. */
 } Gathered;

@@ -1,5 +1,7 @@
 #include "plugins/analysis/html/pools.h"
 
+#include "plugins/common/memory.h"
+
 enum {
     MOST_POOLS = 1024,
     MOST_POINTS = 2048,
@@ -112,7 +114,7 @@ pools_add(GPtrArray *pools, const TspMemory *memory, uint64_t op)
     Pool *pool = find_pool(pools, memory);
     if (pool == NULL)
         return;
-    uint64_t key = memory->memory_id ?: memory->address;
+    uint64_t key = GPOINTER_TO_SIZE(memory_buffer_key(memory));
     if (pool->is_sampled)
         pool->used = (double)memory->allocated;
     else

@@ -52,6 +52,7 @@ function commandBox(purpose, line, remark) {
 }
 
 export function showCommand(tensor) {
+  if (!tensors.hasValues[tensor]) return undefined;
   const op = opOf[tensor];
   const flags = ["--op", texts[ops.name[op]], ...selectors(op)];
   flags.push("--direction", directionOf(tensor), "--slot", tensors.slot[tensor]);

@@ -20,14 +20,18 @@ export function h(selector, ...content) {
 export const section = (title, ...content) => h("section.card", h("h2", title), content);
 export const hint = (...content) => h("p.hint", content);
 
-// A heading that ends in "#" is that of a column of numbers.
+const hasContent = (content) => [content].flat(Infinity).some(isShown);
+
+// A heading that ends in "#" is that of a column of numbers. An empty column is left out.
 export function table(headings, rows) {
+  const isFilled = headings.map((_, i) => rows.some((row) => hasContent(row[i])));
+  const filled = (cells) => cells.filter((_, i) => isFilled[i]);
   const isNumber = headings.map((heading) => heading.endsWith("#"));
   const cell = (tag, content, i) => h(isNumber[i] ? `${tag}.number` : tag, content);
   const head = headings.map((heading, i) => cell("th", heading.replace(/#$/, ""), i));
   return grid(
-    head,
-    rows.map((row) => row.map((content, i) => cell("td", content, i))),
+    filled(head),
+    rows.map((row) => filled(row.map((content, i) => cell("td", content, i)))),
   );
 }
 
@@ -37,7 +41,7 @@ export function grid(head, rows) {
 }
 
 export function facts(pairs) {
-  const known = pairs.filter(([, value]) => [value].flat(Infinity).some(isShown));
+  const known = pairs.filter(([, value]) => hasContent(value));
   return h(
     "dl.facts",
     known.map(([name, value]) => h("div", h("dt", name), h("dd", value))),

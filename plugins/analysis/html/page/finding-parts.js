@@ -1,14 +1,20 @@
 // The ways in which a finding is shown.
 import { h, table } from "page/dom.js";
-import { count, joined } from "page/format.js";
+import { count, joined, leafOf, splitScope } from "page/format.js";
 import { opAddress, opLink, tensorAddress } from "page/links.js";
-import { findings, opWithId, place, SEVERITIES, tensorOfFinding } from "page/model.js";
+import { findings, opWithId, place, rootCause, SEVERITIES, tensorOfFinding } from "page/model.js";
 
 const MOST_CARRIERS = 12;
 const MOST_ROWS = 20;
 
 export const badge = (severity, text = severity) => h(`span.badge.${severity}`, text);
-export const gistOf = (finding) => finding.message.split("\n", 1)[0];
+
+// Some sources name a tensor after its op, whose long scope is in sight anyway.
+function linesOf({ message, op }) {
+  const [scope, leaf] = splitScope(op ?? "");
+  return (scope ? message.split(op).join(leaf) : message).split("\n");
+}
+export const gistOf = (finding) => linesOf(finding)[0];
 export const opNameOf = (finding) => finding.op + (finding.call > 0 ? `#${finding.call}` : "");
 export const placeOf = (finding) => (finding.op === null ? "" : place(finding.step, finding.rank));
 
@@ -24,24 +30,44 @@ export function findingAddress(finding) {
 }
 
 export function evidence(finding) {
-  const lines = finding.message.split("\n").slice(1).filter(Boolean);
+  const lines = linesOf(finding).slice(1).filter(Boolean);
   return h(
     "ul.evidence",
     lines.map((line) => h("li", line)),
   );
 }
 
-export function sourceOf(finding) {
-  if (!finding.file) return undefined;
-  const lines = finding.excerpt?.split("\n") ?? [];
+function listing(location, text, firstLine, markedLine) {
+  const lines = text?.split("\n") ?? [];
   const indent = Math.min(...lines.filter((line) => line.trim()).map((line) => line.search(/\S/)));
   const rows = lines.map((line, i) => {
-    const number = finding.excerptLine + i;
-    const tag = number === finding.line ? "mark" : "span";
-    return h(tag, h("span.gutter", String(number)), line.slice(indent));
+    const tag = firstLine + i === markedLine ? "mark" : "span";
+    return h(tag, h("span.gutter", String(firstLine + i)), line.slice(indent));
   });
-  const location = finding.line ? `${finding.file}:${finding.line}` : finding.file;
-  return h("div.source", h("code.location", location), rows.length > 0 && h("pre", rows));
+  const code = rows.length > 0 && h("pre", { tabindex: 0 }, rows);
+  return h("div.source", h("code.location", location), code);
+}
+
+// The line that ran the op, and the kernel that it ran.
+export function sourceOf({
+  file,
+  line,
+  excerpt,
+  excerptLine,
+  kernel,
+  kernelFile,
+  kernelLine,
+  details,
+}) {
+  const location = file && (line ? `${file}:${line}` : file);
+  if (!kernel || details.side === "reference")
+    return location && listing(location, excerpt, excerptLine, line);
+  const heading = `${leafOf(kernelFile)}:${kernelLine}`;
+  const launch = location && !excerpt && h("span.hint", `, launched at ${location}`);
+  return [
+    excerpt && listing(location, excerpt, excerptLine, line),
+    listing([heading, launch], kernel, kernelLine),
+  ];
 }
 
 export function findingBlock(finding) {
@@ -68,7 +94,9 @@ export function chain(origin) {
     const role = finding.details.role === "swallowed" && "swallows it";
     const attributes = { href: findingAddress(finding), title: gistOf(finding) };
     const selector = finding === origin ? "a.origin" : "a";
-    return h("li", h(selector, attributes, joined(opNameOf(finding), where, role)));
+    const [scope, leaf] = splitScope(opNameOf(finding));
+    const name = scope && scope === splitScope(origin.op)[0] ? leaf : scope + leaf;
+    return h("li", h(selector, attributes, joined(name, where, role)));
   };
   const rest = carriers.length - MOST_CARRIERS;
   return h(
@@ -82,11 +110,11 @@ export function chain(origin) {
   );
 }
 
-// Those that follow from no other, with a recurrence in later steps counted, not repeated.
-function stories(except) {
+// Those that follow from no other, each with the later ones that say the same of the same op.
+function gatherStories() {
   const byKey = new Map();
-  for (const finding of findings.filter((each) => each.cause === null && each !== except)) {
-    const { severity, kind, op, call, rank, tensor, details } = finding;
+  for (const finding of findings.filter((each) => each.cause === null || each === rootCause)) {
+    const { severity, kind, op, call, rank, tensor, details, step } = finding;
     const key = JSON.stringify([
       severity,
       kind,
@@ -96,23 +124,39 @@ function stories(except) {
       tensor,
       details.name,
     ]);
-    if (byKey.has(key)) byKey.get(key).again++;
-    else byKey.set(key, { finding, again: 0 });
+    const story = byKey.get(key);
+    if (story !== undefined && story.finding.step !== step) story.again.push(finding);
+    else byKey.set(story === undefined ? key : finding.id, { finding, again: [] });
   }
   const weight = ({ finding }) => SEVERITIES.indexOf(finding.severity);
   return [...byKey.values()].sort((a, b) => weight(a) - weight(b));
 }
+const stories = gatherStories();
+const recurrences = new Map(stories.map(({ finding, again }) => [finding, again]));
 
-export function findingTable(except) {
-  const rows = stories(except).map(({ finding, again }) => [
-    badge(finding.severity, `${finding.severity}: ${finding.kind}`),
-    [findingOp(finding), h("div.hint", joined(placeOf(finding), again && `${again} more like it`))],
-    h(
-      "a.plain",
-      { href: findingAddress(finding) },
-      finding.opId ? gistOf(finding) : finding.message,
-    ),
-  ]);
+export function recurrence(finding) {
+  const again = recurrences.get(finding);
+  return (
+    again.length > 0 &&
+    `again in ${count(new Set(again.map(({ step }) => step)).size, "later step")}, up to step ${again.at(-1).step}`
+  );
+}
+
+export function findingTable() {
+  const rows = stories
+    .filter(({ finding }) => finding !== rootCause)
+    .map(({ finding }) => [
+      badge(finding.severity, `${finding.severity}: ${finding.kind}`),
+      finding.op !== null && [
+        findingOp(finding),
+        h("div.hint", joined(placeOf(finding), recurrence(finding))),
+      ],
+      h(
+        "a.plain",
+        { href: findingAddress(finding) },
+        finding.opId ? gistOf(finding) : finding.message,
+      ),
+    ]);
   if (rows.length === 0) return undefined;
   const headings = ["Finding", "Op", "What is wrong"];
   const rest = rows.slice(MOST_ROWS);

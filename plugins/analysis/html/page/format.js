@@ -25,6 +25,15 @@ function scaled(value, base, units) {
 export const bytes = (value) => scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
 export const duration = (nanoseconds) => scaled(nanoseconds, 1000, ["ns", "µs", "ms", "s"]);
 
+const LONG_NAME = 32;
+export const leafOf = (name) => name.slice(name.lastIndexOf("/") + 1);
+
+// The start of a long name, which says least, and its end.
+export function splitScope(name) {
+  const cut = name.length > LONG_NAME ? name.lastIndexOf("/") + 1 : 0;
+  return [name.slice(0, cut), name.slice(cut)];
+}
+
 // For a POSIX shell.
 export const quote = (word) =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;

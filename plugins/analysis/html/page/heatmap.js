@@ -7,6 +7,8 @@ import { magnitudes } from "page/scales.js";
 const { pictures } = data;
 const SHADES = 32;
 const MOST_RINGS = 8;
+const PLAIN_CELL = 12; // In pixels: one this large needs no lines to lead to it.
+const FADED = 0.4; // Of the finite values, beside those that are not.
 const HELP = "Point, or use the arrow keys, to read a cell.";
 
 export function pictureOf(reference) {
@@ -52,11 +54,13 @@ function describeCell(picture, tensor, cell, noun) {
   return `${from} to ${index(indexAt(shape, last))}: worst ${noun} ${value}`;
 }
 
-function ramp(name) {
+function ramp(name, strength) {
   const channels = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
   const [from, to] = [channels(colour("heat-zero")), channels(colour(name))];
   return Array.from({ length: SHADES + 1 }, (_, shade) => {
-    const mixed = from.map((start, i) => Math.round(start + ((to[i] - start) * shade) / SHADES));
+    const mixed = from.map((start, i) =>
+      Math.round(start + ((to[i] - start) * shade * strength) / SHADES),
+    );
     return `rgb(${mixed})`;
   });
 }
@@ -75,10 +79,10 @@ function shading(picture, mode, floor) {
   };
 }
 
-function painter(mode, shade) {
+function painter(mode, shade, strength) {
   const [zero, nan, above, below] = ["heat-zero", "error", "ink", "minus-infinity"].map(colour);
-  const positive = ramp(mode === "error" ? "heat-error" : "heat-positive");
-  const negative = ramp("heat-negative");
+  const positive = ramp(mode === "error" ? "heat-error" : "heat-positive", strength);
+  const negative = ramp("heat-negative", strength);
   return (value) => {
     if (Number.isNaN(value)) return nan;
     if (!Number.isFinite(value)) return mode === "error" ? nan : value > 0 ? above : below;
@@ -86,13 +90,13 @@ function painter(mode, shade) {
   };
 }
 
-function mapLegend(picture, mode, { top, isLog }) {
+function mapLegend(picture, mode, { top, isLog }, isFaded) {
   const has = (value) => picture.cells.includes(value);
   const isSigned = picture.cells.some((value) => value < 0 && value > -Infinity);
   const gradient = mode === "error" ? "errors" : isSigned ? "signed" : "positive";
   const span = `${isSigned ? number(-top, 3) : 0} to ${number(top, 3)}${isLog ? ", log" : ""}`;
   return legend([
-    mode !== "nonfinite" && top > 0 && [`ramp.${gradient}`, span],
+    mode !== "nonfinite" && top > 0 && [`ramp.${gradient}${isFaded ? ".faded" : ""}`, span],
     mode === "error" && has(Infinity) && ["error", "differs in NaN or Inf"],
     has(NaN) && ["error", "NaN"],
     mode !== "error" && has(Infinity) && ["ink", "+Inf"],
@@ -111,6 +115,22 @@ function drawCells(context, picture, size, [width, height], paint) {
   });
 }
 
+// Lines that lead to a cell and stop short of it, so that they hide none of a bad tile.
+function drawSights(context, { rows, columns }, cell, [width, height]) {
+  const [x, y] = [((cell % columns) + 0.5) * width, (Math.floor(cell / columns) + 0.5) * height];
+  const [gapX, gapY] = [width / 2 + 9, height / 2 + 9];
+  const isInCorner = x < 3 * gapX && y < 3 * gapY;
+  const lines = isInCorner
+    ? `M${x + gapX} ${y} H${columns * width} M${x} ${y + gapY} V${rows * height}`
+    : `M${x - gapX} ${y} H${-gapX} M${x} ${y - gapY} V${-gapY}`;
+  context.save();
+  context.setLineDash([2, 3]);
+  context.lineWidth = 1;
+  context.strokeStyle = colour("ink");
+  context.stroke(new Path2D(lines));
+  context.restore();
+}
+
 // `mode` is "values", "nonfinite" or "error". An error below `floor` stays pale. `mark` is an index.
 export function heatmap(tensor, picture, { title, mode, floor, mark }) {
   const { rows, columns, cells } = picture;
@@ -118,6 +138,7 @@ export function heatmap(tensor, picture, { title, mode, floor, mark }) {
   const scale = shading(picture, mode, floor);
   const marked = mark?.length === shape.length ? cellAt(picture, shape, mark) : undefined;
   const bad = [...cells.keys()].filter((cell) => !Number.isFinite(cells[cell]));
+  const isFaded = mode === "values" && marked !== undefined && bad.length > 0;
   const ringed = bad.length <= MOST_RINGS ? bad : [];
   const describe = (cell) =>
     describeCell(picture, tensor, cell, mode === "error" ? "error" : "value");
@@ -127,7 +148,7 @@ export function heatmap(tensor, picture, { title, mode, floor, mark }) {
   const attributes = { tabindex: 0, role: "application", "aria-label": `${title}. ${HELP}` };
   const canvas = surface(attributes, (context, width, height) => {
     const cellSize = [width / columns, height / rows];
-    drawCells(context, picture, size, cellSize, painter(mode, scale.shade));
+    drawCells(context, picture, size, cellSize, painter(mode, scale.shade, isFaded ? FADED : 1));
     const outline = (cell, name, margin) => {
       const [x, y] = [(cell % columns) * cellSize[0], Math.floor(cell / columns) * cellSize[1]];
       context.beginPath();
@@ -142,7 +163,8 @@ export function heatmap(tensor, picture, { title, mode, floor, mark }) {
       context.stroke();
     };
     for (const cell of ringed) outline(cell, "error", 5);
-    if (marked >= 0) outline(marked, "ink", 8);
+    if (marked >= 0 && Math.min(...cellSize) >= PLAIN_CELL) outline(marked, "ink", 1);
+    else if (marked >= 0) drawSights(context, picture, marked, cellSize);
     if (cursor !== undefined) outline(cursor, "ink", 1);
   });
   canvas.style.height = `${Math.min(256, Math.max(32, rows * 24))}px`;
@@ -172,7 +194,7 @@ export function heatmap(tensor, picture, { title, mode, floor, mark }) {
     { "data-mode": mode },
     h("figcaption", h("h3", title), h("span.hint", isExact ? folded : `${folded}; ${block}`)),
     canvas,
-    mapLegend(picture, mode, scale),
+    mapLegend(picture, mode, scale, isFaded),
     readout,
   );
 }

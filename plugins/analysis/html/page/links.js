@@ -1,5 +1,6 @@
 // Every view has an address, so that a link to it can be shared.
 import { h } from "page/dom.js";
+import { splitScope } from "page/format.js";
 import { directionOf, opName, opOf, ops, tensorName, tensors, tensorsOf } from "page/model.js";
 
 export function address(parameters) {
@@ -20,9 +21,14 @@ export function tensorAddress(tensor) {
 
 export const tensorAt = (op, parameters) => namesakes(op, parameters.tensor)[parameters.nth ?? 0];
 
-export const opLink = (op) => h("a.name", { href: opAddress(op) }, opName(op));
+export function scoped(name) {
+  const [scope, leaf] = splitScope(name);
+  return [scope && h("span.scope", scope), leaf];
+}
+
+export const opLink = (op) => h("a.name", { href: opAddress(op) }, scoped(opName(op)));
 export const tensorLink = (tensor) =>
-  h("a.name", { href: tensorAddress(tensor) }, tensorName(tensor) || keyOf(tensor));
+  h("a.name", { href: tensorAddress(tensor) }, scoped(tensorName(tensor) || keyOf(tensor)));
 
 export function opLinks(list, most = 6) {
   const links = list.slice(0, most).map((op, i) => [i > 0 && ", ", opLink(op)]);

@@ -3,7 +3,7 @@ import { colour, facts, h, hint, legend, section, table } from "page/dom.js";
 import { bytes, count, joined, whole } from "page/format.js";
 import { opAddress, opLink } from "page/links.js";
 import { bisect, children, data, opName, opWithId, ranks, sequence, texts } from "page/model.js";
-import { plot, viewport } from "page/plot.js";
+import { fitText, plot, viewport } from "page/plot.js";
 import { linearScale, roundTicks } from "page/scales.js";
 
 const { pools, points, blocks } = data;
@@ -111,7 +111,14 @@ function addressMap(pool, view, isAtPeak) {
     ];
   };
   const chart = plot({
-    ...{ view, scale, label: "Address map", height: 260, length: rows.length, labels: eventLabels },
+    ...{
+      view,
+      scale,
+      label: "Address map",
+      height: Math.min(260, 60 + 40 * rows.length),
+      length: rows.length,
+      labels: eventLabels,
+    },
     position: (item) => blocks.firstEvent[rows[item]],
     describe: (item) => {
       const row = rows[item];
@@ -127,10 +134,17 @@ function addressMap(pool, view, isAtPeak) {
       return item >= 0 ? item : undefined;
     },
     draw: (context, frame) => {
-      const [alive, other] = [colour("accent"), colour("span")];
+      const [alive, other, paper, ink] = ["accent", "span", "card", "ink"].map(colour);
+      context.textAlign = "left";
       for (const row of rows) {
+        const [x, y, width, height] = box(frame, row);
         context.fillStyle = isAtPeak(row) ? alive : other;
-        context.fillRect(...box(frame, row));
+        context.fillRect(x, y, width, height);
+        const left = Math.max(x, frame.left) + 5;
+        if (x + width - left < 50 || height < 14) continue;
+        const text = joined(withOp(blocks.op[row], opName), bytes(blocks.bytes[row]));
+        context.fillStyle = isAtPeak(row) ? paper : ink;
+        context.fillText(fitText(context, text, x + width - left - 5), left, y + height / 2);
       }
       drawPeak(context, frame, pool);
     },
@@ -174,6 +188,11 @@ function poolCard(pool) {
   ];
 }
 
+export function poolName(pool) {
+  const name = `${texts[pools.device[pool]] ?? "memory"} ${texts[pools.kind[pool]] ?? ""}`.trim();
+  return ranks.length > 1 ? `${name} (rank ${pools.rank[pool]})` : name;
+}
+
 export function memoryView() {
   if (pools.length === 0) {
     const how =
@@ -181,12 +200,7 @@ export function memoryView() {
     return section("Memory", hint(`This run has no memory events. ${how}`));
   }
   return sequence(0, pools.length).map((pool) => {
-    const title = joined(
-      texts[pools.device[pool]] ?? "Memory",
-      texts[pools.kind[pool]],
-      ranks.length > 1 && `rank ${pools.rank[pool]}`,
-      pools.isSampled[pool] ? "sampled" : "allocations",
-    );
+    const title = joined(poolName(pool), pools.isSampled[pool] ? "sampled" : "allocations");
     if (pool < MOST_OPEN) return section(title, poolCard(pool));
     return h("details.card", h("summary", title), poolCard(pool));
   });

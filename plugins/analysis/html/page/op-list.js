@@ -56,7 +56,7 @@ function listColumns() {
     numeric("min", "Least", profile.min, number),
     numeric("max", "Greatest", profile.max, number),
     numeric("nonfinite", "NaN, Inf", profile.nonfinite, (n) => n > 0 && whole(n), hasNonfinite),
-    numeric("error", "Error", profile.worstError, error),
+    numeric("error", profile.errorName, profile.worstError, error),
     numeric("time", "Time", ops.duration, duration),
   ].filter(Boolean);
 }

@@ -3,7 +3,7 @@ import { extractCommand } from "page/commands.js";
 import { facts, h, hint, section, table } from "page/dom.js";
 import { findingBlock, sourceOf } from "page/finding-parts.js";
 import { count, duration, number, range, whole } from "page/format.js";
-import { opAddress, opLink, opLinks, tensorLink } from "page/links.js";
+import { opAddress, opLink, opLinks, scoped, tensorLink } from "page/links.js";
 import {
   allOps,
   consumersOf,
@@ -72,7 +72,7 @@ function heading(op, found) {
     "section.card",
     h(
       "div.heading",
-      h("h1.name", opName(op)),
+      h("h1.name", scoped(opName(op))),
       h("span.controls", neighbour(op - 1, "← Previous"), neighbour(op + 1, "Next →")),
     ),
     facts([
@@ -87,7 +87,9 @@ function heading(op, found) {
       ["Left out after it", ops.omitted[op] > 0 && count(ops.omitted[op], "op")],
     ]),
     found.map(findingBlock),
-    sourceOf(found.find((finding) => finding.excerpt) ?? { file, line: ops.line[op] }),
+    sourceOf(
+      found.find((finding) => finding.excerpt || finding.kernel) ?? { file, line: ops.line[op] },
+    ),
     extractCommand(op),
   );
 }

@@ -1,15 +1,13 @@
 // Charts along the order of execution: the range of each op's results, and their error.
 import { colour, h, legend } from "page/dom.js";
-import { count, joined, number, range, whole } from "page/format.js";
-import { opAddress } from "page/links.js";
-import { data, opName, opPlace, ops, opWithId, rootCause, SEVERITIES, steps } from "page/model.js";
-import { cross, fitText, plot, viewport } from "page/plot.js";
+import { number, range, whole } from "page/format.js";
+import { data, ops, SEVERITIES } from "page/model.js";
+import { describe, drawCrosses, eachColumn, extreme, opChart } from "page/order-axis.js";
+import { viewport } from "page/plot.js";
 import { profile } from "page/profile.js";
-import { logScale, magnitudes, roundTicks, symmetricScale } from "page/scales.js";
+import { logScale, magnitudes, symmetricScale } from "page/scales.js";
 
-const STRIP = 20; // Above the scale, for what is not finite.
 const NARROW_LIMIT = 65504; // Limits up to f16's are always in view.
-const root = opWithId(rootCause?.opId);
 
 const BASES = {
   isolated: { key: "ink", text: "isolated: on the op's own inputs" },
@@ -20,109 +18,6 @@ const BASES = {
 };
 const styleOf = (basis) =>
   Object.hasOwn(BASES, basis) ? BASES[basis] : { key: "muted", text: basis };
-
-// Calls `visit(x, width, first, end)` for each op in view, or for all that share a pixel.
-function eachColumn(frame, visit) {
-  const end = Math.min(ops.length, Math.ceil(frame.to + 0.5));
-  const stride = Math.max(1, Math.round(1 / frame.unit));
-  for (let op = Math.max(0, Math.floor(frame.from)); op < end; op += stride) {
-    const last = Math.min(op + stride, end);
-    visit(frame.x((op + last - 1) / 2), Math.max(stride * frame.unit, 1), op, last);
-  }
-}
-
-// NaN where none is known.
-function extreme(sign, first, end, ...columns) {
-  let found = NaN;
-  for (const column of columns) {
-    for (let op = first; op < end; op++) {
-      if (Number.isNaN(found) || sign * column[op] > sign * found) found = column[op];
-    }
-  }
-  return found;
-}
-
-function drawFindings(context, frame) {
-  const fills = SEVERITIES.map((severity) => colour(`${severity}-band`));
-  for (let severity = fills.length - 1; severity >= 0; severity--) {
-    context.fillStyle = fills[severity];
-    eachColumn(frame, (x, width, first, end) => {
-      const drawn = severity === 2 ? width + 0.5 : Math.max(width, 5);
-      if (extreme(-1, first, end, ops.severity) === severity)
-        context.fillRect(x - drawn / 2, 0, drawn, frame.bottom);
-    });
-  }
-}
-
-function drawCrosses(context, frame, has) {
-  context.beginPath();
-  let latest = -Infinity;
-  eachColumn(frame, (x, _, first, end) => {
-    if (x - latest >= 8 && has(first, end)) cross(context, (latest = x), frame.top - STRIP / 2 - 2);
-  });
-  context.strokeStyle = colour("error");
-  context.lineWidth = 2;
-  context.stroke();
-}
-
-function labelStrip(context, frame) {
-  context.textAlign = "right";
-  context.fillStyle = colour("muted");
-  context.fillText("NaN, Inf", frame.left - 8, frame.top - STRIP / 2 - 2);
-}
-
-function labels(frame) {
-  const room = frame.right - frame.left;
-  if (frame.unit >= 48) {
-    const ruler = document.createElement("canvas").getContext("2d");
-    ruler.font = "11px system-ui, sans-serif";
-    const shown = [];
-    for (let op = Math.ceil(frame.from); op <= Math.min(frame.to, ops.length - 1); op++) {
-      const name = opName(op);
-      const fits = ruler.measureText(name).width <= frame.unit - 6;
-      const text = fits ? name : name.slice(name.lastIndexOf("/") + 1);
-      shown.push([op, fitText(ruler, text, frame.unit - 6)]);
-    }
-    return shown;
-  }
-  const ticks = roundTicks(frame.from, frame.to, Math.max(2, Math.floor(room / 130)));
-  return ticks
-    .filter((op) => Number.isInteger(op) && op >= 0 && op < ops.length)
-    .map((op) => [
-      op,
-      joined(`op ${whole(ops.id[op])}`, steps.length > 1 && `step ${ops.step[op]}`),
-    ]);
-}
-
-function describe(op, ...measures) {
-  const omitted = ops.omitted[op] > 0 && `${count(ops.omitted[op], "op")} left out after it`;
-  const finding = SEVERITIES[ops.severity[op]];
-  return joined(
-    opName(op),
-    opPlace(op),
-    ...measures,
-    finding && `has a finding: ${finding}`,
-    omitted,
-  );
-}
-
-const opChart = (view, chart) =>
-  plot({
-    ...{ view, labels, length: ops.length, start: root, headroom: STRIP, address: opAddress },
-    position: (op) => op,
-    formatY: (value) => number(value, 2),
-    annotate: labelStrip,
-    // Among many ops in a pixel, the one with a finding is the one that is meant.
-    pick: (frame, x) => {
-      const [first, last] = [x - 3, x + 3].map((edge) => Math.round(frame.positionAt(edge)));
-      let best;
-      for (let op = Math.max(first, 0); op <= Math.min(last, ops.length - 1); op++) {
-        if (ops.severity[op] < (ops.severity[best] ?? 2)) best = op;
-      }
-      return best;
-    },
-    ...chart,
-  });
 
 function drawRanges(context, frame, reach) {
   const [bar, limitLine] = [colour("accent"), colour("warning")];
@@ -165,7 +60,7 @@ function rangeChart(view) {
     ),
     opChart(view, {
       label: "The range of each op's results",
-      height: 190,
+      height: 210,
       scale: symmetricScale(Math.min(0.1, largest / 100), reach),
       describe: (op) =>
         describe(
@@ -174,7 +69,6 @@ function rangeChart(view) {
           profile.nonfinite[op] > 0 && `${whole(profile.nonfinite[op])} NaN or Inf`,
         ),
       draw: (context, frame) => {
-        drawFindings(context, frame);
         drawRanges(context, frame, reach);
         drawCrosses(context, frame, hasNonfinite);
       },
@@ -214,17 +108,16 @@ function errorChart(view) {
   return [
     h(
       "div.heading",
-      h("h3", "Relative L2 error"),
+      h("h3", profile.errorName),
       legend(series.map(([basis]) => [`dot.${styleOf(basis).key}`, styleOf(basis).text])),
     ),
     opChart(view, {
       label: "The error of each op's results",
-      height: 160,
+      height: 180,
       scale: logScale(Math.max(low, high * 1e-16), high),
       describe: (op) =>
         describe(op, ...series.map(([basis, column]) => measure(basis, column[op]))),
       draw: (context, frame) => {
-        drawFindings(context, frame);
         for (const [basis, column] of series) drawErrors(context, frame, basis, column);
         drawCrosses(context, frame, differs);
       },

@@ -10,24 +10,32 @@ import {
   findingTable,
   gistOf,
   placeOf,
+  recurrence,
   sourceOf,
 } from "page/finding-parts.js";
 import { count, joined, whole } from "page/format.js";
-import { tensorLink } from "page/links.js";
+import { glance } from "page/glance.js";
+import { opLink, tensorLink } from "page/links.js";
 import {
   findings,
+  isInput,
   OP_FLAGS,
   ops,
   opWithId,
+  producerOf,
   ranks,
   rootCause,
   run,
   steps,
+  tensorName,
   tensorOfFinding,
   tensors,
+  tensorsOf,
 } from "page/model.js";
 import { orderCharts } from "page/order-charts.js";
-import { errorMaps, valueMap } from "page/tensor-charts.js";
+import { errorMaps, missingErrorMap, valueMap } from "page/tensor-charts.js";
+
+const MOST_INPUTS = 4;
 
 const orderFlags = (op) => ops.flags[op] & (OP_FLAGS.unordered | OP_FLAGS.savedOrder);
 
@@ -73,6 +81,18 @@ function verdict() {
   );
 }
 
+// An op that fails on what it was given leads the reader to those that gave it.
+function makers(op) {
+  const made = tensorsOf(op).filter(
+    (tensor) => isInput(tensor) && producerOf(tensor) !== undefined,
+  );
+  const inputs = new Map(made.map((tensor) => [tensorName(tensor), tensor]));
+  const links = [...inputs.values()]
+    .slice(0, MOST_INPUTS)
+    .map((tensor, i) => [i > 0 && ", ", tensorLink(tensor), " from ", opLink(producerOf(tensor))]);
+  return links.length > 0 && h("p.makers", "It reads ", links);
+}
+
 function rootCauseCard(finding) {
   const [op, tensor] = [opWithId(finding.opId), tensorOfFinding(finding)];
   const hasTensor = tensor !== undefined;
@@ -87,15 +107,23 @@ function rootCauseCard(finding) {
       "div.heading",
       h("h2", "Root cause"),
       badge("error", joined(finding.kind, pattern)),
-      h("span.hint", placeOf(finding)),
+      h("span.hint", joined(placeOf(finding), recurrence(finding))),
     ),
     h("p.gist", h("a.plain", { href: findingAddress(finding) }, gistOf(finding))),
     evidence(finding),
+    op !== undefined && makers(op),
     sourceOf(finding),
     chain(finding),
     (op !== undefined && extractCommand(op)) || (hasTensor && showCommand(tensor)),
   );
-  const aside = map && h("div.aside", map, h("p", "Open the tensor ", tensorLink(tensor), " →"));
+  const aside =
+    map &&
+    h(
+      "div.aside",
+      map,
+      wantsError && missingErrorMap(tensor),
+      h("p", "Open the tensor ", tensorLink(tensor), " →"),
+    );
   return h("section.card.cause", story, aside);
 }
 
@@ -104,12 +132,12 @@ function orderCard() {
   const title = orderFlags(0) ? "Op by op" : "Along the order of execution";
   const noValues =
     tensors.length > 0 ? "has no values or summaries of its tensors" : "has no tensors";
+  if (!ranges && !errors) return hint(`This run ${noValues}, so there are no ranges to show.`);
   return h(
     "section.card",
     h("div.heading", h("h2", title), marks),
     rootCause?.kind === "mismatch" ? [errors, ranges] : [ranges, errors],
-    !ranges && hint(`This run ${noValues}, so there are no ranges to show.`),
-    ranges && !errors && hint("For each op's error, add --reference REF to tenspect report."),
+    !errors && hint("For each op's error, add --reference REF to tenspect report."),
   );
 }
 
@@ -120,14 +148,14 @@ function omissions() {
       `${whole(omittedOps)} of ${whole(run.opCount)} ops are left out of this page. All were ` +
         "checked, and count in the range chart and the time totals. Narrow it with --steps or --ops.",
     omittedFindings > 0 &&
-      `${count(omittedFindings, "later finding")} are left out; --json lists them all.`,
+      `The page leaves out ${count(omittedFindings, "later finding")}; --json lists them all.`,
     omittedDetails > 0 && `${whole(omittedDetails)} stacks or lists of arguments are left out.`,
   ];
   return notes.map((note) => note && h("p.omission", note));
 }
 
 export function overview() {
-  const others = findingTable(rootCause);
+  const others = findingTable();
   const notices = run.notices.map((notice) => h("li", notice));
   return [
     verdict(),
@@ -136,6 +164,7 @@ export function overview() {
     !rootCause && others && section("Findings", others),
     ops.length > 0 && orderCard(),
     rootCause && others && section("Other findings", others),
+    glance(),
     notices.length > 0 && section("Notes", h("ul.evidence", notices)),
   ];
 }

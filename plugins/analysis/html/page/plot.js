@@ -3,7 +3,7 @@ import { colour, h, repaint, surface } from "page/dom.js";
 import { bisect } from "page/model.js";
 
 const MARGIN = { left: 72, right: 12, top: 6, bottom: 22 };
-const HELP = "Drag or press + and − to zoom, 0 to reset. ← → move, Enter or a click opens.";
+const HELP = "Drag or press + and − to zoom, 0 to reset. ← → move";
 
 // Charts that share one of these zoom together.
 export const viewport = (from, to) => ({ whole: [from, to], shown: [from, to], canvases: [] });
@@ -40,11 +40,20 @@ function drawAxes(context, frame, chart) {
   }
   context.textAlign = "center";
   context.fillStyle = colour("muted");
-  for (const [position, text] of chart.labels(frame)) {
+  for (const [position, text] of chart.labels(frame, context)) {
     const half = context.measureText(text).width / 2;
     const x = Math.min(frame.x(position), frame.right + MARGIN.right - half);
     context.fillText(text, x, frame.bottom + 13);
   }
+}
+
+function drawWithin(context, frame, draw) {
+  context.save();
+  context.beginPath();
+  context.rect(frame.left, 0, frame.right - frame.left, frame.bottom + 5);
+  context.clip();
+  draw?.(context, frame);
+  context.restore();
 }
 
 function nearestItem(chart, position) {
@@ -55,27 +64,24 @@ function nearestItem(chart, position) {
 }
 
 // `chart` has `length` items in the order of their `position(item)`. It can `describe(item)` and
-// give its `address(item)`, `draw(context, frame)`, and perhaps `pick(frame, x, y)` an item.
+// `draw(context, frame)`, and perhaps give an `address(item)` or `pick(frame, x, y)` an item.
 export function plot(chart) {
   const { view } = chart;
-  const readout = h("p.readout", { "aria-live": "polite" }, HELP);
+  const help = chart.address ? `${HELP}, Enter or a click opens.` : `${HELP}.`;
+  const readout = h("p.readout", { "aria-live": "polite" }, help);
   const cursor = h("div.cursor", { hidden: "" });
   let frame;
   let item = chart.start ?? 0;
   let dragStart;
 
   const canvas = surface(
-    { tabindex: 0, role: "application", "aria-label": `${chart.label}. ${HELP}` },
+    { tabindex: 0, role: "application", "aria-label": `${chart.label}. ${help}` },
     (context, width, height) => {
       frame = makeFrame(chart, width, height);
       cursor.hidden = true;
+      drawWithin(context, frame, chart.backdrop);
       drawAxes(context, frame, chart);
-      context.beginPath();
-      context.rect(frame.left, 0, frame.right - frame.left, frame.bottom + 5);
-      context.save();
-      context.clip();
-      chart.draw(context, frame);
-      context.restore();
+      drawWithin(context, frame, chart.draw);
       chart.annotate?.(context, frame);
     },
   );
@@ -108,7 +114,7 @@ export function plot(chart) {
   }
 
   function open() {
-    location.hash = chart.address(item) ?? location.hash;
+    location.hash = chart.address?.(item) ?? location.hash;
   }
 
   function point({ offsetX: x, offsetY: y }) {

@@ -16,22 +16,29 @@ const unknown = () => new Float64Array(ops.length).fill(NaN);
 const least = (a, b) => (Number.isNaN(a) || b < a ? b : a);
 const greatest = (a, b) => (Number.isNaN(a) || b > a ? b : a);
 
+// TT-NN's reports have only the correlation with the reference.
+const isByPcc = errors.relativeL2.every(Number.isNaN) && !errors.pccGap.every(Number.isNaN);
+const measure = isByPcc ? errors.pccGap : errors.relativeL2;
+
 export const profile = {
   min: unknown(),
   max: unknown(),
   limit: unknown(),
   nonfinite: new Float64Array(ops.length),
-  // The relative L2 error by basis. It is infinite where an element differs in being finite.
+  errorName: isByPcc ? "Error as 1 − PCC" : "Relative L2 error",
+  // By basis. It is infinite where an element differs in being finite.
   errors: new Map(),
   worstError: unknown(),
 };
 
 function addErrors(op, tensor) {
   for (const row of errorsOf(tensor)) {
+    const error = errors.nonfinite[row] ? Infinity : measure[row];
+    if (Number.isNaN(error)) continue;
     const basis = texts[errors.basis[row]];
     if (!profile.errors.has(basis)) profile.errors.set(basis, unknown());
     const column = profile.errors.get(basis);
-    column[op] = greatest(column[op], errors.nonfinite[row] ? Infinity : errors.relativeL2[row]);
+    column[op] = greatest(column[op], error);
     profile.worstError[op] = greatest(profile.worstError[op], column[op]);
   }
 }

@@ -1,5 +1,5 @@
 // One tensor's maps, its histogram, and its statistics across steps.
-import { colour, h, legend } from "page/dom.js";
+import { colour, h, hint, legend } from "page/dom.js";
 import { count, joined, number, range, whole } from "page/format.js";
 import { heatmap, pictureOf } from "page/heatmap.js";
 import { tensorAddress } from "page/links.js";
@@ -24,6 +24,16 @@ export function errorMaps(tensor, mark) {
       const options = { title, mode: "error", floor: errors.atol[row], mark };
       return heatmap(tensor, pictureOf(errors.picture[row]), options);
     });
+}
+
+export function missingErrorMap(tensor) {
+  const rows = errorsOf(tensor);
+  if (!rows.some((row) => errors.outside[row] > 0) || rows.some((row) => errors.picture[row] > 0))
+    return undefined;
+  return hint(
+    "A map of the error needs the reference's values. For a pipeline's own reference, " +
+      "add the html analysis to that pipeline.",
+  );
 }
 
 export function histogram(tensor) {
@@ -51,7 +61,6 @@ export function histogram(tensor) {
         number(value),
       ]),
     describe: (bin) => `${range(edge(bin), edge(bin + 1))}: ${count(bins[bin], "element")}`,
-    address: () => undefined,
     draw: (context, frame) => {
       context.fillStyle = colour("accent");
       bins.forEach((value, bin) => {

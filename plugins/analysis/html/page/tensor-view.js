@@ -3,7 +3,7 @@ import { showCommand } from "page/commands.js";
 import { facts, h, hint, section, table } from "page/dom.js";
 import { findingBlock } from "page/finding-parts.js";
 import { number, percent, whole } from "page/format.js";
-import { opLink } from "page/links.js";
+import { opLink, scoped } from "page/links.js";
 import {
   directionOf,
   dtypeOf,
@@ -23,7 +23,13 @@ import {
   texts,
 } from "page/model.js";
 import { argumentTable, describeNonfinite, neighboursOf } from "page/op-view.js";
-import { errorMaps, histogram, historyChart, valueMap } from "page/tensor-charts.js";
+import {
+  errorMaps,
+  histogram,
+  historyChart,
+  missingErrorMap,
+  valueMap,
+} from "page/tensor-charts.js";
 
 function summary(tensor) {
   const [size, dtype] = [sizeOf(tensor), dtypeOf(tensor)];
@@ -57,12 +63,12 @@ function maps(tensor, mark) {
     nonfiniteOf(tensor) > 0 && valueMap(tensor, mark, "nonfinite"),
     ...errorMaps(tensor, mark),
   ].filter(Boolean);
-  if (drawn.length > 0) return h("div.maps", drawn);
+  if (drawn.length > 0) return [h("div.maps", drawn), missingErrorMap(tensor)];
   if (sizeOf(tensor) === 0) return hint("It has no elements.");
   return hint(
     tensors.hasValues[tensor]
       ? "The page had no room for its map. Narrow the report with --ops or --steps."
-      : "The run does not hold its values. tenspect record --keep all stores them.",
+      : "The source does not hold its values. In a capture, --keep all stores them.",
   );
 }
 
@@ -70,6 +76,7 @@ function errorTable(tensor) {
   const rows = errorsOf(tensor).map((row) => [
     texts[errors.basis[row]],
     number(errors.relativeL2[row], 3),
+    number(1 - errors.pccGap[row], errors.pccGap[row] < 1e-3 ? 7 : 4),
     number(errors.maxAbs[row], 3),
     whole(errors.outside[row]),
     whole(errors.nonfinite[row]),
@@ -77,6 +84,7 @@ function errorTable(tensor) {
   const headings = [
     "Basis",
     "Relative L2#",
+    "PCC#",
     "Largest#",
     "Beyond tolerance#",
     "Differ in NaN or Inf#",
@@ -89,13 +97,14 @@ export function tensorView(tensor) {
   const found = findingsOf(op).filter((finding) => tensorOfFinding(finding) === tensor);
   const history = historyOf(tensor);
   const [bars, attributes] = [histogram(tensor), texts[tensors.attributes[tensor]]];
+  const command = showCommand(tensor);
   const role = `${directionOf(tensor)} ${tensors.slot[tensor]} of `;
   return [
     h(
       "section.card",
       h(
         "div.heading",
-        h("h1.name", tensorName(tensor)),
+        h("h1.name", scoped(tensorName(tensor))),
         h("p", role, opLink(op), opPlace(op) && `, ${opPlace(op)}`),
       ),
       summary(tensor),
@@ -106,6 +115,6 @@ export function tensorView(tensor) {
     bars && section("Histogram of the finite values", bars),
     errorTable(tensor),
     attributes && section("Attributes", argumentTable(attributes)),
-    h("section.card", showCommand(tensor)),
+    command && h("section.card", command),
   ];
 }
