@@ -133,7 +133,10 @@ add_tensor(Course *course, const TspTensor *tensor)
         if (buffer == NULL)
             continue;
         use(course, buffer, op, tensor->name);
-        buffer->is_parameter |= (tensor->flags & TSP_TENSOR_PARAMETER) != 0;
+        if ((tensor->flags & TSP_TENSOR_PARAMETER) && !buffer->is_parameter) {
+            buffer->is_parameter = TRUE;
+            buffer->tensor = intern(course, tensor->name);
+        }
     }
 }
 
@@ -168,6 +171,7 @@ add_memory(Course *course, const TspMemory *memory, const TspOp *op)
         begin_period(course, BY_ROUND, course->periods[BY_ROUND].number + 1);
     Place place = course->place;
     place.op = op != NULL ? intern(course, op->name) : place.op;
+    place.is_after = op == NULL;
     Buffer *buffer = pool_observe(pool, memory, place);
     if (buffer == NULL || op == NULL)
         return;

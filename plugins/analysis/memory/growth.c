@@ -109,8 +109,10 @@ find_by_shape(const Curve *curve)
         rises += rise > 0;
         latest_rise = latest_rise ?: rise > 0 ? i : 0;
     }
-    gboolean has_repeats = new_shapes < last - 1 || !curve->points[1].has_new_shape;
-    if (rises < PARTS || rises < 0.8 * new_shapes || gain_at_new < 0.8 * gain || !has_repeats ||
+    guint repeats = last - 1 - new_shapes;
+    gboolean spares_repeats = repeats > 0 ? (gain - gain_at_new) * new_shapes <= gain_at_new * repeats / 4
+                                          : !curve->points[1].has_new_shape;
+    if (rises < PARTS || rises < 0.8 * new_shapes || gain_at_new < 0.8 * gain || !spares_repeats ||
         latest_rise <= last * 2 / 3 || !is_significant(curve, first))
         return (Growth){0};
     return growth_since(curve, GROWTH_BY_SHAPE, first, new_shapes);

@@ -6,7 +6,8 @@
 #include <math.h>
 
 enum {
-    MOST_SITES_NAMED = 3
+    MOST_SITES_NAMED = 3,
+    LARGEST_SCALAR = 16
 };
 
 static gboolean
@@ -49,12 +50,12 @@ find_trend(const Pool *pool, Pace pace)
     return best;
 }
 
-/* The last step's own buffers may only be waiting for the next to replace them. */
+/* Those of the last two steps may only be waiting for the next to replace them. */
 static GArray *
 find_survivors(const Pool *pool, Trend *trend)
 {
     const Growth *growth = &trend->growth;
-    GArray *sites = pool_survivors(pool, growth->from->moment, growth->to[-1].moment);
+    GArray *sites = pool_survivors(pool, growth->from->moment, growth->to[-2].moment);
     double bytes = 0, count = 0;
     for (guint i = 0; i < sites->len; i++) {
         bytes += (double)g_array_index(sites, Site, i).bytes;
@@ -125,6 +126,7 @@ report_leak(const Course *course, Trend *trends, guint number)
     gboolean is_outside = cause == 0 && (trend->measure == MEASURE_RESERVED ||
                                          (is_resident(pool) && has_allocator(course)));
     gboolean is_replaced = trend->is_tracked && trend->measure == MEASURE_BYTES;
+    gboolean is_log = sites != NULL && sites->len > 0 && trend->bytes <= LARGEST_SCALAR * trend->growth.rate;
 
     g_autofree char *name = format_printable(pool->name);
     g_autoptr(GString) message = g_string_new(NULL);
@@ -135,6 +137,8 @@ report_leak(const Course *course, Trend *trends, guint number)
     append_course(message, course, trend);
     if (is_replaced)
         g_string_append(message, "\nbuffers are replaced by larger ones, which a cache may intend");
+    if (is_log)
+        g_string_append(message, "\nthey are single numbers, which a log of losses may intend");
     if (sites != NULL)
         append_sites(message, sites);
 
@@ -150,7 +154,7 @@ report_leak(const Course *course, Trend *trends, guint number)
     };
     TspFinding finding = {.cause = cause,
                           .kind = "leak",
-                          .severity = is_replaced ? TSP_WARNING : TSP_ERROR,
+                          .severity = is_replaced || is_log ? TSP_WARNING : TSP_ERROR,
                           .message = message->str,
                           .op = sample != NULL ? sample->op : NULL,
                           .tensor = site->tensor,

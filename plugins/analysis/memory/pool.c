@@ -262,7 +262,7 @@ pool_idle_buffers(const Pool *pool, uint64_t ops_a_step)
     GArray *idle = array_of(sizeof(Buffer));
     for (guint i = 0; i < buffers->len; i++) {
         const Buffer *buffer = &g_array_index(buffers, Buffer, i);
-        if (buffer->idle_ops >= ops_a_step / 4)
+        if (buffer->idle_ops >= ops_a_step / 4 && buffer->bytes >= pool->peak.allocated / 100)
             g_array_append_vals(idle, buffer, 1);
     }
     g_array_sort(idle, compare_waste);

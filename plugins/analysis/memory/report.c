@@ -23,7 +23,7 @@ static char *
 describe_place(Place place)
 {
     g_autofree char *op = format_printable(place.op ?: "");
-    return place.op != NULL ? g_strdup_printf("at %s, step %" PRId64, op, place.step)
+    return place.op != NULL ? g_strdup_printf("%s %s, step %" PRId64, place.is_after ? "after" : "at", op, place.step)
                             : g_strdup_printf("in step %" PRId64, place.step);
 }
 

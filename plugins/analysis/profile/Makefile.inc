@@ -24,6 +24,8 @@ plugins_analysis_profile_la_SOURCES = \
 	plugins/analysis/profile/executions.h \
 	plugins/analysis/profile/folder.c \
 	plugins/analysis/profile/folder.h \
+	plugins/analysis/profile/judge.c \
+	plugins/analysis/profile/judge.h \
 	plugins/analysis/profile/profile.c \
 	plugins/analysis/profile/report.c \
 	plugins/analysis/profile/report.h \
@@ -52,3 +54,31 @@ plugins_analysis_memory_la_SOURCES = \
 
 dist_pipeline_DATA += etc/profile.yaml
 dist_export_DATA += etc/export/trace.yaml
+
+profileexampledir = $(pkgdatadir)/examples/profile
+dist_profileexample_DATA = \
+	etc/examples/profile/add.cl \
+	etc/examples/profile/add.py \
+	etc/examples/profile/add.yaml
+PLUGIN_MANUALS += \
+	plugins/analysis/memory/README.md \
+	plugins/analysis/profile/README.md \
+	plugins/analysis/trace/README.md
+
+PROFILE_TESTS = \
+	tests/profile/memory.sh \
+	tests/profile/perfetto.sh \
+	tests/profile/python.sh \
+	tests/profile/time.sh \
+	tests/profile/trace.sh \
+	tests/profile/workflow.sh
+TESTS += $(PROFILE_TESTS)
+EXTRA_DIST += $(PROFILE_TESTS) tests/profile/lib.sh tests/profile/perfetto.js \
+	tests/profile/source-script.c tests/profile/test_kernels.py tests/profile/test_training.py
+
+EXTRA_DIST += bench/profile/kernels.cl bench/profile/kernels.yaml bench/profile/trials.py \
+	bench/profile/training.py
+BENCHMARKS += bench-profile
+bench-profile: all
+	@test -n "$$TENSPECT_PEERS" || { echo "This needs PyTorch; ./dev bench has it."; exit 0; }; \
+	$(WITH_PACKAGE) "$$TENSPECT_PEERS/bin/python" -u $(srcdir)/bench/profile/trials.py ./tenspect

@@ -7,37 +7,87 @@
 #include <math.h>
 
 enum {
-    WIDEST_SHAPE = 36
+    WIDEST_SHAPE = 36,
+    MOST_TYPES_SHOWN = 6
 };
 
+/* Of the ops on one clock. A device and its host work side by side, so shares are within one. */
 typedef struct {
+    gboolean on_device;
+    guint groups;
     uint64_t calls;
-    double cost, first_excess, compiling;
-    gboolean on_device, has_nesting, has_steady;
+    double cost, first_excess;
+    gboolean has_nesting, has_steady, has_bytes;
 } Totals;
 
 static Totals
-add_up(Timings *timings)
+add_up(Timings *timings, gboolean on_device)
 {
-    Totals totals = {0};
+    Totals totals = {on_device};
     for (guint i = 0; i < timings->groups->len; i++) {
         Group *group = timings->groups->pdata[i];
+        if (group_is_on_device(group) != on_device)
+            continue;
+        totals.groups++;
         totals.calls += group->own.count;
         totals.cost += group_cost(group);
         totals.first_excess += series_first_excess(&group->own);
-        totals.on_device |= group->device.count > 0;
-        totals.has_nesting |= group->device.count == 0 && group->own.total < group->host.total;
+        totals.has_nesting |= !on_device && group->own.total < group->host.total;
         totals.has_steady |= group->own.steady_count > 0;
+        totals.has_bytes |= group->bytes > 0;
     }
-    for (guint i = 0; i < timings->compilations->len; i++)
-        totals.compiling += (double)((Compilation *)timings->compilations->pdata[i])->time;
     return totals;
 }
 
 static double
-share_of(Group *group, const Totals *totals)
+time_compiling(const Timings *timings)
 {
-    return totals->cost > 0 ? group_cost(group) / totals->cost : 0;
+    double time = 0;
+    for (guint i = 0; i < timings->compilations->len; i++)
+        time += (double)((Compilation *)timings->compilations->pdata[i])->time;
+    return time;
+}
+
+static double
+share_of(double cost, const Totals *totals)
+{
+    return totals->cost > 0 ? cost / totals->cost : 0;
+}
+
+typedef struct {
+    const char *name;
+    uint64_t calls;
+    double cost;
+} Type;
+
+static int
+compare_types(const void *a, const void *b)
+{
+    const Type *left = a, *right = b;
+    return (left->cost < right->cost) - (left->cost > right->cost);
+}
+
+/* The costliest first. An op with no type is one of its own. */
+static GArray *
+gather_types(Timings *timings, const Totals *totals)
+{
+    GArray *types = g_array_new(FALSE, FALSE, sizeof(Type));
+    g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < timings->groups->len; i++) {
+        Group *group = timings->groups->pdata[i];
+        if (group_is_on_device(group) != totals->on_device)
+            continue;
+        char *name = group->type ?: group->name;
+        if (!g_hash_table_contains(numbers, name)) {
+            g_hash_table_insert(numbers, name, GUINT_TO_POINTER(types->len));
+            g_array_append_vals(types, &(Type){name}, 1);
+        }
+        Type *type = &g_array_index(types, Type, GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name)));
+        type->calls += group->own.count;
+        type->cost += group_cost(group);
+    }
+    g_array_sort(types, compare_types);
+    return types;
 }
 
 static double
@@ -66,7 +116,7 @@ add_op_row(Group *group, const Totals *totals, RowFn add, const void *context)
         TSP_TEXT("shape", group->shape),
         TSP_INT("count", group->own.count),
         TSP_INT("own_ns", llround(group->own.total)),
-        TSP_REAL("share", share_of(group, totals)),
+        TSP_REAL("share", share_of(group_cost(group), totals)),
         TSP_INT("bytes", bytes_a_call(group)),
         bandwidth > 0 ? (TspValue)TSP_REAL("bytes_per_second", bandwidth)
                       : (TspValue)TSP_NONE("bytes_per_second"),
@@ -76,17 +126,31 @@ add_op_row(Group *group, const Totals *totals, RowFn add, const void *context)
     add(context, "ops", &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
 }
 
+static void
+add_type_rows(Timings *timings, const Totals *totals, RowFn add, const void *context)
+{
+    g_autoptr(GArray) types = gather_types(timings, totals);
+    for (guint i = 0; i < types->len; i++) {
+        const Type *type = &g_array_index(types, Type, i);
+        const TspValue items[] = {
+            TSP_TEXT("type", type->name), TSP_TEXT("clock", totals->on_device ? "device" : "host"),
+            TSP_INT("count", type->calls), TSP_REAL("share", share_of(type->cost, totals))};
+        add(context, "types", &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
+    }
+}
+
 void
 report_rows(Timings *timings, RowFn add, const void *context)
 {
-    Totals totals = add_up(timings);
+    Totals host = add_up(timings, FALSE), device = add_up(timings, TRUE);
     SeriesRow steps;
     const TspValue items[] = {
-        TSP_INT("calls", totals.calls),
+        TSP_INT("calls", host.calls + device.calls),
         TSP_INT("untimed_calls", timings->untimed),
-        TSP_INT("total_ns", llround(totals.cost + totals.first_excess)),
-        TSP_INT("first_excess_ns", llround(totals.first_excess)),
-        json_optional("compile_ns", timings->compilations->len > 0, llround(totals.compiling)),
+        TSP_INT("device_ns", llround(device.cost + device.first_excess)),
+        TSP_INT("host_ns", llround(host.cost + host.first_excess)),
+        TSP_INT("first_excess_ns", llround(host.first_excess + device.first_excess)),
+        json_optional("compile_ns", timings->compilations->len > 0, llround(time_compiling(timings))),
         series_row(&timings->steps, "step", &steps),
     };
     add(context, "time", &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
@@ -96,8 +160,12 @@ report_rows(Timings *timings, RowFn add, const void *context)
                                  TSP_INT("host_ns", compilation->time)};
         add(context, "compilations", &(TspValue)TSP_MAP(NULL, pair, G_N_ELEMENTS(pair)));
     }
-    for (guint i = 0; i < timings->groups->len; i++)
-        add_op_row(timings->groups->pdata[i], &totals, add, context);
+    add_type_rows(timings, &device, add, context);
+    add_type_rows(timings, &host, add, context);
+    for (guint i = 0; i < timings->groups->len; i++) {
+        Group *group = timings->groups->pdata[i];
+        add_op_row(group, group_is_on_device(group) ? &device : &host, add, context);
+    }
 }
 
 void
@@ -110,6 +178,15 @@ report_add_identity(Table *table, const Timings *timings, const Group *group)
     table_add(table, group->name);
     table_add(table, timings->has_ranks ? rank : "");
     table_add(table, shape);
+}
+
+static Word
+format_share(double cost, const Totals *totals)
+{
+    Word word;
+    g_ascii_formatd(word.text, sizeof word.text, "%.1f", 100 * share_of(cost, totals));
+    g_strlcat(word.text, "%", sizeof word.text);
+    return word;
 }
 
 static void
@@ -128,9 +205,7 @@ add_line(Table *table, const Timings *timings, Group *group, const Totals *total
     table_add(table, number);
     add_duration(table, TRUE, series->total);
     add_duration(table, totals->has_nesting, group->own.total);
-    g_ascii_formatd(number, sizeof number, "%.1f", 100 * share_of(group, totals));
-    g_strlcat(number, "%", sizeof number);
-    table_add(table, number);
+    table_add(table, format_share(group_cost(group), totals).text);
     add_duration(table, series_has_first(series), series->first);
     static const double shown[] = {0, 50, 90, 99, 100};
     for (size_t i = 0; i < G_N_ELEMENTS(shown); i++)
@@ -145,58 +220,72 @@ add_line(Table *table, const Timings *timings, Group *group, const Totals *total
 static void
 print_heading(const TspHost *host, Timings *timings, const Totals *totals)
 {
-    host->print(host, "Time: %s in %s", format_duration(totals->cost).text,
-                format_count(totals->calls, "call").text);
-    if (totals->on_device)
-        host->print(host, ", on the device's clock");
+    host->print(host, "Time on the %s: %s in %s", totals->on_device ? "device" : "host",
+                format_duration(totals->cost).text, format_count(totals->calls, "call").text);
     if (totals->first_excess > 0)
         host->print(host, "; first calls took %s more", format_duration(totals->first_excess).text);
-    if (timings->compilations->len > 0)
-        host->print(host, "; compiling took %s", format_duration(totals->compiling).text);
     host->print(host, "\n");
-    if (timings->steps.steady_count < 2)
+    g_autoptr(GArray) types = gather_types(timings, totals);
+    if (types->len == totals->groups || types->len == 1)
         return;
-    host->print(host, "The ops of one step:");
-    for (int i = 0; i < PERCENTILE_COUNT; i++)
-        host->print(host, "%s p%d %s", i > 0 ? "," : "", series_percents[i],
-                    format_duration(series_percentile(&timings->steps, series_percents[i])).text);
+    for (guint i = 0; i < MIN(types->len, MOST_TYPES_SHOWN); i++) {
+        const Type *type = &g_array_index(types, Type, i);
+        g_autofree char *name = format_printable(type->name);
+        host->print(host, "%s %s %s", i > 0 ? "," : "By type:", name,
+                    format_share(type->cost, totals).text);
+    }
     host->print(host, "\n");
+}
+
+static void
+print_ops(const TspHost *host, Timings *timings, const Totals *totals, guint most)
+{
+    g_autoptr(Table) table = table_new("lllrrrrrrrrrrrrr");
+    const struct {
+        const char *text;
+        gboolean is_used;
+    } headings[] = {{"op", TRUE}, {"", TRUE}, {"shapes", totals->has_bytes}, {"calls", TRUE}, {"total", TRUE},
+                    {"own", totals->has_nesting}, {"share", TRUE}, {"first", !timings->is_warm},
+                    {"p0", totals->has_steady}, {"p50", totals->has_steady}, {"p90", totals->has_steady},
+                    {"p99", totals->has_steady}, {"p100", totals->has_steady},
+                    {"host p50", totals->on_device}, {"moved", totals->has_bytes}, {"GB/s", totals->has_bytes}};
+    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
+        table_add(table, headings[i].is_used ? headings[i].text : "");
+    double rest = 0;
+    for (guint i = 0, shown = 0; i < timings->groups->len; i++) {
+        Group *group = timings->groups->pdata[i];
+        if (group_is_on_device(group) != totals->on_device)
+            continue;
+        if (shown++ < most)
+            add_line(table, timings, group, totals);
+        else
+            rest += group_cost(group);
+    }
+    g_autofree char *text = table_format(table, "  ");
+    host->print(host, "\n%s", text);
+    if (totals->groups > most)
+        host->print(host, "  and %u more, with %s of the time\n", totals->groups - most,
+                    format_share(rest, totals).text);
 }
 
 void
 report_print(const TspHost *host, Timings *timings, guint most)
 {
-    Totals totals = add_up(timings);
-    print_heading(host, timings, &totals);
-    g_autoptr(Table) table = table_new("lllrrrrrrrrrrrrr");
-    const char *const headings[] = {"op",
-                                    "",
-                                    "shapes",
-                                    "calls",
-                                    "total",
-                                    totals.has_nesting ? "own" : "",
-                                    "share",
-                                    timings->is_warm ? "" : "first",
-                                    totals.has_steady ? "p0" : "",
-                                    totals.has_steady ? "p50" : "",
-                                    totals.has_steady ? "p90" : "",
-                                    totals.has_steady ? "p99" : "",
-                                    totals.has_steady ? "p100" : "",
-                                    totals.on_device ? "host p50" : "",
-                                    "moved",
-                                    "GB/s"};
-    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
-        table_add(table, headings[i]);
-    double rest = 0;
-    for (guint i = 0; i < timings->groups->len; i++) {
-        if (i < most)
-            add_line(table, timings, timings->groups->pdata[i], &totals);
-        else
-            rest += share_of(timings->groups->pdata[i], &totals);
+    const Totals sides[] = {add_up(timings, TRUE), add_up(timings, FALSE)};
+    for (size_t i = 0; i < G_N_ELEMENTS(sides); i++) {
+        if (sides[i].groups == 0)
+            continue;
+        host->print(host, "%s", i > 0 && sides[0].groups > 0 ? "\n" : "");
+        print_heading(host, timings, &sides[i]);
+        if (most > 0)
+            print_ops(host, timings, &sides[i], most);
     }
-    g_autofree char *text = table_format(table, "  ");
-    host->print(host, "\n%s", text);
-    if (timings->groups->len > most)
-        host->print(host, "  and %u more, with %s%% of the time\n", timings->groups->len - most,
-                    format_digits(100 * rest, 3).text);
+    gboolean has_steps = timings->steps.steady_count >= 2;
+    host->print(host, "%s", has_steps || timings->compilations->len > 0 ? "\n" : "");
+    for (int i = 0; has_steps && i < PERCENTILE_COUNT; i++)
+        host->print(host, "%s p%d %s%s", i > 0 ? "," : "The ops of one step:", series_percents[i],
+                    format_duration(series_percentile(&timings->steps, series_percents[i])).text,
+                    i + 1 == PERCENTILE_COUNT ? "\n" : "");
+    if (timings->compilations->len > 0)
+        host->print(host, "Compiling took %s\n", format_duration(time_compiling(timings)).text);
 }

@@ -8,11 +8,13 @@
 /* An op that has begun and not ended. */
 typedef struct {
     uint64_t id;
+    int64_t step;
     GString *shapes[2]; /* By direction. */
     double bytes;
     double inside; /* The host's time in the ops within it. */
     uint64_t first_input, first_version;
     gboolean writes, aliases;
+    gboolean spans_steps;
 } Call;
 
 typedef struct {
@@ -133,17 +135,17 @@ close_step(Timings *timings, const Step *step)
 }
 
 static void
-add_to_step(Timings *timings, const TspOp *op, double time)
+add_to_step(Timings *timings, const TspOp *op, gboolean is_late, double time)
 {
     Step *step = g_hash_table_lookup(timings->current_steps, &op->rank);
     if (step == NULL) {
         step = g_memdup2(&(Step){op->rank, op->step, .is_first = TRUE}, sizeof *step);
         g_hash_table_insert(timings->current_steps, &step->rank, step);
     }
-    /* An op around several steps ends after them, and belongs to none. */
-    if (op->step < step->step)
-        return;
-    if (op->step > step->step) {
+    if (op->step != step->step) {
+        /* An op around several steps ends after them, and belongs to none. */
+        if (is_late)
+            return;
         close_step(timings, step);
         *step = (Step){op->rank, op->step};
     }
@@ -160,13 +162,15 @@ span(int64_t begin, int64_t end)
 static void
 end_call(Timings *timings, const TspOp *op, const Call *call)
 {
-    /* An op that a process died in has a beginning, and no length. */
-    gboolean on_host = op->host_end != 0, on_device = op->device_end != 0;
+    /* An op that a process died in has no end, and one that is only a marker has no length. */
+    gboolean on_host = op->host_end != 0 && op->host_end != op->host_begin, on_device = op->device_end != 0;
     Call *parent = g_hash_table_lookup(timings->calls, &op->parent);
     double checking = (double)tsp_value_get(&op->attributes, "$capture_ns")->integer;
     double host = fmax(span(op->host_begin, op->host_end) - checking, 0);
-    if (parent != NULL)
+    if (parent != NULL) {
         parent->inside += on_host ? host : call->inside;
+        parent->spans_steps |= call->spans_steps || parent->step != op->step;
+    }
     if (!on_host && !on_device) {
         timings->untimed++;
         return;
@@ -182,7 +186,7 @@ end_call(Timings *timings, const TspOp *op, const Call *call)
     series_add(&group->own, own, timings->is_warm);
     /* A view moves nothing. */
     group->bytes += call->aliases && !call->writes ? 0 : call->bytes;
-    add_to_step(timings, op, own);
+    add_to_step(timings, op, call->spans_steps, own);
 }
 
 static void
@@ -209,7 +213,7 @@ timings_observe(const TspHost *host, void *state, const TspEvent *event)
         return 0;
     Call *call = g_hash_table_lookup(timings->calls, &op->id);
     if (event->type == TSP_EVENT_OP_BEGIN) {
-        call = g_memdup2(&(Call){op->id, {g_string_new(NULL), g_string_new(NULL)}}, sizeof *call);
+        call = g_memdup2(&(Call){op->id, op->step, {g_string_new(NULL), g_string_new(NULL)}}, sizeof *call);
         g_hash_table_replace(timings->calls, &call->id, call);
     } else if (call != NULL && event->type == TSP_EVENT_TENSOR) {
         add_tensor(host, call, event->tensor);
@@ -224,6 +228,15 @@ double
 group_cost(Group *group)
 {
     return group->own.total - series_first_excess(&group->own);
+}
+
+double
+timings_cost(Timings *timings)
+{
+    double cost = 0;
+    for (guint i = 0; i < timings->groups->len; i++)
+        cost += group_cost(timings->groups->pdata[i]);
+    return cost;
 }
 
 static int

@@ -13,11 +13,17 @@ typedef struct {
     double bytes; /* Read and written, by all calls. */
 } Group;
 
+static inline gboolean
+group_is_on_device(const Group *group)
+{
+    return group->device.count > 0;
+}
+
 /* The device's, if it timed the op. */
 static inline Series *
 group_series(Group *group)
 {
-    return group->device.count > 0 ? &group->device : &group->host;
+    return group_is_on_device(group) ? &group->device : &group->host;
 }
 
 typedef struct {
@@ -46,3 +52,5 @@ void timings_conclude(Timings *timings);
 
 /* Its own time in all, with the first call counted as an ordinary one. */
 double group_cost(Group *group);
+/* The sum of that. */
+double timings_cost(Timings *timings);

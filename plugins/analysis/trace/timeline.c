@@ -88,6 +88,18 @@ timeline_free(Timeline *timeline)
     g_free(timeline);
 }
 
+/* Perfetto 52 refuses a whole trace if one text ends in a backslash that is escaped as usual. */
+static void
+respell_backslashes(GString *json)
+{
+    for (const char *at = json->str; (at = strchr(at, '\\')) != NULL;) {
+        gssize next = at + 1 - json->str;
+        if (at[1] == '\\')
+            g_string_insert(g_string_erase(json, next, 1), next, "u005c");
+        at = json->str + next + 1;
+    }
+}
+
 /* The start of an event, which place() completes. */
 static char *
 describe(const char *phase, const char *category, const char *name, const TspValue *args,
@@ -97,6 +109,7 @@ describe(const char *phase, const char *category, const char *name, const TspVal
                               TSP_TEXT("name", name), TSP_MAP("args", args, count)};
     GString *text = g_string_new(NULL);
     json_append(text, &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
+    respell_backslashes(text);
     return g_string_free(g_string_truncate(text, text->len - 1), FALSE);
 }
 
@@ -200,6 +213,12 @@ describe_op(const TspOp *op, const Slice *slice, const char *phase, const char *
 {
     g_autofree char *source =
         op->file != NULL ? g_strdup_printf("%s:%" PRId64, op->file, op->line) : NULL;
+    g_autoptr(GArray) attributes = g_array_new(FALSE, FALSE, sizeof(TspValue));
+    for (size_t i = 0; i < op->attributes.count; i++) {
+        /* Those with a `$` are capture's own notes. */
+        if (!g_str_has_prefix(op->attributes.items[i].key ?: "", "$"))
+            g_array_append_vals(attributes, &op->attributes.items[i], 1);
+    }
     const TspValue all[] = {
         TSP_INT("step", op->step),
         TSP_INT("call", op->call),
@@ -207,7 +226,7 @@ describe_op(const TspOp *op, const Slice *slice, const char *phase, const char *
         TSP_TEXT("inputs", slice->shapes[TSP_INPUT]->str),
         TSP_TEXT("outputs", slice->shapes[TSP_OUTPUT]->str),
         TSP_TEXT("source", source),
-        TSP_MAP("attributes", op->attributes.items, op->attributes.count),
+        TSP_MAP("attributes", (const TspValue *)(void *)attributes->data, attributes->len),
     };
     TspValue args[G_N_ELEMENTS(all)];
     size_t count = 0;
