@@ -1,7 +1,7 @@
 /* Writes a report folder that ttnn-visualizer opens. */
 #include "plugins/common/json.h"
 #include "plugins/common/output.h"
-#include "plugins/common/ttnn/schema.h"
+#include "plugins/common/ttnn/report.h"
 #include "plugins/common/ttnn/writer.h"
 
 #include <errno.h>
@@ -29,7 +29,7 @@ export_open(const TspHost *host, void *state)
     const char *found = access(export->database, F_OK) == 0 ? export->database
                         : access(export->config, F_OK) == 0 ? export->config
                                                             : NULL;
-    if (found != NULL && !writer_made(export->database))
+    if (found != NULL && !report_is_ours(export->database))
         return host->fail_at(host, output, "%s is not from an earlier export, so it is kept", found);
     export->made_folder = access(export->folder, F_OK) != 0;
     if (g_mkdir_with_parents(export->folder, 0777) != 0)

@@ -30,10 +30,11 @@ create_tables(Report *report)
         "CREATE TEMP TABLE ops (op INTEGER PRIMARY KEY, operation_id)",
         "CREATE TEMP TABLE seen (op, name, direction, slot, tensor_id, "
         "PRIMARY KEY (op, name, direction, slot)) WITHOUT ROWID",
-        "CREATE TEMP TABLE compared (op, name, direction, slot, is_local, matches, desired, pcc)"};
+        "CREATE TEMP TABLE compared (op, name, direction, slot, is_local, matches, desired, pcc, "
+        "remark, is_blamed, tensor_id)"};
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
         run_once(report, report_prepare(report, "%s", steps[i]));
-    run_once(report, report_prepare(report, "PRAGMA application_id = %d", DRAFT_APPLICATION_ID));
+    run_once(report, report_prepare(report, "PRAGMA application_id = %d", TTNN_OWN_APPLICATION));
     for (int table = 0; table < FIRST_NEWER_TABLE; table++)
         run_once(report, report_prepare(report, "CREATE TABLE %s (%s)", ttnn_tables[table].name,
                                         ttnn_tables[table].columns));

@@ -3,9 +3,6 @@
 
 #include "plugins/common/ttnn/report.h"
 
-/* SQLite's application id, "Tnsp". It tells our reports from those that TT-NN wrote. */
-#define DRAFT_APPLICATION_ID 0x546e7370
-
 typedef struct {
     Report *report;
     char *temporary;

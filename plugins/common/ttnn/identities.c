@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     uint64_t version;
     GHashTable *views; /* Known, by a description of the view. */
+    int64_t result; /* The latest output, or 0. */
 } Memory;
 
 struct Identities {
@@ -124,19 +125,24 @@ memory_of(Identities *identities, const TspTensor *tensor)
 }
 
 int64_t
-identities_assign(Identities *identities, const TspTensor *tensor)
+identities_assign(Identities *identities, const TspTensor *tensor, int64_t *base)
 {
+    *base = 0;
     g_autofree char *extents = format_index(tensor->view.shape, tensor->view.ndim);
     if (tensor->memory_id == 0)
         return write_tensor(identities, tensor, extents);
-    GHashTable *views = memory_of(identities, tensor)->views;
+    Memory *memory = memory_of(identities, tensor);
     g_autofree char *view = g_strdup_printf("%" G_GUINT64_FORMAT " %d %s", tensor->view_id,
                                             tensor->view.dtype, extents);
-    const Known *known = g_hash_table_lookup(views, view);
+    const Known *known = g_hash_table_lookup(memory->views, view);
     gboolean is_input = tensor->direction == TSP_INPUT;
     if (known != NULL && (is_input || known->producer > tensor->op->id))
         return known->id;
     Known added = {write_tensor(identities, tensor, extents), is_input ? 0 : tensor->op->id};
-    g_hash_table_insert(views, g_steal_pointer(&view), g_memdup2(&added, sizeof added));
+    if (is_input)
+        *base = memory->result;
+    else
+        memory->result = added.id;
+    g_hash_table_insert(memory->views, g_steal_pointer(&view), g_memdup2(&added, sizeof added));
     return added.id;
 }

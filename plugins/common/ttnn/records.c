@@ -1,12 +1,29 @@
 #include "plugins/common/ttnn/records.h"
 
-/* A stored measurement has only the tensor's name, and an output is then the likelier one. */
-#define COPY_RECORDS(table, condition)                                                             \
-    "INSERT OR REPLACE INTO " table " SELECT id, NULL, matches, desired, "                         \
-    "coalesce(pcc, matches) FROM (SELECT *, _rowid_ AS place, (SELECT tensor_id FROM seen AS s "   \
-    "WHERE s.op = c.op AND s.name = c.name AND (c.slot IS NULL OR s.direction = c.direction AND "  \
-    "s.slot = c.slot) ORDER BY s.direction, s.slot) AS id FROM compared AS c) "                    \
-    "WHERE id NOT NULL AND " condition " ORDER BY matches DESC, place"
+#include "plugins/common/format.h"
+
+/* TT-NN's default. `compare` does not judge by PCC, but the visualizer fails without a number. */
+#define DESIRED_PCC 0.9999
+
+/* Of two records for one tensor, a failure counts. */
+#define COPY_RECORDS(scope, verdict, condition)                                          \
+    "INSERT OR IGNORE INTO " scope "_tensor_comparison_records SELECT tensor_id, NULL, "     \
+    verdict ", desired, coalesce(pcc, matches) FROM compared "                                     \
+    "WHERE tensor_id NOT NULL AND " condition " ORDER BY 3, _rowid_"
+
+static const char *const final_steps[] = {
+    /* A stored measurement has only the tensor's name, and an output is then the likelier one. */
+    "UPDATE compared AS c SET tensor_id = (SELECT tensor_id FROM seen AS s WHERE s.op = c.op AND "
+    "s.name = c.name AND (c.slot IS NULL OR s.direction = c.direction AND s.slot = c.slot) "
+    "ORDER BY s.direction, s.slot)",
+    COPY_RECORDS("local", "matches", "is_local"),
+    COPY_RECORDS("global", "matches", "NOT is_local"),
+    /* The visualizer also fails on a global record that has no local one. */
+    COPY_RECORDS("local", "NOT is_blamed", "NOT is_local"),
+    /* It shows only the PCC, which is blind to a wrong scale. */
+    "INSERT INTO operation_arguments SELECT operation_id, "
+    "iif(is_local, 'local', 'global') || ' comparison: ' || name, "
+    "iif(matches, 'passes', 'FAILS') || remark FROM compared JOIN ops USING (op)"};
 
 void
 records_init(Records *records, Draft *draft)
@@ -47,10 +64,22 @@ records_see_measurement(Records *records, const TspOp *op, const TspMeasurement 
         direction = (TspValue)SQL_INT(actual->direction);
         slot = (TspValue)SQL_INT(actual->slot);
     }
-    DRAFT_RUN(records->draft, "INSERT INTO compared VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    /* Our PCC is over the finite elements, and would show a tensor with NaNs in green. */
+    gboolean has_stray_nan = tsp_value_get(values, "nan_differs")->integer > 0 ||
+                             tsp_value_get(values, "inf_differs")->integer > 0;
+    const TspValue *desired = tsp_value_get(values, "desired_pcc");
+    const TspValue *error = tsp_value_get(values, "relative_l2");
+    g_autofree char *remark =
+        has_stray_nan ? g_strdup(", with NaN or Inf where the reference differs")
+        : error->type == TSP_VALUE_REAL
+            ? g_strconcat(", relative L2 error ", format_digits(error->real, 3).text, NULL)
+            : g_strdup("");
+    DRAFT_RUN(records->draft, "INSERT INTO compared VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)",
               SQL_INT(op->id), SQL_TEXT(measurement->tensor), direction, slot, SQL_INT(is_local),
-              SQL_INT(matches), *tsp_value_get(values, "desired_pcc"),
-              *tsp_value_get(values, "pcc"));
+              SQL_INT(matches),
+              TSP_REAL(NULL, desired->type == TSP_VALUE_REAL ? desired->real : DESIRED_PCC),
+              has_stray_nan ? (TspValue)TSP_REAL(NULL, 0) : *tsp_value_get(values, "pcc"),
+              SQL_TEXT(remark));
 }
 
 void
@@ -66,8 +95,8 @@ records_see_finding(Records *records, const TspFinding *finding)
         tsp_value_get(&finding->details, "count")->integer != records->outside)
         return;
     g_hash_table_insert(records->ops, GSIZE_TO_POINTER(finding->id), GSIZE_TO_POINTER(records->op));
-    DRAFT_RUN(records->draft, "UPDATE compared SET matches = 0 WHERE _rowid_ = ?",
-              SQL_INT(records->count));
+    DRAFT_RUN(records->draft, "UPDATE compared SET matches = 0, is_blamed = ? WHERE _rowid_ = ?",
+              SQL_INT(finding->cause == 0), SQL_INT(records->count));
 }
 
 static void
@@ -86,9 +115,8 @@ write_error(Records *records, const TspFinding *finding)
 void
 records_write(Records *records, const TspResult *result)
 {
-    draft_run(records->draft, COPY_RECORDS("local_tensor_comparison_records", "is_local"), NULL, 0);
-    draft_run(records->draft, COPY_RECORDS("global_tensor_comparison_records", "NOT is_local"), NULL,
-              0);
+    for (size_t i = 0; i < G_N_ELEMENTS(final_steps); i++)
+        draft_run(records->draft, final_steps[i], NULL, 0);
     for (size_t i = 0; i < result->finding_count; i++) {
         if (result->findings[i]->severity == TSP_ERROR)
             write_error(records, result->findings[i]);

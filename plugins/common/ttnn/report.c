@@ -10,6 +10,7 @@ enum {
     MOST_RANKS = 4096,
     LARGEST_CELL = 256 << 20,
     BUSY_MILLISECONDS = 5000,
+    APPLICATION_ID_AT = 68,
     WRITE_VERSION_AT = 18,
     WRITE_VERSION_WAL = 2
 };
@@ -84,18 +85,33 @@ report_step(Report *report, sqlite3_stmt *statement)
     return code == SQLITE_ROW;
 }
 
+static gboolean
+header_has(const char *path, long offset, const void *bytes, size_t size)
+{
+    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
+    if (file == NULL)
+        return FALSE;
+    gboolean is_equal = fseek(file, offset, SEEK_SET) == 0;
+    for (size_t i = 0; is_equal && i < size; i++)
+        is_equal = fgetc(file) == ((const guchar *)bytes)[i];
+    fclose(file);
+    return is_equal;
+}
+
+gboolean
+report_is_ours(const char *path)
+{
+    guint32 id = GUINT32_TO_BE(TTNN_OWN_APPLICATION);
+    return header_has(path, APPLICATION_ID_AT, &id, sizeof id);
+}
+
 /* Even a reader of such a database would leave files beside it. */
 static gboolean
 is_in_wal_mode_at_rest(const char *path)
 {
     g_autofree char *log = g_strconcat(path, "-wal", NULL);
-    FILE *file = fopen(path, "rbe");
-    if (file == NULL)
-        return FALSE;
-    gboolean is_wal =
-        fseek(file, WRITE_VERSION_AT, SEEK_SET) == 0 && fgetc(file) == WRITE_VERSION_WAL;
-    fclose(file);
-    return is_wal && !g_file_test(log, G_FILE_TEST_EXISTS);
+    return header_has(path, WRITE_VERSION_AT, &(guchar){WRITE_VERSION_WAL}, 1) &&
+           !g_file_test(log, G_FILE_TEST_EXISTS);
 }
 
 static void

@@ -24,6 +24,9 @@ Report *report_create(const TspHost *host, const char *path, const char *name);
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 
+/* Whether the database at `path` is one of our exports. */
+gboolean report_is_ours(const char *path);
+
 gboolean report_has(const Report *report, TableId table);
 /* Whether it has the table, and else a failure that says so. */
 gboolean report_require(Report *report, TableId table);

@@ -7,6 +7,8 @@
 #define TTNN_CONFIG "config.json"
 /* The measurement with which the source hands a report's `path` and `rank` to the serializers. */
 #define TTNN_HAND_OVER "ttnn.tables"
+/* SQLite's application id, "Tnsp". It tells our reports from those that TT-NN wrote. */
+#define TTNN_OWN_APPLICATION 0x546e7370
 /* Before a finding's kind, as the type of an error in a report that we wrote. */
 #define TTNN_OWN_ERROR "tenspect."
 

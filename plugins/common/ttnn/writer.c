@@ -7,11 +7,6 @@
 #include "plugins/common/ttnn/records.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-
-enum {
-    APPLICATION_ID_AT = 68
-};
 
 typedef struct {
     TspDirection direction;
@@ -89,6 +84,38 @@ begin_op(Writer *writer, const TspOp *op)
         parent->has_children = TRUE;
 }
 
+static int64_t
+add_operation(Writer *writer, const char *name, TspValue duration, int64_t rank)
+{
+    int64_t id = ++writer->count;
+    DRAFT_RUN(&writer->draft, "INSERT INTO operations VALUES (?, ?, ?)", SQL_INT(id),
+              SQL_TEXT(name), duration);
+    arena_write_buffers(writer->arena, id, rank);
+    return id;
+}
+
+static void
+add_use(Writer *writer, const Use *use)
+{
+    DRAFT_RUN(&writer->draft,
+              use->direction == TSP_INPUT ? "INSERT INTO input_tensors VALUES (?, ?, ?)"
+                                          : "INSERT INTO output_tensors VALUES (?, ?, ?)",
+              SQL_INT(writer->count), SQL_INT(use->slot), SQL_INT(use->id));
+}
+
+/* Capture leaves out reshapes and transposes, and without them the graph would fall apart. */
+static int64_t
+identify(Writer *writer, const TspTensor *tensor)
+{
+    int64_t base = 0, id = identities_assign(writer->identities, tensor, &base);
+    if (base != 0) {
+        add_operation(writer, "(view)", (TspValue)TSP_REAL(NULL, 0), tensor->op->rank);
+        add_use(writer, &(Use){TSP_INPUT, .id = base});
+        add_use(writer, &(Use){TSP_OUTPUT, .id = id});
+    }
+    return id;
+}
+
 /* A report's tensors have no names and no values, so an argument tells both. */
 static void
 see_tensor(Writer *writer, const TspTensor *tensor)
@@ -104,7 +131,7 @@ see_tensor(Writer *writer, const TspTensor *tensor)
         g_autofree char *range = format_range(summary);
         g_string_append_printf(description, ", %s", range);
     }
-    Use use = {tensor->direction, tensor->slot, identities_assign(writer->identities, tensor),
+    Use use = {tensor->direction, tensor->slot, identify(writer, tensor),
                g_strdup_printf("%s %d: %s", tensor_direction_name(tensor), tensor->slot,
                                tensor->name),
                g_string_free(description, FALSE)};
@@ -191,22 +218,16 @@ end_op(Writer *writer, const TspOp *op, const OpenOp *open)
 {
     if (open == NULL || (open->has_children && open->uses->len == 0))
         return;
-    Draft *draft = &writer->draft;
-    int64_t id = ++writer->count;
-    DRAFT_RUN(draft, "INSERT INTO operations VALUES (?, ?, ?)", SQL_INT(id), SQL_TEXT(op->name),
-              duration_of(op));
-    DRAFT_RUN(draft, "INSERT OR IGNORE INTO ops VALUES (?, ?)", SQL_INT(op->id), SQL_INT(id));
+    int64_t id = add_operation(writer, op->name, duration_of(op), op->rank);
+    DRAFT_RUN(&writer->draft, "INSERT OR IGNORE INTO ops VALUES (?, ?)", SQL_INT(op->id),
+              SQL_INT(id));
     for (guint i = 0; i < open->uses->len; i++) {
         const Use *use = &g_array_index(open->uses, Use, i);
-        DRAFT_RUN(draft,
-                  use->direction == TSP_INPUT ? "INSERT INTO input_tensors VALUES (?, ?, ?)"
-                                              : "INSERT INTO output_tensors VALUES (?, ?, ?)",
-                  SQL_INT(id), SQL_INT(use->slot), SQL_INT(use->id));
+        add_use(writer, use);
         write_argument(writer, &(TspValue)TSP_TEXT(use->label, use->description));
     }
     write_arguments(writer, op);
     write_stack(writer, op);
-    arena_write_buffers(writer->arena, id, op->rank);
 }
 
 int
@@ -260,17 +281,4 @@ const char *
 writer_database(const Writer *writer)
 {
     return writer->draft.temporary;
-}
-
-gboolean
-writer_made(const char *path)
-{
-    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
-    if (file == NULL)
-        return FALSE;
-    guint32 id = 0;
-    gboolean has_id =
-        fseek(file, APPLICATION_ID_AT, SEEK_SET) == 0 && fread(&id, sizeof id, 1, file) == 1;
-    fclose(file);
-    return has_id && GUINT32_FROM_BE(id) == DRAFT_APPLICATION_ID;
 }

@@ -17,5 +17,3 @@ int writer_event(Writer *writer, const TspEvent *event);
 int writer_finish(Writer *writer, const TspResult *result);
 
 const char *writer_database(const Writer *writer);
-/* Whether the database at `path` came from a writer. */
-gboolean writer_made(const char *path);

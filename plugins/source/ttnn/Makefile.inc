@@ -52,6 +52,7 @@ plugins_libttnn_writer_la_SOURCES = \
 	plugins/common/ttnn/writer.h
 
 plugin_LTLIBRARIES += plugins/analysis-ttnn.la
+plugins_analysis_ttnn_la_CPPFLAGS = $(TTNN_CPPFLAGS)
 plugins_analysis_ttnn_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_ttnn_la_LIBADD = plugins/libttnn-writer.la plugins/libcommon.la
 plugins_analysis_ttnn_la_SOURCES = plugins/analysis/ttnn/ttnn.c

@@ -13,7 +13,7 @@ struct Verdicts {
     Report *report;
     Rows *records[2], *errors;
     GHashTable *tensors, *operations; /* The ids whose rows have been taken. */
-    gboolean is_wanted;
+    gboolean is_wanted, is_ours;
     uint64_t first_failure, passed;
 };
 
@@ -28,6 +28,7 @@ verdicts_new(Report *report)
     verdicts->tensors = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     verdicts->operations = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     verdicts->is_wanted = (report->host->wanted(report->host) & TSP_WANT_FINDINGS) != 0;
+    verdicts->is_ours = report_is_ours(report->path);
     return verdicts;
 }
 
@@ -83,10 +84,14 @@ take_record(Verdicts *verdicts, const Rows *record, int scope, const TspOp *op, 
     if (matches(record) || !verdicts->is_wanted)
         return 0;
 
-    g_autofree char *message = g_strdup_printf(
-        "TT-NN's own verdict: %s fails its %s comparison, with a PCC of %s where %s is wanted",
-        name, scope == LOCAL ? "local" : "global", format_pcc(&items[0]).text,
-        format_pcc(&items[1]).text);
+    const char *scope_name = scope == LOCAL ? "local" : "global";
+    g_autofree char *message =
+        verdicts->is_ours
+            ? g_strdup_printf("%s failed its %s comparison before the export", name, scope_name)
+            : g_strdup_printf("TT-NN's own verdict: %s fails its %s comparison, with a PCC of %s "
+                              "where %s is wanted",
+                              name, scope_name, format_pcc(&items[0]).text,
+                              format_pcc(&items[1]).text);
     /* A global comparison takes in all that went before. */
     uint64_t id =
         host->report(host, &(TspFinding){.cause = scope == GLOBAL ? verdicts->first_failure : 0,
@@ -113,6 +118,17 @@ verdicts_on_tensor(Verdicts *verdicts, int64_t id, const TspOp *op, const char *
     return 0;
 }
 
+static char *
+printable_lines(const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        g_autofree char *raw = *line;
+        *line = format_printable(raw);
+    }
+    return g_strjoinv("\n", lines);
+}
+
 static int
 take_error(Verdicts *verdicts, const Rows *error, const TspOp *op)
 {
@@ -123,7 +139,7 @@ take_error(Verdicts *verdicts, const Rows *error, const TspOp *op)
     g_autofree char *kind = format_printable(is_ours ? type + strlen(TTNN_OWN_ERROR) : "crash");
     g_autofree char *text =
         is_ours ? g_strdup(said) : g_strdup_printf("TT-NN raised %s: %s", type, said);
-    g_autofree char *message = format_printable(g_strdelimit(g_strchomp(text), "\n", ' '));
+    g_autofree char *message = printable_lines(g_strchomp(text));
     TspFinding finding = {
         .kind = kind, .message = message, .op = op, .flags = TSP_FINDING_STORED};
     return !verdicts->is_wanted || host->report(host, &finding) != 0 ? 0 : -1;
@@ -168,7 +184,7 @@ verdicts_conclude(Verdicts *verdicts)
         if (!was_taken(verdicts->operations, errors) && take_error(verdicts, errors, NULL) < 0)
             return -1;
     }
-    if (verdicts->is_wanted && verdicts->passed > 0 && verdicts->first_failure == 0)
+    if (verdicts->is_wanted && !verdicts->is_ours && verdicts->passed > 0 && verdicts->first_failure == 0)
         report->host->notice(report->host, "by TT-NN's own verdict, rank %" PRId64 " passes its %s",
                              report->rank, format_count(verdicts->passed, "comparison").text);
     return 0;
