@@ -67,6 +67,8 @@ def main(command: str, program: str) -> None:
         measure_use(page)
         measure_writing("with a reference", [command, "report", bad, "--reference", good], page)
         measure_use(page)
+        diff: Command = [command, "diff", good, bad, "--tap"]
+        print(f"  diff alone takes {seconds_of(diff):.3g} s")
 
         timed(program, long, "small", MILLION)
         print(f"a million ops: {seconds_of([command, 'report', long, '-o', page]):.3g} s")

@@ -107,6 +107,7 @@ def time_page(browser, page):
         action(*arguments)
         return time.perf_counter() - start
 
+    time.sleep(1)  # The browser's own start is not the page's.
     times = {"open": seconds(browser.visit, page)}
     times["tensor"] = seconds(browser.click, ".gist a")
     times["table"] = seconds(browser.follow, "Operations")

@@ -165,3 +165,14 @@ with tenspect.op("log", inputs={"x": x}) as op:
     page.visit("live.html")
     assert page.text("h1") == "FAILED log is the first to go wrong"
     assert page.text(".aside .readout") == "[1]: value NaN"
+
+
+def test_a_process_that_died_shows_where(page):
+    Path("dies.py").write_text("""import os, numpy, tenspect
+with tenspect.op("last", inputs={"x": numpy.ones(3)}):
+    os.kill(os.getpid(), 9)
+""")
+    shell("tenspect record -o run -- /usr/bin/python3 dies.py", 137)
+    report(page, "run")
+    assert page.text("h1") == "INCOMPLETE the process died inside last"
+    assert page.text(".source mark").endswith('inputs={"x": numpy.ones(3)}):')

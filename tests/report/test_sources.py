@@ -37,6 +37,8 @@ def test_pytorch(page):
     assert page.pixel(".aside canvas", 0.7, 2.5 / 4) == page.colour("error")
     assert page.texts(".makers a")[-1].endswith("sqrt")
     page.click("h1 a")
+    assert page.texts("tbody td")[-4:] == ["argument 0", "self", "argument 1", "other"]
+    page.follow("1/addmm")
     assert "<b>.py" in page.text(".card > pre") and page.all("main b") == []
 
 

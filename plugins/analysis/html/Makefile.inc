@@ -23,7 +23,8 @@ HTML_PAGE = \
 	plugins/analysis/html/page/style.css \
 	plugins/analysis/html/page/tensor-charts.js \
 	plugins/analysis/html/page/tensor-view.js \
-	plugins/analysis/html/page/time-view.js
+	plugins/analysis/html/page/time-view.js \
+	plugins/analysis/html/page/torch-call.js
 
 plugins/analysis/html-page.c: $(HTML_PAGE)
 	$(EMBED) page_files $^ >$@

@@ -3,6 +3,7 @@ import { h, hint } from "page/dom.js";
 import { quote } from "page/format.js";
 import {
   directionOf,
+  dtypeOf,
   isInput,
   opOf,
   ops,
@@ -14,6 +15,7 @@ import {
   tensorsOf,
   texts,
 } from "page/model.js";
+import { takesUnrecorded } from "page/torch-call.js";
 
 function commandLine(verb, name, flags) {
   const operands = [run.path ?? "RUN", name];
@@ -39,7 +41,7 @@ async function copy(code, button) {
   button.textContent = isCopied ? "Copied" : "Selected";
 }
 
-function commandBox(purpose, line, remark) {
+function commandBox(purpose, line) {
   const code = h("code", line);
   const button = h("button", { type: "button", click: () => copy(code, button) }, "Copy");
   const unstored = run.path === null && "RUN is the folder that -o RUN stores this run in.";
@@ -47,7 +49,7 @@ function commandBox(purpose, line, remark) {
     "div.command",
     h("h3", purpose),
     h("div.line", code, button),
-    (remark || unstored) && hint(remark || unstored),
+    unstored && hint(unstored),
   );
 }
 
@@ -59,12 +61,25 @@ export function showCommand(tensor) {
   return commandBox("Print this tensor", commandLine("show", tensorName(tensor), flags));
 }
 
+// Why `extract` would refuse an op of a kind that it takes.
+function obstacle(op) {
+  const inputs = tensorsOf(op).filter(isInput);
+  if (tensorsOf(op).length === 0) return "the run has none of its tensors";
+  if (takesUnrecorded(op) || inputs.some((tensor) => dtypeOf(tensor) === undefined))
+    return "it takes something that a case cannot hold";
+  if (inputs.some((tensor) => !tensors.hasValues[tensor]))
+    return "the run lacks the values of its inputs. Record it again with --keep all";
+  return undefined;
+}
+
+export const canExtract = (op) => ops.canExtract[op] > 0 && obstacle(op) === undefined;
+
 export function extractCommand(op) {
   if (!ops.canExtract[op]) return undefined;
-  const lacksValues = tensorsOf(op).some((tensor) => isInput(tensor) && !tensors.hasValues[tensor]);
+  if (!canExtract(op)) return hint(`This op cannot be cut out and replayed: ${obstacle(op)}.`);
+  const flags = [...selectors(op), "-o", "case"];
   return commandBox(
     "Cut this op out and replay it",
-    commandLine("extract", texts[ops.name[op]], [...selectors(op), "-o", "case"]),
-    lacksValues && "The run lacks values of its inputs. Record it again with --keep all first.",
+    commandLine("extract", texts[ops.name[op]], flags),
   );
 }

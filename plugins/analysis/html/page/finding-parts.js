@@ -2,10 +2,19 @@
 import { h, table } from "page/dom.js";
 import { count, joined, leafOf, splitScope } from "page/format.js";
 import { opAddress, opLink, tensorAddress } from "page/links.js";
-import { findings, opWithId, place, rootCause, SEVERITIES, tensorOfFinding } from "page/model.js";
+import {
+  findings,
+  opWithId,
+  place,
+  rootCause,
+  run,
+  SEVERITIES,
+  tensorOfFinding,
+} from "page/model.js";
 
-const MOST_CARRIERS = 12;
+const MOST_CARRIERS = 9;
 const MOST_ROWS = 20;
+const AT_LEAST = run.omittedFindings > 0 ? "at least " : "";
 
 export const badge = (severity, text = severity) => h(`span.badge.${severity}`, text);
 
@@ -101,7 +110,7 @@ export function chain(origin) {
   const rest = carriers.length - MOST_CARRIERS;
   return h(
     "div.chain",
-    h("h3", `Passed on by ${count(carriers.length, "op")}, not to blame`),
+    h("h3", `Passed on by ${AT_LEAST}${count(carriers.length, "op")}, not to blame`),
     h(
       "ol",
       [origin, ...carriers.slice(0, MOST_CARRIERS)].map(link),
@@ -138,13 +147,13 @@ export function recurrence(finding) {
   const again = recurrences.get(finding);
   return (
     again.length > 0 &&
-    `again in ${count(new Set(again.map(({ step }) => step)).size, "later step")}, up to step ${again.at(-1).step}`
+    `again in ${AT_LEAST}${count(new Set(again.map(({ step }) => step)).size, "later step")}, up to step ${again.at(-1).step}`
   );
 }
 
-export function findingTable() {
+export function findingTable(except) {
   const rows = stories
-    .filter(({ finding }) => finding !== rootCause)
+    .filter(({ finding }) => finding !== except)
     .map(({ finding }) => [
       badge(finding.severity, `${finding.severity}: ${finding.kind}`),
       finding.op !== null && [

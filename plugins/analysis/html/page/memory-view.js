@@ -15,10 +15,17 @@ const MOST_OPEN = 8;
 const hex = (address) => `0x${address.toString(16)}`;
 const withOp = (id, use) => (opWithId(id) === undefined ? undefined : use(opWithId(id)));
 
-const eventLabels = (frame) =>
-  roundTicks(frame.from, frame.to, 7)
-    .filter(Number.isInteger)
-    .map((event) => [event, `event ${whole(event)}`]);
+function eventLabels(pool) {
+  const rows = pointsOf(pool);
+  const stepAt = (event) =>
+    points.step[rows[Math.max(bisect(rows.length, (i) => points.event[rows[i]] <= event) - 1, 0)]];
+  const hasSteps = stepAt(0) !== stepAt(Infinity);
+  const label = (event) => joined(`event ${whole(event)}`, hasSteps && `step ${stepAt(event)}`);
+  return (frame) =>
+    roundTicks(frame.from, frame.to, 7)
+      .filter(Number.isInteger)
+      .map((event) => [event, label(event)]);
+}
 
 function drawPeak(context, frame, pool) {
   context.fillStyle = colour("ink");
@@ -48,7 +55,13 @@ function useChart(pool, view) {
   const rows = pointsOf(pool);
   const reserved = Math.max(...rows.map((row) => points.reserved[row]));
   const chart = plot({
-    ...{ view, label: "Memory in use", height: 170, length: rows.length, labels: eventLabels },
+    ...{
+      view,
+      label: "Memory in use",
+      height: 170,
+      length: rows.length,
+      labels: eventLabels(pool),
+    },
     position: (item) => points.event[rows[item]] + 0.5,
     scale: linearScale(0, 1.05 * Math.max(pools.peak[pool], reserved, 4), 2),
     formatY: bytes,
@@ -117,7 +130,7 @@ function addressMap(pool, view, isAtPeak) {
       label: "Address map",
       height: Math.min(260, 60 + 40 * rows.length),
       length: rows.length,
-      labels: eventLabels,
+      labels: eventLabels(pool),
     },
     position: (item) => blocks.firstEvent[rows[item]],
     describe: (item) => {

@@ -17,6 +17,7 @@ import {
   tensorsOf,
   texts,
 } from "page/model.js";
+import { argumentsOf } from "page/torch-call.js";
 
 const MOST_TENSORS = 500;
 
@@ -96,7 +97,7 @@ function heading(op, found) {
 
 export function opView(op) {
   const own = tensorsOf(op);
-  const [stack, lines] = [texts[ops.stack[op]], texts[ops.arguments[op]]];
+  const [stack, lines] = [texts[ops.stack[op]], argumentsOf(op)];
   return [
     heading(op, findingsOf(op)),
     tensorTable("Inputs", own.filter(isInput), "Made by"),

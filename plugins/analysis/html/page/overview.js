@@ -1,5 +1,5 @@
 // The first screen: the verdict, the root cause, and the run at a glance.
-import { extractCommand, showCommand } from "page/commands.js";
+import { canExtract, extractCommand, showCommand } from "page/commands.js";
 import { h, hint, section } from "page/dom.js";
 import {
   badge,
@@ -29,13 +29,17 @@ import {
   steps,
   tensorName,
   tensorOfFinding,
-  tensors,
   tensorsOf,
 } from "page/model.js";
 import { orderCharts } from "page/order-charts.js";
 import { errorMaps, missingErrorMap, valueMap } from "page/tensor-charts.js";
 
 const MOST_INPUTS = 4;
+
+// With no error, an op with a gap, such as the one that a process died in, leads the page.
+const lead =
+  rootCause ??
+  findings.find(({ kind, opId, cause }) => kind === "incomplete" && opId > 0 && cause === null);
 
 const orderFlags = (op) => ops.flags[op] & (OP_FLAGS.unordered | OP_FLAGS.savedOrder);
 
@@ -93,7 +97,7 @@ function makers(op) {
   return links.length > 0 && h("p.makers", "It reads ", links);
 }
 
-function rootCauseCard(finding) {
+function leadCard(finding) {
   const [op, tensor] = [opWithId(finding.opId), tensorOfFinding(finding)];
   const hasTensor = tensor !== undefined;
   const wantsError = hasTensor && finding.kind === "mismatch";
@@ -105,8 +109,8 @@ function rootCauseCard(finding) {
     "div.story",
     h(
       "div.heading",
-      h("h2", "Root cause"),
-      badge("error", joined(finding.kind, pattern)),
+      h("h2", finding === rootCause ? "Root cause" : "Where it is incomplete"),
+      badge(finding.severity, joined(finding.kind, pattern)),
       h("span.hint", joined(placeOf(finding), recurrence(finding))),
     ),
     h("p.gist", h("a.plain", { href: findingAddress(finding) }, gistOf(finding))),
@@ -114,7 +118,8 @@ function rootCauseCard(finding) {
     op !== undefined && makers(op),
     sourceOf(finding),
     chain(finding),
-    (op !== undefined && extractCommand(op)) || (hasTensor && showCommand(tensor)),
+    op !== undefined && extractCommand(op),
+    hasTensor && !canExtract(op) && showCommand(tensor),
   );
   const aside =
     map &&
@@ -124,15 +129,14 @@ function rootCauseCard(finding) {
       wantsError && missingErrorMap(tensor),
       h("p", "Open the tensor ", tensorLink(tensor), " →"),
     );
-  return h("section.card.cause", story, aside);
+  return h(`section.card.cause.${finding.severity}`, story, aside);
 }
 
 function orderCard() {
   const { ranges, errors, marks } = orderCharts();
   const title = orderFlags(0) ? "Op by op" : "Along the order of execution";
-  const noValues =
-    tensors.length > 0 ? "has no values or summaries of its tensors" : "has no tensors";
-  if (!ranges && !errors) return hint(`This run ${noValues}, so there are no ranges to show.`);
+  if (!ranges && !errors)
+    return hint("No op's results have values or a summary, so there are no ranges to show.");
   return h(
     "section.card",
     h("div.heading", h("h2", title), marks),
@@ -155,15 +159,15 @@ function omissions() {
 }
 
 export function overview() {
-  const others = findingTable();
+  const others = findingTable(lead);
   const notices = run.notices.map((notice) => h("li", notice));
   return [
     verdict(),
-    rootCause && rootCauseCard(rootCause),
+    lead && leadCard(lead),
     omissions(),
-    !rootCause && others && section("Findings", others),
-    ops.length > 0 && orderCard(),
-    rootCause && others && section("Other findings", others),
+    !lead && others && section("Findings", others),
+    ops.length > 1 && orderCard(),
+    lead && others && section("Other findings", others),
     glance(),
     notices.length > 0 && section("Notes", h("ul.evidence", notices)),
   ];

@@ -74,8 +74,8 @@ function arrange(timed) {
 }
 
 function drawSpans(context, frame, timed, rows) {
-  const fills = ["error", "warning", "span", "span"].map(colour);
-  const [ink, paper] = [colour("ink"), colour("card")];
+  const fills = ["error", "warning", "accent", "accent"].map(colour);
+  const paper = colour("card");
   const painted = new Float64Array(MOST_ROWS).fill(-Infinity);
   const flagged = [];
   context.textAlign = "left";
@@ -89,7 +89,7 @@ function drawSpans(context, frame, timed, rows) {
     context.fillRect(x, frame.top + row * ROW, width, ROW - 2);
     painted[row] = x + width;
     if (width < 36) return;
-    context.fillStyle = ops.severity[op] < 2 ? paper : ink;
+    context.fillStyle = paper;
     context.fillText(fitText(context, opName(op), width - 8), x + 4, frame.top + row * ROW + 9);
   };
   timed.forEach((op, item) => {
