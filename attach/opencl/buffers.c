@@ -11,6 +11,7 @@ buffer_clear(void *data)
 {
     Buffer *buffer = data;
     junk_clear(&buffer->junk);
+    junk_clear(&buffer->stale);
     g_clear_pointer(&buffer->parent, buffer_unref);
 }
 
@@ -29,6 +30,28 @@ buffer_find(cl_mem handle)
                                                                  : NULL;
     layer_unlock();
     return buffer;
+}
+
+void
+buffer_note_use(Buffer *buffer, const Snapshot *contents, gboolean may_change)
+{
+    Buffer *root = buffer_root(buffer);
+    TspDtype dtype = contents->dtype == TSP_C64    ? TSP_F32
+                     : contents->dtype == TSP_C128 ? TSP_F64
+                                                   : contents->dtype;
+    /* One that is read as another type, and was not refilled, is meant to be. */
+    gboolean is_reused = may_change || !junk_is_fresh(&root->stale, 0, root->size);
+    if (buffer == root && root->dtype != TSP_OPAQUE && root->dtype != dtype && is_reused &&
+        junk_count(&root->junk, contents).nonfinite > 0) {
+        junk_clear(&root->junk);
+        root->junk = root->stale;
+        root->stale = (Junk){0};
+        junk_learn(&root->junk, contents, contents);
+        g_atomic_int_set(&root->is_written, root->junk.count == 0);
+    }
+    root->dtype = buffer == root && dtype != TSP_U8 && dtype != TSP_I8 ? dtype : TSP_OPAQUE;
+    junk_clear(&root->stale);
+    root->stale = junk_new(root->size);
 }
 
 static void

@@ -16,12 +16,16 @@ struct Buffer {
     guint users;           /* The program's references and its sub-buffers. */
     Junk junk;             /* Of an allocation. Only reports touch it. */
     gint is_written;       /* None of that is left. */
+    TspDtype dtype;        /* As the latest kernel took it, if that tells what it holds. */
+    Junk stale;            /* What no transfer has written since. */
 };
 
 void buffers_hook(cl_icd_dispatch *hooks);
 /* A new reference, or NULL for a handle that is no plain buffer of ours. */
 Buffer *buffer_find(cl_mem handle);
 void buffer_unref(Buffer *buffer);
+/* A kernel gets it. A pool hands out a buffer again, and old integers may then look like NaN. */
+void buffer_note_use(Buffer *buffer, const Snapshot *contents, gboolean may_change);
 
 static inline Buffer *
 buffer_root(Buffer *buffer)

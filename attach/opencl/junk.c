@@ -58,10 +58,16 @@ junk_clear(Junk *junk)
     *junk = (Junk){0};
 }
 
+static uint64_t
+bytes_of_bits(uint64_t size)
+{
+    return (size / WORD_BYTES / 64 + 1) * sizeof(uint64_t);
+}
+
 static void
 clear_words(Junk *junk, uint64_t first, uint64_t end)
 {
-    uint64_t words = junk->size / WORD_BYTES, bytes = (words / 64 + 1) * sizeof *junk->bits;
+    uint64_t words = junk->size / WORD_BYTES, bytes = bytes_of_bits(junk->size);
     end = MIN(end, words);
     if (junk->count == 0 || first >= end)
         return;
@@ -83,12 +89,35 @@ junk_write(Junk *junk, uint64_t offset, uint64_t size)
     clear_words(junk, offset / WORD_BYTES, (offset + size + 1) / WORD_BYTES);
 }
 
+static gboolean
+may_be_junk(const Junk *junk, uint64_t word)
+{
+    return junk->count > 0 && (junk->bits == NULL || (junk->bits[word / 64] >> word % 64 & 1));
+}
+
+void
+junk_copy(Junk *to, uint64_t room, uint64_t to_offset, const Junk *from, uint64_t offset,
+          uint64_t size)
+{
+    junk_write(to, to_offset, size);
+    for (uint64_t at = 0; from->count > 0 && at + WORD_BYTES <= size; at += WORD_BYTES) {
+        uint64_t word = (to_offset + at) / WORD_BYTES;
+        if (!may_be_junk(from, (offset + at) / WORD_BYTES) || may_be_junk(to, word))
+            continue;
+        if (to->bits == NULL && (to->bits = g_try_malloc0(bytes_of_bits(room))) == NULL)
+            return;
+        to->size = room;
+        to->bits[word / 64] |= (uint64_t)1 << word % 64;
+        to->count++;
+    }
+}
+
 gboolean
 junk_is_fresh(const Junk *junk, uint64_t offset, uint64_t size)
 {
     uint64_t end = (offset + size) / WORD_BYTES;
     for (uint64_t word = offset / WORD_BYTES; junk->bits != NULL && word < end; word++) {
-        if (!(junk->bits[word / 64] >> word % 64 & 1))
+        if (!may_be_junk(junk, word))
             return FALSE;
     }
     return junk->count > 0;
@@ -149,8 +178,7 @@ survey(const Junk *junk, const Snapshot *snapshot, gboolean hides)
             (snapshot->offset + at + (G_BYTE_ORDER == G_BIG_ENDIAN ? 0 : format.size - 1)) /
             WORD_BYTES;
         gboolean is_junk =
-            (snapshot->has_padding && at / format.size % 4 == 3) ||
-            (junk->count > 0 && (junk->bits == NULL || (junk->bits[word / 64] >> word % 64 & 1)));
+            (snapshot->has_padding && at / format.size % 4 == 3) || may_be_junk(junk, word);
         census.junk += is_junk;
         census.nonfinite += !is_junk;
         census.nan += !is_junk && (bits & fraction) != 0;

@@ -168,11 +168,27 @@ launch_new(cl_command_queue handle, cl_kernel kernel_handle, cl_uint ndim, const
     return launch;
 }
 
+/* The program may mean to flush their queues only after this call. */
+static void
+flush_awaited(const Chain *chain)
+{
+    for (cl_uint i = 0; chain->waits != NULL && i < chain->count; i++) {
+        cl_command_queue queue = NULL;
+        if (event_status(chain->waits[i]) == CL_QUEUED)
+            next.clGetEventInfo(chain->waits[i], CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue,
+                                NULL);
+        if (queue != NULL)
+            next.clFlush(queue);
+    }
+}
+
 /* Returns whether we may wait for the kernel. */
 static gboolean
 read_inputs(Launch *launch, Chain *chain)
 {
     gboolean waits = !settings.times_only && launch->kernel->is_wanted && events_may_wait();
+    if (waits)
+        flush_awaited(chain);
     for (cl_uint i = 0; i < launch->kernel->count; i++) {
         Operand *operand = &launch->operands[i];
         /* Through SVM, a running kernel can wait for the host. */

@@ -131,14 +131,19 @@ mention_type(const Launch *launch, const Operand *operand)
                    kernel, operand->foreign);
     if (operand->buffer == NULL || parameter->is_overridden)
         return;
-    if (dtype == TSP_OPAQUE)
-        layer_note("the type of %s%s%s in %s is unknown, so it is not checked; give one as in "
+    const char *type = parameter->type_name;
+    if (dtype == TSP_OPAQUE && *type != '\0' && !g_str_equal(type, "void"))
+        layer_note("the type %s is unknown, so buffers of it are not checked; give one as in "
+                   "--types '%s=f32'",
+                   type, type);
+    else if (dtype == TSP_OPAQUE)
+        layer_note("the type of %s in %s is unknown, so it is not checked; give one as in "
                    "--types %s:%s=f32",
-                   parameter->type_name, *parameter->type_name != '\0' ? " *" : "", parameter->name,
-                   kernel, kernel, parameter->name);
+                   parameter->name, kernel, kernel, parameter->name);
     if (dtype == TSP_U8 || dtype == TSP_I8)
-        layer_note("a pointer to bytes is checked as integers; if a kernel keeps floats there, say "
-                   "so with --types KERNEL:PARAMETER=f32");
+        layer_note("%s takes bytes, in which no NaN is looked for; if they hold floats, say so "
+                   "with --types %s:%s=f32",
+                   kernel, kernel, type);
 }
 
 /* A sub-buffer that is made again is the same memory. */
@@ -223,6 +228,8 @@ count_inputs(Launch *launch)
     gboolean is_doubtful = FALSE;
     for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
         const Census *given = &operand->given;
+        if (operand->buffer != NULL)
+            buffer_note_use(operand->buffer, &operand->before, operand->may_change);
         operand->given = junk_count(junk_of(operand), &operand->before);
         is_doubtful |= operand->may_change && given->nan > 0;
         is_doubtful |= given->junk > 0 && given->nonfinite > 0;

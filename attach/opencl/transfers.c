@@ -15,20 +15,30 @@ typedef struct {
 typedef struct {
     Command command;
     const char *name, *type;
-    Area area;
+    Area area, source; /* The second is a copy's. */
     Buffer *from, *to;
 } Transfer;
 
-static void
-mark_written(Buffer *buffer, const Area *area)
+static uint64_t
+row_start(const Buffer *buffer, const Area *area, size_t slice, size_t row)
 {
-    Buffer *root = buffer_root(buffer);
-    for (size_t slice = 0; slice < area->region[2]; slice++) {
-        for (size_t row = 0; row < area->region[1] && root->junk.count > 0; row++)
-            junk_write(&root->junk,
-                       buffer->offset + area->offset + slice * area->slice_pitch +
-                           row * area->row_pitch,
-                       area->region[0]);
+    return buffer->offset + area->offset + slice * area->slice_pitch + row * area->row_pitch;
+}
+
+static void
+mark_written(const Transfer *transfer)
+{
+    static const Junk no_junk;
+    Buffer *root = buffer_root(transfer->to), *from = transfer->from;
+    const size_t *region = transfer->area.region;
+    for (size_t slice = 0; slice < region[2]; slice++) {
+        for (size_t row = 0; row < region[1]; row++) {
+            uint64_t start = row_start(transfer->to, &transfer->area, slice, row);
+            junk_write(&root->stale, start, region[0]);
+            junk_copy(&root->junk, root->size, start,
+                      from != NULL ? &buffer_root(from)->junk : &no_junk,
+                      from != NULL ? row_start(from, &transfer->source, slice, row) : 0, region[0]);
+        }
     }
     g_atomic_int_set(&root->is_written, root->junk.count == 0);
 }
@@ -46,8 +56,8 @@ report(Command *command, CommandEnd end)
         attributes[count++] = (TspValue)TSP_INT("from", transfer->from->number);
     if (transfer->to != NULL)
         attributes[count++] = (TspValue)TSP_INT("to", transfer->to->number);
-    if (transfer->to != NULL && end == COMMAND_DONE)
-        mark_written(transfer->to, &transfer->area);
+    if (transfer->to != NULL && end == COMMAND_DONE && !settings.times_only)
+        mark_written(transfer);
     TspOp op = {.name = transfer->name,
                 .type = transfer->type,
                 .attributes = TSP_MAP(NULL, attributes, count)};
@@ -134,6 +144,7 @@ copy_buffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset, 
             size_t size, WAITS)
 {
     Transfer transfer = begin("transfer/copy", "clEnqueueCopyBuffer");
+    transfer.source = span(from_offset, size);
     return next.clEnqueueCopyBuffer(queue, from, to, from_offset, offset, size, PASS_WAITS)
                ?: submit(&transfer, queue, from, to, span(offset, size), event);
 }
@@ -175,6 +186,8 @@ copy_box(cl_command_queue queue, cl_mem from, cl_mem to, const size_t *from_orig
          size_t slice, WAITS)
 {
     Transfer transfer = begin("transfer/copy", "clEnqueueCopyBufferRect");
+    if (from_origin != NULL && region != NULL)
+        transfer.source = box(from_origin, region, from_row, from_slice);
     return next.clEnqueueCopyBufferRect(queue, from, to, from_origin, origin, region, from_row,
                                         from_slice, row, slice, PASS_WAITS)
                ?: submit(&transfer, queue, from, to, box(origin, region, row, slice), event);

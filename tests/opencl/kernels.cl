@@ -18,6 +18,12 @@ __kernel void copy(__global float *from, __global float *to)
     to[get_global_id(0)] = from[get_global_id(0)];
 }
 
+__kernel void scale_into(__global const float *x, __global float *y, float beta)
+{
+    size_t i = get_global_id(0);
+    y[i] = x[i] + beta * y[i];
+}
+
 __kernel void as_bytes(__global uchar *out) { ((__global float *)out)[get_global_id(0)] = NAN; }
 
 __kernel void in_struct(__global Settings *out) { out[get_global_id(0)].scale = NAN; }

@@ -38,6 +38,12 @@ checked "junk raises no alarm, nor does a NaN that is there to be overwritten" 0
     '.findings == [] and .unchecked > 0'
 scene fault_in_junk
 checked "a NaN among junk is found" 1 'root | .op == "root" and .details.nan == 3'
+scene pooled
+checked "nor is a copy of junk an alarm, or integers that were left in a buffer" 0 '.findings == []'
+scene pooled_faults
+checked "but a NaN that a kernel or the host puts among those is" 1 \
+    '[.findings[] | select(.details.role != "carrier") | [.call, .tensor, .details.nan]] ==
+     [[0, "x", 1], [1, "y", 1]]'
 
 scene parts
 checked "a sub-buffer that the host may not read is checked" 1 \
@@ -47,7 +53,7 @@ events run "its memory is released with the last of it" \
 
 scene untyped
 says "an unknown type is said to be so" 0 "clean, 1 tensor checked, 2 not" \
-    "the type of Settings *out in in_struct is unknown" "a pointer to bytes"
+    "the type Settings is unknown" "as_bytes takes bytes" "--types as_bytes:uchar=f32"
 scene untyped --types as_bytes:0=f32 --types Settings=float32,nothing=f16
 says "a rule that matches nothing is mentioned" 0 "matches *:nothing"
 checked "--types gives a type" 1 '(errors | map(.op)) == ["as_bytes", "in_struct"]'

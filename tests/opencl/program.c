@@ -146,6 +146,43 @@ fault_in_junk(void)
     launch("root", COUNT / 2, ramp(-3), dirty());
 }
 
+/* As a pool does, with buffers that are larger than asked for. */
+static void
+reuse(float first)
+{
+    cl_mem x = blank(0), y = blank(0);
+    launch("minus_one", COUNT, x, NULL);
+    launch("minus_one", COUNT, y, NULL);
+    MUST(clEnqueueFillBuffer(queue, x, &(float){1}, sizeof(float), 0, BYTES / 2, 0, NULL, NULL));
+    MUST(clEnqueueWriteBuffer(queue, x, CL_TRUE, 0, sizeof first, &first, 0, NULL, NULL));
+    launch("root", COUNT / 2, x, y);
+}
+
+static void
+pooled(void)
+{
+    reuse(1);
+    cl_mem y = dirty(), z = ramp(0);
+    launch("root", COUNT / 2, ramp(1), y);
+    MUST(clEnqueueCopyBuffer(queue, y, z, 0, 0, BYTES, 0, NULL, NULL));
+    launch("root", COUNT / 2, z, blank(0));
+}
+
+static void
+pooled_faults(void)
+{
+    reuse(NAN);
+    reuse(-3);
+}
+
+static void
+over_nan(void)
+{
+    cl_kernel kernel = kernel_of("scale_into", ramp(1), ramp(NAN));
+    MUST(clSetKernelArg(kernel, 2, sizeof(float), &(float){0}));
+    start(queue, kernel, COUNT, NULL);
+}
+
 static void
 parts(void)
 {
@@ -313,10 +350,11 @@ main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {SCENE(healthy),       SCENE(faulty),  SCENE(given),   SCENE(junk),
-                  SCENE(fault_in_junk), SCENE(parts),   SCENE(untyped), SCENE(mixed),
-                  SCENE(from_binary),   SCENE(gated),   SCENE(never),   SCENE(called_back),
-                  SCENE(threads),       SCENE(foreign), SCENE(refused), SCENE(crash)};
+    } scenes[] = {SCENE(healthy),       SCENE(faulty),  SCENE(given),        SCENE(junk),
+                  SCENE(fault_in_junk), SCENE(parts),   SCENE(untyped),      SCENE(mixed),
+                  SCENE(from_binary),   SCENE(gated),   SCENE(never),        SCENE(called_back),
+                  SCENE(threads),       SCENE(foreign), SCENE(refused),      SCENE(crash),
+                  SCENE(over_nan),      SCENE(pooled),  SCENE(pooled_faults)};
     g_autofree char *source = NULL;
     if (argc != 3 || chdir(argv[1]) != 0 || !g_file_get_contents("kernels.cl", &source, NULL, NULL))
         return 2;
