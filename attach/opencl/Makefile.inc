@@ -38,8 +38,18 @@ plugins_attach_opencl_la_SOURCES = \
 check_PROGRAMS += tests/opencl/program
 tests_opencl_program_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 tests_opencl_program_LDADD = $(OPENCL_LIBS) $(GLIB_LIBS) -lm
+
+EXTRA_PROGRAMS += bench/launches
+CLEANFILES += bench/launches$(EXEEXT)
+bench_launches_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
+bench_launches_LDADD = $(OPENCL_LIBS) $(GLIB_LIBS)
+
+BENCHMARKS += bench-opencl
+bench-opencl: all bench/launches$(EXEEXT)
+	PYTHONDONTWRITEBYTECODE=1 $(NUMPY_INTERPRETER) -u $(srcdir)/bench/opencl.py ./tenspect bench/launches$(EXEEXT)
 endif
 
-OPENCL_TESTS = tests/opencl/layer.sh
+OPENCL_TESTS = tests/opencl/layer.sh tests/opencl/peers.sh
 TESTS += $(OPENCL_TESTS)
-EXTRA_DIST += $(OPENCL_TESTS) tests/opencl/kernels.cl tests/opencl/lib.sh tests/opencl/parts/real.h
+EXTRA_DIST += $(OPENCL_TESTS) tests/opencl/kernels.cl tests/opencl/lib.sh tests/opencl/parts/real.h \
+	tests/opencl/with_opencv.py tests/opencl/with_pyopencl.py bench/opencl.py

@@ -154,9 +154,8 @@ emit_artifact(G_GNUC_UNUSED void *unused, const TspArtifact *artifact)
 static char *
 emit_source(const char *source, const char *options)
 {
-    g_autoptr(Sources) sources = sources_collect(source, strlen(source), NULL, options);
-    g_autofree char *digest = sources_digest(sources);
-    char *file = g_strdup_printf("program-%.12s.cl", digest);
+    g_autoptr(Sources) sources = sources_collect(source, strlen(source), NULL, options, NULL);
+    char *file = sources_name(sources);
     layer_lock();
     gboolean is_new = g_hash_table_add(emitted, g_strdup(file));
     layer_unlock();

@@ -20,7 +20,7 @@ plugins_libsources_la_SOURCES = plugins/common/run/sources.c plugins/common/run/
 plugin_LTLIBRARIES += plugins/analysis-store.la
 plugins_analysis_store_la_CPPFLAGS = $(RUN_CPPFLAGS)
 plugins_analysis_store_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_store_la_LIBADD = plugins/librun.la plugins/libsources.la plugins/libcommon.la
+plugins_analysis_store_la_LIBADD = plugins/librun.la plugins/libcommon.la
 plugins_analysis_store_la_SOURCES = \
 	plugins/analysis/store/encode.c \
 	plugins/analysis/store/encode.h \

@@ -5,6 +5,7 @@
 
 enum {
     MOST_FILES = 1000,
+    LONGEST_NAME = 200,
     LARGEST_HEADER = 16 << 20
 };
 
@@ -27,15 +28,28 @@ file_free(File *file)
     g_free(file);
 }
 
+char *
+sources_plain_name(const char *name)
+{
+    size_t length = strlen(name);
+    /* The end has the extension. */
+    char *plain = g_strdup(length > 0 ? name + length - MIN(length, LONGEST_NAME) : "_");
+    g_strcanon(plain, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-.", '_');
+    if (*plain == '.' || *plain == '-')
+        *plain = '_';
+    return plain;
+}
+
 static File *
 add_file(Sources *sources, const char *path, const char *text, size_t size)
 {
-    File file = {g_strdup(path), g_path_get_basename(path), g_string_new_len(text, (gssize)size)};
+    g_autofree char *base = g_path_get_basename(path);
+    File file = {g_strdup(path), sources_plain_name(base), g_string_new_len(text, (gssize)size)};
     for (guint i = 0; i < sources->files->len; i++) {
         if (!g_str_equal(((File *)sources->files->pdata[i])->name, file.name))
             continue;
         g_autofree char *taken = file.name;
-        file.name = g_strdup_printf("%u-%s", sources->files->len, taken);
+        file.name = g_strdup_printf("%u-%.*s", sources->files->len, LONGEST_NAME / 2, taken);
     }
     g_ptr_array_add(sources->files, g_memdup2(&file, sizeof file));
     return sources->files->pdata[sources->files->len - 1];
@@ -112,7 +126,8 @@ follow(Sources *sources, File *file)
 }
 
 Sources *
-sources_collect(const char *text, size_t size, const char *path, const char *options)
+sources_collect(const char *text, size_t size, const char *path, const char *options,
+                const char *base)
 {
     Sources *sources = g_new(Sources, 1);
     *sources = (Sources){g_ptr_array_new_with_free_func((GDestroyNotify)file_free),
@@ -120,6 +135,7 @@ sources_collect(const char *text, size_t size, const char *path, const char *opt
     g_autofree char *own = g_canonicalize_filename(path ?: "(program)", NULL);
     g_autofree char *folder = g_path_get_dirname(own);
     g_ptr_array_add(sources->folders, g_strdup(folder));
+    g_autofree char *start = g_canonicalize_filename(base ?: ".", NULL);
     g_auto(GStrv) words = NULL;
     g_shell_parse_argv(options ?: "", NULL, &words, NULL);
     for (char **word = words; word != NULL && *word != NULL; word++) {
@@ -128,24 +144,29 @@ sources_collect(const char *text, size_t size, const char *path, const char *opt
                                                            : word[1];
         if (given == NULL)
             continue;
+        g_ptr_array_add(sources->folders, g_canonicalize_filename(given, start));
         g_ptr_array_add(sources->folders, g_canonicalize_filename(given, NULL));
-        g_ptr_array_add(sources->folders, g_canonicalize_filename(given, folder));
     }
-    add_file(sources, own, text, size);
+    File *first = add_file(sources, own, text, size);
+    if (path == NULL) {
+        g_free(first->name);
+        first->name = g_strdup("program.cl");
+    }
     for (guint i = 0; i < sources->files->len; i++)
         follow(sources, sources->files->pdata[i]);
     return sources;
 }
 
 char *
-sources_digest(const Sources *sources)
+sources_name(const Sources *sources)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     for (guint i = 0; i < sources->files->len; i++) {
         const GString *text = ((const File *)sources->files->pdata[i])->text;
         g_checksum_update(sum, (const guchar *)text->str, (gssize)text->len + 1);
     }
-    return g_strdup(g_checksum_get_string(sum));
+    return g_strdup_printf("%.12s/%s", g_checksum_get_string(sum),
+                           ((const File *)sources->files->pdata[0])->name);
 }
 
 int

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Other people's OpenCL programs give the same results when recorded, and raise no alarm.
+source "$(dirname "$0")/lib.sh"
+source "$TENSPECT_SOURCE/tests/extract/lib.sh"
+[[ -n ${TENSPECT_PEERS:-} ]] || skip_all "it needs other OpenCL programs; ./dev check --all has them"
+need_package
+unset PYTHONPATH
+export OPENCV_OPENCL_DEVICE=:CPU: PYOPENCL_CTX=0
+pyopencl=(/usr/bin/python3 "$TENSPECT_SOURCE/tests/opencl/with_pyopencl.py")
+
+# unchanged NAME FLAG COMMAND...
+unchanged() {
+    run "${@:3}"
+    cp "$out" plain.txt
+    record --fail-on error "$2" -- "${@:3}"
+    says "$1 is clean" 0 "; clean, "
+    ok "and its results are the same" cmp plain.txt "$out"
+}
+
+unchanged pyopencl --types=cfloat_t=c64 "${pyopencl[@]}"
+checked "all of its buffers have a type" 0 '.checked > 10 and
+    all(.notices[]; contains("unknown") | not)'
+record -- "${pyopencl[@]}" faulty
+checked "a NaN in one of its generated kernels is found" 1 \
+    '(errors | map([.op, .details.nan])) == [["log_kernel", 143]]'
+cut_out
+replays "and replayed, with the headers that it includes" 1 'root.details.nan == 143'
+
+unchanged OpenCV --types=uchar=f32 /usr/bin/python3 "$TENSPECT_SOURCE/tests/opencl/with_opencv.py"
+run tenspect ls run --json
+json "its bytes are floats once we are told" 0 \
+    '.tensors[-1] | .dtype == "f32" and .stats.min > 1 and .stats.max < 2.72'
+
+unchanged CLBlast --keep=all clblast_test_xaxpy
+run tenspect ls run --json
+json "its typedefs are resolved" 0 '[.tensors[].dtype] | unique == ["f32", "f64"]'
+cut_out Xaxpy --expect
+replays "one of its launches gives the same results alone" 0 '.findings == [] and .checked == 3'
+
+record --opencl times -- clpeak --kernel-latency
+prints "clpeak runs" 0 "Kernel launch latency"
+events run "and all of its launches have times" \
+    'of("op") | map(select(.attributes.enqueue != null and .device_end > 0)) | length == 20002'
+
+done_testing
