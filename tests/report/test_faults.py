@@ -28,7 +28,11 @@ def test_first_screen_of_the_demo(page, demo):
     assert (lines[0], lines[-1]) == ("2__kernel void", "11}")
     assert page.text(".makers") == "It reads scores from attention/scores"
     chain = page.texts(".chain li")
-    assert (chain[:2], chain[-1], len(chain)) == (["softmax", "attention/context"], "mlp/residual", 9)
+    assert (chain[:2], chain[-1], len(chain)) == (
+        ["softmax", "attention/context"],
+        "mlp/residual",
+        9,
+    )
     bottom = "return document.querySelector('.cause').getBoundingClientRect().bottom"
     assert page.driver.execute_script(bottom) < 720
 
@@ -52,7 +56,9 @@ def test_charts_follow_the_order_of_execution(page, demo):
     page.visit(demo)
     assert page.read_chart("The range", Keys.LEFT) == "attention/scores · -115 to 91.94"
     error = page.read_chart("The error", Keys.RIGHT)
-    assert error.startswith("attention/context · accumulated differs in NaN or Inf · isolated error")
+    assert error.startswith(
+        "attention/context · accumulated differs in NaN or Inf · isolated error"
+    )
     page.press('canvas[aria-label^="The error"]', Keys.ENTER)
     assert page.text("h1") == "attention/context"
 

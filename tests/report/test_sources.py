@@ -21,16 +21,21 @@ class Norm(torch.nn.Module):
         centred = x - x.mean(-1, keepdim=True)
         return centred / centred.square().mean(-1, keepdim=True).sqrt()  # </script><b>
 model = torch.nn.Sequential(Norm(), torch.nn.Linear(8, 2))
+for _ in range(40):  # Their tensors use up the room for maps of sound ones.
+    torch.ones(128, 128)
 x = torch.arange(32.0).reshape(4, 8)
 x[2] = 3
-model(x)
+y = model(x)
+for _ in range(100):  # A NaN is blamed only once it ends up somewhere.
+    y = y + 1
+print(y.sum().item())
 """
 
 
 def test_pytorch(page):
     Path("<b>.py").write_text(TRAINING)
     python = Path(os.environ["TENSPECT_PEERS"], "bin/python")
-    shell(["tenspect", "record", "-o", "run", "--", python, "<b>.py"])
+    shell(["tenspect", "record", "-o", "run", "--keep", "all", "--", python, "<b>.py"])
     report(page, "run")
     assert page.text("h1").endswith("div is the first to go wrong")
     assert page.text(".source mark").endswith(".sqrt()  # </script><b>")

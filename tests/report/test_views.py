@@ -52,7 +52,9 @@ def test_a_click_on_a_chart_opens_the_op_and_a_drag_zooms(page, demo):
     page.visit(demo)
     chart = page.find('canvas[aria-label^="The range"]')
     page.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", chart)
-    ActionChains(page.driver).move_to_element(chart).drag_and_drop_by_offset(chart, 300, 0).perform()
+    ActionChains(page.driver).move_to_element(chart).drag_and_drop_by_offset(
+        chart, 300, 0
+    ).perform()
     assert page.find(".plot button").is_displayed()
     page.click(".plot button")
     ActionChains(page.driver).move_to_element_with_offset(chart, -90, 0).click().perform()
@@ -75,7 +77,9 @@ for step in range(5):
     with tenspect.op("grow") as op:
         op.output("y", numpy.float16([1, 20]) ** numpy.float16(step * int(os.environ["RANK"])))
 """)
-    shell("tenspect record -o run -- sh -c 'for r in 0 1; do RANK=$r /usr/bin/python3 train.py; done'")
+    shell(
+        "tenspect record -o run -- sh -c 'for r in 0 1; do RANK=$r /usr/bin/python3 train.py; done'"
+    )
     report(page, "run")
     assert "step 4, rank 1" in page.text(".cause")
     assert "limit of f16 ±65504" in page.text()
@@ -117,7 +121,7 @@ def test_time_and_memory(page):
     [
         "</script><script>console.log(1)</script>",
         "<img src=x onerror=console.log(1)><!-- data -->",
-        "it's $(touch made) `x` \"é\" 😀 &amp; #op=1",
+        'it\'s $(touch made) `x` "é" 😀 &amp; #op=1',
         "--help",
     ],
     ids=["script", "image", "shell", "flag"],

@@ -271,8 +271,9 @@ op_entry_complete(OpEntry *entry, const TspOp *op)
 {
     entry->is_open = FALSE;
     entry->arguments = intern_arguments(op->launch, &op->attributes);
-    entry->can_extract =
-        op->launch != NULL ? op->launch->file != NULL : tsp_value_get(&op->attributes, "torch_call")->type != TSP_VALUE_NONE;
+    entry->can_extract = op->launch != NULL
+                             ? op->launch->file != NULL
+                             : tsp_value_get(&op->attributes, "torch_call")->type != TSP_VALUE_NONE;
     entry->is_device_time = op->device_end != 0;
     entry->begin = entry->is_device_time ? op->device_begin : op->host_begin;
     int64_t end = entry->is_device_time ? op->device_end : op->host_end;

@@ -52,11 +52,11 @@ void op_entry_absorb(OpEntry *entry, const OpEntry *omitted);
 void op_entry_free(OpEntry *entry);
 
 /* For a tensor's own event. */
-TensorEntry *op_entry_add_tensor(OpEntry *entry, const TspHost *host, const TspTensor *tensor);
+TensorEntry *op_entry_add_tensor(OpEntry *op, const TspHost *host, const TspTensor *tensor);
 /* The tensor that a measurement is about, which is added if it has not come yet. */
-TensorEntry *op_entry_measured_tensor(OpEntry *entry, const TspMeasurement *measurement);
+TensorEntry *op_entry_measured_tensor(OpEntry *op, const TspMeasurement *measurement);
 /* NULL with none. */
-TensorEntry *op_entry_output(const OpEntry *entry, int32_t slot);
+TensorEntry *op_entry_output(const OpEntry *op, int32_t slot);
 
 void tensor_entry_describe(TensorEntry *entry, const TspHost *host, const TspTensor *tensor);
 Deviation *deviation_new(const TspMeasurement *measurement);

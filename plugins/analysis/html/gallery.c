@@ -42,13 +42,18 @@ typedef struct {
     guint *picture;
 } Offer;
 
+typedef struct {
+    Offer offers[MOST_OFFERS];
+    guint next;
+} Ring;
+
 struct Gallery {
     const TspHost *host;
     Sheet *pictures, *cells, *bins;
     Room rooms[PURPOSE_COUNT];
     GHashTable *error_kinds;
-    Offer offers[MOST_OFFERS]; /* A ring. */
-    guint next_offer;
+    Ring recent;
+    Ring births; /* Of NaNs and infinities, which may be blamed many ops later. */
     gboolean has_live_offers;
     Picture picture;
 };
@@ -126,26 +131,52 @@ withdraw(const Gallery *gallery, Offer *offer)
     *offer = (Offer){0};
 }
 
-static void
-postpone(Gallery *gallery, const Offer *offer)
+/* -Inf alone is mostly a mask. */
+static gboolean
+is_birth(const OpEntry *op, const Offer *offer)
+{
+    if (offer->reference != NULL || offer->tensor->direction != TSP_OUTPUT || op->tensors->len == 0)
+        return FALSE;
+    const TensorEntry *output = op->tensors->pdata[op->tensors->len - 1];
+    gboolean is_new_nan = output->nan > 0, is_new_infinity = output->pos_inf > 0;
+    for (guint i = 0; (is_new_nan || is_new_infinity) && i < op->tensors->len; i++) {
+        const TensorEntry *input = op->tensors->pdata[i];
+        is_new_nan &= !(input->direction == TSP_INPUT && input->nan > 0);
+        is_new_infinity &= !(input->direction == TSP_INPUT && input->pos_inf + input->neg_inf > 0);
+    }
+    return (is_new_nan || is_new_infinity) && !(output->flags & TSP_TENSOR_UNINITIALIZED);
+}
+
+static Offer *
+hold(const Gallery *gallery, Ring *ring, const Offer *offer, int what)
 {
     const TspHost *host = gallery->host;
+    Offer *held = &ring->offers[ring->next++ % MOST_OFFERS];
+    withdraw(gallery, held);
+    *held = *offer;
+    held->tensor = host->keep(host, offer->tensor, what);
+    if (offer->reference != NULL)
+        held->reference = host->keep(host, offer->reference, TSP_KEEP_VALUES);
+    if (held->tensor == NULL || (offer->reference != NULL && held->reference == NULL))
+        withdraw(gallery, held);
+    return held;
+}
+
+static void
+postpone(Gallery *gallery, const OpEntry *op, const Offer *offer)
+{
+    if (is_birth(op, offer)) {
+        hold(gallery, &gallery->births, offer, TSP_KEEP_VALUES);
+        return;
+    }
     const TspTensor *tensor = offer->tensor;
     gboolean is_live = tensor->view.data != NULL, is_steady = tensor->flags & TSP_TENSOR_STEADY;
     /* Copying every tensor of a captured program would slow it too much. */
     if (is_live && !is_steady && tensor->op->launch == NULL && offer->reference == NULL)
         return;
-
-    Offer *held = &gallery->offers[gallery->next_offer++ % MOST_OFFERS];
-    withdraw(gallery, held);
-    *held = *offer;
-    held->tensor = host->keep(host, tensor, is_steady ? TSP_KEEP_BORROWED : TSP_KEEP_VALUES);
-    if (offer->reference != NULL)
-        held->reference = host->keep(host, offer->reference, TSP_KEEP_VALUES);
-    held->is_live = is_live;
+    hold(gallery, &gallery->recent, offer, is_steady ? TSP_KEEP_BORROWED : TSP_KEEP_VALUES)
+        ->is_live = is_live;
     gallery->has_live_offers |= is_live;
-    if (held->tensor == NULL || (offer->reference != NULL && held->reference == NULL))
-        withdraw(gallery, held);
 }
 
 static gboolean
@@ -168,7 +199,19 @@ gallery_offer(Gallery *gallery, const OpEntry *op, const TspTensor *tensor,
     Offer offer = {op->id, tensor, reference, .picture = picture};
     if (can_draw(gallery->host, tensor, reference) && !draw_for_finding(gallery, op, &offer) &&
         !draw(gallery, reference != NULL ? FOR_DEVIATIONS : FOR_VALUES, &offer))
-        postpone(gallery, &offer);
+        postpone(gallery, op, &offer);
+}
+
+static void
+draw_held(Gallery *gallery, Ring *ring, const OpEntry *op)
+{
+    for (guint age = 1, drawn = 0; age <= MOST_OFFERS && drawn < MOST_FOR_A_FINDING; age++) {
+        Offer *offer = &ring->offers[(ring->next - age) % MOST_OFFERS];
+        if (offer->op == op->id && (*offer->picture != 0 || draw_for_finding(gallery, op, offer))) {
+            withdraw(gallery, offer);
+            drawn++;
+        }
+    }
 }
 
 void
@@ -179,21 +222,16 @@ gallery_flag(Gallery *gallery, const OpEntry *op, const TspFinding *finding)
         g_hash_table_add(gallery->error_kinds, g_strdup(finding->kind)))
         gallery->rooms[FOR_ERRORS] = rooms[FOR_ERRORS];
 
-    for (guint age = 1, drawn = 0; age <= MOST_OFFERS && drawn < MOST_FOR_A_FINDING; age++) {
-        Offer *offer = &gallery->offers[(gallery->next_offer - age) % MOST_OFFERS];
-        if (offer->op == op->id && (*offer->picture != 0 || draw_for_finding(gallery, op, offer))) {
-            withdraw(gallery, offer);
-            drawn++;
-        }
-    }
+    draw_held(gallery, &gallery->births, op);
+    draw_held(gallery, &gallery->recent, op);
 }
 
 void
 gallery_end_op(Gallery *gallery)
 {
     for (guint i = 0; gallery->has_live_offers && i < MOST_OFFERS; i++) {
-        if (gallery->offers[i].is_live)
-            withdraw(gallery, &gallery->offers[i]);
+        if (gallery->recent.offers[i].is_live)
+            withdraw(gallery, &gallery->recent.offers[i]);
     }
     gallery->has_live_offers = FALSE;
 }
@@ -201,8 +239,10 @@ gallery_end_op(Gallery *gallery)
 void
 gallery_withdraw(Gallery *gallery)
 {
-    for (guint i = 0; i < MOST_OFFERS; i++)
-        withdraw(gallery, &gallery->offers[i]);
+    for (guint i = 0; i < MOST_OFFERS; i++) {
+        withdraw(gallery, &gallery->recent.offers[i]);
+        withdraw(gallery, &gallery->births.offers[i]);
+    }
 }
 
 void

@@ -12,7 +12,7 @@ void gallery_free(Gallery *gallery);
 
 /*
  * Draws a tensor, or with a `reference` its error, and sets `*picture` to its number. That may
- * happen later, if `op` gets a finding soon, or never.
+ * happen later, if `op` gets a finding, or never.
  */
 void gallery_offer(Gallery *gallery, const OpEntry *op, const TspTensor *tensor,
                    const TspTensor *reference, guint *picture);

@@ -265,7 +265,7 @@ pack_finding(Packer *packer, const TspFinding *finding, gboolean with_excerpt)
         TSP_TEXT("excerpt", excerpt),
         TSP_INT("excerptLine", first),
         TSP_TEXT("kernel", kernel),
-        TSP_TEXT("kernelFile", kernel != NULL ? launch->file : NULL),
+        TSP_TEXT("kernelFile", launch != NULL ? launch->file : NULL),
         TSP_INT("kernelLine", kernel_line)};
     memcpy(items + 7, shared.items, sizeof row.items);
     json_append(packer->head, &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));

@@ -19,7 +19,7 @@ choose_width(const TspView *view)
 {
     uint64_t count = tsp_view_count(view), width = 1;
     for (int32_t dim = view->ndim - 1; dim >= 0 && width == 1; dim--)
-        width = (uint64_t)view->shape[dim];
+        width = (uint64_t)MAX(view->shape[dim], 1);
     if (width < count || count <= PICTURE_SIDE)
         return width;
     for (width = PICTURE_SIDE; width < count / width;)

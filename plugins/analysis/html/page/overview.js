@@ -166,7 +166,7 @@ export function overview() {
     lead && leadCard(lead),
     omissions(),
     !lead && others && section("Findings", others),
-    ops.length > 1 && orderCard(),
+    ops.length > (lead ? 1 : 0) && orderCard(),
     lead && others && section("Other findings", others),
     glance(),
     notices.length > 0 && section("Notes", h("ul.evidence", notices)),
