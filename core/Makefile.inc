@@ -4,7 +4,8 @@ core_libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(YAML_CFLAGS) \
 	-DPREFIX='"$(prefix)"' -DBINDIR='"$(bindir)"' -DLIBDIR='"$(libdir)"' \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPLUGINDIR='"$(plugindir)"' \
 	-DPIPELINEDIR='"$(pipelinedir)"' -DPYTHONROOTDIR='"$(pythonrootdir)"'
-core_libcore_la_LIBADD = core/libnumerics.la plugins/libcommon.la $(YAML_LIBS) $(GLIB_LIBS)
+core_libcore_la_LIBADD = core/libnumerics.la plugins/libcommon.la plugins/libsources.la \
+	$(YAML_LIBS) $(GLIB_LIBS)
 core_libcore_la_SOURCES = \
 	core/catalog.c \
 	core/config/document.c \

@@ -21,6 +21,8 @@ core_libcore_la_SOURCES += \
 	core/program/placeholders.h \
 	core/program/program.c \
 	core/program/program.h \
+	core/program/recipe.c \
+	core/program/recipe.h \
 	core/program/reference.c \
 	core/program/reference.h \
 	core/program/rig.c \

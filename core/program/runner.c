@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/program/checks.h"
+#include "core/program/recipe.h"
 #include "core/program/reference.h"
 #include "core/program/tensors.h"
 #include "core/value.h"
@@ -11,6 +12,7 @@
 typedef struct {
     Rig *rig;
     Flow *flow;
+    Recipes *recipes;
     GPtrArray *values[SIDE_COUNT]; /* GBytes, for each tensor: each side's own chain. */
     uint64_t *versions;
     uint64_t *spoiled; /* For each tensor, the finding that left poison in it or in its sources. */
@@ -69,7 +71,8 @@ begin_op(const Runner *runner, const ProgramLaunch *launch, GError **error)
                 .file = launch->node->origin.label,
                 .line = launch->node->line,
                 .launch = own};
-    return flow_op_begin(runner->flow, &op, error);
+    TspOp *begun = flow_op_begin(runner->flow, &op, error);
+    return begun != NULL && recipes_emit(runner->recipes, launch, begun, error) ? begun : NULL;
 }
 
 static gboolean
@@ -356,7 +359,8 @@ announce_warm_up(const Runner *runner, GError **error)
     const TspValue steps = TSP_INT("steps", runner->rig->program->warmup);
     TspMeasurement warmed = {"warmup", REPORTER, .values = TSP_MAP(NULL, &steps, 1)};
     return steps.integer == 0 ||
-           flow_emit(runner->flow, &(TspEvent){TSP_EVENT_MEASUREMENT, .measurement = &warmed}, error);
+           flow_emit(runner->flow, &(TspEvent){TSP_EVENT_MEASUREMENT, .measurement = &warmed},
+                     error);
 }
 
 /* The observed steps run even after a failed warm-up, because they may show what led to it. */
@@ -382,7 +386,8 @@ program_run(Program *program, Flow *flow, GError **error)
         return rig != NULL;
     g_autofree uint64_t *versions = g_new0(uint64_t, program->tensors->len);
     g_autofree uint64_t *spoiled = g_new0(uint64_t, program->tensors->len);
-    Runner runner = {.rig = rig, .flow = flow, .versions = versions, .spoiled = spoiled};
+    g_autoptr(Recipes) recipes = recipes_new(rig);
+    Runner runner = {rig, flow, recipes, .versions = versions, .spoiled = spoiled};
     gboolean ran = run_all(&runner, error);
     for (Side side = 0; side < SIDE_COUNT; side++)
         g_ptr_array_unref(runner.values[side]);

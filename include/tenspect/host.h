@@ -25,6 +25,7 @@ enum {
     TSP_WANT_ARTIFACTS = 1u << 1,
     TSP_WANT_FINDINGS = 1u << 2, /* What a stored source knows to be wrong, or can find damaged. */
     TSP_WANT_UNTYPED = 1u << 3,  /* Bare bytes, for which the stage will find a dtype. */
+    TSP_WANT_RECIPES = 1u << 4,  /* From a program: the sources and settings for a replay. */
     /* From the pipeline, to a backend: only compile() follows open(), so it needs no device. */
     TSP_WANT_COMPILE_ONLY = 1u << 8
 };

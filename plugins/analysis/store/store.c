@@ -83,7 +83,7 @@ store_open(const TspHost *host, void *state)
         return -1;
     /* To ask for no room at all is not to ask for no limit. */
     store->budget = MAX(store->budget, host->option(host, "budget")->text != NULL);
-    host->want(host, TSP_WANT_ARTIFACTS);
+    host->want(host, TSP_WANT_ARTIFACTS | TSP_WANT_RECIPES);
 
     g_autoptr(GError) error = NULL;
     if (!host->option(host, "append")->integer &&
