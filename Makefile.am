@@ -34,6 +34,7 @@ include cli/Makefile.inc
 include etc/Makefile.inc
 include tests/Makefile.inc
 include tests/capture/Makefile.inc
+include tests/torch/Makefile.inc
 include tests/diagnosis/Makefile.inc
 include tests/numerics/Makefile.inc
 include bench/Makefile.inc

@@ -147,7 +147,7 @@ conclude(const Invocation *invocation, const char *run, const TspPipeline *live,
                     g_getenv("TENSPECT_OPS") || g_getenv("TENSPECT_STEPS") ||
                             g_getenv("TENSPECT_EVERY")
                         ? " that the filters let through"
-                        : "; it has to call tenspect/capture.h or the Python package");
+                        : "; it has to use PyTorch or OpenCL, or call tenspect/capture.h or the Python package");
         return unchecked_status;
     }
     TspResult *result = review_run(run, live);

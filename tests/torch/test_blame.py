@@ -37,6 +37,7 @@ SILENT = {
     "logarithm of zero": lambda: torch.where(X[0, 1:] > 0, X[0, 1:].log(), 0),
     "log_softmax of a mask": lambda: filtered_logits()[1].log_softmax(0).exp().sum().item(),
     "infinite norm": lambda: torch.linalg.vector_norm(X, torch.inf).item(),
+    "gradient of a norm": lambda: torch.zeros(3, requires_grad=True).norm().backward(),
     "clamp": lambda: X.clamp(-torch.inf, torch.inf),
     "best loss so far": lambda: torch.tensor(torch.inf).item(),
 }
@@ -158,6 +159,10 @@ def test_empty(observe, dirty_memory):
 
     assert roots(observe(lambda: fill(3))[0]) == []
     assert observe(lambda: fill(2))[0].root.kind == "unwritten"
+
+
+def test_a_dead_computation_on_empty_memory_is_a_warning(observe, dirty_memory):
+    assert roots(observe(lambda: torch.ones_like(torch.empty(3) * 2))[0]) == [("warning", "empty")]
 
 
 def scaled_training(model, scale, skips=True, **options):

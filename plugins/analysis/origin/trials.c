@@ -252,7 +252,14 @@ trial_see_overwriter(Trial *trial, const TspOp *op)
 int
 trial_see_leftover(Trial *trial)
 {
-    return trial->is_scaled ? 0 : convict(trial, NULL);
+    if (trial->is_scaled)
+        return 0;
+    if (account_role(trial->account) != ROLE_ALLOCATED)
+        return convict(trial, NULL);
+    trial->severity = TSP_WARNING;
+    g_free(trial->acquittal);
+    trial->acquittal = g_strconcat(trial->remark, ", and nothing is seen to use the result", NULL);
+    return 0;
 }
 
 static int
@@ -265,8 +272,9 @@ decide(Trials *trials, Trial *trial)
         return convict(trial, NULL);
     g_ptr_array_set_size(trial->carriers, 0);
     g_autofree char *acquittal = g_steal_pointer(&trial->acquittal);
-    if (!g_hash_table_add(trials->acquitted, g_strdup(account_op(trial->account)->name)))
-        return 0;
+    const char *name = account_op(trial->account)->name;
+    /* The framework's own formulas for gradients do this, and are none of the user's business. */
+    if (!g_hash_table_add(trials->acquitted, g_strdup(name)) || (trial->severity == TSP_NOTE && strstr(name, "backward/") != NULL)) return 0;
     return account_report(trial->account, trial->severity, 0, acquittal) != 0 ? 0 : -1;
 }
 

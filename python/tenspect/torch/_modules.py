@@ -129,7 +129,7 @@ class ModuleObserver(Observer):
     ) -> None:
         """Hooks the module's own nodes, since a full backward hook forbids in-place ops."""
         pending = [tensor.grad_fn for _, tensor in outputs if tensor.grad_fn is not None]
-        visited = set()
+        visited: set[Any] = set()
         while pending and len(visited) < MOST_NODES:
             node = pending.pop()
             if node in visited or hasattr(node, "variable") or node._sequence_nr() < first_node:

@@ -314,4 +314,4 @@ def is_ordinary(tensor: Any) -> bool:
 
 
 def _write_count(tensor: Any) -> int:
-    return -1 if tensor.is_inference() else tensor._version  # type: ignore[no-any-return]
+    return -1 if tensor.is_inference() else tensor._version

@@ -1,0 +1,36 @@
+"""Under torchrun. The argument says how the ranks meet; rank 1 goes wrong unless it is `scaled`."""
+
+import sys
+
+import torch
+import torch.distributed as dist
+from models import Model, tokens
+
+dist.init_process_group("gloo")
+rank, how = dist.get_rank(), sys.argv[1]
+torch.manual_seed(rank)
+if how == "messages":
+    torch.use_deterministic_algorithms(True)  # Fills `empty` with NaN.
+    gathered = [torch.empty(3) for _ in range(2)]
+    dist.all_gather(gathered, torch.ones(3))
+    buffer = torch.empty(3) if rank else torch.ones(3)
+    dist.broadcast(buffer, 0)
+    buffer = torch.empty(3) if rank else torch.ones(3)
+    (dist.irecv(buffer, 0) if rank else dist.isend(buffer, 1)).wait()
+    x = (sum(gathered) * buffer - 3 * rank).sqrt()
+    dist.all_reduce(x)
+    print(x.sum().item())
+else:
+    model = torch.nn.parallel.DistributedDataParallel(Model())
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    scaler = torch.amp.GradScaler("cpu", 2.0**10, enabled=how == "scaled")
+    for step in range(3):
+        with torch.autocast("cpu", torch.float16, enabled=how == "scaled"):
+            loss = model(tokens())
+        if (rank, step) == (1, 1):
+            loss = loss * 1e5 if how == "scaled" else (-loss).sqrt()
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        optimizer.zero_grad()
+dist.destroy_process_group()

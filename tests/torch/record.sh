@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# `tenspect record` on PyTorch programs that know nothing of it.
+source "$(dirname "$0")/../capture/lib.sh"
+need_package
+need_peers
+here=$TENSPECT_SOURCE/tests/torch
+export TENSPECT_TORCH_DEBUG=1 OMP_NUM_THREADS=1
+
+mkdir site
+echo 'print("their sitecustomize")' >site/sitecustomize.py
+export PYTHONPATH=site
+run "$python" "$here/loading.py" fork
+cp "$out" plain
+record -- "$python" "$here/loading.py" fork
+says "a healthy run ends with one line, and what it left out" 0 "; clean, " "DataLoader workers"
+ok "its output is the same, and its own sitecustomize still runs" cmp plain "$out"
+events run "steps are the optimizer's" '[of("op")[] | select(.name == "head/addmm").step] == [0, 1, 2]'
+unset PYTHONPATH
+
+for start in fork spawn; do
+    record --fail-on error -- "$python" "$here/loading.py" $start child
+    says "a child made by $start is captured, and a worker is not" 1 "recorded 2 shards" \
+        "div is the first to go wrong" "loading.py:"
+done
+
+record --torch modules --steps 1:2 -- "$python" "$here/loading.py" fork
+events run "modules, of some steps" 'of("op") | all(.step == 1) and any(.name == "h.1.qkv")'
+record --torch off -- "$python" -c 'import torch; torch.ones(1)'
+says "nothing captured" 0 "nothing was captured"
+record --torch layers -- true
+refused "an unknown level" "--torch must be ops, modules or off"
+
+record --stop-on error -- "$python" -c 'import torch
+print(torch.zeros(1).div(0).item())'
+ok "a stop comes before the value leaves PyTorch" test "$status" != 0 -a ! -s "$out"
+
+ranks() {
+    record -- "$python" -m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 \
+        --master-port "$("$python" -c 'import socket
+with socket.create_server(("127.0.0.1", 0)) as free: print(free.getsockname()[1])')" "$here/ranks.py" "$1"
+    run tenspect check run --json
+}
+export GLOO_SOCKET_IFNAME=lo
+for how in messages ddp; do
+    ranks $how
+    json "$how: a NaN that all-reduce spreads is blamed on its rank" 1 \
+        '[errors[] | [.op, .rank]] == [["sqrt", 1]] and any(notes[]; .rank == 0)'
+done
+ranks scaled
+json "an overflow on one rank that every scaler skips is a note" 0 \
+    '[.findings[] | [.severity, .step]] == [["note", 1], ["note", 1]]'
+
+done_testing
