@@ -59,7 +59,9 @@ enum {
     TSP_OP_ANNOTATED = 1u << 6, /* Set by the core: its attributes changed after it began. */
     /* One of a framework's own operators. These compute both sides of a choice, then drop one. */
     TSP_OP_EAGER = 1u << 7,
-    TSP_OP_LOSS_SCALED = 1u << 8 /* A loss scaler will look for overflows in what it computes. */
+    TSP_OP_LOSS_SCALED = 1u << 8, /* A loss scaler will look for overflows in what it computes. */
+    /* Such as a cast: the same program elsewhere may not have it, or not in this place. */
+    TSP_OP_INCIDENTAL = 1u << 9
 };
 
 typedef struct TspOp TspOp;

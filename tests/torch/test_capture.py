@@ -97,7 +97,7 @@ def test_a_device_is_read_back_in_batches(observe, monkeypatch):
     monkeypatch.setattr(_device, "collect", lambda batch: batches.append(1) or collect(batch))
     model = Model()
     _, run = observe(lambda: train(model, 3))
-    assert len(run.ops) > 500 and 3 <= len(batches) <= 6
+    assert len(run.ops) > 500 and 3 <= len(batches) <= 7
 
 
 def test_an_unchanged_tensor_is_scanned_once(observe, monkeypatch):
@@ -211,7 +211,7 @@ def test_other_threads(observe):
         thread.start()
         thread.join()
 
-    assert observe(work)[0].root.op == "sin"
+    assert observe(work)[0].root.op == "thread/sin"
 
 
 def test_nothing_is_left_behind(observe):

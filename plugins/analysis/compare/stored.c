@@ -30,11 +30,17 @@ struct Stored {
     Table *guesses;
 };
 
+static gboolean
+is_left_out(const TspHost *host, const TspTensor *tensor)
+{
+    return (tensor->op->flags & TSP_OP_INCIDENTAL) || tensor_matches(tensor, host->option(host, "ignore"));
+}
+
 static int
 collect(const TspHost *host, void *tensors, const TspEvent *event)
 {
     if (event->type != TSP_EVENT_TENSOR ||
-        tensor_matches(event->tensor, host->option(host, "ignore")))
+        is_left_out(host, event->tensor))
         return 0;
     const TspTensor *kept = host->keep(host, event->tensor, TSP_KEEP_VALUES);
     if (kept == NULL)
@@ -198,7 +204,7 @@ int
 stored_see(Stored *stored, const TspTensor *tensor)
 {
     const TspHost *host = stored->host;
-    if (tensor_matches(tensor, host->option(host, "ignore"))) {
+    if (is_left_out(host, tensor)) {
         host->skip(host, tensor);
         return 0;
     }

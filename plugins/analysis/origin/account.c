@@ -25,7 +25,7 @@ struct Account {
     TspSummary summary;
     Role role;
     GArray *inputs;
-    gboolean has_reference, has_masked_row, is_fill, overflowed, had_mask, is_error;
+    gboolean has_reference, has_masked_row, is_fill, overflowed, had_mask, is_error, was_patched;
     double reference;
     GString *message;
     gsize bare_length; /* Without a remark. */
@@ -310,6 +310,18 @@ describe_range(const Input *input, TspValue *items)
         input->has_value ? (TspValue)TSP_REAL("value", input->value) : (TspValue)TSP_NONE("value"),
     };
     return (TspValue)TSP_MAP(NULL, memcpy(items, all, sizeof all), RANGE_ITEMS);
+}
+
+void
+account_note_patch(Account *account)
+{
+    account->was_patched = TRUE;
+}
+
+gboolean
+account_is_untouched(const Account *account)
+{
+    return account->role == ROLE_ALLOCATED && !account->was_patched;
 }
 
 void

@@ -49,6 +49,11 @@ gboolean account_has_positive(const Account *account);
  */
 uint64_t account_report(Account *account, TspSeverity severity, uint64_t cause, const char *remark);
 
+/* A part of its memory has been overwritten. */
+void account_note_patch(Account *account);
+/* Whether it is memory of which no op has written any part. */
+gboolean account_is_untouched(const Account *account);
+
 /* Lets what was reported as less be reported again, as an error. */
 void account_reopen(Account *account);
 

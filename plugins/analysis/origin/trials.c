@@ -254,7 +254,7 @@ trial_see_leftover(Trial *trial)
 {
     if (trial->is_scaled)
         return 0;
-    if (account_role(trial->account) != ROLE_ALLOCATED)
+    if (!account_is_untouched(trial->account))
         return convict(trial, NULL);
     trial->severity = TSP_WARNING;
     g_free(trial->acquittal);

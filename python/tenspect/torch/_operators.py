@@ -21,6 +21,7 @@ MOST_CALL_TEXTS = 1 << 12
 ALLOCATORS = {"empty", "empty_like", "empty_strided", "empty_permuted"}
 ALLOCATORS |= {"new_empty", "new_empty_strided"}
 COPIERS = {"_to_copy", "clone", "copy_", "_pin_memory"}
+_INCIDENTAL = {"_to_copy", "clone", "_pin_memory", "_local_scalar_dense"}
 _OVERWRITERS = {"copy_", "fill_", "zero_", "_foreach_copy_", "_foreach_zero_", "normal_"}
 _OVERWRITERS |= {"uniform_", "bernoulli_", "random_", "exponential_", "geometric_", "cauchy_"}
 _OVERWRITERS |= {"log_normal_"}
@@ -33,7 +34,7 @@ _UNDECLARED_VIEWS |= {"is_contiguous", "_has_compatible_shallow_copy_type", "_fu
 class Operator:
     __slots__ = (
         *("func", "call", "kind", "name", "type", "arguments", "by_keyword", "results"),
-        *("allocates", "copies"),
+        *("allocates", "copies", "flags"),
     )
 
     def __init__(self, func: Any) -> None:
@@ -47,6 +48,9 @@ class Operator:
         space, _, self.name = schema.name.partition("::")
         self.kind = _kind_of(func, space, self.name)
         self.allocates, self.copies = self.name in ALLOCATORS, self.name in COPIERS
+        self.flags = _abi.OP_EAGER
+        if self.allocates or self.name in _INCIDENTAL:
+            self.flags |= _abi.OP_INCIDENTAL
         self.arguments = [
             (each.name.encode(), _role_of(self.name, each, i))
             for i, each in enumerate(schema.arguments)
@@ -102,7 +106,7 @@ def operator_of(func: Any) -> Operator:
 class Call:
     """One call's tensors by role, and its arguments with those replaced."""
 
-    __slots__ = ("read", "written", "infinite", "_plain")
+    __slots__ = ("read", "written", "infinite", "is_meta", "_plain")
 
     def __init__(self, operator: Operator, args: Any, kwargs: Any) -> None:
         self.read: list[tuple[bytes, Any, int]] = []
@@ -111,6 +115,13 @@ class Call:
         plain = [self._take(value, *known) for value, known in zip(args, operator.arguments)]
         named = {key: self._take(kwargs[key], *operator.by_keyword[key]) for key in kwargs}
         self._plain = (plain, named)
+        # It computes shapes, and no values.
+        device = kwargs.get("device")
+        if device is not None:
+            self.is_meta = getattr(device, "type", None) == "meta"
+        else:
+            first = self.written or self.read
+            self.is_meta = bool(first) and first[0][1].is_meta
 
     def _take(self, value: Any, name: bytes, role: int) -> Any:
         kind = type(value)

@@ -123,6 +123,8 @@ class OpObserver(Observer):
                 self.names.add_model(module)
             scope.path = self.names.path_of(module, parent.path if parent.in_module else "")
         elif scope.kind == scopes.OPTIMIZER:
+            # While the weights that a faulty op read are still there.
+            self.recorder.flush()
             self.names.add_optimizer(given["args"][0])
             self.steps.note_update()
             scope.path, self._updated = "optimizer", ""
@@ -166,7 +168,7 @@ class OpObserver(Observer):
         scope, inner, user = self._scopes.locate(sys._getframe(3))
         if scope.in_compiled:
             return None
-        path, flags, parameter = scope.path, _abi.OP_EAGER, None
+        path, flags, parameter = scope.path, operator.flags, None
         node = _current_node() if scope.kind != scopes.MODULE else None
         if node is not None:
             title = type(node).__name__
@@ -186,6 +188,9 @@ class OpObserver(Observer):
             flags |= _abi.OP_LOSS_SCALED * self.steps.is_loss_scaled
         elif scope.kind == scopes.OPTIMIZER:
             path = self._path_in_optimizer(operator, inputs)
+        elif not path and threading.get_ident() != threading.main_thread().ident:
+            # As when weights are loaded. They come in no set order.
+            path, flags = "thread", flags | _abi.OP_INCIDENTAL
         elif self.steps.is_due and not scope.in_update:
             self._take_arrivals()
             self.steps.advance()
@@ -244,6 +249,8 @@ class OpObserver(Observer):
             if torch.cuda.is_current_stream_capturing():
                 self.miss("ops that went into a CUDA graph")
                 return None, None
+        if call.is_meta:
+            return None, None
         exchange = None
         if operator.kind == operators.COMMUNICATES:
             exchange = self._exchanges.describe(operator, args, kwargs)
