@@ -52,7 +52,7 @@ const worker = vm.createContext({
     }
     send() {}
   },
-  crypto,
+  crypto: require("node:crypto").webcrypto,
   performance,
   setTimeout,
   TextDecoder,
