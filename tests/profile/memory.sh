@@ -67,6 +67,27 @@ json "the op whose results are kept is named, and no other" 0 '
 json "the resident size only follows" 0 '(errors | length) == 1 and notes[0].cause == root.id'
 profile < <(training 4000 unmarked)
 json "with no steps, each repeat of the ops counts" 0 'root.details | .per == "round" and .bytes == 4000'
+# loop KEPT: a set-up, 8 rounds in which one op recurs, and an ending. Each keeps KEPT buffers.
+loop() {
+    for i in {1..20}; do printf '%s\n' "op upload" "allocate gpu0 id=$i bytes=50"; done
+    for i in {101..108}; do
+        for layer in 1 2 3 4 5 6; do printf '%s\n' "op layer" "allocate gpu0 id=$i$layer bytes=300"; done
+        echo "op head"
+        for layer in $(seq $((6 - $1))); do echo "release gpu0 id=$i$layer"; done
+    done
+    printf '%s\n' "op layer" "op download"
+}
+profile < <(loop 1)
+json "the loop is found behind a set-up" 0 'root.details | .per == "round" and .bytes == 300'
+profile < <(loop 0)
+json "neither the set-up nor the layers are a leak" 0 '.findings == [] and .memory[0].growth != "unknown"'
+profile < <(for i in {1..12}; do printf '%s\n' "op layer" "allocate gpu0 id=$i bytes=300"; done &&
+    echo "op head" && printf 'release gpu0 id=%s\n' {1..12})
+json "one pass through layers is only a warning" 0 '.findings | map(.severity) == ["warning"]'
+profile < <(for i in {1..12}; do printf '%s\n' "op layer$i" "allocate gpu0 id=$i bytes=300"; done)
+json "with no loop, growth is unknown" 0 '.findings == [] and .memory[0].growth == "unknown"'
+profile < <(printf 'sample gpu0 allocated=%s\n' {1..6}00)
+json "with no ops, each sample is a round" 0 'root.details | .per == "round" and .bytes == 100'
 profile < <(training 4 step)
 json "a log of losses is only a warning" 0 '.findings | map(.severity) == ["warning"]'
 profile < <(

@@ -9,10 +9,11 @@ course_new(const TspHost *host, int64_t rank, int64_t step)
     *course = (Course){
         rank,
         {.step = step},
-        g_ptr_array_new_with_free_func((GDestroyNotify)pool_free),
-        g_string_chunk_new(4096),
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)host->release),
-        {{step, .known = g_hash_table_new(NULL, NULL)}, {.known = g_hash_table_new(NULL, NULL)}},
+        .pools = g_ptr_array_new_with_free_func((GDestroyNotify)pool_free),
+        .texts = g_string_chunk_new(4096),
+        .samples = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)host->release),
+        .known_shapes = g_hash_table_new(NULL, NULL),
+        .beats = g_array_new(FALSE, FALSE, sizeof(Beat)),
         .host = host,
     };
     return course;
@@ -24,8 +25,8 @@ course_free(Course *course)
     g_ptr_array_unref(course->pools);
     g_hash_table_unref(course->samples);
     g_string_chunk_free(course->texts);
-    for (Pace pace = 0; pace < PACE_COUNT; pace++)
-        g_hash_table_unref(course->periods[pace].known);
+    g_hash_table_unref(course->known_shapes);
+    g_clear_pointer(&course->beats, g_array_unref);
     g_free(course);
 }
 
@@ -41,60 +42,52 @@ intern(Course *course, const char *text)
     return g_string_chunk_insert_const(course->texts, text);
 }
 
-Pace
-course_pace(const Course *course)
+static void
+mark_pools(Course *course, Pace pace, int64_t number, gboolean has_new_shape)
 {
-    gboolean has_steps = course->periods[BY_STEP].ended > 1;
-    return has_steps || course->is_irregular ? BY_STEP : BY_ROUND;
+    for (guint i = 0; i < course->pools->len; i++)
+        pool_mark(course->pools->pdata[i], pace, number, has_new_shape);
 }
 
 static void
-end_period(Course *course, Pace pace)
+end_step(Course *course)
 {
-    Period *period = &course->periods[pace];
-    gboolean is_new = g_hash_table_add(period->known, GSIZE_TO_POINTER(period->shapes));
-    for (guint i = 0; i < course->pools->len; i++)
-        pool_mark(course->pools->pdata[i], pace, period->number, is_new);
-    period->shapes = 0;
-    period->ended++;
-}
-
-static void
-begin_period(Course *course, Pace pace, int64_t number)
-{
-    if (pace == BY_ROUND && (course->periods[BY_STEP].ended > 1 || course->is_irregular))
-        return;
-    end_period(course, pace);
-    course->periods[pace].number = number;
-    for (guint i = 0; i < course->pools->len; i++)
-        pool_forget_releases(course->pools->pdata[i]);
+    mark_pools(course, BY_STEP, course->place.step,
+               g_hash_table_add(course->known_shapes, GSIZE_TO_POINTER(course->step_shapes)));
+    course->step_shapes = 0;
+    course->periods++;
 }
 
 static void
 enter_step(Course *course, int64_t step)
 {
-    if (step != course->place.step)
-        begin_period(course, BY_STEP, step);
+    if (step == course->place.step)
+        return;
+    end_step(course);
+    for (guint i = 0; i < course->pools->len; i++)
+        pool_forget_releases(course->pools->pdata[i]);
+    g_clear_pointer(&course->beats, g_array_unref);
     course->place.step = step;
+}
+
+static void
+add_beat(Course *course, const char *name)
+{
+    if (course->beats == NULL)
+        return;
+    mark_pools(course, BY_ROUND, course->beats->len, FALSE);
+    g_array_append_vals(course->beats, &(Beat){name}, 1);
 }
 
 static void
 begin_op(Course *course, const TspOp *op)
 {
     enter_step(course, op->step);
-    course->place.op = intern(course, op->name);
-    course->place.position++;
+    course->place = (Place){intern(course, op->name), op->step, course->place.position + 1};
+    course->latest_op = op->id;
     course->output_count = 0;
-    if (op->parent != 0)
-        return;
-    if (course->place.op == course->first_op) {
-        course->first_round_ops = course->first_round_ops ?: course->round_ops;
-        course->is_irregular |= course->round_ops != course->first_round_ops;
-        course->round_ops = 0;
-        begin_period(course, BY_ROUND, course->periods[BY_ROUND].number + 1);
-    }
-    course->first_op = course->first_op ?: course->place.op;
-    course->round_ops = mix(course->round_ops, (uintptr_t)course->place.op);
+    if (op->parent == 0)
+        add_beat(course, course->place.op);
 }
 
 static void
@@ -109,11 +102,13 @@ use(Course *course, Buffer *buffer, const char *op, const char *tensor)
 static void
 add_tensor(Course *course, const TspTensor *tensor)
 {
-    for (Pace pace = 0; pace < PACE_COUNT; pace++) {
-        uint64_t *shapes = &course->periods[pace].shapes;
-        *shapes = mix(*shapes, tensor->view.dtype);
-        for (int32_t dim = 0; dim < tensor->view.ndim; dim++)
-            *shapes = mix(*shapes, (uint64_t)tensor->view.shape[dim]);
+    uint64_t shape = mix(0, tensor->view.dtype);
+    for (int32_t dim = 0; dim < tensor->view.ndim; dim++)
+        shape = mix(shape, (uint64_t)tensor->view.shape[dim]);
+    course->step_shapes = mix(course->step_shapes, shape);
+    if (course->beats != NULL && course->beats->len > 0) {
+        Beat *beat = &g_array_index(course->beats, Beat, course->beats->len - 1);
+        beat->shapes = mix(beat->shapes, shape);
     }
     if (tensor->memory_id == 0)
         return;
@@ -166,12 +161,14 @@ add_memory(Course *course, const TspMemory *memory, const TspOp *op)
     if (pool == NULL)
         return;
     /* With neither steps nor ops, samples are all that marks time. */
-    if (course->first_op == NULL && memory->action == TSP_MEMORY_SAMPLE &&
-        pool->is_sample_fresh[BY_ROUND])
-        begin_period(course, BY_ROUND, course->periods[BY_ROUND].number + 1);
+    if (course->place.op == NULL && memory->action == TSP_MEMORY_SAMPLE &&
+        pool == course->pools->pdata[0])
+        add_beat(course, NULL);
+    if (course->beats != NULL && memory->action == TSP_MEMORY_ALLOCATE)
+        pool_forget_releases(pool);
     Place place = course->place;
-    place.op = op != NULL ? intern(course, op->name) : place.op;
-    place.is_after = op == NULL;
+    if (op != NULL)
+        place = (Place){intern(course, op->name), place.step, place.position};
     Buffer *buffer = pool_observe(pool, memory, place);
     if (buffer == NULL || op == NULL)
         return;
@@ -187,17 +184,38 @@ course_observe(Course *course, const TspEvent *event)
 {
     if (event->type == TSP_EVENT_OP_BEGIN)
         begin_op(course, event->op);
+    else if (event->type == TSP_EVENT_OP_END)
+        course->place.is_after |= event->op->id == course->latest_op;
     else if (event->type == TSP_EVENT_TENSOR)
         add_tensor(course, event->tensor);
     else if (event->type == TSP_EVENT_MEMORY)
         add_memory(course, event->memory, event->op);
 }
 
+static void
+find_rounds(Course *course)
+{
+    mark_pools(course, BY_ROUND, course->beats->len, FALSE);
+    Rounds rounds = rounds_find(course->beats);
+    g_autofree gboolean *has_new_shape = g_new(gboolean, rounds.count);
+    g_hash_table_remove_all(course->known_shapes);
+    for (guint round = 0, beat = rounds.first; round < rounds.count; round++) {
+        uint64_t shapes = 0;
+        for (guint i = 0; i < rounds.length; i++)
+            shapes = mix(shapes, g_array_index(course->beats, Beat, beat++).shapes);
+        has_new_shape[round] = g_hash_table_add(course->known_shapes, GSIZE_TO_POINTER(shapes));
+    }
+    for (guint i = 0; i < course->pools->len; i++)
+        pool_keep_rounds(course->pools->pdata[i], rounds, has_new_shape);
+    course->periods = MAX(rounds.count, 1);
+}
+
 void
 course_conclude(Course *course)
 {
-    for (Pace pace = 0; pace < PACE_COUNT; pace++)
-        end_period(course, pace);
+    end_step(course);
+    if (course->beats != NULL)
+        find_rounds(course);
     for (guint i = 0; i < course->pools->len; i++)
         pool_conclude(course->pools->pdata[i], course->place);
 }

@@ -2,16 +2,9 @@
 #pragma once
 
 #include "plugins/analysis/memory/pool.h"
+#include "plugins/analysis/memory/rounds.h"
 
 #include <tenspect/host.h>
-
-/* A step or a round that is under way. */
-typedef struct {
-    int64_t number;
-    uint64_t shapes;   /* A hash of its tensors' shapes. */
-    GHashTable *known; /* Those of the earlier ones. */
-    uint64_t ended;
-} Period;
 
 enum {
     RECENT_OUTPUTS = 16
@@ -20,13 +13,14 @@ enum {
 typedef struct {
     int64_t rank;
     Place place;
+    uint64_t latest_op; /* The id of the one at `place`. */
     GPtrArray *pools;
     GStringChunk *texts;
     GHashTable *samples; /* For each op's name, a kept tensor, whose op a finding can name. */
-    Period periods[PACE_COUNT];
-    const char *first_op;                  /* Each time it comes again, a round begins. */
-    uint64_t round_ops, first_round_ops;   /* Hashes of their names. */
-    gboolean is_irregular;                 /* Its rounds differ. */
+    uint64_t step_shapes;     /* A hash of the shapes in this step. */
+    GHashTable *known_shapes; /* Those of the earlier ones. */
+    uint64_t periods;         /* Steps that have ended; in the end, perhaps rounds. */
+    GArray *beats;            /* Beat. NULL once a second step has begun. */
     struct {
         uint64_t memory_id;
         const char *name;
@@ -40,5 +34,8 @@ void course_free(Course *course);
 void course_observe(Course *course, const TspEvent *event);
 void course_conclude(Course *course);
 
-/* By rounds only where no steps are marked, and the rounds are alike. */
-Pace course_pace(const Course *course);
+static inline Pace
+course_pace(const Course *course)
+{
+    return course->beats != NULL ? BY_ROUND : BY_STEP;
+}

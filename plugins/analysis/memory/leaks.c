@@ -61,7 +61,11 @@ find_survivors(const Pool *pool, Trend *trend)
         bytes += (double)g_array_index(sites, Site, i).bytes;
         count += (double)g_array_index(sites, Site, i).count;
     }
-    trend->bytes = count > 0 ? growth->rate * bytes / count : 0;
+    if (count == 0) {
+        bytes = fmax(growth->to->values[MEASURE_BYTES] - growth->from->values[MEASURE_BYTES], 0);
+        count = growth->to->values[MEASURE_BUFFERS] - growth->from->values[MEASURE_BUFFERS];
+    }
+    trend->bytes = growth->rate * bytes / fmax(count, 1);
     return sites;
 }
 
@@ -116,6 +120,22 @@ append_course(GString *message, const Course *course, const Trend *trend)
         g_string_append_printf(message, ", on rank %" PRId64, course->rank);
 }
 
+/* Why the program may mean it, or NULL. */
+static const char *
+find_excuse(const Course *course, const Pool *pool, const Trend *trend)
+{
+    if (!trend->is_tracked)
+        return NULL;
+    if (trend->measure == MEASURE_BYTES)
+        return "buffers are replaced by larger ones, which a cache may intend";
+    if (trend->bytes <= LARGEST_SCALAR * trend->growth.rate)
+        return "they are single numbers, which a log of losses may intend";
+    if (course_pace(course) == BY_ROUND &&
+        g_hash_table_size(pool->live) <= trend->growth.from->values[MEASURE_BUFFERS])
+        return "they are released in the end, so the rounds may be the layers of one pass";
+    return NULL;
+}
+
 static int
 report_leak(const Course *course, Trend *trends, guint number)
 {
@@ -125,8 +145,7 @@ report_leak(const Course *course, Trend *trends, guint number)
     uint64_t cause = find_cause(course, trends, number);
     gboolean is_outside = cause == 0 && (trend->measure == MEASURE_RESERVED ||
                                          (is_resident(pool) && has_allocator(course)));
-    gboolean is_replaced = trend->is_tracked && trend->measure == MEASURE_BYTES;
-    gboolean is_log = sites != NULL && sites->len > 0 && trend->bytes <= LARGEST_SCALAR * trend->growth.rate;
+    const char *excuse = find_excuse(course, pool, trend);
 
     g_autofree char *name = format_printable(pool->name);
     g_autoptr(GString) message = g_string_new(NULL);
@@ -135,10 +154,8 @@ report_leak(const Course *course, Trend *trends, guint number)
                     quantity_format_bytes((uint64_t)fmin(ceil(trend->bytes), 0x1p63)).text,
                     trend_unit(trend, course), is_outside ? ", outside the allocator's count" : "");
     append_course(message, course, trend);
-    if (is_replaced)
-        g_string_append(message, "\nbuffers are replaced by larger ones, which a cache may intend");
-    if (is_log)
-        g_string_append(message, "\nthey are single numbers, which a log of losses may intend");
+    if (excuse != NULL)
+        g_string_append_printf(message, "\n%s", excuse);
     if (sites != NULL)
         append_sites(message, sites);
 
@@ -154,7 +171,7 @@ report_leak(const Course *course, Trend *trends, guint number)
     };
     TspFinding finding = {.cause = cause,
                           .kind = "leak",
-                          .severity = is_replaced || is_log ? TSP_WARNING : TSP_ERROR,
+                          .severity = excuse != NULL ? TSP_WARNING : TSP_ERROR,
                           .message = message->str,
                           .op = sample != NULL ? sample->op : NULL,
                           .tensor = site->tensor,

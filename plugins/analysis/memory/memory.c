@@ -21,7 +21,7 @@ memory_event(const TspHost *host, void *state, const TspEvent *event)
 {
     Memory *memory = state;
     gboolean is_memory = event->type == TSP_EVENT_MEMORY;
-    if (!is_memory && event->type != TSP_EVENT_OP_BEGIN && event->type != TSP_EVENT_TENSOR)
+    if (!is_memory && event->op == NULL)
         return 0;
     int64_t rank = is_memory ? event->memory->rank : event->op->rank;
     Course *course = g_hash_table_lookup(memory->by_rank, &rank);

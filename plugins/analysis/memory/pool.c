@@ -156,13 +156,46 @@ pool_mark(Pool *pool, Pace pace, int64_t number, gboolean has_new_shape)
                    number,
                    pool->allocations,
                    has_new_shape};
-    if (pool->allocations > 0)
-        g_array_append_val(pool->tracked[pace], point);
+    GArray *tracked = pool->tracked[pace];
+    const Point *last = tracked->len > 0 ? &g_array_index(tracked, Point, tracked->len - 1) : NULL;
+    /* There may be millions of beats, and most change nothing. */
+    gboolean is_repeat = pace == BY_ROUND && last != NULL && last->moment == point.moment &&
+                         last->values[MEASURE_BUFFERS] == point.values[MEASURE_BUFFERS];
+    if (pool->allocations > 0 && !is_repeat)
+        g_array_append_val(tracked, point);
     point.values[MEASURE_BYTES] = (double)pool->latest_sample.allocated;
     point.values[MEASURE_RESERVED] = (double)pool->latest_sample.reserved;
     if (pool->is_sample_fresh[pace])
         g_array_append_val(pool->sampled[pace], point);
     pool->is_sample_fresh[pace] = FALSE;
+}
+
+/* A count of buffers holds until it changes, but a sample says nothing of a later round. */
+static void
+keep_rounds(GArray **points, Rounds rounds, const gboolean *has_new_shape, gboolean holds)
+{
+    g_autoptr(GArray) all = *points;
+    *points = array_of(sizeof(Point));
+    for (guint round = 0, next = 0; round < rounds.count; round++) {
+        int64_t end = rounds.first + (int64_t)(round + 1) * rounds.length;
+        while (next < all->len && g_array_index(all, Point, next).step <= end)
+            next++;
+        if (next == 0)
+            continue;
+        Point point = g_array_index(all, Point, next - 1);
+        if (!holds && point.step <= end - rounds.length)
+            continue;
+        point.step = round;
+        point.has_new_shape = has_new_shape[round];
+        g_array_append_val(*points, point);
+    }
+}
+
+void
+pool_keep_rounds(Pool *pool, Rounds rounds, const gboolean *has_new_shape)
+{
+    keep_rounds(&pool->tracked[BY_ROUND], rounds, has_new_shape, TRUE);
+    keep_rounds(&pool->sampled[BY_ROUND], rounds, has_new_shape, FALSE);
 }
 
 void

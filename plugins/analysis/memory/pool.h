@@ -3,6 +3,7 @@
 
 #include "plugins/analysis/memory/growth.h"
 #include "plugins/analysis/memory/holes.h"
+#include "plugins/analysis/memory/rounds.h"
 
 #include <tenspect/events.h>
 
@@ -69,9 +70,11 @@ void pool_free(Pool *pool);
 
 /* Gives the new buffer for an allocation, and else NULL. */
 Buffer *pool_observe(Pool *pool, const TspMemory *memory, Place place);
-/* Ends a step or a round. */
+/* Ends a step, or notes how things stand before a beat. */
 void pool_mark(Pool *pool, Pace pace, int64_t number, gboolean has_new_shape);
-/* Another has begun, so what was released until now was no part of the program's ending. */
+/* Of the notes before each beat, keeps those at the ends of rounds. */
+void pool_keep_rounds(Pool *pool, Rounds rounds, const gboolean *has_new_shape);
+/* The program goes on, so what was released until now was no part of the program's ending. */
 void pool_forget_releases(Pool *pool);
 void pool_conclude(Pool *pool, Place place);
 

@@ -63,7 +63,7 @@ print_alive(const Facts *facts)
         host->print(host, " of the known buffers (%s)",
                     quantity_format_bytes(facts->pool->peak.allocated).text);
     if (facts->idle_at_peak > 0)
-        host->print(host, ", where %s was past its last use",
+        host->print(host, ", where %s was past its last seen use",
                     quantity_format_bytes(facts->idle_at_peak).text);
     host->print(host, ":\n");
     print_table(host, table);
@@ -86,7 +86,7 @@ print_idle(const Facts *facts)
         table_add(table, buffer->op);
         table_add(table, wait);
     }
-    facts->host->print(facts->host, "  kept long after their last use:\n");
+    facts->host->print(facts->host, "  kept long after their last seen use:\n");
     print_table(facts->host, table);
 }
 
@@ -121,7 +121,7 @@ print_growth(const Course *course, const Trend *trend)
                     quantity_format_bytes((uint64_t)fmin(ceil(trend->bytes), 0x1p63)).text,
                     trend_unit(trend, course));
     else if (trend->growth.kind == GROWTH_UNKNOWN)
-        host->print(host, "  growth: unknown; that takes %d steps\n", GROWTH_FEWEST_POINTS);
+        host->print(host, "  growth: unknown; that takes %d steps, or repeats of the same ops\n", GROWTH_FEWEST_POINTS);
     else
         host->print(host, "  growth: none%s\n",
                     trend->growth.kind == GROWTH_WARM_UP ? " that is steady, after a warm-up" : "");
@@ -209,7 +209,7 @@ report_pool(const Course *course, const Pool *pool, const Trend *trend, gboolean
 {
     g_autoptr(GArray) alive = pool_alive_at_peak(pool);
     g_autoptr(GArray) idle =
-        pool_idle_buffers(pool, course->place.position / course->periods[course_pace(course)].ended);
+        pool_idle_buffers(pool, course->place.position / course->periods);
     gboolean is_sampled = pool->allocations == 0 || pool->most_allocated.allocated > pool->peak.allocated;
     Facts facts = {course->host, pool, is_sampled ? &pool->most_allocated : &pool->peak, alive, idle,
                    most, pool->holes != NULL && pool->has_addresses};

@@ -50,7 +50,9 @@ plugins_analysis_memory_la_SOURCES = \
 	plugins/analysis/memory/pool.c \
 	plugins/analysis/memory/pool.h \
 	plugins/analysis/memory/report.c \
-	plugins/analysis/memory/report.h
+	plugins/analysis/memory/report.h \
+	plugins/analysis/memory/rounds.c \
+	plugins/analysis/memory/rounds.h
 
 dist_pipeline_DATA += etc/profile.yaml
 dist_export_DATA += etc/export/trace.yaml
@@ -67,6 +69,7 @@ PLUGIN_MANUALS += \
 
 PROFILE_TESTS = \
 	tests/profile/memory.sh \
+	tests/profile/opencl.sh \
 	tests/profile/perfetto.sh \
 	tests/profile/python.sh \
 	tests/profile/time.sh \

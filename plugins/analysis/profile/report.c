@@ -17,7 +17,7 @@ typedef struct {
     guint groups;
     uint64_t calls;
     double cost, first_excess;
-    gboolean has_nesting, has_steady, has_bytes;
+    gboolean has_nesting, has_steady, has_bytes, has_shapes;
 } Totals;
 
 static Totals
@@ -34,6 +34,7 @@ add_up(Timings *timings, gboolean on_device)
         totals.first_excess += series_first_excess(&group->own);
         totals.has_nesting |= !on_device && group->own.total < group->host.total;
         totals.has_steady |= group->own.steady_count > 0;
+        totals.has_shapes |= *group->shape != '\0';
         totals.has_bytes |= group->bytes > 0;
     }
     return totals;
@@ -244,7 +245,7 @@ print_ops(const TspHost *host, Timings *timings, const Totals *totals, guint mos
     const struct {
         const char *text;
         gboolean is_used;
-    } headings[] = {{"op", TRUE}, {"", TRUE}, {"shapes", totals->has_bytes}, {"calls", TRUE}, {"total", TRUE},
+    } headings[] = {{"op", TRUE}, {"", TRUE}, {"shapes", totals->has_shapes}, {"calls", TRUE}, {"total", TRUE},
                     {"own", totals->has_nesting}, {"share", TRUE}, {"first", !timings->is_warm},
                     {"p0", totals->has_steady}, {"p50", totals->has_steady}, {"p90", totals->has_steady},
                     {"p99", totals->has_steady}, {"p100", totals->has_steady},

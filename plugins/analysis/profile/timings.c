@@ -109,10 +109,31 @@ add_tensor(const TspHost *host, Call *call, const TspTensor *tensor)
         call->bytes += bytes_of(host, tensor);
 }
 
+/* Of a transfer, which has no tensors. */
+static int64_t
+bytes_declared(const TspOp *op)
+{
+    return MAX(tsp_value_get(&op->attributes, "bytes")->integer, 0);
+}
+
+/* What tells the calls of an op with no tensors apart, or NULL. */
+static char *
+describe_size(const TspOp *op)
+{
+    if (op->launch == NULL || op->launch->grid_ndim == 0)
+        return bytes_declared(op) > 0 ? g_strdup_printf("%" PRId64 " B", bytes_declared(op)) : NULL;
+    GString *text = g_string_new("global");
+    for (int32_t dim = 0; dim < MIN(op->launch->grid_ndim, 3); dim++)
+        g_string_append_printf(text, "%c%" PRIu64, dim > 0 ? ',' : '[', op->launch->global[dim]);
+    return g_string_free(g_string_append_c(text, ']'), FALSE);
+}
+
 static Group *
 find_group(Timings *timings, const TspOp *op, const Call *call)
 {
     const char *shape = call->shapes[call->shapes[TSP_INPUT]->len > 0]->str;
+    g_autofree char *size = *shape == '\0' ? describe_size(op) : NULL;
+    shape = size ?: shape;
     g_autofree char *key = g_strdup_printf("%" PRId64 "\n%s\n%s", op->rank, shape, op->name);
     Group *group = g_hash_table_lookup(timings->by_key, key);
     if (group != NULL)
@@ -185,7 +206,7 @@ end_call(Timings *timings, const TspOp *op, const Call *call)
         series_add(&group->device, device, timings->is_warm);
     series_add(&group->own, own, timings->is_warm);
     /* A view moves nothing. */
-    group->bytes += call->aliases && !call->writes ? 0 : call->bytes;
+    group->bytes += call->aliases && !call->writes ? 0 : call->bytes > 0 ? call->bytes : (double)bytes_declared(op);
     add_to_step(timings, op, call->spans_steps, own);
 }
 

@@ -243,8 +243,11 @@ add_slice(Timeline *timeline, const TspOp *op, const Slice *slice, gboolean on_d
           const Span *submitted, Span *span)
 {
     const Process *process = find_process(timeline, op->rank);
+    const TspValue *queue = tsp_value_get(&op->attributes, "queue");
     g_autofree char *name =
-        g_strdup_printf("%s %" PRIu64, on_device ? "queue" : "thread", op->thread);
+        queue->type == TSP_VALUE_INT
+            ? g_strdup_printf("%squeue %" PRId64, on_device ? "" : "calls for ", queue->integer)
+            : g_strdup_printf("%s %" PRIu64, on_device ? "queue" : "thread", op->thread);
     Track *track = find_track(timeline, op, name);
     if (on_device)
         *span = device_span(track, op, submitted);
