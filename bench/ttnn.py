@@ -64,7 +64,9 @@ def compare(folder: Path) -> None:
     write_report(large, 10 * OPERATIONS)
     peer = time_visualizer(small, answers)
     print(f"{OPERATIONS} operations and a million buffer rows; then ten times that")
-    print(f"  {'':22} visualizer      ours  target 5x      growth, target 13x  target {MOST_MIB} MiB")
+    print(
+        f"  {'':22} visualizer      ours  target 5x      growth, target 13x  target {MOST_MIB} MiB"
+    )
     for number, (route, theirs) in enumerate(zip(ROUTES, peer)):
         ours, _ = measure(small, route, folder / f"{number}.json", ROUNDS)
         piped, _ = measure(small, route, Path(os.devnull), ROUNDS)

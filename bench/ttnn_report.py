@@ -64,7 +64,10 @@ ROWS = [
         f"WHERE k < {LIVE_BUFFERS - 2}",
     ),
     ("device_tensors", "tensor_id, device_id, address FROM tensors"),
-    ("input_tensors", f"n, k, iif(k, n - 1, {WEIGHT}) FROM ops CROSS JOIN slots WHERE k < min(n, 2)"),
+    (
+        "input_tensors",
+        f"n, k, iif(k, n - 1, {WEIGHT}) FROM ops CROSS JOIN slots WHERE k < min(n, 2)",
+    ),
     ("output_tensors", "n, 0, n FROM ops"),
     (
         "buffers",

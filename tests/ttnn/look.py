@@ -20,7 +20,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 LANDMARKS = {
     "operations": (".list-collapsible", "button:has([data-icon=expand-all])"),
     "operations/": (".tensor-item", None),
-    "tensors": (".list-collapsible", "button:has([data-icon=expand-all])"),
+    "tensors": ("[data-index]", "button:has([data-icon=expand-all])"),
     "buffer-summary": ("canvas", None),
     "graphtree": ("canvas, .react-flow__node", None),
 }

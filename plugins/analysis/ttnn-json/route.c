@@ -138,8 +138,8 @@ static Rows *
 rows_with_id(Report *report, TableId table, int64_t id, const char *filter)
 {
     const char *columns = ttnn_tables[table].columns;
-    g_autofree char *both = g_strdup_printf("%.*s = %" PRId64 " AND %s",
-                                            (int)strcspn(columns, " "), columns, id, filter);
+    g_autofree char *both = g_strdup_printf("%.*s = %" PRId64 " AND %s", (int)strcspn(columns, " "),
+                                            columns, id, filter);
     return rows_new(report, table, both);
 }
 

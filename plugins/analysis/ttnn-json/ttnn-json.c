@@ -100,5 +100,5 @@ static const TspOption options[] = {
 
 TSP_ANALYSIS(.name = "ttnn-json", .summary = "writes the JSON of ttnn-visualizer's backend",
              .options = options, .state_size = sizeof(Serializer), .open = serializer_open,
-             .close = serializer_close, .event = serializer_event, .finish = serializer_finish, .needs_no_tensors = 1,
-             .conclude = serializer_conclude);
+             .close = serializer_close, .event = serializer_event, .finish = serializer_finish,
+             .needs_no_tensors = 1, .conclude = serializer_conclude);

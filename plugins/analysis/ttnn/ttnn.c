@@ -30,7 +30,8 @@ export_open(const TspHost *host, void *state)
                         : access(export->config, F_OK) == 0 ? export->config
                                                             : NULL;
     if (found != NULL && !report_is_ours(export->database))
-        return host->fail_at(host, output, "%s is not from an earlier export, so it is kept", found);
+        return host->fail_at(host, output, "%s is not from an earlier export, so it is kept",
+                             found);
     export->made_folder = access(export->folder, F_OK) != 0;
     if (g_mkdir_with_parents(export->folder, 0777) != 0)
         return host->fail_at(host, output, "cannot make %s: %s", export->folder, g_strerror(errno));

@@ -126,10 +126,10 @@ arena_see_memory(Arena *arena, const TspMemory *memory)
     int type = ttnn_buffer_type(memory->kind);
     gboolean keeps_address = type >= 0 && memory->address < DRAM_BYTES;
     buffer = g_new(Placed, 1);
-    *buffer = (Placed){device_id(arena, memory->device ?: "", memory->rank),
-                       keeps_address ? (int64_t)memory->address : 0,
-                       (int64_t)MIN(memory->bytes, LARGEST_BUFFER), memory->rank,
-                       MAX(type, BUFFER_DRAM)};
+    *buffer =
+        (Placed){device_id(arena, memory->device ?: "", memory->rank),
+                 keeps_address ? (int64_t)memory->address : 0,
+                 (int64_t)MIN(memory->bytes, LARGEST_BUFFER), memory->rank, MAX(type, BUFFER_DRAM)};
     g_hash_table_insert(arena->by_id, key, buffer);
     place(arena, buffer);
 }
@@ -174,8 +174,7 @@ arena_write_devices(Arena *arena)
         for (int column = 0; column < DEVICE_COLUMNS; column++)
             row.columns[column] = known != NULL ? known->columns[column] : (TspValue)SQL_INT(0);
         row.columns[COLUMN_ID].integer = id;
-        draft_run(arena->draft,
-                  "INSERT INTO devices VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", row.columns,
-                  DEVICE_COLUMNS);
+        draft_run(arena->draft, "INSERT INTO devices VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+                  row.columns, DEVICE_COLUMNS);
     }
 }

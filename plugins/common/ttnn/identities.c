@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     uint64_t version;
     GHashTable *views; /* Known, by a description of the view. */
-    int64_t result; /* The latest output, or 0. */
+    int64_t result;    /* The latest output, or 0. */
 } Memory;
 
 struct Identities {
@@ -55,9 +55,9 @@ identities_forget(Identities *identities, uint64_t memory_id)
 static char *
 spell_dtype(const TspHost *host, const TspTensor *tensor)
 {
-    static const char *const families[][2] = {
-        {"bf", "bfloat"}, {"f8", "float8_"}, {"f", "float"}, {"i", "int"},
-        {"u", "uint"},    {"c", "complex"},  {"", ""}};
+    static const char *const families[][2] = {{"bf", "bfloat"}, {"f8", "float8_"}, {"f", "float"},
+                                              {"i", "int"},     {"u", "uint"},     {"c", "complex"},
+                                              {"", ""}};
     const char *name = tensor_dtype_name(host, tensor);
     size_t family = 0;
     while (!g_str_has_prefix(name, families[family][0]))

@@ -6,9 +6,9 @@
 #define DESIRED_PCC 0.9999
 
 /* Of two records for one tensor, a failure counts. */
-#define COPY_RECORDS(scope, verdict, condition)                                          \
-    "INSERT OR IGNORE INTO " scope "_tensor_comparison_records SELECT tensor_id, NULL, "     \
-    verdict ", desired, coalesce(pcc, matches) FROM compared "                                     \
+#define COPY_RECORDS(scope, verdict, condition)                                                    \
+    "INSERT OR IGNORE INTO " scope "_tensor_comparison_records SELECT tensor_id, NULL, " verdict   \
+    ", desired, coalesce(pcc, matches) FROM compared "                                             \
     "WHERE tensor_id NOT NULL AND " condition " ORDER BY 3, _rowid_"
 
 static const char *const final_steps[] = {
@@ -16,8 +16,7 @@ static const char *const final_steps[] = {
     "UPDATE compared AS c SET tensor_id = (SELECT tensor_id FROM seen AS s WHERE s.op = c.op AND "
     "s.name = c.name AND (c.slot IS NULL OR s.direction = c.direction AND s.slot = c.slot) "
     "ORDER BY s.direction, s.slot)",
-    COPY_RECORDS("local", "matches", "is_local"),
-    COPY_RECORDS("global", "matches", "NOT is_local"),
+    COPY_RECORDS("local", "matches", "is_local"), COPY_RECORDS("global", "matches", "NOT is_local"),
     /* The visualizer also fails on a global record that has no local one. */
     COPY_RECORDS("local", "NOT is_blamed", "NOT is_local"),
     /* It shows only the PCC, which is blind to a wrong scale. */
@@ -102,7 +101,8 @@ records_see_finding(Records *records, const TspFinding *finding)
 static void
 write_error(Records *records, const TspFinding *finding)
 {
-    uint64_t own = GPOINTER_TO_SIZE(g_hash_table_lookup(records->ops, GSIZE_TO_POINTER(finding->id)));
+    uint64_t own =
+        GPOINTER_TO_SIZE(g_hash_table_lookup(records->ops, GSIZE_TO_POINTER(finding->id)));
     const TspOp *op = finding->op ?: &(TspOp){.name = ""};
     g_autofree char *type = g_strconcat(TTNN_OWN_ERROR, finding->kind, NULL);
     DRAFT_RUN(records->draft,

@@ -33,9 +33,10 @@ const TableSchema ttnn_tables[TABLE_COUNT] = {
                                      "core_x int, bank_id int, page_index int, page_address int, "
                                      "page_size int, buffer_type int"},
     [TABLE_GRAPHS] = {"captured_graph", "operation_id int, captured_graph text"},
-    [TABLE_CHUNKS] = {"buffer_chunks", "operation_id int, device_id int, address int, core_y int, "
-                                       "core_x int, bank_id int, chunk_address int, "
-                                       "chunk_size int, page_size int, num_pages int, buffer_type int"},
+    [TABLE_CHUNKS] = {"buffer_chunks",
+                      "operation_id int, device_id int, address int, core_y int, "
+                      "core_x int, bank_id int, chunk_address int, "
+                      "chunk_size int, page_size int, num_pages int, buffer_type int"},
     [TABLE_ERRORS] = {"errors", "operation_id int, error_type text, error_message text"},
     [TABLE_CONSUMERS] = {"tensor_consumers", INPUT_COLUMNS},
     [TABLE_PRODUCERS] = {"tensor_producers", OUTPUT_COLUMNS},

@@ -131,10 +131,10 @@ see_tensor(Writer *writer, const TspTensor *tensor)
         g_autofree char *range = format_range(summary);
         g_string_append_printf(description, ", %s", range);
     }
-    Use use = {tensor->direction, tensor->slot, identify(writer, tensor),
-               g_strdup_printf("%s %d: %s", tensor_direction_name(tensor), tensor->slot,
-                               tensor->name),
-               g_string_free(description, FALSE)};
+    Use use = {
+        tensor->direction, tensor->slot, identify(writer, tensor),
+        g_strdup_printf("%s %d: %s", tensor_direction_name(tensor), tensor->slot, tensor->name),
+        g_string_free(description, FALSE)};
     g_array_append_val(open->uses, use);
     DRAFT_RUN(&writer->draft, "INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?, ?)",
               SQL_INT(tensor->op->id), SQL_TEXT(tensor->name), SQL_INT(use.direction),
@@ -158,8 +158,7 @@ write_launch(Writer *writer, const TspLaunch *launch)
     g_autofree char *local = format_index((const int64_t *)launch->local, launch->grid_ndim);
     const TspValue arguments[] = {
         TSP_TEXT("backend", launch->backend), TSP_TEXT("kernel", launch->file),
-        TSP_TEXT("entry", launch->entry),
-        TSP_TEXT("global", launch->grid_ndim > 0 ? global : NULL),
+        TSP_TEXT("entry", launch->entry), TSP_TEXT("global", launch->grid_ndim > 0 ? global : NULL),
         TSP_TEXT("local", launch->grid_ndim > 0 && launch->local[0] > 0 ? local : NULL)};
     for (size_t i = 0; i < G_N_ELEMENTS(arguments); i++) {
         if (arguments[i].text != NULL)

@@ -75,3 +75,20 @@ plugins_analysis_ttnn_json_la_SOURCES = \
 	plugins/analysis/ttnn-json/ttnn-json.c
 
 dist_export_DATA += etc/export/ttnn.yaml etc/export/ttnn-json.yaml
+PLUGIN_MANUALS += plugins/analysis/ttnn-json/README.md plugins/analysis/ttnn/README.md \
+	plugins/source/ttnn/README.md
+
+TTNN_TESTS = \
+	tests/ttnn/export.sh \
+	tests/ttnn/performance.sh \
+	tests/ttnn/reports.sh \
+	tests/ttnn/serializers.sh \
+	tests/ttnn/visualizer.sh
+TESTS += $(TTNN_TESTS)
+EXTRA_DIST += $(TTNN_TESTS) tests/ttnn/lib.sh tests/ttnn/look.py tests/ttnn/upstream.py \
+	tests/ttnn/visualizer.py bench/ttnn.py bench/ttnn_report.py
+
+BENCHMARKS += bench-ttnn
+bench-ttnn: all
+	@test -d "$$TENSPECT_PEERS-ttnn-0.25.0" || { echo "This needs ttnn-visualizer; ./dev bench has it."; exit 0; }; \
+	$(NUMPY_INTERPRETER) -B -u $(srcdir)/bench/ttnn.py ./tenspect "$$TENSPECT_PEERS/bin/python" "$$TENSPECT_PEERS-ttnn-0.25.0"

@@ -3,12 +3,15 @@
 #include "plugins/common/csv.h"
 #include "plugins/common/files/file-source.h"
 #include "plugins/common/format.h"
+#include "plugins/common/names.h"
 #include "plugins/source/ttnn/buffers.h"
 #include "plugins/source/ttnn/spelling.h"
 
 #include <math.h>
 
 #define FILE_PREFIX "ops_perf_results"
+/* Newer files call INPUT_0_W this: INPUT_0_W_PAD[LOGICAL]. */
+#define PADDED_SUFFIX "PADLOGICAL"
 #define ABSENT INT64_MIN
 /* Three years of nanoseconds, and far from overflowing in a sum. */
 #define LARGEST_NUMBER 1e17
@@ -23,7 +26,7 @@ struct Performance {
     char *path;
     Csv *csv;
     GPtrArray *headings;
-    GHashTable *columns; /* Their places from 1, by heading in capitals. */
+    GHashTable *columns; /* Their places from 1, by the key of their headings. */
     const GPtrArray *row;
     GRegex *grouped;
     GArray *clocks; /* int64_t: when each device's latest kernel ended. */
@@ -62,20 +65,39 @@ performance_recognize(const TspRequest *request)
             strstr(head->str, "DURATION [NS]"));
 }
 
+/* "Op code" and "OP_CODE" are one heading. */
+static char *
+heading_key(const char *heading)
+{
+    char *key = g_ascii_strup(heading, -1), *to = key;
+    for (const char *from = key; *from != '\0'; from++) {
+        if (g_ascii_isalnum(*from))
+            *to++ = *from;
+    }
+    *to = '\0';
+    if (g_str_has_suffix(key, PADDED_SUFFIX))
+        to[-(int)strlen(PADDED_SUFFIX)] = '\0';
+    return key;
+}
+
+/* From 1; 0 if there is none. */
+static guint
+find_column(const Performance *performance, const char *heading)
+{
+    g_autofree char *key = heading_key(heading);
+    return GPOINTER_TO_UINT(g_hash_table_lookup(performance->columns, key));
+}
+
 static gboolean
 find_headings(Performance *performance)
 {
     for (int tried = 0; tried < MOST_TITLE_ROWS; tried++) {
         const GPtrArray *row = csv_next(performance->csv);
         g_hash_table_remove_all(performance->columns);
-        for (guint i = 0; row != NULL && i < row->len; i++) {
-            char *heading = g_ascii_strup(row->pdata[i], -1);
-            /* Newer files call INPUT_0_W this: INPUT_0_W_PAD[LOGICAL]. */
-            if (g_str_has_suffix(heading, "_PAD[LOGICAL]"))
-                *strrchr(heading, '_') = '\0';
-            g_hash_table_insert(performance->columns, heading, GUINT_TO_POINTER(i + 1));
-        }
-        if (g_hash_table_contains(performance->columns, "OP CODE")) {
+        for (guint i = 0; row != NULL && i < row->len; i++)
+            g_hash_table_insert(performance->columns, heading_key(row->pdata[i]),
+                                GUINT_TO_POINTER(i + 1));
+        if (find_column(performance, "OP CODE") > 0) {
             performance->headings = g_ptr_array_copy((GPtrArray *)row, NULL, NULL);
             return TRUE;
         }
@@ -125,7 +147,7 @@ performance_free(Performance *performance)
 static const char *
 cell(const Performance *performance, const char *heading)
 {
-    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(performance->columns, heading));
+    guint place = find_column(performance, heading);
     return place > 0 && place <= performance->row->len ? performance->row->pdata[place - 1] : "";
 }
 
@@ -220,7 +242,7 @@ emit_tensor(Performance *performance, const TspOp *op, TspDirection direction, i
     int32_t ndim = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         g_autofree char *heading = g_strdup_printf("%s_%d_%s", side, slot, parts[i]);
-        if (i == 0 && !g_hash_table_contains(performance->columns, heading))
+        if (i == 0 && find_column(performance, heading) == 0)
             return 0;
         cells[i] = cell(performance, heading);
         if (i >= G_N_ELEMENTS(shape))
@@ -290,6 +312,16 @@ list_attributes(const Performance *performance)
     return attributes;
 }
 
+/* One that was added in a spreadsheet. TT-NN has an op called Sum, but its rows have a type. */
+static gboolean
+is_total(const Performance *performance, const char *name)
+{
+    static const char *const labels[] = {"total", "totals", "grandtotal", "subtotal", "sum", NULL};
+    g_autofree char *key = heading_key(name);
+    return names_is_one_of(key, labels) && *cell(performance, "OP TYPE") == '\0' &&
+           (find_column(performance, "OP TYPE") > 0 || !g_str_equal(key, "SUM"));
+}
+
 int
 performance_next(Performance *performance)
 {
@@ -300,6 +332,11 @@ performance_next(Performance *performance)
     const char *name = cell(performance, "OP CODE");
     if (g_ascii_strcasecmp(name, "OP CODE") == 0)
         return 1;
+    if (is_total(performance, name)) {
+        host->notice(host, "%s:%u: a row of totals is left out", performance->path,
+                     csv_line(performance->csv));
+        return 1;
+    }
     /* Some programs drop a row's empty cells at its end, but they still end its line. */
     if (*name == '\0' ||
         (row->len < performance->headings->len && csv_lacks_line_end(performance->csv))) {

@@ -140,8 +140,7 @@ take_error(Verdicts *verdicts, const Rows *error, const TspOp *op)
     g_autofree char *text =
         is_ours ? g_strdup(said) : g_strdup_printf("TT-NN raised %s: %s", type, said);
     g_autofree char *message = printable_lines(g_strchomp(text));
-    TspFinding finding = {
-        .kind = kind, .message = message, .op = op, .flags = TSP_FINDING_STORED};
+    TspFinding finding = {.kind = kind, .message = message, .op = op, .flags = TSP_FINDING_STORED};
     return !verdicts->is_wanted || host->report(host, &finding) != 0 ? 0 : -1;
 }
 
@@ -184,7 +183,8 @@ verdicts_conclude(Verdicts *verdicts)
         if (!was_taken(verdicts->operations, errors) && take_error(verdicts, errors, NULL) < 0)
             return -1;
     }
-    if (verdicts->is_wanted && !verdicts->is_ours && verdicts->passed > 0 && verdicts->first_failure == 0)
+    if (verdicts->is_wanted && !verdicts->is_ours && verdicts->passed > 0 &&
+        verdicts->first_failure == 0)
         report->host->notice(report->host, "by TT-NN's own verdict, rank %" PRId64 " passes its %s",
                              report->rank, format_count(verdicts->passed, "comparison").text);
     return 0;
