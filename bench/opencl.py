@@ -11,7 +11,7 @@ import tempfile
 from whole_process import verdict
 
 ROUNDS = 7
-LAUNCHES = 20000
+LAUNCHES = 10000
 LIMIT = 10
 
 

@@ -1,10 +1,8 @@
 #include "attach/opencl/events.h"
 
-#include <sched.h>
-
 enum {
     LONGEST_WAIT = 10 * G_USEC_PER_SEC,
-    LONGEST_SPIN = 100,
+    SHORTEST_NAP = 100,
     LONGEST_NAP = 2000
 };
 
@@ -23,6 +21,9 @@ typedef struct {
 static GHashTable *stand_ins;
 static gint unset_user_events, has_stand_ins;
 static __thread int callback_depth;
+static GMutex napping;
+static GCond woken;
+static gint wakings;
 
 gboolean
 events_in_callback(void)
@@ -45,21 +46,36 @@ event_status(cl_event event)
                ?: status;
 }
 
+static void CL_CALLBACK
+wake(G_GNUC_UNUSED cl_event event, G_GNUC_UNUSED cl_int status, G_GNUC_UNUSED void *unused)
+{
+    g_mutex_lock(&napping);
+    g_atomic_int_inc(&wakings);
+    g_mutex_unlock(&napping);
+    g_cond_broadcast(&woken);
+}
+
+/* Some drivers call back late, so it also looks by itself. */
 gboolean
 event_wait(cl_command_queue queue, cl_event event)
 {
     next.clFlush(queue);
     int64_t start = g_get_monotonic_time();
-    while (event_status(event) > CL_COMPLETE) {
-        int64_t waited = g_get_monotonic_time() - start;
-        if (waited > LONGEST_WAIT || !events_may_wait())
+    if (event_status(event) > CL_COMPLETE)
+        next.clSetEventCallback(event, CL_COMPLETE, wake, NULL);
+    for (;;) {
+        gint seen = g_atomic_int_get(&wakings);
+        if (event_status(event) <= CL_COMPLETE)
+            return TRUE;
+        int64_t now = g_get_monotonic_time();
+        if (now - start > LONGEST_WAIT || !events_may_wait())
             return FALSE;
-        if (waited < LONGEST_SPIN)
-            sched_yield();
-        else
-            g_usleep(MIN(waited / 8, LONGEST_NAP));
+        g_mutex_lock(&napping);
+        if (g_atomic_int_get(&wakings) == seen)
+            g_cond_wait_until(&woken, &napping,
+                              now + CLAMP((now - start) / 8, SHORTEST_NAP, LONGEST_NAP));
+        g_mutex_unlock(&napping);
     }
-    return TRUE;
 }
 
 cl_event

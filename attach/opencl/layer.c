@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_NOTES = 20
+    MOST_NOTES = 5 /* Of one kind, so that none crowds out the others. */
 };
 
 cl_icd_dispatch next;
@@ -36,7 +36,7 @@ layer_unlock(void)
 void
 layer_note(const char *format, ...)
 {
-    static GHashTable *said;
+    static GHashTable *said, *counts;
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
@@ -44,11 +44,16 @@ layer_note(const char *format, ...)
 
     layer_lock();
     said = said ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    guint count = g_hash_table_size(said);
+    counts = counts ?: g_hash_table_new(NULL, NULL);
+    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, format));
     gboolean is_new = count <= MOST_NOTES && g_hash_table_add(said, g_strdup(text));
-    layer_unlock();
     if (is_new)
-        tsp_note(count < MOST_NOTES ? text : "there are more such notes on OpenCL");
+        g_hash_table_insert(counts, (void *)format, GUINT_TO_POINTER(count + 1));
+    layer_unlock();
+    g_autofree char *last =
+        is_new && count == MOST_NOTES ? g_strconcat(text, " (more like this are not listed)", NULL) : NULL;
+    if (is_new)
+        tsp_note(last ?: text);
 }
 
 static void

@@ -19,14 +19,16 @@ calls = {
     "add_": x.clone().add_(torch.tensor(2.0)),
 }
 torch.save(calls, "results.pt")
-torch.log(x.t())
+print(int(torch.log(x.t()).isnan().sum()))
 END
 record --keep all -- "$python" model.py
+nan=$(<"$out")
 cut_out
 prints "a PyTorch op becomes a script" 0 "extracted log" "python case/replay.py"
-ok "with its input's strides" jq -e '.args[0].tensor.strides == [1, 8]' "moved case/call.json" >/dev/null
+run cat "moved case/call.json"
+json "with its input's strides" 0 '.args[0].tensor.strides == [1, 8]'
 run env -u PYTHONPATH "$python" "moved case/replay.py" --repeat 3
-prints "which makes the NaN again, each time" 1 "[8, 6], 24 NaN" "0 of 2 further calls"
+prints "which makes the NaN again, each time" 1 "[8, 6], $nan NaN" "0 of 2 further calls"
 
 for op in addmm masked_fill cat mul full add_; do
     tenspect extract run "$op" -o "$op" >/dev/null

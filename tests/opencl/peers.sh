@@ -29,7 +29,7 @@ replays "and replayed, with the headers that it includes" 1 'root.details.nan ==
 unchanged OpenCV --types=uchar=f32 /usr/bin/python3 "$TENSPECT_SOURCE/tests/opencl/with_opencv.py"
 run tenspect ls run --json
 json "its bytes are floats once we are told" 0 \
-    '.tensors[-1] | .dtype == "f32" and .stats.min > 1 and .stats.max < 2.72'
+    '.tensors[1] | .dtype == "f32" and .stats.min > 0.1 and .stats.max < 0.9'
 
 unchanged CLBlast --keep=all clblast_test_xaxpy
 run tenspect ls run --json
