@@ -8,11 +8,13 @@ dist_pythonpackage_DATA = \
 	python/tenspect/_arrays.py \
 	python/tenspect/_capture.py \
 	python/tenspect/_decorator.py \
+	python/tenspect/_kernel.py \
 	python/tenspect/_library.py \
 	python/tenspect/_pipeline.py \
 	python/tenspect/_reading.py \
 	python/tenspect/_spill.py \
 	python/tenspect/_structure.py \
+	python/tenspect/_timing.py \
 	python/tenspect/py.typed
 
 pythonstartupdir = $(pythonrootdir)/startup

@@ -18,6 +18,8 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static __thread volatile gboolean is_inside;
 static __thread pid_t own_thread;
+/* On capturing ops that are inside others, in nanoseconds. */
+static __thread int64_t spent;
 
 /* All under the mutex. */
 static struct {
@@ -187,6 +189,31 @@ capturing(void)
     return is_on;
 }
 
+/* Ends a call about `op` that began at `since`. An op's time starts after its last input. */
+static void
+start_clock(TspOp *op, int64_t since)
+{
+    gboolean starts = op->host_end == 0 && !((Op *)op)->has_children;
+    int64_t now = starts || op->parent != 0 ? clock_nanoseconds() : 0;
+    spent += op->parent != 0 ? now - since : 0;
+    if (starts) {
+        op->host_begin = now;
+        ((Op *)op)->spent_before = spent;
+    }
+}
+
+/* The scans of the ops inside fall within its time, so it says how long they took. */
+static void
+stop_clock(TspOp *op, int64_t now)
+{
+    if (op->host_end != 0)
+        return;
+    op->host_end = now;
+    int64_t own = spent - ((Op *)op)->spent_before;
+    if (((Op *)op)->has_children && own > 0)
+        op_annotate(op, &(TspValue)TSP_INT("$capture_ns", own));
+}
+
 static TspOp *
 op_start(const TspOp *given, size_t size)
 {
@@ -198,8 +225,10 @@ op_start(const TspOp *given, size_t size)
     own_thread = own_thread ?: gettid();
     op.thread = op.thread ?: (uint64_t)own_thread;
     if (current_session() != NULL &&
-        (begun = session_begin_op(capture.session, &op, capture.step)) != NULL)
+        (begun = session_begin_op(capture.session, &op, capture.step)) != NULL) {
         ((Op *)begun)->session = capture.generation;
+        start_clock(begun, begun->host_begin);
+    }
     leave_locked(&visit);
     return begun;
 }
@@ -213,8 +242,9 @@ op_end(TspOp *op)
         return;
     gboolean must_stop = FALSE;
     if (is_current(op)) {
-        op->host_end = op->host_end ?: now;
+        stop_clock(op, now);
         session_end_op(capture.session, op);
+        spent += op->parent != 0 ? clock_nanoseconds() - now : 0;
         must_stop = capture.session->must_stop;
     }
     if (must_stop) {
@@ -261,7 +291,7 @@ op_tensor(TspOp *op, const TspTensor *given, size_t size)
     if (given == NULL || !enter(&visit))
         return;
     /* An op's time runs from its last input to its first output, and so leaves out our scans. */
-    int64_t now = given->direction == TSP_OUTPUT ? clock_nanoseconds() : 0;
+    int64_t now = given->direction == TSP_OUTPUT || op->parent != 0 ? clock_nanoseconds() : 0;
     TspTensor tensor;
     copy_sized(&tensor, sizeof tensor, given, size);
     tensor.name = tensor.name ?: op->name;
@@ -280,10 +310,10 @@ op_tensor(TspOp *op, const TspTensor *given, size_t size)
 
     pthread_mutex_lock(&mutex);
     if (is_current(op)) {
-        op->host_end = op->host_end ?: now;
+        if (tensor.direction == TSP_OUTPUT)
+            stop_clock(op, now);
         session_add_tensor(capture.session, op, &tensor);
-        if (op->host_end == 0 && !((Op *)op)->has_children)
-            op->host_begin = clock_nanoseconds();
+        start_clock(op, now);
     }
     leave_locked(&visit);
 }

@@ -12,7 +12,8 @@ typedef struct {
                       /* For live capture. */
     uint64_t session;
     gboolean has_children;
-    int32_t slots[2]; /* The next one, by direction. */
+    int64_t spent_before; /* By its thread on nested ops, when its own time began. */
+    int32_t slots[2];     /* The next one, by direction. */
 } Op;
 
 Op *op_new(const TspOp *original);

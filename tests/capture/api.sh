@@ -14,7 +14,7 @@ record -- instrumented model 3
 says "record ends with one line" 0 "recorded 12 ops in run" "clean, 24 tensors checked"
 ok "and leaves standard output to the program" test "$(xargs <"$out")" = "step 0 done step 1 done step 2 done"
 events run "ops nest, and have times, steps and lines" 'of("op") | length == 12 and
-    (.[3] | .name == "block" and .attributes == {layers: 3} and (.file | endswith("instrumented.c")) and .line > 0) and
+    (.[3] | .name == "block" and .attributes.layers == 3 and (.file | endswith("instrumented.c")) and .line > 0) and
     .[0].parent == .[3].op_id and .[3].host_begin <= .[0].host_begin and .[0].host_end <= .[3].host_end and .[11].step == 2'
 events run "memory is recorded" 'of("memory") | map(.action) == ([range(3) | "allocate", "release", "sample"]) and
     .[0].bytes == 16 and .[0].address == .[1].address and (.[8] | .allocated == 102 and .step == 2 and .device == "gpu0")'

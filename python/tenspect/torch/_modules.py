@@ -33,6 +33,8 @@ def _named(value: Any, name: bytes) -> Named:
 class _Calls(threading.local):
     def __init__(self) -> None:
         self.open: list[tuple[Any, str, Record | None, int]] = []
+        self.spent = 0  # In our hooks, in nanoseconds.
+        self.spent_before: list[int] = []  # That, when each open call began.
 
 
 class ModuleObserver(Observer):
@@ -76,18 +78,21 @@ class ModuleObserver(Observer):
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
+        began = time.monotonic_ns()
         try:
             with self.recorder.lock, torch._C.DisableTorchFunction(), torch.no_grad():
                 yield
         except Exception as error:
             self.stumble(error)
+        self._calls.spent += time.monotonic_ns() - began
 
     def _begin(self, op: _abi.Op, inputs: Named) -> Record:
         tensors = self.recorder.tensors
         return self.recorder.begin(op, NO_ATTRIBUTES, [tensors.sight(*each) for each in inputs])
 
-    def _end(self, record: Record, outputs: Named) -> None:
-        record.times[1] = time.monotonic_ns()
+    def _end(self, record: Record, outputs: Named, ended: int = 0) -> None:
+        """With no time, the hook came after the work, and the op is only a marker."""
+        record.times[1] = ended or record.times[0]
         sightings = [self.recorder.tensors.sight(*each) for each in outputs]
         self.recorder.end(record, [], sightings)
 
@@ -106,19 +111,22 @@ class ModuleObserver(Observer):
                 weights = [(b"", each) for each in module._parameters.values() if each is not None]
                 record = self._begin(op, _named(args, b"args") + weights)
         calls.append((module, path, record, torch._C._autograd._get_sequence_nr()))
+        self._calls.spent_before.append(self._calls.spent)
 
     def _after_module(self, module: Any, args: Any, result: Any) -> None:
         if not self._is_watching() or not self._calls.open or self._calls.open[-1][0] is not module:
             return
         _, path, record, first_node = self._calls.open.pop()
+        ended, spent = time.monotonic_ns(), self._calls.spent - self._calls.spent_before.pop()
         if record is None:
             return
+        record.capture_time = spent
         outputs = _named(result, b"out")
         with self._guarded():
             # Only a failed call gets here while its exception is being handled by torch itself.
             if result is None and sys._getframe(1).f_code.co_name == "_call_impl":
                 record.error = sys.exc_info()[1]
-            self._end(record, outputs)
+            self._end(record, outputs, ended)
         if not module._modules and torch.is_grad_enabled():
             with self._guarded():
                 _, inner, user = self._scopes.locate(sys._getframe())

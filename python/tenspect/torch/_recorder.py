@@ -27,7 +27,10 @@ _NUMBER = Layout("float64", (), (), 8)
 
 
 class Record:
-    __slots__ = ("op", "attributes", "inputs", "outputs", "handle", "is_queued", "times", "error")
+    __slots__ = (
+        *("op", "attributes", "inputs", "outputs", "handle", "is_queued"),
+        *("times", "capture_time", "error"),
+    )
 
     def __init__(self, op: _abi.Op, attributes: _abi.Value, inputs: list[Sighting]) -> None:
         self.op, self.attributes, self.inputs = op, attributes, inputs
@@ -35,6 +38,7 @@ class Record:
         self.handle: int | None = None
         self.is_queued = False
         self.times = [0, 0]
+        self.capture_time = 0  # Ours, for the ops inside.
         self.error: BaseException | None = None
 
 
@@ -189,6 +193,9 @@ class Recorder:
             return
         op = _abi.Op.from_address(handle)
         op.host_begin, op.host_end = record.times
+        if record.capture_time:
+            spent = _abi.to_value("$capture_ns", record.capture_time)
+            self._library.tsp_op_attribute(handle, C.addressof(spent))
         wants_values = record.is_queued and self._is_suspect(record)
         for seen in record.outputs:
             source = seen.contents.copy_of
