@@ -133,6 +133,8 @@ print_for_people(const Invocation *invocation, const TspResult *result, const GS
            text->str);
     fflush(stdout);
     for (size_t i = 0; is_view && i < result->finding_count; i++) {
+        if (result->findings[i]->cause != 0)
+            continue;
         if (!(result->findings[i]->flags & (TSP_FINDING_PROVISIONAL | TSP_FINDING_STORED)) ||
             g_str_equal(result->findings[i]->kind, "incomplete"))
             print_lines(stderr, "warning: ", "  ", result->findings[i]->message);
