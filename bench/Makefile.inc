@@ -21,16 +21,22 @@ bench-whole-process: all
 
 EXTRA_PROGRAMS += bench/capture
 CLEANFILES += bench/capture$(EXEEXT)
-EXTRA_DIST += bench/capturing.py bench/diagnosis/faults.py bench/diagnosis/networks.py
+EXTRA_DIST += bench/capturing.py bench/pytorch.py bench/diagnosis/faults.py bench/diagnosis/networks.py
 bench_capture_SOURCES = bench/capture.c
 bench_capture_LDADD = libtenspect-capture.a
 WITH_PACKAGE = PYTHONDONTWRITEBYTECODE=1 TENSPECT_LIBRARY='$(abs_builddir)/.libs/libtenspect.so.0' \
 	PYTHONPATH="$(abs_srcdir)/python"
 
-BENCHMARKS += bench-capture bench-diagnosis
+BENCHMARKS += bench-capture bench-diagnosis bench-pytorch
 bench-capture: all bench/capture$(EXEEXT)
 	$(WITH_PACKAGE) $(NUMPY_INTERPRETER) -u $(srcdir)/bench/capturing.py ./tenspect bench/capture$(EXEEXT)
 
+WITH_TRANSFORMERS = \
+	test -d "$$TENSPECT_PEERS-models" || { echo "This needs Transformers; ./dev bench has it."; exit 0; }; \
+	$(WITH_PACKAGE):"$$TENSPECT_PEERS-models" "$$TENSPECT_PEERS/bin/python" -u
+
 bench-diagnosis: all
-	@test -d "$$TENSPECT_PEERS-models" || { echo "This needs Transformers; ./dev bench has it."; exit 0; }; \
-	$(WITH_PACKAGE):"$$TENSPECT_PEERS-models" "$$TENSPECT_PEERS/bin/python" -u $(srcdir)/bench/diagnosis/faults.py
+	@$(WITH_TRANSFORMERS) $(srcdir)/bench/diagnosis/faults.py
+
+bench-pytorch: all
+	@$(WITH_TRANSFORMERS) $(srcdir)/bench/pytorch.py
