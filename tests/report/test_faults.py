@@ -37,6 +37,13 @@ def test_first_screen_of_the_demo(page, demo):
     assert page.driver.execute_script(bottom) < 720
 
 
+def test_the_command_on_the_first_screen_replays_the_fault(page, demo):
+    page.visit(demo)
+    assert page.text(".command code").startswith("tenspect extract ")
+    shell(page.text(".command code"))
+    assert "probs has 5 NaN" in shell("tenspect run case/pipeline.yaml", 1)
+
+
 def test_from_the_finding_to_the_tensor_and_its_reader(page, demo):
     page.visit(demo)
     page.click(".gist a")

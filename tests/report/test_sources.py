@@ -15,7 +15,9 @@ import mindspore_dumps  # noqa: E402
 SHARED = Path(os.environ.get("TENSPECT_SHARED", Path(__file__).parents[3] / "shared"), "data")
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared data is absent")
 
-TRAINING = """import torch
+TRAINING = """import sys, torch
+sys.path.append("site-packages")
+import library
 class Norm(torch.nn.Module):
     def forward(self, x):
         centred = x - x.mean(-1, keepdim=True)
@@ -25,6 +27,7 @@ for _ in range(40):  # Their tensors use up the room for maps of sound ones.
     torch.ones(128, 128)
 x = torch.arange(32.0).reshape(4, 8)
 x[2] = 3
+library.negate(x)
 y = model(x)
 for _ in range(100):  # A NaN is blamed only once it ends up somewhere.
     y = y + 1
@@ -34,8 +37,10 @@ print(y.sum().item())
 
 def test_pytorch(page):
     Path("<b>.py").write_text(TRAINING)
+    Path("site-packages").mkdir()
+    Path("site-packages/library.py").write_text("def negate(x): return -x")
     python = Path(os.environ["TENSPECT_PEERS"], "bin/python")
-    shell(["tenspect", "record", "-o", "run", "--keep", "all", "--", python, "<b>.py"])
+    shell(["tenspect", "record", "-o", "run", "--", python, "<b>.py"])
     report(page, "run")
     assert page.text("h1").endswith("div is the first to go wrong")
     assert page.text(".source mark").endswith(".sqrt()  # </script><b>")
@@ -43,8 +48,30 @@ def test_pytorch(page):
     assert page.texts(".makers a")[-1].endswith("sqrt")
     page.click("h1 a")
     assert page.texts("tbody td")[-4:] == ["argument 0", "self", "argument 1", "other"]
-    page.follow("1/addmm")
+    shell(page.texts(".command code")[0])
+    assert "8 NaN" in shell([python, "case/replay.py"], 1)
+
+    page.visit("report.html", "view=ops&q=neg")
+    page.click("tbody a")
     assert "<b>.py" in page.text(".card > pre") and page.all("main b") == []
+
+
+def test_an_opencl_program_that_is_not_instrumented(page):
+    program = Path(os.environ["TENSPECT_BUILD"], "tests/opencl/program")
+    kernels = Path(os.environ["TENSPECT_SOURCE"], "tests/opencl")
+    shell(["tenspect", "record", "-o", "run", "--", program, kernels, "faulty"])
+    report(page, "run")
+    assert page.text("h1") == "FAILED root is the first to go wrong"
+    assert "sqrt(" in page.text(".source pre")
+    shell(page.texts(".command code")[0])
+    assert "FAILED: root is the first" in shell("tenspect run case/pipeline.yaml", 1)
+
+    shell(
+        ["tenspect", "record", "-o", "brief", "--keep", "summary", "--", program, kernels, "faulty"]
+    )
+    report(page, "brief")
+    assert page.all(".command") == [] and "Record it again with --keep all" in page.text(".cause")
+    shell("tenspect extract brief -o refused", 2)
 
 
 def test_mindspore(page):

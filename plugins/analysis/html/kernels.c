@@ -1,5 +1,7 @@
 #include "plugins/analysis/html/kernels.h"
 
+#include "plugins/common/run/sources.h"
+
 enum {
     MOST_BYTES = 32 << 20,
     MOST_LINES = 200,
@@ -28,7 +30,8 @@ kernels_free(Kernels *kernels)
 void
 kernels_add(Kernels *kernels, const TspArtifact *artifact)
 {
-    if (g_strcmp0(artifact->kind, "source") != 0 || artifact->name == NULL)
+    static const char *const kinds[] = {"source", ARTIFACT_KERNEL, NULL};
+    if (artifact->name == NULL || !g_strv_contains(kinds, artifact->kind ?: ""))
         return;
     gboolean fits = artifact->size > 0 && artifact->size <= MOST_BYTES - kernels->bytes;
     g_autofree char *text = fits ? g_utf8_make_valid(artifact->data, (gssize)artifact->size) : NULL;
@@ -67,8 +70,10 @@ kernels_quote(const Kernels *kernels, const TspLaunch *launch, int64_t *first)
 {
     if (launch == NULL || launch->file == NULL || launch->entry == NULL)
         return NULL;
+    /* A recorded launch names its artifact; a backend names that after the file. */
     g_autofree char *file = g_path_get_basename(launch->file);
-    const char *text = g_hash_table_lookup(kernels->sources, file);
+    const char *text = g_hash_table_lookup(kernels->sources, launch->file)
+                           ?: g_hash_table_lookup(kernels->sources, file);
     int name = 0, body = 0;
     if (text == NULL || !find_definition(text, launch->entry, &name, &body))
         return NULL;

@@ -19,9 +19,9 @@ choose_width(const TspView *view)
 {
     uint64_t count = tsp_view_count(view), width = 1;
     for (int32_t dim = view->ndim - 1; dim >= 0 && width == 1; dim--)
-        width = (uint64_t)MAX(view->shape[dim], 1);
+        width = (uint64_t)view->shape[dim];
     if (width < count || count <= PICTURE_SIDE)
-        return width;
+        return MAX(width, 1);
     for (width = PICTURE_SIDE; width < count / width;)
         width *= 2;
     return width;
