@@ -1,13 +1,13 @@
 // A tensor's picture, as picture.c drew it: its values, what is not finite, or its error.
 import { colour, h, legend, repaint, surface } from "page/dom.js";
-import { index, number, whole } from "page/format.js";
+import { count, index, number, whole } from "page/format.js";
 import { data, shapeOf, sizeOf } from "page/model.js";
 import { magnitudes } from "page/scales.js";
 
 const { pictures } = data;
 const SHADES = 32;
 const MOST_RINGS = 8;
-const PLAIN_CELL = 12; // In pixels: one this large needs no lines to lead to it.
+const PLAIN_CELL = 12; // In pixels: one this large needs no ring, and no lines to lead to it.
 const FADED = 0.4; // Of the finite values, beside those that are not.
 const HELP = "Point, or use the arrow keys, to read a cell.";
 
@@ -162,8 +162,9 @@ export function heatmap(tensor, picture, { title, mode, floor, mark }) {
       context.lineWidth = 1.5;
       context.stroke();
     };
-    for (const cell of ringed) outline(cell, "error", 5);
-    if (marked >= 0 && Math.min(...cellSize) >= PLAIN_CELL) outline(marked, "ink", 1);
+    const isPlain = Math.max(...cellSize) >= PLAIN_CELL;
+    for (const cell of isPlain ? [] : ringed) outline(cell, "error", 5);
+    if (marked >= 0 && isPlain) outline(marked, "ink", 1);
     else if (marked >= 0) drawSights(context, picture, marked, cellSize);
     if (cursor !== undefined) outline(cursor, "ink", 1);
   });
@@ -186,7 +187,7 @@ export function heatmap(tensor, picture, { title, mode, floor, mark }) {
     select(from / columns + moves[event.key][0], (from % columns) + moves[event.key][1]);
   });
 
-  const folded = `${whole(Math.ceil(size / picture.width))} rows of ${whole(picture.width)}`;
+  const folded = `${count(Math.ceil(size / picture.width), "row")} of ${whole(picture.width)}`;
   const block = `a cell is the worst of ${whole(picture.cellHeight)} × ${whole(picture.cellWidth)}`;
   const isExact = picture.cellHeight * picture.cellWidth === 1;
   return h(
