@@ -116,6 +116,20 @@ print_carriers(const Story *story)
         printf("    and %" PRIu64 " more\n", count - MOST_CARRIERS);
 }
 
+/* The user's own line may be a call of a whole model. A stack ends inside that. */
+static void
+print_innermost_line(const TspOp *op)
+{
+    const char *frame = op != NULL && op->stack != NULL ? g_strrstr(op->stack, "File \"") : NULL;
+    g_auto(GStrv) parts =
+        g_regex_split_simple("^File \"(.*)\", line (\\d+)", frame ?: "", G_REGEX_RAW, 0);
+    if (g_strv_length(parts) < 3 || g_strcmp0(parts[1], op->file) == 0)
+        return;
+    const char *package = g_strrstr(parts[1], "-packages/");
+    g_autofree char *file = format_printable(package != NULL ? strchr(package, '/') + 1 : parts[1]);
+    printf("  within %s:%s\n", file, parts[2]);
+}
+
 static void
 print_story(const Story *story)
 {
@@ -131,6 +145,7 @@ print_story(const Story *story)
         printf(finding->op->line > 0 ? " (%s:%" PRId64 ")" : " (%s)", file, finding->op->line);
     }
     putchar('\n');
+    print_innermost_line(finding->op);
     print_lines(stdout, "  ", "  ", finding->message);
     if (story->recurrences > 0)
         printf("  again in %s, up to step %" PRId64 "\n",
