@@ -69,7 +69,7 @@ def compare(title: str, runs: dict[int, list[str]]) -> None:
 
 
 def measure_changes(folder: str) -> None:
-    workloads = {"PyTorch training": train, "OpenCL kernels": launch}
+    workloads: dict[str, Any] = {"PyTorch training": train, "OpenCL kernels": launch}
     runs: dict[str, Any] = {title: collections.defaultdict(list) for title in workloads}
     for number, passes in enumerate([USUAL_PASSES, *MORE_PASSES, USUAL_PASSES] * ROUNDS):
         for title, record in workloads.items():

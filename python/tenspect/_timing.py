@@ -13,7 +13,7 @@ import shutil
 import tempfile
 import types
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, overload
 
 from ._kernel import Kernel, Program, listeners
 from ._library import Error
@@ -91,6 +91,9 @@ class Timed:
         return result
 
 
+Decorator = Callable[[Callable[..., Any]], Timed]
+
+
 def _check_counts(least: int, **counts: Any) -> None:
     for name, count in counts.items():
         if not hasattr(count, "__index__") or count < least:
@@ -98,7 +101,6 @@ def _check_counts(least: int, **counts: Any) -> None:
 
 
 def profile(
-    function: Callable[..., Any] | None = None,
     *,
     working_directory: Path,
     save_neff_name: str | None = None,
@@ -108,7 +110,7 @@ def profile(
     profile_nth: int = 1,
     overwrite: bool = False,
     additional_compile_opt: str | None = None,
-) -> Any:
+) -> Decorator:
     """Saves the binary, and a trace and a report of every nth of `num_execs` executions."""
     _check_counts(1, num_execs=num_execs, profile_nth=profile_nth)
     analysis = {
@@ -127,10 +129,7 @@ def profile(
     def repeat(timed: Timed, program: Program) -> None:
         timed.profile_result = program.run(analysis, steps=num_execs)
 
-    def decorate(function: Callable[..., Any]) -> Timed:
-        return Timed(function, additional_compile_opt, repeat, refuse_early)
-
-    return decorate if function is None else decorate(function)
+    return lambda function: Timed(function, additional_compile_opt, repeat, refuse_early)
 
 
 def _move_files(folder: str, targets: Mapping[str, Path | None]) -> None:
@@ -144,16 +143,27 @@ def _move_files(folder: str, targets: Mapping[str, Path | None]) -> None:
         shutil.move(os.path.join(folder, names[0]), target)
 
 
-def benchmark(
-    function: Callable[..., Any] | None = None,
+@overload
+def benchmark(function: Callable[..., Any], **options: Any) -> Timed: ...
+@overload
+def benchmark(**options: Any) -> Decorator: ...
+def benchmark(function: Any = None, **options: Any) -> Any:
+    """Times `iters` executions after `warmup` others, prints that and sets `benchmark_result`.
+
+    Use it bare, or with `warmup=10`, `iters=100`, `save_neff_name`, `save_trace_name` and
+    `additional_compile_opt`.
+    """
+    return _benchmark(**options) if function is None else _benchmark(**options)(function)
+
+
+def _benchmark(
     *,
     warmup: int = 10,
     iters: int = 100,
     save_neff_name: Path | None = None,
     save_trace_name: Path | None = None,
     additional_compile_opt: str | None = None,
-) -> Any:
-    """Times `iters` executions after `warmup` others, prints that and sets `benchmark_result`."""
+) -> Decorator:
     _check_counts(0, warmup=warmup)
     _check_counts(1, iters=iters)
 
@@ -169,7 +179,4 @@ def benchmark(
         timed.benchmark_result = Benchmark(latency, report)
         print(report.text.partition("\nwrote ")[0], end="")
 
-    def decorate(function: Callable[..., Any]) -> Timed:
-        return Timed(function, additional_compile_opt, repeat)
-
-    return decorate if function is None else decorate(function)
+    return lambda function: Timed(function, additional_compile_opt, repeat)

@@ -3,8 +3,8 @@
  *
  *     begin NAME, end, op NAME    begin= end= start= stop= (the device's), step= rank= thread=
  *     in NAME, out NAME           size= id=, of an f32 vector. `op` with size= has such an input
- *     allocate, release, sample   DEVICE[/KIND] id= address= bytes= allocated= reserved= step= rank=
- *     finding KIND
+ *     allocate, release, sample   DEVICE[/KIND] id= address= bytes= allocated= reserved= step=
+ * rank= finding KIND
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,7 +59,8 @@ add_tensor(const Script *script, TspDirection direction)
 {
     int64_t size = number(script, "size");
     TspTensor tensor = {script->name, innermost(script), direction,
-                        .view = {NULL, TSP_F32, 1, &size}, .memory_id = (uint64_t)number(script, "id")};
+                        .view = {NULL, TSP_F32, 1, &size},
+                        .memory_id = (uint64_t)number(script, "id")};
     return script->host->emit(script->host, &(TspEvent){TSP_EVENT_TENSOR, .tensor = &tensor});
 }
 
@@ -69,10 +70,17 @@ add_memory(Script *script, TspMemoryAction action)
     char *kind = strchr(script->name, '/');
     if (kind != NULL)
         *kind++ = '\0';
-    TspMemory memory = {action, script->name, kind, number(script, "time"),
-                        number(script, "id"), number(script, "address"), number(script, "bytes"),
-                        number(script, "allocated"), number(script, "reserved"),
-                        number(script, "step"), number(script, "rank")};
+    TspMemory memory = {action,
+                        script->name,
+                        kind,
+                        number(script, "time"),
+                        number(script, "id"),
+                        number(script, "address"),
+                        number(script, "bytes"),
+                        number(script, "allocated"),
+                        number(script, "reserved"),
+                        number(script, "step"),
+                        number(script, "rank")};
     return script->host->emit(script->host,
                               &(TspEvent){TSP_EVENT_MEMORY, innermost(script), .memory = &memory});
 }
@@ -89,7 +97,8 @@ perform(Script *script)
     if (strcmp(verb, "in") == 0 || strcmp(verb, "out") == 0)
         return add_tensor(script, *verb == 'i' ? TSP_INPUT : TSP_OUTPUT);
     if (strcmp(verb, "finding") == 0) {
-        TspFinding finding = {.kind = script->name, .message = "it is wrong", .op = innermost(script)};
+        TspFinding finding = {
+            .kind = script->name, .message = "it is wrong", .op = innermost(script)};
         return script->host->report(script->host, &finding) != 0 ? 0 : -1;
     }
     if (strcmp(verb, "op") == 0)

@@ -127,12 +127,12 @@ def test_a_function_of_several_kernels(c):
 
 
 def test_artifacts_are_refused_before_a_kernel_runs(c, capfd):
-    tenspect.profile(c("speak"), working_directory="out")(ONE)
+    tenspect.profile(working_directory="out")(c("speak"))(ONE)
     assert "it ran" in capfd.readouterr().err
     with pytest.raises(tenspect.Error, match="exists already"):
-        tenspect.profile(c("speak"), working_directory="out")(ONE)
+        tenspect.profile(working_directory="out")(c("speak"))(ONE)
     assert "it ran" not in capfd.readouterr().err
-    assert tenspect.profile(c("speak"), working_directory="out", overwrite=True)(ONE) == 1
+    assert tenspect.profile(working_directory="out", overwrite=True)(c("speak"))(ONE) == 1
 
 
 def test_a_benchmark_gives_microseconds_for_all_kernels_of_a_call(c, capsys):
@@ -167,3 +167,9 @@ def test_what_cannot_be_timed_is_refused(c):
     add = tenspect.kernel(EXAMPLE, "add", "opencl")
     with pytest.raises(tenspect.Error, match="need one backend"):
         tenspect.benchmark(lambda: add(c("speak")(ONE), ONE))()
+
+
+def test_a_kernel_that_is_launched_twice_has_one_binary(c):
+    speak = c("speak")
+    tenspect.profile(working_directory="out")(lambda: speak(speak(ONE)))()
+    assert files("out") == ["file.neff", "json_reports/profile.json", "profile.ntff"]

@@ -121,7 +121,7 @@ int main(void) {
 }
 END
 sanitizer=$(grep -qa __asan_init "$TENSPECT_LIBRARY" && echo -fsanitize=address,undefined)
-cc $sanitizer -I "$TENSPECT_SOURCE/include" -o nested nested.c "$TENSPECT_BUILD/libtenspect-capture.a"
+cc ${sanitizer:+"$sanitizer"} -I "$TENSPECT_SOURCE/include" -o nested nested.c "$TENSPECT_BUILD/libtenspect-capture.a"
 record -- ./nested
 run tenspect export jsonl run
 scans=$(jq --slurp 'map(.attributes["$capture_ns"]? // empty) | min' "$out")

@@ -27,4 +27,5 @@ np.testing.assert_array_equal(profiled_add(a, b), a + b)
 
 timed_add = tenspect.benchmark(warmup=5, iters=50)(add)
 timed_add(a, b)
+assert timed_add.benchmark_result is not None
 print(f"p99: {timed_add.benchmark_result.nc_latency.get_latency_percentile(99):.0f} us")

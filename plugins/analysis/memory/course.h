@@ -16,7 +16,7 @@ typedef struct {
     uint64_t latest_op; /* The id of the one at `place`. */
     GPtrArray *pools;
     GStringChunk *texts;
-    GHashTable *samples; /* For each op's name, a kept tensor, whose op a finding can name. */
+    GHashTable *samples;      /* For each op's name, a kept tensor, whose op a finding can name. */
     uint64_t step_shapes;     /* A hash of the shapes in this step. */
     GHashTable *known_shapes; /* Those of the earlier ones. */
     uint64_t periods;         /* Steps that have ended; in the end, perhaps rounds. */

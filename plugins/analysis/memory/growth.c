@@ -56,7 +56,8 @@ static gboolean
 is_significant(const Curve *curve, guint first)
 {
     double base = kept_from(curve, first), last = at(curve, curve->count - 1), gain = last - base;
-    /* A list that is emptied after each epoch has been this high before. A lone spike is no level. */
+    /* A list that is emptied after each epoch has been this high before. A lone spike is no level.
+     */
     for (guint i = 1; i + 2 <= first; i++) {
         if (fmin(at(curve, i), fmin(at(curve, i + 1), at(curve, i + 2))) >= last)
             return FALSE;
@@ -110,8 +111,9 @@ find_by_shape(const Curve *curve)
         latest_rise = latest_rise ?: rise > 0 ? i : 0;
     }
     guint repeats = last - 1 - new_shapes;
-    gboolean spares_repeats = repeats > 0 ? (gain - gain_at_new) * new_shapes <= gain_at_new * repeats / 4
-                                          : !curve->points[1].has_new_shape;
+    gboolean spares_repeats = repeats > 0
+                                  ? (gain - gain_at_new) * new_shapes <= gain_at_new * repeats / 4
+                                  : !curve->points[1].has_new_shape;
     if (rises < PARTS || rises < 0.8 * new_shapes || gain_at_new < 0.8 * gain || !spares_repeats ||
         latest_rise <= last * 2 / 3 || !is_significant(curve, first))
         return (Growth){0};
@@ -132,5 +134,6 @@ growth_find(const GArray *points, Measure measure, gboolean is_exact)
             return growth;
     }
     curve.count = points->len - 1;
-    return (Growth){kept_from(&curve, curve.count / 2) > at(&curve, 0) ? GROWTH_WARM_UP : GROWTH_NONE};
+    return (Growth){kept_from(&curve, curve.count / 2) > at(&curve, 0) ? GROWTH_WARM_UP
+                                                                       : GROWTH_NONE};
 }

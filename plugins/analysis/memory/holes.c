@@ -12,7 +12,8 @@ struct Holes {
 static int
 compare_keys(const void *a, const void *b)
 {
-    return (GPOINTER_TO_SIZE(a) > GPOINTER_TO_SIZE(b)) - (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
+    return (GPOINTER_TO_SIZE(a) > GPOINTER_TO_SIZE(b)) -
+           (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
 }
 
 Holes *

@@ -41,9 +41,9 @@ find_trend(const Pool *pool, Pace pace)
     Trend best = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(attempts) && !leaks(&best); i++) {
         Trend trend = attempts[i];
-        trend.growth = growth_find((trend.is_tracked ? pool->tracked : pool->sampled)[pace],
-                                   trend.measure,
-                                   trend.measure != MEASURE_RESERVED && !is_resident(pool));
+        trend.growth =
+            growth_find((trend.is_tracked ? pool->tracked : pool->sampled)[pace], trend.measure,
+                        trend.measure != MEASURE_RESERVED && !is_resident(pool));
         trend.bytes = trend.growth.rate;
         best = trend.growth.kind > best.growth.kind ? trend : best;
     }
@@ -111,11 +111,10 @@ append_course(GString *message, const Course *course, const Trend *trend)
     const Point *from = trend->growth.from, *to = trend->growth.to;
     Measure measure = trend->measure == MEASURE_RESERVED ? MEASURE_RESERVED : MEASURE_BYTES;
     const char *unit = course_pace(course) == BY_STEP ? "step" : "round";
-    g_string_append_printf(message, "\nfrom %s after %s %" PRId64 " to %s after %s %" PRId64,
-                           quantity_format_bytes((uint64_t)fmin(from->values[measure], 0x1p63)).text,
-                           unit, from->step,
-                           quantity_format_bytes((uint64_t)fmin(to->values[measure], 0x1p63)).text,
-                           unit, to->step);
+    g_string_append_printf(
+        message, "\nfrom %s after %s %" PRId64 " to %s after %s %" PRId64,
+        quantity_format_bytes((uint64_t)fmin(from->values[measure], 0x1p63)).text, unit, from->step,
+        quantity_format_bytes((uint64_t)fmin(to->values[measure], 0x1p63)).text, unit, to->step);
     if (course->rank != 0)
         g_string_append_printf(message, ", on rank %" PRId64, course->rank);
 }
@@ -141,7 +140,8 @@ report_leak(const Course *course, Trend *trends, guint number)
 {
     const Pool *pool = course->pools->pdata[number];
     Trend *trend = &trends[number];
-    g_autoptr(GArray) sites = trend->measure == MEASURE_BUFFERS ? find_survivors(pool, trend) : NULL;
+    g_autoptr(GArray) sites =
+        trend->measure == MEASURE_BUFFERS ? find_survivors(pool, trend) : NULL;
     uint64_t cause = find_cause(course, trends, number);
     gboolean is_outside = cause == 0 && (trend->measure == MEASURE_RESERVED ||
                                          (is_resident(pool) && has_allocator(course)));
@@ -159,7 +159,8 @@ report_leak(const Course *course, Trend *trends, guint number)
     if (sites != NULL)
         append_sites(message, sites);
 
-    const Site *site = sites != NULL && sites->len > 0 ? &g_array_index(sites, Site, 0) : &(Site){0};
+    const Site *site =
+        sites != NULL && sites->len > 0 ? &g_array_index(sites, Site, 0) : &(Site){0};
     const TspTensor *sample = g_hash_table_lookup(course->samples, site->op);
     const TspValue details[] = {
         TSP_TEXT("device", pool->device),

@@ -151,11 +151,11 @@ pool_observe(Pool *pool, const TspMemory *memory, Place place)
 void
 pool_mark(Pool *pool, Pace pace, int64_t number, gboolean has_new_shape)
 {
-    Point point = {{[MEASURE_BYTES] = (double)pool->bytes,
-                    [MEASURE_BUFFERS] = g_hash_table_size(pool->live)},
-                   number,
-                   pool->allocations,
-                   has_new_shape};
+    Point point = {
+        {[MEASURE_BYTES] = (double)pool->bytes, [MEASURE_BUFFERS] = g_hash_table_size(pool->live)},
+        number,
+        pool->allocations,
+        has_new_shape};
     GArray *tracked = pool->tracked[pace];
     const Point *last = tracked->len > 0 ? &g_array_index(tracked, Point, tracked->len - 1) : NULL;
     /* There may be millions of beats, and most change nothing. */

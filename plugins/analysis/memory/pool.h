@@ -89,5 +89,6 @@ typedef struct {
 GArray *pool_alive_at_peak(const Pool *pool);
 /* Those allocated between two moments that lasted into the last step. */
 GArray *pool_survivors(const Pool *pool, uint64_t from, uint64_t to);
-/* Buffer, the worst first: those of some size that are kept for long, where a step has so many ops. */
+/* Buffer, the worst first: those of some size that are kept for long, where a step has so many ops.
+ */
 GArray *pool_idle_buffers(const Pool *pool, uint64_t ops_a_step);

@@ -23,7 +23,8 @@ static char *
 describe_place(Place place)
 {
     g_autofree char *op = format_printable(place.op ?: "");
-    return place.op != NULL ? g_strdup_printf("%s %s, step %" PRId64, place.is_after ? "after" : "at", op, place.step)
+    return place.op != NULL ? g_strdup_printf("%s %s, step %" PRId64,
+                                              place.is_after ? "after" : "at", op, place.step)
                             : g_strdup_printf("in step %" PRId64, place.step);
 }
 
@@ -56,7 +57,9 @@ print_alive(const Facts *facts)
         table_add(table, quantity_format_bytes(site->bytes).text);
         table_add(table, site->tensor);
         table_add(table, site->op);
-        table_add(table, site->count > 1 || site->op == NULL ? format_count(site->count, "buffer").text : "");
+        table_add(table, site->count > 1 || site->op == NULL
+                             ? format_count(site->count, "buffer").text
+                             : "");
     }
     host->print(host, "  alive at the peak");
     if (facts->peak != &facts->pool->peak)
@@ -121,7 +124,8 @@ print_growth(const Course *course, const Trend *trend)
                     quantity_format_bytes((uint64_t)fmin(ceil(trend->bytes), 0x1p63)).text,
                     trend_unit(trend, course));
     else if (trend->growth.kind == GROWTH_UNKNOWN)
-        host->print(host, "  growth: unknown; that takes %d steps, or repeats of the same ops\n", GROWTH_FEWEST_POINTS);
+        host->print(host, "  growth: unknown; that takes %d steps, or repeats of the same ops\n",
+                    GROWTH_FEWEST_POINTS);
     else
         host->print(host, "  growth: none%s\n",
                     trend->growth.kind == GROWTH_WARM_UP ? " that is steady, after a warm-up" : "");
@@ -208,11 +212,11 @@ report_pool(const Course *course, const Pool *pool, const Trend *trend, gboolean
             guint most)
 {
     g_autoptr(GArray) alive = pool_alive_at_peak(pool);
-    g_autoptr(GArray) idle =
-        pool_idle_buffers(pool, course->place.position / course->periods);
-    gboolean is_sampled = pool->allocations == 0 || pool->most_allocated.allocated > pool->peak.allocated;
-    Facts facts = {course->host, pool, is_sampled ? &pool->most_allocated : &pool->peak, alive, idle,
-                   most, pool->holes != NULL && pool->has_addresses};
+    g_autoptr(GArray) idle = pool_idle_buffers(pool, course->place.position / course->periods);
+    gboolean is_sampled =
+        pool->allocations == 0 || pool->most_allocated.allocated > pool->peak.allocated;
+    Facts facts = {course->host, pool, is_sampled ? &pool->most_allocated : &pool->peak, alive,
+                   idle,         most, pool->holes != NULL && pool->has_addresses};
     for (guint i = 0; i < alive->len; i++)
         facts.idle_at_peak += g_array_index(alive, Site, i).idle_bytes;
 

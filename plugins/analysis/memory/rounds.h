@@ -16,4 +16,4 @@ typedef struct {
 } Rounds;
 
 /* There are none unless the same names repeat through most of the later half. */
-Rounds rounds_find(const GArray *beats);
+Rounds rounds_find(const GArray *all);

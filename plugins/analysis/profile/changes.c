@@ -12,10 +12,13 @@ enum {
 static const struct {
     const char *name, *remark;
 } kinds[CHANGE_KINDS] = {
-    {"slower", "slower"},   {"faster", "faster"},
+    {"slower", "slower"},
+    {"faster", "faster"},
     {"same", "within the noise"},
-    {"unclear", "unclear"}, {"too_few_calls", "with too few calls to tell"},
-    {"new", "only here"},   {"gone", "only there"},
+    {"unclear", "unclear"},
+    {"too_few_calls", "with too few calls to tell"},
+    {"new", "only here"},
+    {"gone", "only there"},
 };
 
 static TspValue
@@ -36,12 +39,9 @@ static void
 add_row(const TspHost *host, const Change *change)
 {
     const TspValue items[] = {
-        TSP_TEXT("op", change->group->name),
-        TSP_INT("rank", change->group->rank),
-        TSP_TEXT("shape", change->group->shape),
-        TSP_TEXT("change", kinds[change->kind].name),
-        median_item("p50_ns", change->now),
-        median_item("against_p50_ns", change->before),
+        TSP_TEXT("op", change->group->name),     TSP_INT("rank", change->group->rank),
+        TSP_TEXT("shape", change->group->shape), TSP_TEXT("change", kinds[change->kind].name),
+        median_item("p50_ns", change->now),      median_item("against_p50_ns", change->before),
     };
     host->row(host, "changes", &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
 }
@@ -121,11 +121,13 @@ changes_report(const TspHost *host, Timings *now, Timings *before)
             add_line(table, now, change);
     }
     if (counts[CHANGE_NEW] == now->groups->len)
-        return host->fail(host, "nothing was compared: %s has no timed op of the same name and shapes",
-                          path);
+        return host->fail(
+            host, "nothing was compared: %s has no timed op of the same name and shapes", path);
     if (judged == 0)
-        return host->fail(host, "nothing was compared: to tell a change from noise, both runs must "
-                                "call an op at least %d times", FEWEST_CALLS + 1);
+        return host->fail(host,
+                          "nothing was compared: to tell a change from noise, both runs must "
+                          "call an op at least %d times",
+                          FEWEST_CALLS + 1);
 
     g_autofree char *lines = table_format(table, "  ");
     host->print(host, "\nAgainst %s:", path);
@@ -134,7 +136,7 @@ changes_report(const TspHost *host, Timings *now, Timings *before)
             host->print(host, "%s %u %s", kind > 0 ? "," : "", counts[kind], kinds[kind].remark);
     }
     host->print(host, "\n%s%s", *lines != '\0' ? "\n" : "", lines);
-    return counts[CHANGE_SLOWER] > 0
-               ? report_slower(host, path, &g_array_index(changes, Change, 0), counts[CHANGE_SLOWER])
-               : report_whole(host, path, now, before, threshold);
+    return counts[CHANGE_SLOWER] > 0 ? report_slower(host, path, &g_array_index(changes, Change, 0),
+                                                     counts[CHANGE_SLOWER])
+                                     : report_whole(host, path, now, before, threshold);
 }

@@ -170,8 +170,9 @@ enter_step(Executions *executions, int64_t step)
         return 0;
     }
     Execution *execution = g_new(Execution, 1);
-    *execution = (Execution){step, .timeline = timeline_open(host, path, executions->levels),
-                             .timings = timings_new(executions->is_warm || step > executions->first_step)};
+    *execution =
+        (Execution){step, .timeline = timeline_open(host, path, executions->levels),
+                    .timings = timings_new(executions->is_warm || step > executions->first_step)};
     g_ptr_array_add(executions->open, execution);
     return execution->timeline != NULL ? 0 : -1;
 }
@@ -197,14 +198,14 @@ executions_observe(Executions *executions, const TspEvent *event)
     if (event->type == TSP_EVENT_MEASUREMENT)
         note_measurement(executions, event->measurement);
     if (event->type == TSP_EVENT_FINDING)
-        executions->was_stopped |= event->finding->severity == TSP_ERROR ||
-                                   (event->finding->flags & TSP_FINDING_STOP);
+        executions->was_stopped |=
+            event->finding->severity == TSP_ERROR || (event->finding->flags & TSP_FINDING_STOP);
     if (event->type == TSP_EVENT_OP_BEGIN && enter_step(executions, event->op->step) < 0)
         return -1;
 
     levels_observe(executions->levels, event);
     Execution *execution = find(executions, event->type == TSP_EVENT_MEMORY ? event->memory->step
-                                            : event->op != NULL ? event->op->step
+                                            : event->op != NULL             ? event->op->step
                                                                 : executions->latest_step);
     if (execution == NULL)
         return 0;

@@ -78,8 +78,9 @@ read_names(Folder *folder)
     Naming *namings = folder->namings;
     namings[FILE_BINARY] = naming_of(path, binary_name, "_kernel_");
     namings[FILE_TRACE] = naming_of(path, trace_name, "_exec_");
-    namings[FILE_REPORT] = (Naming){g_build_filename(path, REPORTS, NULL),
-                                    g_strdup(namings[FILE_TRACE].stem), g_strdup(".json"), "_exec_"};
+    namings[FILE_REPORT] =
+        (Naming){g_build_filename(path, REPORTS, NULL), g_strdup(namings[FILE_TRACE].stem),
+                 g_strdup(".json"), "_exec_"};
     if (follows(&namings[FILE_TRACE], binary_name) || follows(&namings[FILE_BINARY], trace_name))
         return host->fail_at(host, trace, "the binary and a trace would have the same name");
     return 0;

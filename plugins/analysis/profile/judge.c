@@ -30,7 +30,8 @@ standard_error(Series *series)
            sqrt((double)MIN(series->steady_count, MOST_INDEPENDENT_CALLS));
 }
 
-/* Whether `slow` is slower even than `fast` would be if all its calls took `drift` times as long. */
+/* Whether `slow` is slower even than `fast` would be if all its calls took `drift` times as long.
+ */
 static gboolean
 exceeds(Series *slow, Series *fast, double drift, double threshold)
 {
@@ -38,7 +39,8 @@ exceeds(Series *slow, Series *fast, double drift, double threshold)
     double noise = STANDARD_ERRORS * hypot(standard_error(slow), drift * standard_error(fast));
     /* Other work on the machine delays some calls, and a slower op delays the quickest too. */
     return median_of(slow) - usual > fmax(noise, fmax(threshold * usual, CLOCK_NOISE_NS)) &&
-           series_percentile(slow, 10) > usual && slow->least > drift * fast->least * (1 + threshold);
+           series_percentile(slow, 10) > usual &&
+           slow->least > drift * fast->least * (1 + threshold);
 }
 
 ChangeKind
@@ -84,7 +86,8 @@ drift_beside(const Change *change, const GPtrArray *witnesses)
     for (guint i = 0; i < witnesses->len; i++) {
         const Change *other = witnesses->pdata[i];
         double slowing = log(median_of(other->now) / median_of(other->before));
-        if (other != change && group_is_on_device(other->group) == group_is_on_device(change->group))
+        if (other != change &&
+            group_is_on_device(other->group) == group_is_on_device(change->group))
             series_add(&logs, change->kind == CHANGE_SLOWER ? slowing : -slowing, TRUE);
     }
     double drift = logs.count > 0 ? exp(fmax(median_of(&logs), 0) + series_spread(&logs)) : 1;
@@ -134,7 +137,8 @@ judge_ops(Timings *now, Timings *before, double threshold)
     GArray *changes = g_array_new(FALSE, FALSE, sizeof(Change));
     for (guint i = 0; i < now->groups->len; i++) {
         Group *group = now->groups->pdata[i];
-        Change change = pair_groups(group, g_hash_table_lookup(before->by_key, group->key), threshold);
+        Change change =
+            pair_groups(group, g_hash_table_lookup(before->by_key, group->key), threshold);
         g_array_append_val(changes, change);
     }
     for (guint i = 0; i < before->groups->len; i++) {

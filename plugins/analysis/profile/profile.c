@@ -99,7 +99,8 @@ static const TspOption options[] = {
      TSP_OPTION_NONNEGATIVE},
     {"working_directory", TSP_OPTION_PATH,
      .help = "where to save the binary, traces and reports; created if it is missing"},
-    {"save_binary_name", TSP_OPTION_TEXT, .help = "the compiled binary's name; by default file.neff"},
+    {"save_binary_name", TSP_OPTION_TEXT,
+     .help = "the compiled binary's name; by default file.neff"},
     {"save_neff_name", TSP_OPTION_TEXT, .help = "another spelling of save_binary_name"},
     {"save_trace_name", TSP_OPTION_TEXT, "profile.ntff",
      "the first execution's trace; that of execution K has _exec_K before the extension"},
@@ -108,7 +109,8 @@ static const TspOption options[] = {
     {0},
 };
 
-TSP_ANALYSIS(.name = "profile", .summary = "says where the time goes, and saves binaries and traces",
+TSP_ANALYSIS(.name = "profile",
+             .summary = "says where the time goes, and saves binaries and traces",
              .options = options, .state_size = sizeof(Profile), .open = profile_open,
              .close = profile_close, .event = profile_event, .finish = profile_finish,
              .needs_no_tensors = 1);

@@ -83,7 +83,8 @@ gather_types(Timings *timings, const Totals *totals)
             g_hash_table_insert(numbers, name, GUINT_TO_POINTER(types->len));
             g_array_append_vals(types, &(Type){name}, 1);
         }
-        Type *type = &g_array_index(types, Type, GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name)));
+        Type *type =
+            &g_array_index(types, Type, GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name)));
         type->calls += group->own.count;
         type->cost += group_cost(group);
     }
@@ -151,7 +152,8 @@ report_rows(Timings *timings, RowFn add, const void *context)
         TSP_INT("device_ns", llround(device.cost + device.first_excess)),
         TSP_INT("host_ns", llround(host.cost + host.first_excess)),
         TSP_INT("first_excess_ns", llround(host.first_excess + device.first_excess)),
-        json_optional("compile_ns", timings->compilations->len > 0, llround(time_compiling(timings))),
+        json_optional("compile_ns", timings->compilations->len > 0,
+                      llround(time_compiling(timings))),
         series_row(&timings->steps, "step", &steps),
     };
     add(context, "time", &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
@@ -213,7 +215,8 @@ add_line(Table *table, const Timings *timings, Group *group, const Totals *total
         add_duration(table, series->steady_count > 0, series_percentile(series, shown[i]));
     add_duration(table, totals->on_device && group->host.count > 0,
                  series_percentile(&group->host, 50));
-    table_add(table, group->bytes > 0 ? quantity_format_bytes((uint64_t)bytes_a_call(group)).text : "");
+    table_add(table,
+              group->bytes > 0 ? quantity_format_bytes((uint64_t)bytes_a_call(group)).text : "");
     double bandwidth = bandwidth_of(group);
     table_add(table, bandwidth > 0 ? format_digits(bandwidth / 1e9, 3).text : "");
 }
@@ -245,11 +248,22 @@ print_ops(const TspHost *host, Timings *timings, const Totals *totals, guint mos
     const struct {
         const char *text;
         gboolean is_used;
-    } headings[] = {{"op", TRUE}, {"", TRUE}, {"shapes", totals->has_shapes}, {"calls", TRUE}, {"total", TRUE},
-                    {"own", totals->has_nesting}, {"share", TRUE}, {"first", !timings->is_warm},
-                    {"p0", totals->has_steady}, {"p50", totals->has_steady}, {"p90", totals->has_steady},
-                    {"p99", totals->has_steady}, {"p100", totals->has_steady},
-                    {"host p50", totals->on_device}, {"moved", totals->has_bytes}, {"GB/s", totals->has_bytes}};
+    } headings[] = {{"op", TRUE},
+                    {"", TRUE},
+                    {"shapes", totals->has_shapes},
+                    {"calls", TRUE},
+                    {"total", TRUE},
+                    {"own", totals->has_nesting},
+                    {"share", TRUE},
+                    {"first", !timings->is_warm},
+                    {"p0", totals->has_steady},
+                    {"p50", totals->has_steady},
+                    {"p90", totals->has_steady},
+                    {"p99", totals->has_steady},
+                    {"p100", totals->has_steady},
+                    {"host p50", totals->on_device},
+                    {"moved", totals->has_bytes},
+                    {"GB/s", totals->has_bytes}};
     for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
         table_add(table, headings[i].is_used ? headings[i].text : "");
     double rest = 0;

@@ -100,7 +100,8 @@ series_row(Series *series, const char *key, SeriesRow *row)
     *item++ = json_optional("first_excess_ns", has_first && series->steady_count > 0,
                             llround(series_first_excess(series)));
     for (int i = 0; i < PERCENTILE_COUNT; i++)
-        *item++ = (TspValue)TSP_INT(keys[i], llround(series_percentile(series, series_percents[i])));
+        *item++ =
+            (TspValue)TSP_INT(keys[i], llround(series_percentile(series, series_percents[i])));
     return (TspValue)TSP_MAP(key, row->items, G_N_ELEMENTS(row->items));
 }
 

@@ -60,7 +60,8 @@ timings_new(gboolean is_warm)
         .by_key = g_hash_table_new(g_str_hash, g_str_equal),
         .compilations = g_ptr_array_new_with_free_func((GDestroyNotify)compilation_free),
         .is_warm = is_warm,
-        .calls = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)call_free),
+        .calls =
+            g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)call_free),
         .current_steps = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
     };
     return timings;
@@ -184,7 +185,8 @@ static void
 end_call(Timings *timings, const TspOp *op, const Call *call)
 {
     /* An op that a process died in has no end, and one that is only a marker has no length. */
-    gboolean on_host = op->host_end != 0 && op->host_end != op->host_begin, on_device = op->device_end != 0;
+    gboolean on_host = op->host_end != 0 && op->host_end != op->host_begin,
+             on_device = op->device_end != 0;
     Call *parent = g_hash_table_lookup(timings->calls, &op->parent);
     double checking = (double)tsp_value_get(&op->attributes, "$capture_ns")->integer;
     double host = fmax(span(op->host_begin, op->host_end) - checking, 0);
@@ -206,7 +208,9 @@ end_call(Timings *timings, const TspOp *op, const Call *call)
         series_add(&group->device, device, timings->is_warm);
     series_add(&group->own, own, timings->is_warm);
     /* A view moves nothing. */
-    group->bytes += call->aliases && !call->writes ? 0 : call->bytes > 0 ? call->bytes : (double)bytes_declared(op);
+    group->bytes += call->aliases && !call->writes ? 0
+                    : call->bytes > 0              ? call->bytes
+                                                   : (double)bytes_declared(op);
     add_to_step(timings, op, call->spans_steps, own);
 }
 
@@ -234,7 +238,8 @@ timings_observe(const TspHost *host, void *state, const TspEvent *event)
         return 0;
     Call *call = g_hash_table_lookup(timings->calls, &op->id);
     if (event->type == TSP_EVENT_OP_BEGIN) {
-        call = g_memdup2(&(Call){op->id, op->step, {g_string_new(NULL), g_string_new(NULL)}}, sizeof *call);
+        call = g_memdup2(&(Call){op->id, op->step, {g_string_new(NULL), g_string_new(NULL)}},
+                         sizeof *call);
         g_hash_table_replace(timings->calls, &call->id, call);
     } else if (call != NULL && event->type == TSP_EVENT_TENSOR) {
         add_tensor(host, call, event->tensor);

@@ -286,8 +286,9 @@ end_op(Timeline *timeline, const TspOp *op, const Slice *slice)
 static void
 add_counters(Timeline *timeline, const Level *level, int64_t time)
 {
-    const TspValue args[] = {TSP_UINT(level->is_sampled ? "allocated" : "buffers", level->allocated),
-                             TSP_UINT("reserved", level->reserved)};
+    const TspValue args[] = {
+        TSP_UINT(level->is_sampled ? "allocated" : "buffers", level->allocated),
+        TSP_UINT("reserved", level->reserved)};
     g_autofree char *event = describe("C", "memory", level->name, args, 1 + (level->reserved > 0));
     Process *process = find_process(timeline, level->rank);
     int64_t at = time != 0 ? on_trace_clock(timeline, process, time) : process->now;
@@ -321,8 +322,8 @@ add_finding(Timeline *timeline, const TspFinding *finding, Slice *slice)
         return;
     }
     const Process *process = find_process(
-        timeline,
-        finding->op != NULL ? finding->op->rank : tsp_value_get(&finding->details, "rank")->integer);
+        timeline, finding->op != NULL ? finding->op->rank
+                                      : tsp_value_get(&finding->details, "rank")->integer);
     place(timeline, event, process, 0, (Span){process->now});
 }
 

@@ -23,8 +23,9 @@ trace_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *even
 {
     Trace *trace = state;
     const TspOp *ended = event->type == TSP_EVENT_OP_END ? event->op : NULL;
-    trace->has_times |= event->type == TSP_EVENT_MEMORY ||
-                        (ended != NULL && (ended->host_begin | ended->host_end | ended->device_end));
+    trace->has_times |=
+        event->type == TSP_EVENT_MEMORY ||
+        (ended != NULL && (ended->host_begin | ended->host_end | ended->device_end));
     levels_observe(trace->levels, event);
     return timeline_observe(trace->timeline, event);
 }
@@ -45,7 +46,8 @@ trace_close(G_GNUC_UNUSED const TspHost *host, void *state)
     g_clear_pointer(&trace->levels, levels_free);
 }
 
-TSP_ANALYSIS(.name = "trace", .summary = "writes a timeline of ops, memory and findings for Perfetto",
+TSP_ANALYSIS(.name = "trace",
+             .summary = "writes a timeline of ops, memory and findings for Perfetto",
              .options = lines_options, .state_size = sizeof(Trace), .open = trace_open,
              .close = trace_close, .event = trace_event, .finish = trace_finish,
              .needs_no_tensors = 1);
