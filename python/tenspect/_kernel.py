@@ -6,6 +6,7 @@ import contextvars
 import dataclasses
 import math
 import os
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -189,6 +190,8 @@ def kernel(
     A call's arguments are the kernel's. Where none is an `Out` or an `InOut`, an output like the
     first array follows the last array. A size may be a function of the arguments.
     """
+    if backend == "python":
+        backend = {"plugin": backend, "interpreter": sys.executable}
     source = {"name": entry, "kernel": os.path.abspath(file), "entry": entry}
     sizes = {"global": global_size, "local": local_size}
     return Kernel(backend, checks or {}, {**source, **sizes, **launch})

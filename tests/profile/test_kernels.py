@@ -173,3 +173,11 @@ def test_a_kernel_that_is_launched_twice_has_one_binary(c):
     speak = c("speak")
     tenspect.profile(working_directory="out")(lambda: speak(speak(ONE)))()
     assert files("out") == ["file.neff", "json_reports/profile.json", "profile.ntff"]
+
+
+def test_a_python_kernel_runs_in_the_callers_interpreter(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHON", "/nowhere")
+    (tmp_path / "twice.py").write_text("def twice(x, y):\n    y[...] = 2 * x\n")
+    twice = tenspect.benchmark(tenspect.kernel(tmp_path / "twice.py", "twice", "python"))
+    assert twice(ONE) == 2
+    assert twice.benchmark_result.report.rows["ops"][0]["count"] == 100
