@@ -22,7 +22,9 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     model = Model()
     optimizer = torch.optim.AdamW(model.parameters())
-    for batch in torch.utils.data.DataLoader(Tokens(), 2, num_workers=1, multiprocessing_context=sys.argv[1]):
+    for batch in torch.utils.data.DataLoader(
+        Tokens(), 2, num_workers=1, multiprocessing_context=sys.argv[1]
+    ):
         loss = model(batch)
         loss.backward()
         optimizer.step()

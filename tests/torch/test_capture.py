@@ -165,6 +165,11 @@ UNUSUAL = {
     "empty": lambda: torch.randn(0, 3).sum(0),
     "vmap": lambda: torch.func.vmap(torch.func.grad(lambda x: x.sin().sum()))(torch.randn(3, 2)),
     "inference": torch.inference_mode()(lambda: Block()(torch.randn(1, 4, 16))),
+    "script": lambda: torch.jit.script(nn.Sequential(nn.Linear(4, 4)))(torch.ones(4)),
+    "trace": lambda: torch.jit.trace(nn.Linear(4, 4), torch.ones(4))(torch.ones(4)),
+    "export": lambda: torch.export.export(nn.Linear(4, 4), (torch.ones(4),)).module()(
+        torch.ones(4)
+    ),
     "lstm": lambda: nn.LSTM(4, 4)(torch.randn(3, 1, 4))[0],
     "out": lambda: torch.add(torch.ones(5), 1, out=torch.empty(0)),
     "checkpoint": lambda: torch.autograd.grad(

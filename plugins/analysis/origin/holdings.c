@@ -83,8 +83,8 @@ holdings_patch(Holdings *holdings, const TspTensor *tensor)
     if (holding != NULL) {
         holding->version = tensor->version;
         holding->was_patched = TRUE;
-if (holding->account != NULL)
-account_note_patch(holding->account);
+        if (holding->account != NULL)
+            account_note_patch(holding->account);
     }
 }
 

@@ -274,7 +274,9 @@ decide(Trials *trials, Trial *trial)
     g_autofree char *acquittal = g_steal_pointer(&trial->acquittal);
     const char *name = account_op(trial->account)->name;
     /* The framework's own formulas for gradients do this, and are none of the user's business. */
-    if (!g_hash_table_add(trials->acquitted, g_strdup(name)) || (trial->severity == TSP_NOTE && strstr(name, "backward/") != NULL)) return 0;
+    if (!g_hash_table_add(trials->acquitted, g_strdup(name)) ||
+        (trial->severity == TSP_NOTE && strstr(name, "backward/") != NULL))
+        return 0;
     return account_report(trial->account, trial->severity, 0, acquittal) != 0 ? 0 : -1;
 }
 

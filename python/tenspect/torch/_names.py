@@ -57,7 +57,7 @@ class Names:
 
     def _prefix_for(self, model: Any) -> str:
         """Empty, unless its parts would be named like those of another model."""
-        parts = [*model._modules, *model._parameters]
+        parts = [*model._modules.keys(), *model._parameters.keys()]  # TorchScript has no __iter__.
         title = type(model).__name__
         numbered = (f"{title}{number}" for number in itertools.count(2))
         for prefix in itertools.chain([""] * bool(model._modules), [title], numbered):
