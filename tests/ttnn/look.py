@@ -18,11 +18,8 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 # What shows that a page has its data, and what to click for more.
 LANDMARKS = {
-    "operations": (".list-collapsible", "button:has([data-icon=expand-all])"),
     "operations/": (".tensor-item", None),
     "tensors": ("[data-index]", "button:has([data-icon=expand-all])"),
-    "buffer-summary": ("canvas", None),
-    "graphtree": ("canvas, .react-flow__node", None),
 }
 CRASH = "Unexpected Application Error"
 

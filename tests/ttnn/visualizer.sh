@@ -3,6 +3,9 @@
 # shellcheck source=lib.sh
 . "$TENSPECT_SOURCE/tests/ttnn/lib.sh"
 need_peers
+if grep -qaE '__[at]san_init' "$TENSPECT_BUILD/.libs/libtenspect.so.0"; then
+    skip_all "Python cannot load a library that was built with a sanitizer"
+fi
 oldest=$TENSPECT_PEERS-ttnn-0.25.0 recent=$TENSPECT_PEERS-ttnn-0.108.0
 [[ -d $oldest && -d $recent ]] || lacks "ttnn-visualizer is not installed"
 /usr/bin/python3 -c 'import selenium' 2>/dev/null || lacks "Selenium is not installed"
