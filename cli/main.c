@@ -137,7 +137,9 @@ print_for_people(const Invocation *invocation, const TspResult *result, const GS
             continue;
         if (!(result->findings[i]->flags & (TSP_FINDING_PROVISIONAL | TSP_FINDING_STORED)) ||
             g_str_equal(result->findings[i]->kind, "incomplete"))
-            print_lines(stderr, "warning: ", "  ", result->findings[i]->message);
+            print_lines(stderr,
+                        result->findings[i]->severity == TSP_NOTE ? "note: " : "warning: ", "  ",
+                        result->findings[i]->message);
     }
     for (size_t i = 0; i < result->notice_count; i++)
         print_lines(is_view ? stderr : stdout, "note: ", "  ", result->notices[i]);
