@@ -4,7 +4,9 @@
 
 enum {
     /* An op has a thread or a queue, and this is above any thread's id. */
-    FIRST_QUEUE_ID = 10000000
+    FIRST_QUEUE_ID = 10000000,
+    HURRIED_PER_LOOK = 64,
+    HURRIED_MICROSECONDS = 2000
 };
 
 static GQueue incoming; /* Under the layer's lock. */
@@ -107,10 +109,13 @@ command_begin_early(Command *command, void (*begin)(Command *command))
 }
 
 void
-command_submit(Command *command)
+command_submit(Command *command, gboolean is_hurried)
 {
+    /* To ask about a command that has just been submitted is to fight the driver for its lock. */
+    gboolean looks = !is_hurried || command->sequence % HURRIED_PER_LOOK == 0;
     g_atomic_int_set(&command->is_submitted, TRUE);
-    commands_report();
+    if (looks)
+        commands_report();
 }
 
 void
@@ -156,11 +161,23 @@ command_end_op(const Command *command, TspOp *op, CommandEnd end)
     tsp_op_end(op);
 }
 
+/* To ask after each of many short waits would slow them by a third. */
+static void
+report_after_wait(void)
+{
+    static __thread int64_t next_look;
+    int64_t now = settings.times_only ? g_get_monotonic_time() : next_look;
+    if (now < next_look)
+        return;
+    next_look = now + HURRIED_MICROSECONDS;
+    commands_report();
+}
+
 static cl_int
 finish(cl_command_queue queue)
 {
     cl_int code = next.clFinish(queue);
-    commands_report();
+    report_after_wait();
     return code;
 }
 
@@ -168,7 +185,7 @@ static cl_int
 wait_for_events(cl_uint count, const cl_event *events)
 {
     cl_int code = next.clWaitForEvents(count, events);
-    commands_report();
+    report_after_wait();
     return code;
 }
 

@@ -30,8 +30,8 @@ void commands_hook(cl_icd_dispatch *hooks);
 void command_add(Command *command);
 /* Calls `begin` as a report would be called, if all before it in its queue have been reported. */
 void command_begin_early(Command *command, void (*begin)(Command *command));
-/* It has its events, and from now on it is no longer the caller's. */
-void command_submit(Command *command);
+/* It has its events, and is no longer the caller's. Unless hurried, this also reports. */
+void command_submit(Command *command, gboolean is_hurried);
 
 /* For a report: begins its op, and ends that with its times. */
 TspOp *command_begin_op(const Command *command, TspOp op);

@@ -247,7 +247,7 @@ enqueue(cl_command_queue queue, cl_kernel kernel, cl_uint ndim, const size_t *of
         else if (event != NULL)
             next.clRetainEvent(*event = command->event);
     }
-    command_submit(command);
+    command_submit(command, settings.times_only);
     return code;
 }
 

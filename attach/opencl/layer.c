@@ -50,8 +50,9 @@ layer_note(const char *format, ...)
     if (is_new)
         g_hash_table_insert(counts, (void *)format, GUINT_TO_POINTER(count + 1));
     layer_unlock();
-    g_autofree char *last =
-        is_new && count == MOST_NOTES ? g_strconcat(text, " (more like this are not listed)", NULL) : NULL;
+    g_autofree char *last = is_new && count == MOST_NOTES
+                                ? g_strconcat(text, " (more like this are not listed)", NULL)
+                                : NULL;
     if (is_new)
         tsp_note(last ?: text);
 }
@@ -95,32 +96,34 @@ install(cl_icd_dispatch *hooks)
 }
 
 TSP_EXPORT cl_int
-clGetLayerInfo(cl_layer_info key, size_t size, void *value, size_t *size_out)
+clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void *param_value,
+               size_t *param_value_size_ret)
 {
     const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
-    if (key != CL_LAYER_API_VERSION || (value != NULL && size < sizeof version))
+    if (param_name != CL_LAYER_API_VERSION ||
+        (param_value != NULL && param_value_size < sizeof version))
         return CL_INVALID_VALUE;
-    if (value != NULL)
-        memcpy(value, &version, sizeof version);
-    if (size_out != NULL)
-        *size_out = sizeof version;
+    if (param_value != NULL)
+        memcpy(param_value, &version, sizeof version);
+    if (param_value_size_ret != NULL)
+        *param_value_size_ret = sizeof version;
     return CL_SUCCESS;
 }
 
 TSP_EXPORT cl_int
-clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *count_out,
-            const cl_icd_dispatch **hooks_out)
+clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch, cl_uint *num_entries_ret,
+            const cl_icd_dispatch **layer_dispatch_ret)
 {
     static cl_icd_dispatch hooks;
     static gint is_installed;
     /* Named twice, or by a second loader in the process, it would call itself. */
-    if (target == NULL || count_out == NULL || hooks_out == NULL ||
+    if (target_dispatch == NULL || num_entries_ret == NULL || layer_dispatch_ret == NULL ||
         !g_atomic_int_compare_and_exchange(&is_installed, FALSE, TRUE))
         return CL_INVALID_VALUE;
-    *count_out = MIN(count, sizeof hooks / sizeof(void *));
-    memcpy(&next, target, *count_out * sizeof(void *));
+    *num_entries_ret = MIN(num_entries, sizeof hooks / sizeof(void *));
+    memcpy(&next, target_dispatch, *num_entries_ret * sizeof(void *));
     hooks = next;
     install(&hooks);
-    *hooks_out = &hooks;
+    *layer_dispatch_ret = &hooks;
     return CL_SUCCESS;
 }

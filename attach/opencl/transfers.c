@@ -92,7 +92,7 @@ submit(const Transfer *given, cl_command_queue queue, cl_mem from, cl_mem to, Ar
     transfer->from = buffer_find(from);
     transfer->to = buffer_find(to);
     command_add(command);
-    command_submit(command);
+    command_submit(command, FALSE);
     return CL_SUCCESS;
 }
 
@@ -186,11 +186,12 @@ copy_box(cl_command_queue queue, cl_mem from, cl_mem to, const size_t *from_orig
          size_t slice, WAITS)
 {
     Transfer transfer = begin("transfer/copy", "clEnqueueCopyBufferRect");
-    if (from_origin != NULL && region != NULL)
-        transfer.source = box(from_origin, region, from_row, from_slice);
-    return next.clEnqueueCopyBufferRect(queue, from, to, from_origin, origin, region, from_row,
-                                        from_slice, row, slice, PASS_WAITS)
-               ?: submit(&transfer, queue, from, to, box(origin, region, row, slice), event);
+    cl_int code = next.clEnqueueCopyBufferRect(queue, from, to, from_origin, origin, region,
+                                               from_row, from_slice, row, slice, PASS_WAITS);
+    if (code != CL_SUCCESS)
+        return code;
+    transfer.source = box(from_origin, region, from_row, from_slice);
+    return submit(&transfer, queue, from, to, box(origin, region, row, slice), event);
 }
 
 static void *

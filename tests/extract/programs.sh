@@ -55,6 +55,8 @@ same_fault "an output that is left unwritten" unwritten
 one write_at '{out: y}, {i32: 100}, {i32: 900000}'
 same_fault "a crash" crash
 ok "whose output keeps its shape" grep -qF 'y: {dtype: f32, shape: [10, 10]}' "moved case/pipeline.yaml"
+cut_out --expect
+refused "and which has no results to expect" "no results"
 one drift '{inout: y}' --set program.repeat=3 --set 'program.checks={guards: false}'
 same_fault "a fault that takes repeats" nondeterministic
 one spin '{inout: y}' --set program.launches.spin.timeout=0.2
@@ -83,6 +85,12 @@ one logarithm '{in: x}, {out: y}, {i32: 100}' --set store.keep=summary
 cut_out
 refused "values that were not kept are asked for" "lacks the values of x" "--keep all"
 ok "and nothing is left behind" test ! -e "moved case"
+one logarithm '{in: x}, {out: y}, {i32: 100}'
+for segment in run/*/values-*; do
+    printf damage | dd of="$segment" conv=notrunc status=none
+done
+cut_out
+refused "damaged values are never written" "'x' cannot be read"
 one logarithm '{in: x}, {out: y}, {i32: 100}' --set 'analyses=[origin, {plugin: extract, output: live}]'
 run tenspect run live/pipeline.yaml --json
 json "the analysis also works within the program's pipeline" 1 'root.op == "logarithm"'

@@ -113,7 +113,11 @@ add_expected(Case *self, json_object *entry, const char *name)
 {
     const TspHost *host = self->host;
     const TspTensor *output = case_tensor(self, TSP_OUTPUT, name);
-    if (host->option(host, "expect")->integer)
+    gboolean is_wanted = host->option(host, "expect")->integer != 0;
+    if (is_wanted && self->recipe == NULL && case_tensor(self, TSP_INPUT, name) == NULL)
+        host->notice(host, "a new buffer starts as zeros in the case; if the kernel fills only a "
+                           "part, the junk in the rest of `expect` will differ");
+    if (is_wanted)
         return output != NULL ? add_file(self, entry, output, FALSE) : 0;
 
     const char *dtype = json_object_get_string(

@@ -197,6 +197,11 @@ mention_limits(const Case *self)
 int
 pipeline_write(Case *self)
 {
+    gboolean has_results = FALSE;
+    for (guint i = 0; i < self->tensors->len; i++)
+        has_results |= ((const TspTensor *)self->tensors->pdata[i])->direction == TSP_OUTPUT;
+    if (self->host->option(self->host, "expect")->integer && !has_results)
+        return case_refuse(self, "the run has no results of it to expect");
     g_autoptr(json_object) side =
         self->recipe != NULL ? json_object_get(json_object_object_get(self->recipe, "device"))
                              : side_of_recorded(self->op->launch);
