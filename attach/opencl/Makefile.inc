@@ -13,6 +13,8 @@ plugins_attach_opencl_la_SOURCES = \
 	attach/opencl/buffers.h \
 	attach/opencl/commands.c \
 	attach/opencl/commands.h \
+	attach/opencl/copies.c \
+	attach/opencl/copies.h \
 	attach/opencl/events.c \
 	attach/opencl/events.h \
 	attach/opencl/junk.c \

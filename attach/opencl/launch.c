@@ -1,5 +1,6 @@
 #include "attach/opencl/launch.h"
 
+#include "attach/opencl/copies.h"
 #include "attach/opencl/events.h"
 #include "plugins/common/clock.h"
 
@@ -67,7 +68,7 @@ take_snapshot(Launch *launch, Chain *chain, const Operand *operand, Snapshot *sn
     const Buffer *buffer = operand->buffer;
     launch->copied_bytes += buffer->size;
     if (__atomic_add_fetch(&copied_bytes, buffer->size, __ATOMIC_RELAXED) <= most_copied_bytes)
-        snapshot->data = g_try_malloc(buffer->size);
+        snapshot->data = copy_allocate(buffer->size);
     if (snapshot->data == NULL) {
         layer_note("there was no room for a copy of %s of %s, so it was not checked",
                    operand->parameter->name, launch->kernel->name);

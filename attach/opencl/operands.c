@@ -1,6 +1,7 @@
 /* Turns a launch's arguments into tensors. OpenCL does not say which of them a kernel writes. */
 #include "attach/opencl/launch.h"
 
+#include "attach/opencl/copies.h"
 #include "attach/opencl/events.h"
 #include "core/numerics/numerics.h"
 
@@ -361,8 +362,8 @@ void
 operands_clear(Launch *launch)
 {
     for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
-        g_free(operand->before.data);
-        g_free(operand->after.data);
+        copy_free(operand->before.data, operand->before.size);
+        copy_free(operand->after.data, operand->after.size);
         g_clear_pointer(&operand->buffer, buffer_unref);
     }
 }

@@ -44,6 +44,9 @@ scene pooled_faults
 checked "but a NaN that a kernel or the host puts among those is" 1 \
     '[.findings[] | select(.details.role != "carrier") | [.call, .tensor, .details.nan]] ==
      [[0, "x", 1], [1, "y", 1]]'
+scene large
+checked "each launch on large buffers has its own values" 1 \
+    '[.findings[] | [.call, .details.nan]] == [[0, 524288], [2, 524286]]'
 
 scene parts
 checked "a sub-buffer that the host may not read is checked" 1 \

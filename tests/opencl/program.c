@@ -175,6 +175,20 @@ pooled_faults(void)
     reuse(-3);
 }
 
+/* The copies of these are large enough to be used again. */
+static void
+large(void)
+{
+    const size_t count = 1 << 19;
+    for (size_t round = 0; round < 4; round++) {
+        size_t bytes = (count + round / 2) * sizeof(float);
+        cl_mem x = clCreateBuffer(context, 0, bytes, NULL, NULL);
+        float value = round % 2 == 0 ? -1 : 1;
+        MUST(clEnqueueFillBuffer(queue, x, &value, sizeof value, 0, bytes, 0, NULL, NULL));
+        launch("root", count - round, x, x);
+    }
+}
+
 static void
 over_nan(void)
 {
@@ -350,11 +364,11 @@ main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {SCENE(healthy),       SCENE(faulty),  SCENE(given),        SCENE(junk),
-                  SCENE(fault_in_junk), SCENE(parts),   SCENE(untyped),      SCENE(mixed),
-                  SCENE(from_binary),   SCENE(gated),   SCENE(never),        SCENE(called_back),
-                  SCENE(threads),       SCENE(foreign), SCENE(refused),      SCENE(crash),
-                  SCENE(over_nan),      SCENE(pooled),  SCENE(pooled_faults)};
+    } scenes[] = {SCENE(healthy),       SCENE(faulty),  SCENE(given),   SCENE(junk),
+                  SCENE(fault_in_junk), SCENE(parts),   SCENE(untyped), SCENE(mixed),
+                  SCENE(from_binary),   SCENE(gated),   SCENE(never),   SCENE(called_back),
+                  SCENE(threads),       SCENE(foreign), SCENE(refused), SCENE(crash),
+                  SCENE(over_nan),      SCENE(large),   SCENE(pooled),  SCENE(pooled_faults)};
     g_autofree char *source = NULL;
     if (argc != 3 || chdir(argv[1]) != 0 || !g_file_get_contents("kernels.cl", &source, NULL, NULL))
         return 2;
