@@ -84,6 +84,19 @@ json "neither the set-up nor the layers are a leak" 0 '.findings == [] and .memo
 profile < <(for i in {1..12}; do printf '%s\n' "op layer" "allocate gpu0 id=$i bytes=300"; done &&
     echo "op head" && printf 'release gpu0 id=%s\n' {1..12})
 json "one pass through layers is only a warning" 0 '.findings | map(.severity) == ["warning"]'
+# weighted WEIGHTS: 12 rounds that keep their results. Each reads a batch and three of the weights.
+weighted() {
+    printf 'allocate gpu0 id=%s bytes=50\n' {101..136} {201..212}
+    for i in {0..11}; do
+        printf '%s\n' "begin layer" "in x id=$((201 + i)) size=1"
+        for j in 0 1 2; do echo "in w id=$((101 + (3 * i + j) % $1)) size=1"; done
+        printf '%s\n' "allocate gpu0 id=$((i + 1)) bytes=300" end
+    done
+}
+profile < <(weighted 36)
+json "so are layers with weights of their own" 0 '.findings | map(.severity) == ["warning"]'
+profile < <(weighted 3)
+json "a loop over stored batches, with the same weights, leaks" 0 'root.details.bytes == 300'
 profile < <(for i in {1..12}; do printf '%s\n' "op layer$i" "allocate gpu0 id=$i bytes=300"; done)
 json "with no loop, growth is unknown" 0 '.findings == [] and .memory[0].growth == "unknown"'
 profile < <(printf 'sample gpu0 allocated=%s\n' {1..6}00)

@@ -76,7 +76,7 @@ add_beat(Course *course, const char *name)
     if (course->beats == NULL)
         return;
     mark_pools(course, BY_ROUND, course->beats->len, FALSE);
-    g_array_append_vals(course->beats, &(Beat){name}, 1);
+    g_array_append_vals(course->beats, &(Beat){name, course->place.position}, 1);
 }
 
 static void
@@ -196,7 +196,7 @@ static void
 find_rounds(Course *course)
 {
     mark_pools(course, BY_ROUND, course->beats->len, FALSE);
-    Rounds rounds = rounds_find(course->beats);
+    Rounds rounds = course->rounds = rounds_find(course->beats);
     g_autofree gboolean *has_new_shape = g_new(gboolean, rounds.count);
     g_hash_table_remove_all(course->known_shapes);
     for (guint round = 0, beat = rounds.first; round < rounds.count; round++) {

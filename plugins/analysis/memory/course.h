@@ -21,6 +21,7 @@ typedef struct {
     GHashTable *known_shapes; /* Those of the earlier ones. */
     uint64_t periods;         /* Steps that have ended; in the end, perhaps rounds. */
     GArray *beats;            /* Beat. NULL once a second step has begun. */
+    Rounds rounds;            /* Among them, once the course is concluded. */
     struct {
         uint64_t memory_id;
         const char *name;

@@ -119,6 +119,38 @@ append_course(GString *message, const Course *course, const Trend *trend)
         g_string_append_printf(message, ", on rank %" PRId64, course->rank);
 }
 
+static uint64_t
+start_of_round(const Course *course, guint round)
+{
+    const Rounds *rounds = &course->rounds;
+    return g_array_index(course->beats, Beat, rounds->first + round * rounds->length).position;
+}
+
+/*
+ * A loop reads the same old buffers to its end, while each layer has weights of its own. So with
+ * layers, about as many are used for the last time in any round as in the last and a head after it.
+ */
+static gboolean
+has_weights_for_each_round(const Course *course, const Pool *pool)
+{
+    /* The first two rounds are left out, since one hands its result to the next. */
+    guint first = 2, last = course->rounds.count - 1;
+    uint64_t old = g_array_index(pool->tracked[BY_ROUND], Point, 0).moment, midway = 0,
+             in_the_end = 0;
+    GHashTableIter buffers;
+    g_hash_table_iter_init(&buffers, pool->live);
+    for (void *each; g_hash_table_iter_next(&buffers, NULL, &each);) {
+        const Buffer *buffer = each;
+        if (buffer->moment >= old || buffer->last_use.position < start_of_round(course, first))
+            continue;
+        if (buffer->last_use.position < start_of_round(course, last))
+            midway++;
+        else
+            in_the_end++;
+    }
+    return midway >= last - first && in_the_end * (last - first) < 3 * midway;
+}
+
 /* Why the program may mean it, or NULL. */
 static const char *
 find_excuse(const Course *course, const Pool *pool, const Trend *trend)
@@ -132,6 +164,8 @@ find_excuse(const Course *course, const Pool *pool, const Trend *trend)
     if (course_pace(course) == BY_ROUND &&
         g_hash_table_size(pool->live) <= trend->growth.from->values[MEASURE_BUFFERS])
         return "they are released in the end, so the rounds may be the layers of one pass";
+    if (course_pace(course) == BY_ROUND && has_weights_for_each_round(course, pool))
+        return "each round reads other old buffers, so the rounds may be the layers of one pass";
     return NULL;
 }
 

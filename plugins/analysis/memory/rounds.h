@@ -6,8 +6,9 @@
 
 /* An outermost op. */
 typedef struct {
-    const char *name; /* Interned. */
-    uint64_t shapes;  /* A hash of those of its tensors. */
+    const char *name;  /* Interned. */
+    uint64_t position; /* Among all ops. */
+    uint64_t shapes;   /* A hash of those of its tensors. */
 } Beat;
 
 /* `count` rounds of `length` beats each, from beat `first` on. */
