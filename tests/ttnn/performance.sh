@@ -31,6 +31,21 @@ resaved "a title, and a row of totals" sed -e '1i Run 7' -e "\$a Total,,,,4700,1
 resaved "headings in other words" sed -e '1s/ /_/g' -e '1s/.*/\L&/'
 resaved "padded dimensions" sed -e '1s/_Y,/_Y_PAD[LOGICAL],/' -e 's/,30,/,32[30],/'
 
+run tenspect profile plain.csv
+prints "the host's total says what it covers" 0 "Time on the host: 700 ns in 1 call with no device time"
+cat >blocks.csv <<'END'
+OP CODE,DEVICE KERNEL DURATION [ns],INPUT_0_W,INPUT_0_DATATYPE,OUTPUT_0_W,OUTPUT_0_DATATYPE
+Typecast,3000,1024,FLOAT32,1024,BFLOAT16
+Typecast,2000,1024,BFLOAT8_B,1024,BFLOAT16
+Typecast,1000,1024,BFLOAT4_B,1024,BFLOAT16
+Typecast,500,1024,FUTURE,1024,BFLOAT16
+END
+run tenspect profile blocks.csv --json
+json "block floats are told apart, and count with their shared exponents" 0 '
+    .ops[:3] | map([.shape, .bytes]) ==
+        [["f32[1024]", 4096 + 2048], ["BFLOAT8_B[1024]", 1088 + 2048], ["BFLOAT4_B[1024]", 576 + 2048]]'
+json "a type of unknown size leaves the bandwidth unknown" 0 '.ops[3] | .bytes == null and .bytes_per_second == null'
+
 sed 's/2500/soon/' plain.csv >bad.csv
 run tenspect profile bad.csv
 refused "a time that is no number" "bad.csv:3: 'soon' is not a valid HOST DURATION"

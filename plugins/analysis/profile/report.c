@@ -92,10 +92,11 @@ gather_types(Timings *timings, const Totals *totals)
     return types;
 }
 
+/* 0 where it is unknown. */
 static double
 bytes_a_call(const Group *group)
 {
-    return fmin(group->bytes / (double)group->own.count, 0x1p62);
+    return isnan(group->bytes) ? 0 : fmin(group->bytes / (double)group->own.count, 0x1p62);
 }
 
 /* In bytes a second, for the median call. 0 where it is unknown. */
@@ -119,7 +120,7 @@ add_op_row(Group *group, const Totals *totals, RowFn add, const void *context)
         TSP_INT("count", group->own.count),
         TSP_INT("own_ns", llround(group->own.total)),
         TSP_REAL("share", share_of(group_cost(group), totals)),
-        TSP_INT("bytes", bytes_a_call(group)),
+        json_optional("bytes", !isnan(group->bytes), (int64_t)bytes_a_call(group)),
         bandwidth > 0 ? (TspValue)TSP_REAL("bytes_per_second", bandwidth)
                       : (TspValue)TSP_NONE("bytes_per_second"),
         series_row(&group->host, "host", &host),
@@ -222,10 +223,11 @@ add_line(Table *table, const Timings *timings, Group *group, const Totals *total
 }
 
 static void
-print_heading(const TspHost *host, Timings *timings, const Totals *totals)
+print_heading(const TspHost *host, Timings *timings, const Totals *totals, gboolean is_the_rest)
 {
-    host->print(host, "Time on the %s: %s in %s", totals->on_device ? "device" : "host",
-                format_duration(totals->cost).text, format_count(totals->calls, "call").text);
+    host->print(host, "Time on the %s: %s in %s%s", totals->on_device ? "device" : "host",
+                format_duration(totals->cost).text, format_count(totals->calls, "call").text,
+                is_the_rest ? " with no device time" : "");
     if (totals->first_excess > 0)
         host->print(host, "; first calls took %s more", format_duration(totals->first_excess).text);
     host->print(host, "\n");
@@ -290,8 +292,9 @@ report_print(const TspHost *host, Timings *timings, guint most)
     for (size_t i = 0; i < G_N_ELEMENTS(sides); i++) {
         if (sides[i].groups == 0)
             continue;
-        host->print(host, "%s", i > 0 && sides[0].groups > 0 ? "\n" : "");
-        print_heading(host, timings, &sides[i]);
+        gboolean is_the_rest = i > 0 && sides[0].groups > 0;
+        host->print(host, "%s", is_the_rest ? "\n" : "");
+        print_heading(host, timings, &sides[i], is_the_rest);
         if (most > 0)
             print_ops(host, timings, &sides[i], most);
     }

@@ -79,10 +79,15 @@ timings_free(Timings *timings)
     g_free(timings);
 }
 
-/* A dimension that is broadcast is read once. */
+/* A dimension that is broadcast is read once. NaN, which any sum then is, for an unknown size. */
 static double
 bytes_of(const TspHost *host, const TspTensor *tensor)
 {
+    if (tensor->view.dtype == TSP_OPAQUE) {
+        const TspValue *declared = tsp_value_get(&tensor->attributes, "bytes");
+        return declared->type == TSP_VALUE_INT && declared->integer >= 0 ? (double)declared->integer
+                                                                         : NAN;
+    }
     const int64_t *strides = tensor->original_strides ?: tensor->view.strides;
     double bytes = host->dtype(tensor->view.dtype)->size;
     for (int32_t dim = 0; dim < tensor->view.ndim; dim++) {
@@ -209,7 +214,7 @@ end_call(Timings *timings, const TspOp *op, const Call *call)
     series_add(&group->own, own, timings->is_warm);
     /* A view moves nothing. */
     group->bytes += call->aliases && !call->writes ? 0
-                    : call->bytes > 0              ? call->bytes
+                    : call->bytes != 0             ? call->bytes
                                                    : (double)bytes_declared(op);
     add_to_step(timings, op, call->spans_steps, own);
 }

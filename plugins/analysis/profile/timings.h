@@ -10,7 +10,7 @@ typedef struct {
     int64_t rank;
     Series host, device;
     Series own;   /* The device's time, or else the host's without that of the ops inside. */
-    double bytes; /* Read and written, by all calls. */
+    double bytes; /* Read and written, by all calls. NaN where a type's size is unknown. */
 } Group;
 
 static inline gboolean

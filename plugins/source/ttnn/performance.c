@@ -260,16 +260,19 @@ emit_tensor(Performance *performance, const TspOp *op, TspDirection direction, i
     g_autofree char *name =
         g_strdup_printf("%s_%d", direction == TSP_INPUT ? "input" : "output", slot);
     Word device = buffers_device_name((int64_t)op->thread);
-    const TspValue attributes[] = {TSP_TEXT("layout", cells[5]), TSP_TEXT("memory", cells[6])};
-    TspDtype dtype = spelling_dtype(host, cells[4]);
+    TspView view = {.dtype = spelling_dtype(host, cells[4]), .ndim = ndim, .shape = shape};
+    TspValue bytes = spelling_block_bytes(cells[4], &view);
+    const TspValue attributes[] = {TSP_TEXT("layout", cells[5]), TSP_TEXT("memory", cells[6]),
+                                   bytes};
+    size_t count = G_N_ELEMENTS(attributes) - (bytes.type == TSP_VALUE_NONE);
     TspTensor tensor = {name,
                         op,
                         direction,
                         slot,
-                        .view = {.dtype = dtype, .ndim = ndim, .shape = shape},
-                        .dtype_name = dtype == TSP_OPAQUE ? cells[4] : NULL,
+                        .view = view,
+                        .dtype_name = view.dtype == TSP_OPAQUE ? cells[4] : NULL,
                         .device = device.text,
-                        .attributes = TSP_MAP(NULL, attributes, G_N_ELEMENTS(attributes))};
+                        .attributes = TSP_MAP(NULL, attributes, count)};
     return host->emit(host, &(TspEvent){TSP_EVENT_TENSOR, .tensor = &tensor}) ?: 1;
 }
 

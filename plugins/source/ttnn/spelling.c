@@ -5,7 +5,8 @@
 #define DIGITS "0123456789"
 
 enum {
-    MOST_CORES_A_SIDE = 1 << 16
+    MOST_CORES_A_SIDE = 1 << 16,
+    ELEMENTS_AN_EXPONENT = 16
 };
 
 gboolean
@@ -34,6 +35,20 @@ spelling_dtype(const TspHost *host, const char *text)
     g_autofree char *name = g_ascii_strdown(ttnn_without_prefix(text ?: ""), -1);
     const TspDtypeInfo *info = host->dtype_named(name);
     return info != NULL ? info->dtype : TSP_OPAQUE;
+}
+
+TspValue
+spelling_block_bytes(const char *dtype, const TspView *view)
+{
+    const char *name = ttnn_without_prefix(dtype);
+    double bits = g_ascii_strcasecmp(name, "BFLOAT8_B") == 0   ? 8
+                  : g_ascii_strcasecmp(name, "BFLOAT4_B") == 0 ? 4
+                                                               : 0;
+    double bytes = bits / 8 + 1.0 / ELEMENTS_AN_EXPONENT;
+    for (int32_t dim = 0; dim < view->ndim; dim++)
+        bytes *= (double)view->shape[dim];
+    return bits > 0 && bytes < 0x1p62 ? (TspValue)TSP_INT("bytes", bytes)
+                                      : (TspValue)TSP_NONE("bytes");
 }
 
 /* Copies the enumerator after `label`, without its prefix. */

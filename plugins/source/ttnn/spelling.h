@@ -20,3 +20,5 @@ typedef struct {
 
 /* Appends `memory_layout` and `shard_spec`, where the text has them. They point into `config`. */
 void spelling_memory_config(const char *text, MemoryConfig *config, GArray *attributes);
+/* The attribute `bytes` of a tensor of block floats; none for any other type. */
+TspValue spelling_block_bytes(const char *dtype, const TspView *view);

@@ -245,6 +245,7 @@ emit_tensor(Tensors *tensors, const int64_t *operation, TspTensor tensor)
     add(tensors, rows_cell(row, COLUMN_ID));
     add(tensors, rows_cell(row, TENSOR_LAYOUT));
     add(tensors, rows_cell(row, TENSOR_CONFIG));
+    add(tensors, spelling_block_bytes(dtype, &tensor.view));
     spelling_memory_config(rows_text(row, TENSOR_CONFIG) ?: "", &tensors->config,
                            tensors->attributes);
     add_links(tensors, known, links);
