@@ -71,6 +71,8 @@ report "wal?#%" "PRAGMA journal_mode = WAL"
 before=$(md5sum wal*/*)
 run tenspect ls "wal?#%" --json
 ok "a database in WAL mode, under an odd name" cmp "$out" listing
+route "wal?#%" devices -o "wal?#%/db.sqlite"
+refused "is not replaced by its own JSON" "is the report itself"
 ok "is left as it was" test "$before" = "$(md5sum wal*/*)"
 
 if [[ -d $samples ]]; then
