@@ -139,6 +139,24 @@ def _sizes(sizes: Any, arguments: Sequence[Any]) -> Any:
     return None if sizes is None else _numpy().atleast_1d(sizes).tolist()
 
 
+def _count_elements(output: Out | InOut) -> int:
+    shape = output.shape if isinstance(output, Out) else _numpy().shape(output.array)
+    return int(math.prod(_sizes(shape, ())))
+
+
+def _make_empty(output: Out | InOut) -> Any:
+    if isinstance(output, InOut):
+        return output.array
+    # The library, and not NumPy, knows names of types such as "bf16".
+    with tempfile.NamedTemporaryFile(prefix="tenspect-") as file:
+        with _reading.open(file.name, plugin="raw", **_describe_output(output)) as source:
+            return source.tensors[0].numpy()
+
+
+def _one_or_tuple(results: Sequence[Any]) -> Any:
+    return tuple(results) if len(results) > 1 else results[0]
+
+
 class Kernel:
     """What `tenspect.kernel` gives."""
 
@@ -153,9 +171,10 @@ class Kernel:
         for key, sizes in ("global", global_size), ("local", local_size):
             launch[key] = _sizes(launch[key] if sizes is None else sizes, given)
         if launch["global"] is None:
-            first = next(iter(written.values()))
-            shape = first.shape if isinstance(first, Out) else _numpy().shape(first.array)
-            launch["global"] = [max(math.prod(_sizes(shape, ())), 1)]
+            launch["global"] = [max(_count_elements(next(iter(written.values()))), 1)]
+            # A launch has at least one work-item, which would find nothing to write to.
+            if not any(_count_elements(each) for each in written.values()):
+                return _one_or_tuple([_make_empty(each) for each in written.values()])
         for listener in listeners.get():
             listener(self, launch, arguments)
 
@@ -169,7 +188,7 @@ class Kernel:
             if isinstance(each, InOut):
                 each.array[...] = results[i]
                 results[i] = each.array
-        return tuple(results.values()) if len(results) > 1 else results.popitem()[1]
+        return _one_or_tuple(list(results.values()))
 
     def __repr__(self) -> str:
         return f"<Kernel {self._launch['entry']} of {self._launch['kernel']} on {self.backend}>"

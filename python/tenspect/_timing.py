@@ -173,10 +173,10 @@ def _benchmark(
         if save_neff_name or save_trace_name:
             analysis.update(working_directory=folder, profile_nth=iters)
         report = program.run(analysis, warmup=warmup, steps=iters)
-        _move_files(folder, {".neff": save_neff_name, ".ntff": save_trace_name})
         step = report.rows["time"][0]["step"]
         latency = Latency({each: step[f"p{each}_ns"] / 1000 for each in PERCENTILES})
         timed.benchmark_result = Benchmark(latency, report)
         print(report.text.partition("\nwrote ")[0], end="")
+        _move_files(folder, {".neff": save_neff_name, ".ntff": save_trace_name})
 
     return lambda function: Timed(function, additional_compile_opt, repeat)

@@ -60,6 +60,13 @@ def test_the_neuron_workflow_adds_f16_on_opencl(tmp_path):
     assert (row["count"], row["bytes"]) == (20, 3 * a.nbytes)
 
 
+def test_an_empty_array_gets_no_work_item():
+    empty = np.ones((0, 3), "f2")
+    add = tenspect.kernel(EXAMPLE, "add", backend="opencl")
+    for result in add(empty, empty), add(empty, empty, Out((0, 3), "f16")):
+        assert (result.shape, result.dtype) == ((0, 3), empty.dtype)
+
+
 def test_sizes_and_local_memory(tmp_path):
     (tmp_path / "sum.cl").write_text("""
         kernel void sum(global const int *x, global int *y, local int *shared) {
