@@ -175,6 +175,8 @@ emit_tensor(Flow *flow, const TspTensor *original, const TspOp *op, GError **err
     }
     TspEvent event = {.type = TSP_EVENT_TENSOR, .op = op, .tensor = &tensor.public};
     gboolean passed = pass_on(flow, &event, error);
+    if (tensor.tally == TALLY_CHECKED && tsp_view_count(&tensor.public.view) == 0)
+        flow->run->checked_empty++;
     tensor_clear(&tensor);
     return passed && (own_op == NULL || flow_op_end(flow, own_op, error));
 }

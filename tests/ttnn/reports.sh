@@ -38,6 +38,9 @@ ok "columns go by name, types may be names, and chunks stand for pages" cmp "$ou
 
 run tenspect check chain
 refused "passed comparisons without values are no clean check" "nothing was checked"
+report empty "UPDATE tensors SET shape = 'Shape([0])' WHERE tensor_id = 2"
+run tenspect check empty
+refused "nor does an empty tensor make it one" "nothing was checked"
 report failed "UPDATE local_tensor_comparison_records SET matches = 0, actual_pcc = 0.5 WHERE tensor_id = 3;
     UPDATE global_tensor_comparison_records SET matches = 0 WHERE tensor_id = 4"
 run tenspect check failed --json
