@@ -107,7 +107,9 @@ see_input(Origin *origin, const TspTensor *tensor, const TspSummary *summary, Op
 {
     const TspHost *host = origin->host;
     /* A running program's values are not copied; the run that it stores has them. */
-    gboolean wants_values = tensor->view.data == NULL || tensor->op->launch != NULL;
+    gboolean wants_values =
+        tensor->view.data == NULL ||
+        (tensor->op->launch != NULL && !(tensor->op->flags & TSP_OP_AMONG_UNSEEN));
     const TspTensor *kept = wants_values ? host->keep(host, tensor, TSP_KEEP_VALUES) : NULL;
     g_ptr_array_add(op->inputs, (void *)(kept ?: host->keep(host, tensor, TSP_KEEP_SUMMARY)));
     if (!is_finite(summary))
