@@ -304,7 +304,9 @@ op_tensor(TspOp *op, const TspTensor *given, size_t size)
         tensor_validate(&tensor, NULL) &&
         values_summarize(&(Values){tensor.view}, NULL, &summary, &sketch, NULL) == 0)
         tensor.summary = &summary;
-    tensor.memory_id = tensor.memory_id ?: (uintptr_t)tensor.view.data;
+    /* A framework knows its memory, so what it leaves unnamed is a plain number or a copy. */
+    if (tensor.memory_id == 0 && !(op->flags & TSP_OP_EAGER))
+        tensor.memory_id = (uintptr_t)tensor.view.data;
     if (tensor.version == 0 && tensor.summary != NULL)
         tensor.version = fingerprint(tensor.summary);
 
@@ -422,6 +424,18 @@ tsp_capture_stop(void)
     if (result == NULL)
         error_publish(g_error_new_literal(CORE_ERROR, ERROR_FAILED, "capture is off"));
     return result;
+}
+
+int
+tsp_capture_wants(const char *name)
+{
+    Visit visit;
+    if (!enter_locked(&visit))
+        return FALSE;
+    gboolean wants =
+        current_session() != NULL && session_wants(capture.session, name, capture.step);
+    leave_locked(&visit);
+    return wants;
 }
 
 void

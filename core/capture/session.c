@@ -210,6 +210,21 @@ innermost_op(const Session *session, uint64_t thread)
     return NULL;
 }
 
+static gboolean
+lets_through(const Settings *settings, const TspOp *op)
+{
+    return !settings->has_filter ||
+           (takes_step(settings, op->step) && flow_selects(&settings->options, op));
+}
+
+gboolean
+session_wants(Session *session, const char *name, int64_t step)
+{
+    return lets_through(
+        &session->settings,
+        &(TspOp){.name = name, .step = true_step(session, step), .rank = session->rank});
+}
+
 TspOp *
 session_begin_op(Session *session, TspOp *op, int64_t step)
 {
@@ -222,8 +237,7 @@ session_begin_op(Session *session, TspOp *op, int64_t step)
         guess_collective(op);
     if (op->group != NULL)
         count_communication(session, op);
-    if (settings->has_filter &&
-        !(takes_step(settings, op->step) && flow_selects(&settings->options, op)))
+    if (!lets_through(settings, op))
         return NULL;
 
     announce(session);

@@ -20,6 +20,7 @@ typedef struct {
 Session *session_new(const TspPipeline *pipeline, GError **error);
 void session_free(Session *session);
 
+gboolean session_wants(Session *session, const char *name, int64_t step);
 /* NULL for an op that is filtered out. The caller owns a reference to it. */
 TspOp *session_begin_op(Session *session, TspOp *op, int64_t step);
 void session_end_op(Session *session, TspOp *op);

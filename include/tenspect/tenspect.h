@@ -124,6 +124,8 @@ TSP_EXPORT int tsp_capture_start(const TspPipeline *pipeline);
 TSP_EXPORT TspResult *tsp_capture_stop(void);
 /* Called when a finding stops the program, which then exits unless `handler` returns nonzero. */
 TSP_EXPORT void tsp_capture_on_stop(int (*handler)(void));
+/* Whether an op of this name would pass the filters now. One that would not needs no summaries. */
+TSP_EXPORT int tsp_capture_wants(const char *name);
 
 /*
  * A list of the plugins named `name`, or of all with NULL. Each is a map with `kind`, `name` and

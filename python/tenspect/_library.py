@@ -60,6 +60,7 @@ def _declare(library: C.CDLL) -> None:
         "capture_start": (number, pointer),
         "capture_stop": (result,),
         "capture_on_stop": (None, _abi.StopHandler),
+        "capture_wants": (number, text),
         "capturing": (number,),
         "op_start": (pointer, pointer, size),
         "op_end": (None, pointer),

@@ -274,12 +274,9 @@ keep_held(Store *store, const OpenOp *open, const HeldTensor *tensor)
 }
 
 static int
-heed_finding(Store *store, OpenOp *open, const TspFinding *finding)
+keep_op(Store *store, OpenOp *open, gboolean is_error)
 {
-    gboolean is_error = finding->severity == TSP_ERROR;
     gboolean is_first = is_error ? store->errors++ == 0 : store->flagged_ops == 0;
-    if (!is_error && !(finding->flags & TSP_FINDING_KEEP))
-        return 0;
     if (!store->shard.log_has_fault && (is_first || store->faulty_steps < MOST_FAULTY_STEPS)) {
         store->shard.log_has_fault = TRUE;
         store->faulty_steps++;
@@ -298,6 +295,13 @@ heed_finding(Store *store, OpenOp *open, const TspFinding *finding)
         code = keep_held(store, open, &g_array_index(open->held.tensors, HeldTensor, i));
     held_reset(&open->held, store->host);
     return code;
+}
+
+static int
+heed_finding(Store *store, OpenOp *open, const TspFinding *finding)
+{
+    gboolean is_error = finding->severity == TSP_ERROR;
+    return is_error || (finding->flags & TSP_FINDING_KEEP) ? keep_op(store, open, is_error) : 0;
 }
 
 static int
@@ -325,6 +329,8 @@ write_event(Store *store, const TspEvent *event)
         return open != NULL ? end_op(store, open) : 0;
     case TSP_EVENT_TENSOR:
         return open != NULL ? write_tensor(store, open, event->tensor) : 0;
+    case TSP_EVENT_KEEP:
+        return keep_op(store, open, FALSE);
     case TSP_EVENT_FINDING:
         return write_other(store, open, event) ?: heed_finding(store, open, event->finding);
     default:

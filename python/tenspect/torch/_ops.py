@@ -10,6 +10,7 @@ from types import FrameType
 from typing import Any
 
 from .. import _abi
+from .._library import library
 from . import _operators as operators
 from . import _scopes as scopes
 from ._communication import Exchanges, work_in
@@ -261,6 +262,8 @@ class OpObserver(Observer):
         if placed is None:
             return None, None
         op, parameter = placed
+        if exchange is None and not library().tsp_capture_wants(op.name):
+            return None, None
         for seen, (name, tensor, role) in zip(inputs, call.read):
             storage = seen.storage
             if storage is not None:
