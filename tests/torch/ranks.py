@@ -21,7 +21,13 @@ if how == "messages":
     dist.all_reduce(x)
     print(x.sum().item())
 else:
-    model = torch.nn.parallel.DistributedDataParallel(Model())
+    if how == "fsdp":
+        from torch.distributed.fsdp import fully_shard
+
+        torch.use_deterministic_algorithms(True)
+        model = fully_shard(Model(), mesh=dist.device_mesh.init_device_mesh("cpu", (2,)))
+    else:
+        model = torch.nn.parallel.DistributedDataParallel(Model())
     optimizer = torch.optim.SGD(model.parameters(), 0.1)
     scaler = torch.amp.GradScaler("cpu", 2.0**10, enabled=how == "scaled")
     for step in range(3):

@@ -34,6 +34,14 @@ record --stop-on error -- "$python" -c 'import torch
 print(torch.zeros(1).div(0).item())'
 ok "a stop comes before the value leaves PyTorch" test "$status" != 0 -a ! -s "$out"
 
+record --fail-on error -- "$python" -c 'import threading
+importer = threading.Thread(target=__import__, args=["torch"])
+importer.start()
+importer.join()
+import torch
+torch.zeros(1).div(0)'
+says "the main thread is captured when another imports torch" 1 "div is the first to go wrong"
+
 ranks() {
     record -- "$python" -m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 \
         --master-port "$("$python" -c 'import socket
@@ -41,7 +49,7 @@ with socket.create_server(("127.0.0.1", 0)) as free: print(free.getsockname()[1]
     run tenspect check run --json
 }
 export GLOO_SOCKET_IFNAME=lo
-for how in messages ddp; do
+for how in messages ddp fsdp; do
     ranks $how
     json "$how: a NaN that all-reduce spreads is blamed on its rank" 1 \
         '[errors[] | [.op, .rank]] == [["sqrt", 1]] and any(notes[]; .rank == 0)'

@@ -31,7 +31,19 @@ def running_minimum():
     return torch.minimum(torch.full((3,), torch.inf), X[0])
 
 
+def placeholder(filled=50):
+    results = torch.full((50,), torch.nan)
+    for i in range(filled):
+        results[i] = X.sum()
+    return results.mean().item()
+
+
 SILENT = {
+    "NaN as a placeholder": placeholder,
+    "a placeholder that is filled at once": lambda: torch.full((2, 3), torch.nan).copy_(X),
+    "a mask that is added to a product": lambda: torch.addmm(
+        filtered_logits()[:, 0], X, X.t()
+    ).softmax(-1),
     "filtered logits": filtered_logits,
     "running minimum": running_minimum,
     "logarithm of zero": lambda: torch.where(X[0, 1:] > 0, X[0, 1:].log(), 0),
@@ -81,6 +93,75 @@ def test_any_other_nan_is_an_error(observe, case):
     result, _ = observe(KEPT[case])
     assert [op for severity, op in roots(result) if severity == "error"] == ["log"]
     assert result.root.index == (0, 0)
+
+
+def test_a_placeholder_that_is_left_is_an_error(observe):
+    assert roots(observe(lambda: placeholder(49))[0]) == [("error", "full")]
+
+
+@pytest.mark.parametrize("limit, severity", [(0, "note"), (-5, "error")])
+def test_two_faults_on_one_side_of_a_choice(observe, limit, severity):
+    result, _ = observe(lambda: torch.where(X > limit, X.log() * X.sqrt(), 0).sum().item())
+    assert roots(result) == [(severity, "log"), (severity, "sqrt")]
+
+
+def test_a_fault_on_each_side_of_a_choice(observe):
+    result, _ = observe(lambda: torch.where(X > 0, X.log(), (-X).sqrt()).sum().item())
+    assert roots(result) == [("note", "log"), ("note", "sqrt")]
+
+
+def clipped_gradient():
+    weight = nn.Parameter(X.abs())
+    (-weight.sqrt()).sum().backward()
+    nn.utils.clip_grad_value_([weight], 1)
+
+
+def infinite_variance():
+    zeros, variance = torch.zeros(3), torch.tensor([1, torch.inf, 1])
+    return nn.functional.batch_norm(X, zeros, variance).sum().item()
+
+
+NO_MASKS = {
+    "gradient": (clipped_gradient, "backward/div"),
+    "variance": (infinite_variance, "native_batch_norm"),
+    "data": (lambda: (torch.tensor([[torch.inf, 1, 1]]) @ X.t()).tanh().sum().item(), "mm"),
+    "skipped loss": (lambda: bool((-X.relu().log().mean()).isfinite()), "log"),
+    "quotient": (lambda: (-X.exp() / X).tolist(), "div"),
+    "product": (
+        lambda: (torch.tensor([[-300.0], [1]]).half() @ torch.full((1, 1), 300.0).half()).relu(),
+        "mm",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", NO_MASKS)
+def test_infinities_that_are_no_masks(observe, case):
+    function, op = NO_MASKS[case]
+    assert roots(observe(function)[0]) == [("error", op)]
+
+
+def test_an_infinite_bias_is_a_warning_until_it_makes_nan(observe):
+    model = nn.Sequential(nn.Linear(3, 3))
+    model[0].bias.data[1] = -torch.inf
+    assert roots(observe(lambda: model(X).relu())[0]) == [("warning", "0/addmm")]
+    assert not observe(lambda: model(X).sin().sum().item())[0].clean
+
+
+def test_a_warning_does_not_stand_in_for_a_later_error(observe):
+    def work():
+        y = torch.zeros(1).log()
+        y + 1
+        return (y * torch.zeros(3)).sum().item()
+
+    assert ("error", "log") in roots(observe(work)[0])
+
+
+@pytest.mark.parametrize("is_zeroed, severity", [(True, "note"), (False, "error")])
+def test_ctc_with_a_target_that_is_too_long(observe, dirty_memory, is_zeroed, severity):
+    x, targets = torch.randn(3, 2, 5, requires_grad=True), torch.tensor([[1, 1, 1], [2, 1, 0]])
+    loss = nn.CTCLoss(zero_infinity=is_zeroed)
+    result, _ = observe(lambda: loss(x.log_softmax(2), targets, [3, 3], [3, 2]).backward())
+    assert roots(result) == [(severity, "CTCLoss/_ctc_loss")]
 
 
 def test_nan_to_num_is_a_warning(observe):
@@ -165,7 +246,7 @@ def test_a_dead_computation_on_empty_memory_is_a_warning(observe, dirty_memory):
     assert roots(observe(lambda: torch.ones_like(torch.empty(3) * 2))[0]) == [("warning", "empty")]
 
 
-def scaled_training(model, scale, skips=True, **options):
+def scaled_training(model, scale, skips=True, set_to_none=True, **options):
     optimizer = torch.optim.Adam(model.parameters(), **options)
     scaler = torch.amp.GradScaler("cpu", init_scale=scale, backoff_factor=2**-8)
     for _ in range(4):
@@ -176,7 +257,7 @@ def scaled_training(model, scale, skips=True, **options):
         nn.utils.clip_grad_norm_(model.parameters(), 1).item()
         scaler.step(optimizer) if skips else optimizer.step()
         scaler.update()
-        optimizer.zero_grad()
+        optimizer.zero_grad(set_to_none)
     return scaler.get_scale()
 
 
@@ -198,10 +279,44 @@ def test_an_overflow_that_is_not_skipped_is_an_error(observe, level):
     assert root.step == 0 and "backward" in root.op and "not skipped" in root.message
 
 
+@pytest.mark.parametrize("level", ["ops", "modules"])
+def test_gradients_that_are_zeroed_in_place_between_skipped_steps(observe, level):
+    linear = nn.Linear(6, 1)
+    model = nn.Sequential(linear)
+    model.forward = lambda x: linear(x.float()).float().sum()
+    result, _ = observe(lambda: scaled_training(model, 2.0**24, set_to_none=False), level=level)
+    assert {each.severity for each in result} == {"note"}
+
+
 def test_the_scaler_does_not_excuse_the_forward_pass(observe):
     model = Model()
     model.head.weight.data.fill_(6e4)
     assert observe(lambda: scaled_training(model, 2.0**28))[0].root.op == "head/addmm"
+
+
+def test_the_scaler_does_not_excuse_a_division_by_zero(observe):
+    x = X.abs().requires_grad_()
+    optimizer, scaler = torch.optim.SGD([x], 0.1), torch.amp.GradScaler("cpu", 16)
+
+    def work():
+        scaler.scale(x.half().sqrt().float().sum()).backward()
+        scaler.step(optimizer)
+
+    assert roots(observe(work)[0]) == [("error", "backward/div")]
+
+
+def test_gradients_that_accumulate_before_the_scaler_looks(observe):
+    model = Model()
+    optimizer, scaler = torch.optim.Adam(model.parameters()), torch.amp.GradScaler("cpu", 2.0**28)
+
+    def work():
+        for _ in range(2):
+            with torch.autocast("cpu", torch.float16):
+                loss = model(tokens())
+            scaler.scale(loss).backward()
+        scaler.step(optimizer)
+
+    assert [(each.severity, each.step) for each in observe(work)[0]] == [("note", 0)]
 
 
 def test_stopping():

@@ -1,6 +1,7 @@
 """What is recorded of a program, and that the program does not notice."""
 
 import collections
+import signal
 import threading
 
 import numpy
@@ -217,6 +218,50 @@ def test_other_threads(observe):
         thread.join()
 
     assert observe(work)[0].root.op == "thread/sin"
+
+
+def test_a_thread_that_was_running_is_counted(observe):
+    end = threading.Event()
+    threading.Thread(target=end.wait, daemon=True).start()
+    notices = observe(lambda: torch.ones(1))[0].notices
+    end.set()
+    assert any("threads that were running" in notice for notice in notices)
+
+
+@pytest.mark.parametrize("level", ["ops", "modules"])
+@pytest.mark.parametrize("kind", [TimeoutError, KeyboardInterrupt])
+def test_what_a_signal_handler_raises_reaches_the_program(observe, monkeypatch, level, kind):
+    from tenspect.torch._recorder import Recorder
+
+    def handle(*_):
+        raise kind
+
+    def send_interrupted(*args):
+        monkeypatch.setattr(Recorder, "_send_tensor", send)
+        signal.raise_signal(signal.SIGUSR1)
+
+    def work():
+        monkeypatch.setattr(Recorder, "_send_tensor", send_interrupted)
+        with pytest.raises(kind):
+            nn.Tanh()(x)
+        nn.Tanh()(x)
+
+    x, send, earlier = torch.ones(3), Recorder._send_tensor, signal.signal(signal.SIGUSR1, handle)
+    monkeypatch.delenv("TENSPECT_TORCH_DEBUG")
+    try:
+        result, run = observe(work, level=level)
+    finally:
+        signal.signal(signal.SIGUSR1, earlier)
+    assert result.clean and run.ops[-1].parent is None
+
+
+def test_fake_tensors_are_not_recorded(observe):
+    def work():
+        with torch._subclasses.FakeTensorMode():
+            torch.empty(3) + 1
+        torch.ones(1)
+
+    assert names(observe(work)[1]) == ["ones"]
 
 
 def test_nothing_is_left_behind(observe):

@@ -1,6 +1,7 @@
 #include "plugins/analysis/origin/account.h"
 
 #include "plugins/common/format.h"
+#include "plugins/common/names.h"
 #include "plugins/common/tensor.h"
 
 #include <math.h>
@@ -26,6 +27,7 @@ struct Account {
     Role role;
     GArray *inputs;
     gboolean has_reference, has_masked_row, is_fill, overflowed, had_mask, is_error, was_patched;
+    gboolean divided_by_zero, hit_pole;
     double reference;
     GString *message;
     gsize bare_length; /* Without a remark. */
@@ -40,6 +42,57 @@ first_nonfinite(const TspSummary *summary)
     return summary->nan > 0       ? summary->first_nan
            : summary->pos_inf > 0 ? summary->first_pos_inf
                                   : summary->first_neg_inf;
+}
+
+gboolean
+op_only_tests(const TspOp *op)
+{
+    static const char *const tests[] = {"isnan", "isinf", "isposinf", "isneginf", "isfinite", "eq",
+                                        "ne",    "lt",    "le",       "gt",       "ge",       NULL};
+    return names_is_one_of(op->name, tests);
+}
+
+gboolean
+op_sums_products(const TspOp *op)
+{
+    static const char *const names[] = {"mm",
+                                        "bmm",
+                                        "addmm",
+                                        "baddbmm",
+                                        "matmul",
+                                        "linear",
+                                        "convolution",
+                                        "conv1d",
+                                        "conv2d",
+                                        "conv3d",
+                                        "batchnorm",
+                                        "nativebatchnorm",
+                                        "cudnnbatchnorm",
+                                        "layernorm",
+                                        "nativelayernorm",
+                                        NULL};
+    return (op->flags & TSP_OP_EAGER) && names_is_one_of(op->name, names);
+}
+
+static gboolean
+has_zero(const Account *account, guint input)
+{
+    return input < account->inputs->len &&
+           g_array_index(account->inputs, Input, input).summary.zero > 0;
+}
+
+/* For a framework's operators, of which we know the formulas. */
+static void
+find_reason(Account *account)
+{
+    static const char *const inverses[] = {"reciprocal", "rsqrt", "pow", "log", NULL};
+    const TspOp *op = account->tensor->op;
+    account->divided_by_zero =
+        names_is_one_of(op->name, (const char *const[]){"div", NULL}) && has_zero(account, 1);
+    account->hit_pole =
+        account->divided_by_zero || (names_is_one_of(op->name, inverses) && has_zero(account, 0));
+    account->overflowed |=
+        op_sums_products(op) && account->summary.pos_inf + account->summary.neg_inf > 0;
 }
 
 static void
@@ -189,6 +242,8 @@ account_new(const TspHost *host, const TspTensor *tensor, const TspSummary *summ
         account->overflowed = is_near_limit(account, summary);
         if (has_inputs)
             describe_inputs(account, inputs);
+        if (tensor->op->flags & TSP_OP_EAGER)
+            find_reason(account);
         describe_reference(account, tensor);
     }
     account->bare_length = account->message->len;
@@ -231,10 +286,10 @@ account_op(const Account *account)
     return account->tensor->op;
 }
 
-uint64_t
-account_id(const Account *account)
+gboolean
+account_is_error(const Account *account)
 {
-    return account->id;
+    return account->is_error;
 }
 
 gboolean
@@ -253,8 +308,15 @@ gboolean
 account_may_have_overflowed(const Account *account)
 {
     gboolean is_narrow = account->host->dtype(account->tensor->view.dtype)->max < 1e5;
-    return account->overflowed ||
-           (is_narrow && account->summary.pos_inf + account->summary.neg_inf > 0);
+    return !account->hit_pole &&
+           (account->overflowed ||
+            (is_narrow && account->summary.pos_inf + account->summary.neg_inf > 0));
+}
+
+gboolean
+account_divided_by_zero(const Account *account)
+{
+    return account->divided_by_zero;
 }
 
 gboolean
@@ -324,22 +386,14 @@ account_is_untouched(const Account *account)
     return account->role == ROLE_ALLOCATED && !account->was_patched;
 }
 
-void
-account_reopen(Account *account)
-{
-    if (!account->is_error) {
-        account->id = 0;
-        g_string_truncate(account->message, account->bare_length);
-    }
-}
-
 uint64_t
 account_report(Account *account, TspSeverity severity, uint64_t cause, const char *remark)
 {
     static const char *const roles[] = {"origin",    "input",  "carrier",
                                         "swallowed", "origin", "origin"};
-    if (account->id != 0)
+    if (account->id != 0 && (account->is_error || severity != TSP_ERROR))
         return account->id;
+    g_string_truncate(account->message, account->bare_length);
     if (remark != NULL)
         g_string_append_printf(account->message, "\n%s", remark);
 

@@ -26,14 +26,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_unref)
 
 Role account_role(const Account *account);
 const TspOp *account_op(const Account *account);
-/* 0 until it is reported. */
-uint64_t account_id(const Account *account);
+/* Whether it has been reported as an error. */
+gboolean account_is_error(const Account *account);
 /* Whether its infinities look put there, as in a mask or the start of a maximum. */
 gboolean account_is_fill(const Account *account);
 /* Whether finite values came near enough to the type's limit to have made them. */
 gboolean account_overflowed(const Account *account);
 /* Also for infinities in a type so narrow that a product of modest numbers overflows it. */
 gboolean account_may_have_overflowed(const Account *account);
+/* Whether a framework's op divided by zero, which gives the same at any scale. */
+gboolean account_divided_by_zero(const Account *account);
 /* Whether no element is finite. */
 gboolean account_is_total(const Account *account);
 /* Whether an input held one of the finite numbers that serve as masks. */
@@ -44,8 +46,8 @@ gboolean account_equals(const Account *account, const TspSummary *summary);
 /* Whether it is about +Inf, and not only about -Inf. */
 gboolean account_has_positive(const Account *account);
 /*
- * Reports it, unless that has been done. `remark` is an optional last line. Returns the finding's
- * id, or 0 on failure.
+ * Reports it, unless that has been done; what was less may yet be reported as an error. `remark` is
+ * an optional last line. Returns the finding's id, or 0 on failure.
  */
 uint64_t account_report(Account *account, TspSeverity severity, uint64_t cause, const char *remark);
 
@@ -54,8 +56,9 @@ void account_note_patch(Account *account);
 /* Whether it is memory of which no op has written any part. */
 gboolean account_is_untouched(const Account *account);
 
-/* Lets what was reported as less be reported again, as an error. */
-void account_reopen(Account *account);
+/* For a framework's operators: whether it only compares, and whether it sums up products. */
+gboolean op_only_tests(const TspOp *op);
+gboolean op_sums_products(const TspOp *op);
 
 /* The first NaN, or else the first infinity; -1 where the summary does not say. */
 int64_t first_nonfinite(const TspSummary *summary);

@@ -83,6 +83,7 @@ holdings_patch(Holdings *holdings, const TspTensor *tensor)
     if (holding != NULL) {
         holding->version = tensor->version;
         holding->was_patched = TRUE;
+        holding->was_read |= holding->trial != NULL && trial_is_placeholder(holding->trial);
         if (holding->account != NULL)
             account_note_patch(holding->account);
     }
@@ -111,7 +112,7 @@ settle_eager(Holdings *holdings, const Holding *holding)
     if (account_role(account) == ROLE_UNWRITTEN)
         return 0;
     if ((account_overflowed(account) && !account_had_mask(account)) ||
-        (is_negated && (holding->is_total || !is_fill)))
+        account_divided_by_zero(account) || (is_negated && (holding->is_total || !is_fill)))
         severity = TSP_ERROR;
     else if (is_fill || !holding->is_total ||
              !g_hash_table_add(holdings->warned, g_strdup(account_op(account)->name)))
@@ -178,6 +179,8 @@ holdings_overwrite(Holdings *holdings, const TspTensor *tensor)
     Holding *holding = holdings_at(holdings, tensor->memory_id);
     /* One part after another may be filled with what is on trial. */
     if (holding != NULL && holding->is_eager && (tensor->flags & TSP_TENSOR_PARTIAL))
+        holding->was_read = TRUE;
+    if (holding != NULL && holding->trial != NULL && trial_is_placeholder(holding->trial))
         holding->was_read = TRUE;
     return let_go(holdings, tensor->memory_id);
 }

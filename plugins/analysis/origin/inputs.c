@@ -1,5 +1,32 @@
 /* Finds out where the NaNs and infinities that an op reads came from. */
 #include "plugins/analysis/origin/state.h"
+#include "plugins/common/format.h"
+#include "plugins/common/names.h"
+
+/* As in `if not loss.isfinite(): continue`, which begins with an `abs`. */
+static gboolean
+is_tested_number(const Holding *holding, const TspTensor *tensor)
+{
+    return (tensor->op->flags & TSP_OP_EAGER) && tsp_view_count(&tensor->view) == 1 &&
+           holding->account != NULL && !account_is_fill(holding->account) &&
+           !names_is_one_of(tensor->op->name, (const char *const[]){"ne", NULL}) &&
+           (op_only_tests(tensor->op) ||
+            names_is_one_of(tensor->op->name, (const char *const[]){"abs", NULL}));
+}
+
+/* A mask may be added to a matrix product, but is never one of its factors, nor a gradient. */
+static gboolean
+holds_no_mask(const TspTensor *tensor)
+{
+    const char *name = tensor->op->name;
+    if (tensor->memory_id == 0)
+        return FALSE;
+    if (!op_sums_products(tensor->op))
+        return (tensor->flags & TSP_TENSOR_GRADIENT) != 0;
+    if (names_is_one_of(name, (const char *const[]){"addmm", "baddbmm", NULL}))
+        return tensor->slot > 0;
+    return tensor->slot < 2 || !names_is_one_of(name, (const char *const[]){"linear", NULL});
+}
 
 static void
 take_holding(Holding *holding, const TspSummary *summary, Intake *intake)
@@ -21,7 +48,7 @@ take_holding(Holding *holding, const TspSummary *summary, Intake *intake)
 }
 
 /* For infinities that no op is known to have written, and for numbers given as arguments. */
-static void
+static int
 take_given_infinity(Origin *origin, const TspTensor *tensor, const TspSummary *summary, OpState *op)
 {
     const Trail *trail = origin->trail;
@@ -36,6 +63,34 @@ take_given_infinity(Origin *origin, const TspTensor *tensor, const TspSummary *s
     take_holding(tensor->memory_id != 0 ? holdings_add(origin->holdings, tensor, account)
                                         : &(Holding){.account = account},
                  summary, intake_of(op));
+    if (!(tensor->flags & TSP_TENSOR_PARAMETER) || tensor->memory_id == 0)
+        return 0;
+    const char *remark = "it is in a parameter; if that is a mask, ignore it";
+    return account_report(account, TSP_WARNING, 0, remark) != 0 ? 0 : -1;
+}
+
+/* Makes an infinity that looked like a mask a fault. Afterwards, it is on trial or has a cause. */
+static int
+accuse_infinity(Origin *origin, const TspTensor *tensor, const TspSummary *summary)
+{
+    const Holding *holding = holdings_find(origin->holdings, tensor);
+    if (holding != NULL &&
+        (holding->account == NULL || account_role(holding->account) > ROLE_INPUT))
+        return 0;
+    g_autoptr(Account) account = holding != NULL
+                                     ? account_ref(holding->account)
+                                     : account_new(origin->host, tensor, summary, ROLE_INPUT, NULL);
+    g_autofree char *name = format_op(tensor->op);
+    g_autofree char *remark = g_strdup_printf("it is no mask, since %s computes with it", name);
+    Trial *trial =
+        account_is_error(account) ? NULL : trials_admit(origin->trials, tensor, account, remark);
+    if (trial != NULL) {
+        holdings_add_trial(origin->holdings, tensor, trial);
+        return 0;
+    }
+    uint64_t cause = report_error(&origin->reporter, account, remark);
+    lineage_mark(origin->lineage, tensor, cause);
+    return cause != 0 ? 0 : -1;
 }
 
 /* For values that no op is known to have written, and that a framework may yet undo. */
@@ -62,6 +117,12 @@ see_faulty_input(Origin *origin, const TspTensor *tensor, const TspSummary *summ
         cause = trail_recent_fault(origin->trail, tensor->op);
     if (cause == 0 && holding == NULL)
         holding = try_given(origin, tensor, summary);
+    if (cause == 0 && summary->nan == 0 && holds_no_mask(tensor)) {
+        if (accuse_infinity(origin, tensor, summary) < 0)
+            return -1;
+        holding = holdings_find(origin->holdings, tensor);
+        cause = lineage_cause(origin->lineage, tensor);
+    }
     if (holding != NULL && holding->trial != NULL) {
         if (trial_see_input(holding->trial, tensor) < 0)
             return -1;
@@ -80,9 +141,12 @@ see_faulty_input(Origin *origin, const TspTensor *tensor, const TspSummary *summ
         origin->trail->last_was_ignored && origin->trail->last_count == summary->count) {
         intake_of(op)->ignored = TRUE;
     } else if (holding != NULL) {
+        gboolean stays_unread = !holding->was_read && is_tested_number(holding, tensor);
         take_holding(holding, summary, intake_of(op));
+        holding->was_read = !stays_unread;
     } else if (cause == 0 && (summary->nan == 0 || (is_eager && tensor->memory_id == 0))) {
-        take_given_infinity(origin, tensor, summary, op);
+        if (take_given_infinity(origin, tensor, summary, op) < 0)
+            return -1;
     } else if (cause == 0) {
         g_autoptr(Account) account = account_new(origin->host, tensor, summary, ROLE_INPUT, NULL);
         if (meeting != NULL && !(tensor->op->flags & TSP_OP_SENDS))

@@ -86,15 +86,31 @@ mention_swallowing(Origin *origin, const OpState *op)
 }
 
 static int
+see_fate_of_trials(OpState *op, const TspOp *ended)
+{
+    const Intake *intake = op->detail;
+    gboolean absorbs = !op->explained && op->has_outputs && op->inputs->len > 0;
+    if (absorbs && trial_see_absorber(intake->trial, ended, op->inputs) < 0)
+        return -1;
+    uint64_t cause = trial_cause(intake->trial);
+    for (guint i = 0; intake->lesser != NULL && i < intake->lesser->len; i++) {
+        if (absorbs && trial_see_absorber(intake->lesser->pdata[i], ended, op->inputs) < 0)
+            return -1;
+        if (op->explained && cause == 0 && op->inherited == 0)
+            trial_join(intake->lesser->pdata[i], intake->trial, ended);
+    }
+    if (absorbs)
+        op->inherited = op->inherited ?: cause;
+    return 0;
+}
+
+static int
 end_op(Origin *origin, const TspOp *ended)
 {
     OpState *op = lineage_op(origin->lineage, ended);
-    Trial *trial = op->detail != NULL ? ((Intake *)op->detail)->trial : NULL;
-    if (trial != NULL && !op->explained && op->has_outputs && op->inputs->len > 0) {
-        if (trial_see_absorber(trial, ended, op->inputs) < 0)
-            return -1;
-        op->inherited = op->inherited ?: trial_cause(trial);
-    }
+    if (op->detail != NULL && ((Intake *)op->detail)->trial != NULL &&
+        see_fate_of_trials(op, ended) < 0)
+        return -1;
     uint64_t fault = op->passed_on ?: op->detail != NULL ? ((Intake *)op->detail)->inner_fault : 0;
     OpState *parent = fault != 0 ? lineage_parent(origin->lineage, ended) : NULL;
     if (parent != NULL && intake_of(parent)->inner_fault == 0)

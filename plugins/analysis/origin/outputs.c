@@ -49,7 +49,7 @@ blames_suspect(const Output *output)
 static int
 accuse(Origin *origin, Output *output, Account *account, const char *remark)
 {
-    if (account_id(account) == 0)
+    if (!account_is_error(account))
         output->trial = trials_admit(origin->trials, output->tensor, account, remark);
     if (output->trial != NULL)
         return 0;
@@ -163,13 +163,16 @@ judge_output(Origin *origin, Output *output)
 
     Agreement agreement = ask_reference(host, tensor, summary);
     Account *suspect = inherited_suspect(output);
+    /* A gradient holds no mask. */
+    gboolean is_gradient = (tensor->flags & TSP_TENSOR_GRADIENT) && tensor->memory_id != 0;
     if (suspect != NULL && summary->nan == 0 && agreement != REFERENCE_DIFFERS) {
+        if (is_gradient)
+            return accuse(origin, output, suspect, "it ends up in a gradient");
         hold_suspect(origin, output, suspect, agreement == REFERENCE_AGREES);
         return 0;
     }
     g_autoptr(Account) account = account_new(host, tensor, summary, ROLE_ORIGIN, op->inputs);
-    /* A gradient holds no mask. */
-    if (summary->nan == 0 && agreement != REFERENCE_DIFFERS &&
+    if (summary->nan == 0 && agreement != REFERENCE_DIFFERS && !is_gradient &&
         !(tensor->op->flags & TSP_OP_LOSS_SCALED) &&
         (summary->pos_inf == 0 || account_is_fill(account))) {
         if (account_overflowed(account) && !account_had_mask(account))

@@ -7,7 +7,7 @@ enum {
 uint64_t
 report_error(Reporter *reporter, Account *account, const char *remark)
 {
-    if (account_id(account) == 0 && reporter->errors++ >= MOST_ERRORS) {
+    if (!account_is_error(account) && reporter->errors++ >= MOST_ERRORS) {
         reporter->host->notice(reporter->host, "only the first %d origins are listed", MOST_ERRORS);
         return reporter->last_error;
     }

@@ -9,7 +9,8 @@ typedef struct {
     Account *suspect;
     uint64_t negative, positive; /* The infinities that it read with that. */
     Account *unwritten;
-    Trial *trial;
+    Trial *trial;      /* The gravest. */
+    GPtrArray *lesser; /* The other trials, or NULL. */
     gboolean ignored;
     uint64_t inner_fault; /* From an op within it. */
 } Intake;
@@ -33,6 +34,7 @@ intake_free(void *intake)
     account_unref(((Intake *)intake)->suspect);
     account_unref(((Intake *)intake)->unwritten);
     trial_unref(((Intake *)intake)->trial);
+    g_clear_pointer(&((Intake *)intake)->lesser, g_ptr_array_unref);
     g_free(intake);
 }
 
@@ -54,8 +56,14 @@ replace(Account **slot, Account *account)
 static inline void
 take_trial(Intake *intake, Trial *trial)
 {
-    Trial *graver = trial_ref(trial_graver(intake->trial, trial));
-    trial_unref(intake->trial);
+    if (trial == intake->trial)
+        return;
+    Trial *graver = trial_graver(intake->trial, trial_ref(trial));
+    if (intake->trial != NULL) {
+        intake->lesser =
+            intake->lesser ?: g_ptr_array_new_with_free_func((GDestroyNotify)trial_unref);
+        g_ptr_array_add(intake->lesser, graver == trial ? intake->trial : trial);
+    }
     intake->trial = graver;
 }
 

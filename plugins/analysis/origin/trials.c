@@ -13,6 +13,8 @@ struct Trial {
     char *remark;
     gboolean is_scaled;
     GPtrArray *carriers;
+    GPtrArray *joined; /* Later trials, whose values have been mixed with its own. */
+    uint64_t number;
     uint64_t cause;
     uint64_t deadline;    /* An op's id; 0 while it waits for nothing. */
     char *acquittal;      /* What has undone it. */
@@ -24,6 +26,7 @@ struct Trials {
     Trails *trails;
     gboolean (*is_at_large)(void *context, const Trial *trial);
     void *context;
+    uint64_t count;
     GQueue waiting;
     GHashTable *scaled;    /* The latest such trial of each rank. */
     GHashTable *acquitted; /* Names of ops, which may well do the same in every step. */
@@ -41,6 +44,7 @@ trial_clear(void *data)
     Trial *trial = data;
     account_unref(trial->account);
     g_ptr_array_unref(trial->carriers);
+    g_ptr_array_unref(trial->joined);
     g_free(trial->remark);
     g_free(trial->acquittal);
 }
@@ -92,6 +96,8 @@ trial_new(Trials *trials, Account *account, const char *remark, gboolean is_scal
                      g_strdup(remark),
                      is_scaled,
                      g_ptr_array_new_with_free_func((GDestroyNotify)account_unref),
+                     g_ptr_array_new_with_free_func((GDestroyNotify)trial_unref),
+                     trials->count++,
                      .severity = TSP_NOTE};
     return trial;
 }
@@ -102,7 +108,6 @@ convict(Trial *trial, const char *remark)
     if (trial->cause != 0)
         return 0;
     Reporter *reporter = trial->trials->reporter;
-    account_reopen(trial->account);
     trial->cause = report_error(reporter, trial->account, remark ?: trial->remark);
     for (guint i = 0; trial->cause != 0 && i < trial->carriers->len; i++) {
         if (lineage_admit_note(reporter->lineage) &&
@@ -110,6 +115,10 @@ convict(Trial *trial, const char *remark)
             return -1;
     }
     g_ptr_array_set_size(trial->carriers, 0);
+    for (guint i = 0; i < trial->joined->len; i++) {
+        if (convict(trial->joined->pdata[i], NULL) < 0)
+            return -1;
+    }
     const TspOp *op = account_op(trial->account);
     Trail *trail = trail_of(trial->trials->trails, op->rank);
     trail->fault = trial->cause;
@@ -163,12 +172,20 @@ trials_admit(Trials *trials, const TspTensor *tensor, Account *account, const ch
     return trial;
 }
 
+gboolean
+trial_is_placeholder(const Trial *trial)
+{
+    return trial->carriers->len == 0 &&
+           names_is_one_of(account_op(trial->account)->name,
+                           (const char *const[]){"full", "fulllike", "newfull", NULL});
+}
+
 Trial *
 trial_graver(Trial *first, Trial *second)
 {
     if (first == NULL || first->is_scaled != second->is_scaled)
         return first == NULL || first->is_scaled ? second : first;
-    return account_op(second->account)->id < account_op(first->account)->id ? second : first;
+    return second->number < first->number ? second : first;
 }
 
 uint64_t
@@ -182,6 +199,9 @@ trial_see_input(Trial *trial, const TspTensor *input)
 {
     if (!trial->is_scaled)
         return input->op->group != NULL ? convict(trial, NULL) : 0;
+    /* Unseen ops may have added this step's overflow to memory that held an earlier one. */
+    if (trial->acquittal != NULL)
+        trial = g_hash_table_lookup(trial->trials->scaled, &input->op->rank) ?: trial;
     if (trial->cause != 0 || trial->acquittal != NULL || !is_scalers_check(input->op))
         return 0;
     trial->acquittal = g_strdup("the loss scaler found it and skips this step, as it is meant to");
@@ -211,6 +231,16 @@ acquit(Trial *trial, const TspOp *op, const char *deed)
     trial->acquittal = g_strdup_printf("%s %s", name, deed);
 }
 
+void
+trial_join(Trial *lesser, Trial *graver, const TspOp *op)
+{
+    if (lesser->is_scaled || lesser->number <= graver->number || lesser->cause != 0)
+        return;
+    if (!g_ptr_array_find(graver->joined, lesser, NULL))
+        g_ptr_array_add(graver->joined, trial_ref(lesser));
+    acquit(lesser, op, "mixes it with an earlier one, whose fate it shares");
+}
+
 static gboolean
 has_condition(const GPtrArray *inputs)
 {
@@ -224,11 +254,9 @@ has_condition(const GPtrArray *inputs)
 int
 trial_see_absorber(Trial *trial, const TspOp *op, const GPtrArray *inputs)
 {
-    static const char *const tests[] = {"isnan", "isinf", "isposinf", "isneginf", "eq", "ne",
-                                        "lt",    "le",    "gt",       "ge",       NULL};
-    static const char *const choosers[] = {"triu", "tril", "nansum", "nanmedian",
-                                           "fmax", "fmin", NULL};
-    if (trial->is_scaled || trial->cause != 0 || names_is_one_of(op->name, tests))
+    static const char *const choosers[] = {"triu", "tril", "nansum",          "nanmedian",
+                                           "fmax", "fmin", "ctclossbackward", NULL};
+    if (trial->is_scaled || trial->cause != 0 || op_only_tests(op))
         return 0;
     if (names_is_one_of(op->name, (const char *const[]){"nantonum", NULL})) {
         acquit(trial, op, "puts numbers in its place");
@@ -266,11 +294,12 @@ static int
 decide(Trials *trials, Trial *trial)
 {
     trial->deadline = 0;
-    if (trial->cause != 0)
+    if (trial->cause != 0 || trial_is_placeholder(trial))
         return 0;
     if (trial->acquittal == NULL || trials->is_at_large(trials->context, trial))
         return convict(trial, NULL);
     g_ptr_array_set_size(trial->carriers, 0);
+    g_ptr_array_set_size(trial->joined, 0);
     g_autofree char *acquittal = g_steal_pointer(&trial->acquittal);
     const char *name = account_op(trial->account)->name;
     /* The framework's own formulas for gradients do this, and are none of the user's business. */

@@ -25,6 +25,8 @@ Trial *trial_ref(Trial *trial);
 void trial_unref(Trial *trial);
 /* The one that an op's results are to follow from, of those of two inputs. `first` may be NULL. */
 Trial *trial_graver(Trial *first, Trial *second);
+/* An op's results follow from both, so `lesser` is an error if `graver` is. */
+void trial_join(Trial *lesser, Trial *graver, const TspOp *op);
 /* The error that it has become, or 0. */
 uint64_t trial_cause(const Trial *trial);
 
@@ -35,6 +37,8 @@ int trial_see_input(Trial *trial, const TspTensor *input);
 int trial_see_carrier(Trial *trial, const TspTensor *output, const TspSummary *summary);
 /* For an op that read the trial's values, and whose results are all finite. */
 int trial_see_absorber(Trial *trial, const TspOp *op, const GPtrArray *inputs);
+/* Whether it is NaN that the program put into a new tensor, to fill that later. */
+gboolean trial_is_placeholder(const Trial *trial);
 /* Its values were overwritten before anything read them. */
 void trial_see_overwriter(Trial *trial, const TspOp *op);
 /* Its values are in a tensor that is gone, and that nothing had read. */

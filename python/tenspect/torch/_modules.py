@@ -93,8 +93,11 @@ class ModuleObserver(Observer):
     def _end(self, record: Record, outputs: Named, ended: int = 0) -> None:
         """With no time, the hook came after the work, and the op is only a marker."""
         record.times[1] = ended or record.times[0]
-        sightings = [self.recorder.tensors.sight(*each) for each in outputs]
-        self.recorder.end(record, [], sightings)
+        try:
+            self.recorder.end(record, [], [self.recorder.tensors.sight(*each) for each in outputs])
+        except BaseException:
+            self.recorder.abandon(record)
+            raise
 
     def _before_module(self, module: Any, args: Any) -> None:
         if not self._is_watching():

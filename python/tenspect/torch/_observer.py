@@ -8,6 +8,7 @@ import importlib
 import multiprocessing
 import os
 import sys
+import traceback
 from typing import Any
 
 from .. import _abi, _capture
@@ -32,6 +33,19 @@ def describe_op(name: str, kind: bytes, inner: Line, user: Line, flags: int) -> 
         frames = ('File "%s", line %d, in %s' % line for line in (user, inner) if line)
         op.stack = _abi.encode("\n".join(frames))
     return op
+
+
+def _is_from_signal_handler(error: BaseException) -> bool:
+    """A handler runs in the midst of any code, and is given the frame that it interrupts."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    for interrupted, frame in zip(frames, frames[1:]):
+        if not frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
+            for value in frame.f_locals.values():
+                if any(
+                    each is interrupted for each in (value if type(value) is tuple else [value])
+                ):
+                    return True
+    return False
 
 
 class Observer:
@@ -83,9 +97,10 @@ class Observer:
     def miss(self, what: str, count: int = 1) -> None:
         self.recorder.missed[what] += count
 
-    def stumble(self, error: Exception) -> None:
-        """A fault of ours must not be the program's."""
-        if os.environ.get("TENSPECT_TORCH_DEBUG"):
+    def stumble(self, error: BaseException) -> None:
+        """A fault of ours must not be the program's, and one of the program's must reach it."""
+        is_theirs = not isinstance(error, Exception) or _is_from_signal_handler(error)
+        if is_theirs or os.environ.get("TENSPECT_TORCH_DEBUG"):
             raise error
         cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
         self.miss(f"ops on which capture failed ({cause})")

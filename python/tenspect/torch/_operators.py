@@ -30,6 +30,15 @@ _UNDECLARED_VIEWS |= {"record_stream", "wait_tensor", "_wrap_tensor_autograd", "
 _UNDECLARED_VIEWS |= {"is_same_size", "barrier", "monitored_barrier_", "set_", "resize_"}
 _UNDECLARED_VIEWS |= {"is_contiguous", "_has_compatible_shallow_copy_type", "_fused_sdp_choice"}
 
+# Results that only the backward op reads, and that are padded with junk or infinities.
+WORKSPACE = b"workspace"
+_WORKSPACES = {"_ctc_loss": 1, "_scaled_dot_product_efficient_attention": 1}
+_WORKSPACES |= {"_efficient_attention_forward": 1, "_flash_attention_forward": 1}
+_WORKSPACES |= {"_scaled_dot_product_flash_attention": 1}
+
+# It fills this rank's part of an empty buffer, which its schema does not say, and returns both.
+_FSDP_COPY = "all_gather_copy_in"
+
 
 class Operator:
     __slots__ = (
@@ -62,6 +71,10 @@ class Operator:
             None if each.alias_info else (each.name or f"out{i if several else ''}").encode()
             for i, each in enumerate(schema.returns)
         ]
+        if space == "aten" and self.name in _WORKSPACES:
+            self.results[_WORKSPACES[self.name]] = WORKSPACE
+        if self.name == _FSDP_COPY:
+            self.results[1] = None
 
 
 def _kind_of(func: Any, space: str, name: str) -> int:
@@ -86,6 +99,8 @@ def _role_of(name: str, argument: Any, place: int) -> int:
         is_blind = argument.kwarg_only or (place == 0 and name in _OVERWRITERS)
         return OVERWRITTEN if is_blind else UPDATED
     if place == 0 and (name.endswith("_like") or name.startswith("new_")):
+        return TEMPLATE
+    if name == _FSDP_COPY and argument.name == "all_gather_output":
         return TEMPLATE
     # Their schemas do not own up to the write.
     if argument.name in ("running_mean", "running_var") and name.endswith("_norm"):

@@ -27,6 +27,7 @@ MOST_FORWARD_SITES = 1 << 18
 _next_node_number = torch._C._autograd._get_sequence_nr
 _current_node = torch._C._current_autograd_node
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_mode_of, _FAKE = torch._C._get_dispatch_mode, torch._C._TorchDispatchModeKey.FAKE
 _TRACED_TYPES = ("FakeTensor", "FunctionalTensor")
 
 
@@ -79,6 +80,21 @@ if not _Mode._should_skip_dynamo():
     _frames.set_code_exec_strategy(_Mode.__torch_dispatch__.__code__, _skip)
 
 
+class _Visit:
+    """Pops the mode when this thread ends. C++ would do that later, perhaps while Python exits."""
+
+    def __init__(self) -> None:
+        self._thread, self._current = threading.get_ident(), threading.get_ident
+        self._pop = torch._C._pop_torch_dispatch_stack
+
+    def __del__(self) -> None:
+        if self._current() == self._thread:
+            self._pop(None)
+
+
+_visits = threading.local()
+
+
 class OpObserver(Observer):
     def reset(self) -> None:
         super().reset()
@@ -91,6 +107,9 @@ class OpObserver(Observer):
     def attach(self) -> None:
         super().attach()
         self._undo.callback(self._leave_mode, _Mode(self).__enter__())
+        if self._is_whole_program and threading.get_ident() != threading.main_thread().ident:
+            _visits.current = _Visit()
+        self._reach_running_threads()
         start = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
 
         # A dispatch mode belongs to one thread.
@@ -103,6 +122,26 @@ class OpObserver(Observer):
 
         threading.Thread._bootstrap_inner = start_observed  # type: ignore[attr-defined]
         self._undo.callback(setattr, threading.Thread, "_bootstrap_inner", start)
+
+    def _reach_running_threads(self) -> None:
+        """Such as the main one, when another imports torch. Each pushes the mode at its next call."""
+        others = set(sys._current_frames()) - {threading.get_ident()}
+        if not others:
+            return
+        set_profile = getattr(threading, "setprofile_all_threads", None)
+        is_profiled = sys.getprofile() or getattr(threading, "_profile_hook", None)
+        if set_profile is None or is_profiled or not self._is_whole_program:
+            self.miss("threads that were running before capture began", len(others))
+            return
+
+        def enter(*_: Any) -> None:
+            sys.setprofile(None)
+            if threading.get_ident() in others:
+                torch._C._push_on_torch_dispatch_stack(_Mode(self))
+                _visits.current = _Visit()
+
+        set_profile(enter)
+        threading.setprofile(None)
 
     def _leave_mode(self, mode: _Mode) -> None:
         if dispatch._get_current_dispatch_mode() is mode:
@@ -217,10 +256,12 @@ class OpObserver(Observer):
             with self.recorder.lock, torch._C.DisableTorchFunction():
                 call = Call(operator, args, kwargs)
                 record, extra = self._begin(operator, call, args, kwargs)
-        except Exception as error:
+        except BaseException as error:
+            self.recorder.abandon(record)
             self.stumble(error)
         try:
             result = operator.call(*args, **kwargs)
+            ended = time.monotonic_ns()
         except BaseException as error:
             if record is not None:
                 with self.recorder.lock:
@@ -229,7 +270,6 @@ class OpObserver(Observer):
                     self.recorder.flush()
                     record.error = None
             raise
-        ended = time.monotonic_ns()
         try:
             with self.recorder.lock, torch._C.DisableTorchFunction():
                 if record is not None and call is not None:
@@ -238,10 +278,9 @@ class OpObserver(Observer):
                 elif call is not None:
                     for _, tensor in call.written:
                         self.recorder.tensors.forget(tensor)
-        except Exception as error:
+        except BaseException as error:
+            self.recorder.abandon(record)
             self.stumble(error)
-            if record is not None:
-                self.recorder.abandon(record)
         return result
 
     def _begin(self, operator: Operator, call: Call, args: Any, kwargs: Any) -> tuple[Any, Any]:
@@ -250,7 +289,8 @@ class OpObserver(Observer):
             if torch.cuda.is_current_stream_capturing():
                 self.miss("ops that went into a CUDA graph")
                 return None, None
-        if call.is_meta:
+        # DTensor, for one, works out shapes with fake tensors.
+        if call.is_meta or _mode_of(_FAKE) is not None:
             return None, None
         exchange = None
         if operator.kind == operators.COMMUNICATES:
@@ -302,6 +342,9 @@ class OpObserver(Observer):
         for seen in written:
             tensors.overwrite(seen)
         made = [tensors.sight(name, tensor) for name, tensor in found]
+        if extra == "":
+            for seen in written + made:
+                seen.flags |= _abi.TENSOR_GRADIENT
         if result and type(result[0]) is float:
             made.append(recorder.number(b"out", result[0]))
         junk = _JUNK if operator.allocates else None

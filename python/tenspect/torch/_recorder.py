@@ -13,6 +13,7 @@ from typing import Any
 from .. import _abi, _capture
 from .._library import library
 from . import _device
+from ._operators import WORKSPACE
 from ._tensors import Contents, Layout, Sighting, Storage, Tensors
 
 torch: Any = importlib.import_module("torch")
@@ -76,9 +77,13 @@ class Recorder:
         if self._queue or record.is_queued:
             record.is_queued = True
             self._enqueue(self._send_beginning, record, inputs)
-        else:
-            self._send_beginning(record)
-        record.times[0] = time.monotonic_ns()
+        try:
+            if not record.is_queued:
+                self._send_beginning(record)
+            record.times[0] = time.monotonic_ns()
+        except BaseException:
+            self.abandon(record)
+            raise
         return record
 
     def end(
@@ -93,6 +98,8 @@ class Recorder:
         for outputs, is_in_place in (written, True), (made, False):
             for seen in outputs:
                 self.tensors.take_result(seen, is_in_place)
+                if seen.name is WORKSPACE:
+                    seen.flags |= _abi.TENSOR_UNINITIALIZED
                 is_finite &= seen.contents.is_finite
                 is_owed |= seen.contents.owed is not None
                 if junk is not None and seen.storage is not None:
@@ -108,10 +115,10 @@ class Recorder:
         if len(self._queue) >= MOST_QUEUED or self._held_bytes >= MOST_HELD_BYTES:
             self.flush()
 
-    def abandon(self, record: Record) -> None:
-        if record.handle and not record.is_queued:
-            _capture.end_op(record.handle)
-            record.handle = None
+    def abandon(self, record: Record | None) -> None:
+        if record is not None and record.handle and not record.is_queued:
+            handle, record.handle = record.handle, None
+            _capture.end_op(handle)
 
     def _look_again(self, record: Record) -> None:
         """Before an op is blamed, make sure that what we remember of its inputs still holds."""
@@ -156,7 +163,9 @@ class Recorder:
             if seen.contents.earlier is not None:
                 self._compare_with_earlier(record, seen)
         record.op.attributes = record.attributes
-        handle = record.handle = self._library.tsp_op_start(C.addressof(record.op), _OP_SIZE)
+        # After a plain call, a signal's handler could raise before the handle is stored.
+        (record.handle,) = map(self._library.tsp_op_start, (C.addressof(record.op),), (_OP_SIZE,))
+        handle = record.handle
         if handle:
             wants_values = record.is_queued and self._is_suspect(record)
             for seen in record.inputs:

@@ -54,5 +54,6 @@ class Steps:
         return True
 
     def note_scaling(self, scaler: Any) -> None:
+        self._is_training = True
         # With nothing left to take off the scale, an overflow is the program's own.
         self.is_loss_scaled = scaler.is_enabled() and scaler.get_scale() > 1
