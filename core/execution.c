@@ -38,6 +38,7 @@ execution_free(Execution *execution)
     node_unref(execution->root);
     g_clear_pointer(&execution->defaults, node_unref);
     g_clear_pointer(&execution->store, node_unref);
+    g_free(execution->part);
     g_free(execution);
 }
 
@@ -121,6 +122,8 @@ conclude_stages(Execution *execution, GError **error)
         if (stage->plugin->conclude == NULL || stage->retired)
             continue;
         TspResult *result = execution_conclude(execution, *error);
+        result->part = execution->part;
+        result->case_name = execution->case_name;
         run_check_stage(run, i, stage->plugin->conclude(&stage->host, stage->state, result),
                         *error == NULL ? error : NULL);
         tsp_result_free(result);
@@ -269,10 +272,13 @@ execution_conclude(Execution *execution, const GError *error)
 }
 
 static TspResult *
-run_once(const Node *root, const TspObserver *observer)
+run_once(const Node *root, const TspObserver *observer, gint64 case_number, const char *case_name)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Execution) execution = execution_new(&(TspPipeline){(Node *)root}, observer);
+    if (case_name != NULL)
+        execution->part = g_strdup_printf("case-%" G_GINT64_FORMAT, case_number);
+    execution->case_name = case_name;
     execution_run(execution, &error);
     run_close_stages(execution->run);
     return execution_conclude(execution, error);
@@ -282,7 +288,8 @@ TspResult *
 tsp_pipeline_run(const TspPipeline *pipeline, const TspObserver *observer)
 {
     const Node *root = pipeline->root;
-    return cases_are_used(root) ? cases_run(root, observer, run_once) : run_once(root, observer);
+    return cases_are_used(root) ? cases_run(root, observer, run_once)
+                                : run_once(root, observer, 0, NULL);
 }
 
 TspResult *

@@ -12,6 +12,8 @@ typedef struct {
     Node *root;
     gboolean needs_no_tensors; /* As all of its analyses say. */
     gboolean without_defaults; /* No `analyses` means none. */
+    char *part;                /* As in TspResult. */
+    const char *case_name;
     /* The stages point into these. */
     Node *defaults, *store;
     TspPlugin own_stage;

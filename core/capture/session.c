@@ -99,6 +99,9 @@ session_new(const TspPipeline *pipeline, GError **error)
     session->rank = MAX(launcher.rank, 0);
     session->latest_step = INT64_MIN;
     session->has_peers = launcher.rank >= 0;
+    session->execution->part = session->has_peers ? g_strdup_printf("rank-%" PRId64 "-process-%d",
+                                                                    session->rank, (int)getpid())
+                                                  : g_strdup_printf("process-%d", (int)getpid());
     session->sequences = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (!settings_read(pipeline, &session->settings, error) ||
         !execution_open_stages(session->execution, error))

@@ -176,7 +176,8 @@ relay_progress(void *context, const char *what, uint64_t done, uint64_t total)
 }
 
 static TspResult *
-run_relayed(const Node *root, const TspObserver *observer, gint64 number, RunCase run)
+run_relayed(const Node *root, const TspObserver *observer, gint64 number, const char *name,
+            RunCase run)
 {
     Relay relay = {.number = number};
     if (observer != NULL)
@@ -188,7 +189,7 @@ run_relayed(const Node *root, const TspObserver *observer, gint64 number, RunCas
                          .text = relay.outer.text != NULL ? relay_text : NULL,
                          .row = relay.outer.row != NULL ? relay_row : NULL,
                          .progress = relay.outer.progress != NULL ? relay_progress : NULL};
-    return run(root, &inner);
+    return run(root, &inner, number, name);
 }
 
 /* Takes over `values`. */
@@ -208,7 +209,7 @@ run_case(Batch *batch, const Node *template, Node *values, gint64 number,
                   &(TspResult){.verdict = TSP_VERDICT_INCOMPLETE, .error = error->message});
         return;
     }
-    TspResult *result = run_relayed(root, observer, number, run);
+    TspResult *result = run_relayed(root, observer, number, name, run);
     batch_add(batch, number, name, result);
     tsp_result_free(result);
 }

@@ -5,7 +5,8 @@
 
 #include <tenspect/tenspect.h>
 
-typedef TspResult *(*RunCase)(const Node *root, const TspObserver *observer);
+typedef TspResult *(*RunCase)(const Node *root, const TspObserver *observer, gint64 number,
+                              const char *name);
 
 /* Whether the pipeline has `cases`, or chooses one. */
 gboolean cases_are_used(const Node *root);

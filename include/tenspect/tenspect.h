@@ -79,6 +79,12 @@ struct TspResult {
     const char *case_name; /* "S=197 D=64" */
     int compiled_only;     /* Nothing was meant to run. */
     int nothing_checked;   /* The error is only that no tensor could be checked. */
+    /*
+     * Only for a plugin's conclude(), where other cases or processes run the same pipeline. It
+     * keeps their files apart: "case-3", "process-4711" or "rank-1-process-4711". A case has its
+     * name too.
+     */
+    const char *part;
 };
 
 /* Never NULL. `observer` is optional. A pipeline can be run again. */
