@@ -128,31 +128,41 @@ static const Command commands[] = {
      1},
     {"report", COMMAND_REPORT, "write a page that shows the fault, and opens offline",
      SETTINGS({"PATH", .keys = "source.path analyses.html.run"}),
-     SETTINGS({"output", "FILE.html", "analyses.html.output", "by default report.html", 'o'},
-              {"reference", "REF", "analyses.compare.reference.path",
-               "also compare with this, as diff does"},
-              {"baseline", "PATH", "analyses.compare.baseline.path", "as for diff"},
-              {"map", "FILE", "analyses.compare.map", "as for diff", .is_yaml_file = TRUE},
-              {"rtol", "X", "analyses.compare.rtol", "as for diff"},
-              {"atol", "X", "analyses.compare.atol", "as for diff"},
-              {"ops", "GLOB", "source.ops.", "only these ops; may be repeated"},
-              STEPS_FLAG("source.steps"), {"rank", "N", "source.rank", "only this rank"},
-              IGNORE_FLAG(
-                  "analyses.origin.ignore. analyses.watchpoints.ignore. analyses.compare.ignore."),
-              DTYPE_FLAG("source.dtype"), SHAPE_FLAG("source.shape")),
+     SETTINGS(
+         {"output", "FILE.html", "analyses.html.output", "by default report.html", 'o'},
+         {"reference", "REF", "analyses.compare.reference.path",
+          "also compare with this, as diff does"},
+         {"baseline", "PATH", "analyses.compare.baseline.path", "as for diff",
+          .needs_reference = TRUE},
+         {"map", "FILE", "analyses.compare.map", "as for diff", .is_yaml_file = TRUE,
+          .needs_reference = TRUE},
+         {"rtol", "X", "analyses.compare.rtol", "as for diff", .needs_reference = TRUE},
+         {"atol", "X", "analyses.compare.atol", "as for diff", .needs_reference = TRUE},
+         {"ops", "GLOB", "source.ops. " REFERENCE_KEY "ops. analyses.html.selection.ops.",
+          "only these ops; may be repeated"},
+         STEPS_FLAG("source.steps " REFERENCE_KEY "steps analyses.html.selection.steps"),
+         {"rank", "N", "source.rank analyses.html.selection.rank", "only this rank"},
+         {"ref-rank", "N", REFERENCE_KEY "rank", "only this rank of REF", .needs_reference = TRUE},
+         IGNORE_FLAG("analyses.origin.ignore. analyses.watchpoints.ignore. "
+                     "analyses.compare.ignore. analyses.html.selection.ignore."),
+         DTYPE_FLAG("source.dtype " REFERENCE_KEY "dtype"),
+         SHAPE_FLAG("source.shape " REFERENCE_KEY "shape")),
      1},
     {"export", COMMAND_VIEW,
      "write tensors or events as npy, safetensors, jsonl, csv, trace, ttnn or ttnn-json",
      SETTINGS({"FORMAT"}, {"PATH", .keys = "source.path"}),
-     SETTINGS({"output", "OUT", "analyses.FORMAT.output",
-               "the file, or for npy the folder; text is printed without it", 'o'},
-              {"route", "ROUTE", "analyses.FORMAT.route",
-               "for ttnn-json: the visualizer's route, such as operations/3"},
-              {"reference", "REF", "analyses.compare.reference.path",
-               "for ttnn: also compare with this, as diff does"},
-              {"ops", "GLOB", "source.ops.", "only these ops; may be repeated"},
-              STEPS_FLAG("source.steps"), {"rank", "N", "source.rank", "only this rank"},
-              DTYPE_FLAG("source.dtype"), SHAPE_FLAG("source.shape")),
+     SETTINGS(
+         {"output", "OUT", "analyses.FORMAT.output",
+          "the file, or for npy the folder; text is printed without it", 'o'},
+         {"route", "ROUTE", "analyses.FORMAT.route",
+          "for ttnn-json: the visualizer's route, such as operations/3"},
+         {"reference", "REF", "analyses.compare.reference.path",
+          "for ttnn: also compare with this, as diff does"},
+         {"ops", "GLOB", "source.ops. " REFERENCE_KEY "ops.", "only these ops; may be repeated"},
+         STEPS_FLAG("source.steps " REFERENCE_KEY "steps"),
+         {"rank", "N", "source.rank", "only this rank"},
+         DTYPE_FLAG("source.dtype " REFERENCE_KEY "dtype"),
+         SHAPE_FLAG("source.shape " REFERENCE_KEY "shape")),
      2},
     {"runs", COMMAND_RUNS, "list the runs in a folder, newest last", SETTINGS({"DIR"}),
      SETTINGS({"latest", .help = "print only the newest one's path"}), 1},
@@ -338,6 +348,11 @@ parse_flags(Invocation *invocation, char **arguments, guint command_at, GError *
     for (guint i = 0; i < flag_count; i++) {
         if (switches[i])
             invocation->values->pdata[i] = g_strsplit("true", " ", -1);
+    }
+    for (guint i = 0; !help && i < flag_count; i++) {
+        if (command->flags[i].needs_reference && invocation->values->pdata[i] != NULL &&
+            invocation_flag(invocation, "reference") == NULL)
+            return refuse(error, "--%s needs --reference", command->flags[i].name);
     }
     if (help)
         invocation->text = command_help(command, entries);

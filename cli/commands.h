@@ -9,6 +9,9 @@ enum {
     EXIT_TROUBLE = 2
 };
 
+/* Keys that start so are set only along with --reference. */
+#define REFERENCE_KEY "analyses.compare.reference."
+
 /* An operand or a flag that sets a key of the command's pipeline. */
 typedef struct {
     const char *name;
@@ -17,6 +20,7 @@ typedef struct {
     const char *help;
     char letter;
     gboolean is_yaml_file; /* Its contents are the value. */
+    gboolean needs_reference;
 } Setting;
 
 typedef enum {

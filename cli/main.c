@@ -75,6 +75,9 @@ apply_setting(TspPipeline *pipeline, const Invocation *invocation, const Setting
     g_string_replace(joined, "FORMAT", format_of(invocation) ?: "", 0);
     g_auto(GStrv) keys = g_strsplit(joined->str, " ", -1);
     for (char **key = keys; *key != NULL; key++) {
+        if (g_str_has_prefix(*key, REFERENCE_KEY) &&
+            invocation_flag(invocation, "reference") == NULL)
+            continue;
         for (guint i = 0; values[i] != NULL; i++) {
             g_autofree char *full =
                 g_str_has_suffix(*key, ".") ? g_strdup_printf("%s%u", *key, i) : g_strdup(*key);
