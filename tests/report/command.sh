@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # `tenspect report` and the html analysis, as far as no browser is needed.
-source "$(dirname "$0")/../lib.sh"
+source "$(dirname "$0")/../capture/lib.sh"
 need_numpy
 
 # holds PAGE DESCRIPTION FILTER: about the JSON at the start of the page's data.
@@ -53,6 +53,24 @@ run tenspect report good -o nowhere/page.html
 refused "a page that has nowhere to go is refused" nowhere/page.html
 run tenspect report good --set analyses.html.max_ops=1
 refused "max_ops has limits" "max_ops must be from"
+for flag in rtol atol ref-rank; do
+    run tenspect report bad "--$flag" 0
+    refused "--$flag without a reference is refused" "--$flag needs --reference"
+done
+
+record --keep all -- instrumented model 4
+run tenspect report run --reference run --steps 1:3 --ops '*/log' --ignore a --ignore b
+holds report.html "the reference is narrowed too, and the page knows how" \
+    '.findings == [] and .run.opCount == 2 and .run.unchecked == 0 and .sheets.errors.length > 0 and
+    .selection.steps == "1:3" and .selection.ops == ["*/log"] and .selection.ignore == ["a", "b"]'
+
+echo "analyses: [origin, {plugin: html, output: own.html}]" >own.yaml
+record -p own.yaml -- sh -c 'instrumented model 3 1 && instrumented model 3'
+mapfile -t pages < <(sed -n 's/^tenspect: note: wrote //p' "$err")
+ok "each process says where its page is" test "${#pages[@]}" = 2 -a ! -e own.html
+holds "${pages[0]}" "a clean process does not replace a failed one's page" '.run.verdict == "failed"'
+holds "${pages[1]}" "and has its own" '.run.verdict == "clean" and (.run.part | startswith("process-"))'
+rm -r run
 
 cat >kernels.c <<'END'
 #include <math.h>
@@ -81,6 +99,12 @@ run tenspect run root.yaml -o run
 prints "in a pipeline, the verdict decides the status" 1 /live.html
 holds live.html "the page quotes the kernel's definition" \
     'root.kernelLine == 4 and (root.kernel | startswith("void\nroot(") and endswith("#endif\n}"))'
+# shellcheck disable=SC2016 # This is the pipeline's placeholder.
+run tenspect run root.yaml --set 'cases={X: [-1, 1]}' --set 'program.tensors.x.fill="${X}"'
+prints "each case has a page" 1 /live-case-1.html /live-case-2.html
+holds live-case-1.html "a clean case does not replace a failed one's" \
+    '.run.verdict == "failed" and .run.caseName == "X=-1"'
+holds live-case-2.html "and has its own" '.run.verdict == "clean" and .run.part == "case-2"'
 rm kernels.c
 run tenspect report run -o stored.html
 holds stored.html "a stored run has the kernel as it ran" 'root.kernel | contains("sqrtf")'

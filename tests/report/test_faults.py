@@ -10,6 +10,23 @@ from selenium.webdriver.common.keys import Keys
 
 ERROR_MAP = "[data-mode=error] canvas"
 
+# From the top, where a colour lies at the first, the middle and the last place that has it.
+LINE_HEIGHTS = """
+const [canvas, colour] = arguments;
+const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+const heights = [];
+for (let x = 0; x < canvas.width; x++) {
+    for (let y = 0; y < canvas.height; y++) {
+        const at = 4 * (y * canvas.width + x);
+        if (data[at] === parseInt(colour.slice(1, 3), 16) && data[at + 3] === 255)
+            heights.push([x, y]);
+    }
+}
+const [first, last] = [heights[0], heights.at(-1)];
+const middle = heights.find(([x]) => x >= (first[0] + last[0]) / 2);
+return [first, middle, last].map(([, y]) => Math.round(y / 12));
+"""
+
 
 def capture(folder, **outputs):
     with tenspect.capture(folder, keep="all"):
@@ -89,6 +106,29 @@ def test_a_bad_tile_is_where_it_was_planted(page):
     assert "tenspect extract" not in page.text()
 
 
+def test_a_huge_error_hides_no_lesser_one(page):
+    good = np.ones((64, 64), "f4")
+    bad = good.copy()
+    bad[32:48, 32:48], bad[8, 8] = 0, 1e6
+    capture("good", first=good, middle=good, last=good)
+    capture("bad", first=good, middle=bad, last=bad * 1e30)
+    report(page, "bad", "--reference", "good")
+    red = [int(page.pixel(ERROR_MAP, at, at)[1:3], 16) for at in (0.9, 0.6)]
+    assert red[0] - red[1] > 40
+    chart = 'canvas[aria-label^="The error"]'
+    heights = page.driver.execute_script(LINE_HEIGHTS, page.find(chart), page.colour("accent"))
+    assert heights[0] > heights[1] > heights[2]
+
+
+def test_tensors_with_no_partner_bury_nothing(page):
+    capture("good", shared=np.ones(2))
+    capture("bad", extra=np.ones(2), shared=np.zeros(2))
+    report(page, "bad", "--reference", "good")
+    assert "warning: unpaired" in page.text() and page.all(".key.band.warning") == []
+    page.visit("report.html", "view=ops&findings=1")
+    assert page.texts("tbody a.name") == ["shared"]
+
+
 @pytest.mark.parametrize("value, colour", [(1e4, "heat-error"), (np.nan, "error")])
 def test_one_bad_element_in_four_million_stays_visible(page, value, colour):
     good = np.ones((2048, 2048), "f4")
@@ -135,11 +175,27 @@ def test_a_clean_run_says_what_it_lacks(page):
     np.save("x.npy", np.arange(6.0))
     report(page, "x.npy")
     assert page.text("h1") == "CLEAN No fault was found"
-    assert "add --reference REF" in page.text()
+    assert "add --reference REF" in page.text() and page.all(".coverage") == []
     page.follow("Time")
     assert "This run has no times" in page.text()
     page.follow("Memory")
     assert "This run has no memory events" in page.text()
+
+
+def test_a_page_of_a_part_says_so(page):
+    capture("run", good=np.ones(2), bad=np.array([np.nan]))
+    report(page, "run", "--ops", "g*", "--steps", "0:1")
+    assert page.text("h1").startswith("CLEAN")
+    assert page.text(".coverage") == "This is only a part of the run: --ops 'g*' --steps 0:1"
+
+    Path("cases.yaml").write_text("""
+cases: {OP: [bad, good]}
+source: {path: run, ops: "${OP}"}
+analyses: [origin, html]
+""")
+    shell("tenspect run cases.yaml", 1)
+    page.visit("report-case-2.html")
+    assert page.text(".coverage") == "This is only case 2: OP=good"
 
 
 def test_an_unreadable_file_is_not_called_clean(page):
@@ -175,7 +231,9 @@ with tenspect.op("log", inputs={"x": x}) as op:
     op.output("y", numpy.log(x))
 """)
     shell("tenspect record -o run -p live.yaml -- /usr/bin/python3 log.py")
-    page.visit("live.html")
+    (own,) = Path().glob("live-process-*.html")
+    page.visit(own)
+    assert page.text(".coverage").startswith(f"This is only process {own.stem.split('-')[-1]}.")
     assert page.text("h1") == "FAILED log is the first to go wrong"
     assert page.text(".aside .readout") == "[1]: value NaN"
 

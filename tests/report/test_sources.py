@@ -56,6 +56,23 @@ def test_pytorch(page):
     assert "<b>.py" in page.text(".card > pre") and page.all("main b") == []
 
 
+def test_a_fault_within_a_package_after_a_mask(page):
+    Path("site-packages").mkdir()
+    Path("site-packages/library.py").write_text("def model(x):\n    return x.log()")
+    Path("user.py").write_text("""import sys, torch
+sys.path.append("site-packages")
+import library
+x = torch.ones(4).masked_fill(torch.arange(4) > 1, -torch.inf).softmax(0)
+print(library.model(x - 1))
+""")
+    python = Path(os.environ["TENSPECT_PEERS"], "bin/python")
+    shell(["tenspect", "record", "-o", "run", "--", python, "user.py"])
+    report(page, "run")
+    assert page.text(".location").endswith("user.py:5")
+    assert page.text(".within") == "Within library.py:2"
+    assert page.texts(".legend li:has(.excused)") == ["NaN or Inf, no finding"]
+
+
 def test_an_opencl_program_that_is_not_instrumented(page):
     program = Path(os.environ["TENSPECT_BUILD"], "tests/opencl/program")
     kernels = Path(os.environ["TENSPECT_SOURCE"], "tests/opencl")

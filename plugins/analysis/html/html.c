@@ -3,6 +3,7 @@
 #include "plugins/analysis/html/payload.h"
 #include "plugins/analysis/html/pools.h"
 #include "plugins/common/format.h"
+#include "plugins/common/names.h"
 
 #include <tenspect/plugin.h>
 
@@ -33,6 +34,17 @@ static const char *
 output_path(const TspHost *host)
 {
     return host->option(host, "output")->text ?: "report.html";
+}
+
+/* Each case and each process has a page of its own, so that a clean one replaces no other. */
+static char *
+path_of_part(const char *path, const char *part)
+{
+    if (part == NULL || g_str_equal(path, "/dev/stdout") ||
+        (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)))
+        return g_strdup(path);
+    size_t stem = names_stem_length(path);
+    return g_strdup_printf("%.*s-%s%s", (int)stem, path, part, path + stem);
 }
 
 static int
@@ -176,6 +188,8 @@ see_finding(Html *html, const TspFinding *finding)
         g_hash_table_insert(gathered->finding_ops, GSIZE_TO_POINTER(finding->id),
                             GSIZE_TO_POINTER(op->id));
     }
+    if (is_only_unpaired(finding))
+        return;
     ledger_flag(gathered->ledger, op, finding->severity == TSP_ERROR);
     gallery_flag(gathered->gallery, op, finding);
 }
@@ -218,23 +232,40 @@ static int
 html_conclude(const TspHost *host, void *state, const TspResult *result)
 {
     const Gathered *gathered = &((Html *)state)->gathered;
-    const char *path = output_path(host);
+    g_autofree char *path = path_of_part(output_path(host), result->part);
     g_autofree char *name = format_printable(path);
-    /* An earlier page is worth more than an empty one. */
+    gboolean is_process = result->part != NULL && result->case_name == NULL;
+    /* An earlier page is worth more than an empty one. Many a child process has no ops. */
     if (gathered->ledger->op_count + gathered->pools->len + result->finding_count == 0)
-        return host->fail(host, "there are no ops to report, so %s was not written", name);
+        return is_process
+                   ? 0
+                   : host->fail(host, "there are no ops to report, so %s was not written", name);
 
     g_autoptr(GByteArray) payload = payload_make(gathered, result);
     g_autoptr(Output) output = output_open(host, path);
     if (output == NULL || page_write(host, output, payload) < 0)
         return -1;
-    host->print(host, "wrote %s\n", name);
+    /* What a captured program's analyses print goes nowhere. */
+    if (is_process)
+        host->notice(host, "wrote %s", name);
+    else
+        host->print(host, "wrote %s\n", name);
     return 0;
 }
+
+static const TspOption selection[] = {
+    {"ops", .flags = TSP_OPTION_LIST, .help = "as the flag"},
+    {"steps", .help = "as the flag"},
+    {"rank", .help = "as the flag"},
+    {"ignore", .flags = TSP_OPTION_LIST, .help = "as the flag"},
+    {0},
+};
 
 static const TspOption options[] = {
     {"output", TSP_OPTION_PATH, .help = "the file to write; by default report.html here"},
     {"run", .help = "the stored run's path, for the commands that the page offers"},
+    {"selection", TSP_OPTION_MAP, .members = selection,
+     .help = "the flags that narrowed the run, for the page to name"},
     {"max_ops", TSP_OPTION_INT, "120000", "a longer run is thinned out to about this many ops"},
     {"excerpts", TSP_OPTION_FLAG, "true",
      "quote a faulty kernel, and the lines of source around a fault"},

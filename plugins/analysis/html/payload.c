@@ -217,6 +217,12 @@ pack_pools(Packer *packer)
     }
 }
 
+gboolean
+is_only_unpaired(const TspFinding *finding)
+{
+    return finding->severity != TSP_ERROR && g_str_equal(finding->kind, "unpaired");
+}
+
 /* 0 where the page has no such op. */
 static uint64_t
 op_id_of(const Gathered *gathered, const TspFinding *finding)
@@ -242,7 +248,7 @@ rate_ops(const Gathered *gathered, const TspResult *result)
     for (size_t i = 0; i < result->finding_count; i++) {
         uint64_t id = op_id_of(gathered, result->findings[i]);
         TspSeverity *severity = g_hash_table_lookup(by_id, &id);
-        if (severity != NULL)
+        if (severity != NULL && !is_only_unpaired(result->findings[i]))
             *severity = MIN(*severity, result->findings[i]->severity);
     }
     return severities;
@@ -276,17 +282,17 @@ static uint64_t
 pack_findings(Packer *packer, const TspResult *result)
 {
     const TspHost *host = packer->gathered->host;
-    uint64_t counts[TSP_NOTE + 1] = {0}, packed = 0;
+    uint64_t counts[TSP_NOTE + 1] = {0}, unpaired = 0, packed = 0;
     g_string_append(packer->head, "\"findings\":[");
     for (size_t i = 0; i < result->finding_count; i++) {
         const TspFinding *finding = result->findings[i];
-        uint64_t number = counts[finding->severity]++;
+        uint64_t number = is_only_unpaired(finding) ? unpaired++ : counts[finding->severity]++;
         if (number >= MOST_FINDINGS)
             continue;
         g_string_append(packer->head, packed++ > 0 ? "," : "");
         pack_finding(packer, finding,
                      number < MOST_EXCERPTS && finding->severity != TSP_NOTE &&
-                         host->option(host, "excerpts")->integer);
+                         !is_only_unpaired(finding) && host->option(host, "excerpts")->integer);
     }
     g_string_append(packer->head, "],");
     return result->finding_count - packed;
@@ -317,6 +323,8 @@ pack_run(Packer *packer, const TspResult *result, uint64_t omitted_findings, dou
         notices[i] = (TspValue)TSP_TEXT(NULL, result->notices[i]);
     const TspValue items[] = {
         TSP_TEXT("path", host->option(host, "run")->text),
+        TSP_TEXT("part", result->part),
+        TSP_TEXT("caseName", result->case_name),
         TSP_TEXT("verdict", result->verdict == TSP_VERDICT_CLEAN    ? "clean"
                             : result->verdict == TSP_VERDICT_FAILED ? "failed"
                                                                     : "incomplete"),
@@ -331,7 +339,9 @@ pack_run(Packer *packer, const TspResult *result, uint64_t omitted_findings, dou
         TSP_UINT("omittedFindings", omitted_findings),
         TSP_UINT("omittedDetails", packer->omitted_details),
     };
-    g_string_append(packer->head, "\"run\":");
+    g_string_append(packer->head, "\"selection\":");
+    json_append(packer->head, host->option(host, "selection"));
+    g_string_append(packer->head, ",\"run\":");
     json_append(packer->head, &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
 }
 

@@ -18,3 +18,6 @@ typedef struct {
 
 /* A line of JSON, and then the sheets that it describes. */
 GByteArray *payload_make(const Gathered *gathered, const TspResult *result);
+
+/* Runs in two precisions have thousands of these, which must not bury what is wrong. */
+gboolean is_only_unpaired(const TspFinding *finding);

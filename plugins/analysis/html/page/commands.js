@@ -44,7 +44,8 @@ async function copy(code, button) {
 function commandBox(purpose, line) {
   const code = h("code", line);
   const button = h("button", { type: "button", click: () => copy(code, button) }, "Copy");
-  const unstored = run.path === null && "RUN is the folder that -o RUN stores this run in.";
+  const folder = run.caseName !== null ? "this case's folder, of those" : "the folder";
+  const unstored = run.path === null && `RUN is ${folder} that -o stores this run in.`;
   return h(
     "div.command",
     h("h3", purpose),

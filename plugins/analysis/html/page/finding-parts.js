@@ -4,12 +4,14 @@ import { count, joined, leafOf, splitScope } from "page/format.js";
 import { opAddress, opLink, tensorAddress } from "page/links.js";
 import {
   findings,
+  ops,
   opWithId,
   place,
   rootCause,
   run,
   SEVERITIES,
   tensorOfFinding,
+  texts,
 } from "page/model.js";
 
 const MOST_CARRIERS = 9;
@@ -79,6 +81,14 @@ export function sourceOf({
   ];
 }
 
+// The user's own line may be a call of a whole model. A stack ends inside that.
+export function innermostLine(op) {
+  const frames = [...(texts[ops.stack[op]] ?? "").matchAll(/File "(.*)", line (\d+)/g)];
+  const [, file, line] = frames.at(-1) ?? [];
+  if (file === undefined || file === texts[ops.file[op]]) return undefined;
+  return h("p.within", "Within ", h("code", `${file.split("-packages/").at(-1)}:${line}`));
+}
+
 export function findingBlock(finding) {
   const cause = findings.find((other) => other.id === finding.cause);
   return h(
@@ -137,7 +147,8 @@ function gatherStories() {
     if (story !== undefined && story.finding.step !== step) story.again.push(finding);
     else byKey.set(story === undefined ? key : finding.id, { finding, again: [] });
   }
-  const weight = ({ finding }) => SEVERITIES.indexOf(finding.severity);
+  const weight = ({ finding }) =>
+    2 * SEVERITIES.indexOf(finding.severity) + Number(finding.kind === "unpaired");
   return [...byKey.values()].sort((a, b) => weight(a) - weight(b));
 }
 const stories = gatherStories();

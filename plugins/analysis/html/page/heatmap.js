@@ -65,12 +65,14 @@ function ramp(name, strength) {
   });
 }
 
-// Logarithmic where a few values dwarf the others. Errors stay linear, so that those few stand out.
+// Logarithmic where a few values dwarf the others, or an error dwarfs the tolerance and so might
+// hide a lesser one.
 function shading(picture, mode, floor) {
   const top = Math.max(magnitudes(picture.cells)?.[1] ?? 0, floor || 0);
   const sizes = picture.cells.filter((value) => value && Number.isFinite(value)).map(Math.abs);
   const median = sizes.sort()[sizes.length >> 1];
-  const knee = mode === "values" && top > 100 * median ? Math.max(median, top / 1e6) : undefined;
+  const usual = floor || median;
+  const knee = top > 100 * usual && Math.max(usual, top / (mode === "error" ? 1e300 : 1e6));
   const share = (size) => (knee ? Math.log1p(size / knee) / Math.log1p(top / knee) : size / top);
   return {
     top,
@@ -162,7 +164,7 @@ export function heatmap(tensor, picture, { title, mode, floor, mark }) {
       context.lineWidth = 1.5;
       context.stroke();
     };
-    const isPlain = Math.max(...cellSize) >= PLAIN_CELL;
+    const isPlain = Math.min(...cellSize) >= PLAIN_CELL;
     for (const cell of isPlain ? [] : ringed) outline(cell, "error", 5);
     if (marked >= 0 && isPlain) outline(marked, "ink", 1);
     else if (marked >= 0) drawSights(context, picture, marked, cellSize);

@@ -55,13 +55,13 @@ function drawFindings(context, frame) {
   }
 }
 
-export function drawCrosses(context, frame, has) {
+export function drawCrosses(context, frame, has, key = "error") {
   context.beginPath();
   let latest = -Infinity;
   eachColumn(frame, (x, _, first, end) => {
     if (x - latest >= 8 && has(first, end)) cross(context, (latest = x), frame.top - STRIP / 2 - 2);
   });
-  context.strokeStyle = colour("error");
+  context.strokeStyle = colour(key);
   context.lineWidth = 2;
   context.stroke();
 }

@@ -1,7 +1,7 @@
 // Charts along the order of execution: the range of each op's results, and their error.
 import { colour, h, legend } from "page/dom.js";
 import { number, range, whole } from "page/format.js";
-import { data, ops, SEVERITIES } from "page/model.js";
+import { allOps, data, ops, SEVERITIES } from "page/model.js";
 import { describe, drawCrosses, eachColumn, extreme, opChart } from "page/order-axis.js";
 import { viewport } from "page/plot.js";
 import { profile } from "page/profile.js";
@@ -39,6 +39,12 @@ function rangeChart(view) {
   const columns = [profile.min, profile.max, ops.omittedMin, ops.omittedMax];
   const hasNonfinite = (first, end) =>
     extreme(1, first, end, profile.nonfinite, ops.omittedNonfinite) > 0;
+  // A mask's -Inf must not look like a fault before the first one.
+  const isExcused = (first, end) =>
+    hasNonfinite(first, end) &&
+    extreme(-1, first, end, ops.severity) === SEVERITIES.length &&
+    !(extreme(1, first, end, ops.omittedNonfinite) > 0);
+  const isBlamed = (first, end) => hasNonfinite(first, end) && !isExcused(first, end);
   if (profile.max.every(Number.isNaN) && !hasNonfinite(0, ops.length)) return undefined;
   const [, largest] = magnitudes(...columns) ?? [1, 1];
   const limits = [...new Set(profile.limit)].filter((limit) => limit > 0);
@@ -54,6 +60,7 @@ function rangeChart(view) {
       h("h3", "Range of each op's results"),
       legend([
         ["accent", "least to greatest"],
+        allOps.some((op) => isExcused(op, op + 1)) && ["cross.excused", "NaN or Inf, no finding"],
         near.length > 0 && ["limit", `limit of ${near.map(nameLimit).join(", ")}`],
         far.length > 0 && ["none", `limit far off the scale: ${far.join(", ")}`],
       ]),
@@ -70,7 +77,8 @@ function rangeChart(view) {
         ),
       draw: (context, frame) => {
         drawRanges(context, frame, reach);
-        drawCrosses(context, frame, hasNonfinite);
+        drawCrosses(context, frame, isExcused, "minus-infinity");
+        drawCrosses(context, frame, isBlamed);
       },
     }),
   ];
@@ -114,7 +122,8 @@ function errorChart(view) {
     opChart(view, {
       label: "The error of each op's results",
       height: 180,
-      scale: logScale(Math.max(low, high * 1e-16), high),
+      // A later error may be huge, and the first must still rise from the floor.
+      scale: logScale(Math.max(Math.min(low, 1e-6), Math.min(high, 1) * 1e-16), high),
       describe: (op) =>
         describe(op, ...series.map(([basis, column]) => measure(basis, column[op]))),
       draw: (context, frame) => {

@@ -9,14 +9,16 @@ import {
   findingOp,
   findingTable,
   gistOf,
+  innermostLine,
   placeOf,
   recurrence,
   sourceOf,
 } from "page/finding-parts.js";
-import { count, joined, whole } from "page/format.js";
+import { count, joined, quote, whole } from "page/format.js";
 import { glance } from "page/glance.js";
 import { opLink, tensorLink } from "page/links.js";
 import {
+  data,
   findings,
   isInput,
   OP_FLAGS,
@@ -68,7 +70,19 @@ function sentence() {
     : "No fault was found";
 }
 
+// A page travels without its command, and must not pass for a verdict on more than it covers.
+function coverage() {
+  if (run.caseName !== null) return `This is only ${run.part.replace("-", " ")}: ${run.caseName}`;
+  if (run.part !== null)
+    return `This is only ${run.part.replaceAll("-", " ")}. For all of the run: tenspect report RUN`;
+  const flags = Object.entries(data.selection ?? {}).flatMap(([flag, values]) =>
+    [values ?? []].flat().map((value) => `--${flag} ${quote(value)}`),
+  );
+  return flags.length > 0 && `This is only a part of the run: ${flags.join(" ")}`;
+}
+
 function verdict() {
+  const covered = coverage();
   const tally = joined(
     count(run.opCount, "op"),
     steps.length > 1 && `steps ${steps[0]} to ${steps.at(-1)}`,
@@ -81,6 +95,7 @@ function verdict() {
     `section.verdict.${run.verdict}`,
     h("h1", h("span.word", word), " ", h("span", sentence())),
     hint(tally),
+    covered && h("p.coverage", covered),
     run.error !== null && !run.nothingChecked && h("pre", run.error),
   );
 }
@@ -117,6 +132,7 @@ function leadCard(finding) {
     evidence(finding),
     op !== undefined && makers(op),
     sourceOf(finding),
+    op !== undefined && innermostLine(op),
     chain(finding),
     op !== undefined && extractCommand(op),
     hasTensor && !canExtract(op) && showCommand(tensor),
