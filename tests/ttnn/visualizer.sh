@@ -24,6 +24,9 @@ END
 run tenspect record -o run --keep all -- "$python" network.py
 run tenspect check chain --json
 json "check reads a report's .pt files" 1 '(errors | length == 1) and (root | .kind == "nonfinite" and .op == "ttnn.op2")'
+rm chain/tensors/1.pt
+run tenspect check chain
+prints "and does not vouch for an input that has none" 1 "or it came from an input that has no values here"
 
 run tenspect export ttnn run --reference run -o torch
 selects "a view ties a PyTorch op to the next" torch "SELECT p.name, t.shape FROM operations AS v

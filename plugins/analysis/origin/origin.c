@@ -64,6 +64,7 @@ see_tensor(Origin *origin, const TspTensor *tensor)
         return see_output(origin, tensor, summary, op);
     if (summary != NULL)
         return see_input(origin, tensor, summary, op);
+    intake_of(op)->has_unseen |= !tensor_matches(tensor, origin->ignore);
     Holding *holding = holdings_find(origin->holdings, tensor);
     if (holding != NULL)
         holding->was_read = TRUE;

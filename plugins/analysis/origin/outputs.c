@@ -188,8 +188,9 @@ judge_output(Origin *origin, Output *output)
     g_autofree char *remark =
         maker != NULL ? g_strdup_printf("the infinity in its input was made by %s", maker) : NULL;
     return accuse(origin, output, account,
-                  tensor->op->group != NULL ? "or it came from a rank that is not seen here"
-                                            : remark);
+                  tensor->op->group != NULL    ? "or it came from a rank that is not seen here"
+                  : output->intake->has_unseen ? "or it came from an input that has no values here"
+                                               : remark);
 }
 
 static Account *

@@ -12,6 +12,7 @@ typedef struct {
     Trial *trial;      /* The gravest. */
     GPtrArray *lesser; /* The other trials, or NULL. */
     gboolean ignored;
+    gboolean has_unseen;  /* An input that has no values. */
     uint64_t inner_fault; /* From an op within it. */
 } Intake;
 
