@@ -119,7 +119,9 @@ print_review(const char *run, const RunInfo *info, const TspResult *result)
     g_autofree char *name = format_printable(run);
     g_autofree char *tally = result_tally(result);
     gboolean is_quiet = result->verdict == TSP_VERDICT_CLEAN && result->finding_count == 0;
-    printf("tenspect: recorded %s in %s (%s)%s%s\n",
+    gboolean is_only_timed = result->nothing_checked && result->unchecked == 0 &&
+                             g_strcmp0(g_getenv("TENSPECT_OPENCL"), "times") == 0;
+    printf("tenspect: %s %s in %s (%s)%s%s\n", is_only_timed ? "timed" : "recorded",
            info->shards > 1              ? format_count(info->shards, "shard").text
            : info->state == RUN_FINISHED ? format_count(info->ops, "op").text
                                          : "a run",
@@ -129,7 +131,9 @@ print_review(const char *run, const RunInfo *info, const TspResult *result)
         report_print(result);
     for (size_t i = 0; i < result->notice_count; i++)
         print_lines(stdout, "note: ", "  ", result->notices[i]);
-    if (result->error != NULL)
+    if (is_only_timed)
+        printf("no value was read or checked; `tenspect profile` shows the run's times\n");
+    else if (result->error != NULL)
         print_lines(stdout, "note: ", "  ", result->error);
 }
 
@@ -147,7 +151,8 @@ conclude(const Invocation *invocation, const char *run, const TspPipeline *live,
                     g_getenv("TENSPECT_OPS") || g_getenv("TENSPECT_STEPS") ||
                             g_getenv("TENSPECT_EVERY")
                         ? " that the filters let through"
-                        : "; it has to use PyTorch or OpenCL, or call tenspect/capture.h or the Python package");
+                        : "; it has to use PyTorch, OpenCL through a loader with layers (such as "
+                          "ocl-icd 2.3), tenspect/capture.h or the Python package");
         return unchecked_status;
     }
     TspResult *result = review_run(run, live);

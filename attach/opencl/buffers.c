@@ -1,8 +1,14 @@
 #include "attach/opencl/buffers.h"
 
 #include "attach/opencl/commands.h"
+#include "core/numerics/numerics.h"
 
 #define GLOBAL "global"
+
+typedef struct {
+    uint64_t start, end;
+    TspDtype dtype;
+} Use;
 
 static GHashTable *buffers; /* By handle, or by address for SVM. */
 
@@ -12,6 +18,7 @@ buffer_clear(void *data)
     Buffer *buffer = data;
     junk_clear(&buffer->junk);
     junk_clear(&buffer->stale);
+    g_clear_pointer(&buffer->uses, g_array_unref);
     g_clear_pointer(&buffer->parent, buffer_unref);
 }
 
@@ -32,26 +39,51 @@ buffer_find(cl_mem handle)
     return buffer;
 }
 
+/* What was left in a part by a use as another type is junk. */
+static void
+spoil_leftovers(Buffer *root, const Snapshot *contents, Use old, gboolean may_change)
+{
+    uint64_t item = MAX(dtype_info(contents->dtype)->size, 1) * (contents->has_padding ? 4 : 1);
+    old.start = MIN(old.end, old.start + (item - (old.start - contents->offset) % item) % item);
+    uint64_t size = old.end - old.start;
+    Snapshot part = *contents;
+    part.data += old.start - contents->offset;
+    part.offset = old.start;
+    part.size = size;
+    /* One that is read as another type, and was not refilled, is meant to be. */
+    gboolean is_reused = may_change || !junk_is_fresh(&root->stale, old.start, size);
+    if (!is_reused || junk_count(&root->junk, &part).nonfinite == 0)
+        return;
+    junk_copy(&root->junk, root->size, old.start, &root->stale, old.start, size);
+    junk_learn(&root->junk, &part, &part);
+    g_atomic_int_set(&root->is_written, root->junk.count == 0);
+}
+
 void
 buffer_note_use(Buffer *buffer, const Snapshot *contents, gboolean may_change)
 {
     Buffer *root = buffer_root(buffer);
-    TspDtype dtype = contents->dtype == TSP_C64    ? TSP_F32
-                     : contents->dtype == TSP_C128 ? TSP_F64
-                                                   : contents->dtype;
-    /* One that is read as another type, and was not refilled, is meant to be. */
-    gboolean is_reused = may_change || !junk_is_fresh(&root->stale, 0, root->size);
-    if (buffer == root && root->dtype != TSP_OPAQUE && root->dtype != dtype && is_reused &&
-        junk_count(&root->junk, contents).nonfinite > 0) {
-        junk_clear(&root->junk);
-        root->junk = root->stale;
-        root->stale = (Junk){0};
-        junk_learn(&root->junk, contents, contents);
-        g_atomic_int_set(&root->is_written, root->junk.count == 0);
+    Use use = {buffer->offset, buffer->offset + buffer->size,
+               contents->dtype == TSP_C64    ? TSP_F32
+               : contents->dtype == TSP_C128 ? TSP_F64
+                                             : contents->dtype};
+    root->uses = root->uses ?: g_array_new(FALSE, FALSE, sizeof use);
+    for (guint i = root->uses->len; i-- > 0;) {
+        Use old = g_array_index(root->uses, Use, i);
+        Use shared = {MAX(old.start, use.start), MIN(old.end, use.end)};
+        if (shared.start >= shared.end)
+            continue;
+        if (old.dtype != use.dtype && contents->data != NULL)
+            spoil_leftovers(root, contents, shared, may_change);
+        g_array_remove_index_fast(root->uses, i);
+        if (old.start < use.start)
+            g_array_append_vals(root->uses, &(Use){old.start, use.start, old.dtype}, 1);
+        if (old.end > use.end)
+            g_array_append_vals(root->uses, &(Use){use.end, old.end, old.dtype}, 1);
     }
-    root->dtype = buffer == root && dtype != TSP_U8 && dtype != TSP_I8 ? dtype : TSP_OPAQUE;
-    junk_clear(&root->stale);
-    root->stale = junk_new(root->size);
+    if (use.dtype != TSP_OPAQUE && use.dtype != TSP_U8 && use.dtype != TSP_I8)
+        g_array_append_val(root->uses, use);
+    junk_spoil(&root->stale, root->size, buffer->offset, buffer->size);
 }
 
 static void
@@ -84,8 +116,10 @@ allocated(void *handle, cl_context context, const char *kind, cl_mem_flags flags
                      .number = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED),
                      .size = size,
                      .users = 1};
-    buffer.is_written =
-        settings.times_only || (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) != 0;
+    /* Host memory that no kernel may read is only room for results. */
+    gboolean is_filled =
+        (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) && !(flags & CL_MEM_WRITE_ONLY);
+    buffer.is_written = settings.times_only || is_filled;
     if (!buffer.is_written)
         buffer.junk = junk_new(size);
     add(&buffer);

@@ -16,7 +16,7 @@ struct Buffer {
     guint users;           /* The program's references and its sub-buffers. */
     Junk junk;             /* Of an allocation. Only reports touch it. */
     gint is_written;       /* None of that is left. */
-    TspDtype dtype;        /* As the latest kernel took it, if that tells what it holds. */
+    GArray *uses;          /* As what the latest kernels took its parts, where that tells. */
     Junk stale;            /* What no transfer has written since. */
 };
 

@@ -9,6 +9,8 @@ enum {
     BLOCK_BYTES = 1024
 };
 
+typedef uint16_t Lanes __attribute__((vector_size(16)));
+
 typedef struct {
     uint64_t size; /* 0 for a type that has no infinity to look for. */
     uint64_t exponent;
@@ -89,6 +91,25 @@ junk_write(Junk *junk, uint64_t offset, uint64_t size)
     clear_words(junk, offset / WORD_BYTES, (offset + size + 1) / WORD_BYTES);
 }
 
+void
+junk_spoil(Junk *junk, uint64_t room, uint64_t offset, uint64_t size)
+{
+    if (size == room) {
+        junk_clear(junk);
+        *junk = junk_new(room);
+    } else if (junk->count == 0) {
+        junk_clear(junk);
+        *junk = (Junk){room, 0, g_try_malloc0(bytes_of_bits(room))};
+    }
+    uint64_t first = offset / WORD_BYTES, end = (offset + size) / WORD_BYTES;
+    for (uint64_t length = 0; junk->bits != NULL && first < end; first += length) {
+        length = MIN(end - first, 64 - first % 64);
+        uint64_t mask = UINT64_MAX >> (64 - length) << first % 64;
+        junk->count += __builtin_popcountll(~junk->bits[first / 64] & mask);
+        junk->bits[first / 64] |= mask;
+    }
+}
+
 static gboolean
 may_be_junk(const Junk *junk, uint64_t word)
 {
@@ -123,6 +144,33 @@ junk_is_fresh(const Junk *junk, uint64_t offset, uint64_t size)
     return junk->count > 0;
 }
 
+/* Whether no word of a block has all the bits that `lanes` has in its place. Most are so. */
+static gboolean
+is_plain_block(const unsigned char *data, Lanes lanes)
+{
+    /* A lane with no bits to look for must never match. */
+    Lanes wanted = lanes | (Lanes)(lanes == 0), found = {0}, words;
+#pragma GCC unroll 8
+    for (size_t at = 0; at < BLOCK_BYTES; at += sizeof words) {
+        memcpy(&words, data + at, sizeof words);
+        found |= (Lanes)((words & lanes) == wanted);
+    }
+    uint64_t halves[2];
+    memcpy(halves, &found, sizeof halves);
+    return (halves[0] | halves[1]) == 0;
+}
+
+static Lanes
+lanes_of(Format format)
+{
+    uint64_t pattern[2] = {0};
+    for (uint64_t bit = 0; bit < 64; bit += 8 * format.size)
+        pattern[0] = pattern[1] |= format.exponent << bit;
+    Lanes lanes;
+    memcpy(&lanes, pattern, sizeof lanes);
+    return lanes;
+}
+
 void
 junk_learn(Junk *junk, const Snapshot *before, const Snapshot *after)
 {
@@ -139,24 +187,6 @@ junk_learn(Junk *junk, const Snapshot *before, const Snapshot *after)
     junk_write(junk, after->offset + harmless, after->size - harmless);
 }
 
-/* Most blocks have nothing to find, and this loop is vectorised. */
-static gboolean
-is_finite_block(const unsigned char *data, Format format)
-{
-    uint16_t top = (uint16_t)(format.exponent >> (8 * (format.size - WORD_BYTES)));
-    uint16_t words[BLOCK_BYTES / WORD_BYTES], masks[8], found = 0;
-    uint64_t pattern[2] = {0};
-    for (uint64_t bit = 0; bit < 64; bit += 8 * format.size)
-        pattern[0] = pattern[1] |= format.exponent << bit;
-    memcpy(masks, pattern, sizeof masks);
-    memcpy(words, data, sizeof words);
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i += G_N_ELEMENTS(masks)) {
-        for (size_t lane = 0; lane < G_N_ELEMENTS(masks); lane++)
-            found |= (words[i + lane] & masks[lane]) == top;
-    }
-    return found == 0;
-}
-
 static Census
 survey(const Junk *junk, const Snapshot *snapshot, gboolean hides)
 {
@@ -165,9 +195,10 @@ survey(const Junk *junk, const Snapshot *snapshot, gboolean hides)
         return (Census){0};
     Census census = {.count = snapshot->size / format.size};
     uint64_t fraction = (format.exponent & -format.exponent) - 1;
+    Lanes lanes = lanes_of(format);
     for (uint64_t at = 0; at + format.size <= snapshot->size; at += format.size) {
         if (at % BLOCK_BYTES == 0 && at + BLOCK_BYTES <= snapshot->size &&
-            is_finite_block(snapshot->data + at, format)) {
+            is_plain_block(snapshot->data + at, lanes)) {
             at += BLOCK_BYTES - format.size;
             continue;
         }

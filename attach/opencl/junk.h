@@ -28,6 +28,8 @@ typedef struct {
 Junk junk_new(uint64_t size);
 void junk_clear(Junk *junk);
 void junk_write(Junk *junk, uint64_t offset, uint64_t size);
+/* The opposite, in an allocation of `room` bytes. */
+void junk_spoil(Junk *junk, uint64_t room, uint64_t offset, uint64_t size);
 /* A copy of junk is junk. `to` is of an allocation of `room` bytes. */
 void junk_copy(Junk *to, uint64_t room, uint64_t to_offset, const Junk *from, uint64_t offset,
                uint64_t size);

@@ -209,7 +209,7 @@ read_outputs(Launch *launch, Chain *chain)
     chain->waits = &launch->command.event;
     for (cl_uint i = 0; i < launch->kernel->count; i++) {
         Operand *operand = &launch->operands[i];
-        if (operand->may_change && operand->before.data != NULL)
+        if ((operand->may_change || operand->is_on_trust) && operand->before.data != NULL)
             take_snapshot(launch, chain, operand, &operand->after);
     }
     return chain->waits == chain->last;

@@ -10,6 +10,7 @@ typedef struct {
     const Parameter *parameter;
     /* The rest is set where it is a tensor, and not the same one as an earlier argument. */
     gboolean is_tensor, is_aliased, may_change;
+    gboolean is_on_trust; /* Only its flags forbid writing, and few devices enforce those. */
     Buffer *buffer;
     const char *foreign; /* What it is, if it cannot be read: "SVM", say. */
     Snapshot before, after;

@@ -7,6 +7,7 @@
 #include "attach/opencl/programs.h"
 #include "attach/opencl/transfers.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,6 +15,11 @@
 enum {
     MOST_NOTES = 5 /* Of one kind, so that none crowds out the others. */
 };
+
+/* ocl-icd 2.3.5 turns down a layer without these, and older headers have neither. */
+TSP_EXPORT cl_int clInitLayerWithProperties(cl_uint, const cl_icd_dispatch *, cl_uint *,
+                                            const cl_icd_dispatch **, const cl_properties *);
+TSP_EXPORT cl_int clDeinitLayer(void);
 
 cl_icd_dispatch next;
 LayerSettings settings;
@@ -110,20 +116,71 @@ clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void *param_va
     return CL_SUCCESS;
 }
 
+/* We call into it until the process ends, so the program's dlclose() must leave it there. */
+static void
+pin_library(const void *address)
+{
+    Dl_info library;
+    if (dladdr(address, &library) != 0 && library.dli_fname != NULL)
+        dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+/*
+ * A process can have several loaders, as a Python package may bring its own. Their handles are the
+ * drivers', so our hooks serve them all by calling down through the first.
+ */
+static cl_int
+join_loader(const void *loader, cl_uint count, const cl_icd_dispatch *target, cl_uint *count_out,
+            const cl_icd_dispatch **table_out)
+{
+    static cl_icd_dispatch hooks;
+    static GSList *tables; /* A loader may use its table until the end. */
+    static gsize is_installed;
+    if (target == NULL || count_out == NULL || table_out == NULL)
+        return CL_INVALID_VALUE;
+    *count_out = MIN(count, sizeof hooks / sizeof(void *));
+    if (g_once_init_enter(&is_installed)) {
+        memcpy(&next, target, *count_out * sizeof(void *));
+        hooks = next;
+        install(&hooks);
+        if (own_process != 0)
+            pin_library(loader);
+        g_once_init_leave(&is_installed, TRUE);
+    }
+    char *table = g_malloc0(sizeof hooks);
+    for (size_t at = 0; at < *count_out * sizeof(void *); at += sizeof(void *)) {
+        gboolean is_hooked = memcmp((char *)&hooks + at, (char *)&next + at, sizeof(void *)) != 0;
+        memcpy(table + at, (const char *)(is_hooked ? &hooks : target) + at, sizeof(void *));
+    }
+    layer_lock();
+    tables = g_slist_prepend(tables, table);
+    layer_unlock();
+    *table_out = (const cl_icd_dispatch *)table;
+    return CL_SUCCESS;
+}
+
 TSP_EXPORT cl_int
 clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch, cl_uint *num_entries_ret,
             const cl_icd_dispatch **layer_dispatch_ret)
 {
-    static cl_icd_dispatch hooks;
-    static gint is_installed;
-    /* Named twice, or by a second loader in the process, it would call itself. */
-    if (target_dispatch == NULL || num_entries_ret == NULL || layer_dispatch_ret == NULL ||
-        !g_atomic_int_compare_and_exchange(&is_installed, FALSE, TRUE))
-        return CL_INVALID_VALUE;
-    *num_entries_ret = MIN(num_entries, sizeof hooks / sizeof(void *));
-    memcpy(&next, target_dispatch, *num_entries_ret * sizeof(void *));
-    hooks = next;
-    install(&hooks);
-    *layer_dispatch_ret = &hooks;
+    return join_loader(__builtin_return_address(0), num_entries, target_dispatch, num_entries_ret,
+                       layer_dispatch_ret);
+}
+
+TSP_EXPORT cl_int
+clInitLayerWithProperties(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
+                          cl_uint *num_entries_ret, const cl_icd_dispatch **layer_dispatch_ret,
+                          G_GNUC_UNUSED const cl_properties *properties)
+{
+    return join_loader(__builtin_return_address(0), num_entries, target_dispatch, num_entries_ret,
+                       layer_dispatch_ret);
+}
+
+/* The loader is about to unload the drivers. */
+TSP_EXPORT cl_int
+clDeinitLayer(void)
+{
+    if (getpid() == own_process)
+        commands_report();
     return CL_SUCCESS;
 }

@@ -18,6 +18,7 @@ take_buffer(Launch *launch, Operand *operand, Buffer *buffer)
         if (earlier->buffer != buffer)
             continue;
         earlier->may_change |= may_change;
+        earlier->is_on_trust |= !parameter->is_const;
         earlier->is_aliased = TRUE;
         operand->arg.tensor = earlier->arg.tensor;
         buffer_unref(buffer);
@@ -25,6 +26,7 @@ take_buffer(Launch *launch, Operand *operand, Buffer *buffer)
     }
     operand->is_tensor = TRUE;
     operand->may_change = may_change;
+    operand->is_on_trust = !parameter->is_const;
     operand->buffer = buffer;
     operand->before = operand->after = (Snapshot){
         NULL, buffer->offset, buffer->size, parameter->type.dtype, parameter->type.width == 3};
@@ -317,6 +319,12 @@ mention_junk(const Launch *launch, const Operand *operand)
     if (launch->op != NULL && (operand->may_change ? operand->left : operand->given).junk > 0)
         layer_note("%s of %s has NaN or Inf where nothing was seen to write, which is not judged",
                    operand->parameter->name, launch->kernel->name);
+    const Census *given = &operand->given;
+    if (launch->op != NULL && operand->has_changed && given->nan == given->count &&
+        operand->left.nan > 0)
+        layer_note("%s of %s was all NaN before it ran, so a NaN there may be an element that it "
+                   "did not write",
+                   operand->parameter->name, launch->kernel->name);
 }
 
 /* Copies that may not have been made. */
@@ -334,6 +342,22 @@ drop_copies(Launch *launch, CommandEnd end)
     }
 }
 
+static void
+find_forbidden_writes(Launch *launch)
+{
+    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        Snapshot *after = &operand->after;
+        if (operand->may_change || after->data == NULL)
+            continue;
+        operand->may_change = memcmp(operand->before.data, after->data, after->size) != 0;
+        if (!operand->may_change)
+            copy_free(g_steal_pointer(&after->data), after->size);
+        else
+            layer_note("%s of %s changed while it ran, though that buffer is CL_MEM_READ_ONLY",
+                       operand->parameter->name, launch->kernel->name);
+    }
+}
+
 void
 operands_report(Launch *launch, CommandEnd end)
 {
@@ -341,6 +365,7 @@ operands_report(Launch *launch, CommandEnd end)
                                                event_status(launch->command.last) == CL_COMPLETE);
     if (!is_read)
         drop_copies(launch, end);
+    find_forbidden_writes(launch);
     if (report_junk_results(launch))
         return;
     if (!launch->has_inputs)

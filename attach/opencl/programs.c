@@ -221,11 +221,24 @@ link_parts(cl_context context, cl_uint count, const cl_device_id *devices, const
            cl_uint part_count, const cl_program *parts, Notify notify, void *data, cl_int *code)
 {
     TspOp *op = tsp_op_start(&(TspOp){.name = "build", .type = "clLinkProgram"}, sizeof *op);
-    cl_program handle =
-        next.clLinkProgram(context, count, devices, options, part_count, parts, notify, data, code);
+    /* PoCL wants it here too. It is no standard option of the linker, so others may refuse it. */
+    g_autofree char *more = g_strconcat(options ?: "", ARGUMENT_INFO, NULL);
+    cl_int outcome = CL_INVALID_LINKER_OPTIONS;
+    cl_program handle = notify == NULL ? next.clLinkProgram(context, count, devices, more,
+                                                            part_count, parts, NULL, data, &outcome)
+                                       : NULL;
+    if (outcome != CL_SUCCESS) {
+        g_clear_pointer(&handle, next.clReleaseProgram);
+        handle = next.clLinkProgram(context, count, devices, options, part_count, parts, notify,
+                                    data, &outcome);
+    }
+    if (code != NULL)
+        *code = outcome;
     tsp_op_end(op);
     g_autoptr(Program) origin = program_find(handle != NULL && part_count == 1 ? parts[0] : NULL);
-    return handle != NULL ? remember_compiled(handle, origin) : NULL;
+    return handle != NULL ? remember(handle, program_new(origin->source, origin->options,
+                                                         options ?: "", origin->file, TRUE))
+                          : NULL;
 }
 
 static cl_int

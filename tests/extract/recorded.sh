@@ -38,6 +38,13 @@ replays "a kernel that lets the NaNs in its output through" 1 'root.op == "scale
 fix 's/beta \* y\[i\]/(beta != 0 ? beta * y[i] : 0)/'
 replays "passes once it no longer reads them" 0 '.findings == []'
 
+scene half_written
+cut_out
+replays "a kernel that leaves a part of the host's NaN" 1 'root.kind == "unwritten"'
+scene read_only
+cut_out
+replays "a kernel that writes to a read-only buffer" 1 'root.op == "root"'
+
 scene junk --keep all
 cut_out root --call 1 --expect
 says "NaN that was only there to be overwritten is mentioned" 0 "the case has zeros there"

@@ -44,6 +44,17 @@ scene pooled_faults
 checked "but a NaN that a kernel or the host puts among those is" 1 \
     '[.findings[] | select(.details.role != "carrier") | [.call, .tensor, .details.nan]] ==
      [[0, "x", 1], [1, "y", 1]]'
+scene arena
+checked "the same holds for the parts of one buffer" 1 \
+    '[.findings[] | [.call, .details.nan]] == [[2, 3]]'
+scene host_room
+checked "host memory that is only room for results is junk" 0 '.findings == [] and .checked == 2'
+scene half_written
+says "NaN from the host that a kernel leaves is explained" 0 FAILED "y of root was all NaN before"
+scene read_only
+says "a write to a read-only buffer is mentioned" 0 "y of root changed while it ran"
+checked "and checked" 1 '(errors | map([.op, .details.nan])) == [["root", 3]] and
+    (.notices | map(select(contains("READ_ONLY"))) | length) == 1'
 scene large
 checked "each launch on large buffers has its own values" 1 \
     '[.findings[] | [.call, .details.nan]] == [[0, 524288], [2, 524286]]'
@@ -65,6 +76,9 @@ refused "a wrong type is refused before the program starts" "--types takes" "out
 
 scene from_binary
 checked "a program from its own binary keeps its types" 1 'root.op == "root" and .unchecked == 0'
+
+scene linked
+checked "and so does a linked one" 1 'root | [.op, .tensor] == ["inverse", "x"]'
 
 scene gated
 ok "a kernel behind a user event blocks nothing" test "$status:$(xargs <"$out")" = "0:5 7"
@@ -88,7 +102,7 @@ scene crash
 checked "a kernel that ends the process is named" 1 '.findings[0] | [.kind, .op] == ["incomplete", "stray"]'
 
 scene faulty --opencl times --fail-on error
-says "times alone are no clean run" 2 "recorded 5 ops" "nothing was checked"
+says "times alone are no clean run" 2 "timed 5 ops" "no value was read" "tenspect profile"
 events run "they are those of the device" \
     'of("tensor") == [] and (of("op")[1:] | length == 4 and all(.device_end > 0))'
 

@@ -26,6 +26,20 @@ checked "a NaN in one of its generated kernels is found" 1 \
 cut_out
 replays "and replayed, with the headers that it includes" 1 'root.details.nan == 143'
 
+if [[ -d $TENSPECT_PEERS-pyopencl ]]; then
+    wheel=("$TENSPECT_PEERS/bin/python" -c 'import ctypes, runpy, sys
+if sys.argv[1] == "second":
+    ctypes.CDLL("libOpenCL.so.1").clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
+runpy.run_path(sys.argv[2])')
+    for place in only second; do
+        PYTHONPATH=$TENSPECT_PEERS-pyopencl record -- "${wheel[@]}" "$place" "${pyopencl[1]}"
+        checked "its wheel brings a loader, which is the process's $place one" 1 \
+            '(errors | map([.op, .details.nan])) == [["log_kernel", 143]]'
+    done
+else
+    skip "pyopencl's wheel" "it is not installed"
+fi
+
 unchanged OpenCV --types=uchar=f32 /usr/bin/python3 "$TENSPECT_SOURCE/tests/opencl/with_opencv.py"
 run tenspect ls run --json
 json "its bytes are floats once we are told" 0 \

@@ -197,16 +197,67 @@ over_nan(void)
     start(queue, kernel, COUNT, NULL);
 }
 
+static cl_mem
+part_of(cl_mem whole, size_t offset, size_t size)
+{
+    return clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION,
+                             &(cl_buffer_region){offset, size}, NULL);
+}
+
 static void
 parts(void)
 {
     cl_mem whole = clCreateBuffer(context, CL_MEM_HOST_NO_ACCESS, 8192, NULL, NULL);
-    cl_mem part = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION,
-                                    &(cl_buffer_region){4096, BYTES}, NULL);
+    cl_mem part = part_of(whole, 4096, BYTES);
     MUST(clReleaseMemObject(whole));
     launch("root", COUNT, ramp(-3), part);
     launch("copy", COUNT, part, part);
     MUST(clReleaseMemObject(part));
+}
+
+/* A pool within one buffer. The last launch alone is at fault. */
+static void
+arena(void)
+{
+    cl_mem whole = clCreateBuffer(context, 0, 8192, NULL, NULL);
+    launch("minus_one", 2048, whole, NULL);
+    launch("root", COUNT / 2, ramp(1), part_of(whole, 4096, BYTES));
+    launch("root", COUNT / 2, ramp(1), part_of(whole, 0, BYTES));
+    launch("root", COUNT / 2, ramp(-3), part_of(whole, 4096 + 1024, BYTES));
+}
+
+static void
+host_room(void)
+{
+    static _Alignas(4096) char room[BYTES];
+    memset(room, 0xff, BYTES);
+    launch("root", COUNT / 2, ramp(1),
+           clCreateBuffer(context, CL_MEM_WRITE_ONLY | CL_MEM_USE_HOST_PTR, BYTES, room, NULL));
+}
+
+static void
+half_written(void)
+{
+    launch("root", COUNT / 2, ramp(1), ramp(NAN));
+}
+
+static void
+read_only(void)
+{
+    cl_mem x = blank(CL_MEM_READ_ONLY);
+    MUST(clEnqueueFillBuffer(queue, x, &(float){1}, sizeof(float), 0, BYTES, 0, NULL, NULL));
+    launch("copy", COUNT, x, blank(0));
+    launch("root", COUNT, ramp(-3), x);
+}
+
+static void
+linked(void)
+{
+    const char *source = "kernel void inverse(global float *x) { x[0] = 1 / x[0]; }";
+    cl_program part = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    MUST(clCompileProgram(part, 1, &device, NULL, 0, NULL, NULL, NULL, NULL));
+    program = clLinkProgram(context, 1, &device, NULL, 1, &part, NULL, NULL, NULL);
+    launch("inverse", 1, ramp(0), NULL);
 }
 
 static void
@@ -364,11 +415,13 @@ main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {SCENE(healthy),       SCENE(faulty),  SCENE(given),   SCENE(junk),
-                  SCENE(fault_in_junk), SCENE(parts),   SCENE(untyped), SCENE(mixed),
-                  SCENE(from_binary),   SCENE(gated),   SCENE(never),   SCENE(called_back),
-                  SCENE(threads),       SCENE(foreign), SCENE(refused), SCENE(crash),
-                  SCENE(over_nan),      SCENE(large),   SCENE(pooled),  SCENE(pooled_faults)};
+    } scenes[] = {SCENE(healthy),       SCENE(faulty),    SCENE(given),        SCENE(junk),
+                  SCENE(fault_in_junk), SCENE(parts),     SCENE(untyped),      SCENE(mixed),
+                  SCENE(from_binary),   SCENE(gated),     SCENE(never),        SCENE(called_back),
+                  SCENE(threads),       SCENE(foreign),   SCENE(refused),      SCENE(crash),
+                  SCENE(over_nan),      SCENE(large),     SCENE(pooled),       SCENE(pooled_faults),
+                  SCENE(arena),         SCENE(host_room), SCENE(half_written), SCENE(read_only),
+                  SCENE(linked)};
     g_autofree char *source = NULL;
     if (argc != 3 || chdir(argv[1]) != 0 || !g_file_get_contents("kernels.cl", &source, NULL, NULL))
         return 2;
