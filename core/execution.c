@@ -12,6 +12,7 @@
 #include "core/program/cases.h"
 #include "core/program/runner.h"
 #include "core/program/self-test.h"
+#include "plugins/common/names.h"
 
 typedef struct {
     TspResult public;
@@ -93,6 +94,19 @@ add_store(Execution *execution, GError **error)
            add_analysis(execution->run, node_get(execution->store, "store"), error);
 }
 
+static void
+separate_outputs(Stage *stage, const char *part)
+{
+    for (const TspOption *option = stage->plugin->options; option != NULL && option->name != NULL;
+         option++) {
+        TspValue *value = (TspValue *)tsp_value_get(&stage->options, option->name);
+        if (!(option->flags & TSP_OPTION_OUTPUT) || value->text == NULL)
+            continue;
+        g_autofree char *shared = (char *)value->text;
+        value->text = names_for_part(shared, part);
+    }
+}
+
 gboolean
 execution_open_stages(Execution *execution, GError **error)
 {
@@ -107,6 +121,8 @@ execution_open_stages(Execution *execution, GError **error)
         stage_new(&execution->own_stage, run, NULL, NULL, (TspValue){0})->state =
             run->observer.context;
     for (guint i = 0; i < run->stages->len; i++) {
+        if (execution->has_siblings)
+            separate_outputs(run->stages->pdata[i], execution->part);
         if (!stage_open(run->stages->pdata[i], error))
             return FALSE;
     }
@@ -279,6 +295,7 @@ run_once(const Node *root, const TspObserver *observer, gint64 case_number, cons
     if (case_name != NULL)
         execution->part = g_strdup_printf("case-%" G_GINT64_FORMAT, case_number);
     execution->case_name = case_name;
+    execution->has_siblings = case_name != NULL;
     execution_run(execution, &error);
     run_close_stages(execution->run);
     return execution_conclude(execution, error);

@@ -34,6 +34,8 @@ json "JSON has the cases, and each finding its own id and its case" 1 \
      (errors | map([.id, .details.case])) == [[1, 2], [2, 3]] and (root.message | test("threes-5.npy"))'
 sweep '{N: [4, 5], M: [a, b]}'
 prints "people get a table of all combinations, and the first failure in full" 1 "2 of 4 cases passed" "case 3: N=5 M=a" "0.333333 x"
+sweep '{N: [4, 5]}' --set 'analyses=[{plugin: csv, output: out.csv}]'
+ok "each case writes its own files" test "$(grep -c '\[4\]' out-case-1.csv) $(grep -c '\[5\]' out-case-2.csv)" = "2 2"
 sweep '{N: [4, 5]}' --case 1 --json
 json "--case runs one" 0 '.cases | length == 1'
 iconv -t UTF-16 <(sed 's/$/\r/' sweep.yaml) >windows.yaml

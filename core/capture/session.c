@@ -99,6 +99,7 @@ session_new(const TspPipeline *pipeline, GError **error)
     session->rank = MAX(launcher.rank, 0);
     session->latest_step = INT64_MIN;
     session->has_peers = launcher.rank >= 0;
+    session->execution->has_siblings = session->has_peers;
     session->execution->part = session->has_peers ? g_strdup_printf("rank-%" PRId64 "-process-%d",
                                                                     session->rank, (int)getpid())
                                                   : g_strdup_printf("process-%d", (int)getpid());

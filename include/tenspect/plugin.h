@@ -41,7 +41,10 @@ enum {
     TSP_OPTION_NONNEGATIVE = 1u << 2,
     /* A list of maps may be written as one map: from each first member to its second, or to the
      * rest. */
-    TSP_OPTION_KEYED = 1u << 3
+    TSP_OPTION_KEYED = 1u << 3,
+    /* A path that an analysis writes. Each case and each rank gets its own, as in `out-case-3.csv`.
+     */
+    TSP_OPTION_OUTPUT = 1u << 4
 };
 
 /* A row of the table that drives validation and help. The table ends with a NULL name. */

@@ -16,6 +16,8 @@ GPtrArray *names_split(const char *joined);
 
 /* The length of a path without its extension. A number, as in "layer.10", is none. */
 size_t names_stem_length(const char *path);
+/* "a-PART.csv" for "a.csv". With no `part`, and for a pipe or a device, the path as it is. */
+char *names_for_part(const char *path, const char *part);
 
 /*
  * Whether the last part of an op's path is in a list that ends with NULL, whatever its case, its

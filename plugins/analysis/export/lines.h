@@ -6,7 +6,8 @@
 #include <tenspect/plugin.h>
 
 static const TspOption lines_options[] = {
-    {"output", TSP_OPTION_PATH, .help = "the file to write; by default it is printed"},
+    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_OUTPUT,
+     .help = "the file to write; by default it is printed"},
     {0},
 };
 

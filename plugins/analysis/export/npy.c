@@ -98,7 +98,8 @@ npy_close(G_GNUC_UNUSED const TspHost *host, void *state)
 }
 
 static const TspOption options[] = {
-    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_REQUIRED, .help = "the folder to write to"},
+    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_REQUIRED | TSP_OPTION_OUTPUT,
+     .help = "the folder to write to"},
     {0},
 };
 

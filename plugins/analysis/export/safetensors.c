@@ -142,7 +142,8 @@ safetensors_close(const TspHost *host, void *state)
 }
 
 static const TspOption options[] = {
-    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_REQUIRED, .help = "the file to write"},
+    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_REQUIRED | TSP_OPTION_OUTPUT,
+     .help = "the file to write"},
     {0},
 };
 

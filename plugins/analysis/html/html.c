@@ -36,17 +36,6 @@ output_path(const TspHost *host)
     return host->option(host, "output")->text ?: "report.html";
 }
 
-/* Each case and each process has a page of its own, so that a clean one replaces no other. */
-static char *
-path_of_part(const char *path, const char *part)
-{
-    if (part == NULL || g_str_equal(path, "/dev/stdout") ||
-        (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)))
-        return g_strdup(path);
-    size_t stem = names_stem_length(path);
-    return g_strdup_printf("%.*s-%s%s", (int)stem, path, part, path + stem);
-}
-
 static int
 html_open(const TspHost *host, void *state)
 {
@@ -232,7 +221,8 @@ static int
 html_conclude(const TspHost *host, void *state, const TspResult *result)
 {
     const Gathered *gathered = &((Html *)state)->gathered;
-    g_autofree char *path = path_of_part(output_path(host), result->part);
+    /* Each case and each process has a page of its own, so that a clean one replaces no other. */
+    g_autofree char *path = names_for_part(output_path(host), result->part);
     g_autofree char *name = format_printable(path);
     gboolean is_process = result->part != NULL && result->case_name == NULL;
     /* An earlier page is worth more than an empty one. Many a child process has no ops. */

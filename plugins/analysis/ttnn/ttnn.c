@@ -82,7 +82,8 @@ export_close(G_GNUC_UNUSED const TspHost *host, void *state)
 }
 
 static const TspOption options[] = {
-    {"output", TSP_OPTION_PATH, .help = "the report's folder; an earlier export there is replaced"},
+    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_OUTPUT,
+     .help = "the report's folder; an earlier export there is replaced"},
     {0},
 };
 
