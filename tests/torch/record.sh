@@ -14,7 +14,8 @@ cp "$out" plain
 record -- "$python" "$here/loading.py" fork
 says "a healthy run ends with one line, and what it left out" 0 "; clean, " "DataLoader workers"
 ok "its output is the same, and its own sitecustomize still runs" cmp plain "$out"
-events run "steps are the optimizer's" '[of("op")[] | select(.name == "head/addmm").step] == [0, 1, 2]'
+events run "steps are the optimizer's" '[of("op")[] | select(.name == "head/addmm").step] == [0, 1, 2] and
+    of("op")[-1].step == 2'
 unset PYTHONPATH
 
 for start in fork spawn; do

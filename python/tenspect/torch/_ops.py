@@ -231,7 +231,8 @@ class OpObserver(Observer):
         elif not path and threading.get_ident() != threading.main_thread().ident:
             # As when weights are loaded. They come in no set order.
             path, flags = "thread", flags | _abi.OP_INCIDENTAL
-        elif self.steps.is_due and not scope.in_update:
+        # To log the loss with item() is still a part of its step.
+        elif self.steps.is_due and not scope.in_update and operator.name != "_local_scalar_dense":
             self._take_arrivals()
             self.steps.advance()
         if _next_node_number() != self.next_node:
