@@ -178,7 +178,8 @@ present(const Invocation *invocation, const TspResult *result, const Collected *
         print_error(result->error);
         return EXIT_TROUBLE;
     }
-    gboolean judges = kind < COMMAND_REPORT && !invocation->tap && !skipped;
+    gboolean judges =
+        kind != COMMAND_REPORT && kind != COMMAND_VIEW && !invocation->tap && !skipped;
     return judges && result->verdict != TSP_VERDICT_CLEAN ? EXIT_FOUND : EXIT_CLEAN;
 }
 

@@ -27,7 +27,7 @@ launch copy 'global: [100]' "$copy" "${against_cpu[@]}" --set 'analyses=[compare
 json "a launch is clean against the cpu, and has device times" 0 \
     '.findings == [] and any(.events[]; .event == "end" and .device_ns > 0 and .host_ns >= .device_ns)'
 json "it is measured both isolated and accumulated" 0 \
-    '[.events[] | select(.event == "measurement") | .basis] == ["isolated", "accumulated"]'
+    '[.events[] | select(.event == "measurement" and .name == "error") | .basis] == ["isolated", "accumulated"]'
 ok "the program's binary is an artifact" test -s saved/binary-suite.cl.bin
 ok "and so is its source" cmp -s saved/source-suite.cl suite.cl
 

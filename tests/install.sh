@@ -25,8 +25,10 @@ for header in "$headers"/*.h; do
 done
 
 exports() { nm -D --defined-only "$@" | awk 'NF == 3 && $3 !~ /^__odr_asan/ { print $3 }' | sort -u | xargs; }
-mapfile -t plugins < <(find stage -name '*-*.so')
+mapfile -t plugins < <(find stage -name '*-*.so' ! -name 'attach-*')
 ok "each plugin exports only its descriptor" test "$(exports "${plugins[@]}")" = tsp_plugin
+ok "the OpenCL layer exports only what a loader calls" test "$(exports "$(find stage -name attach-opencl.so)")" = \
+    "clDeinitLayer clGetLayerInfo clInitLayer clInitLayerWithProperties"
 ok "the library exports only what the headers declare" test "$(exports "$(find stage -name libtenspect.so)")" = \
     "$({ grep -hoP 'TSP_EXPORT .*\Ktsp_[a-z_]+(?=\()' "$headers"/*.h && echo tsp_capture_entries; } | sort -u | xargs)"
 
