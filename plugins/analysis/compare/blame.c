@@ -117,7 +117,8 @@ is_independent(const Blame *blame, const Examination *examination, const Pattern
     /* Single operators magnify what they inherit in all sorts of patterns. */
     if (tensor->op->flags & TSP_OP_EAGER)
         return incoming->has_inputs && incoming->worst == OUTCOME_CLOSE;
-    if (tensor->direction == TSP_INPUT) return is_distinct && !g_hash_table_contains(blame->patterns, pattern->name);
+    if (tensor->direction == TSP_INPUT)
+        return is_distinct && !g_hash_table_contains(blame->patterns, pattern->name);
     if (incoming->has_inputs)
         return !(blame->previous.worst == OUTCOME_WRONG &&
                  blame->previous.parent == tensor->op->id) &&

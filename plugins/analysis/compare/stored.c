@@ -33,14 +33,14 @@ struct Stored {
 static gboolean
 is_left_out(const TspHost *host, const TspTensor *tensor)
 {
-    return (tensor->op->flags & TSP_OP_INCIDENTAL) || tensor_matches(tensor, host->option(host, "ignore"));
+    return (tensor->op->flags & TSP_OP_INCIDENTAL) ||
+           tensor_matches(tensor, host->option(host, "ignore"));
 }
 
 static int
 collect(const TspHost *host, void *tensors, const TspEvent *event)
 {
-    if (event->type != TSP_EVENT_TENSOR ||
-        is_left_out(host, event->tensor))
+    if (event->type != TSP_EVENT_TENSOR || is_left_out(host, event->tensor))
         return 0;
     const TspTensor *kept = host->keep(host, event->tensor, TSP_KEEP_VALUES);
     if (kept == NULL)
