@@ -320,9 +320,15 @@ account_divided_by_zero(const Account *account)
 }
 
 gboolean
-account_had_mask(const Account *account)
+account_overflowed_unmasked(const Account *account)
 {
-    return account->had_mask;
+    return account_overflowed(account) && !account->had_mask;
+}
+
+gboolean
+account_is_junk(const Account *account)
+{
+    return account->role == ROLE_ALLOCATED || account->role == ROLE_UNWRITTEN;
 }
 
 gboolean
@@ -416,13 +422,13 @@ account_report(Account *account, TspSeverity severity, uint64_t cause, const cha
                                : (TspValue)TSP_NONE("reference"),
     };
     account->is_error = severity == TSP_ERROR;
-    account->id = tensor_report(
-        account->host, account->tensor, first_nonfinite(&account->summary),
-        (TspFinding){.kind = account->role >= ROLE_ALLOCATED ? "unwritten" : "nonfinite",
-                     .severity = severity,
-                     .cause = cause,
-                     .flags = TSP_FINDING_PROVISIONAL,
-                     .message = account->message->str,
-                     .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))});
+    account->id =
+        tensor_report(account->host, account->tensor, first_nonfinite(&account->summary),
+                      (TspFinding){.kind = account_is_junk(account) ? "unwritten" : "nonfinite",
+                                   .severity = severity,
+                                   .cause = cause,
+                                   .flags = TSP_FINDING_PROVISIONAL,
+                                   .message = account->message->str,
+                                   .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))});
     return account->id;
 }

@@ -38,8 +38,10 @@ gboolean account_may_have_overflowed(const Account *account);
 gboolean account_divided_by_zero(const Account *account);
 /* Whether no element is finite. */
 gboolean account_is_total(const Account *account);
-/* Whether an input held one of the finite numbers that serve as masks. */
-gboolean account_had_mask(const Account *account);
+/* Whether it overflowed, and no input held one of the finite numbers that serve as masks. */
+gboolean account_overflowed_unmasked(const Account *account);
+/* Whether it is about memory that was left unwritten, in whole or in part. */
+gboolean account_is_junk(const Account *account);
 /* Whether it has at least, or exactly, the NaNs and infinities of `summary`. */
 gboolean account_covers(const Account *account, const TspSummary *summary);
 gboolean account_equals(const Account *account, const TspSummary *summary);

@@ -111,8 +111,8 @@ settle_eager(Holdings *holdings, const Holding *holding)
     TspSeverity severity = TSP_WARNING;
     if (account_role(account) == ROLE_UNWRITTEN)
         return 0;
-    if ((account_overflowed(account) && !account_had_mask(account)) ||
-        account_divided_by_zero(account) || (is_negated && (holding->is_total || !is_fill)))
+    if (account_overflowed_unmasked(account) || account_divided_by_zero(account) ||
+        (is_negated && (holding->is_total || !is_fill)))
         severity = TSP_ERROR;
     else if (is_fill || !holding->is_total ||
              !g_hash_table_add(holdings->warned, g_strdup(account_op(account)->name)))

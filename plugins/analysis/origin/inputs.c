@@ -31,13 +31,12 @@ holds_no_mask(const TspTensor *tensor)
 static void
 take_holding(Holding *holding, const TspSummary *summary, Intake *intake)
 {
-    Role role = holding->account != NULL ? account_role(holding->account) : ROLE_INPUT;
     holding->was_read = TRUE;
     if (holding->trial != NULL) {
         take_trial(intake, holding->trial);
     } else if (holding->account == NULL) {
         intake->ignored = TRUE;
-    } else if (role == ROLE_ALLOCATED || role == ROLE_UNWRITTEN) {
+    } else if (account_is_junk(holding->account)) {
         replace(&intake->unwritten, holding->account);
     } else {
         if (intake->suspect == NULL || summary->pos_inf > 0)
@@ -74,8 +73,7 @@ static int
 accuse_infinity(Origin *origin, const TspTensor *tensor, const TspSummary *summary)
 {
     const Holding *holding = holdings_find(origin->holdings, tensor);
-    if (holding != NULL &&
-        (holding->account == NULL || account_role(holding->account) > ROLE_INPUT))
+    if (holding != NULL && (holding->account == NULL || account_is_junk(holding->account)))
         return 0;
     g_autoptr(Account) account = holding != NULL
                                      ? account_ref(holding->account)

@@ -175,7 +175,7 @@ judge_output(Origin *origin, Output *output)
     if (summary->nan == 0 && agreement != REFERENCE_DIFFERS && !is_gradient &&
         !(tensor->op->flags & TSP_OP_LOSS_SCALED) &&
         (summary->pos_inf == 0 || account_is_fill(account))) {
-        if (account_overflowed(account) && !account_had_mask(account))
+        if (account_overflowed_unmasked(account))
             host->emit(host, &(TspEvent){TSP_EVENT_KEEP, tensor->op});
         hold_suspect(origin, output, account, agreement == REFERENCE_AGREES);
         return 0;
@@ -198,9 +198,7 @@ unwritten_before(const Origin *origin, const TspTensor *tensor)
 {
     const Holding *old =
         tensor->memory_id != 0 ? holdings_at(origin->holdings, tensor->memory_id) : NULL;
-    return old != NULL && old->account != NULL &&
-                   (account_role(old->account) == ROLE_ALLOCATED ||
-                    account_role(old->account) == ROLE_UNWRITTEN)
+    return old != NULL && old->account != NULL && account_is_junk(old->account)
                ? account_ref(old->account)
                : NULL;
 }
@@ -214,8 +212,8 @@ catch_absorbed_overflow(Origin *origin, Output *output)
     Account *suspect = output->intake->suspect;
     gboolean is_float =
         origin->host->dtype(output->tensor->view.dtype)->type_class == TSP_CLASS_FLOAT;
-    if (suspect == NULL || output->op->inherited != 0 || !account_overflowed(suspect) ||
-        account_had_mask(suspect) || output->tensor->view.dtype == TSP_BOOL ||
+    if (suspect == NULL || output->op->inherited != 0 || !account_overflowed_unmasked(suspect) ||
+        output->tensor->view.dtype == TSP_BOOL ||
         (is_float && summary->min >= 0 && summary->max <= 1))
         return 0;
     output->op->inherited = report_error(&origin->reporter, suspect, NULL);

@@ -141,6 +141,19 @@ is_scalers_check(const TspOp *op)
         op->name, (const char *const[]){"ampforeachnonfinitecheckandunsc", "unscale", NULL});
 }
 
+/* The overflows of one step on one rank share a trial. */
+static Trial *
+admit_scaled(Trials *trials, const TspOp *op, Account *account, const char *remark)
+{
+    Trial *trial = g_hash_table_lookup(trials->scaled, &op->rank);
+    if (trial != NULL && account_op(trial->account)->step == op->step)
+        return trial;
+    convict_unchecked(trial);
+    trial = trial_new(trials, account, remark, TRUE);
+    g_hash_table_insert(trials->scaled, g_memdup2(&op->rank, sizeof op->rank), trial);
+    return trial;
+}
+
 Trial *
 trials_admit(Trials *trials, const TspTensor *tensor, Account *account, const char *remark)
 {
@@ -148,16 +161,8 @@ trials_admit(Trials *trials, const TspTensor *tensor, Account *account, const ch
     /* What comes from another rank or from unseen ops cannot be told from an overflow. */
     gboolean may_be_overflow =
         op->group != NULL || tensor->direction == TSP_INPUT || account_may_have_overflowed(account);
-    Trial *trial = g_hash_table_lookup(trials->scaled, &op->rank);
-    if (trial != NULL && account_op(trial->account)->step == op->step && may_be_overflow &&
-        ((op->flags & TSP_OP_LOSS_SCALED) || is_scalers_check(op)))
-        return trial;
-    if (may_be_overflow && ((op->flags & TSP_OP_LOSS_SCALED) || is_scalers_check(op))) {
-        convict_unchecked(trial);
-        trial = trial_new(trials, account, remark, TRUE);
-        g_hash_table_insert(trials->scaled, g_memdup2(&op->rank, sizeof op->rank), trial);
-        return trial;
-    }
+    if (may_be_overflow && ((op->flags & TSP_OP_LOSS_SCALED) || is_scalers_check(op)))
+        return admit_scaled(trials, op, account, remark);
     if (!(op->flags & TSP_OP_EAGER) || op->group != NULL || tensor->memory_id == 0 ||
         (tensor->flags & TSP_TENSOR_PARAMETER))
         return NULL;
@@ -166,7 +171,7 @@ trials_admit(Trials *trials, const TspTensor *tensor, Account *account, const ch
     const TspHost *host = trials->reporter->host;
     if (!g_hash_table_contains(trials->acquitted, op->name))
         host->emit(host, &(TspEvent){TSP_EVENT_KEEP, op});
-    trial = trial_new(trials, account, remark, FALSE);
+    Trial *trial = trial_new(trials, account, remark, FALSE);
     start_waiting(trial, op);
     trial_unref(trial);
     return trial;
