@@ -313,21 +313,19 @@ session_add_memory(Session *session, TspMemory *memory, int64_t step)
 void
 session_add_other(Session *session, const TspEvent *given)
 {
+    if (!flow_is_named_event(given))
+        return;
     TspEvent event = {given->type};
     TspMeasurement measurement;
-    if (given->type == TSP_EVENT_DEVICE && given->device != NULL && given->device->name != NULL) {
+    if (given->type == TSP_EVENT_DEVICE) {
         event.device = given->device;
-    } else if (given->type == TSP_EVENT_ARTIFACT && given->artifact != NULL &&
-               given->artifact->name != NULL && given->artifact->kind != NULL) {
+    } else if (given->type == TSP_EVENT_ARTIFACT) {
         event.artifact = given->artifact;
-    } else if (given->type == TSP_EVENT_MEASUREMENT && given->measurement != NULL &&
-               given->measurement->name != NULL) {
+    } else {
         const TspMeasurement *own = given->measurement;
         measurement =
             (TspMeasurement){own->name, own->plugin ?: REPORTER, own->tensor, own->values};
         event.measurement = &measurement;
-    } else {
-        return;
     }
     announce(session);
     GError *error = NULL;

@@ -57,6 +57,22 @@ pass_on(Flow *flow, const TspEvent *event, GError **error)
 }
 
 gboolean
+flow_is_named_event(const TspEvent *event)
+{
+    switch (event->type) {
+    case TSP_EVENT_DEVICE:
+        return event->device != NULL && event->device->name != NULL;
+    case TSP_EVENT_ARTIFACT:
+        return event->artifact != NULL && event->artifact->name != NULL &&
+               event->artifact->kind != NULL;
+    case TSP_EVENT_MEASUREMENT:
+        return event->measurement != NULL && event->measurement->name != NULL;
+    default:
+        return FALSE;
+    }
+}
+
+gboolean
 flow_selects(const TspValue *select, const TspOp *op)
 {
     const TspValue *steps = tsp_value_get(select, "steps"), *globs = tsp_value_get(select, "ops");

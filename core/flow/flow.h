@@ -26,6 +26,8 @@ void flow_free(Flow *flow);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_free)
 
 gboolean flow_selects(const TspValue *select, const TspOp *op);
+/* Whether it is a device, an artifact or a measurement, with all that such a one must have. */
+gboolean flow_is_named_event(const TspEvent *event);
 
 TspOp *flow_op_begin(Flow *flow, const TspOp *op, GError **error);
 gboolean flow_op_end(Flow *flow, TspOp *op, GError **error);

@@ -109,17 +109,10 @@ is_emittable(const Stage *stage, const TspEvent *event)
         return event->tensor != NULL && stage->plugin->kind == TSP_KIND_SOURCE;
     case TSP_EVENT_MEMORY:
         return event->memory != NULL;
-    case TSP_EVENT_DEVICE:
-        return event->device != NULL && event->device->name != NULL;
-    case TSP_EVENT_ARTIFACT:
-        return event->artifact != NULL && event->artifact->name != NULL &&
-               event->artifact->kind != NULL;
-    case TSP_EVENT_MEASUREMENT:
-        return event->measurement != NULL && event->measurement->name != NULL;
     case TSP_EVENT_KEEP:
         return event->op != NULL && stage->plugin->kind == TSP_KIND_ANALYSIS;
     default:
-        return FALSE;
+        return flow_is_named_event(event);
     }
 }
 
