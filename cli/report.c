@@ -121,9 +121,11 @@ static void
 print_innermost_line(const TspOp *op)
 {
     const char *frame = op != NULL && op->stack != NULL ? g_strrstr(op->stack, "File \"") : NULL;
+    if (frame == NULL)
+        return;
     g_auto(GStrv) parts =
-        g_regex_split_simple("^File \"(.*)\", line (\\d+)", frame ?: "", G_REGEX_RAW, 0);
-    if (frame == NULL || g_strv_length(parts) < 3 || g_strcmp0(parts[1], op->file) == 0)
+        g_regex_split_simple("^File \"(.*)\", line (\\d+)", frame, G_REGEX_RAW, 0);
+    if (g_strv_length(parts) < 3 || g_strcmp0(parts[1], op->file) == 0)
         return;
     const char *package = g_strrstr(parts[1], "-packages/");
     g_autofree char *file = format_printable(package != NULL ? strchr(package, '/') + 1 : parts[1]);

@@ -82,10 +82,9 @@ def _fetch(rows: list[Any]) -> dict[int, list[Any]]:
         groups.setdefault((row.device, row.dtype), []).append(row)
     fetched = {}
     for (device, _), group in groups.items():
-        module = getattr(torch, device.type, None)
         # They may have been made on other streams.
-        if device.type == "cuda" and module is not None:
-            module.synchronize(device)
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
         numbers, start = torch.cat(group).cpu().tolist(), 0
         for row in group:
             fetched[id(row)], start = numbers[start : start + len(row)], start + len(row)
