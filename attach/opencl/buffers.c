@@ -98,9 +98,7 @@ report(const Buffer *buffer, TspMemoryAction action)
 static void
 add(Buffer *buffer)
 {
-    layer_lock();
-    g_hash_table_insert(buffers, buffer->handle, g_atomic_rc_box_dup(sizeof *buffer, buffer));
-    layer_unlock();
+    layer_insert(buffers, buffer->handle, g_atomic_rc_box_dup(sizeof *buffer, buffer));
 }
 
 static void *

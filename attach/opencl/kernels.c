@@ -29,16 +29,6 @@ kernel_unref(Kernel *kernel)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kernel, kernel_unref)
 
-static Kernel *
-look_up(cl_kernel handle)
-{
-    layer_lock();
-    Kernel *kernel = g_hash_table_lookup(kernels, handle);
-    kernel = kernel != NULL ? g_atomic_rc_box_acquire(kernel) : NULL;
-    layer_unlock();
-    return kernel;
-}
-
 static void
 read_parameter(cl_kernel handle, cl_uint index, Parameter *parameter)
 {
@@ -111,7 +101,7 @@ describe(Kernel *kernel, cl_kernel handle, cl_command_queue queue)
 Kernel *
 kernel_find(cl_kernel handle, cl_command_queue queue)
 {
-    Kernel *kernel = look_up(handle);
+    Kernel *kernel = layer_find(kernels, handle);
     if (kernel != NULL && g_once_init_enter(&kernel->is_described)) {
         describe(kernel, handle, queue);
         g_once_init_leave(&kernel->is_described, TRUE);
@@ -134,9 +124,7 @@ adopt(cl_kernel handle, Program *program)
     kernel->is_wanted = settings.ops[0] == NULL;
     for (char **glob = settings.ops; *glob != NULL; glob++)
         kernel->is_wanted |= g_pattern_match_simple(*glob, kernel->name);
-    layer_lock();
-    g_hash_table_insert(kernels, handle, kernel);
-    layer_unlock();
+    layer_insert(kernels, handle, kernel);
     return kernel;
 }
 
@@ -177,7 +165,7 @@ static cl_kernel
 clone_kernel(cl_kernel source, cl_int *code)
 {
     cl_kernel handle = next.clCloneKernel(source, code);
-    g_autoptr(Kernel) original = handle != NULL ? look_up(source) : NULL;
+    g_autoptr(Kernel) original = handle != NULL ? layer_find(kernels, source) : NULL;
     Kernel *copy =
         original != NULL ? adopt(handle, g_atomic_rc_box_acquire(original->program)) : NULL;
     for (cl_uint i = 0; copy != NULL && i < MIN(copy->count, original->count); i++) {
@@ -190,7 +178,7 @@ clone_kernel(cl_kernel source, cl_int *code)
 static cl_int
 remember_argument(cl_kernel handle, cl_uint index, size_t size, const void *value, gboolean is_svm)
 {
-    g_autoptr(Kernel) kernel = look_up(handle);
+    g_autoptr(Kernel) kernel = layer_find(kernels, handle);
     if (kernel != NULL && index < kernel->count)
         set_value(&kernel->parameters[index], size, value, is_svm);
     return CL_SUCCESS;

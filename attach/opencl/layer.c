@@ -39,6 +39,24 @@ layer_unlock(void)
     g_mutex_unlock(&mutex);
 }
 
+void *
+layer_find(GHashTable *table, const void *key)
+{
+    layer_lock();
+    void *box = g_hash_table_lookup(table, key);
+    box = box != NULL ? g_atomic_rc_box_acquire(box) : NULL;
+    layer_unlock();
+    return box;
+}
+
+void
+layer_insert(GHashTable *table, void *key, void *value)
+{
+    layer_lock();
+    g_hash_table_insert(table, key, value);
+    layer_unlock();
+}
+
 void
 layer_note(const char *format, ...)
 {

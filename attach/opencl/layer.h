@@ -20,6 +20,9 @@ extern LayerSettings settings;
  */
 void layer_lock(void);
 void layer_unlock(void);
+/* These two take the lock. The first gives a new reference to a GAtomicRcBox, or NULL. */
+void *layer_find(GHashTable *table, const void *key);
+void layer_insert(GHashTable *table, void *key, void *value);
 
 /* Tells the user, once for each text. */
 void layer_note(const char *format, ...) G_GNUC_PRINTF(1, 2);

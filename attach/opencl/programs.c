@@ -47,11 +47,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_unref)
 static Program *
 look_up(GHashTable *table, const void *key)
 {
-    layer_lock();
-    Program *program = g_hash_table_lookup(table, key);
-    program = program != NULL ? g_atomic_rc_box_acquire(program) : NULL;
-    layer_unlock();
-    return program ?: program_new(NULL, NULL, NULL, NULL, FALSE);
+    return layer_find(table, key) ?: program_new(NULL, NULL, NULL, NULL, FALSE);
 }
 
 Program *
@@ -64,9 +60,7 @@ program_find(cl_program handle)
 static cl_program
 remember(cl_program handle, Program *program)
 {
-    layer_lock();
-    g_hash_table_insert(programs, handle, program);
-    layer_unlock();
+    layer_insert(programs, handle, program);
     return handle;
 }
 
@@ -135,10 +129,7 @@ get_info(cl_program handle, cl_program_info key, size_t size, void *value, size_
         if (sizes[i] == 0 || binaries[i] == NULL)
             continue;
         char *digest = g_compute_checksum_for_data(G_CHECKSUM_SHA1, binaries[i], sizes[i]);
-        Program *program = program_find(handle);
-        layer_lock();
-        g_hash_table_insert(origins, digest, program);
-        layer_unlock();
+        layer_insert(origins, digest, program_find(handle));
     }
     return code;
 }
@@ -324,10 +315,7 @@ program_learn_types(const Program *program, cl_context context, cl_device_id dev
         g_clear_pointer(&probes, next.clReleaseProgram);
     for (guint i = 0; i < unknown->len; i++) {
         size_t number = read_probe(probes, device, i);
-        layer_lock();
-        g_hash_table_insert(typedefs, typedef_key(program, unknown->pdata[i]),
-                            GSIZE_TO_POINTER(number));
-        layer_unlock();
+        layer_insert(typedefs, typedef_key(program, unknown->pdata[i]), GSIZE_TO_POINTER(number));
     }
     g_clear_pointer(&probes, next.clReleaseProgram);
 }

@@ -63,11 +63,7 @@ context_device_name(cl_context context)
 Queue *
 queue_find(cl_command_queue handle)
 {
-    layer_lock();
-    Queue *queue = g_hash_table_lookup(queues, handle);
-    queue = queue != NULL ? g_atomic_rc_box_acquire(queue) : NULL;
-    layer_unlock();
-    return queue;
+    return layer_find(queues, handle);
 }
 
 void
@@ -84,9 +80,7 @@ adopt(cl_command_queue handle, cl_device_id device, gboolean hides_profiling)
         return NULL;
     Queue *queue = g_atomic_rc_box_new(Queue);
     *queue = (Queue){g_atomic_int_add(&count, 1), device_name(device), hides_profiling};
-    layer_lock();
-    g_hash_table_insert(queues, handle, queue);
-    layer_unlock();
+    layer_insert(queues, handle, queue);
     return handle;
 }
 

@@ -27,14 +27,15 @@ yaml_append_text(GString *yaml, const char *text)
     g_string_append(yaml, is_plain ? "" : "\"");
 }
 
-void
-yaml_append_json(GString *yaml, json_object *value)
+/* On one line. A map's nulls are left out. */
+static void
+append_json(GString *yaml, json_object *value)
 {
     if (json_object_is_type(value, json_type_array)) {
         g_string_append_c(yaml, '[');
         for (size_t i = 0; i < json_object_array_length(value); i++)
-            yaml_append_json(g_string_append(yaml, i > 0 ? ", " : ""),
-                             json_object_array_get_idx(value, i));
+            append_json(g_string_append(yaml, i > 0 ? ", " : ""),
+                        json_object_array_get_idx(value, i));
         g_string_append_c(yaml, ']');
     } else if (json_object_is_type(value, json_type_object)) {
         size_t start = g_string_append_c(yaml, '{')->len;
@@ -44,7 +45,7 @@ yaml_append_json(GString *yaml, json_object *value)
             if (item.val == NULL)
                 continue;
             yaml_append_text(g_string_append(yaml, yaml->len > start ? ", " : ""), item.key);
-            yaml_append_json(g_string_append(yaml, ": "), item.val);
+            append_json(g_string_append(yaml, ": "), item.val);
         }
         g_string_append_c(yaml, '}');
     } else if (value == NULL) {
@@ -58,7 +59,7 @@ void
 yaml_append_entry(GString *yaml, int indent, const char *key, json_object *value)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    yaml_append_json(text, value);
+    append_json(text, value);
     if (g_strv_contains((const char *const[]){"null", "\"\"", "[]", "{}", NULL}, text->str))
         return;
     g_string_append_printf(yaml, "%*s", indent, "");

@@ -5,8 +5,6 @@
 #include <json.h>
 
 void yaml_append_text(GString *yaml, const char *text);
-/* On one line. A map's nulls are left out. */
-void yaml_append_json(GString *yaml, json_object *value);
 /* A line `KEY: VALUE`, unless the value is null or empty. */
 void yaml_append_entry(GString *yaml, int indent, const char *key, json_object *value);
 void yaml_append_comment(GString *yaml, const char *format, ...) G_GNUC_PRINTF(2, 3);
