@@ -3,8 +3,9 @@
  *
  *     begin NAME, end, op NAME    begin= end= start= stop= (the device's), step= rank= thread=
  *     in NAME, out NAME           size= id=, of an f32 vector. `op` with size= has such an input
- *     allocate, release, sample   DEVICE[/KIND] id= address= bytes= allocated= reserved= step=
- * rank= finding KIND
+ *     allocate, release, sample   DEVICE[/KIND] id= address= bytes= allocated= reserved=
+ *                                 step= rank=
+ *     finding KIND
  */
 #include <stdio.h>
 #include <stdlib.h>

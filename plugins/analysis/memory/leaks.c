@@ -16,18 +16,34 @@ is_resident(const Pool *pool)
     return g_strcmp0(pool->kind, "rss") == 0;
 }
 
-static gboolean
-leaks(const Trend *trend)
+gboolean
+trend_leaks(const Trend *trend)
 {
     return trend->growth.kind >= GROWTH_STEADY;
+}
+
+static Word
+format_amount(double bytes)
+{
+    return quantity_format_bytes((uint64_t)fmin(bytes, 0x1p63));
+}
+
+Word
+trend_rate(const Trend *trend)
+{
+    return format_amount(ceil(trend->bytes));
+}
+
+static const char *
+pace_unit(const Course *course)
+{
+    return course_pace(course) == BY_STEP ? "step" : "round";
 }
 
 const char *
 trend_unit(const Trend *trend, const Course *course)
 {
-    return trend->growth.kind == GROWTH_BY_SHAPE ? "new shape"
-           : course_pace(course) == BY_STEP      ? "step"
-                                                 : "round";
+    return trend->growth.kind == GROWTH_BY_SHAPE ? "new shape" : pace_unit(course);
 }
 
 /* The count of buffers goes first: batches of varying size do not blur it. */
@@ -39,7 +55,7 @@ find_trend(const Pool *pool, Pace pace)
                                      {.measure = MEASURE_BYTES},
                                      {.measure = MEASURE_RESERVED}};
     Trend best = {0};
-    for (size_t i = 0; i < G_N_ELEMENTS(attempts) && !leaks(&best); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(attempts) && !trend_leaks(&best); i++) {
         Trend trend = attempts[i];
         trend.growth =
             growth_find((trend.is_tracked ? pool->tracked : pool->sampled)[pace], trend.measure,
@@ -110,11 +126,10 @@ append_course(GString *message, const Course *course, const Trend *trend)
 {
     const Point *from = trend->growth.from, *to = trend->growth.to;
     Measure measure = trend->measure == MEASURE_RESERVED ? MEASURE_RESERVED : MEASURE_BYTES;
-    const char *unit = course_pace(course) == BY_STEP ? "step" : "round";
-    g_string_append_printf(
-        message, "\nfrom %s after %s %" PRId64 " to %s after %s %" PRId64,
-        quantity_format_bytes((uint64_t)fmin(from->values[measure], 0x1p63)).text, unit, from->step,
-        quantity_format_bytes((uint64_t)fmin(to->values[measure], 0x1p63)).text, unit, to->step);
+    const char *unit = pace_unit(course);
+    g_string_append_printf(message, "\nfrom %s after %s %" PRId64 " to %s after %s %" PRId64,
+                           format_amount(from->values[measure]).text, unit, from->step,
+                           format_amount(to->values[measure]).text, unit, to->step);
     if (course->rank != 0)
         g_string_append_printf(message, ", on rank %" PRId64, course->rank);
 }
@@ -184,8 +199,7 @@ report_leak(const Course *course, Trend *trends, guint number)
     g_autofree char *name = format_printable(pool->name);
     g_autoptr(GString) message = g_string_new(NULL);
     g_string_printf(message, "%s%s grows by %s with each %s%s", name,
-                    trend->measure == MEASURE_RESERVED ? " (reserved)" : "",
-                    quantity_format_bytes((uint64_t)fmin(ceil(trend->bytes), 0x1p63)).text,
+                    trend->measure == MEASURE_RESERVED ? " (reserved)" : "", trend_rate(trend).text,
                     trend_unit(trend, course), is_outside ? ", outside the allocator's count" : "");
     append_course(message, course, trend);
     if (excuse != NULL)
@@ -224,7 +238,7 @@ leaks_report(const Course *course, Trend *trends)
     for (int depth = 0; depth < 3; depth++) {
         for (guint i = 0; i < course->pools->len; i++) {
             int own = trends[i].is_tracked ? 0 : 1 + is_resident(course->pools->pdata[i]);
-            if (own == depth && leaks(&trends[i]) && report_leak(course, trends, i) < 0)
+            if (own == depth && trend_leaks(&trends[i]) && report_leak(course, trends, i) < 0)
                 return -1;
         }
     }

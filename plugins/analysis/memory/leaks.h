@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plugins/analysis/memory/course.h"
+#include "plugins/common/format.h"
 
 typedef struct {
     Growth growth;
@@ -13,5 +14,8 @@ typedef struct {
 
 /* Fills in a trend for each pool of a concluded course. Returns 0 or -1. */
 int leaks_report(const Course *course, Trend *trends);
+gboolean trend_leaks(const Trend *trend);
+/* Its `bytes`, rounded up: "1.5 MiB" */
+Word trend_rate(const Trend *trend);
 /* "step", "round" or "new shape" */
 const char *trend_unit(const Trend *trend, const Course *course);

@@ -119,9 +119,8 @@ static void
 print_growth(const Course *course, const Trend *trend)
 {
     const TspHost *host = course->host;
-    if (trend->growth.kind >= GROWTH_STEADY)
-        host->print(host, "  growth: %s with each %s\n",
-                    quantity_format_bytes((uint64_t)fmin(ceil(trend->bytes), 0x1p63)).text,
+    if (trend_leaks(trend))
+        host->print(host, "  growth: %s with each %s\n", trend_rate(trend).text,
                     trend_unit(trend, course));
     else if (trend->growth.kind == GROWTH_UNKNOWN)
         host->print(host, "  growth: unknown; that takes %d steps, or repeats of the same ops\n",

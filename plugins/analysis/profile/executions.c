@@ -114,7 +114,7 @@ append_row(const void *context, const char *table, const TspValue *row)
 static int
 conclude(Executions *executions, Execution *execution)
 {
-    g_autoptr(GString) text = g_string_new(FOLDER_SIGNATURE);
+    g_autoptr(GString) text = g_string_new(TIMELINE_SIGNATURE);
     g_string_append_printf(text, ",\"execution\":%" PRId64 ",\"step\":%" PRId64,
                            execution->step + 1, execution->step);
     timings_conclude(execution->timings);

@@ -1,5 +1,6 @@
 #include "plugins/analysis/profile/folder.h"
 
+#include "plugins/analysis/trace/timeline.h"
 #include "plugins/common/names.h"
 
 #include <errno.h>
@@ -154,13 +155,13 @@ folder_claim(Folder *folder, FileKind kind, int64_t number)
 static gboolean
 is_signed(const char *path)
 {
-    char head[sizeof FOLDER_SIGNATURE] = "";
+    char head[sizeof TIMELINE_SIGNATURE] = "";
     FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
     if (file == NULL)
         return FALSE;
     size_t size = fread(head, 1, sizeof head - 1, file);
     fclose(file);
-    return size > 0 && g_str_equal(head, FOLDER_SIGNATURE);
+    return size > 0 && g_str_equal(head, TIMELINE_SIGNATURE);
 }
 
 int

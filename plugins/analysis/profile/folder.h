@@ -4,9 +4,6 @@
 #include <glib.h>
 #include <tenspect/host.h>
 
-/* Our traces and reports begin with this. */
-#define FOLDER_SIGNATURE "{\"generator\":\"tenspect\""
-
 typedef enum {
     FILE_BINARY,
     FILE_TRACE,

@@ -6,7 +6,7 @@
 
 typedef void (*RowFn)(const void *context, const char *table, const TspValue *row);
 
-/* Gives the tables `time`, with one row, then `compilations` and `ops`. */
+/* Gives the tables `time`, with one row, then `compilations`, `types` and `ops`. */
 void report_rows(Timings *timings, RowFn add, const void *context);
 /* Shows the `most` costliest ops. */
 void report_print(const TspHost *host, Timings *timings, guint most);

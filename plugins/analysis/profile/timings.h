@@ -44,7 +44,6 @@ typedef struct {
 
 Timings *timings_new(gboolean is_warm);
 void timings_free(Timings *timings);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timings, timings_free)
 
 /* A TspEventFn, whose state is the Timings. */
 int timings_observe(const TspHost *host, void *state, const TspEvent *event);

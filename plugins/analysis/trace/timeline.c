@@ -65,7 +65,7 @@ timeline_open(const TspHost *host, const char *path, const Levels *levels)
         host,
         levels,
         output,
-        g_string_new("{\"generator\":\"tenspect\",\"displayTimeUnit\":\"ns\",\"traceEvents\":["),
+        g_string_new(TIMELINE_SIGNATURE ",\"displayTimeUnit\":\"ns\",\"traceEvents\":["),
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)process_free),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)track_free),
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)slice_free),

@@ -4,6 +4,9 @@
 #include "plugins/analysis/trace/levels.h"
 #include "plugins/common/output.h"
 
+/* Our traces, and the reports beside them, begin with this. A profile removes no other file. */
+#define TIMELINE_SIGNATURE "{\"generator\":\"tenspect\""
+
 typedef struct Timeline Timeline;
 
 /* With no `path` it is printed. `levels` must see each event first. NULL on failure. */
