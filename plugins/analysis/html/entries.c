@@ -181,7 +181,7 @@ take_summary(TensorEntry *entry, const TspSummary *summary)
     }
 }
 
-void
+static void
 tensor_entry_describe(TensorEntry *entry, const TspHost *host, const TspTensor *tensor)
 {
     g_autofree char *shape = format_index(tensor->view.shape, tensor->view.ndim);

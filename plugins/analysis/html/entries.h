@@ -58,6 +58,5 @@ TensorEntry *op_entry_measured_tensor(OpEntry *op, const TspMeasurement *measure
 /* NULL with none. */
 TensorEntry *op_entry_output(const OpEntry *op, int32_t slot);
 
-void tensor_entry_describe(TensorEntry *entry, const TspHost *host, const TspTensor *tensor);
 Deviation *deviation_new(const TspMeasurement *measurement);
 void deviation_free(Deviation *deviation);

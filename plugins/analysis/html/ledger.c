@@ -89,6 +89,24 @@ ledger_begin(Ledger *ledger, const TspOp *op)
     ledger->size += 1 + TENSORS_AN_OP;
 }
 
+static TimeTotal *
+find_total(Ledger *ledger, char *name)
+{
+    TimeTotal *total = g_hash_table_lookup(ledger->totals, name);
+    g_autoptr(GRefString) others = NULL;
+    /* Names with a step in them would otherwise grow this without end. */
+    if (total == NULL && g_hash_table_size(ledger->totals) >= MOST_TOTALS) {
+        name = others = g_ref_string_new_intern("(other names)");
+        total = g_hash_table_lookup(ledger->totals, name);
+    }
+    if (total == NULL) {
+        total = g_new0(TimeTotal, 1);
+        total->name = g_ref_string_acquire(name);
+        g_hash_table_insert(ledger->totals, name, total);
+    }
+    return total;
+}
+
 void
 ledger_end(Ledger *ledger, const TspOp *op)
 {
@@ -102,19 +120,7 @@ ledger_end(Ledger *ledger, const TspOp *op)
     if (parent != NULL)
         parent->inner_duration += MIN(entry->duration, INT64_MAX - parent->inner_duration);
 
-    /* Names with a step in them would otherwise grow this without end. */
-    TimeTotal *total = g_hash_table_lookup(ledger->totals, entry->name);
-    if (total == NULL) {
-        char *name = g_hash_table_size(ledger->totals) < MOST_TOTALS
-                         ? g_ref_string_acquire(entry->name)
-                         : g_ref_string_new_intern("(other names)");
-        total = g_hash_table_lookup(ledger->totals, name);
-        if (total == NULL)
-            g_hash_table_insert(ledger->totals, name,
-                                total = g_memdup2(&(TimeTotal){name}, sizeof *total));
-        else
-            g_ref_string_release(name);
-    }
+    TimeTotal *total = find_total(ledger, entry->name);
     double own = (double)MAX(entry->duration - entry->inner_duration, 0);
     total->calls++;
     total->total += own;
@@ -170,7 +176,6 @@ ledger_add_tensor(Ledger *ledger, const TspHost *host, OpEntry *op, const TspTen
                   const TensorEntry **same)
 {
     TensorEntry *entry = op_entry_add_tensor(op, host, tensor);
-    ledger->tensor_count++;
     ledger->size += op->tensors->len > TENSORS_AN_OP;
     *same = NULL;
     if (tensor->memory_id != 0 && tensor->direction == TSP_OUTPUT)
@@ -252,12 +257,12 @@ halve(Ledger *ledger, gboolean by_step)
 {
     OpEntry **ops = (OpEntry **)ledger->ops->pdata;
     guint count = ledger->ops->len, recent = count - count / 8, length = 0, candidates = 0;
-    g_autoptr(GArray) steps = list_steps(ledger, recent);
+    g_autoptr(GArray) steps = by_step ? list_steps(ledger, recent) : NULL;
     ledger->size = 0;
     for (guint i = 0; i < count; i++) {
         gboolean is_candidate = i > 0 && i < recent && can_omit(ops[i]);
         guint turn = candidates += is_candidate;
-        if (is_candidate && by_step && steps->len >= FEWEST_STEPS)
+        if (is_candidate && steps != NULL && steps->len >= FEWEST_STEPS)
             g_array_binary_search(steps, &ops[i]->step, compare_steps, &turn);
         if (is_candidate && turn % 2 == 1) {
             op_entry_absorb(ops[length - 1], ops[i]);

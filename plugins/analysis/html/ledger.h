@@ -13,7 +13,7 @@ typedef struct {
     GPtrArray *ops;        /* OpEntry, by id. */
     GHashTable *totals;    /* TimeTotal, by name. */
     GHashTable *producers; /* By memory id. */
-    uint64_t op_count, tensor_count, omitted;
+    uint64_t op_count, omitted;
     guint most_ops, size, size_limit, kept[2];
 } Ledger;
 

@@ -12,7 +12,6 @@ enum {
     MOST_FINDINGS = 2000, /* Of each severity. */
     MOST_EXCERPTS = 5,
     MOST_TOTALS = 200,
-    MOST_BLOCKS = 40000,
     MOST_DETAIL_BYTES = 16 << 20
 };
 
@@ -227,11 +226,11 @@ is_only_unpaired(const TspFinding *finding)
 static uint64_t
 op_id_of(const Gathered *gathered, const TspFinding *finding)
 {
+    void *id = g_hash_table_lookup(gathered->finding_ops, GSIZE_TO_POINTER(finding->id));
+    if (id != NULL)
+        return GPOINTER_TO_SIZE(id);
     const OpEntry *op = ledger_find(gathered->ledger, finding->op);
-    return GPOINTER_TO_SIZE(
-               g_hash_table_lookup(gathered->finding_ops, GSIZE_TO_POINTER(finding->id)))
-               ?: op != NULL ? op->id
-                             : 0;
+    return op != NULL ? op->id : 0;
 }
 
 /* For each op, the gravest of its findings, or one past TSP_NOTE. */

@@ -4,8 +4,7 @@
 
 enum {
     MOST_POOLS = 1024,
-    MOST_POINTS = 2048,
-    MOST_BLOCKS = 40000
+    MOST_POINTS = 2048
 };
 
 static void

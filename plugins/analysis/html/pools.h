@@ -4,6 +4,10 @@
 #include <glib.h>
 #include <tenspect/events.h>
 
+enum {
+    MOST_BLOCKS = 40000 /* In a page, and so the most that one pool need keep. */
+};
+
 /* Stands for `stride` events of its pool, and is the one with the most memory in use. */
 typedef struct {
     uint64_t event, op;

@@ -8,7 +8,6 @@ typedef struct Sheet Sheet;
 /* `columns` has their names, with spaces between. */
 Sheet *sheet_new(const char *name, const char *columns);
 void sheet_free(Sheet *sheet);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sheet, sheet_free)
 
 /* One number for each column. NaN stands for "unknown". */
 #define SHEET_ADD(sheet, ...)                                                                      \

@@ -35,6 +35,15 @@ export function table(headings, rows) {
   );
 }
 
+// The rows after the first `most` are behind a click.
+export function foldedTable(headings, rows, most) {
+  const rest = rows.slice(most);
+  return [
+    table(headings, rows.slice(0, most)),
+    rest.length > 0 && h("details", h("summary", `${rest.length} more`), table(headings, rest)),
+  ];
+}
+
 export function grid(head, rows) {
   const body = rows.map((cells) => h("tr", cells));
   return h("div.scroll", h("table", h("thead", h("tr", head)), h("tbody", body)));

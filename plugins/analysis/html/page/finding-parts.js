@@ -1,5 +1,5 @@
 // The ways in which a finding is shown.
-import { h, table } from "page/dom.js";
+import { foldedTable, h } from "page/dom.js";
 import { count, joined, leafOf, splitScope } from "page/format.js";
 import { opAddress, opLink, tensorAddress } from "page/links.js";
 import {
@@ -178,10 +178,5 @@ export function findingTable(except) {
       ),
     ]);
   if (rows.length === 0) return undefined;
-  const headings = ["Finding", "Op", "What is wrong"];
-  const rest = rows.slice(MOST_ROWS);
-  return [
-    table(headings, rows.slice(0, MOST_ROWS)),
-    rest.length > 0 && h("details", h("summary", `${rest.length} more`), table(headings, rest)),
-  ];
+  return foldedTable(["Finding", "Op", "What is wrong"], rows, MOST_ROWS);
 }

@@ -55,13 +55,11 @@ function useChart(pool, view) {
   const rows = pointsOf(pool);
   const reserved = Math.max(...rows.map((row) => points.reserved[row]));
   const chart = plot({
-    ...{
-      view,
-      label: "Memory in use",
-      height: 170,
-      length: rows.length,
-      labels: eventLabels(pool),
-    },
+    view,
+    label: "Memory in use",
+    height: 170,
+    length: rows.length,
+    labels: eventLabels(pool),
     position: (item) => points.event[rows[item]] + 0.5,
     scale: linearScale(0, 1.05 * Math.max(pools.peak[pool], reserved, 4), 2),
     formatY: bytes,
@@ -124,14 +122,12 @@ function addressMap(pool, view, isAtPeak) {
     ];
   };
   const chart = plot({
-    ...{
-      view,
-      scale,
-      label: "Address map",
-      height: Math.min(260, 60 + 40 * rows.length),
-      length: rows.length,
-      labels: eventLabels(pool),
-    },
+    view,
+    scale,
+    label: "Address map",
+    height: Math.min(260, 60 + 40 * rows.length),
+    length: rows.length,
+    labels: eventLabels(pool),
     position: (item) => blocks.firstEvent[rows[item]],
     describe: (item) => {
       const row = rows[item];

@@ -98,7 +98,9 @@ function controls(state, change) {
   };
   const search = { type: "search", "aria-label": "Search", value: state.q, ...bind("q") };
   const box = {
-    ...{ type: "checkbox", name: "findings", checked: Boolean(state.findings) && "" },
+    type: "checkbox",
+    name: "findings",
+    checked: Boolean(state.findings) && "",
     input: ({ target }) => change({ findings: target.checked ? "1" : "" }),
   };
   return h(

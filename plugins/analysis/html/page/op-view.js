@@ -11,6 +11,7 @@ import {
   isInput,
   opName,
   ops,
+  outputsOf,
   parentOf,
   producerOf,
   tensors,
@@ -96,16 +97,11 @@ function heading(op, found) {
 }
 
 export function opView(op) {
-  const own = tensorsOf(op);
   const [stack, lines] = [texts[ops.stack[op]], argumentsOf(op)];
   return [
     heading(op, findingsOf(op)),
-    tensorTable("Inputs", own.filter(isInput), "Made by"),
-    tensorTable(
-      "Outputs",
-      own.filter((tensor) => !isInput(tensor)),
-      "Read by",
-    ),
+    tensorTable("Inputs", tensorsOf(op).filter(isInput), "Made by"),
+    tensorTable("Outputs", outputsOf(op), "Read by"),
     lines && section("Arguments", argumentTable(lines)),
     stack && section("Stack", h("pre", { tabindex: 0 }, stack)),
   ];

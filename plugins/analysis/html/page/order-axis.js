@@ -143,7 +143,13 @@ export function describe(op, ...measures) {
 
 export const opChart = (view, chart) =>
   plot({
-    ...{ view, labels, backdrop, annotate, length: ops.length, start: root, address: opAddress },
+    view,
+    labels,
+    backdrop,
+    annotate,
+    length: ops.length,
+    start: root,
+    address: opAddress,
     headroom: STRIP + (root === undefined ? 0 : FLAG - 4),
     position: (op) => op,
     formatY: (value) => number(value, 2),

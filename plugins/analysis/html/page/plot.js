@@ -22,7 +22,13 @@ function makeFrame(chart, width, height) {
   const [top, bottom] = [MARGIN.top + (chart.headroom ?? 0), height - MARGIN.bottom];
   const unit = (right - left) / (to - from || 1);
   return {
-    ...{ from, to, left, right, top, bottom, unit },
+    from,
+    to,
+    left,
+    right,
+    top,
+    bottom,
+    unit,
     x: (position) => left + (position - from) * unit,
     y: (value) => bottom - Math.min(Math.max(chart.scale.share(value), 0), 1) * (bottom - top),
     positionAt: (x) => from + (x - left) / unit,

@@ -1,5 +1,5 @@
 // Where the time goes: the costliest ops, and a timeline.
-import { colour, h, hint, section, table } from "page/dom.js";
+import { colour, foldedTable, h, hint, section } from "page/dom.js";
 import { duration, joined, percent, whole } from "page/format.js";
 import { address, opAddress } from "page/links.js";
 import {
@@ -38,12 +38,10 @@ function topOps() {
     ];
   });
   const headings = ["Op", "", "Share#", "Total#", "Calls#", "Mean#", "Longest#"];
-  const rest = rows.slice(MOST_SHOWN);
   return section(
     `Top ops, of ${duration(run.time)} in all`,
     hint("Time on the device where it is known, without that of the ops within an op."),
-    table(headings, rows.slice(0, MOST_SHOWN)),
-    rest.length > 0 && h("details", h("summary", `${rest.length} more`), table(headings, rest)),
+    foldedTable(headings, rows, MOST_SHOWN),
   );
 }
 
