@@ -54,8 +54,8 @@ cases_print(const TspResult *result, gboolean skips_unavailable)
         shown = result->cases[0];
 
     uint64_t ran = result->case_count - skipped;
-    g_autofree char *verdict = g_ascii_strup(passed < ran            ? verdict_name(result->verdict)
-                                             : ran == 0              ? "skipped"
+    g_autofree char *verdict = g_ascii_strup(passed < ran ? format_verdict(result->verdict)
+                                             : ran == 0   ? "skipped"
                                              : result->compiled_only ? "compiled"
                                                                      : "clean",
                                              -1);

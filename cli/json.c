@@ -1,6 +1,7 @@
 #include "cli/json.h"
 
 #include "cli/wording.h"
+#include "plugins/common/format.h"
 #include "plugins/common/json.h"
 
 #include <stdio.h>
@@ -76,7 +77,7 @@ append_cases(GString *text, const TspResult *result)
         const TspResult *one = result->cases[i];
         const TspValue items[] = {TSP_INT("case", one->case_number),
                                   TSP_TEXT("name", one->case_name),
-                                  TSP_TEXT("verdict", verdict_name(one->verdict)),
+                                  TSP_TEXT("verdict", format_verdict(one->verdict)),
                                   TSP_INT("checked", one->checked),
                                   TSP_TEXT("error", one->error),
                                   TSP_FLAG("unavailable", one->unavailable)};
@@ -92,7 +93,7 @@ json_print_result(const TspResult *result, const JsonTables *tables, gboolean sk
     static const char *const reserved[] = {"verdict", "checked",  "unchecked", "error", "skipped",
                                            "notices", "findings", "cases",     NULL};
     g_autoptr(GString) text = g_string_new(NULL);
-    append_member(text, (TspValue)TSP_TEXT("verdict", verdict_name(result->verdict)));
+    append_member(text, (TspValue)TSP_TEXT("verdict", format_verdict(result->verdict)));
     append_member(text, (TspValue)TSP_INT("checked", result->checked));
     append_member(text, (TspValue)TSP_INT("unchecked", result->unchecked));
     if (result->error != NULL)

@@ -13,7 +13,6 @@
 #include "plugins/common/names.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 /* What analyses print waits here, so that the verdict can come first. */
 typedef struct {
@@ -198,23 +197,18 @@ refuse_format(const char *command, const char *format)
     return g_strdup_printf("unknown format '%s'%s", format, hint);
 }
 
-static gboolean
-is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return a != NULL && b != NULL && stat(a, &first) == 0 && stat(b, &second) == 0 &&
-           S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 /* NULL unless the output would replace a file that is being read. */
 static char *
 refuse_output(const Invocation *invocation)
 {
     const char *output = invocation_flag(invocation, "output");
-    gboolean is_input = is_same_file(output, invocation_flag(invocation, "reference")) ||
-                        is_same_file(output, invocation_flag(invocation, "baseline")) ||
-                        is_same_file(output, invocation->operands[format_of(invocation) != NULL]);
-    return is_input ? g_strdup_printf("%s is being read; give -o another name", output) : NULL;
+    gboolean is_input =
+        names_are_one_file(output, invocation_flag(invocation, "reference")) ||
+        names_are_one_file(output, invocation_flag(invocation, "baseline")) ||
+        names_are_one_file(output, invocation->operands[format_of(invocation) != NULL]);
+    return is_input && g_file_test(output, G_FILE_TEST_IS_REGULAR)
+               ? g_strdup_printf("%s is being read; give -o another name", output)
+               : NULL;
 }
 
 static int

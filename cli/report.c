@@ -178,7 +178,7 @@ print_verdict(const TspResult *result, const GPtrArray *stories)
 {
     g_autofree char *tally = result_tally(result);
     g_autofree char *name =
-        g_ascii_strup(result->compiled_only ? "compiled" : verdict_name(result->verdict), -1);
+        g_ascii_strup(result->compiled_only ? "compiled" : format_verdict(result->verdict), -1);
     Style style = result->verdict == TSP_VERDICT_CLEAN    ? STYLE_GOOD
                   : result->verdict == TSP_VERDICT_FAILED ? STYLE_BAD
                                                           : STYLE_DOUBT;

@@ -4,14 +4,6 @@
 
 #include <inttypes.h>
 
-const char *
-verdict_name(TspVerdict verdict)
-{
-    return verdict == TSP_VERDICT_CLEAN    ? "clean"
-           : verdict == TSP_VERDICT_FAILED ? "failed"
-                                           : "incomplete";
-}
-
 gboolean
 finding_counts(const TspFinding *finding)
 {

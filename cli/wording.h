@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <tenspect/tenspect.h>
 
-const char *verdict_name(TspVerdict verdict);
-
 /* Whether a finding keeps the verdict from being clean. */
 gboolean finding_counts(const TspFinding *finding);
 /* "nonfinite in softmax, step 0" */

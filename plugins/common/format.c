@@ -105,3 +105,11 @@ format_op(const TspOp *op)
     g_autofree char *name = format_printable(op->name);
     return op->call > 0 ? g_strdup_printf("%s#%" PRId64, name, op->call) : g_steal_pointer(&name);
 }
+
+const char *
+format_verdict(TspVerdict verdict)
+{
+    return verdict == TSP_VERDICT_CLEAN    ? "clean"
+           : verdict == TSP_VERDICT_FAILED ? "failed"
+                                           : "incomplete";
+}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <glib.h>
-#include <tenspect/events.h>
+#include <tenspect/tenspect.h>
 
 /* Returned by value, so that `format_real(x).text` needs no freeing. */
 typedef struct {
@@ -15,6 +15,7 @@ Word format_digits(double number, int digits);
 /* With the fewest digits that read back as the same number. */
 Word format_exactly(double number);
 const char *format_severity(TspSeverity severity);
+const char *format_verdict(TspVerdict verdict);
 /* "1 element", "3 elements" */
 Word format_count(uint64_t count, const char *noun);
 

@@ -1,6 +1,7 @@
 #include "plugins/common/names.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     LONGEST_COMPARED = 64,
@@ -139,4 +140,12 @@ names_for_part(const char *path, const char *part)
         return g_strdup(path);
     size_t stem = names_stem_length(path);
     return g_strdup_printf("%.*s-%s%s", (int)stem, path, part, path + stem);
+}
+
+gboolean
+names_are_one_file(const char *a, const char *b)
+{
+    struct stat left, right;
+    return a != NULL && b != NULL && stat(a, &left) == 0 && stat(b, &right) == 0 &&
+           left.st_dev == right.st_dev && left.st_ino == right.st_ino;
 }

@@ -18,6 +18,8 @@ GPtrArray *names_split(const char *joined);
 size_t names_stem_length(const char *path);
 /* "a-PART.csv" for "a.csv". With no `part`, and for a pipe or a device, the path as it is. */
 char *names_for_part(const char *path, const char *part);
+/* FALSE where either is NULL or does not exist. */
+gboolean names_are_one_file(const char *a, const char *b);
 
 /*
  * Whether the last part of an op's path is in a list that ends with NULL, whatever its case, its

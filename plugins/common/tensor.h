@@ -4,6 +4,15 @@
 #include <glib.h>
 #include <tenspect/host.h>
 
+/* Across types, -1e9 and a narrow type's lowest number are the same mask. */
+#define MASK_LIMIT (-1e8)
+/* What is at most this, in such a type, is a mask. */
+static inline double
+dtype_mask_limit(const TspDtypeInfo *type)
+{
+    return MAX(MASK_LIMIT, -0.99 * type->max);
+}
+
 gboolean view_is_row_major(const TspView *view);
 /* Whether it is not opaque, and its source has its elements. */
 gboolean tensor_has_values(const TspTensor *tensor);

@@ -34,9 +34,9 @@ equate_masks(Piece *piece)
 {
     const Pair *pair = piece->pair;
     const TspDtypeInfo *type = pair_actual_type(pair);
-    double mask = -1e8, own_mask = MAX(mask, -0.99 * type->max);
+    double own_mask = dtype_mask_limit(type);
     for (uint64_t i = 0; type->dtype != pair->reference->view.dtype && i < piece->count; i++) {
-        if (piece->reference[i] <= mask && piece->actual[i] <= own_mask)
+        if (piece->reference[i] <= MASK_LIMIT && piece->actual[i] <= own_mask)
             piece->actual[i] = piece->reference[i];
     }
 }

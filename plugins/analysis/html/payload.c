@@ -2,6 +2,7 @@
 
 #include "plugins/analysis/html/excerpt.h"
 #include "plugins/analysis/html/pools.h"
+#include "plugins/common/format.h"
 #include "plugins/common/json.h"
 
 #include <math.h>
@@ -324,9 +325,7 @@ pack_run(Packer *packer, const TspResult *result, uint64_t omitted_findings, dou
         TSP_TEXT("path", host->option(host, "run")->text),
         TSP_TEXT("part", result->part),
         TSP_TEXT("caseName", result->case_name),
-        TSP_TEXT("verdict", result->verdict == TSP_VERDICT_CLEAN    ? "clean"
-                            : result->verdict == TSP_VERDICT_FAILED ? "failed"
-                                                                    : "incomplete"),
+        TSP_TEXT("verdict", format_verdict(result->verdict)),
         TSP_TEXT("error", result->error),
         TSP_FLAG("nothingChecked", result->nothing_checked),
         TSP_UINT("checked", result->checked),

@@ -4,9 +4,6 @@
 
 #include <math.h>
 
-/* As in the compare analysis: -1e9 and a narrow type's lowest number are the same mask. */
-#define MASK (-1e8)
-
 static uint64_t
 divide_up(uint64_t count, uint64_t parts)
 {
@@ -76,7 +73,7 @@ static double
 error_of(double actual, double reference, double mask)
 {
     if (actual == reference || (isnan(actual) && isnan(reference)) ||
-        (actual <= mask && reference <= MASK))
+        (actual <= mask && reference <= MASK_LIMIT))
         return 0;
     return isfinite(actual) && isfinite(reference) ? fabs(actual - reference) : INFINITY;
 }
@@ -93,7 +90,7 @@ picture_draw(const TspHost *host, const TspTensor *tensor, const TspTensor *refe
     if (reference != NULL) {
         capacity = MAX(capacity, tensor_piece_elements(reference));
         if (type->type_class == TSP_CLASS_FLOAT && type->dtype != reference->view.dtype)
-            mask = MAX(MASK, -0.99 * type->max);
+            mask = dtype_mask_limit(type);
     }
     lay_out(&tensor->view, picture);
     picture->has_bins = summary != NULL && !isnan(summary->min);

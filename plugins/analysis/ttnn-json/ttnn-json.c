@@ -1,8 +1,8 @@
 /* Gives what ttnn-visualizer's backend answers for a route. */
 #include "plugins/analysis/ttnn-json/route.h"
+#include "plugins/common/names.h"
 #include "plugins/common/ttnn/writer.h"
 
-#include <sys/stat.h>
 #include <tenspect/plugin.h>
 
 typedef struct {
@@ -55,14 +55,6 @@ serialize(Serializer *serializer, Report *report)
     return stream_finish(&stream);
 }
 
-static gboolean
-is_same_file(const char *a, const char *b)
-{
-    struct stat left, right;
-    return stat(a, &left) == 0 && stat(b, &right) == 0 && left.st_dev == right.st_dev &&
-           left.st_ino == right.st_ino;
-}
-
 /* Flaws in a report are findings, and this is the last chance to make those. */
 static int
 serializer_finish(const TspHost *host, void *state)
@@ -71,7 +63,7 @@ serializer_finish(const TspHost *host, void *state)
     if (serializer->path == NULL)
         return 0;
     const TspValue *output = host->option(host, "output");
-    if (output->text != NULL && is_same_file(output->text, serializer->path))
+    if (names_are_one_file(output->text, serializer->path))
         return host->fail_at(host, output, "%s is the report itself, so it is kept", output->text);
     g_autoptr(Report) report = report_open(host, serializer->path);
     return report != NULL ? serialize(serializer, report) : -1;
