@@ -46,3 +46,7 @@ include plugins/analysis/extract/Makefile.inc
 include plugins/analysis/profile/Makefile.inc
 include plugins/analysis/html/Makefile.inc
 include plugins/source/ttnn/Makefile.inc
+include kit/Makefile.inc
+include packaging/Makefile.inc
+include tests/strain/Makefile.inc
+include tests/manual/Makefile.inc

@@ -12,6 +12,8 @@ tenspect_SOURCES = \
 	cli/listing.c \
 	cli/listing.h \
 	cli/main.c \
+	cli/plugins.c \
+	cli/plugins.h \
 	cli/record.c \
 	cli/record.h \
 	cli/report.c \

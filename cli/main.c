@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/listing.h"
+#include "cli/plugins.h"
 #include "cli/record.h"
 #include "cli/report.h"
 #include "cli/runs.h"
@@ -254,26 +255,6 @@ run_pipeline(const Invocation *invocation)
 }
 
 static int
-list_plugins(const Invocation *invocation)
-{
-    const char *name = invocation->operands[0];
-    TspValue *plugins = tsp_plugins(name);
-    if (plugins == NULL)
-        return give_up(invocation, tsp_error());
-
-    int status = EXIT_CLEAN;
-    const char *refusal = name != NULL ? tsp_value_get(&plugins->items[0], "error")->text : NULL;
-    if (refusal != NULL)
-        status = give_up(invocation, refusal);
-    else if (invocation->json)
-        json_print_member("plugins", plugins);
-    else
-        (name != NULL ? listing_print_plugin_options : listing_print_plugins)(plugins);
-    tsp_value_free(plugins);
-    return status;
-}
-
-static int
 test_backends(Invocation invocation, const char *backend)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -323,7 +304,8 @@ main(G_GNUC_UNUSED int argc, char **argv)
         status =
             runs_prune(&invocation, &error) ? EXIT_CLEAN : give_up(&invocation, error->message);
     else if (invocation.command->kind == COMMAND_PLUGINS)
-        status = list_plugins(&invocation);
+        status = plugins_command(&invocation, &error) ? EXIT_CLEAN
+                                                      : give_up(&invocation, error->message);
     else if (invocation.command->kind == COMMAND_DEVICES)
         status = list_devices(&invocation);
     else
