@@ -1,10 +1,11 @@
 #include "plugins/common/output.h"
 
+#include "plugins/common/temporary.h"
 #include "plugins/common/tensor.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,40 +16,81 @@ enum {
 struct Output {
     const TspHost *host;
     char *path;
-    char *temporary; /* NULL once committed, and for a pipe or a device, which a rename would
-                        replace. */
+    Temporary temporary; /* Not made for a draft, a pipe or a device. */
     int descriptor;
+    struct stat opened;
+    uint64_t length;
     GString *buffer;
 };
 
 static int
-fail_with_errno(const Output *output)
+refuse(const Output *output, int code)
 {
-    return output->host->fail(output->host, "cannot write %s: %s", output->path, g_strerror(errno));
+    return output->host->fail(output->host, "cannot write %s: %s", output->path, g_strerror(code));
+}
+
+static Output *
+output_new(const TspHost *host, const char *path)
+{
+    Output output = {host, g_strdup(path), .descriptor = -1, .buffer = g_string_new(NULL)};
+    return g_memdup2(&output, sizeof output);
+}
+
+/* With the `descriptor` that open() has just returned. Frees `output` on failure. */
+static Output *
+attach(Output *output, int descriptor)
+{
+    output->descriptor = descriptor;
+    if (descriptor >= 0 && fstat(descriptor, &output->opened) == 0)
+        return output;
+    refuse(output, errno);
+    output_free(output);
+    return NULL;
+}
+
+/* As /dev/stderr is, also where that is a plain file. A rename would replace the link. */
+static gboolean
+is_link_to_stream(const char *path)
+{
+    return (g_str_has_prefix(path, "/dev/") || g_str_has_prefix(path, "/proc/")) &&
+           g_file_test(path, G_FILE_TEST_IS_SYMLINK);
 }
 
 Output *
 output_open(const TspHost *host, const char *path)
 {
-    g_autoptr(Output) output = g_new(Output, 1);
-    *output = (Output){
-        .host = host, .path = g_strdup(path), .descriptor = -1, .buffer = g_string_new(NULL)};
+    Output *output = output_new(host, path);
     if (path == NULL)
-        return g_steal_pointer(&output);
+        return output;
+    struct stat older;
+    gboolean exists = stat(path, &older) == 0;
+    if (exists && (!S_ISREG(older.st_mode) || is_link_to_stream(path)))
+        return attach(output, open(path, O_WRONLY | O_APPEND | O_CLOEXEC));
+
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *name = g_path_get_basename(path);
+    int code = temporary_make_file(&output->temporary, folder, name);
+    /* A private file stays private. */
+    if (code == 0 && exists)
+        fchmod(output->temporary.descriptor, older.st_mode & 0666);
+    errno = code;
+    return attach(output, output->temporary.descriptor);
+}
+
+Output *
+output_open_draft(const TspHost *host, const char *path, const char *draft)
+{
+    Output *output = output_new(host, path);
+    return attach(output, open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+}
+
+/* A captured program may have closed it, and have opened a file of its own under that number. */
+static gboolean
+is_still_ours(const Output *output)
+{
     struct stat status;
-    if (stat(path, &status) == 0 &&
-        (!S_ISREG(status.st_mode) || g_str_equal(path, "/dev/stdout"))) {
-        output->descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    } else {
-        g_autofree char *folder = g_path_get_dirname(path);
-        output->temporary = g_build_filename(folder, ".tenspect-XXXXXX", NULL);
-        output->descriptor = g_mkstemp_full(output->temporary, O_WRONLY | O_CLOEXEC, 0666);
-    }
-    if (output->descriptor >= 0)
-        return g_steal_pointer(&output);
-    fail_with_errno(output);
-    g_clear_pointer(&output->temporary, g_free);
-    return NULL;
+    return fstat(output->descriptor, &status) == 0 && status.st_dev == output->opened.st_dev &&
+           status.st_ino == output->opened.st_ino;
 }
 
 static int
@@ -58,10 +100,18 @@ write_through(Output *output, const void *data, size_t size)
         output->host->print(output->host, "%.*s", (int)size, (const char *)data);
         return 0;
     }
+    if (!is_still_ours(output))
+        return refuse(output, EBADF);
+    /* Going past this limit would end a captured program with SIGXFSZ. */
+    struct rlimit limit;
+    output->length += size;
+    if (S_ISREG(output->opened.st_mode) && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+        output->length > limit.rlim_cur)
+        return refuse(output, EFBIG);
     for (size_t done = 0; done < size;) {
         ssize_t written = write(output->descriptor, (const char *)data + done, size - done);
         if (written < 0 && errno != EINTR)
-            return fail_with_errno(output);
+            return refuse(output, errno);
         done += MAX(written, 0);
     }
     return 0;
@@ -110,22 +160,23 @@ output_commit(Output *output)
     int status = flush(output);
     if (status < 0 || output->path == NULL)
         return status;
+    if (output->temporary.stem != NULL) {
+        int code = temporary_rename(&output->temporary, output->path);
+        return code == 0 ? 0 : refuse(output, code);
+    }
     int closed = close(output->descriptor);
     output->descriptor = -1;
-    if (closed != 0 || (output->temporary != NULL && rename(output->temporary, output->path) != 0))
-        return fail_with_errno(output);
-    g_clear_pointer(&output->temporary, g_free);
-    return 0;
+    return closed == 0 ? 0 : refuse(output, errno);
 }
 
 void
 output_free(Output *output)
 {
-    if (output->descriptor >= 0)
+    if (!is_still_ours(output))
+        output->temporary.descriptor = -1;
+    else if (output->temporary.stem == NULL)
         close(output->descriptor);
-    if (output->temporary != NULL)
-        unlink(output->temporary);
-    g_free(output->temporary);
+    temporary_clear(&output->temporary);
     g_free(output->path);
     g_string_free(output->buffer, TRUE);
     g_free(output);

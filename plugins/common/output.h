@@ -8,6 +8,8 @@ typedef struct Output Output;
 
 /* Each fails through `host`, naming the file. With no `path`, text goes to TspHost.print. */
 Output *output_open(const TspHost *host, const char *path);
+/* Writes straight to the new file `draft`, which the caller will move to `path`. */
+Output *output_open_draft(const TspHost *host, const char *path, const char *draft);
 int output_write(Output *output, const void *data, size_t size);
 /* In row-major order. */
 int output_write_values(Output *output, const TspTensor *tensor);
