@@ -8,9 +8,10 @@ AM_CFLAGS = -std=gnu11 -fvisibility=hidden -ffp-contract=off -pthread \
 bin_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
-noinst_LTLIBRARIES =
+PLUGINS =
+noinst_LTLIBRARIES = $(PLUGINS)
 EXTRA_PROGRAMS =
-EXTRA_DIST = dev README.md docs $(PLUGIN_MANUALS)
+EXTRA_DIST = dev
 CLEANFILES =
 TESTS =
 

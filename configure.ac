@@ -14,6 +14,10 @@ AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+# These would be cut up in make's commands, or in PYTHONPATH and run paths.
+AS_CASE([$prefix], [[*[\'\"\`\\\$\#:,]*]],
+    [AC_MSG_ERROR([--prefix cannot hold quotes, a backslash, a dollar, a hash, a colon or a comma])])
+
 AC_PROG_CC
 AC_PROG_AWK
 AM_PROG_AR
@@ -42,6 +46,28 @@ AS_IF([test "x$with_opencl" != xno],
          AC_MSG_WARN([no OpenCL ICD loader was found, so the opencl backend is left out])
          with_opencl=no])])
 AM_CONDITIONAL([WITH_OPENCL], [test "x$with_opencl" = xyes])
+
+AC_ARG_VAR([LOWDOWN], [the Markdown converter that makes the manual pages, or "no"])
+AC_CHECK_PROGS([LOWDOWN], [lowdown], [no])
+AM_CONDITIONAL([CROSS_COMPILING], [test "x$cross_compiling" = xyes])
+AS_IF([test "x$LOWDOWN" != xno && test "x$cross_compiling" != xyes], [make_pages=yes],
+    [test ! -d "$srcdir/shipped-man"],
+    [AC_MSG_WARN([manual pages need lowdown and a native build, so they are left out])])
+AM_CONDITIONAL([MAKE_PAGES], [test "x$make_pages" = xyes])
+
+dnl TSP_PC_FOLDER(NAME): sets pc_NAME to the folder as pkg-config wants it, with spaces escaped.
+AC_DEFUN([TSP_PC_FOLDER],
+    [AC_SUBST([pc_$1], [$(printf '%s\n' "$$1" | sed -e 's/^NONE$/$2/' -e 's/ /\\ /g')])])
+TSP_PC_FOLDER([prefix], [\/usr\/local])
+TSP_PC_FOLDER([exec_prefix], [${prefix}])
+m4_foreach_w([folder], [bindir libdir includedir datarootdir datadir], [TSP_PC_FOLDER(folder)
+])
+
+# Programs need no run path to a folder that the loader searches anyway.
+AS_CASE([$prefix:$exec_prefix:$libdir],
+    [[/usr:NONE:'${'*'prefix}/lib'* | *:/usr/lib | *:/usr/lib64 | *:/usr/lib/*-linux-*]], [pc_rpath=],
+    [pc_rpath=' -Wl,-rpath,${libdir}'])
+AC_SUBST([pc_rpath])
 
 AC_CONFIG_FILES([Makefile tenspect.pc tenspect-uninstalled.ini])
 AC_OUTPUT

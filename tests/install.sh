@@ -1,19 +1,32 @@
 #!/usr/bin/env bash
 # An installation, used from outside the source and build trees.
 source "$(dirname "$0")/lib.sh"
+source "$TENSPECT_SOURCE/tests/packaging/main-job.sh"
 
-run env -u MAKEFLAGS make -C "$TENSPECT_BUILD" install DESTDIR="$PWD/stage"
-prints "make install" 0
-command=$(find stage -type f -name tenspect)
-headers=$(dirname "$(find "$PWD/stage" -name plugin.h)")
-example=$(find stage -name block.yaml)
+in_build() { run env -u MAKEFLAGS make -C "$TENSPECT_BUILD" "$1" DESTDIR="$stage"; }
+stage="$(pwd -P)/staged für later"
 
-run "$command" run "$example" --json --set program.backend=cpu --set program.reference=null \
-    --set program.launches.softmax.kernel.cpu=reference.c
-json "the command finds its plugins, pipelines and worker after being moved" 0 '.verdict == "clean" and .checked == 42'
-run "$command" plugins --json
-json "and none from the build tree" 0 "all(.plugins[]; .path | startswith(\"$(pwd -P)/stage/\"))"
+in_build install
+prints "make install, into a path with spaces" 0
+run find "$stage" -name '*.la' -o -xtype l -o ! -type l -perm /022
+ok "there is no .la file, no broken link and nothing that others can write" test ! -s "$out"
 
+command=$(find "$stage" -type f -path '*/bin/tenspect')
+staged=${command%/bin/tenspect}
+prefix="$(pwd -P)/moved ünd renamed"
+mv "$staged" "$prefix"
+main_job "$prefix/bin/tenspect" --define-variable=prefix="${prefix// /\\ }"
+
+run diff -r -x __pycache__ "$TENSPECT_SOURCE/etc/examples" "$prefix/share/doc/tenspect/etc/examples"
+prints "all examples are installed, and are where the manual says" 0
+run diff -r "$TENSPECT_SOURCE/docs" "$prefix/share/doc/tenspect/docs"
+prints "and so is the manual" 0
+if [[ -d $TENSPECT_BUILD/man ]] && command -v man >/dev/null; then
+    run env -u MANPATH man --where tenspect-diff tenspect-analysis-compare
+    prints "man finds the pages beside the command" 0 "$prefix/share/man/man1/" "$prefix/share/man/man7/"
+fi
+
+headers=$prefix/include/tenspect
 for header in "$headers"/*.h; do
     name=tenspect/${header##*/}
     run cc -std=c99 -pedantic -Wall -Wextra -Werror -fsyntax-only -I "$headers/.." -x c "$header"
@@ -25,22 +38,17 @@ for header in "$headers"/*.h; do
 done
 
 exports() { nm -D --defined-only "$@" | awk 'NF == 3 && $3 !~ /^__odr_asan/ { print $3 }' | sort -u | xargs; }
-mapfile -t plugins < <(find stage -name '*-*.so' ! -name 'attach-*')
+mapfile -t plugins < <(find "$prefix" -name '*-*.so' ! -name 'attach-*')
 ok "each plugin exports only its descriptor" test "$(exports "${plugins[@]}")" = tsp_plugin
-ok "the OpenCL layer exports only what a loader calls" test "$(exports "$(find stage -name attach-opencl.so)")" = \
+ok "the OpenCL layer exports only what a loader calls" test "$(exports "$(find "$prefix" -name attach-opencl.so)")" = \
     "clDeinitLayer clGetLayerInfo clInitLayer clInitLayerWithProperties"
-ok "the library exports only what the headers declare" test "$(exports "$(find stage -name libtenspect.so)")" = \
+ok "the library exports only what the headers declare" test "$(exports "$(find "$prefix" -name libtenspect.so)")" = \
     "$({ grep -hoP 'TSP_EXPORT .*\Ktsp_[a-z_]+(?=\()' "$headers"/*.h && echo tsp_capture_entries; } | sort -u | xargs)"
 
-library=$(dirname "$(find "$PWD/stage" -name libtenspect.so)")
-if ! grep -qaE '__[at]san_init' "$library/libtenspect.so"; then
-    read -ra flags < <(PKG_CONFIG_PATH=$library/pkgconfig pkg-config --define-prefix --cflags --libs tenspect)
-    cc -D_GNU_SOURCE -o instrumented "$TENSPECT_SOURCE/tests/capture/instrumented.c" "${flags[@]}" -lm
-    ok "pkg-config builds a program that needs no library of ours" test -x instrumented -a -z "$(ldd instrumented | grep tenspect)"
-    run env TENSPECT_RUN=run ./instrumented model 1 0
-    ok "and finds the core by itself" had 0 "$err" "nonfinite in block/log"
-    run "$command" record -o python-run -- python3 -B -c 'import tenspect; tenspect.op("a", [b"x"]).end(); print(tenspect.__file__)'
-    prints "record gives the installed package to any Python" 0 "$(pwd -P)/stage/"
-fi
+mv "$prefix" "$staged"
+touch "$(dirname "$(find "$stage" -name analysis-origin.so)")/analysis-theirs.so"
+in_build uninstall
+find "$stage" \( ! -type d -o -path "$staged/*tenspect*" -empty \) -printf '%f\n' >"$out"
+ok "make uninstall leaves only other people's plugins" test "$status:$(cat "$out")" = 0:analysis-theirs.so
 
 done_testing
