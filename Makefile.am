@@ -6,6 +6,7 @@ AM_CFLAGS = -std=gnu11 -fvisibility=hidden -ffp-contract=off -pthread \
 	-Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes -Wvla
 
 bin_PROGRAMS =
+noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 PLUGINS =

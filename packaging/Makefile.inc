@@ -1,5 +1,5 @@
 EXTRA_DIST += packaging
-.PHONY: install-libraries uninstall-libraries install-manual uninstall-manual
+.PHONY: install-binaries uninstall-binaries install-manual uninstall-manual
 
 # These hold the installation's folders, which no header tells make about.
 CONFIGURED_OBJECTS = core/libcore_la-paths.lo core/capture/libtenspect_capture_a-stub-loader.o \
@@ -7,18 +7,23 @@ CONFIGURED_OBJECTS = core/libcore_la-paths.lo core/capture/libtenspect_capture_a
 $(CONFIGURED_OBJECTS): config.status
 
 # Libtool cannot install into a path with a space, and would add .la files that nothing reads.
+# So what it links is declared as noinst, and installed here.
 LIBRARY_NAMES = . ./libtenspect.la && set -- $$library_names
 PLUGIN_FILES = $(notdir $(PLUGINS:.la=.so))
 
-install-libraries: libtenspect.la $(PLUGINS)
-	$(MKDIR_P) "$(DESTDIR)$(libdir)" "$(DESTDIR)$(plugindir)"
+install-binaries: tenspect tenspect-worker libtenspect.la $(PLUGINS)
+	$(MKDIR_P) "$(DESTDIR)$(bindir)" "$(DESTDIR)$(pkglibexecdir)" "$(DESTDIR)$(libdir)" \
+	    "$(DESTDIR)$(plugindir)"
+	$(INSTALL_PROGRAM) tenspect "$(DESTDIR)$(bindir)"
+	$(INSTALL_PROGRAM) tenspect-worker "$(DESTDIR)$(pkglibexecdir)"
 	$(LIBRARY_NAMES) && $(INSTALL_PROGRAM) ".libs/$$1" "$(DESTDIR)$(libdir)" && \
 	    ln -sf "$$1" "$(DESTDIR)$(libdir)/$$2" && ln -sf "$$1" "$(DESTDIR)$(libdir)/$$3"
 	for file in $(PLUGIN_FILES); do \
 	    $(INSTALL_PROGRAM) "plugins/.libs/$$file" "$(DESTDIR)$(plugindir)" || exit; done
 
-uninstall-libraries:
-	rm -f "$(DESTDIR)$(libdir)"/libtenspect.so*
+uninstall-binaries:
+	rm -f "$(DESTDIR)$(bindir)/tenspect" "$(DESTDIR)$(pkglibexecdir)/tenspect-worker" \
+	    "$(DESTDIR)$(libdir)"/libtenspect.so*
 	for file in $(PLUGIN_FILES); do rm -f "$(DESTDIR)$(plugindir)/$$file"; done
 
 # The manual keeps its layout when installed, so that its links hold.
@@ -33,10 +38,10 @@ if MAKE_PAGES
 PAGES = man
 PAGES_STAMP = man/stamp
 noinst_DATA = $(PAGES_STAMP)
-man/stamp: tenspect$(EXEEXT) $(PLUGINS) $(plugin_LTLIBRARIES) README.md $(PLUGIN_READMES) \
+man/stamp: tenspect $(PLUGINS) $(plugin_LTLIBRARIES) README.md $(PLUGIN_READMES) \
 	$(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*/*.md $(srcdir)/packaging/man/*)
 	$(AM_V_GEN)rm -rf man && AWK='$(AWK)' LOWDOWN='$(LOWDOWN)' \
-	    bash $(srcdir)/packaging/man/make-pages.sh ./tenspect$(EXEEXT) $(srcdir) man && touch $@
+	    bash $(srcdir)/packaging/man/make-pages.sh ./tenspect $(srcdir) man && touch $@
 else
 PAGES = $(srcdir)/$(SHIPPED_PAGES)
 endif
@@ -55,9 +60,9 @@ uninstall-manual: $(PAGES_STAMP)
 	rm -f "$(DESTDIR)$(docdir)/etc/examples"
 	test ! -d $(PAGES) || $(FILE_TREE) uninstall $(PAGES) "$(DESTDIR)$(mandir)" man1 man7
 
-install-exec-hook: install-libraries
+install-exec-hook: install-binaries
 install-data-hook: install-manual
-uninstall-local: uninstall-libraries uninstall-manual
+uninstall-local: uninstall-binaries uninstall-manual
 
 # Other people's plugins may be in these folders, and stay.
 uninstall-hook:

@@ -51,7 +51,7 @@ missing_options() {
 none "each plugin has a page with all its options" missing_options
 
 dangling() {
-    grep -ohE 'tenspect[a-z0-9-]*\([17]\)' shown/* | sort -u | tr '(' . | tr -d ')' |
+    grep -ohE 'tenspect[a-z0-9-]*\([17]\)' shown/* | tr '(' . | tr -d ')' | sort -u |
         comm -23 - <(ls shown)
 }
 none "every reference names a page" dangling
