@@ -1,4 +1,5 @@
 bin_PROGRAMS += tenspect
+tenspect_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 tenspect_LDADD = plugins/libjson.la plugins/librun.la core/libcore.la
 tenspect_SOURCES = \
 	cli/cases.c \
@@ -20,6 +21,13 @@ tenspect_SOURCES = \
 	cli/report.h \
 	cli/runs.c \
 	cli/runs.h \
+	cli/scaffold.c \
+	cli/scaffold.h \
+	cli/schema-loosen.c \
+	cli/schema-loosen.h \
+	cli/schema-parts.h \
+	cli/schema.c \
+	cli/schema.h \
 	cli/tap.c \
 	cli/tap.h \
 	cli/terminal.c \

@@ -201,17 +201,22 @@ options_locate(const TspValue *values, const Node *node, const TspValue *wanted)
     return NULL;
 }
 
-TspValue
-options_describe(const TspOption *table)
+const char *
+options_type_name(TspOptionType type)
 {
     static const char *const type_names[] = {"text",  "path",  "flag", "integer", "number",
                                              "dtype", "range", "map",  "source"};
+    return type < G_N_ELEMENTS(type_names) ? type_names[type] : "unknown";
+}
+
+TspValue
+options_describe(const TspOption *table)
+{
     TspValue list = {.type = TSP_VALUE_LIST};
     for (const TspOption *option = table; option != NULL && option->name != NULL; option++) {
-        gboolean known = option->type < G_N_ELEMENTS(type_names);
         const TspValue members[] = {
             TSP_TEXT("name", option->name),
-            TSP_TEXT("type", known ? type_names[option->type] : "unknown"),
+            TSP_TEXT("type", options_type_name(option->type)),
             TSP_FLAG("list", option->flags & TSP_OPTION_LIST),
             TSP_FLAG("required", option->flags & TSP_OPTION_REQUIRED),
             TSP_TEXT("default", option->fallback),

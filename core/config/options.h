@@ -22,5 +22,6 @@ gboolean options_read_strict(const TspOption *table, const Node *node, const cha
 /* The node behind `wanted`, a part of `values`, or the nearest around it. NULL if it is no part. */
 const Node *options_locate(const TspValue *values, const Node *node, const TspValue *wanted);
 
+const char *options_type_name(TspOptionType type);
 /* A list with a map for each option, for help. */
 TspValue options_describe(const TspOption *table);

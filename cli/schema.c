@@ -1,0 +1,223 @@
+/* Completes kit/schema/outline.yaml from the plugins' tables of options. */
+#include "cli/schema.h"
+
+#include "cli/schema-loosen.h"
+#include "cli/schema-parts.h"
+#include "core/config/document.h"
+#include "core/config/options.h"
+#include "core/loader.h"
+#include "core/numerics/numerics.h"
+#include "core/paths.h"
+#include "core/pipeline.h"
+#include "plugins/common/format.h"
+#include "plugins/common/names.h"
+
+#include <math.h>
+
+/* What YAML makes of it without quotes. */
+static json_object *
+from_word(const char *word)
+{
+    if (g_str_equal(word, "true") || g_str_equal(word, "false"))
+        return json_object_new_boolean(*word == 't');
+    gint64 whole = 0;
+    if (g_ascii_string_to_signed(word, 10, G_MININT64, G_MAXINT64, &whole, NULL))
+        return json_object_new_int64(whole);
+    char *end = NULL;
+    double real = g_ascii_strtod(word, &end);
+    return end != word && *end == '\0' && isfinite(real)
+               ? json_object_new_double_s(real, format_exactly(real).text)
+               : text(word);
+}
+
+static json_object *
+from_node(const Node *node)
+{
+    if (node->kind == NODE_SCALAR)
+        return node_is_null(node) ? NULL : node->quoted ? text(node->text) : from_word(node->text);
+    json_object *container =
+        node->kind == NODE_MAP ? json_object_new_object() : json_object_new_array();
+    for (guint i = 0; i < node_count(node); i++) {
+        if (node->kind == NODE_MAP)
+            put(container, node_key(node, i)->text, from_node(node_item(node, i)));
+        else
+            json_object_array_add(container, from_node(node_item(node, i)));
+    }
+    return container;
+}
+
+/* --- Options --- */
+
+static json_object *describe_option(const TspOption *option);
+
+/* A map with these keys alone. A flag or --set may supply one, unless it lies deeper. */
+static json_object *
+describe_table(const TspOption *table, gboolean is_nested)
+{
+    json_object *schema = map_of("type", text("object")), *properties = json_object_new_object();
+    for (const TspOption *option = table; option != NULL && option->name != NULL; option++) {
+        put(properties, option->name, describe_option(option));
+        if (is_nested && (option->flags & TSP_OPTION_REQUIRED))
+            append(schema, "required", text(option->name));
+    }
+    put(schema, "additionalProperties", json_object_new_boolean(FALSE));
+    return put(schema, "properties", properties);
+}
+
+static json_object *
+describe_choices(const char *joined)
+{
+    g_autoptr(GPtrArray) choices = names_split(joined);
+    json_object *schema = json_object_new_object();
+    for (guint i = 0; i < choices->len; i++) {
+        json_object *unquoted = from_word(choices->pdata[i]);
+        if (!json_object_is_type(unquoted, json_type_string))
+            append(schema, "enum", text(choices->pdata[i]));
+        append(schema, "enum", unquoted);
+    }
+    return schema;
+}
+
+static json_object *
+describe_one(const TspOption *option)
+{
+    if (option->type == TSP_OPTION_MAP)
+        return describe_table(option->members, TRUE);
+    if (option->type == TSP_OPTION_TEXT && option->choices != NULL)
+        return describe_choices(option->choices);
+    json_object *schema = defined_as(options_type_name(option->type));
+    if ((option->flags & TSP_OPTION_NONNEGATIVE) &&
+        (option->type == TSP_OPTION_INT || option->type == TSP_OPTION_REAL))
+        put(extensible(schema), "minimum", json_object_new_int(0));
+    return schema;
+}
+
+/* See TSP_OPTION_KEYED. */
+static json_object *
+describe_keyed(const TspOption *members)
+{
+    json_object *rest = either(describe_option(&members[1]), describe_table(&members[1], TRUE));
+    return put(map_of("type", text("object")), "additionalProperties", rest);
+}
+
+static json_object *
+describe_option(const TspOption *option)
+{
+    json_object *schema = describe_one(option);
+    if (option->flags & TSP_OPTION_LIST) {
+        json_object *list = put(map_of("type", text("array")), "items", schema);
+        schema = either(option->flags & TSP_OPTION_KEYED ? describe_keyed(option->members)
+                                                         : describe_one(option),
+                        list);
+    }
+    if (option->help != NULL)
+        put(extensible(schema), "description", text(option->help));
+    g_auto(Origin) origin = origin_new(NULL, ".");
+    const char *yaml = option->fallback ?: "";
+    g_autoptr(Node) fallback = document_read_text(yaml, strlen(yaml), &origin, FALSE, NULL);
+    if (fallback != NULL && !node_is_null(fallback))
+        put(extensible(schema), "default", from_node(fallback));
+    return schema;
+}
+
+/* --- Plugins --- */
+
+/* Where several plugins have one key, it takes what any of them does. */
+static void
+merge_options(json_object *schema, const TspOption *table)
+{
+    json_object *properties = get(schema, "properties");
+    for (const TspOption *option = table; option != NULL && option->name != NULL; option++) {
+        json_object *earlier = get(properties, option->name), *own = describe_option(option);
+        if (earlier != NULL && !json_object_equal(earlier, own))
+            own = either(json_object_get(earlier), own);
+        put(properties, option->name, own);
+    }
+}
+
+/* The plugin's own options, and the keys that `shared` has for every plugin of its kind. */
+static json_object *
+describe_with_shared(const TspOption *table, json_object *shared)
+{
+    json_object *schema = describe_table(table, FALSE), *properties = get(schema, "properties");
+    for (struct lh_entry *entry = first_entry(get(shared, "properties")); entry != NULL;
+         entry = entry->next) {
+        if (get(properties, entry->k) == NULL)
+            put(properties, entry->k, json_object_new_boolean(TRUE));
+    }
+    return schema;
+}
+
+static json_object *
+names_a_plugin(void)
+{
+    return append(json_object_new_object(), "required", text("plugin"));
+}
+
+static void
+add_kind(json_object *definitions, TspPluginKind kind, const char *storing)
+{
+    g_autofree char *names_key = g_strconcat(plugin_kind_name(kind), "-name", NULL);
+    g_autofree char *map_key = g_strconcat(plugin_kind_name(kind), "-map", NULL);
+    json_object *map = get(definitions, map_key);
+    json_object *unnamed = kind == TSP_KIND_SOURCE ? describe_with_shared(NULL, map) : NULL;
+
+    g_autoptr(GPtrArray) names = plugin_names(kind);
+    for (guint i = 0; i < names->len; i++) {
+        json_object *choice = map_of("const", text(names->pdata[i]));
+        append(get(definitions, names_key), "anyOf", choice);
+        /* One that lacks a library here may have any options elsewhere. */
+        const Plugin *loaded = plugin_load(kind, names->pdata[i], NULL);
+        if (loaded == NULL)
+            continue;
+        const TspPlugin *plugin = &loaded->table;
+        put(choice, "description", text(plugin->summary ?: ""));
+        json_object *is_named = put(names_a_plugin(), "properties",
+                                    map_of("plugin", map_of("const", text(plugin->name))));
+        append(map, "allOf",
+               put(map_of("if", is_named), "then", describe_with_shared(plugin->options, map)));
+
+        if (kind == TSP_KIND_SOURCE)
+            merge_options(unnamed, plugin->options);
+        else if (kind == TSP_KIND_BACKEND)
+            merge_options(get(definitions, "launch"), plugin->launch_options);
+        else if (g_str_equal(plugin->name, storing))
+            put(definitions, "store-map", describe_with_shared(plugin->options, map));
+    }
+    if (unnamed != NULL)
+        append(map, "allOf", put(map_of("if", names_a_plugin()), "else", unnamed));
+}
+
+static void
+add_dtypes(json_object *definitions)
+{
+    for (TspDtype dtype = TSP_BOOL; dtype_info(dtype) != NULL; dtype++) {
+        const char *name = dtype_info(dtype)->name;
+        append(get(definitions, "dtype-name"), "enum", text(name));
+        put(get(get(definitions, "argument"), "properties"), name,
+            put(extensible(defined_as("element")), "description", text("a scalar")));
+    }
+}
+
+char *
+schema_text(GError **error)
+{
+    g_autofree char *data = g_path_get_dirname(paths_get()->pipelines);
+    g_autofree char *path = g_build_filename(data, "kit", "schema", "outline.yaml", NULL);
+    g_autoptr(Node) outline = document_read_file(path, path, error);
+    g_autoptr(Node) store = outline != NULL ? pipeline_read_shipped("defaults/store", error) : NULL;
+    const Node *storing = store != NULL ? node_require(store, "plugin", "store", error) : NULL;
+    if (storing == NULL || node_require(outline, "definitions", "the outline", error) == NULL)
+        return NULL;
+
+    json_object *schema = from_node(outline), *definitions = get(schema, "definitions");
+    add_dtypes(definitions);
+    for (TspPluginKind kind = TSP_KIND_BACKEND; kind <= TSP_KIND_ANALYSIS; kind++)
+        add_kind(definitions, kind, storing->text);
+    schema_loosen(schema);
+
+    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+    char *written = g_strdup(json_object_to_json_string_ext(schema, style));
+    json_object_put(schema);
+    return written;
+}
