@@ -25,29 +25,13 @@ SH_LOG_COMPILER = bash
 pkgconfig_DATA = tenspect.pc
 
 include core/Makefile.inc
-include core/numerics/Makefile.inc
-include core/program/Makefile.inc
-include core/capture/Makefile.inc
 include plugins/Makefile.inc
-include plugins/common/run/Makefile.inc
-include plugins/analysis/export/Makefile.inc
-include python/Makefile.inc
 include cli/Makefile.inc
+include attach/opencl/Makefile.inc
+include python/Makefile.inc
 include etc/Makefile.inc
 include tests/Makefile.inc
-include tests/capture/Makefile.inc
-include tests/torch/Makefile.inc
-include tests/diagnosis/Makefile.inc
-include tests/numerics/Makefile.inc
 include bench/Makefile.inc
-include plugins/backend/Makefile.inc
-include plugins/source/Makefile.inc
-include plugins/analysis/watchpoints/Makefile.inc
-include attach/opencl/Makefile.inc
-include plugins/analysis/extract/Makefile.inc
-include plugins/analysis/profile/Makefile.inc
-include plugins/analysis/html/Makefile.inc
-include plugins/source/ttnn/Makefile.inc
 include kit/Makefile.inc
 include packaging/Makefile.inc
 include tests/strain/Makefile.inc

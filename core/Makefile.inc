@@ -68,3 +68,7 @@ pkginclude_HEADERS = \
 	include/tenspect/statistics.h \
 	include/tenspect/tenspect.h \
 	include/tenspect/types.h
+
+include core/numerics/Makefile.inc
+include core/program/Makefile.inc
+include core/capture/Makefile.inc

@@ -33,3 +33,10 @@ dist_pythontorch_DATA = \
 	python/tenspect/torch/_scopes.py \
 	python/tenspect/torch/_steps.py \
 	python/tenspect/torch/_tensors.py
+
+dbgservicesdir = $(pythonpackagedir)/dbg_services
+dist_dbgservices_DATA = \
+	python/tenspect/dbg_services/__init__.py \
+	python/tenspect/dbg_services/_records.py \
+	python/tenspect/dbg_services/_service.py \
+	python/tenspect/dbg_services/_watchpoint.py

@@ -1,27 +1,151 @@
-AM_TESTS_ENVIRONMENT = export TENSPECT_BUILD='$(abs_top_builddir)' TENSPECT_SOURCE='$(abs_top_srcdir)';
+AM_TESTS_ENVIRONMENT = export TENSPECT_BUILD='$(abs_top_builddir)' \
+	TENSPECT_SOURCE='$(abs_top_srcdir)';
 
 SHELL_TESTS = \
+	tests/backend-cpu-hip.sh \
 	tests/backend-cpu.sh \
+	tests/backend-cuda.sh \
+	tests/backend-hip.sh \
 	tests/backend-opencl.sh \
+	tests/backend-python.sh \
+	tests/backend-stand-in.sh \
+	tests/bad-files.sh \
 	tests/blame.sh \
+	tests/capture/api.sh \
+	tests/capture/crashes.sh \
+	tests/capture/python.sh \
+	tests/capture/storage.sh \
+	tests/capture/threads.sh \
+	tests/cases.sh \
 	tests/command.sh \
+	tests/dbg-services.sh \
+	tests/diagnosis/noise.sh \
+	tests/diagnosis/origin.sh \
+	tests/diagnosis/pairing.sh \
 	tests/diff.sh \
 	tests/example.sh \
+	tests/extract/programs.sh \
+	tests/extract/recorded.sh \
+	tests/extract/torch.sh \
+	tests/files.sh \
+	tests/folders.sh \
+	tests/fuzz.sh \
 	tests/install.sh \
 	tests/kernel-checks.sh \
+	tests/mindspore.sh \
+	tests/ninodes.sh \
 	tests/npy.sh \
+	tests/opencl/layer.sh \
+	tests/opencl/peers.sh \
 	tests/pipeline-files.sh \
 	tests/plugins.sh \
-	tests/runner.sh
+	tests/profile/memory.sh \
+	tests/profile/opencl.sh \
+	tests/profile/perfetto.sh \
+	tests/profile/python.sh \
+	tests/profile/time.sh \
+	tests/profile/trace.sh \
+	tests/profile/workflow.sh \
+	tests/published.sh \
+	tests/raw.sh \
+	tests/report/command.sh \
+	tests/report/page.sh \
+	tests/runner.sh \
+	tests/sample-files.sh \
+	tests/self-test.sh \
+	tests/show.sh \
+	tests/torch/api.sh \
+	tests/torch/record.sh \
+	tests/ttnn/export.sh \
+	tests/ttnn/performance.sh \
+	tests/ttnn/reports.sh \
+	tests/ttnn/serializers.sh \
+	tests/ttnn/visualizer.sh \
+	tests/watchpoints-live.sh \
+	tests/watchpoints.sh
+TESTS += $(SHELL_TESTS) tests/library.test
+
+EXTRA_DIST += \
+	$(SHELL_TESTS) \
+	tests/capture/lib.sh \
+	tests/capture/test_capture.py \
+	tests/capture/test_export.py \
+	tests/dbg_services_cases.py \
+	tests/dbg_services_own.py \
+	tests/diagnosis/network.py \
+	tests/extract/lib.sh \
+	tests/files/hostile.py \
+	tests/files/samples.py \
+	tests/files/verify.py \
+	tests/fuzz/harness.c \
+	tests/fuzz/harness.h \
+	tests/fuzz/npy.c \
+	tests/fuzz/pickle.c \
+	tests/fuzz/safetensors.c \
+	tests/fuzz/slice.c \
+	tests/fuzz/zip.c \
+	tests/kernels/declarations.cpp \
+	tests/kernels/portable.hip \
+	tests/kernels/simt.hip \
+	tests/kernels/suite.c \
+	tests/kernels/suite.cl \
+	tests/kernels/toolkit.sh \
+	tests/leaks.supp \
+	tests/lib.sh \
+	tests/mindspore_dumps.py \
+	tests/opencl/kernels.cl \
+	tests/opencl/lib.sh \
+	tests/opencl/parts/real.h \
+	tests/opencl/with_opencv.py \
+	tests/opencl/with_pyopencl.py \
+	tests/plugins/analysis-limit.c \
+	tests/plugins/source-ramp.c \
+	tests/profile/lib.sh \
+	tests/profile/perfetto.js \
+	tests/profile/source-script.c \
+	tests/profile/test_kernels.py \
+	tests/profile/test_training.py \
+	tests/report/browser.py \
+	tests/report/conftest.py \
+	tests/report/test_faults.py \
+	tests/report/test_sources.py \
+	tests/report/test_views.py \
+	tests/torch/conftest.py \
+	tests/torch/loading.py \
+	tests/torch/models.py \
+	tests/torch/ranks.py \
+	tests/torch/test_blame.py \
+	tests/torch/test_capture.py \
+	tests/torch/test_filters.py \
+	tests/ttnn/lib.sh \
+	tests/ttnn/look.py \
+	tests/ttnn/upstream.py \
+	tests/ttnn/visualizer.py
+
+check_PROGRAMS += tests/watchpoints-live
+tests_watchpoints_live_SOURCES = tests/watchpoints-live.c
+tests_watchpoints_live_LDADD = libtenspect-capture.a
 
 check_PROGRAMS += tests/library.test
 tests_library_test_SOURCES = tests/library.c
 tests_library_test_LDADD = libtenspect.la $(GLIB_LIBS)
 
-TESTS += $(SHELL_TESTS) tests/library.test
-EXTRA_DIST += $(SHELL_TESTS) tests/lib.sh tests/leaks.supp \
-	tests/kernels/suite.c tests/kernels/suite.cl \
-	tests/plugins/analysis-limit.c tests/plugins/source-ramp.c
+check_PROGRAMS += tests/capture/instrumented
+tests_capture_instrumented_SOURCES = tests/capture/instrumented.c
+tests_capture_instrumented_LDADD = libtenspect-capture.a -lm
+
+check_PROGRAMS += tests/capture/damage
+tests_capture_damage_SOURCES = tests/capture/damage.c
+tests_capture_damage_LDADD = libtenspect.la $(GLIB_LIBS)
+
+if WITH_OPENCL
+check_PROGRAMS += tests/opencl/program
+tests_opencl_program_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
+tests_opencl_program_LDADD = $(OPENCL_LIBS) $(GLIB_LIBS) -lm
+endif
+
+include tests/numerics/Makefile.inc
+include tests/stand-in/Makefile.inc
 
 clean-local:
 	rm -rf tests/cache

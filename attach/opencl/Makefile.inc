@@ -1,13 +1,13 @@
+# `tenspect record` checks the settings before it starts the program.
 tenspect_SOURCES += attach/opencl/settings.c attach/opencl/settings.h
 
 if WITH_OPENCL
-plugins_backend_opencl_la_SOURCES += plugins/backend/opencl/types.c plugins/backend/opencl/types.h
-
 # Beside the plugins. It calls the driver only through the table that the loader hands it.
 plugin_LTLIBRARIES += plugins/attach-opencl.la
 plugins_attach_opencl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS) -DLIBDIR='"$(libdir)"'
 plugins_attach_opencl_la_LDFLAGS = $(PLUGIN_LDFLAGS) -export-symbols-regex '^cl' -Wl,-z,nodelete
-plugins_attach_opencl_la_LIBADD = plugins/libsources.la core/libnumerics.la $(GLIB_LIBS) -lm
+plugins_attach_opencl_la_LIBADD = plugins/libopencl.la plugins/libsources.la core/libnumerics.la \
+	$(GLIB_LIBS) -lm
 plugins_attach_opencl_la_SOURCES = \
 	attach/opencl/buffers.c \
 	attach/opencl/buffers.h \
@@ -34,24 +34,5 @@ plugins_attach_opencl_la_SOURCES = \
 	attach/opencl/transfers.c \
 	attach/opencl/transfers.h \
 	core/capture/stub-loader.c \
-	core/capture/stub.c \
-	plugins/backend/opencl/types.c
-
-check_PROGRAMS += tests/opencl/program
-tests_opencl_program_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
-tests_opencl_program_LDADD = $(OPENCL_LIBS) $(GLIB_LIBS) -lm
-
-EXTRA_PROGRAMS += bench/launches
-CLEANFILES += bench/launches$(EXEEXT)
-bench_launches_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
-bench_launches_LDADD = $(OPENCL_LIBS) $(GLIB_LIBS)
-
-BENCHMARKS += bench-opencl
-bench-opencl: all bench/launches$(EXEEXT)
-	PYTHONDONTWRITEBYTECODE=1 $(NUMPY_INTERPRETER) -u $(srcdir)/bench/opencl.py ./tenspect bench/launches$(EXEEXT)
+	core/capture/stub.c
 endif
-
-OPENCL_TESTS = tests/opencl/layer.sh tests/opencl/peers.sh
-TESTS += $(OPENCL_TESTS)
-EXTRA_DIST += $(OPENCL_TESTS) tests/opencl/kernels.cl tests/opencl/lib.sh tests/opencl/parts/real.h \
-	tests/opencl/with_opencv.py tests/opencl/with_pyopencl.py bench/opencl.py

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attach/opencl/programs.h"
-#include "plugins/backend/opencl/types.h"
+#include "plugins/common/opencl-types.h"
 
 typedef enum {
     PARAMETER_UNKNOWN, /* The driver does not say. */

@@ -1,6 +1,6 @@
 #include "attach/opencl/programs.h"
 
-#include "plugins/backend/opencl/types.h"
+#include "plugins/common/opencl-types.h"
 #include "plugins/common/run/sources.h"
 
 #define ARGUMENT_INFO " -cl-kernel-arg-info"

@@ -1,50 +1,28 @@
-# The readers of tensor files, in three parts so that a plugin links only the libraries it needs.
-noinst_LTLIBRARIES += plugins/libfiles.la
-plugins_libfiles_la_LIBADD = plugins/libcommon.la
-plugins_libfiles_la_SOURCES = \
-	plugins/common/files/arrays.c \
-	plugins/common/files/arrays.h \
-	plugins/common/files/blob.c \
-	plugins/common/files/blob.h \
-	plugins/common/files/contents.c \
-	plugins/common/files/contents.h \
-	plugins/common/files/file-source.c \
-	plugins/common/files/file-source.h \
-	plugins/common/files/npy-file.c \
-	plugins/common/files/npy-file.h \
-	plugins/common/files/objects.c \
-	plugins/common/files/objects.h \
-	plugins/common/files/pickle.c \
-	plugins/common/files/pickle.h \
-	plugins/common/files/recode.c \
-	plugins/common/files/recode.h \
-	plugins/common/files/refuse.h \
-	plugins/common/files/torch-storage.c \
-	plugins/common/files/torch-storage.h
-
-noinst_LTLIBRARIES += plugins/libfiles-zip.la
-plugins_libfiles_zip_la_CPPFLAGS = $(AM_CPPFLAGS) $(ZLIB_CFLAGS)
-plugins_libfiles_zip_la_LIBADD = $(ZLIB_LIBS)
-plugins_libfiles_zip_la_SOURCES = \
-	plugins/common/files/checksum.c \
-	plugins/common/files/checksum.h \
-	plugins/common/files/inflate.c \
-	plugins/common/files/inflate.h \
-	plugins/common/files/npz-file.c \
-	plugins/common/files/npz-file.h \
-	plugins/common/files/torch-file.c \
-	plugins/common/files/torch-file.h \
-	plugins/common/files/zip.c \
-	plugins/common/files/zip.h
-
-noinst_LTLIBRARIES += plugins/libfiles-json.la
-plugins_libfiles_json_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
-plugins_libfiles_json_la_LIBADD = $(JSON_LIBS)
-plugins_libfiles_json_la_SOURCES = \
-	plugins/common/files/json-members.c \
-	plugins/common/files/json-members.h \
-	plugins/common/files/safetensors-file.c \
-	plugins/common/files/safetensors-file.h
+plugin_LTLIBRARIES += plugins/source-mindspore.la
+plugins_source_mindspore_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_source_mindspore_la_LIBADD = plugins/libcsv.la plugins/libcommon.la
+plugins_source_mindspore_la_SOURCES = \
+	plugins/source/mindspore/ascend.c \
+	plugins/source/mindspore/ascend.h \
+	plugins/source/mindspore/damage.c \
+	plugins/source/mindspore/damage.h \
+	plugins/source/mindspore/entry.c \
+	plugins/source/mindspore/entry.h \
+	plugins/source/mindspore/iteration.c \
+	plugins/source/mindspore/iteration.h \
+	plugins/source/mindspore/layout.c \
+	plugins/source/mindspore/layout.h \
+	plugins/source/mindspore/markers.c \
+	plugins/source/mindspore/markers.h \
+	plugins/source/mindspore/mindspore.c \
+	plugins/source/mindspore/nodes.c \
+	plugins/source/mindspore/nodes.h \
+	plugins/source/mindspore/order.c \
+	plugins/source/mindspore/order.h \
+	plugins/source/mindspore/statistics.c \
+	plugins/source/mindspore/statistics.h \
+	plugins/source/mindspore/tensors.c \
+	plugins/source/mindspore/tensors.h
 
 plugin_LTLIBRARIES += plugins/source-ninodes.la
 plugins_source_ninodes_la_CPPFLAGS = $(AM_CPPFLAGS) $(XXHASH_CFLAGS)
@@ -77,6 +55,29 @@ plugins_source_raw_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_raw_la_LIBADD = plugins/libfiles.la
 plugins_source_raw_la_SOURCES = plugins/source/raw/raw.c
 
+plugin_LTLIBRARIES += plugins/source-run.la
+plugins_source_run_la_CPPFLAGS = $(RUN_CPPFLAGS) $(ARCHIVE_CFLAGS)
+plugins_source_run_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_source_run_la_LIBADD = plugins/librun.la plugins/libcommon.la $(ARCHIVE_LIBS)
+plugins_source_run_la_SOURCES = \
+	plugins/source/run/decode.c \
+	plugins/source/run/decode.h \
+	plugins/source/run/files.c \
+	plugins/source/run/files.h \
+	plugins/source/run/frames.c \
+	plugins/source/run/frames.h \
+	plugins/source/run/merge.c \
+	plugins/source/run/merge.h \
+	plugins/source/run/packed.c \
+	plugins/source/run/packed.h \
+	plugins/source/run/player.c \
+	plugins/source/run/player.h \
+	plugins/source/run/run.c \
+	plugins/source/run/shard.c \
+	plugins/source/run/shard.h \
+	plugins/source/run/values.c \
+	plugins/source/run/values.h
+
 plugin_LTLIBRARIES += plugins/source-safetensors.la
 plugins_source_safetensors_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_safetensors_la_LIBADD = plugins/libfiles-json.la plugins/libfiles.la
@@ -85,7 +86,8 @@ plugins_source_safetensors_la_SOURCES = plugins/source/safetensors/safetensors.c
 plugin_LTLIBRARIES += plugins/source-shards.la
 plugins_source_shards_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 plugins_source_shards_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_shards_la_LIBADD = plugins/libfiles-json.la plugins/libfiles-zip.la plugins/libfiles.la
+plugins_source_shards_la_LIBADD = plugins/libfiles-json.la plugins/libfiles-zip.la \
+	plugins/libfiles.la
 plugins_source_shards_la_SOURCES = plugins/source/shards/shards.c
 
 plugin_LTLIBRARIES += plugins/source-torch.la
@@ -93,40 +95,27 @@ plugins_source_torch_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_torch_la_LIBADD = plugins/libfiles-zip.la plugins/libfiles.la
 plugins_source_torch_la_SOURCES = plugins/source/torch/torch.c
 
+plugin_LTLIBRARIES += plugins/source-ttnn.la
+plugins_source_ttnn_la_CPPFLAGS = $(TTNN_CPPFLAGS)
+plugins_source_ttnn_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_source_ttnn_la_LIBADD = plugins/libttnn.la plugins/libcsv.la plugins/libfiles-zip.la \
+	plugins/libfiles.la
+plugins_source_ttnn_la_SOURCES = \
+	plugins/source/ttnn/buffers.c \
+	plugins/source/ttnn/buffers.h \
+	plugins/source/ttnn/operations.c \
+	plugins/source/ttnn/operations.h \
+	plugins/source/ttnn/performance.c \
+	plugins/source/ttnn/performance.h \
+	plugins/source/ttnn/spelling.c \
+	plugins/source/ttnn/spelling.h \
+	plugins/source/ttnn/tensors.c \
+	plugins/source/ttnn/tensors.h \
+	plugins/source/ttnn/ttnn.c \
+	plugins/source/ttnn/verdicts.c \
+	plugins/source/ttnn/verdicts.h
+
 plugin_LTLIBRARIES += plugins/source-unread.la
 plugins_source_unread_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_unread_la_LIBADD = plugins/libfiles-zip.la plugins/libfiles.la
 plugins_source_unread_la_SOURCES = plugins/source/unread/unread.c
-
-PLUGIN_MANUALS += \
-	plugins/source/ninodes/README.md \
-	plugins/source/npy/README.md \
-	plugins/source/npz/README.md \
-	plugins/source/pickle/README.md \
-	plugins/source/raw/README.md \
-	plugins/source/safetensors/README.md \
-	plugins/source/shards/README.md \
-	plugins/source/torch/README.md \
-	plugins/source/unread/README.md
-
-FILE_TESTS = \
-	tests/bad-files.sh \
-	tests/files.sh \
-	tests/folders.sh \
-	tests/fuzz.sh \
-	tests/ninodes.sh \
-	tests/published.sh \
-	tests/raw.sh \
-	tests/sample-files.sh
-
-TESTS += $(FILE_TESTS)
-EXTRA_DIST += $(FILE_TESTS) tests/files/hostile.py tests/files/samples.py tests/files/verify.py \
-	tests/fuzz/harness.c tests/fuzz/harness.h tests/fuzz/npy.c tests/fuzz/pickle.c \
-	tests/fuzz/safetensors.c tests/fuzz/slice.c tests/fuzz/zip.c
-
-EXTRA_DIST += bench/files.py
-BENCHMARKS += bench-files
-bench-files: all
-	"$${TENSPECT_PEERS:?is set by ./dev bench}/bin/python" -B -u $(srcdir)/bench/files.py ./tenspect
-
-include plugins/analysis/show/Makefile.inc

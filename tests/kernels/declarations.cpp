@@ -9,7 +9,7 @@
 #define PICK(hip, cuda) hip
 #endif
 
-#include "plugins/backend/gpu/api.h"
+#include "plugins/common/gpu/api.h"
 
 #include <type_traits>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "plugins/backend/gpu/api.h"
+#include "plugins/common/gpu/api.h"
 
 #include <glib.h>
 #include <tenspect/host.h>

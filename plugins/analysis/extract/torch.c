@@ -1,6 +1,6 @@
 #include "plugins/analysis/extract/torch.h"
 
-#include "plugins/backend/shared/embedded.h"
+#include "plugins/common/embedded.h"
 
 extern const Embedded extract_script[];
 

@@ -1,6 +1,6 @@
 #include "plugins/analysis/html/page.h"
 
-#include "plugins/backend/shared/embedded.h"
+#include "plugins/common/embedded.h"
 
 #include <zlib.h>
 

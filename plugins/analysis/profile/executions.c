@@ -2,8 +2,8 @@
 
 #include "plugins/analysis/profile/folder.h"
 #include "plugins/analysis/profile/report.h"
-#include "plugins/analysis/trace/timeline.h"
 #include "plugins/common/json.h"
+#include "plugins/common/trace/timeline.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* Writes a timeline for Perfetto. */
 #include "plugins/analysis/export/lines.h"
-#include "plugins/analysis/trace/timeline.h"
+#include "plugins/common/trace/timeline.h"
 
 typedef struct {
     Levels *levels;

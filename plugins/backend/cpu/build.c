@@ -6,7 +6,7 @@
 #include "plugins/backend/cpu/build.h"
 
 #include "plugins/backend/cpu/headers.h"
-#include "plugins/backend/shared/toolchain.h"
+#include "plugins/common/kernels/toolchain.h"
 
 #include <glib/gstdio.h>
 

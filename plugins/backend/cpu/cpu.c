@@ -5,9 +5,9 @@
 #include "plugins/backend/cpu/simt.h"
 #include "plugins/backend/cpu/watch.h"
 #include "plugins/backend/cpu/widened.h"
-#include "plugins/backend/shared/toolchain.h"
 #include "plugins/common/artifact.h"
 #include "plugins/common/clock.h"
+#include "plugins/common/kernels/toolchain.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "plugins/backend/cpu/device/module.h"
-#include "plugins/backend/shared/geometry.h"
+#include "plugins/common/kernels/geometry.h"
 
 /* Goes between watch_begin() and watch_end(). `args` points to each parameter's value. */
 void scheduler_run(const TspHost *host, SimtModule *module, const Geometry *geometry,

@@ -6,7 +6,7 @@
 #include "plugins/backend/cpu/rewrite.h"
 #include "plugins/backend/cpu/scheduler.h"
 #include "plugins/backend/cpu/watch.h"
-#include "plugins/backend/shared/signature.h"
+#include "plugins/common/kernels/signature.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>

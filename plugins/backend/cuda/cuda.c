@@ -1,5 +1,5 @@
 /* Runs CUDA and HIP kernels on NVIDIA GPUs, through the driver API and NVRTC. */
-#include "plugins/backend/gpu/gpu.h"
+#include "plugins/common/gpu/gpu.h"
 
 #include <dlfcn.h>
 

@@ -1,7 +1,7 @@
 #include "plugins/backend/opencl/build.h"
 
-#include "plugins/backend/opencl/types.h"
 #include "plugins/common/artifact.h"
+#include "plugins/common/opencl-types.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* Runs NumPy and PyTorch functions as kernels, in the user's own Python. */
 #include "plugins/backend/python/interpreter.h"
-#include "plugins/backend/shared/toolchain.h"
 #include "plugins/common/artifact.h"
+#include "plugins/common/kernels/toolchain.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -1,0 +1,302 @@
+plugin_LTLIBRARIES += plugins/analysis-artifacts.la
+plugins_analysis_artifacts_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_artifacts_la_LIBADD = plugins/libcommon.la
+plugins_analysis_artifacts_la_SOURCES = plugins/analysis/artifacts/artifacts.c
+
+plugin_LTLIBRARIES += plugins/analysis-compare.la
+plugins_analysis_compare_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_compare_la_LIBADD = plugins/libcommon.la
+plugins_analysis_compare_la_SOURCES = \
+	plugins/analysis/compare/alignment.c \
+	plugins/analysis/compare/alignment.h \
+	plugins/analysis/compare/appeal.c \
+	plugins/analysis/compare/appeal.h \
+	plugins/analysis/compare/blame.c \
+	plugins/analysis/compare/blame.h \
+	plugins/analysis/compare/compare.c \
+	plugins/analysis/compare/estimate.c \
+	plugins/analysis/compare/estimate.h \
+	plugins/analysis/compare/examine.c \
+	plugins/analysis/compare/examine.h \
+	plugins/analysis/compare/likeness.c \
+	plugins/analysis/compare/likeness.h \
+	plugins/analysis/compare/map.c \
+	plugins/analysis/compare/map.h \
+	plugins/analysis/compare/pair.c \
+	plugins/analysis/compare/pair.h \
+	plugins/analysis/compare/pairing.c \
+	plugins/analysis/compare/pairing.h \
+	plugins/analysis/compare/pattern.c \
+	plugins/analysis/compare/pattern.h \
+	plugins/analysis/compare/profile.c \
+	plugins/analysis/compare/profile.h \
+	plugins/analysis/compare/replayed.c \
+	plugins/analysis/compare/replayed.h \
+	plugins/analysis/compare/stored.c \
+	plugins/analysis/compare/stored.h \
+	plugins/analysis/compare/tolerance.c \
+	plugins/analysis/compare/tolerance.h \
+	plugins/analysis/compare/verdict.c \
+	plugins/analysis/compare/verdict.h \
+	plugins/analysis/compare/yardstick.c \
+	plugins/analysis/compare/yardstick.h
+
+plugin_LTLIBRARIES += plugins/analysis-csv.la
+plugins_analysis_csv_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_csv_la_LIBADD = plugins/libcommon.la
+plugins_analysis_csv_la_SOURCES = plugins/analysis/export/csv.c plugins/analysis/export/lines.h
+
+plugin_LTLIBRARIES += plugins/analysis-events.la
+plugins_analysis_events_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_events_la_LIBADD = plugins/libcommon.la
+plugins_analysis_events_la_SOURCES = plugins/analysis/events/events.c
+
+EXTRACT_SCRIPT = plugins/analysis/extract/replay.py
+plugins/analysis/extract-script.c: $(EXTRACT_SCRIPT)
+	$(EMBED) extract_script $^ >$@
+EXTRA_DIST += $(EXTRACT_SCRIPT)
+CLEANFILES += plugins/analysis/extract-script.c
+
+plugin_LTLIBRARIES += plugins/analysis-extract.la
+plugins_analysis_extract_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
+plugins_analysis_extract_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_extract_la_LIBADD = plugins/libjson.la plugins/libsources.la plugins/libcommon.la
+nodist_plugins_analysis_extract_la_SOURCES = plugins/analysis/extract-script.c
+plugins_analysis_extract_la_SOURCES = \
+	plugins/analysis/extract/arguments.c \
+	plugins/analysis/extract/arguments.h \
+	plugins/analysis/extract/case.c \
+	plugins/analysis/extract/case.h \
+	plugins/analysis/extract/extract.c \
+	plugins/analysis/extract/pipeline.c \
+	plugins/analysis/extract/pipeline.h \
+	plugins/analysis/extract/torch.c \
+	plugins/analysis/extract/torch.h \
+	plugins/analysis/extract/yaml.c \
+	plugins/analysis/extract/yaml.h
+
+HTML_PAGE = \
+	plugins/analysis/html/page/charts.css \
+	plugins/analysis/html/page/commands.js \
+	plugins/analysis/html/page/data.js \
+	plugins/analysis/html/page/dom.js \
+	plugins/analysis/html/page/finding-parts.js \
+	plugins/analysis/html/page/format.js \
+	plugins/analysis/html/page/glance.js \
+	plugins/analysis/html/page/heatmap.js \
+	plugins/analysis/html/page/index.html \
+	plugins/analysis/html/page/links.js \
+	plugins/analysis/html/page/main.js \
+	plugins/analysis/html/page/memory-view.js \
+	plugins/analysis/html/page/model.js \
+	plugins/analysis/html/page/op-list.js \
+	plugins/analysis/html/page/op-view.js \
+	plugins/analysis/html/page/order-axis.js \
+	plugins/analysis/html/page/order-charts.js \
+	plugins/analysis/html/page/overview.js \
+	plugins/analysis/html/page/plot.js \
+	plugins/analysis/html/page/profile.js \
+	plugins/analysis/html/page/scales.js \
+	plugins/analysis/html/page/style.css \
+	plugins/analysis/html/page/tensor-charts.js \
+	plugins/analysis/html/page/tensor-view.js \
+	plugins/analysis/html/page/time-view.js \
+	plugins/analysis/html/page/torch-call.js
+plugins/analysis/html-page.c: $(HTML_PAGE)
+	$(EMBED) page_files $^ >$@
+EXTRA_DIST += $(HTML_PAGE)
+CLEANFILES += plugins/analysis/html-page.c
+EXTRA_DIST += plugins/analysis/html/biome.json
+
+plugin_LTLIBRARIES += plugins/analysis-html.la
+plugins_analysis_html_la_CPPFLAGS = $(AM_CPPFLAGS) $(ZLIB_CFLAGS)
+plugins_analysis_html_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_html_la_LIBADD = plugins/libjson.la plugins/libcommon.la $(ZLIB_LIBS)
+nodist_plugins_analysis_html_la_SOURCES = plugins/analysis/html-page.c
+plugins_analysis_html_la_SOURCES = \
+	plugins/analysis/html/entries.c \
+	plugins/analysis/html/entries.h \
+	plugins/analysis/html/excerpt.c \
+	plugins/analysis/html/excerpt.h \
+	plugins/analysis/html/gallery.c \
+	plugins/analysis/html/gallery.h \
+	plugins/analysis/html/html.c \
+	plugins/analysis/html/kernels.c \
+	plugins/analysis/html/kernels.h \
+	plugins/analysis/html/ledger.c \
+	plugins/analysis/html/ledger.h \
+	plugins/analysis/html/page.c \
+	plugins/analysis/html/page.h \
+	plugins/analysis/html/payload.c \
+	plugins/analysis/html/payload.h \
+	plugins/analysis/html/picture.c \
+	plugins/analysis/html/picture.h \
+	plugins/analysis/html/pools.c \
+	plugins/analysis/html/pools.h \
+	plugins/analysis/html/sheet.c \
+	plugins/analysis/html/sheet.h
+
+plugin_LTLIBRARIES += plugins/analysis-jsonl.la
+plugins_analysis_jsonl_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_jsonl_la_LIBADD = plugins/libjson.la plugins/libcommon.la
+plugins_analysis_jsonl_la_SOURCES = plugins/analysis/export/jsonl.c plugins/analysis/export/lines.h
+
+plugin_LTLIBRARIES += plugins/analysis-list.la
+plugins_analysis_list_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_list_la_LIBADD = plugins/libcommon.la
+plugins_analysis_list_la_SOURCES = plugins/analysis/list/list.c
+
+plugin_LTLIBRARIES += plugins/analysis-memory.la
+plugins_analysis_memory_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_memory_la_LIBADD = plugins/libcommon.la
+plugins_analysis_memory_la_SOURCES = \
+	plugins/analysis/memory/course.c \
+	plugins/analysis/memory/course.h \
+	plugins/analysis/memory/growth.c \
+	plugins/analysis/memory/growth.h \
+	plugins/analysis/memory/holes.c \
+	plugins/analysis/memory/holes.h \
+	plugins/analysis/memory/leaks.c \
+	plugins/analysis/memory/leaks.h \
+	plugins/analysis/memory/memory.c \
+	plugins/analysis/memory/pool.c \
+	plugins/analysis/memory/pool.h \
+	plugins/analysis/memory/report.c \
+	plugins/analysis/memory/report.h \
+	plugins/analysis/memory/rounds.c \
+	plugins/analysis/memory/rounds.h
+
+plugin_LTLIBRARIES += plugins/analysis-npy.la
+plugins_analysis_npy_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_npy_la_LIBADD = plugins/libcommon.la
+plugins_analysis_npy_la_SOURCES = \
+	plugins/analysis/export/exported.c \
+	plugins/analysis/export/exported.h \
+	plugins/analysis/export/npy.c
+
+plugin_LTLIBRARIES += plugins/analysis-origin.la
+plugins_analysis_origin_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_origin_la_LIBADD = plugins/libcommon.la
+plugins_analysis_origin_la_SOURCES = \
+	plugins/analysis/origin/account.c \
+	plugins/analysis/origin/account.h \
+	plugins/analysis/origin/holdings.c \
+	plugins/analysis/origin/holdings.h \
+	plugins/analysis/origin/inputs.c \
+	plugins/analysis/origin/origin.c \
+	plugins/analysis/origin/outputs.c \
+	plugins/analysis/origin/reporter.c \
+	plugins/analysis/origin/reporter.h \
+	plugins/analysis/origin/state.h \
+	plugins/analysis/origin/target.c \
+	plugins/analysis/origin/target.h \
+	plugins/analysis/origin/trails.c \
+	plugins/analysis/origin/trails.h \
+	plugins/analysis/origin/trials.c \
+	plugins/analysis/origin/trials.h
+
+plugin_LTLIBRARIES += plugins/analysis-profile.la
+plugins_analysis_profile_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_profile_la_LIBADD = plugins/libtimeline.la plugins/libjson.la plugins/libcommon.la
+plugins_analysis_profile_la_SOURCES = \
+	plugins/analysis/profile/changes.c \
+	plugins/analysis/profile/changes.h \
+	plugins/analysis/profile/executions.c \
+	plugins/analysis/profile/executions.h \
+	plugins/analysis/profile/folder.c \
+	plugins/analysis/profile/folder.h \
+	plugins/analysis/profile/judge.c \
+	plugins/analysis/profile/judge.h \
+	plugins/analysis/profile/profile.c \
+	plugins/analysis/profile/report.c \
+	plugins/analysis/profile/report.h \
+	plugins/analysis/profile/series.c \
+	plugins/analysis/profile/series.h \
+	plugins/analysis/profile/timings.c \
+	plugins/analysis/profile/timings.h
+
+plugin_LTLIBRARIES += plugins/analysis-safetensors.la
+plugins_analysis_safetensors_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_safetensors_la_LIBADD = plugins/libjson.la plugins/libcommon.la
+plugins_analysis_safetensors_la_SOURCES = \
+	plugins/analysis/export/exported.c \
+	plugins/analysis/export/exported.h \
+	plugins/analysis/export/safetensors.c
+
+plugin_LTLIBRARIES += plugins/analysis-show.la
+plugins_analysis_show_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_show_la_LIBADD = plugins/libcommon.la
+plugins_analysis_show_la_SOURCES = \
+	plugins/analysis/show/histogram.c \
+	plugins/analysis/show/histogram.h \
+	plugins/analysis/show/print.c \
+	plugins/analysis/show/print.h \
+	plugins/analysis/show/show.c
+
+plugin_LTLIBRARIES += plugins/analysis-store.la
+plugins_analysis_store_la_CPPFLAGS = $(RUN_CPPFLAGS)
+plugins_analysis_store_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_store_la_LIBADD = plugins/librun.la plugins/libcommon.la
+plugins_analysis_store_la_SOURCES = \
+	plugins/analysis/store/encode.c \
+	plugins/analysis/store/encode.h \
+	plugins/analysis/store/file.c \
+	plugins/analysis/store/file.h \
+	plugins/analysis/store/held.c \
+	plugins/analysis/store/held.h \
+	plugins/analysis/store/segments.c \
+	plugins/analysis/store/segments.h \
+	plugins/analysis/store/shard.c \
+	plugins/analysis/store/shard.h \
+	plugins/analysis/store/store.c
+
+plugin_LTLIBRARIES += plugins/analysis-trace.la
+plugins_analysis_trace_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_trace_la_LIBADD = plugins/libtimeline.la plugins/libjson.la plugins/libcommon.la
+plugins_analysis_trace_la_SOURCES = plugins/analysis/trace/trace.c
+
+plugin_LTLIBRARIES += plugins/analysis-ttnn-json.la
+plugins_analysis_ttnn_json_la_CPPFLAGS = $(TTNN_CPPFLAGS)
+plugins_analysis_ttnn_json_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_ttnn_json_la_LIBADD = plugins/libttnn-writer.la plugins/libcommon.la
+plugins_analysis_ttnn_json_la_SOURCES = \
+	plugins/analysis/ttnn-json/graph.c \
+	plugins/analysis/ttnn-json/graph.h \
+	plugins/analysis/ttnn-json/memory.c \
+	plugins/analysis/ttnn-json/operations.c \
+	plugins/analysis/ttnn-json/route.c \
+	plugins/analysis/ttnn-json/route.h \
+	plugins/analysis/ttnn-json/stream.c \
+	plugins/analysis/ttnn-json/stream.h \
+	plugins/analysis/ttnn-json/tensors.c \
+	plugins/analysis/ttnn-json/tensors.h \
+	plugins/analysis/ttnn-json/ttnn-json.c
+
+plugin_LTLIBRARIES += plugins/analysis-ttnn.la
+plugins_analysis_ttnn_la_CPPFLAGS = $(TTNN_CPPFLAGS)
+plugins_analysis_ttnn_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_ttnn_la_LIBADD = plugins/libttnn-writer.la plugins/libcommon.la
+plugins_analysis_ttnn_la_SOURCES = plugins/analysis/ttnn/ttnn.c
+
+plugin_LTLIBRARIES += plugins/analysis-watchpoints.la
+plugins_analysis_watchpoints_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_watchpoints_la_LIBADD = plugins/libcommon.la
+plugins_analysis_watchpoints_la_SOURCES = \
+	plugins/analysis/watchpoints/conditions.c \
+	plugins/analysis/watchpoints/conditions.h \
+	plugins/analysis/watchpoints/history.c \
+	plugins/analysis/watchpoints/history.h \
+	plugins/analysis/watchpoints/loops-typed.h \
+	plugins/analysis/watchpoints/loops.c \
+	plugins/analysis/watchpoints/loops.h \
+	plugins/analysis/watchpoints/outcome.c \
+	plugins/analysis/watchpoints/outcome.h \
+	plugins/analysis/watchpoints/reading.c \
+	plugins/analysis/watchpoints/reading.h \
+	plugins/analysis/watchpoints/selector.c \
+	plugins/analysis/watchpoints/selector.h \
+	plugins/analysis/watchpoints/suggest.c \
+	plugins/analysis/watchpoints/suggest.h \
+	plugins/analysis/watchpoints/watch.c \
+	plugins/analysis/watchpoints/watch.h \
+	plugins/analysis/watchpoints/watchpoints.c

@@ -1,0 +1,43 @@
+/* All that differs between HIP and CUDA. Each of the two plugins defines `vendor`. */
+#pragma once
+
+#include "plugins/common/embedded.h"
+#include "plugins/common/gpu/api.h"
+#include "plugins/common/kernels/signature.h"
+
+#define VENDOR_INTEGERS "#include <stdint.h>\n"
+
+typedef struct {
+    void *library;
+    GpuCalls call;
+} Runtime;
+
+typedef struct {
+    const char *backend, *name;
+    const char *runtime_name, *compiler_name;
+    const char *example_architecture, *binary_extension;
+
+    /* Libraries are tried by name, and then in the toolkit's folders. The lists end with NULL. */
+    const char *const *runtimes, *const *compilers;
+    const char *const *home_variables, *usual_home;
+    /* Optional: a compiler to try before `compilers`, given the runtime's path. */
+    void *(*find_compiler)(const char *runtime);
+    const char *const *call_names, *const *rtc_names; /* In the order of the structs' members. */
+    int attributes[ATTRIBUTE_COUNT];
+
+    const char *(*error_name)(const Runtime *runtime, int code);
+    int (*activate)(const Runtime *runtime, int device);
+    char *(*architecture)(const Runtime *runtime, int device);
+    /* Optional: for a precompiled kernel that has no metadata. */
+    void (*describe_function)(const Runtime *runtime, void *function, Signature *signature);
+    /* Optional: lets the function have so much dynamic shared memory. */
+    int (*allow_shared)(const Runtime *runtime, void *function, int bytes);
+
+    /* `compiler` is the library's path. */
+    void (*add_options)(GPtrArray *options, const char *architecture, const char *compiler);
+    const Embedded *headers; /* What the compiler lacks. A text may be a name in gpu_headers. */
+} Vendor;
+
+extern const Vendor vendor;
+/* The files in device/, and signature.hpp. */
+extern const Embedded gpu_headers[];

@@ -1,0 +1,48 @@
+#include "plugins/common/kernels/toolchain.h"
+
+#include <glib/gstdio.h>
+#include <unistd.h>
+
+char *
+toolchain_cache_folder(const char *backend)
+{
+    g_autofree char *usual = g_build_filename(g_get_user_cache_dir(), "tenspect", backend, NULL);
+    if (g_mkdir_with_parents(usual, 0700) == 0 && access(usual, W_OK) == 0)
+        return g_steal_pointer(&usual);
+
+    /* Code is loaded from here, so it must be a folder that only this user can have filled. */
+    g_autofree char *spare =
+        g_strdup_printf("%s/tenspect-%s-%u", g_get_tmp_dir(), backend, geteuid());
+    GStatBuf status;
+    g_mkdir(spare, 0700);
+    if (g_lstat(spare, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+        (status.st_mode & 022) == 0)
+        return g_steal_pointer(&spare);
+    return NULL;
+}
+
+gboolean
+toolchain_add_words(const TspHost *host, GPtrArray *words, const char *text)
+{
+    g_auto(GStrv) parts = NULL;
+    g_autoptr(GError) error = NULL;
+    if (!g_shell_parse_argv(text, NULL, &parts, &error))
+        return error->code == G_SHELL_ERROR_EMPTY_STRING ||
+               host->fail(host, "cannot split '%s' into words: %s", text, error->message) == 0;
+    for (char **part = parts; *part != NULL; part++) {
+        if (!g_str_has_prefix(*part, "-cl-"))
+            g_ptr_array_add(words, g_strdup(*part));
+    }
+    return TRUE;
+}
+
+gboolean
+toolchain_is_gpu_source(const char *file)
+{
+    static const char *const endings[] = {".hip", ".cu", ".cuh", ".hip.cpp"};
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
+        if (g_str_has_suffix(file, endings[i]))
+            return TRUE;
+    }
+    return FALSE;
+}
