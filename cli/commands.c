@@ -21,6 +21,14 @@
     {                                                                                              \
         "ignore", "GLOB", keys, "ops or tensors to leave out; may be repeated"                     \
     }
+#define OPS_FLAG(keys)                                                                             \
+    {                                                                                              \
+        "ops", "GLOB", keys, "only these ops; may be repeated"                                     \
+    }
+#define RANK_FLAG(keys)                                                                            \
+    {                                                                                              \
+        "rank", "N", keys, "only this rank"                                                        \
+    }
 #define SETTINGS(...) ((const Setting[]){__VA_ARGS__, {0}})
 #define NO_SETTINGS ((const Setting[]){{0}})
 
@@ -45,8 +53,8 @@ static const Command commands[] = {
          {"budget", "SIZE", "TENSPECT_BUDGET", "the most that one process stores, as in 1G"},
          {"last-steps", "N", "TENSPECT_LAST_STEPS", "drop the steps before the last N"},
          {"pipeline", "FILE", "TENSPECT_PIPELINE", "the analyses that run in the program", 'p'},
-         {"ops", "GLOB", "TENSPECT_OPS", "only these ops; may be repeated"},
-         STEPS_FLAG("TENSPECT_STEPS"), {"every", "N", "TENSPECT_EVERY", "only every Nth step"},
+         OPS_FLAG("TENSPECT_OPS"), STEPS_FLAG("TENSPECT_STEPS"),
+         {"every", "N", "TENSPECT_EVERY", "only every Nth step"},
          {"first-step", "N", "TENSPECT_FIRST_STEP",
           "added to the program's steps, for a resumed job"},
          {"torch", "ops|modules|off", "TENSPECT_TORCH",
@@ -61,14 +69,15 @@ static const Command commands[] = {
      1},
     {"check", COMMAND_JUDGE, "find where NaN or Inf was born",
      SETTINGS({"PATH", .keys = "source.path"}),
-     SETTINGS({"rank", "N", "source.rank", "only this rank"},
+     SETTINGS(RANK_FLAG("source.rank"),
               {"target", "TYPE", "analyses.0.target",
                "warn of what would overflow or vanish in a type such as f16"},
               {"watch", "CONDITION=VALUE[@GLOB]", "analyses.watchpoints.ask.",
                "a watchpoint, as in max_gt=100@*conv*; may be repeated"},
               {"pipeline", "FILE", NULL, "its analyses instead; or health, or half-headroom", 'p'},
               IGNORE_FLAG("analyses.0.ignore. analyses.watchpoints.ignore."),
-              STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype"), SHAPE_FLAG("source.shape")),
+              OPS_FLAG("source.ops."), STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype"),
+              SHAPE_FLAG("source.shape")),
      1},
     {"diff", COMMAND_JUDGE, "find the first op that is wrong beyond rounding",
      SETTINGS({"REF", .keys = "analyses.0.reference.path"}, {"NEW", .keys = "source.path"}),
@@ -88,13 +97,15 @@ static const Command commands[] = {
          {"atol", "X", "analyses.0.atol", "with neither, both follow the dtype and the magnitude"},
          {"require-paired", NULL, "analyses.0.require_paired",
           "a tensor with no partner is an error"},
-         IGNORE_FLAG("analyses.0.ignore."), STEPS_FLAG("source.steps analyses.0.reference.steps"),
+         IGNORE_FLAG("analyses.0.ignore."), OPS_FLAG("source.ops. analyses.0.reference.ops."),
+         STEPS_FLAG("source.steps analyses.0.reference.steps"),
          DTYPE_FLAG("source.dtype analyses.0.reference.dtype"),
          SHAPE_FLAG("source.shape analyses.0.reference.shape")),
      2},
     {"ls", COMMAND_VIEW, "list tensors with their summaries",
      SETTINGS({"PATH", .keys = "source.path"}),
-     SETTINGS(STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype"), SHAPE_FLAG("source.shape")),
+     SETTINGS(OPS_FLAG("source.ops."), STEPS_FLAG("source.steps"), RANK_FLAG("source.rank"),
+              DTYPE_FLAG("source.dtype"), SHAPE_FLAG("source.shape")),
      1},
     {"show", COMMAND_VIEW, "print one tensor, or save it",
      SETTINGS({"PATH", .keys = "source.path"}, {"NAME", .keys = "analyses.0.name"}),
@@ -123,8 +134,7 @@ static const Command commands[] = {
      SETTINGS(
          {"against", "PATH", "analyses.0.against.path", "an earlier run: show what got slower"},
          {"top", "N", "analyses.0.top analyses.1.top", "how many lines each list shows"},
-         {"ops", "GLOB", "source.ops.", "only these ops; may be repeated"},
-         STEPS_FLAG("source.steps"), {"rank", "N", "source.rank", "only this rank"}),
+         OPS_FLAG("source.ops."), STEPS_FLAG("source.steps"), RANK_FLAG("source.rank")),
      1},
     {"report", COMMAND_REPORT, "write a page that shows the fault, and opens offline",
      SETTINGS({"PATH", .keys = "source.path analyses.html.run"}),
@@ -138,10 +148,9 @@ static const Command commands[] = {
           .needs_reference = TRUE},
          {"rtol", "X", "analyses.compare.rtol", "as for diff", .needs_reference = TRUE},
          {"atol", "X", "analyses.compare.atol", "as for diff", .needs_reference = TRUE},
-         {"ops", "GLOB", "source.ops. " REFERENCE_KEY "ops. analyses.html.selection.ops.",
-          "only these ops; may be repeated"},
+         OPS_FLAG("source.ops. " REFERENCE_KEY "ops. analyses.html.selection.ops."),
          STEPS_FLAG("source.steps " REFERENCE_KEY "steps analyses.html.selection.steps"),
-         {"rank", "N", "source.rank analyses.html.selection.rank", "only this rank"},
+         RANK_FLAG("source.rank analyses.html.selection.rank"),
          {"ref-rank", "N", REFERENCE_KEY "rank", "only this rank of REF", .needs_reference = TRUE},
          IGNORE_FLAG("analyses.origin.ignore. analyses.watchpoints.ignore. "
                      "analyses.compare.ignore. analyses.html.selection.ignore."),
@@ -151,18 +160,16 @@ static const Command commands[] = {
     {"export", COMMAND_VIEW,
      "write tensors or events as npy, safetensors, jsonl, csv, trace, ttnn or ttnn-json",
      SETTINGS({"FORMAT"}, {"PATH", .keys = "source.path"}),
-     SETTINGS(
-         {"output", "OUT", "analyses.FORMAT.output",
-          "the file, or for npy the folder; text is printed without it", 'o'},
-         {"route", "ROUTE", "analyses.FORMAT.route",
-          "for ttnn-json: the visualizer's route, such as operations/3"},
-         {"reference", "REF", "analyses.compare.reference.path",
-          "for ttnn: also compare with this, as diff does"},
-         {"ops", "GLOB", "source.ops. " REFERENCE_KEY "ops.", "only these ops; may be repeated"},
-         STEPS_FLAG("source.steps " REFERENCE_KEY "steps"),
-         {"rank", "N", "source.rank", "only this rank"},
-         DTYPE_FLAG("source.dtype " REFERENCE_KEY "dtype"),
-         SHAPE_FLAG("source.shape " REFERENCE_KEY "shape")),
+     SETTINGS({"output", "OUT", "analyses.FORMAT.output",
+               "the file, or for npy the folder; text is printed without it", 'o'},
+              {"route", "ROUTE", "analyses.FORMAT.route",
+               "for ttnn-json: the visualizer's route, such as operations/3"},
+              {"reference", "REF", "analyses.compare.reference.path",
+               "for ttnn: also compare with this, as diff does"},
+              OPS_FLAG("source.ops. " REFERENCE_KEY "ops."),
+              STEPS_FLAG("source.steps " REFERENCE_KEY "steps"), RANK_FLAG("source.rank"),
+              DTYPE_FLAG("source.dtype " REFERENCE_KEY "dtype"),
+              SHAPE_FLAG("source.shape " REFERENCE_KEY "shape")),
      2},
     {"runs", COMMAND_RUNS, "list the runs in a folder, newest last", SETTINGS({"DIR"}),
      SETTINGS({"latest", .help = "print only the newest one's path"}), 1},

@@ -10,7 +10,9 @@
 #include "cli/tap.h"
 #include "cli/terminal.h"
 #include "cli/wording.h"
+#include "core/catalog.h"
 #include "core/paths.h"
+#include "core/program/self-test.h"
 #include "plugins/common/names.h"
 
 #include <errno.h>
@@ -259,7 +261,7 @@ test_backends(Invocation invocation, const char *backend)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     TspObserver observer = {.size = sizeof observer, .progress = terminal_progress};
-    TspResult *result = tsp_self_test(backend, &observer);
+    TspResult *result = self_test_run(backend, &observer);
     terminal_clear_progress();
     /* Among all backends, those that this machine lacks are no failure. */
     invocation.skip_unavailable = !result->unavailable;
@@ -277,12 +279,12 @@ list_devices(const Invocation *invocation)
     if (backend != NULL || invocation->tap)
         return give_up(invocation, "--backend and --tap go only with --self-test");
 
-    TspValue *backends = tsp_devices();
+    TspValue *backends = catalog_devices();
     if (invocation->json)
         json_print_member("backends", backends);
     else
         listing_print_devices(backends);
-    tsp_value_free(backends);
+    value_free(backends);
     return EXIT_CLEAN;
 }
 

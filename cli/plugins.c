@@ -4,8 +4,8 @@
 #include "cli/listing.h"
 #include "cli/scaffold.h"
 #include "cli/schema.h"
+#include "core/catalog.h"
 #include "core/error.h"
-#include "core/value.h"
 
 #include <stdio.h>
 
@@ -13,7 +13,7 @@ static gboolean
 list_plugins(const Invocation *invocation, GError **error)
 {
     const char *name = invocation->operands[0];
-    TspValue *plugins = tsp_plugins(name);
+    TspValue *plugins = catalog_plugins(name);
     const char *refusal = plugins == NULL ? tsp_error()
                           : name != NULL  ? tsp_value_get(&plugins->items[0], "error")->text
                                           : NULL;
@@ -24,7 +24,7 @@ list_plugins(const Invocation *invocation, GError **error)
         json_print_member("plugins", plugins);
     else
         (name != NULL ? listing_print_plugin_options : listing_print_plugins)(plugins);
-    tsp_value_free(plugins);
+    value_free(plugins);
     return listed;
 }
 

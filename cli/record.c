@@ -51,6 +51,8 @@ export_installation(void)
                     others, NULL);
     g_setenv("PYTHONPATH", python, TRUE);
     g_setenv("TENSPECT_LIBRARY", paths_get()->library, TRUE);
+    g_autofree char *recorder = g_strdup_printf("%d", (int)getpid());
+    g_setenv(RECORDER_VARIABLE, recorder, TRUE);
 }
 
 /* So that a mistake is refused now, and not found as a warning after hours. */
@@ -58,7 +60,7 @@ static TspPipeline *
 try_pipeline(GError **error)
 {
     TspPipeline *pipeline = settings_pipeline_from_environment(error);
-    Session *session = pipeline != NULL ? session_new(pipeline, error) : NULL;
+    Session *session = pipeline != NULL ? session_new(pipeline, TRUE, error) : NULL;
     if (session != NULL)
         session_free(session);
     else

@@ -8,6 +8,7 @@ core_libcore_la_LIBADD = core/libnumerics.la plugins/libcommon.la plugins/libsou
 	$(YAML_LIBS) $(GLIB_LIBS)
 core_libcore_la_SOURCES = \
 	core/catalog.c \
+	core/catalog.h \
 	core/config/document.c \
 	core/config/document.h \
 	core/config/node.c \
@@ -45,6 +46,8 @@ core_libcore_la_SOURCES = \
 	core/flow/tensor.h \
 	core/loader.c \
 	core/loader.h \
+	core/outputs.c \
+	core/outputs.h \
 	core/paths.c \
 	core/paths.h \
 	core/pipeline.c \
@@ -52,12 +55,12 @@ core_libcore_la_SOURCES = \
 	core/value.c \
 	core/value.h
 
-lib_LTLIBRARIES = libtenspect.la
+noinst_LTLIBRARIES += libtenspect.la
 libtenspect_la_SOURCES =
 libtenspect_la_LIBADD = core/libcore.la
-libtenspect_la_LDFLAGS = -version-info 0:0:0
+libtenspect_la_LDFLAGS = -version-info 0:0:0 -rpath /nowhere
 
-pkglibexec_PROGRAMS = tenspect-worker
+noinst_PROGRAMS += tenspect-worker
 tenspect_worker_SOURCES = core/program/worker-main.c
 tenspect_worker_LDADD = core/libcore.la
 
@@ -65,6 +68,7 @@ pkginclude_HEADERS = \
 	include/tenspect/events.h \
 	include/tenspect/host.h \
 	include/tenspect/plugin.h \
+	include/tenspect/result.h \
 	include/tenspect/statistics.h \
 	include/tenspect/tenspect.h \
 	include/tenspect/types.h

@@ -1,4 +1,5 @@
-/* What is installed, and what can run on this machine. */
+#include "core/catalog.h"
+
 #include "core/config/options.h"
 #include "core/error.h"
 #include "core/program/worker.h"
@@ -28,7 +29,7 @@ describe_plugin(TspPluginKind kind, const char *name)
 }
 
 TspValue *
-tsp_plugins(const char *name)
+catalog_plugins(const char *name)
 {
     TspValue list = {.type = TSP_VALUE_LIST};
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
@@ -81,7 +82,7 @@ describe_backend(const char *name)
 }
 
 TspValue *
-tsp_devices(void)
+catalog_devices(void)
 {
     TspValue list = {.type = TSP_VALUE_LIST};
     g_autoptr(GPtrArray) names = plugin_names(TSP_KIND_BACKEND);

@@ -34,7 +34,7 @@ collect(const TspHost *host, void *state, const TspEvent *event)
         memory->kind = g_strdup(memory->kind);
         g_ptr_array_add(contents->memory, memory);
     } else if (event->type == TSP_EVENT_TENSOR) {
-        const TspTensor *kept = host->keep(host, event->tensor, TRUE);
+        const TspTensor *kept = host->keep(host, event->tensor, TSP_KEEP_VALUES);
         if (kept == NULL)
             return host->fail(host, "too many values would have to stay in memory; select fewer");
         g_ptr_array_add(contents->tensors, (void *)kept);
@@ -152,19 +152,17 @@ tsp_read(TspContents *contents, const TspTensor *tensor, uint64_t first, uint64_
 }
 
 int
-tsp_summarize(const TspView *view, TspSummary *summary, size_t size, TspSketch *sketch)
+tsp_summarize(const TspView *view, TspSummary *summary, TspSketch *sketch)
 {
     GError *error = NULL;
-    TspSummary own;
     if (tensor_validate(&(TspTensor){"view", .view = *view}, &error) &&
         (view->dtype == TSP_OPAQUE || (view->data == NULL && tsp_view_count(view) > 0) ||
-         values_summarize(&(Values){*view}, NULL, &own, sketch, NULL) != 0))
+         values_summarize(&(Values){*view}, NULL, summary, sketch, NULL) != 0))
         fail(&error, "the view has no values of a known type");
     if (error != NULL) {
         error_publish(error);
         return -1;
     }
-    memcpy(memset(summary, 0, size), &own, MIN(size, sizeof own));
     return 0;
 }
 

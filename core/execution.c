@@ -8,11 +8,10 @@
 #include "core/flow/source.h"
 #include "core/flow/stage.h"
 #include "core/loader.h"
+#include "core/outputs.h"
 #include "core/program/batch.h"
 #include "core/program/cases.h"
 #include "core/program/runner.h"
-#include "core/program/self-test.h"
-#include "plugins/common/names.h"
 
 typedef struct {
     TspResult public;
@@ -94,19 +93,6 @@ add_store(Execution *execution, GError **error)
            add_analysis(execution->run, node_get(execution->store, "store"), error);
 }
 
-static void
-separate_outputs(Stage *stage, const char *part)
-{
-    for (const TspOption *option = stage->plugin->options; option != NULL && option->name != NULL;
-         option++) {
-        TspValue *value = (TspValue *)tsp_value_get(&stage->options, option->name);
-        if (!(option->flags & TSP_OPTION_OUTPUT) || value->text == NULL)
-            continue;
-        g_autofree char *shared = (char *)value->text;
-        value->text = names_for_part(shared, part);
-    }
-}
-
 gboolean
 execution_open_stages(Execution *execution, GError **error)
 {
@@ -122,7 +108,7 @@ execution_open_stages(Execution *execution, GError **error)
             run->observer.context;
     for (guint i = 0; i < run->stages->len; i++) {
         if (execution->has_siblings)
-            separate_outputs(run->stages->pdata[i], execution->part);
+            outputs_separate(run->stages->pdata[i], execution->part);
         if (!stage_open(run->stages->pdata[i], error))
             return FALSE;
     }
@@ -307,12 +293,6 @@ tsp_pipeline_run(const TspPipeline *pipeline, const TspObserver *observer)
     const Node *root = pipeline->root;
     return cases_are_used(root) ? cases_run(root, observer, run_once)
                                 : run_once(root, observer, 0, NULL);
-}
-
-TspResult *
-tsp_self_test(const char *backend, const TspObserver *observer)
-{
-    return self_test_run(backend, observer);
 }
 
 void

@@ -13,7 +13,7 @@ typedef struct {
     gboolean needs_no_tensors; /* As all of its analyses say. */
     gboolean without_defaults; /* No `analyses` means none. */
     char *part;                /* As in TspResult. */
-    gboolean has_siblings;     /* Other cases or ranks are known to run the same pipeline. */
+    gboolean has_siblings;     /* Other cases or processes may run the same pipeline. */
     const char *case_name;
     /* The stages point into these. */
     Node *defaults, *store;

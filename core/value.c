@@ -33,7 +33,7 @@ value_clear(TspValue *value)
 }
 
 void
-tsp_value_free(TspValue *value)
+value_free(TspValue *value)
 {
     if (value != NULL)
         value_clear(value);

@@ -6,6 +6,7 @@
 
 TspValue value_copy(const TspValue *value);
 void value_clear(TspValue *value);
+void value_free(TspValue *value);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TspValue, value_clear)
 
 /* Add to an owned list or map: the first a copy, the second `item` itself, under `key`. */

@@ -14,17 +14,3 @@ dist_export_DATA = etc/export/csv.yaml etc/export/jsonl.yaml etc/export/npy.yaml
 selftestdir = $(pipelinedir)/self-test
 dist_selftest_DATA = etc/self-test/cpu.c etc/self-test/hip.hip etc/self-test/opencl.cl \
 	etc/self-test/python.py etc/self-test/suite.yaml
-
-transformerdir = $(pkgdatadir)/examples/transformer
-dist_transformer_DATA = etc/examples/transformer/block.yaml etc/examples/transformer/kernels.cl \
-	etc/examples/transformer/kernels.hip etc/examples/transformer/reference.c \
-	etc/examples/transformer/softmax-fixed.cl etc/examples/transformer/softmax-fixed.hip \
-	etc/examples/transformer/softmax.cl etc/examples/transformer/softmax.hip
-
-attentiondir = $(pkgdatadir)/examples/attention
-dist_attention_DATA = etc/examples/attention/attention.hip etc/examples/attention/attention.yaml \
-	etc/examples/attention/reference.py
-
-profileexampledir = $(pkgdatadir)/examples/profile
-dist_profileexample_DATA = etc/examples/profile/add.cl etc/examples/profile/add.py \
-	etc/examples/profile/add.yaml

@@ -1,4 +1,4 @@
 # `tenspect profile`
 analyses:
   - plugin: profile
-  - {plugin: memory, required: false}
+  - {plugin: memory, optional: true}

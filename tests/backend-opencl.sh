@@ -23,7 +23,7 @@ END
 copy='{in: x}, {out: y}, {i32: 100}'
 against_cpu=(--set program.reference=cpu)
 
-launch copy 'global: [100]' "$copy" "${against_cpu[@]}" --set 'analyses=[compare, events, {plugin: artifacts, directory: saved}]'
+launch copy 'global: [100]' "$copy" "${against_cpu[@]}" --set 'analyses=[compare, events, {plugin: artifacts, output: saved}]'
 json "a launch is clean against the cpu, and has device times" 0 \
     '.findings == [] and any(.events[]; .event == "end" and .device_ns > 0 and .host_ns >= .device_ns)'
 json "it is measured both isolated and accumulated" 0 \

@@ -91,7 +91,7 @@ refused "a grid beyond the device's" "70000 in y"
 copy --set program.launches.0.global=null
 refused "no grid" "needs 'global'"
 
-copy --set 'analyses=[{plugin: artifacts, directory: saved}]'
+copy --set 'analyses=[{plugin: artifacts, output: saved}]'
 cp saved/binary-* copy.hsaco
 precompiled=(--set program.launches.0.kernel=copy.hsaco --set program.launches.0.entry=stand_in_kernel)
 copy "${precompiled[@]}" "${list[@]}"

@@ -109,7 +109,7 @@ run capped tenspect ls large.npz --json
 json "a member that inflates past the cap is read in pieces" 0 '.tensors[0].stats | .max == 149 and (.mean | near(74.5))'
 run capped tenspect show large.npz '[::-37, 5]' --json
 json "and in any order" 0 '.tensors[0].values == [149, 112, 75, 38, 1]'
-run tenspect ls large.npz --set source.max_expanded_gib=0
+run tenspect ls large.npz --set source.max_expanded=0
 refused "unless the limit is lower" "expands to 600 MiB"
 run bash -c 'ulimit -n 32 && tenspect diff many many --json'
 json "a diff keeps more files than it may have open" 0 '.checked == 600'

@@ -31,7 +31,7 @@ live '{role: parameter, condition: not_changed}'
 run tenspect check run --json
 json "a change is measured against a copy, of strided values too" 1 \
     "$changes == [[\"net/first\", 3], [\"net/second\", 3], [\"net/first\", 4], [\"net/second\", 4]]"
-live '{role: parameter, condition: not_changed, severity: warning}' 'memory: 3K'
+live '{role: parameter, condition: not_changed, severity: warning}' 'copy_limit: 3K'
 run tenspect check run --json
 json "past the bound, what fits is watched and the verdict is incomplete" 1 \
     ".verdict == \"incomplete\" and $changes == [[\"net/first\", 3], [\"net/first\", 4]]"

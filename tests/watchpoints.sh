@@ -120,11 +120,11 @@ json "init looks only at a tensor's first step" 1 '[.findings[].step] == [0]'
 
 statistics=$(jq -r '.f32 | keys | map("\(.)_gt: -1e30") | join(", ")' expected.json)
 for memory in 1G 0; do
-    watch large "{steps: '1:3', $statistics, range_start_inclusive: -3, range_end_inclusive: 10}" "memory: $memory"
+    watch large "{steps: '1:3', $statistics, range_start_inclusive: -3, range_end_inclusive: 10}" "copy_limit: $memory"
     json "each statistic is NumPy's, with memory $memory" 1 "$(cat expected.json) as \$all |
         [.findings[] | select(.step == 1) | \$all[.op] as \$own | .details.parameters[] |
          (.actual - \$own[.name[:-3]] | fabs) <= 1e-6 * (\$own[.name[:-3]] | fabs) + 1e-6] | length == 70 and all"
-    watch large '{condition: not_changed}' "memory: $memory"
+    watch large '{condition: not_changed}' "copy_limit: $memory"
     json "and a change of the last element is seen" 1 '[.findings[].step] == [range(7) | 2] and .unchecked == 0'
 done
 
@@ -174,7 +174,7 @@ json "the previous step is the last one that has the tensor" 1 '[errors[] | [.st
 
 watch dump '[{max_gt: 23, severity: warning, name: big}]'
 json "a warning leaves the verdict clean" 0 '.findings[0] | .severity == "warning" and (.message | startswith("big: output 0 has max 24, above 23"))'
-watch dump '{max_gt: 0}' 'most_hits: 2'
+watch dump '{max_gt: 0}' 'max_hits: 2'
 json "hits are bounded" 1 '(.findings | length) == 2 and .watchpoints[0].hits == 31 and (.notices | length) == 1'
 
 while IFS='|' read -r spec message; do

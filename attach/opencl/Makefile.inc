@@ -3,7 +3,7 @@ tenspect_SOURCES += attach/opencl/settings.c attach/opencl/settings.h
 
 if WITH_OPENCL
 # Beside the plugins. It calls the driver only through the table that the loader hands it.
-plugin_LTLIBRARIES += plugins/attach-opencl.la
+PLUGINS += plugins/attach-opencl.la
 plugins_attach_opencl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS) -DLIBDIR='"$(libdir)"'
 plugins_attach_opencl_la_LDFLAGS = $(PLUGIN_LDFLAGS) -export-symbols-regex '^cl' -Wl,-z,nodelete
 plugins_attach_opencl_la_LIBADD = plugins/libopencl.la plugins/libsources.la core/libnumerics.la \

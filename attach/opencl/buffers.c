@@ -92,7 +92,7 @@ report(const Buffer *buffer, TspMemoryAction action)
     commands_report();
     TspMemory memory = {action, buffer->device, buffer->kind, .memory_id = buffer->number,
                         .bytes = buffer->size};
-    tsp_memory(&memory, sizeof memory);
+    tsp_memory(&memory);
 }
 
 static void

@@ -139,7 +139,7 @@ TspOp *
 command_begin_op(const Command *command, TspOp op)
 {
     op.thread = FIRST_QUEUE_ID + command->queue->number;
-    return tsp_op_start(&op, sizeof op);
+    return tsp_op_begin_with(&op);
 }
 
 void

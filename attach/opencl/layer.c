@@ -78,7 +78,7 @@ layer_note(const char *format, ...)
                                 ? g_strconcat(text, " (more like this are not listed)", NULL)
                                 : NULL;
     if (is_new)
-        tsp_note(last ?: text);
+        tsp_notice(last ?: text);
 }
 
 static void

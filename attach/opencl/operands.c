@@ -185,16 +185,16 @@ report_tensor(const Launch *launch, const Operand *operand, TspDirection directi
         .name = parameter->name,
         .direction = direction,
         .view = {snapshot->data, snapshot->dtype, operand->foreign == NULL, &length},
-        .dtype_name = operand->foreign ?: (is_opaque ? parameter->type_name : NULL),
+        .original_dtype = operand->foreign ?: (is_opaque ? parameter->type_name : NULL),
         .device = launch->command.queue->device,
         .flags = TSP_TENSOR_STEADY | (is_meaningless ? TSP_TENSOR_UNINITIALIZED : 0) |
                  (is_opaque && operand->foreign == NULL ? TSP_TENSOR_SHAPELESS : 0),
         .attributes = TSP_MAP(NULL, attributes, count),
         /* We know which elements are junk, so analyses are not to guess that from such an input. */
         .memory_id = is_meaningless ? ~memory_id(operand->buffer) : memory_id(operand->buffer)};
-    if (is_opaque && *tensor.dtype_name == '\0')
-        tensor.dtype_name = "unknown";
-    tsp_op_tensor(launch->op, &tensor, sizeof tensor);
+    if (is_opaque && *tensor.original_dtype == '\0')
+        tensor.original_dtype = "unknown";
+    tsp_op_tensor(launch->op, &tensor);
 }
 
 /* Whether the input's NaNs were only there to be overwritten. */

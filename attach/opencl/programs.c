@@ -168,7 +168,7 @@ begin_build(cl_program handle, const char *type, const char *options)
     const TspValue attributes[] = {TSP_TEXT("options", options ?: ""), TSP_TEXT("source", file)};
     TspOp op = {
         .name = "build", .type = type, .attributes = TSP_MAP(NULL, attributes, 1 + (file != NULL))};
-    return tsp_op_start(&op, sizeof op);
+    return tsp_op_begin_with(&op);
 }
 
 static cl_int
@@ -211,7 +211,7 @@ static cl_program
 link_parts(cl_context context, cl_uint count, const cl_device_id *devices, const char *options,
            cl_uint part_count, const cl_program *parts, Notify notify, void *data, cl_int *code)
 {
-    TspOp *op = tsp_op_start(&(TspOp){.name = "build", .type = "clLinkProgram"}, sizeof *op);
+    TspOp *op = tsp_op_begin_with(&(TspOp){.name = "build", .type = "clLinkProgram"});
     /* PoCL wants it here too. It is no standard option of the linker, so others may refuse it. */
     g_autofree char *more = g_strconcat(options ?: "", ARGUMENT_INFO, NULL);
     cl_int outcome = CL_INVALID_LINKER_OPTIONS;

@@ -1,5 +1,4 @@
-/* The core's side of capture.h: one session for the process, and safety for the program around it.
- */
+/* The core's side of capture.h: one session a process, and safety for the program around it. */
 #include "core/capture/entries.h"
 #include "core/capture/session.h"
 #include "core/error.h"
@@ -132,10 +131,10 @@ watch_forks(void)
 }
 
 static gboolean
-open_session(GError **error)
+open_session(gboolean is_main, GError **error)
 {
     static gboolean watches_exit;
-    capture.session = session_new(capture.pipeline, error);
+    capture.session = session_new(capture.pipeline, is_main, error);
     if (capture.session == NULL) {
         g_clear_pointer(&capture.pipeline, tsp_pipeline_free);
         return FALSE;
@@ -157,7 +156,7 @@ current_session(void)
         capture.pipeline = settings_pipeline_from_environment(&error);
     capture.has_read_environment = TRUE;
     if (capture.pipeline != NULL)
-        open_session(&error);
+        open_session(settings_is_recorded_command(), &error);
     if (error != NULL)
         session_say("warning: nothing is captured: %s", error->message);
     return capture.session;
@@ -167,15 +166,6 @@ static gboolean
 is_current(const TspOp *op)
 {
     return capture.session != NULL && ((const Op *)op)->session == capture.generation;
-}
-
-/* The caller may have been built against a header with a shorter struct, or a longer one. */
-static void
-copy_sized(void *to, size_t own_size, const void *from, size_t size)
-{
-    if (size != own_size)
-        memset(to, 0, own_size);
-    memcpy(to, from, MIN(size, own_size));
 }
 
 static int
@@ -215,13 +205,12 @@ stop_clock(TspOp *op, int64_t now)
 }
 
 static TspOp *
-op_start(const TspOp *given, size_t size)
+op_begin(const TspOp *given)
 {
     Visit visit;
     if (given == NULL || !enter_locked(&visit))
         return NULL;
-    TspOp op, *begun = NULL;
-    copy_sized(&op, sizeof op, given, size);
+    TspOp op = *given, *begun = NULL;
     own_thread = own_thread ?: gettid();
     op.thread = op.thread ?: (uint64_t)own_thread;
     if (current_session() != NULL &&
@@ -285,15 +274,14 @@ fingerprint(const TspSummary *summary)
 }
 
 static void
-op_tensor(TspOp *op, const TspTensor *given, size_t size)
+op_tensor(TspOp *op, const TspTensor *given)
 {
     Visit visit;
     if (given == NULL || !enter(&visit))
         return;
     /* An op's time runs from its last input to its first output, and so leaves out our scans. */
     int64_t now = given->direction == TSP_OUTPUT || op->parent != 0 ? clock_nanoseconds() : 0;
-    TspTensor tensor;
-    copy_sized(&tensor, sizeof tensor, given, size);
+    TspTensor tensor = *given;
     tensor.name = tensor.name ?: op->name;
     tensor.storage = NULL;
 
@@ -342,13 +330,12 @@ set_step(int64_t step, int is_relative)
 }
 
 static void
-add_memory(const TspMemory *given, size_t size)
+add_memory(const TspMemory *given)
 {
     Visit visit;
     if (given == NULL || !enter_locked(&visit))
         return;
-    TspMemory memory;
-    copy_sized(&memory, sizeof memory, given, size);
+    TspMemory memory = *given;
     if (current_session() != NULL)
         session_add_memory(capture.session, &memory, capture.step);
     leave_locked(&visit);
@@ -374,7 +361,7 @@ finish(void)
 const CaptureEntries *
 tsp_capture_entries(size_t size)
 {
-    static const CaptureEntries entries = {capturing, op_start,   op_end, op_tensor, op_attribute,
+    static const CaptureEntries entries = {capturing, op_begin,   op_end, op_tensor, op_attribute,
                                            set_step,  add_memory, finish, emit};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -401,7 +388,7 @@ tsp_capture_start(const TspPipeline *pipeline)
         capture.pipeline = g_memdup2(&(TspPipeline){node_ref(pipeline->root)}, sizeof *pipeline);
         capture.step = 0;
         /* A forked child shares the folder that its parent has just made. */
-        if (open_session(&error) && node_get(pipeline->root, "store") != NULL)
+        if (open_session(TRUE, &error) && node_get(pipeline->root, "store") != NULL)
             tsp_pipeline_set_text(capture.pipeline, "store.append", "true", "");
     }
     if (entered)

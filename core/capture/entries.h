@@ -8,12 +8,12 @@
 
 typedef struct {
     int (*capturing)(void);
-    TspOp *(*op_start)(const TspOp *op, size_t size);
+    TspOp *(*op_begin)(const TspOp *op);
     void (*op_end)(TspOp *op);
-    void (*op_tensor)(TspOp *op, const TspTensor *tensor, size_t size);
+    void (*op_tensor)(TspOp *op, const TspTensor *tensor);
     void (*op_attribute)(TspOp *op, const TspValue *attribute);
     void (*step)(int64_t step, int is_relative);
-    void (*memory)(const TspMemory *memory, size_t size);
+    void (*memory)(const TspMemory *memory);
     void (*finish)(void);
     void (*emit)(const TspEvent *event);
 } CaptureEntries;

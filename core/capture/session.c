@@ -89,7 +89,7 @@ say_notices(Session *session, GError *error)
 }
 
 Session *
-session_new(const TspPipeline *pipeline, GError **error)
+session_new(const TspPipeline *pipeline, gboolean is_main, GError **error)
 {
     Session *session = g_new0(Session, 1);
     TspObserver observer = {sizeof observer, .jobs = 1, .context = session, .event = hear};
@@ -99,7 +99,7 @@ session_new(const TspPipeline *pipeline, GError **error)
     session->rank = MAX(launcher.rank, 0);
     session->latest_step = INT64_MIN;
     session->has_peers = launcher.rank >= 0;
-    session->execution->has_siblings = session->has_peers;
+    session->execution->has_siblings = session->has_peers || !is_main;
     session->execution->part = session->has_peers ? g_strdup_printf("rank-%" PRId64 "-process-%d",
                                                                     session->rank, (int)getpid())
                                                   : g_strdup_printf("process-%d", (int)getpid());
@@ -371,7 +371,9 @@ TspResult *
 session_finish(Session *session)
 {
     g_autoptr(GError) error = NULL;
-    execution_finish_stages(session->execution, &error);
+    /* Many a child process has no ops, and should leave no empty files. */
+    if (session->announced || !session->execution->has_siblings)
+        execution_finish_stages(session->execution, &error);
     say_notices(session, NULL);
     run_close_stages(session->execution->run);
     return execution_conclude(session->execution, error);

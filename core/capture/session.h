@@ -17,7 +17,8 @@ typedef struct {
     gboolean must_stop;
 } Session;
 
-Session *session_new(const TspPipeline *pipeline, GError **error);
+/* Only the main process of a job with no ranks writes its files under their plain names. */
+Session *session_new(const TspPipeline *pipeline, gboolean is_main, GError **error);
 void session_free(Session *session);
 
 gboolean session_wants(Session *session, const char *name, int64_t step);

@@ -5,6 +5,7 @@
 #include "core/value.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 static const TspOption capture_options[] = {
     {.name = "ops", .flags = TSP_OPTION_LIST},
@@ -69,6 +70,13 @@ settings_pipeline_from_environment(GError **error)
     fail(error, "%s", tsp_error());
     tsp_pipeline_free(pipeline);
     return NULL;
+}
+
+gboolean
+settings_is_recorded_command(void)
+{
+    const char *recorder = variable(RECORDER_VARIABLE);
+    return recorder != NULL && g_ascii_strtoll(recorder, NULL, 10) == getppid();
 }
 
 gboolean

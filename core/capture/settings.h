@@ -5,6 +5,10 @@
 
 /* The pipeline that the TENSPECT_* variables describe. */
 TspPipeline *settings_pipeline_from_environment(GError **error);
+/* `tenspect record` leaves its process id there, so that its command can tell itself from others.
+ */
+#define RECORDER_VARIABLE "TENSPECT_RECORDER"
+gboolean settings_is_recorded_command(void);
 
 /* A pipeline's `capture` key. */
 typedef struct {

@@ -5,9 +5,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#pragma weak tsp_capture_entries
+
 const CaptureEntries *
 tenspect_stub_connect(void)
 {
+    /* A program that is linked with the library too may call tsp_capture_start() at any time. */
+    if (tsp_capture_entries != NULL)
+        return tsp_capture_entries(sizeof(CaptureEntries));
     /* A set-user-ID program must not load or write what its caller names. */
     if (!capture_is_asked_for(secure_getenv("TENSPECT_RUN")))
         return NULL;

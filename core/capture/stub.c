@@ -50,9 +50,7 @@ tsp_capturing(void)
 static __attribute__((noinline)) TspOp *
 begin_at(const char *name, const char *file, int line)
 {
-    return is_on() ? entries->op_start(&(TspOp){.name = name, .file = file, .line = line},
-                                       sizeof(TspOp))
-                   : NULL;
+    return is_on() ? entries->op_begin(&(TspOp){.name = name, .file = file, .line = line}) : NULL;
 }
 
 TspOp *
@@ -62,9 +60,9 @@ tsp_op_begin_at(const char *name, const char *file, int line)
 }
 
 TspOp *
-tsp_op_start(const TspOp *op, size_t size)
+tsp_op_begin_with(const TspOp *op)
 {
-    return is_on() ? entries->op_start(op, size) : NULL;
+    return is_on() ? entries->op_begin(op) : NULL;
 }
 
 void
@@ -75,26 +73,24 @@ tsp_op_end(TspOp *op)
 }
 
 void
-tsp_op_tensor(TspOp *op, const TspTensor *tensor, size_t size)
+tsp_op_tensor(TspOp *op, const TspTensor *tensor)
 {
     if (op != NULL && is_on())
-        entries->op_tensor(op, tensor, size);
+        entries->op_tensor(op, tensor);
 }
 
 void
 tsp_op_input(TspOp *op, const char *name, const TspView *view)
 {
     if (op != NULL && view != NULL && is_on())
-        entries->op_tensor(op, &(TspTensor){name, .direction = TSP_INPUT, .view = *view},
-                           sizeof(TspTensor));
+        entries->op_tensor(op, &(TspTensor){name, .direction = TSP_INPUT, .view = *view});
 }
 
 void
 tsp_op_output(TspOp *op, const char *name, const TspView *view)
 {
     if (op != NULL && view != NULL && is_on())
-        entries->op_tensor(op, &(TspTensor){name, .direction = TSP_OUTPUT, .view = *view},
-                           sizeof(TspTensor));
+        entries->op_tensor(op, &(TspTensor){name, .direction = TSP_OUTPUT, .view = *view});
 }
 
 void
@@ -119,18 +115,17 @@ tsp_next_step(void)
 }
 
 void
-tsp_memory(const TspMemory *memory, size_t size)
+tsp_memory(const TspMemory *memory)
 {
     if (is_on())
-        entries->memory(memory, size);
+        entries->memory(memory);
 }
 
 void
 tsp_memory_sample(const char *device, uint64_t allocated, uint64_t reserved)
 {
     if (is_on())
-        entries->memory(&(TspMemory){TSP_MEMORY_SAMPLE, device, .allocated = allocated, reserved},
-                        sizeof(TspMemory));
+        entries->memory(&(TspMemory){TSP_MEMORY_SAMPLE, device, .allocated = allocated, reserved});
 }
 
 void
@@ -138,16 +133,14 @@ tsp_memory_allocate(const char *device, const void *address, uint64_t bytes)
 {
     if (is_on())
         entries->memory(
-            &(TspMemory){TSP_MEMORY_ALLOCATE, device, .address = (uintptr_t)address, bytes},
-            sizeof(TspMemory));
+            &(TspMemory){TSP_MEMORY_ALLOCATE, device, .address = (uintptr_t)address, bytes});
 }
 
 void
 tsp_memory_release(const char *device, const void *address)
 {
     if (is_on())
-        entries->memory(&(TspMemory){TSP_MEMORY_RELEASE, device, .address = (uintptr_t)address},
-                        sizeof(TspMemory));
+        entries->memory(&(TspMemory){TSP_MEMORY_RELEASE, device, .address = (uintptr_t)address});
 }
 
 void
@@ -158,12 +151,12 @@ tsp_emit(const TspEvent *event)
 }
 
 void
-tsp_note(const char *text)
+tsp_notice(const char *text)
 {
-    TspMeasurement note = {"note", "capture",
-                           .values = TSP_MAP(NULL, &(TspValue)TSP_TEXT("text", text), 1)};
+    TspMeasurement notice = {"notice", "capture",
+                             .values = TSP_MAP(NULL, &(TspValue)TSP_TEXT("text", text), 1)};
     if (text != NULL && is_on())
-        entries->emit(&(TspEvent){TSP_EVENT_MEASUREMENT, .measurement = &note});
+        entries->emit(&(TspEvent){TSP_EVENT_MEASUREMENT, .measurement = &notice});
 }
 
 void

@@ -340,7 +340,7 @@ document_read_file(const char *path, const char *label, GError **error)
             g_string_append_len(g_string_truncate(contents, 0), utf8, (gssize)length);
     }
 
-    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *folder = label != NULL ? g_path_get_dirname(path) : g_strdup(".");
     g_auto(Origin) origin = origin_new(label, folder);
     return document_read_text(contents->str, contents->len, &origin, TRUE, error);
 }

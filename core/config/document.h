@@ -10,6 +10,7 @@ enum {
 };
 
 /* `label` names the file in messages, and may be NULL. Empty input gives a null scalar. */
+/* With no `label` it is a shipped file, whose paths are relative to the current folder. */
 Node *document_read_file(const char *path, const char *label, GError **error);
 /* Without `numbered`, messages give the origin's label alone. */
 Node *document_read_text(const char *text, size_t length, const Origin *origin, gboolean numbered,

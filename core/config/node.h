@@ -23,7 +23,8 @@ typedef struct {
     guint line, column; /* From 1; 0 where the origin has no lines. */
     char *text;
     gboolean quoted;
-    GPtrArray *keys; /* Of a map: a scalar node for each item. */
+    gboolean has_case_number; /* `${case}` was filled in, so no other case has this text. */
+    GPtrArray *keys;          /* Of a map: a scalar node for each item. */
     GPtrArray *items;
     guint64 weight; /* Its size, and its depth, with aliases expanded. */
     guint depth;

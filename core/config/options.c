@@ -89,6 +89,9 @@ read_one(const TspOption *option, const Node *node, TspValue *value, GError **er
         value_add(value, (TspValue)TSP_INT(NULL, first));
         value_add(value, (TspValue)TSP_INT(NULL, end));
         return read;
+    case TSP_OPTION_SIZE:
+        value->type = TSP_VALUE_INT;
+        return scalar_size(node, name, &value->integer, error);
     case TSP_OPTION_MAP:
         return node_expect(node, NODE_MAP, name, error) &&
                options_read_strict(option->members, node, "", name, value, error);
@@ -205,7 +208,7 @@ const char *
 options_type_name(TspOptionType type)
 {
     static const char *const type_names[] = {"text",  "path",  "flag", "integer", "number",
-                                             "dtype", "range", "map",  "source"};
+                                             "dtype", "range", "map",  "source",  "size"};
     return type < G_N_ELEMENTS(type_names) ? type_names[type] : "unknown";
 }
 

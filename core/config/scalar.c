@@ -2,6 +2,7 @@
 
 #include "core/numerics/numerics.h"
 #include "plugins/common/names.h"
+#include "plugins/common/quantity.h"
 
 #include <math.h>
 
@@ -93,6 +94,19 @@ scalar_path(const Node *node, const char *what, char **path, GError **error)
     /* Not canonicalized: removing ".." by text would go wrong below a symbolic link. */
     *path = g_path_is_absolute(text) ? g_strdup(text)
                                      : g_build_filename(node->origin.folder, text, NULL);
+    return TRUE;
+}
+
+gboolean
+scalar_size(const Node *node, const char *what, gint64 *bytes, GError **error)
+{
+    uint64_t parsed = 0;
+    if (!node_expect(node, NODE_SCALAR, what, error))
+        return FALSE;
+    if (!quantity_parse_bytes(node->text, &parsed))
+        return node_fail(node, error, "%s must be a size such as 500M or 2G, not '%s'", what,
+                         node->text);
+    *bytes = (gint64)MIN(parsed, G_MAXINT64);
     return TRUE;
 }
 

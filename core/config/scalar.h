@@ -9,6 +9,7 @@
 gboolean scalar_text(const Node *node, const char *what, const char **text, GError **error);
 /* Made absolute from the node's folder. */
 gboolean scalar_path(const Node *node, const char *what, char **path, GError **error);
+gboolean scalar_size(const Node *node, const char *what, gint64 *bytes, GError **error);
 gboolean scalar_flag(const Node *node, const char *what, gboolean *flag, GError **error);
 gboolean scalar_int(const Node *node, const char *what, gint64 min, gint64 max, gint64 *number,
                     GError **error);

@@ -65,7 +65,7 @@ kept_new(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, int what)
     kept->original_strides = place(&room, tensor->original_strides, dims) ?: kept->view.strides;
     kept->name = place(&room, tensor->name, name_size);
     kept->storage = values && tensor_is_stored(tensor) ? storage_ref(tensor->storage) : NULL;
-    kept->dtype_name = g_strdup(tensor->dtype_name);
+    kept->original_dtype = g_strdup(tensor->original_dtype);
     kept->device = g_strdup(tensor->device);
     kept->attributes = value_copy(&tensor->attributes);
     kept->summary = copy->summary.parts != 0 ? &copy->summary : NULL;
@@ -90,37 +90,11 @@ kept_release(const TspTensor *kept)
     if (!self->borrows_values)
         g_free((void *)kept->view.data);
     storage_unref(kept->storage);
-    g_free((void *)kept->dtype_name);
+    g_free((void *)kept->original_dtype);
     g_free((void *)kept->device);
     value_clear(&self->public.attributes);
     tensor_clear(self);
     g_free(self);
-}
-
-const TspTensor *
-kept_permute(const TspHost *host, const TspTensor *tensor, const int32_t *order)
-{
-    const TspView *view = &tensor->view;
-    int64_t shape[TSP_MAX_DIMS], strides[TSP_MAX_DIMS], row_major[TSP_MAX_DIMS], stride = 1;
-    for (int32_t dim = view->ndim - 1; dim >= 0; dim--) {
-        row_major[dim] = stride;
-        stride *= view->shape[dim];
-    }
-    uint64_t used = 0;
-    for (int32_t dim = 0; dim < view->ndim; dim++) {
-        if (order[dim] < 0 || order[dim] >= view->ndim || (used >> order[dim] & 1)) {
-            host->fail(host, "permute() needs each dimension of '%s' once", tensor->name);
-            return NULL;
-        }
-        used |= (uint64_t)1 << order[dim];
-        shape[dim] = view->shape[order[dim]];
-        strides[dim] = (view->strides != NULL ? view->strides : row_major)[order[dim]];
-    }
-
-    Tensor permuted = {.public = *tensor, .run = ((const Tensor *)tensor)->run};
-    permuted.public.view.shape = shape;
-    permuted.public.view.strides = permuted.public.original_strides = strides;
-    return kept_new(host, &permuted.public, TSP_KEEP_BORROWED);
 }
 
 /* Widens `span`, a range of bytes that starts out empty at index 0, ..., 0, to all elements. */
@@ -157,7 +131,7 @@ kept_reinterpret(const TspHost *host, const TspTensor *tensor, const TspView *la
     other.view = (TspView){NULL,          layout->dtype,   layout->ndim,
                            layout->shape, layout->strides, tensor->view.flags};
     other.offset += offset;
-    other.dtype_name = NULL;
+    other.original_dtype = NULL;
     other.original_strides = NULL;
     other.summary = NULL;
     other.flags &= ~(uint32_t)TSP_TENSOR_SHAPELESS;
@@ -170,7 +144,8 @@ kept_reinterpret(const TspHost *host, const TspTensor *tensor, const TspView *la
         return NULL;
     }
     checked.tally = self->tally;
-    Tensor *copy = (Tensor *)kept_new(host, &checked.public, data == NULL);
+    Tensor *copy = (Tensor *)kept_new(host, &checked.public,
+                                      data == NULL ? TSP_KEEP_VALUES : TSP_KEEP_SUMMARY);
     copy->public.view.data = data != NULL && !is_empty ? data + offset : NULL;
     copy->borrows_values = TRUE;
     return &copy->public;

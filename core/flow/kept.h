@@ -4,7 +4,6 @@
 #include <tenspect/host.h>
 
 const TspTensor *kept_new(const TspHost *host, const TspTensor *tensor, int what);
-const TspTensor *kept_permute(const TspHost *host, const TspTensor *tensor, const int32_t *order);
 const TspTensor *kept_reinterpret(const TspHost *host, const TspTensor *tensor,
                                   const TspView *layout, int64_t offset);
 void kept_release(const TspTensor *kept);

@@ -66,6 +66,7 @@ static Node *
 fill_scalar(const Node *node, const Node *values, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
+    gboolean has_case_number = FALSE;
     for (const char *at = node->text; *at != '\0';) {
         const char *end = g_str_has_prefix(at, "${") ? strchr(at, '}') : NULL;
         if (end == NULL || text->len > DOCUMENT_MAX_BYTES) {
@@ -83,9 +84,11 @@ fill_scalar(const Node *node, const Node *values, GError **error)
             node_blame(node, error);
             return NULL;
         }
+        has_case_number |= g_str_equal(inside, "case");
         at = end + 1;
     }
     Node *filled = empty_copy(node);
+    filled->has_case_number = has_case_number;
     filled->weight += text->len / sizeof(Node);
     filled->text = g_string_free(g_steal_pointer(&text), FALSE);
     return filled;

@@ -28,9 +28,9 @@ TSP_EXPORT int tsp_capturing(void);
 TSP_EXPORT TspOp *tsp_op_begin_at(const char *name, const char *file, int line);
 /*
  * The same, with more said: `type`, `graph`, `attributes`, `stack`, `launch`, or `group` with
- * `peer` and flags for communication. Pass sizeof(TspOp).
+ * `peer` and flags for communication.
  */
-TSP_EXPORT TspOp *tsp_op_start(const TspOp *op, size_t size);
+TSP_EXPORT TspOp *tsp_op_begin_with(const TspOp *op);
 /* Any thread may end an op, once. Just before, you may set its host and device times. */
 TSP_EXPORT void tsp_op_end(TspOp *op);
 
@@ -40,8 +40,8 @@ TSP_EXPORT void tsp_op_end(TspOp *op);
  */
 TSP_EXPORT void tsp_op_input(TspOp *op, const char *name, const TspView *view);
 TSP_EXPORT void tsp_op_output(TspOp *op, const char *name, const TspView *view);
-/* The same, with flags, a device, an identity or a summary of your own. Pass sizeof(TspTensor). */
-TSP_EXPORT void tsp_op_tensor(TspOp *op, const TspTensor *tensor, size_t size);
+/* The same, with flags, a device, an identity or a summary of your own. */
+TSP_EXPORT void tsp_op_tensor(TspOp *op, const TspTensor *tensor);
 
 /* tsp_op_attribute(op, &(TspValue)TSP_INT("stride", 2)); */
 TSP_EXPORT void tsp_op_attribute(TspOp *op, const TspValue *attribute);
@@ -54,13 +54,13 @@ TSP_EXPORT void tsp_next_step(void);
 TSP_EXPORT void tsp_memory_sample(const char *device, uint64_t allocated, uint64_t reserved);
 TSP_EXPORT void tsp_memory_allocate(const char *device, const void *address, uint64_t bytes);
 TSP_EXPORT void tsp_memory_release(const char *device, const void *address);
-/* Any of those three, with a `kind`. Pass sizeof(TspMemory). */
-TSP_EXPORT void tsp_memory(const TspMemory *memory, size_t size);
+/* Any of those three, with a `kind`. */
+TSP_EXPORT void tsp_memory(const TspMemory *memory);
 
 /* A device, an artifact or a measurement; other events are ignored. */
 TSP_EXPORT void tsp_emit(const TspEvent *event);
 /* Says what capture had to leave out or assume. It is shown whenever the run is read. */
-TSP_EXPORT void tsp_note(const char *text);
+TSP_EXPORT void tsp_notice(const char *text);
 
 /* Closes this process's part of the run. exit() does that too; call it before _exit() or exec(). */
 TSP_EXPORT void tsp_finish(void);

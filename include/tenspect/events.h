@@ -1,8 +1,8 @@
 /*
  * The one event model that every source yields and every analysis consumes.
  *
- * These structs grow only at their ends, and zero always means "absent". An event, and all that it
- * points to, is borrowed for one callback.
+ * Zero means "absent", so start each struct from an initializer. An event, and all that it points
+ * to, is borrowed for one callback.
  */
 #ifndef TENSPECT_EVENTS_H
 #define TENSPECT_EVENTS_H
@@ -27,6 +27,7 @@ typedef struct {
     unsigned char scalar[16]; /* SCALAR: the value, as an element of `dtype`. */
     int32_t ndim;             /* With `shape`: the tensor's, wherever `buffer` is set. */
     const int64_t *shape;
+    uint64_t spare[4];
 } TspArg;
 
 enum {
@@ -47,6 +48,7 @@ typedef struct {
     const TspArg *const *args;
     TspValue settings; /* A map: the backend's own launch options. */
     uint32_t flags;    /* TSP_LAUNCH_* */
+    uint64_t spare[4];
 } TspLaunch;
 
 enum {
@@ -91,6 +93,7 @@ struct TspOp {
     const char *group;
     int64_t sequence;
     int64_t peer;
+    uint64_t spare[4];
 };
 
 typedef enum {
@@ -118,8 +121,7 @@ typedef enum {
      * anew on each request: it shows how sensitive the result is to rounding.
      */
     TSP_VARIANT_NUDGED,
-    /* As ISOLATED, in more precision. A kernel that depends on the bits of a float gives nonsense.
-     */
+    /* As ISOLATED, in more precision. A kernel that uses the bits of a float gives nonsense. */
     TSP_VARIANT_PRECISE
 } TspVariant;
 
@@ -139,18 +141,18 @@ struct TspTensor {
     TspView view;
     TspStorage *storage;
     uint64_t offset;
-    const char *dtype_name;          /* The original name of a TSP_OPAQUE type. */
+    const char *original_dtype;      /* The name of a TSP_OPAQUE type. */
     const int64_t *original_strides; /* Where the program's differed from those of `view`. */
     const char *device;
     uint32_t flags;      /* TSP_TENSOR_* */
     TspValue attributes; /* A map. */
-    /* Ties a producer to its consumers: which memory, after which write, seen through which view.
-     */
+    /* Ties a producer to its consumers: which memory, after which write, through which view. */
     uint64_t memory_id, version, view_id;
     const TspSummary *summary; /* From a source that has one. Analyses call TspHost.summary. */
     /* From a source that has variants. Its answer stays valid until that variant is asked again. */
     int (*variant)(void *context, TspVariant variant, TspView *view);
     void *variant_context;
+    uint64_t spare[4];
 };
 
 typedef enum {
@@ -167,12 +169,14 @@ typedef struct {
     uint64_t memory_id, address, bytes; /* ALLOCATE and RELEASE */
     uint64_t allocated, reserved;       /* SAMPLE */
     int64_t step, rank;
+    uint64_t spare[4];
 } TspMemory;
 
 typedef struct {
     const char *name;
     const char *backend; /* Set by the core. */
     TspValue properties; /* A map. */
+    uint64_t spare[4];
 } TspDevice;
 
 typedef struct {
@@ -180,6 +184,7 @@ typedef struct {
     const char *kind; /* "source", "binary", or one of the plugin's own. */
     const void *data;
     size_t size;
+    uint64_t spare[4];
 } TspArtifact;
 
 /* What an analysis measured, whether or not anything is wrong. */
@@ -190,6 +195,7 @@ typedef struct {
     TspValue values; /* A map. */
     /* Optional, from an analysis: the two that it compared, in one layout. Runs store neither. */
     const TspTensor *actual, *reference;
+    uint64_t spare[4];
 } TspMeasurement;
 
 typedef enum {
@@ -220,6 +226,7 @@ typedef struct {
     int32_t index_ndim;
     TspValue details; /* A map. */
     uint32_t flags;   /* TSP_FINDING_* */
+    uint64_t spare[4];
 } TspFinding;
 
 /* More types will come: skip those that you do not know. */
@@ -245,6 +252,7 @@ typedef struct {
     const TspArtifact *artifact;
     const TspMeasurement *measurement;
     const TspFinding *finding;
+    uint64_t spare[4];
 } TspEvent;
 
 #endif

@@ -82,7 +82,7 @@ struct TspHost {
     TspOp *(*op_begin)(const TspHost *host, const TspOp *op);
     int (*op_end)(const TspHost *host, TspOp *op);
     /* Adds an attribute to an open op, or replaces the one with its key. */
-    void (*op_annotate)(TspOp *op, const TspValue *attribute);
+    void (*op_attribute)(TspOp *op, const TspValue *attribute);
     /* Whether the pipeline has this analysis, which will make its provisional findings again. */
     int (*has_analysis)(const TspHost *host, const char *name);
 
@@ -100,9 +100,11 @@ struct TspHost {
 
     /* In open(): asks for TSP_WANT_* flags. Returns those of them that the source can give. */
     uint32_t (*want)(const TspHost *host, uint32_t flags);
+    /* In open(): a program runs on until it has done this many steps. Other sources cannot. */
+    void (*want_steps)(const TspHost *host, int64_t steps);
 
     /*
-     * These three give NULL or -1 where the values are absent, opaque or unreadable. That is no
+     * These four give NULL or -1 where the values are absent, opaque or unreadable. That is no
      * failure of yours: the core has counted the tensor as unchecked and reported any damage.
      */
     /* Has at least `parts` (TSP_SUMMARY_*). Shared by all stages; lives as long as the tensor. */
@@ -110,6 +112,13 @@ struct TspHost {
     /* Copies `count` elements from a position on, as the tensor's dtype, TSP_F64 or TSP_C128. */
     int (*read)(const TspHost *host, const TspTensor *tensor, uint64_t first, uint64_t count,
                 TspDtype dtype, void *out);
+    /*
+     * For a loop of your own: hands all the values to `visit`, in order. `dtype` is the tensor's
+     * own, TSP_F64 or, for a type of up to 16 bits, TSP_F32. Call it before summary(), and one
+     * reading of a row-major file serves both.
+     */
+    int (*scan)(const TspHost *host, const TspTensor *tensor, TspDtype dtype, TspPieceFn visit,
+                void *context);
     /* Pairs elements by position. The counts must be equal. */
     int (*compare)(const TspHost *host, const TspTensor *reference, const TspTensor *actual,
                    const TspTolerance *tolerance, TspComparison *comparison);
@@ -126,10 +135,12 @@ struct TspHost {
      */
     const TspTensor *(*keep)(const TspHost *host, const TspTensor *tensor, int what);
     /*
-     * The same values with dimension `order[i]` as dimension i; NULL on failure. Nothing is copied,
-     * so release() it while `tensor` is still valid.
+     * Some or all of the tensor's bytes with the dtype, shape and strides of `layout`, whose index
+     * 0, ..., 0 lies `offset` bytes after the tensor's. It fails if that reaches outside the
+     * tensor. Nothing is copied, so release() it while `tensor` is still valid.
      */
-    const TspTensor *(*permute)(const TspHost *host, const TspTensor *tensor, const int32_t *order);
+    const TspTensor *(*reinterpret)(const TspHost *host, const TspTensor *tensor,
+                                    const TspView *layout, int64_t offset);
     void (*release)(const TspTensor *kept);
 
     /*
@@ -145,24 +156,6 @@ struct TspHost {
     void (*print)(const TspHost *host, const char *format, ...) TSP_PRINTF(2);
     /* The same for programs: adds `row` to the array named `table` in the JSON result. */
     void (*row)(const TspHost *host, const char *table, const TspValue *row);
-
-    /*
-     * For a loop of your own: hands all the values to `visit`, in order. `dtype` is the tensor's
-     * own, TSP_F64 or, for a type of up to 16 bits, TSP_F32. Call it before summary(), and one
-     * reading of a row-major file serves both. It returns -1 as read() does.
-     */
-    int (*scan)(const TspHost *host, const TspTensor *tensor, TspDtype dtype, TspPieceFn visit,
-                void *context);
-    /*
-     * Some or all of the tensor's bytes with the dtype, shape and strides of `layout`, whose index
-     * 0, ..., 0 lies `offset` bytes after the tensor's. It fails if that reaches outside the
-     * tensor. Otherwise it is like permute().
-     */
-    const TspTensor *(*reinterpret)(const TspHost *host, const TspTensor *tensor,
-                                    const TspView *layout, int64_t offset);
-
-    /* In open(): a program runs on until it has done this many steps. Other sources cannot. */
-    void (*want_steps)(const TspHost *host, int64_t steps);
 };
 
 #endif

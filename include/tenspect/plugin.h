@@ -11,8 +11,9 @@
 #define TENSPECT_PLUGIN_H
 
 #include <tenspect/host.h>
+#include <tenspect/result.h>
 
-/* The minor version rises when a struct grows. A core loads any minor version up to its own. */
+/* The minor version rises with each addition. A core loads any minor version up to its own. */
 #define TSP_ABI_MAJOR 1
 #define TSP_ABI_MINOR 0
 
@@ -32,19 +33,20 @@ typedef enum {
     TSP_OPTION_DTYPE,    /* integer: a TspDtype */
     TSP_OPTION_RANGE,    /* "A:B" or "A", as two items: the first, and one past the last */
     TSP_OPTION_MAP,      /* items, checked against `members` */
-    TSP_OPTION_SOURCE    /* for TspHost.cursor_open; its item "path" is the path */
+    TSP_OPTION_SOURCE,   /* for TspHost.cursor_open; its item "path" is the path */
+    TSP_OPTION_SIZE      /* integer: bytes, from "4096", "32M" or "1.5G" */
 } TspOptionType;
 
+/* An option's flags. No type has their numbers, so one in the wrong place is refused. */
 enum {
-    TSP_OPTION_REQUIRED = 1u << 0,
-    TSP_OPTION_LIST = 1u << 1, /* `items` of the type. A lone value is a list of one. */
-    TSP_OPTION_NONNEGATIVE = 1u << 2,
-    /* A list of maps may be written as one map: from each first member to its second, or to the
-     * rest. */
-    TSP_OPTION_KEYED = 1u << 3,
-    /* A path that an analysis writes. Each case and each rank gets its own, as in `out-case-3.csv`.
-     */
-    TSP_OPTION_OUTPUT = 1u << 4
+    TSP_OPTION_REQUIRED = 1u << 8,
+    TSP_OPTION_LIST = 1u << 9, /* `items` of the type. A lone value is a list of one. */
+    TSP_OPTION_NONNEGATIVE = 1u << 10,
+    /* A list of maps may be one map instead: from each first member to the second, or the rest. */
+    TSP_OPTION_KEYED = 1u << 11,
+    /* A path that an analysis writes. Each case and process gets its own: `out-case-3.csv`. */
+    TSP_OPTION_OUTPUT = 1u << 12,
+    TSP_OPTION_HIDDEN = 1u << 13 /* For your own tools to set. Help leaves it out. */
 };
 
 /* A row of the table that drives validation and help. The table ends with a NULL name. */
@@ -57,6 +59,7 @@ struct TspOption {
     uint32_t flags;      /* TSP_OPTION_* */
     const char *choices; /* For TEXT, optional: "error|warning|note". */
     const TspOption *members;
+    uint64_t spare[4];
 };
 
 typedef enum {
@@ -97,6 +100,7 @@ typedef struct {
     int read_only;
     const char *name; /* Both optional. */
     const char *type_name;
+    uint64_t spare[4];
 } TspParameter;
 
 /* What compile() fills in. Its pointers stay valid until the next compile(). */
@@ -107,8 +111,6 @@ typedef struct {
     const TspParameter *parameters;
     int omits_local; /* The kernel has no parameters for `local` arguments. */
 } TspKernel;
-
-struct TspResult; /* In tenspect.h. */
 
 /* Members are only added at the end, and those that a plugin never knew read as zero. */
 typedef struct {
@@ -128,14 +130,23 @@ typedef struct {
     TspEventFn event;
     /* After the last event, also that of a source that broke off. It may still report. */
     int (*finish)(const TspHost *host, void *state);
+    /*
+     * After every stage's finish(), with the verdict and the findings as the user will get them, or
+     * the error that stopped the pipeline. It must not report.
+     */
+    int (*conclude)(const TspHost *host, void *state, const TspResult *result);
+    /* Where all of a pipeline's analyses set this, a source with no tensors is no error. */
+    int needs_no_tensors;
 
-    /* --- Sources: both are required. --- */
+    /* --- Sources: `probe` and `next` are required. --- */
     TspProbe (*probe)(const TspRequest *request);
     /* Emits as many events as is convenient. Returns 1 to be called again, 0 at the end, or -1. */
     int (*next)(const TspHost *host, void *state, const TspRequest *request);
+    /* "pt|pth". For such files its probe() is asked before the others'. */
+    const char *extensions;
 
     /*
-     * --- Backends: all but `launch_options` are required. ---
+     * --- Backends: all the functions are required. ---
      *
      * open() chooses a device and emits it. Kernels and buffers last until close().
      */
@@ -162,20 +173,8 @@ typedef struct {
      */
     int (*launch)(const TspHost *host, void *state, void *kernel, const TspLaunch *launch);
     int (*wait)(const TspHost *host, void *state, int64_t *begin, int64_t *end);
-    /* Optional: "a|b", the backends whose kernels it runs where a launch names none for it. */
+    /* "a|b": the backends whose kernels it runs where a launch names none for it. */
     const char *borrows_from;
-
-    /* Sources, optional: "pt|pth". For such files its probe() is asked before the others'. */
-    const char *extensions;
-
-    /* Analyses: where all of a pipeline's set this, a source with no tensors is no error. */
-    int needs_no_tensors;
-
-    /*
-     * Analyses, optional: after every stage's finish(), with the verdict and the findings as the
-     * user will get them, or the error that stopped the pipeline. It must not report.
-     */
-    int (*conclude)(const TspHost *host, void *state, const struct TspResult *result);
 } TspPlugin;
 
 #ifdef __cplusplus

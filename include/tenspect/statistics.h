@@ -1,4 +1,4 @@
-/* What the core measures on one tensor or on two. These structs grow only at their ends. */
+/* What the core measures on one tensor or on two. */
 #ifndef TENSPECT_STATISTICS_H
 #define TENSPECT_STATISTICS_H
 
@@ -57,6 +57,7 @@ typedef struct {
     int64_t integer_min, integer_max;
     const TspSketch *sketch;
     const TspHistogram *histogram;
+    uint64_t spare[4];
 } TspSummary;
 
 #define TSP_PIECE_ELEMENTS 32768
@@ -97,6 +98,7 @@ typedef struct {
     double pcc;           /* Undefined where either side is constant. */
     double slope, offset; /* Least squares: actual = slope * reference + offset. */
     double update_ratio;  /* mean |actual - reference| / (mean |reference| + 1e-9) */
+    uint64_t spare[4];
 } TspComparison;
 
 #endif

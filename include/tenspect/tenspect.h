@@ -7,6 +7,7 @@
 #define TENSPECT_TENSPECT_H
 
 #include <tenspect/host.h>
+#include <tenspect/result.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -54,44 +55,11 @@ typedef struct {
     void (*progress)(void *context, const char *what, uint64_t done, uint64_t total);
 } TspObserver;
 
-typedef enum {
-    TSP_VERDICT_CLEAN = 0,
-    TSP_VERDICT_FAILED,
-    TSP_VERDICT_INCOMPLETE
-} TspVerdict;
-
-/* Grows only at its end. */
-typedef struct TspResult TspResult;
-struct TspResult {
-    TspVerdict verdict;          /* Never clean where `error` is set. */
-    const char *error;           /* Why the pipeline could not do its job, or NULL. */
-    int unavailable;             /* The error is that this machine lacks a runtime or a device. */
-    uint64_t checked, unchecked; /* Tensors. */
-    /* In the order of their ops. The first of severity TSP_ERROR is the root cause. */
-    const TspFinding *const *findings;
-    size_t finding_count;
-    const char *const *notices;
-    size_t notice_count;
-    /* With `cases`, each has a result of its own, and the members above are their sum. */
-    const TspResult *const *cases;
-    size_t case_count;
-    int64_t case_number;   /* Of one case: from 1. */
-    const char *case_name; /* "S=197 D=64" */
-    int compiled_only;     /* Nothing was meant to run. */
-    int nothing_checked;   /* The error is only that no tensor could be checked. */
-    /*
-     * Only for a plugin's conclude(), where other cases or processes run the same pipeline. It
-     * keeps their files apart: "case-3", "process-4711" or "rank-1-process-4711". A case has its
-     * name too.
-     */
-    const char *part;
-};
-
 /* Never NULL. `observer` is optional. A pipeline can be run again. */
 TSP_EXPORT TspResult *tsp_pipeline_run(const TspPipeline *pipeline, const TspObserver *observer);
 TSP_EXPORT void tsp_result_free(TspResult *result);
 
-/* All that a source holds, in its order. Values are read on demand. Grows only at its end. */
+/* All that a source holds, in its order. Values are read on demand. */
 typedef struct {
     const TspResult *result;
     const TspOp *const *ops;
@@ -116,8 +84,7 @@ TSP_EXPORT const TspSummary *tsp_summary(TspContents *contents, const TspTensor 
 TSP_EXPORT int tsp_read(TspContents *contents, const TspTensor *tensor, uint64_t first,
                         uint64_t count, TspDtype dtype, void *out);
 /* For values in memory, on the calling thread. `sketch` is optional. */
-TSP_EXPORT int tsp_summarize(const TspView *view, TspSummary *summary, size_t size,
-                             TspSketch *sketch);
+TSP_EXPORT int tsp_summarize(const TspView *view, TspSummary *summary, TspSketch *sketch);
 /* NULL for an unknown type. Names may also be NumPy's or PyTorch's. */
 TSP_EXPORT const TspDtypeInfo *tsp_dtype(TspDtype dtype);
 TSP_EXPORT const TspDtypeInfo *tsp_dtype_named(const char *name);
@@ -132,17 +99,6 @@ TSP_EXPORT TspResult *tsp_capture_stop(void);
 TSP_EXPORT void tsp_capture_on_stop(int (*handler)(void));
 /* Whether an op of this name would pass the filters now. One that would not needs no summaries. */
 TSP_EXPORT int tsp_capture_wants(const char *name);
-
-/*
- * A list of the plugins named `name`, or of all with NULL. Each is a map with `kind`, `name` and
- * `path`, and then `summary` and `options`, or `error` if it cannot be loaded.
- */
-TSP_EXPORT TspValue *tsp_plugins(const char *name);
-/* A list with a map for each backend: `backend`, `devices`, and perhaps why it is `unavailable`. */
-TSP_EXPORT TspValue *tsp_devices(void);
-/* The conformance suite, with a case for each test. `backend` is YAML; NULL means all there are. */
-TSP_EXPORT TspResult *tsp_self_test(const char *backend, const TspObserver *observer);
-TSP_EXPORT void tsp_value_free(TspValue *value);
 
 #ifdef __cplusplus
 }

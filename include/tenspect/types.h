@@ -1,4 +1,10 @@
-/* Element types, tensor views and plain values: the vocabulary of every other header. */
+/*
+ * Element types, tensor views and plain values: the vocabulary of every other header.
+ *
+ * In all of these headers, no number changes and no member moves. A struct that you allocate keeps
+ * its size for good, unless it starts with that size: later members take the place of its `spare`,
+ * which you leave zero. One that only Tenspect allocates may grow at its end.
+ */
 #ifndef TENSPECT_TYPES_H
 #define TENSPECT_TYPES_H
 
@@ -16,7 +22,7 @@
 
 #define TSP_MAX_DIMS 64
 
-/* The numbers never change, and the list may grow. */
+/* The list may grow. */
 typedef enum {
     TSP_OPAQUE = 0, /* Elements that Tenspect cannot interpret. */
     TSP_BOOL,
@@ -66,7 +72,7 @@ enum {
 };
 
 /*
- * Elements in memory, at any alignment. This struct will never grow.
+ * Elements in memory, at any alignment.
  *
  * A "position" counts elements in logical (row-major) order, whatever the strides are.
  */
@@ -90,7 +96,7 @@ typedef enum {
     TSP_VALUE_MAP
 } TspValueType;
 
-/* A JSON-like tree, for options, attributes and details. This struct will never grow. */
+/* A JSON-like tree, for options, attributes and details. */
 typedef struct TspValue TspValue;
 struct TspValue {
     const char *key; /* Set on the items of a map. */

@@ -1,9 +1,9 @@
-plugin_LTLIBRARIES += plugins/analysis-artifacts.la
+PLUGINS += plugins/analysis-artifacts.la
 plugins_analysis_artifacts_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_artifacts_la_LIBADD = plugins/libcommon.la
 plugins_analysis_artifacts_la_SOURCES = plugins/analysis/artifacts/artifacts.c
 
-plugin_LTLIBRARIES += plugins/analysis-compare.la
+PLUGINS += plugins/analysis-compare.la
 plugins_analysis_compare_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_compare_la_LIBADD = plugins/libcommon.la
 plugins_analysis_compare_la_SOURCES = \
@@ -41,23 +41,23 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/yardstick.c \
 	plugins/analysis/compare/yardstick.h
 
-plugin_LTLIBRARIES += plugins/analysis-csv.la
+PLUGINS += plugins/analysis-csv.la
 plugins_analysis_csv_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_csv_la_LIBADD = plugins/libcommon.la
-plugins_analysis_csv_la_SOURCES = plugins/analysis/export/csv.c plugins/analysis/export/lines.h
+plugins_analysis_csv_la_SOURCES = plugins/analysis/export/csv.c
 
-plugin_LTLIBRARIES += plugins/analysis-events.la
+PLUGINS += plugins/analysis-events.la
 plugins_analysis_events_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_events_la_LIBADD = plugins/libcommon.la
 plugins_analysis_events_la_SOURCES = plugins/analysis/events/events.c
 
 EXTRACT_SCRIPT = plugins/analysis/extract/replay.py
-plugins/analysis/extract-script.c: $(EXTRACT_SCRIPT)
-	$(EMBED) extract_script $^ >$@
+plugins/analysis/extract-script.c: plugins/common/embed.sh $(EXTRACT_SCRIPT)
+	$(call EMBED,extract_script)
 EXTRA_DIST += $(EXTRACT_SCRIPT)
 CLEANFILES += plugins/analysis/extract-script.c
 
-plugin_LTLIBRARIES += plugins/analysis-extract.la
+PLUGINS += plugins/analysis-extract.la
 plugins_analysis_extract_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 plugins_analysis_extract_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_extract_la_LIBADD = plugins/libjson.la plugins/libsources.la plugins/libcommon.la
@@ -102,13 +102,13 @@ HTML_PAGE = \
 	plugins/analysis/html/page/tensor-view.js \
 	plugins/analysis/html/page/time-view.js \
 	plugins/analysis/html/page/torch-call.js
-plugins/analysis/html-page.c: $(HTML_PAGE)
-	$(EMBED) page_files $^ >$@
+plugins/analysis/html-page.c: plugins/common/embed.sh $(HTML_PAGE)
+	$(call EMBED,page_files)
 EXTRA_DIST += $(HTML_PAGE)
 CLEANFILES += plugins/analysis/html-page.c
 EXTRA_DIST += plugins/analysis/html/biome.json
 
-plugin_LTLIBRARIES += plugins/analysis-html.la
+PLUGINS += plugins/analysis-html.la
 plugins_analysis_html_la_CPPFLAGS = $(AM_CPPFLAGS) $(ZLIB_CFLAGS)
 plugins_analysis_html_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_html_la_LIBADD = plugins/libjson.la plugins/libcommon.la $(ZLIB_LIBS)
@@ -136,17 +136,17 @@ plugins_analysis_html_la_SOURCES = \
 	plugins/analysis/html/sheet.c \
 	plugins/analysis/html/sheet.h
 
-plugin_LTLIBRARIES += plugins/analysis-jsonl.la
+PLUGINS += plugins/analysis-jsonl.la
 plugins_analysis_jsonl_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_jsonl_la_LIBADD = plugins/libjson.la plugins/libcommon.la
-plugins_analysis_jsonl_la_SOURCES = plugins/analysis/export/jsonl.c plugins/analysis/export/lines.h
+plugins_analysis_jsonl_la_SOURCES = plugins/analysis/export/jsonl.c
 
-plugin_LTLIBRARIES += plugins/analysis-list.la
+PLUGINS += plugins/analysis-list.la
 plugins_analysis_list_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_list_la_LIBADD = plugins/libcommon.la
 plugins_analysis_list_la_SOURCES = plugins/analysis/list/list.c
 
-plugin_LTLIBRARIES += plugins/analysis-memory.la
+PLUGINS += plugins/analysis-memory.la
 plugins_analysis_memory_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_memory_la_LIBADD = plugins/libcommon.la
 plugins_analysis_memory_la_SOURCES = \
@@ -166,7 +166,7 @@ plugins_analysis_memory_la_SOURCES = \
 	plugins/analysis/memory/rounds.c \
 	plugins/analysis/memory/rounds.h
 
-plugin_LTLIBRARIES += plugins/analysis-npy.la
+PLUGINS += plugins/analysis-npy.la
 plugins_analysis_npy_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_npy_la_LIBADD = plugins/libcommon.la
 plugins_analysis_npy_la_SOURCES = \
@@ -174,7 +174,7 @@ plugins_analysis_npy_la_SOURCES = \
 	plugins/analysis/export/exported.h \
 	plugins/analysis/export/npy.c
 
-plugin_LTLIBRARIES += plugins/analysis-origin.la
+PLUGINS += plugins/analysis-origin.la
 plugins_analysis_origin_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_origin_la_LIBADD = plugins/libcommon.la
 plugins_analysis_origin_la_SOURCES = \
@@ -195,7 +195,7 @@ plugins_analysis_origin_la_SOURCES = \
 	plugins/analysis/origin/trials.c \
 	plugins/analysis/origin/trials.h
 
-plugin_LTLIBRARIES += plugins/analysis-profile.la
+PLUGINS += plugins/analysis-profile.la
 plugins_analysis_profile_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_profile_la_LIBADD = plugins/libtimeline.la plugins/libjson.la plugins/libcommon.la
 plugins_analysis_profile_la_SOURCES = \
@@ -215,7 +215,7 @@ plugins_analysis_profile_la_SOURCES = \
 	plugins/analysis/profile/timings.c \
 	plugins/analysis/profile/timings.h
 
-plugin_LTLIBRARIES += plugins/analysis-safetensors.la
+PLUGINS += plugins/analysis-safetensors.la
 plugins_analysis_safetensors_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_safetensors_la_LIBADD = plugins/libjson.la plugins/libcommon.la
 plugins_analysis_safetensors_la_SOURCES = \
@@ -223,7 +223,7 @@ plugins_analysis_safetensors_la_SOURCES = \
 	plugins/analysis/export/exported.h \
 	plugins/analysis/export/safetensors.c
 
-plugin_LTLIBRARIES += plugins/analysis-show.la
+PLUGINS += plugins/analysis-show.la
 plugins_analysis_show_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_show_la_LIBADD = plugins/libcommon.la
 plugins_analysis_show_la_SOURCES = \
@@ -233,7 +233,7 @@ plugins_analysis_show_la_SOURCES = \
 	plugins/analysis/show/print.h \
 	plugins/analysis/show/show.c
 
-plugin_LTLIBRARIES += plugins/analysis-store.la
+PLUGINS += plugins/analysis-store.la
 plugins_analysis_store_la_CPPFLAGS = $(RUN_CPPFLAGS)
 plugins_analysis_store_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_store_la_LIBADD = plugins/librun.la plugins/libcommon.la
@@ -250,12 +250,12 @@ plugins_analysis_store_la_SOURCES = \
 	plugins/analysis/store/shard.h \
 	plugins/analysis/store/store.c
 
-plugin_LTLIBRARIES += plugins/analysis-trace.la
+PLUGINS += plugins/analysis-trace.la
 plugins_analysis_trace_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_trace_la_LIBADD = plugins/libtimeline.la plugins/libjson.la plugins/libcommon.la
 plugins_analysis_trace_la_SOURCES = plugins/analysis/trace/trace.c
 
-plugin_LTLIBRARIES += plugins/analysis-ttnn-json.la
+PLUGINS += plugins/analysis-ttnn-json.la
 plugins_analysis_ttnn_json_la_CPPFLAGS = $(TTNN_CPPFLAGS)
 plugins_analysis_ttnn_json_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_ttnn_json_la_LIBADD = plugins/libttnn-writer.la plugins/libcommon.la
@@ -272,13 +272,13 @@ plugins_analysis_ttnn_json_la_SOURCES = \
 	plugins/analysis/ttnn-json/tensors.h \
 	plugins/analysis/ttnn-json/ttnn-json.c
 
-plugin_LTLIBRARIES += plugins/analysis-ttnn.la
+PLUGINS += plugins/analysis-ttnn.la
 plugins_analysis_ttnn_la_CPPFLAGS = $(TTNN_CPPFLAGS)
 plugins_analysis_ttnn_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_ttnn_la_LIBADD = plugins/libttnn-writer.la plugins/libcommon.la
 plugins_analysis_ttnn_la_SOURCES = plugins/analysis/ttnn/ttnn.c
 
-plugin_LTLIBRARIES += plugins/analysis-watchpoints.la
+PLUGINS += plugins/analysis-watchpoints.la
 plugins_analysis_watchpoints_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_watchpoints_la_LIBADD = plugins/libcommon.la
 plugins_analysis_watchpoints_la_SOURCES = \

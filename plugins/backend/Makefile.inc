@@ -10,8 +10,8 @@ CPU_HEADERS_TO_EMBED = \
 	plugins/backend/cpu/device/warps.hpp \
 	plugins/backend/cpu/device/widened.h \
 	plugins/common/kernels/signature.hpp
-plugins/backend/cpu-headers.c: $(CPU_HEADERS_TO_EMBED)
-	$(EMBED) cpu_headers $^ >$@
+plugins/backend/cpu-headers.c: plugins/common/embed.sh $(CPU_HEADERS_TO_EMBED)
+	$(call EMBED,cpu_headers)
 EXTRA_DIST += $(CPU_HEADERS_TO_EMBED)
 CLEANFILES += plugins/backend/cpu-headers.c
 
@@ -50,28 +50,28 @@ plugins_backend_libcpu_la_SOURCES = \
 	plugins/backend/cpu/widened.c \
 	plugins/backend/cpu/widened.h
 
-plugin_LTLIBRARIES += plugins/backend-cpu.la
+PLUGINS += plugins/backend-cpu.la
 plugins_backend_cpu_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_backend_cpu_la_LIBADD = plugins/backend/libcpu.la
 plugins_backend_cpu_la_SOURCES = plugins/backend/cpu/cpu.c
 
-plugin_LTLIBRARIES += plugins/backend-cuda.la
+PLUGINS += plugins/backend-cuda.la
 plugins_backend_cuda_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_backend_cuda_la_LIBADD = plugins/libgpu.la
 plugins_backend_cuda_la_SOURCES = plugins/backend/cuda/cuda.c
 
-plugin_LTLIBRARIES += plugins/backend-hip.la
+PLUGINS += plugins/backend-hip.la
 plugins_backend_hip_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_backend_hip_la_LIBADD = plugins/libgpu.la
 plugins_backend_hip_la_SOURCES = plugins/backend/hip/hip.c
 
 PYTHON_BRIDGE = plugins/backend/python/bridge.py
-plugins/backend/python-sources.c: $(PYTHON_BRIDGE)
-	$(EMBED) python_sources $^ >$@
+plugins/backend/python-sources.c: plugins/common/embed.sh $(PYTHON_BRIDGE)
+	$(call EMBED,python_sources)
 EXTRA_DIST += $(PYTHON_BRIDGE)
 CLEANFILES += plugins/backend/python-sources.c
 
-plugin_LTLIBRARIES += plugins/backend-python.la
+PLUGINS += plugins/backend-python.la
 plugins_backend_python_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 plugins_backend_python_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_backend_python_la_LIBADD = plugins/libkernels.la plugins/libcommon.la $(JSON_LIBS)
@@ -82,7 +82,7 @@ plugins_backend_python_la_SOURCES = \
 	plugins/backend/python/python.c
 
 if WITH_OPENCL
-plugin_LTLIBRARIES += plugins/backend-opencl.la
+PLUGINS += plugins/backend-opencl.la
 plugins_backend_opencl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 plugins_backend_opencl_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_backend_opencl_la_LIBADD = plugins/libopencl.la plugins/libcommon.la $(OPENCL_LIBS)

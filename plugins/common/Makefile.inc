@@ -11,6 +11,7 @@ plugins_libcommon_la_SOURCES = \
 	plugins/common/format.h \
 	plugins/common/lineage.c \
 	plugins/common/lineage.h \
+	plugins/common/lines.h \
 	plugins/common/memory.h \
 	plugins/common/names.c \
 	plugins/common/names.h \
@@ -48,7 +49,7 @@ plugins_libtimeline_la_SOURCES = \
 	plugins/common/trace/tracks.h
 
 # Sources for other compilers, for Python and for the browser travel inside the plugins.
-EMBED = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SHELL) $(srcdir)/plugins/common/embed.sh
+EMBED = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SHELL) $< $1 $(filter-out $<,$^) >$@.tmp && mv $@.tmp $@
 EXTRA_DIST += plugins/common/embed.sh
 
 noinst_LTLIBRARIES += plugins/libfiles.la
@@ -158,8 +159,8 @@ GPU_HEADERS_TO_EMBED = \
 	plugins/common/gpu/device/integers.hpp \
 	plugins/common/gpu/device/standard.hpp \
 	plugins/common/kernels/signature.hpp
-plugins/common/gpu-headers.c: $(GPU_HEADERS_TO_EMBED)
-	$(EMBED) gpu_headers $^ >$@
+plugins/common/gpu-headers.c: plugins/common/embed.sh $(GPU_HEADERS_TO_EMBED)
+	$(call EMBED,gpu_headers)
 EXTRA_DIST += $(GPU_HEADERS_TO_EMBED)
 CLEANFILES += plugins/common/gpu-headers.c
 

@@ -130,18 +130,6 @@ names_is_one_of(const char *path, const char *const *words)
     return *words != NULL;
 }
 
-char *
-names_for_part(const char *path, const char *part)
-{
-    gboolean is_stream = g_str_equal(path, "/dev/stdout") ||
-                         (g_file_test(path, G_FILE_TEST_EXISTS) &&
-                          !g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR));
-    if (part == NULL || is_stream)
-        return g_strdup(path);
-    size_t stem = names_stem_length(path);
-    return g_strdup_printf("%.*s-%s%s", (int)stem, path, part, path + stem);
-}
-
 gboolean
 names_are_one_file(const char *a, const char *b)
 {

@@ -16,8 +16,6 @@ GPtrArray *names_split(const char *joined);
 
 /* The length of a path without its extension. A number, as in "layer.10", is none. */
 size_t names_stem_length(const char *path);
-/* "a-PART.csv" for "a.csv". With no `part`, and for a pipe or a device, the path as it is. */
-char *names_for_part(const char *path, const char *part);
 /* FALSE where either is NULL or does not exist. */
 gboolean names_are_one_file(const char *a, const char *b);
 

@@ -8,7 +8,7 @@ static inline void
 shapes_append(GString *list, const TspHost *host, const TspTensor *tensor)
 {
     g_string_append(g_string_append(list, list->len > 0 ? " " : ""),
-                    tensor->dtype_name ?: tensor_dtype_name(host, tensor));
+                    tensor->original_dtype ?: tensor_dtype_name(host, tensor));
     g_string_append_c(list, '[');
     for (int32_t dim = 0; dim < tensor->view.ndim; dim++) {
         /* Not printf, which would take most of a profile's time. */

@@ -25,6 +25,23 @@ tensor_has_values(const TspTensor *tensor)
            (view->data != NULL || tensor->storage != NULL || tsp_view_count(view) == 0);
 }
 
+const TspTensor *
+tensor_permute(const TspHost *host, const TspTensor *tensor, const int32_t *order)
+{
+    const TspView *view = &tensor->view;
+    int64_t shape[TSP_MAX_DIMS], strides[TSP_MAX_DIMS], row_major[TSP_MAX_DIMS], stride = 1;
+    for (int32_t dim = view->ndim - 1; dim >= 0; dim--) {
+        row_major[dim] = stride;
+        stride *= view->shape[dim];
+    }
+    for (int32_t dim = 0; dim < view->ndim; dim++) {
+        shape[dim] = view->shape[order[dim]];
+        strides[dim] = (view->strides ?: row_major)[order[dim]];
+    }
+    return host->reinterpret(host, tensor,
+                             &(TspView){NULL, view->dtype, view->ndim, shape, strides}, 0);
+}
+
 uint64_t
 tensor_piece_elements(const TspTensor *tensor)
 {
@@ -184,7 +201,7 @@ tensor_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summa
         TSP_INT("rank", tensor->op->rank),
         TSP_INT("graph", tensor->op->graph),
         TSP_TEXT("dtype", tensor_dtype_name(host, tensor)),
-        TSP_TEXT("original_dtype", tensor->dtype_name),
+        TSP_TEXT("original_dtype", tensor->original_dtype),
         TSP_LIST("shape", shape, tensor->view.ndim),
         TSP_MAP("attributes", tensor->attributes.items, tensor->attributes.count),
         TSP_FLAG("has_values", tensor_has_values(tensor)),

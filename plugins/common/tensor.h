@@ -18,6 +18,8 @@ gboolean view_is_row_major(const TspView *view);
 gboolean tensor_has_values(const TspTensor *tensor);
 /* How many elements to read at a time, in going through all of them. At least 1. */
 uint64_t tensor_piece_elements(const TspTensor *tensor);
+/* With dimension `order[i]` as dimension i. Otherwise it is like TspHost.reinterpret. */
+const TspTensor *tensor_permute(const TspHost *host, const TspTensor *tensor, const int32_t *order);
 const char *tensor_dtype_name(const TspHost *host, const TspTensor *tensor);
 const char *tensor_direction_name(const TspTensor *tensor);
 /* "norm#1 input 0", where #1 is the call. */

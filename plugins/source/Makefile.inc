@@ -1,4 +1,4 @@
-plugin_LTLIBRARIES += plugins/source-mindspore.la
+PLUGINS += plugins/source-mindspore.la
 plugins_source_mindspore_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_mindspore_la_LIBADD = plugins/libcsv.la plugins/libcommon.la
 plugins_source_mindspore_la_SOURCES = \
@@ -24,7 +24,7 @@ plugins_source_mindspore_la_SOURCES = \
 	plugins/source/mindspore/tensors.c \
 	plugins/source/mindspore/tensors.h
 
-plugin_LTLIBRARIES += plugins/source-ninodes.la
+PLUGINS += plugins/source-ninodes.la
 plugins_source_ninodes_la_CPPFLAGS = $(AM_CPPFLAGS) $(XXHASH_CFLAGS)
 plugins_source_ninodes_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_ninodes_la_LIBADD = plugins/libfiles.la $(XXHASH_LIBS)
@@ -35,27 +35,27 @@ plugins_source_ninodes_la_SOURCES = \
 	plugins/source/ninodes/timeline.c \
 	plugins/source/ninodes/timeline.h
 
-plugin_LTLIBRARIES += plugins/source-npy.la
+PLUGINS += plugins/source-npy.la
 plugins_source_npy_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_npy_la_LIBADD = plugins/libfiles.la
 plugins_source_npy_la_SOURCES = plugins/source/npy/npy.c
 
-plugin_LTLIBRARIES += plugins/source-npz.la
+PLUGINS += plugins/source-npz.la
 plugins_source_npz_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_npz_la_LIBADD = plugins/libfiles-zip.la plugins/libfiles.la
 plugins_source_npz_la_SOURCES = plugins/source/npz/npz.c
 
-plugin_LTLIBRARIES += plugins/source-pickle.la
+PLUGINS += plugins/source-pickle.la
 plugins_source_pickle_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_pickle_la_LIBADD = plugins/libfiles.la
 plugins_source_pickle_la_SOURCES = plugins/source/pickle/pickle.c
 
-plugin_LTLIBRARIES += plugins/source-raw.la
+PLUGINS += plugins/source-raw.la
 plugins_source_raw_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_raw_la_LIBADD = plugins/libfiles.la
 plugins_source_raw_la_SOURCES = plugins/source/raw/raw.c
 
-plugin_LTLIBRARIES += plugins/source-run.la
+PLUGINS += plugins/source-run.la
 plugins_source_run_la_CPPFLAGS = $(RUN_CPPFLAGS) $(ARCHIVE_CFLAGS)
 plugins_source_run_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_run_la_LIBADD = plugins/librun.la plugins/libcommon.la $(ARCHIVE_LIBS)
@@ -78,24 +78,24 @@ plugins_source_run_la_SOURCES = \
 	plugins/source/run/values.c \
 	plugins/source/run/values.h
 
-plugin_LTLIBRARIES += plugins/source-safetensors.la
+PLUGINS += plugins/source-safetensors.la
 plugins_source_safetensors_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_safetensors_la_LIBADD = plugins/libfiles-json.la plugins/libfiles.la
 plugins_source_safetensors_la_SOURCES = plugins/source/safetensors/safetensors.c
 
-plugin_LTLIBRARIES += plugins/source-shards.la
+PLUGINS += plugins/source-shards.la
 plugins_source_shards_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 plugins_source_shards_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_shards_la_LIBADD = plugins/libfiles-json.la plugins/libfiles-zip.la \
 	plugins/libfiles.la
 plugins_source_shards_la_SOURCES = plugins/source/shards/shards.c
 
-plugin_LTLIBRARIES += plugins/source-torch.la
+PLUGINS += plugins/source-torch.la
 plugins_source_torch_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_torch_la_LIBADD = plugins/libfiles-zip.la plugins/libfiles.la
 plugins_source_torch_la_SOURCES = plugins/source/torch/torch.c
 
-plugin_LTLIBRARIES += plugins/source-ttnn.la
+PLUGINS += plugins/source-ttnn.la
 plugins_source_ttnn_la_CPPFLAGS = $(TTNN_CPPFLAGS)
 plugins_source_ttnn_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_ttnn_la_LIBADD = plugins/libttnn.la plugins/libcsv.la plugins/libfiles-zip.la \
@@ -115,7 +115,7 @@ plugins_source_ttnn_la_SOURCES = \
 	plugins/source/ttnn/verdicts.c \
 	plugins/source/ttnn/verdicts.h
 
-plugin_LTLIBRARIES += plugins/source-unread.la
+PLUGINS += plugins/source-unread.la
 plugins_source_unread_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_unread_la_LIBADD = plugins/libfiles-zip.la plugins/libfiles.la
 plugins_source_unread_la_SOURCES = plugins/source/unread/unread.c

@@ -21,6 +21,7 @@ DEEPEST_VALUE = 20
 
 _text, _i32, _u32, _i64, _u64 = C.c_char_p, C.c_int32, C.c_uint32, C.c_int64, C.c_uint64
 _real, _size, _pointer, _dims = C.c_double, C.c_size_t, C.c_void_p, C.POINTER(C.c_int64)
+_SPARE = "spare", _u64 * 4
 
 
 def _fields(*groups: tuple[str, Any]) -> list[tuple[str, Any]]:
@@ -67,6 +68,7 @@ class Op(C.Structure):
         ("launch", _pointer),
         ("group", _text),
         ("sequence peer", _i64),
+        _SPARE,
     )
 
 
@@ -78,6 +80,7 @@ class Summary(C.Structure):
         ("min max mean std abs_mean l2", _real),
         ("integer_min integer_max", _i64),
         ("sketch histogram", _pointer),
+        _SPARE,
     )
 
 
@@ -102,13 +105,15 @@ class Tensor(C.Structure):
         ("view", View),
         ("storage", _pointer),
         ("offset", _u64),
-        ("dtype_name", _text),
+        ("original_dtype", _text),
         ("original_strides", _dims),
         ("device", _text),
         ("flags", _u32),
         ("attributes", Value),
         ("memory_id version view_id", _u64),
         ("summary", C.POINTER(Summary)),
+        ("variant variant_context", _pointer),
+        _SPARE,
     )
 
 
@@ -119,6 +124,7 @@ class Memory(C.Structure):
         ("time", _i64),
         ("memory_id address bytes allocated reserved", _u64),
         ("step rank", _i64),
+        _SPARE,
     )
 
 

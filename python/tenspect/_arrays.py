@@ -191,7 +191,7 @@ def to_tensor(name: str, array: Array, direction: int) -> _abi.Tensor:
     tensor = _abi.Tensor(_abi.encode(name), None, direction, 0, view)
     tensor.flags, tensor.memory_id = array.flags, array.identity
     if not dtype:
-        tensor.dtype_name = _abi.encode(array.dtype)
+        tensor.original_dtype = _abi.encode(array.dtype)
     if array.device is not None:
         tensor.device = _abi.encode(array.device)
     return tensor

@@ -135,7 +135,7 @@ class _CapturedOp(OpenOp):
         tensor.flags |= flags
         self._owners.append(array.owner)
         self._slots[direction] += 1
-        library().tsp_op_tensor(self._handle, C.byref(tensor), C.sizeof(tensor))
+        library().tsp_op_tensor(self._handle, C.byref(tensor))
 
     def _add(self, name: str, value: object, direction: int, uninitialized: bool) -> None:
         if framework is None:
@@ -227,7 +227,7 @@ def begin(description: _abi.Op, frame: FrameType | None = None) -> OpenOp:
     if frame is not None:
         description.file, description.line = _abi.encode(frame.f_code.co_filename), frame.f_lineno
     _catch_up()
-    handle = library().tsp_op_start(C.byref(description), C.sizeof(description))
+    handle = library().tsp_op_begin_with(C.byref(description))
     return _CapturedOp(handle) if handle else OpenOp()
 
 
@@ -282,7 +282,7 @@ def send_memory(action: str, device: object, kind: str | None, **numbers: int) -
     event.kind = kind and _abi.encode(kind)
     for name, number in numbers.items():
         setattr(event, name, int(number))
-    library().tsp_memory(C.byref(event), C.sizeof(event))
+    library().tsp_memory(C.byref(event))
 
 
 def sample_resident_memory() -> None:

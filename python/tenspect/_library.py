@@ -37,7 +37,7 @@ def _places() -> Iterator[str]:
 
 
 def _declare(library: C.CDLL) -> None:
-    pointer, text, size, number = C.c_void_p, C.c_char_p, C.c_size_t, C.c_int
+    pointer, text, number = C.c_void_p, C.c_char_p, C.c_int
     result, contents = C.POINTER(_abi.Result), C.POINTER(_abi.Contents)
     prototypes: dict[str, tuple[Any, ...]] = {
         "error": (text,),
@@ -56,20 +56,20 @@ def _declare(library: C.CDLL) -> None:
         "close": (None, pointer),
         "summary": (C.POINTER(_abi.Summary), pointer, pointer, C.c_uint32),
         "read": (number, pointer, pointer, C.c_uint64, C.c_uint64, number, pointer),
-        "summarize": (number, pointer, pointer, size, pointer),
+        "summarize": (number, pointer, pointer, pointer),
         "capture_start": (number, pointer),
         "capture_stop": (result,),
         "capture_on_stop": (None, _abi.StopHandler),
         "capture_wants": (number, text),
         "capturing": (number,),
-        "op_start": (pointer, pointer, size),
+        "op_begin_with": (pointer, pointer),
         "op_end": (None, pointer),
-        "op_tensor": (None, pointer, pointer, size),
+        "op_tensor": (None, pointer, pointer),
         "op_attribute": (None, pointer, pointer),
         "step": (None, C.c_int64),
         "next_step": (None,),
-        "memory": (None, pointer, size),
-        "note": (None, text),
+        "memory": (None, pointer),
+        "notice": (None, text),
         "finish": (None,),
     }
     for name, (returned, *arguments) in prototypes.items():

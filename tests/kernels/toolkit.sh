@@ -20,7 +20,7 @@ scale='{in: x}, {out: y}, {f32: 2}'
 
 # test_compiler MACHINE PLACE: what readelf calls the machine, and how a log names line 2.
 test_compiler() {
-    compile portable.hip features "$features" --set 'analyses=[{plugin: artifacts, directory: saved}]'
+    compile portable.hip features "$features" --set 'analyses=[{plugin: artifacts, output: saved}]'
     json "a kernel compiles for $arch with no device" 0 '.compiled_only and .checked == 0'
     ok "its code object is an artifact" grep -q "$1" <(readelf -h saved/binary-*)
     compile portable.hip 'outer::scale<float, 64>' "$scale"

@@ -26,7 +26,7 @@ for name, values in {"empty": np.zeros((0, 3)), "scalar": np.float32(2), "comple
 END
 
 run tenspect report good
-prints "the page is report.html by default" 0 CLEAN "wrote report.html"
+prints "the page is report.html by default" 0 CLEAN "wrote $(pwd -P)/report.html"
 holds report.html "it has every op" '.run.verdict == "clean" and .sheets.ops.length == 200'
 ok "it names no other file or host" test "$(grep -cE 'https?:|src=|href="[^d]' report.html)" = 0
 

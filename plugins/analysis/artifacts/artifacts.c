@@ -12,7 +12,7 @@ static int
 artifacts_open(const TspHost *host, void *state)
 {
     ((Artifacts *)state)->saved = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    const TspValue *folder = host->option(host, "directory");
+    const TspValue *folder = host->option(host, "output");
     if (host->want(host, TSP_WANT_ARTIFACTS) == 0)
         return host->fail(host, "this source has no artifacts");
     if (g_mkdir_with_parents(folder->text, 0777) != 0)
@@ -43,7 +43,7 @@ artifacts_event(const TspHost *host, void *state, const TspEvent *event)
     }
     g_hash_table_add(artifacts->saved, name);
 
-    g_autofree char *path = g_build_filename(host->option(host, "directory")->text, name, NULL);
+    g_autofree char *path = g_build_filename(host->option(host, "output")->text, name, NULL);
     g_autoptr(Output) output = output_open(host, path);
     if (output == NULL || output_write(output, artifact->data, artifact->size) < 0)
         return -1;
@@ -51,8 +51,8 @@ artifacts_event(const TspHost *host, void *state, const TspEvent *event)
 }
 
 static const TspOption options[] = {
-    {"directory", TSP_OPTION_PATH, .flags = TSP_OPTION_REQUIRED,
-     .help = "created if it is missing"},
+    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_REQUIRED | TSP_OPTION_OUTPUT,
+     .help = "a folder; created if it is missing"},
     {0},
 };
 

@@ -75,7 +75,7 @@ permute(const TspHost *host, const TspValue *option, const TspTensor **tensor, G
     if (__builtin_popcountll(used) != ndim || ndim == 0)
         return host->fail_at(host, option, "'%s' has %s, and %s must name each of them once",
                              (*tensor)->name, format_count(ndim, "dimension").text, option->key);
-    return adopt(views, tensor, host->permute(host, *tensor, order));
+    return adopt(views, tensor, tensor_permute(host, *tensor, order));
 }
 
 static int

@@ -297,7 +297,7 @@ accept_healthy(Blame *blame, const Match *match, const Examination *examination)
 static gboolean
 is_damaged(const TspTensor *tensor)
 {
-    return g_strcmp0(tensor->dtype_name, "unreadable") == 0;
+    return g_strcmp0(tensor->original_dtype, "unreadable") == 0;
 }
 
 int

@@ -100,7 +100,7 @@ agrees_when_turned(const Pair *pair, const TspTensor *turned)
         return FALSE;
     for (int32_t dim = 0; dim < ndim; dim++)
         order[dim] = dim < ndim - 2 ? dim : 2 * ndim - 3 - dim;
-    const TspTensor *permuted = host->permute(host, turned, order);
+    const TspTensor *permuted = tensor_permute(host, turned, order);
     const TspTensor *reference = turned == pair->reference ? permuted : pair->reference;
     const TspTensor *actual = turned == pair->reference ? pair->actual : permuted;
 

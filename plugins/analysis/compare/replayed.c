@@ -59,7 +59,7 @@ see_input(Replayed *replayed, const TspTensor *tensor, OpState *op)
     host->summary(host, tensor, TSP_SUMMARY_BASIC);
     if (op->inherited == 0)
         op->inherited = cause;
-    g_ptr_array_add(op->inputs, (void *)host->keep(host, tensor, FALSE));
+    g_ptr_array_add(op->inputs, (void *)host->keep(host, tensor, TSP_KEEP_SUMMARY));
 }
 
 static Intake

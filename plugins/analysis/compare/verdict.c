@@ -208,8 +208,8 @@ verdict_types_differ(const Pair *pair)
     g_autofree char *name = tensor_element_name(pair->actual, -1);
     g_autofree char *message = g_strdup_printf(
         "%s is %s, and the reference is %s", name,
-        pair->actual->dtype_name ?: tensor_dtype_name(pair->host, pair->actual),
-        pair->reference->dtype_name ?: tensor_dtype_name(pair->host, pair->reference));
+        pair->actual->original_dtype ?: tensor_dtype_name(pair->host, pair->actual),
+        pair->reference->original_dtype ?: tensor_dtype_name(pair->host, pair->reference));
     g_autoptr(GArray) details = g_array_new(FALSE, FALSE, sizeof(TspValue));
     add(details, (TspValue)TSP_TEXT("pattern", "unexplained"));
     return report(pair, -1, TSP_ERROR, 0, message, details);

@@ -1,6 +1,6 @@
 /* Writes a row for each tensor, with its summary. */
-#include "plugins/analysis/export/lines.h"
 #include "plugins/common/format.h"
+#include "plugins/common/lines.h"
 #include "plugins/common/tensor.h"
 
 #include <inttypes.h>

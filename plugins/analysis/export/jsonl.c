@@ -1,6 +1,6 @@
 /* Writes each event as a line of JSON. */
-#include "plugins/analysis/export/lines.h"
 #include "plugins/common/json.h"
+#include "plugins/common/lines.h"
 #include "plugins/common/tensor.h"
 
 #define WRITE_LINE(output, event, kind, ...)                                                       \

@@ -52,7 +52,7 @@ safetensors_event(const TspHost *host, void *state, const TspEvent *event)
 }
 
 static char *
-dtype_name(const TspHost *host, TspDtype dtype)
+original_dtype(const TspHost *host, TspDtype dtype)
 {
     switch (dtype) {
     case TSP_F8E4M3FN:
@@ -80,7 +80,7 @@ describe(const TspHost *host, const Entry *entry, uint64_t *end, GString *header
         shape[dim] = (TspValue)TSP_INT(NULL, dim < view->ndim ? view->shape[dim] : 2);
     uint64_t start = *end;
     *end += tsp_view_count(view) * entry->element_size;
-    g_autofree char *dtype = dtype_name(host, view->dtype);
+    g_autofree char *dtype = original_dtype(host, view->dtype);
     const TspValue offsets[] = {TSP_UINT(NULL, start), TSP_UINT(NULL, *end)};
     const TspValue items[] = {TSP_TEXT("dtype", dtype),
                               TSP_LIST("shape", shape, view->ndim + (view->dtype == TSP_C128)),

@@ -138,7 +138,7 @@ case_write_tensor(Case *self, const char *subfolder, const TspTensor *tensor, gb
     gboolean is_bytes = tensor->view.dtype == TSP_OPAQUE;
     if (is_bytes && !(tensor->flags & TSP_TENSOR_SHAPELESS)) {
         case_refuse(self, "%s is %s, which a case cannot hold", tensor->name,
-                    tensor->dtype_name ?: "opaque");
+                    tensor->original_dtype ?: "opaque");
         return NULL;
     }
     if (is_bytes ? tensor->storage == NULL : !tensor_has_values(tensor)) {

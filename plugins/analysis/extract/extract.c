@@ -241,7 +241,8 @@ extract_conclude(const TspHost *host, void *state, const TspResult *result)
 }
 
 static const TspOption options[] = {
-    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_REQUIRED, .help = "a new or empty folder"},
+    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_REQUIRED | TSP_OPTION_OUTPUT,
+     .help = "a new or empty folder"},
     {"op", .help = "its name, or a glob; by default that of the first finding"},
     {"call", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE,
      .help = "the op's call within a step"},

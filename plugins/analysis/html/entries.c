@@ -190,7 +190,7 @@ tensor_entry_describe(TensorEntry *entry, const TspHost *host, const TspTensor *
     entry->slot = tensor->slot;
     entry->flags = tensor->flags;
     entry->has_values = tensor_has_values(tensor);
-    entry->dtype = intern(tensor->dtype_name ?: tensor_dtype_name(host, tensor));
+    entry->dtype = intern(tensor->original_dtype ?: tensor_dtype_name(host, tensor));
     entry->shape = intern(shape);
     entry->device = intern(tensor->device);
     entry->attributes = intern_arguments(NULL, &tensor->attributes);

@@ -29,13 +29,6 @@ typedef struct {
     guint restored;
 } Html;
 
-/* An option's own default would lie beside the pipeline file, which for `report` is installed. */
-static const char *
-output_path(const TspHost *host)
-{
-    return host->option(host, "output")->text ?: "report.html";
-}
-
 static int
 html_open(const TspHost *host, void *state)
 {
@@ -43,7 +36,7 @@ html_open(const TspHost *host, void *state)
     if (most_ops->integer < FEWEST_OPS || most_ops->integer > MOST_OPS)
         return host->fail_at(host, most_ops, "max_ops must be from %d to %d", FEWEST_OPS, MOST_OPS);
     /* A long run must not end in finding that the page has nowhere to go. */
-    const char *path = output_path(host);
+    const char *path = host->option(host, "output")->text;
     if (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_DIR)) {
         g_autoptr(Output) trial = output_open(host, path);
         if (trial == NULL)
@@ -221,8 +214,7 @@ static int
 html_conclude(const TspHost *host, void *state, const TspResult *result)
 {
     const Gathered *gathered = &((Html *)state)->gathered;
-    /* Each case and each process has a page of its own, so that a clean one replaces no other. */
-    g_autofree char *path = names_for_part(output_path(host), result->part);
+    const char *path = host->option(host, "output")->text;
     g_autofree char *name = format_printable(path);
     gboolean is_process = result->part != NULL && result->case_name == NULL;
     /* An earlier page is worth more than an empty one. Many a child process has no ops. */
@@ -252,9 +244,10 @@ static const TspOption selection[] = {
 };
 
 static const TspOption options[] = {
-    {"output", TSP_OPTION_PATH, .help = "the file to write; by default report.html here"},
-    {"run", .help = "the stored run's path, for the commands that the page offers"},
-    {"selection", TSP_OPTION_MAP, .members = selection,
+    {"output", TSP_OPTION_PATH, "report.html", "the file to write", TSP_OPTION_OUTPUT},
+    {"run", .flags = TSP_OPTION_HIDDEN,
+     .help = "the stored run's path, for the commands that the page offers"},
+    {"selection", TSP_OPTION_MAP, .flags = TSP_OPTION_HIDDEN, .members = selection,
      .help = "the flags that narrowed the run, for the page to name"},
     {"max_ops", TSP_OPTION_INT, "120000", "a longer run is thinned out to about this many ops"},
     {"excerpts", TSP_OPTION_FLAG, "true",

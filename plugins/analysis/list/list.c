@@ -33,7 +33,7 @@ list_event(const TspHost *host, void *state, const TspEvent *event)
     if (event->type != TSP_EVENT_TENSOR)
         return 0;
     tensor_add_row(host, tensor, tensor_best_summary(host, tensor), NULL);
-    g_ptr_array_add(list->tensors, (void *)host->keep(host, tensor, FALSE));
+    g_ptr_array_add(list->tensors, (void *)host->keep(host, tensor, TSP_KEEP_SUMMARY));
     list->has_ops |= !g_str_equal(tensor->op->name, tensor->name) || tensor->op->call > 0 ||
                      tensor->direction == TSP_INPUT || tensor->slot > 0;
     list->has_steps |= tensor->op->step > 0;
@@ -60,8 +60,8 @@ add_tensor(const TspHost *host, const List *list, const TspTensor *tensor, Table
     table_add(table, list->has_ops ? place : "");
     table_add(table, list->has_steps ? format_digits((double)op->step, 17).text : "");
     table_add(table, list->has_ranks ? format_digits((double)op->rank, 17).text : "");
-    table_add(table,
-              tensor->dtype_name != NULL ? tensor->dtype_name : tensor_dtype_name(host, tensor));
+    table_add(table, tensor->original_dtype != NULL ? tensor->original_dtype
+                                                    : tensor_dtype_name(host, tensor));
     table_add(table, shape);
 
     const TspSummary none = {0}, *summary = tensor->summary != NULL ? tensor->summary : &none;

@@ -58,7 +58,7 @@ memory_finish(const TspHost *host, void *state)
                         memory->courses->len > 1 || course->rank != 0,
                         (guint)MIN(host->option(host, "top")->integer, G_MAXINT32));
     }
-    if (pools == 0 && host->option(host, "required")->integer)
+    if (pools == 0 && !host->option(host, "optional")->integer)
         return host->fail(host, "the source says nothing about memory");
     if (pools == 0)
         host->notice(host, "the source says nothing about memory");
@@ -76,7 +76,7 @@ memory_close(G_GNUC_UNUSED const TspHost *host, void *state)
 static const TspOption options[] = {
     {"top", TSP_OPTION_INT, "5", "how many buffers each list in the text shows",
      TSP_OPTION_NONNEGATIVE},
-    {"required", TSP_OPTION_FLAG, "true", "a source with no memory events is an error"},
+    {"optional", TSP_OPTION_FLAG, "false", "a source with no memory events is no error"},
     {0},
 };
 

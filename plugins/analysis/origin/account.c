@@ -225,7 +225,7 @@ account_new(const TspHost *host, const TspTensor *tensor, const TspSummary *summ
 {
     Account *account = g_rc_box_new(Account);
     *account = (Account){.host = host,
-                         .tensor = host->keep(host, tensor, FALSE),
+                         .tensor = host->keep(host, tensor, TSP_KEEP_SUMMARY),
                          .summary = *summary,
                          .role = role,
                          .inputs = g_array_new(FALSE, FALSE, sizeof(Input)),

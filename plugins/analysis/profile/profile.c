@@ -97,7 +97,7 @@ static const TspOption options[] = {
     {"against", TSP_OPTION_SOURCE, .help = "an earlier run, to find what has become slower"},
     {"threshold", TSP_OPTION_REAL, "0.1", "with `against`: a smaller relative change is noise",
      TSP_OPTION_NONNEGATIVE},
-    {"working_directory", TSP_OPTION_PATH,
+    {"working_directory", TSP_OPTION_PATH, .flags = TSP_OPTION_OUTPUT,
      .help = "where to save the binary, traces and reports; created if it is missing"},
     {"save_binary_name", TSP_OPTION_TEXT,
      .help = "the compiled binary's name; by default file.neff"},

@@ -1,6 +1,7 @@
 #include "plugins/analysis/show/histogram.h"
 
 #include "plugins/common/format.h"
+#include "plugins/common/tensor.h"
 #include "plugins/common/table.h"
 
 #include <math.h>
@@ -59,7 +60,7 @@ count_all(const TspHost *host, const TspTensor *tensor, Histogram *histogram)
             order[at] = order[at - 1];
         order[at] = dim;
     }
-    const TspTensor *stored = host->permute(host, tensor, order);
+    const TspTensor *stored = tensor_permute(host, tensor, order);
     int status = stored != NULL ? host->scan(host, stored, TSP_F64, count_piece, histogram) : -1;
     host->release(stored);
     return status;

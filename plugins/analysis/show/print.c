@@ -116,7 +116,7 @@ print_tensor(const TspHost *host, const TspTensor *tensor, const char *slice)
     g_autofree char *name = tensor_element_name(tensor, -1);
     g_autofree char *shape = format_index(tensor->view.shape, tensor->view.ndim);
     g_autofree char *dtype =
-        format_printable(tensor->dtype_name ?: tensor_dtype_name(host, tensor));
+        format_printable(tensor->original_dtype ?: tensor_dtype_name(host, tensor));
     g_autofree char *part = format_printable(slice);
     g_autofree char *device = tensor->device != NULL && !g_str_equal(tensor->device, "cpu")
                                   ? format_printable(tensor->device)

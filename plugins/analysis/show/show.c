@@ -152,7 +152,7 @@ show_event(const TspHost *host, void *state, const TspEvent *event)
     add_candidate(group, tensor);
     if (group == rest || group->first != NULL)
         return 0;
-    group->first = host->keep(host, tensor, TRUE);
+    group->first = host->keep(host, tensor, TSP_KEEP_VALUES);
     return group->first != NULL
                ? 0
                : host->fail(host, "'%s' is too large to keep in memory", tensor->name);
@@ -249,7 +249,8 @@ static const TspOption options[] = {
     {"step", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE, .help = "the step"},
     {"rank", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE, .help = "the rank"},
     {"graph", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE, .help = "the graph"},
-    {"output", TSP_OPTION_PATH, .help = "a .npy file to save it in, instead of printing it"},
+    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_OUTPUT,
+     .help = "a .npy file to save it in, instead of printing it"},
     {0},
 };
 

@@ -348,7 +348,7 @@ encode_tensor(Encoder *encoder, const TspTensor *tensor, const TspSummary *summa
     encode_integer(encoder, KEY_DIRECTION, tensor->direction);
     encode_integer(encoder, KEY_SLOT, tensor->slot);
     encode_integer(encoder, KEY_DTYPE, view->dtype);
-    encode_text(encoder, KEY_TYPE, tensor->dtype_name);
+    encode_text(encoder, KEY_TYPE, tensor->original_dtype);
     pack_integers(field(encoder, KEY_SHAPE), view->shape, view->ndim);
     const int64_t *strides = tensor->original_strides ?: view->strides;
     if (strides != NULL)

@@ -55,16 +55,6 @@ may_drop(const Store *store)
 }
 
 static int
-read_size(const TspHost *host, const char *name, uint64_t *bytes)
-{
-    const TspValue *option = host->option(host, name);
-    if (option->text == NULL || quantity_parse_bytes(option->text, bytes))
-        return 0;
-    return host->fail_at(host, option, "%s must be a size such as 500M or 2G, not '%s'", name,
-                         option->text);
-}
-
-static int
 store_open(const TspHost *host, void *state)
 {
     Store *store = state;
@@ -76,13 +66,12 @@ store_open(const TspHost *host, void *state)
                              : g_str_equal(keep, "flagged") ? KEEP_FLAGGED
                                                             : KEEP_SUMMARY,
                      .last_steps = host->option(host, "last_steps")->integer,
+                     .copy_limit = (uint64_t)host->option(host, "copy_limit")->integer,
                      .open_ops = g_ptr_array_new(),
                      .spare_ops = g_ptr_array_new()};
-    if (read_size(host, "budget", &store->budget) < 0 ||
-        read_size(host, "copy_limit", &store->copy_limit) < 0)
-        return -1;
     /* To ask for no room at all is not to ask for no limit. */
-    store->budget = MAX(store->budget, host->option(host, "budget")->text != NULL);
+    const TspValue *budget = host->option(host, "budget");
+    store->budget = (uint64_t)MAX(budget->integer, budget->type != TSP_VALUE_NONE);
     host->want(host, TSP_WANT_ARTIFACTS | TSP_WANT_RECIPES);
 
     g_autoptr(GError) error = NULL;
@@ -406,10 +395,11 @@ static const TspOption options[] = {
     {"path", TSP_OPTION_PATH, .flags = TSP_OPTION_REQUIRED, .help = "the run's folder"},
     {"keep", .fallback = "all", .choices = "summary|flagged|all",
      .help = "whose values: none, those of ops where a fault is born, or all"},
-    {"budget", .help = "the most that one process stores, such as 1G; old values go first"},
+    {"budget", TSP_OPTION_SIZE,
+     .help = "the most that one process stores, such as 1G; old values go first"},
     {"last_steps", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE,
      .help = "keep only this many steps, and those of the first faults"},
-    {"copy_limit", .fallback = "32M",
+    {"copy_limit", TSP_OPTION_SIZE, .fallback = "32M",
      .help = "how much of an op's inputs is copied, in case it overwrites them"},
     {"overwrite", TSP_OPTION_FLAG, "false", .help = "replace a run that is there"},
     {"append", TSP_OPTION_FLAG, "false", .help = "add to a run that is there"},

@@ -1,5 +1,5 @@
 /* Writes a timeline for Perfetto. */
-#include "plugins/analysis/export/lines.h"
+#include "plugins/common/lines.h"
 #include "plugins/common/trace/timeline.h"
 
 typedef struct {

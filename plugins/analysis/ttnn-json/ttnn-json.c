@@ -98,7 +98,8 @@ serializer_close(G_GNUC_UNUSED const TspHost *host, void *state)
 static const TspOption options[] = {
     {"route", TSP_OPTION_TEXT, "operations",
      "as below the visualizer's /api, such as operations/3 or tensors?device_id=0"},
-    {"output", TSP_OPTION_PATH, .help = "the file to write; by default it is printed"},
+    {"output", TSP_OPTION_PATH, .flags = TSP_OPTION_OUTPUT,
+     .help = "the file to write; by default it is printed"},
     {0},
 };
 

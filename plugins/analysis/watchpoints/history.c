@@ -107,7 +107,7 @@ history_advance(History *history, Past *past, const TspTensor *tensor, gboolean 
     else if (room != NULL)
         drop_copy(history, room, past->count, past->dtype);
     else if (values && tensor_has_values(tensor) && tensor->view.data == NULL)
-        past->stored = host->keep(host, tensor, TRUE);
+        past->stored = host->keep(host, tensor, TSP_KEEP_VALUES);
     else
         past->had_no_room = values && tensor_has_values(tensor) && past->count > 0;
 }

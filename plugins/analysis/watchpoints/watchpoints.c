@@ -17,7 +17,7 @@ typedef struct {
     History *history;
     GHashTable *names;
     gboolean records, out_of_room;
-    uint64_t most_hits;
+    uint64_t max_hits;
     /* The latest finding of another stage on NaN or Inf. */
     uint64_t nonfinite_op, nonfinite_finding;
 } Watchpoints;
@@ -40,23 +40,17 @@ static int
 watchpoints_open(const TspHost *host, void *state)
 {
     Watchpoints *self = state;
-    const TspValue *memory = host->option(host, "memory");
-    uint64_t bytes = 0;
-    gboolean is_size = quantity_parse_bytes(memory->text, &bytes);
     self->watches = g_ptr_array_new_with_free_func((GDestroyNotify)watch_free);
-    self->history = history_new(host, bytes);
+    self->history = history_new(host, (uint64_t)host->option(host, "copy_limit")->integer);
     self->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     self->records = host->option(host, "records")->integer != 0;
-    self->most_hits = (uint64_t)host->option(host, "most_hits")->integer;
+    self->max_hits = (uint64_t)host->option(host, "max_hits")->integer;
     if (add_watches(host, self->watches, host->option(host, "watch"), watch_from_options) < 0 ||
         add_watches(host, self->watches, host->option(host, "ask"), watch_from_line) < 0)
         return -1;
     self->looks = g_new(Look, self->watches->len);
-    if (!is_size)
-        return host->fail_at(host, memory, "memory must be a size such as 1G, not '%s'",
-                             memory->text);
-    if (self->most_hits == 0)
-        return host->fail_at(host, host->option(host, "most_hits"), "most_hits must be at least 1");
+    if (self->max_hits == 0)
+        return host->fail_at(host, host->option(host, "max_hits"), "max_hits must be at least 1");
     return self->watches->len > 0 ? 0 : host->fail(host, "there is nothing to 'watch'");
 }
 
@@ -83,8 +77,8 @@ report_lack_of_room(const TspHost *host, const TspTensor *tensor)
     g_autofree char *name = format_printable(tensor->name);
     g_autofree char *message = g_strdup_printf(
         "there was no room to hold %s until its next step, so its changes are not watched, and "
-        "perhaps those of later tensors\nraise 'memory', which is %s, or watch less",
-        name, host->option(host, "memory")->text);
+        "perhaps those of later tensors\nraise 'copy_limit', which is %s, or watch less",
+        name, quantity_format_bytes((uint64_t)host->option(host, "copy_limit")->integer).text);
     TspFinding finding = {.kind = "incomplete", .severity = TSP_WARNING, .message = message};
     return tensor_report(host, tensor, -1, finding) != 0 ? 0 : -1;
 }
@@ -114,7 +108,7 @@ conclude(Watchpoints *self, const Reading *reading, const Look *look)
         if (report_lack_of_room(host, reading->tensor) < 0)
             return -1;
     }
-    if ((!outcome.hit && !from_nonfinite) || ++watch->hits > self->most_hits)
+    if ((!outcome.hit && !from_nonfinite) || ++watch->hits > self->max_hits)
         return 0;
     gboolean follows = from_nonfinite && self->nonfinite_op == reading->tensor->op->id;
     return outcome_report(&outcome, follows ? self->nonfinite_finding : 0);
@@ -203,9 +197,9 @@ give_tally(const TspHost *host, const Watchpoints *self, const Watch *watch)
     if (watch->first_step > 0 && watch->unmatched != UNMATCHED_IGNORE)
         host->notice(host, "%s: step %" PRId64 " is not judged, since no step before it was read",
                      watch->label, watch->first_step);
-    if (watch->hits > self->most_hits)
+    if (watch->hits > self->max_hits)
         host->notice(host, "%s: only the first %s are listed", watch->label,
-                     format_count(self->most_hits, "hit").text);
+                     format_count(self->max_hits, "hit").text);
 }
 
 static int
@@ -233,11 +227,11 @@ static const TspOption options[] = {
      .members = watch_options},
     {"ask", .flags = TSP_OPTION_LIST, .help = "more of them, each as CONDITION[=VALUE][@GLOB]"},
     {"ignore", .flags = TSP_OPTION_LIST, .help = "globs for ops or tensors that none looks at"},
-    {"memory", TSP_OPTION_TEXT, "1G", "the most memory for copies of the previous step"},
-    {"most_hits", TSP_OPTION_INT, "10000", "the most findings for one watchpoint",
+    {"copy_limit", TSP_OPTION_SIZE, "1G", "the most memory for copies of the previous step"},
+    {"max_hits", TSP_OPTION_INT, "10000", "the most findings for one watchpoint",
      TSP_OPTION_NONNEGATIVE},
     {"records", TSP_OPTION_FLAG, "false",
-     "give rows with MindSpore's error codes instead of findings"},
+     "give rows with MindSpore's error codes instead of findings", TSP_OPTION_HIDDEN},
     {0},
 };
 

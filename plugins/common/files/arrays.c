@@ -139,8 +139,8 @@ static void
 set_dtype(const Arrays *arrays, Description *description, const char *name)
 {
     const char *dot = strrchr(name, '.');
-    description->dtype_name = dot != NULL ? dot + 1 : name;
-    const TspDtypeInfo *info = arrays->host->dtype_named(description->dtype_name);
+    description->original_dtype = dot != NULL ? dot + 1 : name;
+    const TspDtypeInfo *info = arrays->host->dtype_named(description->original_dtype);
     description->dtype = info != NULL ? info->dtype : TSP_OPAQUE;
 }
 
@@ -176,7 +176,7 @@ use_storage(Arrays *arrays, const PyObject *object, Description *description, ui
     if (!open_storage(arrays, object, &storage, error))
         return FALSE;
     set_bytes(arrays, description, storage.bytes);
-    set_dtype(arrays, description, storage.dtype_name);
+    set_dtype(arrays, description, storage.original_dtype);
     description->device = storage.device;
     description->swapped = storage.swapped;
     *count = blob_size(storage.bytes) / storage.element_size;
@@ -249,8 +249,8 @@ static gboolean
 read_numpy_dtype(Arrays *arrays, const PyObject *dtype, Description *description, GError **error)
 {
     if (!g_str_equal(py_called(dtype), "numpy.dtype")) {
-        description->dtype_name = py_called(dtype);
-        return *description->dtype_name != '\0' || refuse(error, "it has no dtype");
+        description->original_dtype = py_called(dtype);
+        return *description->original_dtype != '\0' || refuse(error, "it has no dtype");
     }
     const PyObject *code = py_item(py_item(dtype, CALL_ARGUMENTS), 0);
     const PyObject *state = py_item(dtype, CALL_STATE);
@@ -261,7 +261,7 @@ read_numpy_dtype(Arrays *arrays, const PyObject *dtype, Description *description
 
     gboolean has_fields = py_item(state, 3)->type != PY_NONE;
     description->dtype = numpy->dtype;
-    description->dtype_name = has_fields ? "structured" : numpy->descr;
+    description->original_dtype = has_fields ? "structured" : numpy->descr;
     description->raw_size = has_fields ? 0 : numpy->raw_size;
     description->swapped = numpy->swapped;
     /* The types of ml_dtypes are named by their classes, so here they are never ambiguous. */

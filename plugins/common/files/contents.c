@@ -48,7 +48,7 @@ clear_entry(void *data)
     g_free(entry->problem);
     g_free((void *)entry->view.shape);
     g_free((void *)entry->view.strides);
-    g_free(entry->dtype_name);
+    g_free(entry->original_dtype);
     g_free(entry->device);
     blob_unref(entry->bytes);
 }
@@ -56,13 +56,14 @@ clear_entry(void *data)
 Contents *
 contents_new(const TspHost *host)
 {
-    const TspValue *limit = host->option(host, "max_expanded_gib");
-    uint64_t gib = limit->type == TSP_VALUE_NONE ? DEFAULT_EXPANDED_GIB : limit->integer;
+    const TspValue *limit = host->option(host, "max_expanded");
     Contents *contents = g_new(Contents, 1);
-    *contents = (Contents){.host = host,
-                           .entries = g_array_new(FALSE, FALSE, sizeof(Entry)),
-                           .order = TSP_OP_SAVED_ORDER,
-                           .allowance = MIN(gib, G_MAXUINT32) << 30};
+    *contents =
+        (Contents){.host = host,
+                   .entries = g_array_new(FALSE, FALSE, sizeof(Entry)),
+                   .order = TSP_OP_SAVED_ORDER,
+                   .allowance = limit->type == TSP_VALUE_NONE ? (uint64_t)DEFAULT_EXPANDED_GIB << 30
+                                                              : (uint64_t)limit->integer};
     g_array_set_clear_func(contents->entries, clear_entry);
     return contents;
 }
@@ -103,7 +104,7 @@ static gboolean
 append(Contents *contents, Entry entry, GError **error)
 {
     g_array_append_val(contents->entries, entry);
-    const char *texts[] = {entry.key, entry.problem, entry.dtype_name, entry.device};
+    const char *texts[] = {entry.key, entry.problem, entry.original_dtype, entry.device};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         contents->memory += texts[i] != NULL ? strlen(texts[i]) : 0;
     contents->memory += 2 * sizeof(int64_t) * entry.view.ndim;
@@ -164,7 +165,7 @@ find_problem(Contents *contents, const Description *description, uint32_t size)
     if (bytes > contents->allowance)
         return g_strdup_printf("it expands to %" PRIu64
                                " MiB, which takes the file over the limit; "
-                               "--set source.max_expanded_gib=N raises that from %d",
+                               "--set source.max_expanded=SIZE raises that from %dG",
                                bytes >> 20, DEFAULT_EXPANDED_GIB);
     contents->allowance -= bytes;
     return NULL;
@@ -190,7 +191,7 @@ contents_add(Contents *contents, const char *key, const Description *description
                  .shape = g_memdup2(description->shape, dims_size),
                  .strides = is_strided ? g_memdup2(description->strides, dims_size) : NULL,
                  .flags = description->swapped ? TSP_VIEW_SWAPPED : 0},
-        .dtype_name = is_opaque ? g_strdup(description->dtype_name) : NULL,
+        .original_dtype = is_opaque ? g_strdup(description->original_dtype) : NULL,
         .device = g_strdup(description->device),
         .raw_size = is_opaque ? size : 0,
         .flags = description->flags,

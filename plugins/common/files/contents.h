@@ -6,8 +6,8 @@
 /* A tensor as its file describes it. Nothing in it has been checked, and all is borrowed. */
 typedef struct {
     TspDtype dtype;
-    const char *dtype_name; /* Of a TSP_OPAQUE type. */
-    uint32_t raw_size;      /* Of a TSP_OPAQUE type that says only how wide it is. */
+    const char *original_dtype; /* Of a TSP_OPAQUE type. */
+    uint32_t raw_size;          /* Of a TSP_OPAQUE type that says only how wide it is. */
     gboolean swapped, strided;
     int32_t ndim;
     int64_t shape[TSP_MAX_DIMS], strides[TSP_MAX_DIMS];
@@ -26,7 +26,7 @@ typedef struct {
     char *key;     /* Nested keys joined with "/"; "" for a tensor that is the file. */
     char *problem; /* Why it cannot be read. */
     TspView view;
-    char *dtype_name, *device;
+    char *original_dtype, *device;
     uint32_t raw_size, flags;
     Blob *bytes; /* It holds all of `view`. */
     uint64_t offset;
@@ -40,7 +40,7 @@ typedef struct {
     uint64_t memory, visits, allowance; /* What counts towards the limits. */
 } Contents;
 
-/* Takes `max_expanded_gib` from the host's options. */
+/* Takes `max_expanded` from the host's options. */
 Contents *contents_new(const TspHost *host);
 void contents_free(Contents *contents);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Contents, contents_free)

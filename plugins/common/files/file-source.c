@@ -5,8 +5,8 @@
 const TspOption file_source_options[] = {
     {"dtype", TSP_OPTION_DTYPE,
      .help = "the type of a file that says only how wide its elements are"},
-    {"max_expanded_gib", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE,
-     .help = "how much a file's tensors may take beyond 16 times its size; 16 by default"},
+    {"max_expanded", TSP_OPTION_SIZE,
+     .help = "how much a file's tensors may take beyond 16 times its size; by default 16G"},
     {0},
 };
 
@@ -34,7 +34,7 @@ static void
 retype(Entry *entry, TspDtype dtype)
 {
     entry->view.dtype = dtype;
-    g_clear_pointer(&entry->dtype_name, g_free);
+    g_clear_pointer(&entry->original_dtype, g_free);
 }
 
 /* ml_dtypes saves its types as raw bytes, and people save them as unsigned integers. */
@@ -52,13 +52,13 @@ contents_settle_types(Contents *contents, gboolean is_chosen)
             is_used = TRUE;
         } else if (entry->raw_size == 2) {
             host->notice(host, "the NumPy type '%s' is taken as bf16; --dtype says otherwise",
-                         entry->dtype_name);
+                         entry->original_dtype);
             retype(entry, TSP_BF16);
         } else if (entry->raw_size == 1) {
             entry->problem = g_strdup_printf(
                 "the type '%s' could be any 8-bit type; name it with --dtype (in a pipeline, "
                 "dtype:), such as f8e4m3fn or f8e4m3fnuz",
-                entry->dtype_name);
+                entry->original_dtype);
         }
     }
 
@@ -103,7 +103,7 @@ int
 entry_emit(const TspHost *host, const Entry *entry, const char *path, TspTensor place)
 {
     place.view = entry->view;
-    place.dtype_name = entry->dtype_name;
+    place.original_dtype = entry->original_dtype;
     place.device = entry->device;
     place.flags |= entry->flags;
     if (entry->problem != NULL) {
@@ -111,7 +111,7 @@ entry_emit(const TspHost *host, const Entry *entry, const char *path, TspTensor 
         TspFinding finding = {.kind = "unreadable", .op = place.op, .tensor = place.name};
         if (report(host, path, reason, finding) < 0)
             return -1;
-        place.dtype_name = entry->dtype_name ?: "unreadable";
+        place.original_dtype = entry->original_dtype ?: "unreadable";
     }
     if (entry->bytes != NULL && entry->view.dtype != TSP_OPAQUE) {
         place.storage = blob_storage(host, entry->bytes, &place.offset);

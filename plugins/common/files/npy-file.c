@@ -63,7 +63,7 @@ read_array(Contents *contents, Blob *file, const char *prefix, uint64_t *at, GEr
         return read_objects(contents, file, prefix, at, error);
 
     Description description = {.dtype = header.dtype,
-                               .dtype_name = header.descr,
+                               .original_dtype = header.descr,
                                .raw_size = header.raw_size,
                                .swapped = header.swapped,
                                .ndim = header.ndim};

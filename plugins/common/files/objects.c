@@ -197,7 +197,7 @@ visit_sparse(Walk *walk, const PyObject *parts, Manner manner)
 static gboolean
 add_opaque(Walk *walk, const char *type_name)
 {
-    walk->description = (Description){.dtype_name = *type_name != '\0' ? type_name : "object"};
+    walk->description = (Description){.original_dtype = *type_name != '\0' ? type_name : "object"};
     return contents_add(walk->contents, walk->key->str, &walk->description, walk->error);
 }
 
@@ -255,7 +255,7 @@ visit_array_of_objects(Walk *walk, const PyObject *state, Manner manner)
         return FALSE;
     if (walk->contents->entries->len > before || manner.quiet)
         return TRUE;
-    *own = (Description){.dtype_name = "object", .ndim = ndim};
+    *own = (Description){.original_dtype = "object", .ndim = ndim};
     memcpy(own->shape, shape, sizeof own->shape);
     return contents_add(walk->contents, walk->key->str, own, walk->error);
 }

@@ -64,9 +64,9 @@ describe(Reading *reading, json_object *value, Description *description, GError 
         return refuse(error, "it needs a dtype, a shape of at most %d sizes, and two data_offsets",
                       TSP_MAX_DIMS);
 
-    description->dtype_name = json_object_get_string(dtype);
+    description->original_dtype = json_object_get_string(dtype);
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
-        if (g_str_equal(description->dtype_name, types[i].name))
+        if (g_str_equal(description->original_dtype, types[i].name))
             description->dtype = types[i].dtype;
     }
     uint32_t size = reading->contents->host->dtype(description->dtype)->size;

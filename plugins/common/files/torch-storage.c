@@ -23,7 +23,7 @@ enum {
 };
 
 typedef struct {
-    const char *name, *dtype_name;
+    const char *name, *original_dtype;
     uint32_t size;
 } StorageClass;
 
@@ -87,7 +87,7 @@ storage_resolve(const PyObject *persistent, const Shelf *shelf, Storage *storage
     *storage = (Storage){
         blob_part(bytes, is_view ? bytes_of(py_item(view, 1), class->size) : 0,
                   bytes_of(is_view ? py_item(view, 2) : py_item(id, ID_COUNT), class->size)),
-        class->dtype_name, class->size, py_item(id, ID_DEVICE)->text, shelf->swapped};
+        class->original_dtype, class->size, py_item(id, ID_DEVICE)->text, shelf->swapped};
     return storage->bytes != NULL ||
            refuse(error, "its storage claims more than the %" G_GUINT64_FORMAT " bytes that it has",
                   blob_size(bytes));

@@ -5,7 +5,7 @@
 
 typedef struct {
     Blob *bytes;
-    const char *dtype_name; /* PyTorch's, such as "float32". */
+    const char *original_dtype; /* PyTorch's, such as "float32". */
     uint32_t element_size;
     const char *device;
     gboolean swapped;

@@ -8,6 +8,7 @@ static void
 level_free(Level *level)
 {
     g_hash_table_unref(level->sizes);
+    g_free(level->device);
     g_free(level->name);
     g_free(level);
 }
@@ -28,6 +29,16 @@ levels_free(Levels *levels)
     g_free(levels);
 }
 
+/* A release need not repeat the kind. */
+static gboolean
+holds_released(G_GNUC_UNUSED void *key, void *value, void *context)
+{
+    const Level *level = value;
+    const TspMemory *memory = context;
+    return level->rank == memory->rank && g_strcmp0(level->device, memory->device) == 0 &&
+           g_hash_table_contains(level->sizes, memory_buffer_key(memory));
+}
+
 void
 levels_observe(Levels *levels, const TspEvent *event)
 {
@@ -37,11 +48,14 @@ levels_observe(Levels *levels, const TspEvent *event)
     gboolean is_sample = memory->action == TSP_MEMORY_SAMPLE;
     g_autofree char *name = memory_name(memory);
     g_autofree char *key = g_strdup_printf("%" PRId64 " %d %s", memory->rank, is_sample, name);
-    Level *level = g_hash_table_lookup(levels->by_key, key);
+    Level *level = memory->action == TSP_MEMORY_RELEASE && memory->kind == NULL
+                       ? g_hash_table_find(levels->by_key, holds_released, (void *)memory)
+                       : NULL;
+    level = level ?: g_hash_table_lookup(levels->by_key, key);
     if (level == NULL) {
         level = g_new(Level, 1);
         *level = (Level){g_steal_pointer(&name), memory->rank, is_sample,
-                         .sizes = g_hash_table_new(NULL, NULL)};
+                         .device = g_strdup(memory->device), .sizes = g_hash_table_new(NULL, NULL)};
         g_hash_table_insert(levels->by_key, g_steal_pointer(&key), level);
     }
     levels->latest = level;

@@ -9,6 +9,7 @@ typedef struct {
     int64_t rank;
     gboolean is_sampled; /* Or else summed from allocations. A memory may have one of each. */
     uint64_t allocated, reserved;
+    char *device;
     GHashTable *sizes;
 } Level;
 

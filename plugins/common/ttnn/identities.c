@@ -63,8 +63,8 @@ spell_dtype(const TspHost *host, const TspTensor *tensor)
     while (!g_str_has_prefix(name, families[family][0]))
         family++;
     g_autofree char *full =
-        tensor->dtype_name != NULL
-            ? g_strdup(ttnn_without_prefix(tensor->dtype_name))
+        tensor->original_dtype != NULL
+            ? g_strdup(ttnn_without_prefix(tensor->original_dtype))
             : g_strconcat(families[family][1], name + strlen(families[family][0]), NULL);
     g_autofree char *capitals = g_ascii_strup(full, -1);
     return g_strconcat("DataType.", capitals, NULL);

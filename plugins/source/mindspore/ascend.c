@@ -120,7 +120,7 @@ parse_tensor(Bytes bytes, RawTensor *tensor)
         tensor->size = field.number == INPUT_SIZE + shift ? field.value : tensor->size;
     }
     tensor->dtype = dtype < G_N_ELEMENTS(dtypes) ? dtypes[dtype] : TSP_OPAQUE;
-    g_snprintf(tensor->dtype_name, sizeof tensor->dtype_name, "type %" PRIu64, dtype);
+    g_snprintf(tensor->original_dtype, sizeof tensor->original_dtype, "type %" PRIu64, dtype);
     if (format < G_N_ELEMENTS(formats) && formats[format] != NULL)
         g_strlcpy(tensor->format, formats[format], sizeof tensor->format);
     else

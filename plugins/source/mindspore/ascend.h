@@ -13,7 +13,7 @@ typedef struct {
     TspDirection direction;
     int32_t slot;
     TspDtype dtype;
-    char dtype_name[32], format[32];
+    char original_dtype[32], format[32];
     Shape shape, original_shape;
     uint64_t size, offset; /* In the file. */
 } RawTensor;

@@ -233,7 +233,7 @@ emit_unclaimed_markers(const TspHost *host, const Dump *dump, const Folder *fold
                                                   .rank = folder->rank,
                                                   .graph = folder->graph,
                                                   .attributes = TSP_MAP(NULL, &flag, 1)});
-        TspTensor tensor = {.name = files->pdata[i], .op = op, .dtype_name = "overflow marker"};
+        TspTensor tensor = {.name = files->pdata[i], .op = op, .original_dtype = "overflow marker"};
         if (op == NULL ||
             host->emit(host, &(TspEvent){.type = TSP_EVENT_TENSOR, .tensor = &tensor}) < 0 ||
             host->op_end(host, op) < 0)

@@ -252,8 +252,8 @@ read_row(Table *table, GStringChunk *strings, Entry *entry)
     if (slot < 0 || slot > G_MAXINT32)
         return COLUMN_SLOT;
 
-    const char *dtype_name = g_string_chunk_insert_const(strings, field(table, COLUMN_DTYPE));
-    const TspDtypeInfo *dtype = entry_dtype(table->host, dtype_name);
+    const char *original_dtype = g_string_chunk_insert_const(strings, field(table, COLUMN_DTYPE));
+    const TspDtypeInfo *dtype = entry_dtype(table->host, original_dtype);
     g_autofree Row *row = row_with_shape(field(table, COLUMN_SHAPE), dtype->size);
     /* A type that MindSpore has no statistics for gets a count of 0. */
     gboolean has_numbers = dtype->dtype != TSP_OPAQUE && count_or(table, COLUMN_ELEMENTS, 1) > 0;
@@ -273,7 +273,7 @@ read_row(Table *table, GStringChunk *strings, Entry *entry)
                      .timestamp = number_or_none(table, COLUMN_TIMESTAMP),
                      .direction = is_input ? TSP_INPUT : TSP_OUTPUT,
                      .slot = (int32_t)slot,
-                     .dtype = dtype_name,
+                     .dtype = original_dtype,
                      .row = g_steal_pointer(&row)};
     return COLUMN_COUNT;
 }

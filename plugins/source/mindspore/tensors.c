@@ -119,7 +119,7 @@ emit(Item *item)
     tensor->slot = entry->slot;
     tensor->flags = flags_of(item);
     tensor->attributes = (TspValue)TSP_MAP(NULL, attributes, count);
-    tensor->dtype_name = tensor->view.dtype == TSP_OPAQUE ? tensor->dtype_name : NULL;
+    tensor->original_dtype = tensor->view.dtype == TSP_OPAQUE ? tensor->original_dtype : NULL;
     if (item->file != NULL && tensor->view.dtype != TSP_OPAQUE &&
         (tensor->storage = host->storage_open(host, item->file->path)) == NULL)
         return -1;
@@ -135,7 +135,7 @@ report(Item *item, const char *problem)
     if (damage_report(item->host, item->op, item->file->path, "%s", problem) < 0)
         return -1;
     item->file = NULL;
-    item->tensor.dtype_name = "unreadable";
+    item->tensor.original_dtype = "unreadable";
     return emit(item);
 }
 
@@ -197,7 +197,7 @@ emit_npy(Item *item, File *file)
                                         .strides = header.fortran_order ? strides : NULL,
                                         .flags = header.swapped ? TSP_VIEW_SWAPPED : 0},
                                .offset = size,
-                               .dtype_name = header.descr};
+                               .original_dtype = header.descr};
     return emit_sized(item, file->size - size);
 }
 
@@ -228,7 +228,7 @@ emit_entry(Item item)
     const Row *row = item.entry->row;
     if (row != NULL) {
         item.tensor = (TspTensor){.view = {NULL, row->dtype, row->ndim, row->shape},
-                                  .dtype_name = item.entry->dtype,
+                                  .original_dtype = item.entry->dtype,
                                   .summary = row->summary.parts != 0 ? &row->summary : NULL};
         return emit(&item);
     }
@@ -269,7 +269,7 @@ emit_raw_tensor(Item item, const RawTensor *raw)
     item.tensor = (TspTensor){
         .view = {NULL, raw->dtype, raw->shape.ndim, raw->shape.dims, .flags = LITTLE_ENDIAN_FLAGS},
         .offset = raw->offset,
-        .dtype_name = raw->dtype_name};
+        .original_dtype = raw->original_dtype};
     /* An optional input that was left out has a place, but nothing in it. */
     if (raw->size == 0 && raw->shape.ndim == 0)
         return 0;

@@ -89,7 +89,7 @@ raw_next(const TspHost *host, G_GNUC_UNUSED void *state, const TspRequest *reque
                  .shape = shape,
                  .flags = is_big != (G_BYTE_ORDER == G_BIG_ENDIAN) ? TSP_VIEW_SWAPPED : 0},
         .storage = host->storage_open(host, request->path),
-        .dtype_name = is_typed ? NULL : "raw bytes",
+        .original_dtype = is_typed ? NULL : "raw bytes",
         .flags = is_shaped ? 0 : TSP_TENSOR_SHAPELESS};
     if (tensor.storage == NULL)
         return -1;

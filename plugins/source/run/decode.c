@@ -174,7 +174,7 @@ decode_tensor(const TspHost *host, Record *record, TspTensor *tensor, uint64_t *
                           .view = {.dtype = type->dtype,
                                    .ndim = (int32_t)field_count(shape),
                                    .shape = field_integers(record, shape, TSP_MAX_DIMS)},
-                          .dtype_name = record_text(record, KEY_TYPE),
+                          .original_dtype = record_text(record, KEY_TYPE),
                           .original_strides = field_count(strides) == field_count(shape)
                                                   ? field_integers(record, strides, TSP_MAX_DIMS)
                                                   : NULL,

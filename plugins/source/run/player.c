@@ -96,7 +96,7 @@ annotate(const TspHost *host, TspOp *op, Record *record)
 {
     TspValue attributes = record_map(record, KEY_ATTRIBUTES);
     for (size_t i = 0; i < attributes.count; i++)
-        host->op_annotate(op, &attributes.items[i]);
+        host->op_attribute(op, &attributes.items[i]);
 }
 
 static int
@@ -249,7 +249,7 @@ mention_process(const Player *player, const TspMeasurement *measurement)
     int64_t status = tsp_value_get(&measurement->values, "status")->integer;
     if (g_str_equal(measurement->name, "process") && filter != NULL)
         host->notice(host, "only a part of the program was captured: %s", filter);
-    if (g_str_equal(measurement->name, "note") && note != NULL)
+    if (g_str_equal(measurement->name, "notice") && note != NULL)
         host->notice(host, "%s", note);
     if (g_str_equal(measurement->name, "exit") && status != 0)
         host->notice(host, "rank %" PRId64 " exited with status %" PRId64, player->shard->rank,

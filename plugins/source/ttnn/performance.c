@@ -270,7 +270,7 @@ emit_tensor(Performance *performance, const TspOp *op, TspDirection direction, i
                         direction,
                         slot,
                         .view = view,
-                        .dtype_name = view.dtype == TSP_OPAQUE ? cells[4] : NULL,
+                        .original_dtype = view.dtype == TSP_OPAQUE ? cells[4] : NULL,
                         .device = device.text,
                         .attributes = TSP_MAP(NULL, attributes, count)};
     return host->emit(host, &(TspEvent){TSP_EVENT_TENSOR, .tensor = &tensor}) ?: 1;

@@ -238,7 +238,7 @@ emit_tensor(Tensors *tensors, const int64_t *operation, TspTensor tensor)
                     known->id, rows_text(row, TENSOR_SHAPE) ?: "NULL");
         tensor.view = (TspView){0};
     }
-    tensor.dtype_name = tensor.view.dtype == TSP_OPAQUE ? ttnn_without_prefix(dtype) : NULL;
+    tensor.original_dtype = tensor.view.dtype == TSP_OPAQUE ? ttnn_without_prefix(dtype) : NULL;
 
     TspValue links[2][MOST_LINKS_LISTED];
     g_array_set_size(tensors->attributes, 0);

@@ -129,7 +129,8 @@ ttnn_close(G_GNUC_UNUSED const TspHost *host, void *state)
 
 static const TspOption options[] = {
     {"hand_over_tables", TSP_OPTION_FLAG, "false",
-     "play no events, and let the ttnn-json analysis read a report's tables itself"},
+     "play no events, and let the ttnn-json analysis read a report's tables itself",
+     TSP_OPTION_HIDDEN},
     {0},
 };
 

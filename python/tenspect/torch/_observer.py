@@ -120,5 +120,5 @@ class Observer:
             graphs = counters.get("stats", {}).get("unique_graphs", 0)
             self.miss("graphs that torch.compile made; TORCHDYNAMO_DISABLE=1 shows them", graphs)
             for what, count in (+self.recorder.missed).items():
-                library().tsp_note(_abi.encode(f"not captured ({count}): {what}"))
+                library().tsp_notice(_abi.encode(f"not captured ({count}): {what}"))
             self.recorder.missed.clear()

@@ -22,7 +22,6 @@ MOST_QUEUED = 2048  # Events, of which an op has about four.
 MOST_HELD_BYTES = 256 << 20
 UNSEEN_WRITE = b"(write outside PyTorch)"
 
-_OP_SIZE, _TENSOR_SIZE, _MEMORY_SIZE = map(C.sizeof, (_abi.Op, _abi.Tensor, _abi.Memory))
 _ACTIONS = {name: number for number, name in enumerate(_abi.MEMORY_ACTIONS)}
 _NUMBER = Layout("float64", (), (), 8)
 
@@ -164,7 +163,7 @@ class Recorder:
                 self._compare_with_earlier(record, seen)
         record.op.attributes = record.attributes
         # After a plain call, a signal's handler could raise before the handle is stored.
-        (record.handle,) = map(self._library.tsp_op_start, (C.addressof(record.op),), (_OP_SIZE,))
+        (record.handle,) = map(self._library.tsp_op_begin_with, (C.addressof(record.op),))
         handle = record.handle
         if handle:
             wants_values = record.is_queued and self._is_suspect(record)
@@ -184,7 +183,7 @@ class Recorder:
             place = record.op.name[: record.op.name.rfind(b"/") + 1]
             write = _abi.Op(name=place + UNSEEN_WRITE, file=record.op.file, line=record.op.line)
             write.flags = record.op.flags & (_abi.OP_EAGER | _abi.OP_LOSS_SCALED)
-            handle = self._library.tsp_op_start(C.addressof(write), _OP_SIZE)
+            handle = self._library.tsp_op_begin_with(C.addressof(write))
             self._send_tensor(handle, seen, _abi.OUTPUT, False, record.is_queued)
             _capture.end_op(handle)
 
@@ -241,9 +240,9 @@ class Recorder:
             if not summary.sketch and flags & _abi.TENSOR_STEADY:
                 flags |= _abi.TENSOR_NO_SKETCH
         tensor.name, tensor.direction, tensor.flags = seen.name, side, flags & ~MAY_BE_JUNK
-        tensor.dtype_name, tensor.device = layout.dtype_name, seen.device
+        tensor.original_dtype, tensor.device = layout.original_dtype, seen.device
         tensor.memory_id, tensor.version = storage.identity if storage else 0, seen.version
-        self._library.tsp_op_tensor(handle, C.addressof(tensor), _TENSOR_SIZE)
+        self._library.tsp_op_tensor(handle, C.addressof(tensor))
 
     def _note_storage(self, action: str, storage: Storage) -> None:
         event = (action, storage.device, storage.identity, storage.address, storage.size)
@@ -256,7 +255,7 @@ class Recorder:
         memory = self._memory
         action, memory.device, memory.memory_id, memory.address, memory.bytes, memory.time = event
         memory.action = _ACTIONS[action]
-        self._library.tsp_memory(C.addressof(memory), _MEMORY_SIZE)
+        self._library.tsp_memory(C.addressof(memory))
 
     def end_step(self) -> None:
         self.flush()

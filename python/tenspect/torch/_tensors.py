@@ -25,7 +25,7 @@ LEAST_WORTH_SHARING = 1 << 12  # Elements. A smaller permutation is scanned for 
 class Layout:
     """A dtype, a shape and strides."""
 
-    __slots__ = ("view", "strides", "dtype_name", "count", "size", "reach", "order", "is_dense")
+    __slots__ = ("view", "strides", "original_dtype", "count", "size", "reach", "order", "is_dense")
 
     def __init__(self, dtype: Any, shape: Any, strides: Any, size: int) -> None:
         dims = C.c_int64 * len(shape)
@@ -37,7 +37,7 @@ class Layout:
         self.strides = None if is_contiguous else dims(*strides)
         number = dtype_number(str(dtype))
         self.view = _abi.View(None, number, len(shape), dims(*shape), self.strides)
-        self.dtype_name = None if number else _abi.encode(dtype)
+        self.original_dtype = None if number else _abi.encode(dtype)
         # Views with equal orders hold the same elements in the same order.
         self.order = (number, self.count, None if is_contiguous else tuple(moving))
 
@@ -201,7 +201,7 @@ class Tensors:
         if storage.names and address in storage.names:
             seen.name, seen.flags = storage.names[address]
         # FSDP frees the memory of its weights and keeps their tensors.
-        if not address or layout.reach > storage.size or layout.dtype_name:
+        if not address or layout.reach > storage.size or layout.original_dtype:
             seen.address = None
         return seen
 
@@ -214,7 +214,7 @@ class Tensors:
         ]
         seen.layout = Layout(known, array.shape, strides, getattr(known, "itemsize", 0))
         seen.tensor, seen.storage, seen.version = array.owner, None, 0
-        seen.address = None if seen.layout.dtype_name else array.address
+        seen.address = None if seen.layout.original_dtype else array.address
         seen.device = array.device and _abi.encode(array.device)
         return seen
 
@@ -231,7 +231,7 @@ class Tensors:
         scan = Scan()
         view.data = address
         place = C.addressof(scan)
-        if self._summarize(C.addressof(view), place, _SUMMARY_SIZE, place + _SUMMARY_SIZE) < 0:
+        if self._summarize(C.addressof(view), place, place + _SUMMARY_SIZE) < 0:
             return Contents()
         return Contents(scan.summary)
 
