@@ -1,4 +1,4 @@
-bin_PROGRAMS += tenspect
+noinst_PROGRAMS += tenspect
 tenspect_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 tenspect_LDADD = plugins/libjson.la plugins/librun.la core/libcore.la
 tenspect_SOURCES = \

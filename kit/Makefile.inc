@@ -29,6 +29,6 @@ endif
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = kit/completion/tenspect.bash
 
-KIT_TESTS = tests/kit/new.sh
+KIT_TESTS = tests/kit/completion.sh tests/kit/new.sh tests/kit/schema.sh tests/kit/test-suite.sh
 TESTS += $(KIT_TESTS)
-EXTRA_DIST += $(KIT_TESTS) tests/kit/lib.sh kit/templates/.clang-tidy
+EXTRA_DIST += $(KIT_TESTS) tests/kit/lib.sh tests/kit/press-tab.py tests/kit/validate.py kit/templates/.clang-tidy
