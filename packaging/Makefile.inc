@@ -38,7 +38,7 @@ if MAKE_PAGES
 PAGES = man
 PAGES_STAMP = man/stamp
 noinst_DATA = $(PAGES_STAMP)
-man/stamp: tenspect $(PLUGINS) $(plugin_LTLIBRARIES) README.md $(PLUGIN_READMES) \
+man/stamp: tenspect $(PLUGINS) README.md $(PLUGIN_READMES) \
 	$(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*/*.md $(srcdir)/packaging/man/*)
 	$(AM_V_GEN)rm -rf man && AWK='$(AWK)' LOWDOWN='$(LOWDOWN)' \
 	    bash $(srcdir)/packaging/man/make-pages.sh ./tenspect $(srcdir) man && touch $@

@@ -38,7 +38,7 @@ for header in "$headers"/*.h; do
     fi
 done
 
-exports() { nm -D --defined-only "$@" | awk 'NF == 3 && $3 !~ /^__odr_asan/ { print $3 }' | sort -u | xargs; }
+exports() { nm -D --defined-only "$@" | awk '$2 ~ /^[A-Za-z]$/ && $3 !~ /^__odr_asan/ { print $3 }' | sort -u | xargs; }
 mapfile -t plugins < <(find "$prefix" -name '*-*.so' ! -name 'attach-*')
 ok "each plugin exports only its descriptor" test "$(exports "${plugins[@]}")" = tsp_plugin
 ok "the OpenCL layer exports only what a loader calls" test "$(exports "$(find "$prefix" -name attach-opencl.so)")" = \

@@ -19,7 +19,7 @@ examples_find_their_faults() {
         --set program.launches.softmax.kernel.cpu=softmax.hip --overwrite -o block
     json "and in the HIP kernel, on the processor" 1 'root | .op == "softmax" and .kind == "nonfinite"'
     run tenspect report block -o report.html
-    ok "report writes its page" had 0 report.html "<title>" softmax
+    ok "report writes its page" had 0 report.html "<title>Tenspect" "</html>"
 }
 
 c_programs_are_captured() {
