@@ -15,6 +15,8 @@ tenspect_SOURCES = \
 	cli/main.c \
 	cli/plugins.c \
 	cli/plugins.h \
+	cli/process.c \
+	cli/process.h \
 	cli/record.c \
 	cli/record.h \
 	cli/report.c \

@@ -4,6 +4,7 @@
 #include "cli/json.h"
 #include "cli/listing.h"
 #include "cli/plugins.h"
+#include "cli/process.h"
 #include "cli/record.h"
 #include "cli/report.h"
 #include "cli/runs.h"
@@ -15,7 +16,7 @@
 #include "core/program/self-test.h"
 #include "plugins/common/names.h"
 
-#include <errno.h>
+#include <signal.h>
 
 /* What analyses print waits here, so that the verdict can come first. */
 typedef struct {
@@ -34,6 +35,7 @@ print_text(G_GNUC_UNUSED void *context, const char *text)
 {
     terminal_clear_progress();
     fputs(text, stdout);
+    process_check_output();
 }
 
 static void
@@ -291,6 +293,7 @@ list_devices(const Invocation *invocation)
 int
 main(G_GNUC_UNUSED int argc, char **argv)
 {
+    process_prepare();
     g_auto(Invocation) invocation = {0};
     g_autoptr(GError) error = NULL;
     int status = EXIT_CLEAN;
@@ -313,8 +316,10 @@ main(G_GNUC_UNUSED int argc, char **argv)
     else
         status = run_pipeline(&invocation);
 
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return status;
-    fprintf(stderr, "tenspect: cannot write the output: %s\n", g_strerror(errno));
-    return EXIT_TROUBLE;
+    fflush(stdout);
+    process_check_output();
+    /* A shell ends its loop only if Ctrl-C has killed the command that it waited for. */
+    if (status == 128 + SIGINT)
+        raise(SIGINT);
+    return status;
 }

@@ -1,6 +1,7 @@
 #include "core/config/scalar.h"
 
 #include "core/numerics/numerics.h"
+#include "plugins/common/format.h"
 #include "plugins/common/names.h"
 #include "plugins/common/quantity.h"
 
@@ -220,7 +221,7 @@ scalar_element(const Node *node, const char *what, TspDtype dtype, void *element
         return FALSE;
     dtype_encode(dtype, number, element);
     if (isfinite(number) && !isfinite(dtype_decode(dtype, element)))
-        return node_fail(node, error, "%s does not fit %s, whose largest value is %g", node->text,
-                         info->name, info->max);
+        return node_fail(node, error, "%s does not fit %s, whose largest value is %s", node->text,
+                         info->name, format_real(info->max).text);
     return TRUE;
 }

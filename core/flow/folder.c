@@ -29,7 +29,8 @@ list_below(const char *top, const char *relative, const Ancestor *parent, GPtrAr
     DIR *folder = opendir(path);
     if (folder == NULL)
         return FALSE;
-    for (struct dirent *entry; (entry = readdir(folder)) != NULL;) {
+    guint listed_before = paths->len;
+    for (struct dirent *entry; errno = 0, (entry = readdir(folder)) != NULL;) {
         /* macOS puts a "._" file beside each one that it copies. */
         if (entry->d_name[0] == '.' && (entry->d_type != DT_REG || entry->d_name[1] == '_'))
             continue;
@@ -37,8 +38,12 @@ list_below(const char *top, const char *relative, const Ancestor *parent, GPtrAr
         if (entry->d_type == DT_REG || !list_below(top, below, &self, paths))
             g_ptr_array_add(paths, g_steal_pointer(&below));
     }
+    int code = errno;
     closedir(folder);
-    return TRUE;
+    if (code != 0)
+        g_ptr_array_set_size(paths, (int)listed_before);
+    errno = code;
+    return code == 0;
 }
 
 static int

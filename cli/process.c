@@ -1,0 +1,55 @@
+#include "cli/process.h"
+
+#include "cli/commands.h"
+#include "plugins/common/temporary.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static void
+tidy_and_die(int number)
+{
+    temporary_remove_all();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* Unlike SIG_IGN, this is not handed down to a recorded command. */
+static void
+let_the_write_fail(G_GNUC_UNUSED int number)
+{
+}
+
+static void
+handle_unless_ignored(int number, void (*handler)(int))
+{
+    struct sigaction before;
+    if (sigaction(number, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+        sigaction(number, &(struct sigaction){.sa_handler = handler}, NULL);
+}
+
+void
+process_prepare(void)
+{
+    /* Or a file would get its number. Opened the wrong way round, it still fails when used. */
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+    }
+    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU};
+    for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++)
+        handle_unless_ignored(fatal[i], tidy_and_die);
+    handle_unless_ignored(SIGXFSZ, let_the_write_fail);
+}
+
+void
+process_check_output(void)
+{
+    if (!ferror(stdout))
+        return;
+    fprintf(stderr, "tenspect: cannot write the output: %s\n", g_strerror(errno));
+    temporary_remove_all();
+    _exit(EXIT_TROUBLE);
+}

@@ -1,0 +1,7 @@
+/* What the command does as a process. The core leaves all this alone: it may be in a guest. */
+#pragma once
+
+/* Stands in for closed standard streams, and has signals remove temporary files. */
+void process_prepare(void);
+/* Ends the command, with a message, where standard output has failed. */
+void process_check_output(void);
