@@ -74,7 +74,11 @@ host_notice(const TspHost *host, const char *format, ...)
 static const TspValue *
 host_option(const TspHost *host, const char *name)
 {
-    return tsp_value_get(&((const Stage *)host)->options, name);
+    const TspValue *value = tsp_value_get(&((const Stage *)host)->options, name);
+    /* A slip in the name would otherwise read as 0, and might make a check pass. */
+    if (value->key == NULL)
+        host_fail(host, "the plugin asks for the option '%s', which it does not declare", name);
+    return value;
 }
 
 static uint32_t

@@ -54,7 +54,10 @@ struct TspHost {
     /* Tells the user of an assumption or an omission. Repeats are dropped. */
     void (*notice)(const TspHost *host, const char *format, ...) TSP_PRINTF(2);
 
-    /* An option's value or default, valid until close(). TSP_VALUE_NONE with neither. */
+    /*
+     * An option's value or default, valid until close(); TSP_VALUE_NONE with neither. Asking for
+     * one that is not in your table is a failure.
+     */
     const TspValue *(*option)(const TspHost *host, const char *name);
     /* NULL for an unknown type. Names may also be NumPy's or PyTorch's. */
     const TspDtypeInfo *(*dtype)(TspDtype dtype);
@@ -123,7 +126,7 @@ struct TspHost {
     int (*compare)(const TspHost *host, const TspTensor *reference, const TspTensor *actual,
                    const TspTolerance *tolerance, TspComparison *comparison);
 
-    /* Says that you passed over a tensor. All others count as checked. */
+    /* Says that you could not judge a tensor that you should have: it counts as unchecked. */
     void (*skip)(const TspHost *host, const TspTensor *tensor);
 
     /* NULL where there is none. Valid until the callback returns, or it is asked for again. */

@@ -4,7 +4,8 @@
  *
  *     TSP_ANALYSIS(.name = "negative", .summary = "finds negative values", .event = on_event);
  *
- * An int callback returns 0, or -1 after host->fail(). The calls for one use of a plugin never
+ * An int callback returns 0, or -1 after host->fail(). One in which fail() was called, also by
+ * another host function, has failed whatever it returns. The calls for one use of a plugin never
  * overlap, but a pipeline may use it twice: keep what changes in `state`.
  */
 #ifndef TENSPECT_PLUGIN_H
@@ -79,7 +80,7 @@ typedef struct {
     const char *name;
     int in_folder;
     uint64_t size;             /* Of a file. */
-    const unsigned char *head; /* A file's first bytes: all of them, or at least 512. */
+    const unsigned char *head; /* A file's first bytes: all, or at least 512; a folder has none. */
     size_t head_size;
     /* A map, perhaps with `ops`, `steps`, `rank` and `graph`. A hint: the core filters anyway. */
     const TspValue *select;
@@ -148,7 +149,7 @@ typedef struct {
     /*
      * --- Backends: all the functions are required. ---
      *
-     * open() chooses a device and emits it. Kernels and buffers last until close().
+     * open() chooses a device and emits it. Kernels and buffers are yours to free, in close().
      */
     const TspOption *launch_options;
     /* Called without open(). Emits each device, or calls unavailable(). */

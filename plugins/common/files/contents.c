@@ -9,8 +9,8 @@
 enum {
     MOST_ENTRIES = 1000000,
     MOST_MEMORY = 128 << 20,
-    /* Tensors may take this much, and a multiple of the file's size, when written out in full. */
-    DEFAULT_EXPANDED_GIB = 16,
+    /* Written out in full, tensors may take this multiple of the file's size, and `max_expanded`.
+     */
     EXPANSION_FACTOR = 16
 };
 
@@ -58,12 +58,10 @@ contents_new(const TspHost *host)
 {
     const TspValue *limit = host->option(host, "max_expanded");
     Contents *contents = g_new(Contents, 1);
-    *contents =
-        (Contents){.host = host,
-                   .entries = g_array_new(FALSE, FALSE, sizeof(Entry)),
-                   .order = TSP_OP_SAVED_ORDER,
-                   .allowance = limit->type == TSP_VALUE_NONE ? (uint64_t)DEFAULT_EXPANDED_GIB << 30
-                                                              : (uint64_t)limit->integer};
+    *contents = (Contents){.host = host,
+                           .entries = g_array_new(FALSE, FALSE, sizeof(Entry)),
+                           .order = TSP_OP_SAVED_ORDER,
+                           .allowance = (uint64_t)limit->integer};
     g_array_set_clear_func(contents->entries, clear_entry);
     return contents;
 }
@@ -165,8 +163,8 @@ find_problem(Contents *contents, const Description *description, uint32_t size)
     if (bytes > contents->allowance)
         return g_strdup_printf("it expands to %" PRIu64
                                " MiB, which takes the file over the limit; "
-                               "--set source.max_expanded=SIZE raises that from %dG",
-                               bytes >> 20, DEFAULT_EXPANDED_GIB);
+                               "--set source.max_expanded=SIZE raises that",
+                               bytes >> 20);
     contents->allowance -= bytes;
     return NULL;
 }

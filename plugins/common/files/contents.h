@@ -3,6 +3,8 @@
 
 #include "plugins/common/files/blob.h"
 
+#include <tenspect/plugin.h>
+
 /* A tensor as its file describes it. Nothing in it has been checked, and all is borrowed. */
 typedef struct {
     TspDtype dtype;
@@ -40,7 +42,12 @@ typedef struct {
     uint64_t memory, visits, allowance; /* What counts towards the limits. */
 } Contents;
 
-/* Takes `max_expanded` from the host's options. */
+/* A plugin that calls contents_new() has this among its options. */
+#define MAX_EXPANDED_OPTION                                                                        \
+    {                                                                                              \
+        "max_expanded", TSP_OPTION_SIZE, "16G",                                                    \
+            "how much a file's tensors may take beyond 16 times its size"                          \
+    }
 Contents *contents_new(const TspHost *host);
 void contents_free(Contents *contents);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Contents, contents_free)

@@ -5,8 +5,7 @@
 const TspOption file_source_options[] = {
     {"dtype", TSP_OPTION_DTYPE,
      .help = "the type of a file that says only how wide its elements are"},
-    {"max_expanded", TSP_OPTION_SIZE,
-     .help = "how much a file's tensors may take beyond 16 times its size; by default 16G"},
+    MAX_EXPANDED_OPTION,
     {0},
 };
 
