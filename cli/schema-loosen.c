@@ -50,11 +50,8 @@ loosen(json_object *schema)
         allow_also(properties, entry->k, is_required(schema, entry->k) ? "placeholder" : "unset");
     allow_also(schema, "items", "placeholder");
     allow_also(schema, "additionalProperties", "unset");
-    if (json_object_is_type(get(schema, "additionalProperties"), json_type_boolean)) {
-        if (get(schema, "patternProperties") == NULL)
-            put(schema, "patternProperties", json_object_new_object());
-        put(get(schema, "patternProperties"), "\\$\\{", json_object_new_boolean(TRUE));
-    }
+    if (json_object_is_type(get(schema, "additionalProperties"), json_type_boolean))
+        allow_keys(schema, "\\$\\{");
     loosen_each(get(schema, "anyOf"));
     loosen_each(get(schema, "allOf"));
     loosen(get(schema, "then"));

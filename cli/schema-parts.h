@@ -41,6 +41,15 @@ append(json_object *map, const char *key, json_object *item)
     return map;
 }
 
+/* An editor offers the keys in "properties", but not those that match a pattern. */
+static inline void
+allow_keys(json_object *schema, const char *pattern)
+{
+    if (get(schema, "patternProperties") == NULL)
+        put(schema, "patternProperties", json_object_new_object());
+    put(get(schema, "patternProperties"), pattern, json_object_new_boolean(TRUE));
+}
+
 static inline json_object *
 either(json_object *first, json_object *second)
 {

@@ -50,18 +50,44 @@ from_node(const Node *node)
 
 static json_object *describe_option(const TspOption *option);
 
-/* A map with these keys alone. A flag or --set may supply one, unless it lies deeper. */
-static json_object *
-describe_table(const TspOption *table, gboolean is_nested)
+/* Where several plugins have one key, it takes what any of them does. */
+static void
+add_options(json_object *schema, const TspOption *table)
 {
-    json_object *schema = map_of("type", text("object")), *properties = json_object_new_object();
+    json_object *properties = get(schema, "properties");
     for (const TspOption *option = table; option != NULL && option->name != NULL; option++) {
-        put(properties, option->name, describe_option(option));
-        if (is_nested && (option->flags & TSP_OPTION_REQUIRED))
-            append(schema, "required", text(option->name));
+        if (option->flags & TSP_OPTION_HIDDEN) {
+            g_autofree char *escaped = g_regex_escape_string(option->name, -1);
+            g_autofree char *pattern = g_strconcat("^", escaped, "$", NULL);
+            allow_keys(schema, pattern);
+            continue;
+        }
+        json_object *earlier = get(properties, option->name), *own = describe_option(option);
+        if (json_object_is_type(earlier, json_type_object) && !json_object_equal(earlier, own))
+            own = either(json_object_get(earlier), own);
+        put(properties, option->name, own);
     }
-    put(schema, "additionalProperties", json_object_new_boolean(FALSE));
-    return put(schema, "properties", properties);
+}
+
+/* A map with these keys alone. It demands none, since a flag or --set may supply them. */
+static json_object *
+describe_table(const TspOption *table)
+{
+    json_object *schema =
+        put(map_of("type", text("object")), "properties", json_object_new_object());
+    add_options(schema, table);
+    return put(schema, "additionalProperties", json_object_new_boolean(FALSE));
+}
+
+static json_object *
+describe_members(const TspOption *members)
+{
+    json_object *schema = describe_table(members);
+    for (const TspOption *member = members; member != NULL && member->name != NULL; member++) {
+        if (member->flags & TSP_OPTION_REQUIRED)
+            append(schema, "required", text(member->name));
+    }
+    return schema;
 }
 
 static json_object *
@@ -82,7 +108,7 @@ static json_object *
 describe_one(const TspOption *option)
 {
     if (option->type == TSP_OPTION_MAP)
-        return describe_table(option->members, TRUE);
+        return describe_members(option->members);
     if (option->type == TSP_OPTION_TEXT && option->choices != NULL)
         return describe_choices(option->choices);
     json_object *schema = defined_as(options_type_name(option->type));
@@ -96,7 +122,7 @@ describe_one(const TspOption *option)
 static json_object *
 describe_keyed(const TspOption *members)
 {
-    json_object *rest = either(describe_option(&members[1]), describe_table(&members[1], TRUE));
+    json_object *rest = either(describe_option(&members[1]), describe_members(&members[1]));
     return put(map_of("type", text("object")), "additionalProperties", rest);
 }
 
@@ -122,24 +148,11 @@ describe_option(const TspOption *option)
 
 /* --- Plugins --- */
 
-/* Where several plugins have one key, it takes what any of them does. */
-static void
-merge_options(json_object *schema, const TspOption *table)
-{
-    json_object *properties = get(schema, "properties");
-    for (const TspOption *option = table; option != NULL && option->name != NULL; option++) {
-        json_object *earlier = get(properties, option->name), *own = describe_option(option);
-        if (earlier != NULL && !json_object_equal(earlier, own))
-            own = either(json_object_get(earlier), own);
-        put(properties, option->name, own);
-    }
-}
-
 /* The plugin's own options, and the keys that `shared` has for every plugin of its kind. */
 static json_object *
 describe_with_shared(const TspOption *table, json_object *shared)
 {
-    json_object *schema = describe_table(table, FALSE), *properties = get(schema, "properties");
+    json_object *schema = describe_table(table), *properties = get(schema, "properties");
     for (struct lh_entry *entry = first_entry(get(shared, "properties")); entry != NULL;
          entry = entry->next) {
         if (get(properties, entry->k) == NULL)
@@ -178,9 +191,9 @@ add_kind(json_object *definitions, TspPluginKind kind, const char *storing)
                put(map_of("if", is_named), "then", describe_with_shared(plugin->options, map)));
 
         if (kind == TSP_KIND_SOURCE)
-            merge_options(unnamed, plugin->options);
+            add_options(unnamed, plugin->options);
         else if (kind == TSP_KIND_BACKEND)
-            merge_options(get(definitions, "launch"), plugin->launch_options);
+            add_options(get(definitions, "launch"), plugin->launch_options);
         else if (g_str_equal(plugin->name, storing))
             put(definitions, "store-map", describe_with_shared(plugin->options, map));
     }

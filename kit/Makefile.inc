@@ -22,7 +22,7 @@ nobase_dist_pkgdata_DATA = \
 if !CROSS_COMPILING
 nodist_pkgdata_DATA = pipeline.schema.json
 CLEANFILES += pipeline.schema.json
-pipeline.schema.json: kit/schema/outline.yaml tenspect$(EXEEXT) $(PLUGINS) $(plugin_LTLIBRARIES)
+pipeline.schema.json: kit/schema/outline.yaml tenspect$(EXEEXT) $(PLUGINS)
 	$(AM_V_GEN)TENSPECT_PLUGIN_PATH= ./tenspect$(EXEEXT) plugins --schema >$@.tmp && mv $@.tmp $@
 endif
 

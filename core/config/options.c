@@ -217,6 +217,8 @@ options_describe(const TspOption *table)
 {
     TspValue list = {.type = TSP_VALUE_LIST};
     for (const TspOption *option = table; option != NULL && option->name != NULL; option++) {
+        if (option->flags & TSP_OPTION_HIDDEN)
+            continue;
         const TspValue members[] = {
             TSP_TEXT("name", option->name),
             TSP_TEXT("type", options_type_name(option->type)),

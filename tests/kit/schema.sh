@@ -30,6 +30,7 @@ static const TspOption options[] = {
     {"count", TSP_OPTION_INT, "3", .flags = TSP_OPTION_NONNEGATIVE},
     {"sizes", TSP_OPTION_REAL, "[1, 2.5]", .flags = TSP_OPTION_LIST},
     {"quiet", TSP_OPTION_FLAG}, {"type", TSP_OPTION_DTYPE}, {"span", TSP_OPTION_RANGE},
+    {"room", TSP_OPTION_SIZE, "1.5G"}, {"plumbing", .flags = TSP_OPTION_HIDDEN},
     {"file", TSP_OPTION_PATH}, {"other", TSP_OPTION_SOURCE},
     {"rules", TSP_OPTION_MAP, .flags = TSP_OPTION_LIST | TSP_OPTION_KEYED, .members = rule},
     {0}};
@@ -40,7 +41,10 @@ run tenspect plugins --schema
 cp "$out" schema.json
 json "a third party's help and defaults are there" 0 '
     first(.definitions["analysis-map"].allOf[] | select(.if.properties.plugin.const == "every")).then.properties |
-    (.level.description | startswith("how \"deep\", caf")) and .count.default == 3 and .sizes.default == [1, 2.5]'
+    (.level.description | startswith("how \"deep\", caf")) and .count.default == 3 and .sizes.default == [1, 2.5] and
+    (has("plumbing") | not)'
+run tenspect plugins every --json
+json "a hidden option is not listed either" 0 '[.plugins[0].options[].name] | index("room") and (index("plumbing") | not)'
 validate "$TENSPECT_SOURCE"/kit/templates/*/pipeline.yaml
 ok "it accepts the templates' pipelines" accepted
 mapfile -t pages < <(find "$TENSPECT_SOURCE"/{README.md,docs,plugins} -name '*.md')
@@ -79,6 +83,8 @@ mapfile -t lines < <(expand <<'END'
 + every level: all, count: "0x10", sizes: [1e-3, "2"], other: {path: x.idx, rank: 0}
 + every rules: {a: 1, b: {to: 2, strict: true}}
 + every rules: [{from: a, to: 1}]
++ every room: 32 MiB, plumbing: 1
+- every room: 1X
 - every level: 3
 - every count: -1
 - every count: 1.5
