@@ -73,7 +73,7 @@ END
         as_user <<'END'
 apt() { sudo DEBIAN_FRONTEND=noninteractive apt-get --yes "$@" >apt.log 2>&1 || { cat apt.log; false; }; }
 apt update
-# What it depends on is enough for C kernels.
+# What it depends on is enough for the cpu backend.
 apt install --no-install-recommends /tmp/tenspect.deb
 tenspect run /usr/share/tenspect/examples/transformer/block.yaml --set program.backend=cpu \
     --set program.launches.softmax.kernel.cpu=reference.c --set program.reference=null

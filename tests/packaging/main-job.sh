@@ -67,7 +67,11 @@ main_job() {
         ".plugins != [] and all(.plugins[]; .error == null and (.path | startswith(\"$prefix/\")))"
     library=$(jq -r '.plugins[0].path | sub("/tenspect/[^/]*$"; "")' "$out")
 
-    examples_find_their_faults "$prefix/share/tenspect/examples"
+    if command -v c++ >/dev/null; then
+        examples_find_their_faults "$prefix/share/tenspect/examples"
+    else
+        skip "the examples find their faults" "there is no C++ compiler"
+    fi
     if grep -qaE '__[at]san_init' "$library/libtenspect.so"; then
         skip "programs are captured" "only a sanitized program can load this core"
     else
