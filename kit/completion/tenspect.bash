@@ -22,11 +22,14 @@ _tenspect_complete() {
     local command=$1 value=$2
     case $command:$value in
     *:*\|*) _tenspect_words <<<"$value" ;;
-    plugins:NAME) _tenspect_words < <("$program" plugins 2>/dev/null | awk '{ print $2 }') ;;
+    plugins:NAME)
+        [[ ${words[*]} == *' --new'* ]] ||
+            _tenspect_words < <("$program" plugins 2>/dev/null | awk '{ print $2 }')
+        ;;
     devices:NAME)
         _tenspect_words < <("$program" plugins 2>/dev/null | awk '$1 == "backend" { print $2 }')
         ;;
-    *:FORMAT)
+    *:FORMAT) # The refusal of an unknown one lists them.
         _tenspect_words < <("$program" "$command" '??????????' . 2>&1 |
             sed -n 's/.*; expected //; T; s/ or / /; p')
         ;;
@@ -59,9 +62,10 @@ _tenspect() {
         fi
     done
 
-    if [[ -z $command ]]; then
-        _tenspect_words < <("$program" --help 2>/dev/null |
-            if [[ $cur == -* ]]; then grep -oE -- '--[a-z]+' | sort -u; else awk '/^  [a-z]/ { print $1 }'; fi)
+    if [[ -z $command && $cur == -* ]]; then
+        _tenspect_words < <("$program" --help 2>/dev/null | grep -oE -- '--[a-z]+')
+    elif [[ -z $command ]]; then
+        _tenspect_words < <("$program" --help 2>/dev/null | awk '/^  [a-z]/ { print $1 }')
     elif ((at > cword)) || [[ $split == true && $at == "$cword" && -z $flags_end ]]; then
         ! _tenspect_value_of "$prev" || _tenspect_complete "$command" "$value"
     elif [[ $cur == -* && $at == "$cword" && -z $flags_end ]]; then

@@ -22,6 +22,7 @@ tenspect record --keep ?|tenspect record --keep all flagged summary |
 tenspect record --keep=fl|tenspect record --keep=flagged |
 tenspect plugins --new ba|tenspect plugins --new backend |
 tenspect plugins my-|tenspect plugins my-plugin |
+tenspect plugins --new source my-|tenspect plugins --new source my-|
 tenspect devices --self-test --backend c?|tenspect devices --self-test --backend cpu cuda |
 tenspect export saf|tenspect export safetensors |
 tenspect export --steps 1:3 tt?|tenspect export --steps 1:3 ttnn ttnn-json |
