@@ -80,7 +80,8 @@ tenspect run /usr/share/tenspect/examples/transformer/block.yaml --set program.b
 apt purge tenspect
 apt install /tmp/tenspect.deb jq man-db
 bash tenspect/tests/packaging/installed.sh /usr/bin/tenspect
-tenspect run /usr/share/tenspect/examples/attention/attention.yaml --case 1
+tenspect run /usr/share/tenspect/examples/attention/attention.yaml --case 1 \
+    --set program.launches.attention.options=-DFIXED
 sudo python3 -c 'import tenspect'
 whatis tenspect tenspect-analysis-origin
 apt purge tenspect
