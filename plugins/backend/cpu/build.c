@@ -5,9 +5,12 @@
  */
 #include "plugins/backend/cpu/build.h"
 
+#include "plugins/backend/cpu/compiler.h"
 #include "plugins/backend/cpu/headers.h"
 #include "plugins/common/kernels/toolchain.h"
+#include "plugins/common/temporary.h"
 
+#include <errno.h>
 #include <glib/gstdio.h>
 
 /* -g gives the signature. -Bsymbolic lets a kernel share its name with a function of libc. */
@@ -31,6 +34,7 @@ typedef struct {
     char *compiler;     /* Its path. */
     GPtrArray *command; /* Up to the file. */
     GPtrArray *options;
+    Temporary work;
 } Build;
 
 static void
@@ -39,6 +43,7 @@ build_clear(Build *build)
     g_free(build->compiler);
     g_ptr_array_unref(build->command);
     g_ptr_array_unref(build->options);
+    temporary_clear(&build->work);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Build, build_clear)
 
@@ -146,7 +151,8 @@ parse_dependencies(const char *rule)
     GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) name = g_string_new(NULL);
     for (const char *at = strchr(rule, ':'); at != NULL && *at++ != '\0';) {
-        if ((at[0] == '\\' && (at[1] == ' ' || at[1] == '#')) || (at[0] == '$' && at[1] == '$')) {
+        if ((at[0] == '\\' && (at[1] == ' ' || at[1] == '\t' || at[1] == '#')) ||
+            (at[0] == '$' && at[1] == '$')) {
             g_string_append_c(name, *++at);
         } else if (*at != '\0' && !g_ascii_isspace(*at) && !(at[0] == '\\' && at[1] == '\n')) {
             g_string_append_c(name, *at);
@@ -199,12 +205,10 @@ run_compiler(const Build *build, const char *const *inputs, const char *const *o
 {
     const TspHost *host = build->host;
     g_autoptr(GPtrArray) words = join_command(build, inputs, outputs);
-    g_ptr_array_add(words, NULL);
     g_autofree char *log = NULL;
     g_autoptr(GError) error = NULL;
     int status = 0;
-    if (!g_spawn_sync(NULL, (char **)words->pdata, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, output,
-                      &log, &status, &error))
+    if (!compiler_run(words, build->work.path, output, &log, &status, &error))
         return host->fail(host, "%s", error->message) == 0;
     g_autofree char *why =
         status != 0 && build->recipe->explain != NULL ? build->recipe->explain(log) : NULL;
@@ -235,12 +239,34 @@ compile(const Build *build, const char *library, const char *dependencies)
 
     g_autofree char *path = g_strconcat(library, ".ii", NULL);
     g_autoptr(GError) error = NULL;
-    gboolean compiled =
-        g_file_set_contents_full(path, text->str, -1, G_FILE_SET_CONTENTS_NONE, 0600, &error)
-            ? run_compiler(build, WORDS(path), WORDS("-lm", "-o", library), NULL)
-            : build->host->fail(build->host, "%s", error->message) == 0;
-    g_unlink(path);
-    return compiled;
+    return g_file_set_contents_full(path, text->str, -1, G_FILE_SET_CONTENTS_NONE, 0600, &error)
+               ? run_compiler(build, WORDS(path), WORDS("-lm", "-o", library), NULL)
+               : build->host->fail(build->host, "%s", error->message) == 0;
+}
+
+static char *
+refuse_cache(const Build *build, const char *folder, int code)
+{
+    build->host->fail(build->host, "cannot write in %s: %s", folder, g_strerror(code));
+    return NULL;
+}
+
+static char *
+build_anew(Build *build, const char *folder, const char *stem, const char *dependencies)
+{
+    int code = temporary_make_folder(&build->work, folder, "build", 0700);
+    if (code != 0)
+        return refuse_cache(build, folder, code);
+    g_autofree char *new_library = g_build_filename(build->work.path, "kernel.so", NULL);
+    g_autofree char *new_dependencies = g_strconcat(new_library, ".d", NULL);
+    if (!compile(build, new_library, new_dependencies))
+        return NULL;
+    g_autofree char *library =
+        library_path(stem, new_dependencies) ?: g_strdup_printf("%s.%08x.so", stem, g_random_int());
+    if (g_rename(new_library, library) != 0)
+        return refuse_cache(build, folder, errno);
+    g_rename(new_dependencies, dependencies);
+    return g_steal_pointer(&library);
 }
 
 char *
@@ -265,17 +291,7 @@ build_library(const TspHost *host, const Recipe *recipe)
         !has_unlisted_inputs(build.options))
         return g_steal_pointer(&cached);
 
-    g_autofree char *new_library = g_strdup_printf("%s.%08x.so", stem, g_random_int());
-    g_autofree char *new_dependencies = g_strconcat(new_library, ".d", NULL);
-    if (!compile(&build, new_library, new_dependencies)) {
-        g_unlink(new_dependencies);
-        return NULL;
-    }
-    g_autofree char *library = library_path(stem, new_dependencies);
-    g_rename(new_dependencies, dependencies);
-    if (library == NULL || g_rename(new_library, library) != 0)
-        return g_steal_pointer(&new_library);
-    return g_steal_pointer(&library);
+    return build_anew(&build, folder, stem, dependencies);
 }
 
 char *
