@@ -10,7 +10,8 @@ enum {
 struct Table {
     char *alignment;
     size_t columns;
-    GPtrArray *cells;
+    GString *cells; /* Each ends in a zero byte. */
+    size_t count;
     size_t *widths;
 };
 
@@ -18,7 +19,7 @@ Table *
 table_new(const char *alignment)
 {
     Table *table = g_new(Table, 1);
-    *table = (Table){g_strdup(alignment), strlen(alignment), g_ptr_array_new_with_free_func(g_free),
+    *table = (Table){g_strdup(alignment), strlen(alignment), g_string_new(NULL), 0,
                      g_new0(size_t, strlen(alignment))};
     return table;
 }
@@ -27,7 +28,7 @@ void
 table_free(Table *table)
 {
     g_free(table->alignment);
-    g_ptr_array_unref(table->cells);
+    g_string_free(table->cells, TRUE);
     g_free(table->widths);
     g_free(table);
 }
@@ -47,19 +48,25 @@ width_of(const char *text)
 void
 table_add(Table *table, const char *text)
 {
-    char *cell = format_printable(text != NULL ? text : "");
-    size_t *width = &table->widths[table->cells->len % table->columns];
+    g_autofree char *cell = format_printable(text != NULL ? text : "");
+    size_t *width = &table->widths[table->count++ % table->columns];
     size_t needed = width_of(cell);
     *width = MAX(*width, MIN(needed, WIDEST_COLUMN));
-    g_ptr_array_add(table->cells, cell);
+    g_string_append_len(table->cells, cell, (gssize)strlen(cell) + 1);
+}
+
+void
+table_hide(Table *table, size_t column)
+{
+    table->widths[column] = 0;
 }
 
 char *
 table_format(const Table *table, const char *indent)
 {
     GString *text = g_string_new(NULL);
-    for (size_t i = 0; i < table->cells->len; i++) {
-        const char *cell = table->cells->pdata[i];
+    const char *cell = table->cells->str;
+    for (size_t i = 0; i < table->count; i++, cell += strlen(cell) + 1) {
         size_t column = i % table->columns, width = table->widths[column], used = width_of(cell);
         int padding = (int)(width - MIN(used, width));
         gboolean right = table->alignment[column] == 'r';

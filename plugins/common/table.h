@@ -12,5 +12,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 
 /* Fills the next cell, row by row. */
 void table_add(Table *table, const char *text);
+/* After the last cell. */
+void table_hide(Table *table, size_t column);
 /* Each line starts with `indent`. A column that is empty throughout takes no room. */
 char *table_format(const Table *table, const char *indent);

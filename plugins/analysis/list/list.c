@@ -7,38 +7,32 @@
 #include <math.h>
 #include <tenspect/plugin.h>
 
+enum {
+    COLUMN_OP = 1,
+    COLUMN_STEP,
+    COLUMN_RANK
+};
+
 typedef struct {
-    GPtrArray *tensors; /* Kept with their summaries, since the columns depend on all of them. */
-    gboolean has_ops, has_steps, has_ranks;
+    Table *table;
+    gboolean has_tensors, has_ops, has_steps, has_ranks;
 } List;
 
 static int
-list_open(const TspHost *host, void *state)
+list_open(G_GNUC_UNUSED const TspHost *host, void *state)
 {
-    ((List *)state)->tensors = g_ptr_array_new_with_free_func((GDestroyNotify)host->release);
+    static const char *const headings[] = {"tensor", "op",  "step", "rank", "dtype",     "shape",
+                                           "min",    "max", "mean", "std",  "non-finite"};
+    Table *table = ((List *)state)->table = table_new("llrrllrrrrl");
+    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
+        table_add(table, headings[i]);
     return 0;
 }
 
 static void
 list_close(G_GNUC_UNUSED const TspHost *host, void *state)
 {
-    g_ptr_array_unref(((List *)state)->tensors);
-}
-
-static int
-list_event(const TspHost *host, void *state, const TspEvent *event)
-{
-    List *list = state;
-    const TspTensor *tensor = event->tensor;
-    if (event->type != TSP_EVENT_TENSOR)
-        return 0;
-    tensor_add_row(host, tensor, tensor_best_summary(host, tensor), NULL);
-    g_ptr_array_add(list->tensors, (void *)host->keep(host, tensor, TSP_KEEP_SUMMARY));
-    list->has_ops |= !g_str_equal(tensor->op->name, tensor->name) || tensor->op->call > 0 ||
-                     tensor->direction == TSP_INPUT || tensor->slot > 0;
-    list->has_steps |= tensor->op->step > 0;
-    list->has_ranks |= tensor->op->rank > 0;
-    return 0;
+    table_free(((List *)state)->table);
 }
 
 static void
@@ -48,7 +42,7 @@ add_statistic(Table *table, const TspSummary *summary, uint32_t part, double val
 }
 
 static void
-add_tensor(const TspHost *host, const List *list, const TspTensor *tensor, Table *table)
+add_tensor(const TspHost *host, const TspTensor *tensor, const TspSummary *summary, Table *table)
 {
     const TspOp *op = tensor->op;
     g_autofree char *place =
@@ -57,14 +51,13 @@ add_tensor(const TspHost *host, const List *list, const TspTensor *tensor, Table
             : tensor_describe_place(tensor);
     g_autofree char *shape = format_index(tensor->view.shape, tensor->view.ndim);
     table_add(table, tensor->name);
-    table_add(table, list->has_ops ? place : "");
-    table_add(table, list->has_steps ? format_digits((double)op->step, 17).text : "");
-    table_add(table, list->has_ranks ? format_digits((double)op->rank, 17).text : "");
+    table_add(table, place);
+    table_add(table, format_digits((double)op->step, 17).text);
+    table_add(table, format_digits((double)op->rank, 17).text);
     table_add(table, tensor->original_dtype != NULL ? tensor->original_dtype
                                                     : tensor_dtype_name(host, tensor));
     table_add(table, shape);
 
-    const TspSummary none = {0}, *summary = tensor->summary != NULL ? tensor->summary : &none;
     g_autofree char *nonfinite = format_nonfinite(summary);
     add_statistic(table, summary, TSP_SUMMARY_RANGE, summary->min);
     add_statistic(table, summary, TSP_SUMMARY_RANGE, summary->max);
@@ -74,28 +67,36 @@ add_tensor(const TspHost *host, const List *list, const TspTensor *tensor, Table
 }
 
 static int
+list_event(const TspHost *host, void *state, const TspEvent *event)
+{
+    List *list = state;
+    const TspTensor *tensor = event->tensor;
+    if (event->type != TSP_EVENT_TENSOR)
+        return 0;
+    const TspSummary *summary = tensor_best_summary(host, tensor);
+    tensor_add_row(host, tensor, summary, NULL);
+    add_tensor(host, tensor, summary ?: &(TspSummary){0}, list->table);
+    list->has_tensors = TRUE;
+    list->has_ops |= !g_str_equal(tensor->op->name, tensor->name) || tensor->op->call > 0 ||
+                     tensor->direction == TSP_INPUT || tensor->slot > 0;
+    list->has_steps |= tensor->op->step > 0;
+    list->has_ranks |= tensor->op->rank > 0;
+    return 0;
+}
+
+static int
 list_finish(const TspHost *host, void *state)
 {
     const List *list = state;
-    if (list->tensors->len == 0)
+    if (!list->has_tensors)
         return 0;
-    g_autoptr(Table) table = table_new("llrrllrrrrl");
-    const char *const headings[] = {"tensor",
-                                    list->has_ops ? "op" : "",
-                                    list->has_steps ? "step" : "",
-                                    list->has_ranks ? "rank" : "",
-                                    "dtype",
-                                    "shape",
-                                    "min",
-                                    "max",
-                                    "mean",
-                                    "std",
-                                    "non-finite"};
-    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
-        table_add(table, headings[i]);
-    for (guint i = 0; i < list->tensors->len; i++)
-        add_tensor(host, list, list->tensors->pdata[i], table);
-    g_autofree char *text = table_format(table, "");
+    if (!list->has_ops)
+        table_hide(list->table, COLUMN_OP);
+    if (!list->has_steps)
+        table_hide(list->table, COLUMN_STEP);
+    if (!list->has_ranks)
+        table_hide(list->table, COLUMN_RANK);
+    g_autofree char *text = table_format(list->table, "");
     host->print(host, "%s", text);
     return 0;
 }
