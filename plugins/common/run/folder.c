@@ -1,5 +1,6 @@
 #include "plugins/common/run/folder.h"
 
+#include "plugins/common/directory.h"
 #include "plugins/common/run/record.h"
 
 #include <errno.h>
@@ -25,11 +26,7 @@ static gboolean G_GNUC_PRINTF(2, 3) refuse(GError **error, const char *format, .
 static GPtrArray *
 list_names(const char *path)
 {
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;)
-        g_ptr_array_add(names, g_strdup(name));
-    return names;
+    return directory_list(path) ?: g_ptr_array_new();
 }
 
 gboolean
@@ -100,7 +97,17 @@ delete_shard(const char *path)
 static gboolean
 delete_contents(const char *path, GError **error)
 {
-    g_autoptr(GPtrArray) names = list_names(path);
+    g_autoptr(GPtrArray) names = directory_list(path);
+    if (names == NULL)
+        return refuse(error, "cannot delete %s: %s", path, g_strerror(errno));
+    /* The indexes go first, so that wherever this stops, what is left does not pass for whole. */
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *shard = g_build_filename(path, names->pdata[i], NULL);
+        g_autofree char *index = g_build_filename(shard, RUN_INDEX, NULL);
+        if (run_is_shard_name(names->pdata[i]) && !g_file_test(shard, G_FILE_TEST_IS_SYMLINK) &&
+            unlink(index) != 0 && errno != ENOENT && errno != ENOTDIR)
+            return refuse(error, "cannot delete %s: %s", index, g_strerror(errno));
+    }
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *entry = g_build_filename(path, names->pdata[i], NULL);
         if ((run_is_shard_name(names->pdata[i]) && !delete_shard(entry)) ||
@@ -134,8 +141,10 @@ holds_captures(const char *path)
 static gboolean
 create_unless_foreign(const char *path, GError **error)
 {
-    g_autoptr(GPtrArray) names = list_names(path);
-    if (names->len > 0 && !run_folder_is_run(path))
+    g_autoptr(GPtrArray) names = directory_list(path);
+    if (names == NULL && errno != ENOENT)
+        return refuse(error, "cannot write %s: %s", path, g_strerror(errno));
+    if (names != NULL && names->len > 0 && !run_folder_is_run(path))
         return refuse(error, "%s holds other files and is not a run; choose another folder", path);
     return run_folder_create(path, error);
 }
@@ -254,9 +263,12 @@ inspect_shard(const char *path, RunInfo *info)
 RunInfo
 run_folder_inspect(const char *path)
 {
+    g_autoptr(GPtrArray) names = directory_list(path);
+    /* It must not be taken for empty, and be deleted. */
+    if (names == NULL && errno != ENOENT)
+        return (RunInfo){.state = RUN_INCOMPLETE, .shards = 1};
     RunInfo info = {0};
-    g_autoptr(GPtrArray) names = list_names(path);
-    for (guint i = 0; i < names->len; i++) {
+    for (guint i = 0; names != NULL && i < names->len; i++) {
         const char *name = names->pdata[i];
         g_autofree char *entry = g_build_filename(path, name, NULL);
         if (run_is_shard_name(name))

@@ -1,12 +1,12 @@
 #include "plugins/source/mindspore/iteration.h"
 
 #include "plugins/common/csv.h"
+#include "plugins/common/directory.h"
 #include "plugins/common/names.h"
 #include "plugins/source/mindspore/damage.h"
 #include "plugins/source/mindspore/markers.h"
 #include "plugins/source/mindspore/statistics.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -77,16 +77,14 @@ static int
 add_files(const TspHost *host, Iteration *iteration, const IterationRequest *request)
 {
     const char *path = iteration->folder->path;
-    DIR *listing = opendir(path);
-    if (listing == NULL)
+    g_autoptr(GPtrArray) names = directory_list(path);
+    if (names == NULL)
         return damage_report(host, NULL, NULL, "%s: %s", path, g_strerror(errno));
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    for (struct dirent *file; (file = readdir(listing)) != NULL;) {
-        if (!holds_no_tensor(file->d_name) &&
-            (request->only_file == NULL || g_str_equal(request->only_file, file->d_name)))
-            g_ptr_array_add(names, g_strdup(file->d_name));
+    for (guint i = names->len; i-- > 0;) {
+        if (holds_no_tensor(names->pdata[i]) ||
+            (request->only_file != NULL && !g_str_equal(request->only_file, names->pdata[i])))
+            g_ptr_array_remove_index_fast(names, i);
     }
-    closedir(listing);
     g_ptr_array_sort(names, compare_names);
 
     g_autoptr(GHashTable) mapping = read_mapping(host, iteration);

@@ -159,17 +159,17 @@ walk_below(Walk *walk, Place place)
         return;
 
     DIR *listing = opendir(path);
-    if (listing == NULL && layout != NULL && errno == ENOTDIR)
-        g_ptr_array_add(layout->strays, g_strdup(path));
-    else if (listing == NULL && layout != NULL)
-        g_ptr_array_add(layout->unreadable, g_strdup_printf("%s: %s", path, g_strerror(errno)));
     for (struct dirent *file; listing != NULL && !walk->found && walk->probed < FOLDERS_PROBED &&
-                              (file = readdir(listing));) {
+                              (errno = 0, file = readdir(listing));) {
         if (file->d_name[0] == '.' || (layout == NULL && file->d_type == DT_REG))
             continue;
         char *below = keep(walk, g_build_filename(path, file->d_name, NULL));
         walk_below(walk, enter(walk, place, file->d_name, below));
     }
+    if (layout != NULL && errno == ENOTDIR)
+        g_ptr_array_add(layout->strays, g_strdup(path));
+    else if (layout != NULL && errno != 0)
+        g_ptr_array_add(layout->unreadable, g_strdup_printf("%s: %s", path, g_strerror(errno)));
     if (listing != NULL)
         closedir(listing);
 }

@@ -1,5 +1,9 @@
 #include "plugins/source/mindspore/markers.h"
 
+#include "plugins/common/directory.h"
+#include "plugins/source/mindspore/damage.h"
+
+#include <errno.h>
 #include <inttypes.h>
 
 typedef struct {
@@ -30,22 +34,26 @@ markers_add(GHashTable *markers, const Entry *entry)
     g_hash_table_insert(markers, g_steal_pointer(&key), marker);
 }
 
-void
-markers_add_beside(GHashTable *markers, const Folder *folder)
+int
+markers_add_beside(const TspHost *host, GHashTable *markers, const Folder *folder)
 {
     if (folder->rank_path == NULL || folder->constants)
-        return;
+        return 0;
     g_autofree char *path =
         g_strdup_printf("%s/debug_files/%" PRId64, folder->rank_path, folder->step);
-    g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+    g_autoptr(GPtrArray) names = directory_list(path);
+    if (names == NULL)
+        return errno == ENOENT ? 0 : damage_report(host, NULL, path, "%s", g_strerror(errno));
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
-    for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
         Entry entry;
         if (entry_parse(&entry, name, strings) && entry.form == FORM_MARKER) {
             entry.file = name;
             markers_add(markers, &entry);
         }
     }
+    return 0;
 }
 
 gboolean

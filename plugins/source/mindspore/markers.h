@@ -7,8 +7,8 @@
 /* A set for one step of one rank. */
 GHashTable *markers_new(void);
 void markers_add(GHashTable *markers, const Entry *entry);
-/* Those in the rank's debug_files. */
-void markers_add_beside(GHashTable *markers, const Folder *folder);
+/* Those in the rank's debug_files. Returns 0 or -1. */
+int markers_add_beside(const TspHost *host, GHashTable *markers, const Folder *folder);
 
 /* Whether the entry's task has a marker, which then is accounted for. */
 gboolean markers_claim(GHashTable *markers, const Entry *entry);

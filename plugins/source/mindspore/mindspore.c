@@ -260,7 +260,8 @@ next_folder(const TspHost *host, Dump *dump, const TspRequest *request)
     if (folder == NULL)
         return 0;
 
-    markers_add_beside(dump->markers, folder);
+    if (markers_add_beside(host, dump->markers, folder) < 0)
+        return -1;
     IterationRequest wish = {request->is_folder ? NULL : node_leaf(request->path),
                              dump->nodes != NULL ? is_asked_for : NULL, dump->nodes, dump->markers};
     dump->iteration = iteration_read(host, folder, dump->orders, &wish);

@@ -172,7 +172,10 @@ take_nonfinite(const Table *table, TspSummary *summary)
                         count_or(table, COLUMN_POSITIVE, 0) ==
                     summary->count ||
                 !(known[COLUMN_ZERO] && known[COLUMN_NEGATIVE] && known[COLUMN_POSITIVE]);
-    if (counted || has_some || has_none)
+    /* A row that contradicts itself proves nothing. */
+    gboolean has_odd_extreme = (known[COLUMN_MAX] && !is_finite(table, COLUMN_MAX)) ||
+                               (known[COLUMN_MIN] && !is_finite(table, COLUMN_MIN));
+    if (has_some || ((counted || has_none) && (!has_odd_extreme || summary->count == 0)))
         summary->parts |= TSP_SUMMARY_NONFINITE;
     if (has_some && !counted)
         table->host->notice(table->host, "statistic.csv does not count NaN and Inf, so a count of "

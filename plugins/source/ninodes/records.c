@@ -1,9 +1,9 @@
 #include "plugins/source/ninodes/records.h"
 
+#include "plugins/common/directory.h"
 #include "plugins/common/files/contents.h"
 #include "plugins/common/names.h"
 
-#include <dirent.h>
 #include <math.h>
 
 enum {
@@ -73,25 +73,24 @@ static gboolean
 list_below(Records *records, const char *top, const char *relative, int depth)
 {
     g_autofree char *folder = g_build_filename(top, relative, NULL);
-    DIR *listing = depth <= DEEPEST_FOLDER ? opendir(folder) : NULL;
-    gboolean is_capture = listing != NULL;
-    for (struct dirent *entry; is_capture && (entry = readdir(listing)) != NULL;) {
-        if (entry->d_name[0] == '.')
+    g_autoptr(GPtrArray) names = depth <= DEEPEST_FOLDER ? directory_list(folder) : NULL;
+    gboolean is_capture = names != NULL;
+    for (guint i = 0; is_capture && i < names->len; i++) {
+        const char *name = names->pdata[i];
+        if (name[0] == '.')
             continue;
-        g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
-        g_autofree char *below = key_join(relative, entry->d_name);
-        Record *record = record_new(path, relative, entry->d_name);
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *below = key_join(relative, name);
+        Record *record = record_new(path, relative, name);
         if (record != NULL)
             g_ptr_array_add(records->records, record);
         else if (g_file_test(path, G_FILE_TEST_IS_DIR))
             is_capture = list_below(records, top, below, depth + 1);
-        else if (is_note(entry->d_name))
+        else if (is_note(name))
             g_ptr_array_add(records->strays, g_steal_pointer(&below));
         else
             is_capture = FALSE;
     }
-    if (listing != NULL)
-        closedir(listing);
     return is_capture;
 }
 

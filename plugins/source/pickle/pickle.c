@@ -11,8 +11,10 @@ starts_well(const TspRequest *request)
         return FALSE;
     g_autoptr(GError) error = NULL;
     g_autoptr(Pickle) pickle = pickle_read(head, 0, &error);
+    /* Nor are a few more, where that is all of a file that is named as raw ones are. */
     if (pickle == NULL)
-        return error->code == FILES_TRUNCATED;
+        return error->code == FILES_TRUNCATED &&
+               (request->size > request->head_size || !request_has_extension(request, ".bin|.raw"));
     return pickle->end == request->head_size || pickle_starts_at(head, pickle->end);
 }
 

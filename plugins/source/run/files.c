@@ -1,5 +1,6 @@
 #include "plugins/source/run/files.h"
 
+#include "plugins/common/directory.h"
 #include "plugins/common/run/folder.h"
 #include "plugins/common/run/format.h"
 
@@ -74,8 +75,9 @@ list_shard(Files *files, const char *shard)
     if (run_file_is_locked(index))
         g_hash_table_add(files->running, g_strdup(shard));
     add_shard(files, shard);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
+    g_autoptr(GPtrArray) names = directory_list(path);
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        const char *name = names->pdata[i];
         g_autofree char *file = g_build_filename(path, name, NULL);
         struct stat status;
         if (stat(file, &status) == 0 && S_ISREG(status.st_mode))
@@ -86,12 +88,15 @@ list_shard(Files *files, const char *shard)
 Files *
 files_of_folder(const char *path, GError **error)
 {
-    g_autoptr(GDir) folder = g_dir_open(path, 0, error);
-    if (folder == NULL)
+    g_autoptr(GPtrArray) names = directory_list(path);
+    if (names == NULL) {
+        g_set_error(error, RUN_ERROR, 0, "%s", g_strerror(errno));
         return NULL;
+    }
     Files *files = files_of_archive(-1);
     files->folder = g_strdup(path);
-    for (const char *name; (name = g_dir_read_name(folder)) != NULL;) {
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
         if (run_is_shard_name(name))
             list_shard(files, name);
         else if (g_str_equal(name, RUN_INDEX))
