@@ -6,6 +6,8 @@ plugins_libcommon_la_SOURCES = \
 	plugins/common/artifact.h \
 	plugins/common/clock.h \
 	plugins/common/communication.h \
+	plugins/common/directory.c \
+	plugins/common/directory.h \
 	plugins/common/embedded.h \
 	plugins/common/format.c \
 	plugins/common/format.h \
@@ -17,6 +19,8 @@ plugins_libcommon_la_SOURCES = \
 	plugins/common/names.h \
 	plugins/common/npy.c \
 	plugins/common/npy.h \
+	plugins/common/output-folder.c \
+	plugins/common/output-folder.h \
 	plugins/common/output.c \
 	plugins/common/output.h \
 	plugins/common/quantity.c \
@@ -28,6 +32,8 @@ plugins_libcommon_la_SOURCES = \
 	plugins/common/slice.h \
 	plugins/common/table.c \
 	plugins/common/table.h \
+	plugins/common/temporary.c \
+	plugins/common/temporary.h \
 	plugins/common/tensor.c \
 	plugins/common/tensor.h
 

@@ -19,9 +19,9 @@ lines_open(const TspHost *host, void *state)
 }
 
 static inline int
-lines_finish(G_GNUC_UNUSED const TspHost *host, void *state)
+lines_conclude(G_GNUC_UNUSED const TspHost *host, void *state, const TspResult *result)
 {
-    return output_commit(*(Output **)state);
+    return output_conclude(*(Output **)state, result);
 }
 
 static inline void

@@ -169,6 +169,12 @@ output_commit(Output *output)
     return closed == 0 ? 0 : refuse(output, errno);
 }
 
+int
+output_conclude(Output *output, const TspResult *result)
+{
+    return result_broke_off(result) && output->temporary.stem != NULL ? 0 : output_commit(output);
+}
+
 void
 output_free(Output *output)
 {

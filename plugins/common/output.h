@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <tenspect/host.h>
+#include <tenspect/result.h>
 
 typedef struct Output Output;
 
@@ -14,6 +15,14 @@ int output_write(Output *output, const void *data, size_t size);
 /* In row-major order. */
 int output_write_values(Output *output, const TspTensor *tensor);
 int output_commit(Output *output);
+/* Commits, unless the pipeline broke off: then a file is dropped, and an older one stays. */
+int output_conclude(Output *output, const TspResult *result);
+
+static inline gboolean
+result_broke_off(const TspResult *result)
+{
+    return result->error != NULL && !result->nothing_checked;
+}
 
 /* Removes what was not committed. */
 void output_free(Output *output);

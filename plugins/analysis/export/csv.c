@@ -80,4 +80,4 @@ csv_event(const TspHost *host, void *state, const TspEvent *event)
 
 TSP_ANALYSIS(.name = "csv", .summary = "writes a table of tensors and their summaries",
              .options = lines_options, .state_size = sizeof(Output *), .open = csv_open,
-             .close = lines_close, .event = csv_event, .finish = lines_finish);
+             .close = lines_close, .event = csv_event, .conclude = lines_conclude);

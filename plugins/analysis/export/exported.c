@@ -65,8 +65,9 @@ exported_admit(Exported *exported, const TspHost *host, const TspTensor *tensor)
 }
 
 int
-exported_conclude(const Exported *exported, const TspHost *host)
+exported_finish(const TspHost *host, void *state)
 {
+    const Exported *exported = state;
     if (exported->written == 0)
         return host->fail(host, "no tensor has readable values%s",
                           exported->without_values > 0 ? "; record with --keep all, or export the "

@@ -17,4 +17,4 @@ char *exported_name(Exported *exported, const TspTensor *tensor, char *(*escape)
 /* FALSE for a tensor that has no values, or damaged ones. */
 gboolean exported_admit(Exported *exported, const TspHost *host, const TspTensor *tensor);
 /* Says what was left out, and fails if that is everything. */
-int exported_conclude(const Exported *exported, const TspHost *host);
+int exported_finish(const TspHost *host, void *state);

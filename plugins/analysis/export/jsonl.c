@@ -112,4 +112,4 @@ jsonl_event(const TspHost *host, void *state, const TspEvent *event)
 
 TSP_ANALYSIS(.name = "jsonl", .summary = "writes each event as a line of JSON",
              .options = lines_options, .state_size = sizeof(Output *), .open = lines_open,
-             .close = lines_close, .event = jsonl_event, .finish = lines_finish);
+             .close = lines_close, .event = jsonl_event, .conclude = lines_conclude);

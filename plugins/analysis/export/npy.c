@@ -2,14 +2,19 @@
 #include "plugins/common/npy.h"
 #include "plugins/analysis/export/exported.h"
 #include "plugins/common/format.h"
+#include "plugins/common/output-folder.h"
 
-#include <errno.h>
 #include <tenspect/plugin.h>
 
 enum {
     LONGEST_PART = 200,
     LONGEST_PATH = 2000
 };
+
+typedef struct {
+    Exported exported; /* First, for exported_finish(). */
+    OutputFolder *folder;
+} Npy;
 
 static void
 shorten(GString *text, size_t start, size_t longest)
@@ -56,17 +61,15 @@ as_path(const char *name)
 static int
 npy_event(const TspHost *host, void *state, const TspEvent *event)
 {
-    Exported *exported = state;
+    Npy *npy = state;
+    Exported *exported = &npy->exported;
     const TspTensor *tensor = event->tensor;
     if (event->type != TSP_EVENT_TENSOR || !exported_admit(exported, host, tensor))
         return 0;
     g_autofree char *name = exported_name(exported, tensor, as_path);
-    g_autofree char *path = g_strdup_printf("%s/%s.npy", host->option(host, "output")->text, name);
-    g_autofree char *folder = g_path_get_dirname(path);
-    if (g_mkdir_with_parents(folder, 0777) != 0)
-        return host->fail(host, "cannot write %s: %s", folder, g_strerror(errno));
-
-    g_autoptr(Output) output = output_open(host, path);
+    g_autofree char *file = g_strconcat(name, ".npy", NULL);
+    npy->folder = npy->folder ?: output_folder_open(host, host->option(host, "output")->text);
+    g_autoptr(Output) output = npy->folder != NULL ? output_folder_add(npy->folder, file) : NULL;
     g_autoptr(GString) header = npy_make_header(&tensor->view);
     if (output == NULL || output_write(output, header->str, header->len) < 0 ||
         output_write_values(output, tensor) < 0)
@@ -81,12 +84,14 @@ npy_event(const TspHost *host, void *state, const TspEvent *event)
 }
 
 static int
-npy_finish(const TspHost *host, void *state)
+npy_conclude(const TspHost *host, void *state, const TspResult *result)
 {
-    const Exported *exported = state;
-    if (exported_conclude(exported, host) < 0)
+    const Npy *npy = state;
+    if (result_broke_off(result))
+        return 0;
+    if (output_folder_commit(npy->folder) < 0)
         return -1;
-    host->print(host, "wrote %s below %s\n", format_count(exported->written, "file").text,
+    host->print(host, "wrote %s below %s\n", format_count(npy->exported.written, "file").text,
                 host->option(host, "output")->text);
     return 0;
 }
@@ -94,7 +99,9 @@ npy_finish(const TspHost *host, void *state)
 static void
 npy_close(G_GNUC_UNUSED const TspHost *host, void *state)
 {
-    exported_clear(state);
+    Npy *npy = state;
+    exported_clear(&npy->exported);
+    g_clear_pointer(&npy->folder, output_folder_free);
 }
 
 static const TspOption options[] = {
@@ -104,5 +111,5 @@ static const TspOption options[] = {
 };
 
 TSP_ANALYSIS(.name = "npy", .summary = "writes each tensor as a NumPy file", .options = options,
-             .state_size = sizeof(Exported), .close = npy_close, .event = npy_event,
-             .finish = npy_finish);
+             .state_size = sizeof(Npy), .close = npy_close, .event = npy_event,
+             .finish = exported_finish, .conclude = npy_conclude);

@@ -17,8 +17,8 @@ typedef struct {
 } Entry;
 
 typedef struct {
-    Exported exported;
-    GArray *entries; /* The header comes first, so nothing can be written before the end. */
+    Exported exported; /* First, for exported_finish(). */
+    GArray *entries;   /* The header comes first, so nothing can be written before the end. */
 } Safetensors;
 
 static char *
@@ -99,11 +99,11 @@ widest_first(const void *a, const void *b)
 }
 
 static int
-safetensors_finish(const TspHost *host, void *state)
+safetensors_conclude(const TspHost *host, void *state, const TspResult *result)
 {
     Safetensors *self = state;
-    if (exported_conclude(&self->exported, host) < 0)
-        return -1;
+    if (result_broke_off(result))
+        return 0;
     g_array_sort(self->entries, widest_first);
     g_autoptr(GString) header = g_string_new(NULL);
     uint64_t end = 0;
@@ -149,4 +149,5 @@ static const TspOption options[] = {
 
 TSP_ANALYSIS(.name = "safetensors", .summary = "writes all tensors into one safetensors file",
              .options = options, .state_size = sizeof(Safetensors), .open = safetensors_open,
-             .close = safetensors_close, .event = safetensors_event, .finish = safetensors_finish);
+             .close = safetensors_close, .event = safetensors_event, .finish = exported_finish,
+             .conclude = safetensors_conclude);

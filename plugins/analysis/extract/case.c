@@ -1,15 +1,15 @@
 #include "plugins/analysis/extract/case.h"
 
+#include "plugins/common/directory.h"
 #include "plugins/common/format.h"
 #include "plugins/common/npy.h"
-#include "plugins/common/output.h"
 #include "plugins/common/run/sources.h"
+#include "plugins/common/temporary.h"
 #include "plugins/common/tensor.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -56,37 +56,31 @@ case_path_for_shell(const Case *self, const char *name)
 int
 case_check_folder(const TspHost *host, const char *folder)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, &error);
-    if (listing == NULL && error->code != G_FILE_ERROR_NOENT)
-        return host->fail(host, "%s", error->message);
-    return listing != NULL && g_dir_read_name(listing) != NULL
-               ? host->fail(host, "%s is not empty; give a new folder, or remove that one", folder)
-               : 0;
+    g_autoptr(GPtrArray) names = directory_list(folder);
+    if (names == NULL && errno != ENOENT)
+        return host->fail(host, "cannot use %s: %s", folder, g_strerror(errno));
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        if (!g_str_has_prefix(names->pdata[i], TEMPORARY_PREFIX))
+            return host->fail(host, "%s is not empty; give a new folder, or remove that one",
+                              folder);
+    }
+    return 0;
+}
+
+static gboolean
+has_file(const Case *self, const char *name)
+{
+    g_autofree char *path = output_folder_draft(self->files, name);
+    return access(path, F_OK) == 0;
 }
 
 static Output *
 open_new(Case *self, const char *name)
 {
-    const TspHost *host = self->host;
-    g_autofree char *path = g_build_filename(self->folder, name, NULL);
-    g_autofree char *parent = g_path_get_dirname(path);
-    if (access(path, F_OK) == 0) {
-        case_refuse(self, "two of its files are named %s", name);
-        return NULL;
-    }
-    const char *folders[] = {self->folder, parent};
-    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        if (access(folders[i], F_OK) == 0)
-            continue;
-        if (g_mkdir_with_parents(folders[i], 0777) != 0) {
-            host->fail(host, "cannot create %s: %s", folders[i], g_strerror(errno));
-            return NULL;
-        }
-        g_ptr_array_add(self->made, g_strdup(folders[i]));
-    }
-    g_ptr_array_add(self->made, g_strdup(path));
-    return output_open(host, path);
+    if (!has_file(self, name))
+        return output_folder_add(self->files, name);
+    case_refuse(self, "two of its files are named %s", name);
+    return NULL;
 }
 
 int
@@ -125,8 +119,7 @@ unused_name(const Case *self, const char *subfolder, const char *wanted)
     for (guint copy = 1;; copy++) {
         g_autofree char *name = copy == 1 ? g_strdup_printf("%s/%s.npy", subfolder, plain)
                                           : g_strdup_printf("%s/%s-%u.npy", subfolder, plain, copy);
-        g_autofree char *path = g_build_filename(self->folder, name, NULL);
-        if (access(path, F_OK) != 0)
+        if (!has_file(self, name))
             return g_steal_pointer(&name);
     }
 }
@@ -178,11 +171,4 @@ case_tensor(const Case *self, TspDirection direction, const char *name)
             return tensor;
     }
     return NULL;
-}
-
-void
-case_undo(Case *self)
-{
-    for (guint i = self->made->len; i-- > 0;)
-        remove(self->made->pdata[i]);
 }

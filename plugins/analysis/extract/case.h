@@ -1,6 +1,8 @@
 /* The op that is cut out, and the folder that it is written to. */
 #pragma once
 
+#include "plugins/common/output-folder.h"
+
 #include <glib.h>
 #include <json.h>
 #include <tenspect/host.h>
@@ -13,7 +15,7 @@ typedef struct {
     json_object *recipe;       /* NULL but for a program of a pipeline file. */
     const TspFinding *finding; /* On the op, or NULL. */
     GHashTable *artifacts;     /* GBytes, by "KIND NAME". */
-    GPtrArray *made;           /* Paths, in their order. */
+    OutputFolder *files;
 } Case;
 
 /* Fails unless the folder is absent or empty: a kernel there may have been edited. */
@@ -29,8 +31,6 @@ char *case_write_tensor(Case *self, const char *subfolder, const TspTensor *tens
 /* NULL where the run has none. */
 GBytes *case_artifact(const Case *self, const char *kind, const char *name);
 const TspTensor *case_tensor(const Case *self, TspDirection direction, const char *name);
-/* Removes all that was made. */
-void case_undo(Case *self);
 
 /* Fails with "cannot extract OP: ...". */
 int case_refuse(const Case *self, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -214,11 +214,10 @@ static int
 extract_conclude(const TspHost *host, void *state, const TspResult *result)
 {
     const Extract *extract = state;
-    if (result->error != NULL && !result->nothing_checked)
+    if (result_broke_off(result))
         return 0;
-    g_autoptr(GPtrArray) made = g_ptr_array_new_with_free_func(g_free);
     Case chosen = {host, host->option(host, "output")->text, .finding = first_finding(host, result),
-                   .artifacts = extract->artifacts, .made = made};
+                   .artifacts = extract->artifacts};
     if (chosen.finding != NULL)
         chosen.op = chosen.finding->op;
     else if (choose_by_name(host, extract, &chosen) < 0 || chosen.op == NULL)
@@ -232,10 +231,11 @@ extract_conclude(const TspHost *host, void *state, const TspResult *result)
     g_autoptr(json_object) recipe = json_tokener_parse(cut->recipe->str);
     chosen.tensors = cut->tensors;
     chosen.recipe = recipe;
-    if ((chosen.op->launch != NULL ? pipeline_write : torch_write)(&chosen) < 0) {
-        case_undo(&chosen);
+    g_autoptr(OutputFolder) files = output_folder_open(host, chosen.folder);
+    chosen.files = files;
+    if (files == NULL || (chosen.op->launch != NULL ? pipeline_write : torch_write)(&chosen) < 0 ||
+        output_folder_commit(files) < 0)
         return -1;
-    }
     announce(&chosen);
     return 0;
 }

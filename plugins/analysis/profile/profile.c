@@ -2,6 +2,7 @@
 #include "plugins/analysis/profile/changes.h"
 #include "plugins/analysis/profile/executions.h"
 #include "plugins/analysis/profile/report.h"
+#include "plugins/common/output.h"
 
 #include <tenspect/plugin.h>
 
@@ -76,11 +77,17 @@ profile_finish(const TspHost *host, void *state)
     } else {
         return host->fail(host, "there is nothing to profile: no op was timed");
     }
-    if (profile->executions != NULL && executions_finish(profile->executions) < 0)
-        return -1;
     return profile->against != NULL && timings->groups->len > 0
                ? changes_report(host, timings, profile->against)
                : 0;
+}
+
+/* The trace of an execution that broke off is not whole. */
+static int
+profile_conclude(G_GNUC_UNUSED const TspHost *host, void *state, const TspResult *result)
+{
+    Executions *executions = ((Profile *)state)->executions;
+    return executions != NULL && !result_broke_off(result) ? executions_finish(executions) : 0;
 }
 
 static void
@@ -113,4 +120,4 @@ TSP_ANALYSIS(.name = "profile",
              .summary = "says where the time goes, and saves binaries and traces",
              .options = options, .state_size = sizeof(Profile), .open = profile_open,
              .close = profile_close, .event = profile_event, .finish = profile_finish,
-             .needs_no_tensors = 1);
+             .conclude = profile_conclude, .needs_no_tensors = 1);

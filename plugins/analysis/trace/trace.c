@@ -31,9 +31,11 @@ trace_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *even
 }
 
 static int
-trace_finish(const TspHost *host, void *state)
+trace_conclude(const TspHost *host, void *state, const TspResult *result)
 {
     Trace *trace = state;
+    if (result_broke_off(result))
+        return 0;
     return trace->has_times ? timeline_finish(trace->timeline)
                             : host->fail(host, "there is nothing to trace: no op was timed");
 }
@@ -49,5 +51,5 @@ trace_close(G_GNUC_UNUSED const TspHost *host, void *state)
 TSP_ANALYSIS(.name = "trace",
              .summary = "writes a timeline of ops, memory and findings for Perfetto",
              .options = lines_options, .state_size = sizeof(Trace), .open = trace_open,
-             .close = trace_close, .event = trace_event, .finish = trace_finish,
+             .close = trace_close, .event = trace_event, .conclude = trace_conclude,
              .needs_no_tensors = 1);

@@ -1,6 +1,7 @@
 /* Gives what ttnn-visualizer's backend answers for a route. */
 #include "plugins/analysis/ttnn-json/route.h"
 #include "plugins/common/names.h"
+#include "plugins/common/temporary.h"
 #include "plugins/common/ttnn/writer.h"
 
 #include <tenspect/plugin.h>
@@ -10,7 +11,10 @@ typedef struct {
     Output *output;
     char *path; /* Of the report that the source has handed over. */
     int64_t rank;
-    Writer *writer; /* For any other source. */
+    /* For any other source. */
+    Temporary folder;
+    char *database;
+    Writer *writer;
 } Serializer;
 
 static int
@@ -27,7 +31,15 @@ serializer_open(const TspHost *host, void *state)
 static Writer *
 get_writer(const TspHost *host, Serializer *serializer)
 {
-    return serializer->writer = serializer->writer ?: writer_new(host, NULL);
+    if (serializer->folder.stem != NULL)
+        return serializer->writer;
+    int code = temporary_make_folder(&serializer->folder, g_get_tmp_dir(), TTNN_DATABASE, 0700);
+    if (code != 0) {
+        host->fail(host, "cannot write in %s: %s", g_get_tmp_dir(), g_strerror(code));
+        return NULL;
+    }
+    serializer->database = g_build_filename(serializer->folder.path, TTNN_DATABASE, NULL);
+    return serializer->writer = writer_new(host, serializer->database, serializer->database);
 }
 
 static int
@@ -77,7 +89,7 @@ serializer_conclude(const TspHost *host, void *state, const TspResult *result)
         return 0;
     if (get_writer(host, serializer) == NULL || writer_finish(serializer->writer, result) < 0)
         return -1;
-    g_autoptr(Report) report = report_open(host, writer_database(serializer->writer));
+    g_autoptr(Report) report = report_open(host, serializer->database);
     if (report == NULL)
         return -1;
     g_free(report->path);
@@ -92,6 +104,8 @@ serializer_close(G_GNUC_UNUSED const TspHost *host, void *state)
     route_clear(&serializer->route);
     g_clear_pointer(&serializer->output, output_free);
     g_clear_pointer(&serializer->writer, writer_free);
+    temporary_clear(&serializer->folder);
+    g_free(serializer->database);
     g_free(serializer->path);
 }
 

@@ -1,18 +1,16 @@
 /* Writes a report folder that ttnn-visualizer opens. */
 #include "plugins/common/json.h"
-#include "plugins/common/output.h"
+#include "plugins/common/output-folder.h"
 #include "plugins/common/ttnn/report.h"
 #include "plugins/common/ttnn/writer.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <tenspect/plugin.h>
 #include <unistd.h>
 
 typedef struct {
     const char *folder;
-    char *database, *config;
-    gboolean made_folder;
+    OutputFolder *files;
+    Output *database; /* SQLite writes it, but would not notice a failure at its closing. */
     Writer *writer;
 } Export;
 
@@ -24,19 +22,20 @@ export_open(const TspHost *host, void *state)
     if (output->text == NULL)
         return host->fail(host, "a report is a folder: give its name with -o, or as 'output'");
     export->folder = output->text;
-    export->database = g_build_filename(export->folder, TTNN_DATABASE, NULL);
-    export->config = g_build_filename(export->folder, TTNN_CONFIG, NULL);
-    const char *found = access(export->database, F_OK) == 0 ? export->database
-                        : access(export->config, F_OK) == 0 ? export->config
-                                                            : NULL;
-    if (found != NULL && !report_is_ours(export->database))
+    g_autofree char *database = g_build_filename(export->folder, TTNN_DATABASE, NULL);
+    g_autofree char *config = g_build_filename(export->folder, TTNN_CONFIG, NULL);
+    const char *found = access(database, F_OK) == 0 ? database
+                        : access(config, F_OK) == 0 ? config
+                                                    : NULL;
+    if (found != NULL && !report_is_ours(database))
         return host->fail_at(host, output, "%s is not from an earlier export, so it is kept",
                              found);
-    export->made_folder = access(export->folder, F_OK) != 0;
-    if (g_mkdir_with_parents(export->folder, 0777) != 0)
-        return host->fail_at(host, output, "cannot make %s: %s", export->folder, g_strerror(errno));
+    if ((export->files = output_folder_open(host, export->folder)) == NULL ||
+        (export->database = output_folder_add(export->files, TTNN_DATABASE)) == NULL)
+        return -1;
     host->want(host, TSP_WANT_FINDINGS);
-    export->writer = writer_new(host, export->folder);
+    g_autofree char *draft = output_folder_draft(export->files, TTNN_DATABASE);
+    export->writer = writer_new(host, draft, database);
     return export->writer != NULL ? 0 : -1;
 }
 
@@ -50,21 +49,18 @@ static int
 export_conclude(const TspHost *host, void *state, const TspResult *result)
 {
     Export *export = state;
-    if (result->error != NULL && !result->nothing_checked)
+    if (result_broke_off(result))
         return 0;
     g_autofree char *name = g_path_get_basename(export->folder);
     g_autoptr(GString) text = g_string_new(NULL);
     json_append(text, &(TspValue)TSP_MAP(NULL, &(TspValue)TSP_TEXT("report_name", name), 1));
     g_string_append_c(text, '\n');
-    g_autoptr(Output) config = output_open(host, export->config);
+    g_autoptr(Output) config = output_folder_add(export->files, TTNN_CONFIG);
     if (config == NULL || output_write(config, text->str, text->len) < 0 ||
-        writer_finish(export->writer, result) < 0)
+        output_commit(config) < 0 || writer_finish(export->writer, result) < 0 ||
+        output_commit(export->database) < 0 || output_folder_commit(export->files) < 0)
         return -1;
-    if (rename(writer_database(export->writer), export->database) != 0)
-        return host->fail(host, "cannot write %s: %s", export->database, g_strerror(errno));
     g_autofree char *quoted = g_shell_quote(export->folder);
-    if (output_commit(config) < 0)
-        return -1;
     host->print(host, "wrote the report; to open it: ttnn-visualizer --profiler-path %s\n", quoted);
     return 0;
 }
@@ -74,11 +70,8 @@ export_close(G_GNUC_UNUSED const TspHost *host, void *state)
 {
     Export *export = state;
     g_clear_pointer(&export->writer, writer_free);
-    /* It is empty only after a failure. */
-    if (export->made_folder)
-        rmdir(export->folder);
-    g_free(export->database);
-    g_free(export->config);
+    g_clear_pointer(&export->database, output_free);
+    g_clear_pointer(&export->files, output_folder_free);
 }
 
 static const TspOption options[] = {

@@ -21,11 +21,12 @@ typedef struct {
 struct Arena {
     Draft *draft;
     GHashTable *by_id;       /* Placed, which it owns. */
-    GPtrArray *by_address;   /* The same. */
+    GPtrArray *by_address;   /* The same, until lists_no_more(). */
     GHashTable *described;   /* Device, by its name and by its backend's. */
     GHashTable *device_ids;  /* From 1, by rank and name. */
     GPtrArray *device_names; /* By id. */
     uint64_t rows;
+    int64_t top; /* Above all that was ever placed. */
 };
 
 Arena *
@@ -89,6 +90,19 @@ device_id(Arena *arena, const char *name, int64_t rank)
     return number - 1;
 }
 
+static int64_t
+end_of(const Placed *buffer)
+{
+    return (buffer->address + MAX(buffer->bytes, 1) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+/* From then on gaps are not looked for, which would take quadratic time where buffers pile up. */
+static gboolean
+lists_no_more(const Arena *arena)
+{
+    return arena->rows >= MOST_BUFFER_ROWS;
+}
+
 /*
  * A host's or a GPU's addresses lie far off the visualizer's axis, so a buffer gets the first gap
  * that fits. The visualizer ties tensors to buffers by address alone, so all devices share these.
@@ -103,8 +117,7 @@ place(Arena *arena, Placed *buffer)
         const Placed *next = all->pdata[at];
         if (next->address >= (buffer->address ?: free_from + MAX(buffer->bytes, 1)))
             break;
-        int64_t end = next->address + MAX(next->bytes, 1);
-        free_from = MAX(free_from, (end + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT);
+        free_from = MAX(free_from, end_of(next));
     }
     buffer->address = buffer->address ?: free_from;
     g_ptr_array_insert(all, (int)at, buffer);
@@ -118,7 +131,8 @@ arena_see_memory(Arena *arena, const TspMemory *memory)
     void *key = memory_buffer_key(memory);
     Placed *buffer = g_hash_table_lookup(arena->by_id, key);
     if (buffer != NULL) {
-        g_ptr_array_remove(arena->by_address, buffer);
+        if (!lists_no_more(arena))
+            g_ptr_array_remove(arena->by_address, buffer);
         g_hash_table_remove(arena->by_id, key);
     }
     if (memory->action == TSP_MEMORY_RELEASE)
@@ -131,7 +145,11 @@ arena_see_memory(Arena *arena, const TspMemory *memory)
                  keeps_address ? (int64_t)memory->address : 0,
                  (int64_t)MIN(memory->bytes, LARGEST_BUFFER), memory->rank, MAX(type, BUFFER_DRAM)};
     g_hash_table_insert(arena->by_id, key, buffer);
-    place(arena, buffer);
+    if (lists_no_more(arena))
+        buffer->address = buffer->address ?: arena->top;
+    else
+        place(arena, buffer);
+    arena->top = MIN(MAX(arena->top, end_of(buffer)), G_MAXINT64 / 2);
 }
 
 const Placed *
@@ -144,7 +162,7 @@ void
 arena_write_buffers(Arena *arena, int64_t operation, int64_t rank)
 {
     const TspHost *host = arena->draft->report->host;
-    if (arena->rows >= MOST_BUFFER_ROWS) {
+    if (lists_no_more(arena)) {
         host->notice(host,
                      "a report lists every live buffer for every operation, and this one stops "
                      "after %d million of them; select fewer steps or ops",

@@ -1,9 +1,6 @@
 #include "plugins/common/ttnn/draft.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
-#include <unistd.h>
 
 static void
 finalize(void *statement)
@@ -41,17 +38,10 @@ create_tables(Report *report)
 }
 
 int
-draft_open(Draft *draft, const TspHost *host, const char *folder)
+draft_open(Draft *draft, const TspHost *host, const char *path, const char *name)
 {
-    g_autofree char *absolute = g_canonicalize_filename(folder ?: g_get_tmp_dir(), NULL);
-    g_autofree char *temporary = g_build_filename(absolute, ".tenspect-XXXXXX", NULL);
-    int descriptor = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, folder != NULL ? 0666 : 0600);
-    if (descriptor < 0)
-        return host->fail(host, "cannot write in %s: %s", absolute, g_strerror(errno));
-    close(descriptor);
-    draft->temporary = g_steal_pointer(&temporary);
     draft->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
-    draft->report = report_create(host, draft->temporary, absolute);
+    draft->report = report_create(host, path, name);
     create_tables(draft->report);
     return draft->report->failed ? -1 : 0;
 }
@@ -61,9 +51,6 @@ draft_clear(Draft *draft)
 {
     g_clear_pointer(&draft->statements, g_hash_table_unref);
     g_clear_pointer(&draft->report, report_free);
-    if (draft->temporary != NULL)
-        unlink(draft->temporary);
-    g_clear_pointer(&draft->temporary, g_free);
 }
 
 /* The visualizer can serve neither infinities nor text that is not UTF-8. */

@@ -1,17 +1,15 @@
-/* A report's database while it is being written, under a temporary name. */
+/* A report's database while it is being written. */
 #pragma once
 
 #include "plugins/common/ttnn/report.h"
 
 typedef struct {
     Report *report;
-    char *temporary;
     GHashTable *statements;
 } Draft;
 
-/* `folder` is where the file is made; NULL for the temporary folder. Returns 0 or -1. */
-int draft_open(Draft *draft, const TspHost *host, const char *folder);
-/* Removes the file, unless it has been renamed. */
+/* Messages call the file `name`. Returns 0 or -1. */
+int draft_open(Draft *draft, const TspHost *host, const char *path, const char *name);
 void draft_clear(Draft *draft);
 
 /* Runs a statement, which is kept under the address of `sql`. A failure marks the report. */

@@ -2,6 +2,7 @@
 
 #include "plugins/common/format.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -55,9 +56,12 @@ report_warn(Report *report, const char *format, ...)
 static void
 fail_with_sqlite(Report *report)
 {
+    int system_code = errno, code = sqlite3_errcode(report->database);
     if (sqlite3_extended_errcode(report->database) == SQLITE_READONLY_ROLLBACK)
         report_fail(report, "its writer died in a transaction; open a copy of it and its journal "
                             "with sqlite3, which rolls that back");
+    else if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && system_code != 0)
+        report_fail(report, "%s: %s", sqlite3_errmsg(report->database), g_strerror(system_code));
     else
         report_fail(report, "%s", sqlite3_errmsg(report->database));
 }
@@ -168,7 +172,10 @@ Report *
 report_create(const TspHost *host, const char *path, const char *name)
 {
     Report *report = report_new(host, name);
-    if (sqlite3_open_v2(path, &report->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+    /* A relative path could pass for a URI. */
+    g_autofree char *plain = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
+    if (sqlite3_open_v2(plain, &report->database,
+                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
         fail_with_sqlite(report);
     return report;

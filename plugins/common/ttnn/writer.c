@@ -44,14 +44,14 @@ open_op_free(void *open)
 }
 
 Writer *
-writer_new(const TspHost *host, const char *folder)
+writer_new(const TspHost *host, const char *path, const char *name)
 {
     Writer *writer = g_new0(Writer, 1);
     writer->arena = arena_new(&writer->draft);
     writer->identities = identities_new(&writer->draft, writer->arena);
     records_init(&writer->records, &writer->draft);
     writer->open = g_hash_table_new_full(NULL, NULL, NULL, open_op_free);
-    if (draft_open(&writer->draft, host, folder) < 0)
+    if (draft_open(&writer->draft, host, path, name) < 0)
         g_clear_pointer(&writer, writer_free);
     return writer;
 }
@@ -274,10 +274,4 @@ writer_finish(Writer *writer, const TspResult *result)
     records_write(&writer->records, result);
     draft_run(&writer->draft, "COMMIT", NULL, 0);
     return writer->draft.report->failed ? -1 : 0;
-}
-
-const char *
-writer_database(const Writer *writer)
-{
-    return writer->draft.temporary;
 }

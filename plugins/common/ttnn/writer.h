@@ -7,13 +7,10 @@
 
 typedef struct Writer Writer;
 
-/* The database gets a temporary name in `folder`, or in the temporary folder. NULL on failure. */
-Writer *writer_new(const TspHost *host, const char *folder);
-/* Removes the database, unless it has been renamed. */
+/* `path` is new or empty, and messages call it `name`. NULL on failure. */
+Writer *writer_new(const TspHost *host, const char *path, const char *name);
 void writer_free(Writer *writer);
 
 /* Both return 0 or -1. */
 int writer_event(Writer *writer, const TspEvent *event);
 int writer_finish(Writer *writer, const TspResult *result);
-
-const char *writer_database(const Writer *writer);
