@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Stored runs, with a failure or a signal at each of their writes in turn.
+source "$(dirname "$0")/lib.sh"
+
+listing() {
+    tenspect export csv "$1/run" 2>/dev/null | cksum
+}
+
+# It lacks nothing, or `check` says so.
+is_honest() {
+    ! tenspect check place/run >/dev/null 2>&1 || [[ $(listing place) == "$(listing after)" ]]
+}
+
+is_stored_or_refused() {
+    is_honest && if [[ $status == 0 ]]; then
+        tenspect check place/run >/dev/null
+    else
+        [[ $status == 2 ]] && names_the_cause
+    fi
+}
+
+# Status 2 is from before the program starts.
+went_on_with_one_warning() {
+    is_honest || return 1
+    if [[ $status == 2 ]]; then
+        names_the_cause && [[ ! -s $out ]]
+    elif [[ $status == 0 && $(tail -n 1 "$out") == *done ]]; then
+        tenspect check place/run >/dev/null 2>&1 ||
+            { names_the_cause && [[ $(grep -c '^tenspect: warning' "$err") == 1 ]]; }
+    else
+        false
+    fi
+}
+
+can_be_repeated() {
+    [[ $status == $((128 + fault)) ]] && is_honest || return 1
+    run "$@"
+    [[ $status == 0 ]] && tenspect check place/run >/dev/null && is_honest
+}
+
+is_pruned_next_time() {
+    [[ $status == $((128 + sigkill)) ]] || { [[ $status == 2 ]] && names_the_cause; } || return 1
+    ! tenspect check place/run >/dev/null 2>&1 || place_is before || return 1
+    tenspect prune place --older-than 0s --incomplete >/dev/null && place_is after
+}
+
+small_program
+for fault in once always short; do
+    ok "run -o, with the fault '$fault'" survives $fault is_stored_or_refused tenspect run program.yaml -o place/run
+done
+ok "record, with a failed write" survives once went_on_with_one_warning \
+    tenspect record -o place/run --keep all -- instrumented model 1
+ok "record, with a full disk and logs that are dropped" survives always went_on_with_one_warning \
+    tenspect record -o place/run --last-steps 1 --ops block -- instrumented model 3
+for fault in $sigint $sigkill; do
+    ok "run -o, ended by signal $fault" survives "$fault" can_be_repeated \
+        tenspect run program.yaml -o place/run --overwrite
+done
+
+for rank in 0 1; do
+    RANK=$rank TENSPECT_RUN=before/run instrumented model 1 >/dev/null
+done
+for fault in once $sigkill; do
+    FAULT_UNLINK=1 ok "what prune leaves of a run is not clean ($fault)" \
+        survives "$fault" is_pruned_next_time tenspect prune place --older-than 0s
+done
+done_testing
