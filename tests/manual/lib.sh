@@ -13,7 +13,7 @@
 # compared, and in a block marked `text varies` no number is.
 # shellcheck source=../capture/lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../capture/lib.sh"
-unset PYTHON
+unset PYTHON MAKEFLAGS MAKELEVEL MFLAGS
 export PYTHONPATH=$TENSPECT_SOURCE/python PYTHONDONTWRITEBYTECODE=1 OMP_NUM_THREADS=1
 
 # Prints every page, relative to the source folder.
@@ -34,6 +34,7 @@ split_blocks() {
 mkdir "$scratch/pkgconfig" "$scratch/bin"
 export PKG_CONFIG_PATH=$scratch/pkgconfig PATH=$scratch/bin:$PATH
 sed -e "s|^libdir=.*|libdir=$TENSPECT_BUILD/.libs|" -e "s|^includedir=.*|includedir=$TENSPECT_SOURCE/include|" \
+    -e "s|^bindir=.*|bindir=$TENSPECT_BUILD|" -e "s|^pkgdatadir=.*|pkgdatadir=$TENSPECT_SOURCE/etc|" \
     -e "s|^Libs:|Libs: -L$TENSPECT_BUILD|" "$TENSPECT_BUILD/tenspect.pc" >"$PKG_CONFIG_PATH/tenspect.pc"
 
 need_transformers() {

@@ -28,7 +28,7 @@ plugins/common/files|MOST_ENTRIES = 1000000|1,000,000 tensors
 plugins/common/files|MOST_MEMBERS = 1000000|1,000,000 tensors or zip members
 plugins/common/files|MOST_MEMORY = 128 << 20|128 MiB of names and shapes
 plugins/common/files|LARGEST_DIRECTORY = 128 << 20|128 MiB of names and shapes, or of zip directory
-plugins/common/files|DEFAULT_EXPANDED_GIB( =)? 16|16 GiB more
+plugins/common/files|max_expanded", TSP_OPTION_SIZE, "16G".*|16 GiB more
 plugins/common/files|LARGEST_TEXT = 100000000|100 MB
 plugins/common/files|DEEPEST = 32|32 levels
 plugins/common/files|MOST_VALUES = 1000000|1,000,000 values

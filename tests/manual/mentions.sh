@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # What the manual names must exist, and what the product offers must be in the manual.
+# shellcheck disable=SC2016 # The backquotes are Markdown's.
 source "$(dirname "$0")/lib.sh"
 mapfile -t pages < <(all_pages)
 cd "$TENSPECT_SOURCE" || exit 1
@@ -63,12 +64,11 @@ flags_of() {
 }
 
 unknown_flags() {
-    local page command words flag
+    local page command words
     while IFS=: read -r page command words; do
         [[ " ${commands[*]} help " == *" $command "* ]] || echo "$page: tenspect $command"
-        for flag in $(grep -oP -- '(^| |\[)\K--?[a-z][\w-]*' <<<"${words%% -- *}"); do
-            flags_of "$command" | grep -qxe "$flag" || echo "$page: tenspect $command $flag"
-        done
+        grep -oP -- '(^| |\[)\K--?[a-z][\w-]*' <<<"${words%% -- *}" | grep -vxFf <(flags_of "$command") |
+            sed "s|^|$page: tenspect $command |"
     done < <(grep -HoP '(^|`|build/|exec |\$ )tenspect \K[a-z]+( [^`#|&;]*)?(?=[`#|&;]|$)' "${pages[@]}" |
         sed -E 's/^([^:]*:[a-z]+)/\1:/')
 }
@@ -80,7 +80,7 @@ unknown_lone_flags() {
     grep -ohP '`\K--[a-z][\w-]*' --exclude=install.md "${pages[@]}" | sort -u | grep -vxFf <(
         for command in "${commands[@]}"; do flags_of "$command"; done
         grep -ohP -- '--[a-z][\w-]*' dev plugins/analysis/extract/replay.py
-        echo --bug
+        echo --bug # Of a guide's own script.
     )
 }
 none "so does every flag that is named alone" unknown_lone_flags
