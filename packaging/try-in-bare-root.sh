@@ -36,6 +36,7 @@ new_root() {
         cp /etc/hosts "$work/bare/etc/hosts"
         chroot "$work/bare" useradd --create-home --shell /bin/bash user
         echo 'user ALL=(ALL) NOPASSWD: ALL' >"$work/bare/etc/sudoers.d/user"
+        echo force-unsafe-io >"$work/bare/etc/dpkg/dpkg.cfg.d/throwaway"
         printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$work/bare/usr/sbin/policy-rc.d"
     fi
     rm -rf --one-file-system "$root"

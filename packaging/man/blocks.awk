@@ -29,19 +29,22 @@ function fits(columns,    column, row, text, widest, total) {
     return total <= TABLE_WIDTH
 }
 
+function label(column, columns) { return columns > 2 && cell[1, column] != "" ? "*" cell[1, column] ":* " : "" }
+
 # A table that is wider than a terminal reads better as a list, with an entry for each row.
 function print_list(columns,    row, column, body) {
+    if (columns == 2 && cell[1, 1] != "" && cell[1, 2] != "")
+        print "*" cell[1, 1] "*\n: *" cell[1, 2] "*\n"
     for (row = 3; row <= rows; row++) {
         body = ""
         for (column = 2; column <= columns; column++) {
             if (cell[row, column] != "")
-                body = body (body != "" ? "  \n" : "") \
-                    (columns > 2 && cell[1, column] != "" ? "*" cell[1, column] ":* " : "") cell[row, column]
+                body = body (body != "" ? "  \n" : "") label(column, columns) cell[row, column]
         }
         # An empty first cell continues the one above.
         if (cell[row, 1] == "")
             cell[row, 1] = cell[row - 1, 1]
-        print cell[row, 1] (body != "" ? "\n: " inline(body) : "") "\n"
+        print label(1, columns) cell[row, 1] (body != "" ? "\n: " inline(body) : "") "\n"
     }
 }
 

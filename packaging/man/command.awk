@@ -13,6 +13,6 @@ in_section { print; next }
 
 $0 ~ "^\\|[^|]*`tenspect " command "[ `]" {
     if (!rows++)
-        print "| Command | Does |\n|---|---|"
+        print "| | |\n|---|---|"
     print
 }

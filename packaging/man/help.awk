@@ -12,7 +12,7 @@ function plain(text,    parts, count, i, result) {
 }
 
 # Flags and names are bold, and what stands for a value is in italics.
-function usage(text,    words, count, i, result) {
+function usage(text,    words, count, i, mark, result) {
     count = split(text, words, " ")
     for (i = 1; i <= count; i++) {
         mark = words[i] ~ /^(-|[a-z][a-z_.0-9]*$)/ && (i == 1 || words[i - 1] !~ /^--.*[^,]$/) ? "**" : "*"

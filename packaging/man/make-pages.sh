@@ -21,9 +21,14 @@ done
 
 # page NAME SECTION SUMMARY: from the Markdown on standard input.
 page() {
+    if [[ -e $output/man$2/$1.$2 ]]; then
+        echo "Two files of the manual would both be $1($2): rename one." >&2
+        exit 1
+    fi
     {
         printf '%s\n' "'\\\" t" '.\" -*- coding: utf-8 -*-' \
-            ".TH ${1^^} $2 $date \"${version^}\" \"Tenspect Manual\"" .nh '.ad l' '.SH NAME'
+            ".TH ${1^^} $2 $date \"${version^}\" \"Tenspect Manual\"" \
+            '.nr HY 0' .nh '.ad l' '.SH NAME'
         {
             echo "$1 - $3"
             "${LOWDOWN:-lowdown}" -tman --out-no-smarty --parse-no-metadata --parse-no-super \

@@ -64,7 +64,7 @@ unreachable() {
 }
 none "every page is named by another" unreachable
 
-# Code is indented, and may be as long and hold what it likes.
+none "no word is hyphenated, since it may be a flag" grep -r '‐$' shown
 none "no Markdown is left" grep -E '\]\([^)]*\.md|```|\|---|T\{|^ {7}: |\\f[BIRC]' -r shown
 
 mkdir -p source/docs/guides source/plugins/analysis/origin
@@ -99,8 +99,12 @@ prints "links become references" 0 "Use the commands (tenspect(1)), a[0](x), 2^3
     "a guide (tenspect-sample(7))"
 prints "text that looks like roff stays as it was typed" 0 ".profile is a file." ".hidden --set 'a=\\n' | b"
 prints "a narrow table stays a table" 0 "Type   Bytes" "f32        4"
-prints "and a wide one becomes a list" 0 "a|b    Default: -" "Meaning: 1. far too long"
+prints "and a wide one becomes a list" 0 "Flag: a|b" "Default: -" "Meaning: 1. far too long"
 run render sample/man1/tenspect-ls.1
 ok "a command's page takes its own section alone" test "$(grep -cE 'Only for ls|For all' "$out")" = 1
+
+cp source/docs/guides/sample.md source/docs
+run bash "$TENSPECT_SOURCE/packaging/man/make-pages.sh" "$TENSPECT_BUILD/tenspect" source twice
+ok "two files cannot share a page" had 1 "$err" "tenspect-sample(7)"
 
 done_testing
