@@ -87,7 +87,8 @@ plugin_page() {
     else
         printf '# DESCRIPTION\n\nThe **%s** %s %s.\n' "$2" "$1" "$3"
     fi
-    # Plugins of two kinds may have one name.
+    # Plugins of two kinds may have one name. The line after a plugin's name is its path.
+    # shellcheck disable=SC2016 # This is awk's.
     "$tenspect" plugins "$2" |
         "$awk" -v own="$2 ($1):" '/^[^ ]+ \([a-z]+\):/ { on = index($0, own) == 1; getline; next } on' |
         from_help ""

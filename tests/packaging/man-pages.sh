@@ -68,6 +68,7 @@ none "no word is hyphenated, since it may be a flag" grep -r '‐$' shown
 none "no Markdown is left" grep -E '\]\([^)]*\.md|```|\|---|T\{|^ {7}: |\\f[BIRC]' -r shown
 
 mkdir -p source/docs/guides source/plugins/analysis/origin
+# shellcheck disable=SC2016 # This is Markdown.
 echo '| [Sample](docs/guides/sample.md) | what `a` sample is for |' >source/README.md
 printf '# Commands\n\n## ls\n\nOnly for ls.\n\n## Paths\n\nFor all.\n' >source/docs/commands.md
 printf '# origin\n\nSee [a guide](../../../docs/guides/sample.md#wide).\n' >source/plugins/analysis/origin/README.md
