@@ -80,9 +80,9 @@ idx labels '\0\0\x0b\x01\0\0\0\x02\x01\x02\xff\xfe'
 run "$installed" ls dump --json
 json "the source reads big-endian values" 0 'tensor("labels") | .dtype == "i16" and .stats.min == -2 and .stats.max == 258'
 run "$installed" check dump --json --set 'analyses=[my-plugin]'
-json "the analysis names the row" 1 'root.message == "row 1 adds up to 0.5, not 1" and .unchecked == 1'
+json "the analysis names the row" 1 'root.message == "row 1 adds up to 0.5, not 1"'
 run "$installed" check dump/labels.idx --set 'analyses=[my-plugin]'
-refused "and does not call it clean where there is no softmax" "nothing was checked"
+refused "and does not call it clean where there is no softmax" "no op matches *softmax"
 while IFS='|' read -r bytes reason; do
     idx damaged "$bytes"
     run "$installed" check dump --json

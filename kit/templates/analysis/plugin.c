@@ -15,10 +15,9 @@ on_event(const TspHost *host, void *state, const TspEvent *event)
     const TspTensor *tensor = event->tensor;
     const TspView *view = &tensor->view;
     if (tensor->direction != TSP_OUTPUT || view->ndim == 0 ||
-        fnmatch(host->option(host, "ops")->text, event->op->name, 0) != 0) {
-        host->skip(host, tensor); /* Or a run with no softmax would pass for clean. */
+        fnmatch(host->option(host, "ops")->text, event->op->name, 0) != 0)
         return 0;
-    }
+    *(int *)state = 1; /* An op has matched. */
     uint64_t count = tsp_view_count(view), width = (uint64_t)view->shape[view->ndim - 1];
     double values[PIECE], sum = 0, tolerance = host->option(host, "tolerance")->real;
     for (uint64_t i = 0; i < count; i++) {
@@ -39,6 +38,14 @@ on_event(const TspHost *host, void *state, const TspEvent *event)
     return 0;
 }
 
+/* A run with no softmax must not pass for clean. */
+static int
+finish(const TspHost *host, void *state)
+{
+    return *(int *)state ? 0
+                         : host->fail(host, "no op matches %s", host->option(host, "ops")->text);
+}
+
 static const TspOption options[] = {
     {"ops", TSP_OPTION_TEXT, "'*softmax'", "the ops to look at; a glob"},
     {"tolerance", TSP_OPTION_REAL, "1e-2", "how far a sum may be from 1", TSP_OPTION_NONNEGATIVE},
@@ -46,4 +53,4 @@ static const TspOption options[] = {
 };
 
 TSP_ANALYSIS(.name = "my-plugin", .summary = "finds rows of a softmax that do not add up to 1",
-             .options = options, .event = on_event);
+             .options = options, .state_size = sizeof(int), .event = on_event, .finish = finish);
