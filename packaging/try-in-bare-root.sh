@@ -86,7 +86,7 @@ tenspect run /usr/share/tenspect/examples/attention/attention.yaml --case 1 \
 sudo python3 -c 'import tenspect'
 whatis tenspect tenspect-analysis-origin
 apt purge tenspect
-test -z "$(find /usr -name '*tenspect*' | tee /dev/fd/2)"
+test -z "$(find /usr -name '*tenspect*')"
 END
     fi
 done

@@ -85,7 +85,7 @@ plugin_page() {
     if [[ -f $readme ]]; then
         from_manual "$readme"
     else
-        printf '# DESCRIPTION\n\nThe **%s** %s %s.\n' "$2" "$1" "$3"
+        printf '# DESCRIPTION\n\n%s.\n' "${3^}"
     fi
     # Plugins of two kinds may have one name. The line after a plugin's name is its path.
     # shellcheck disable=SC2016 # This is awk's.

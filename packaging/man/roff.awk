@@ -30,6 +30,8 @@ END {
         } else if (line[at] ~ /^\.[LP]P$/ && lines_are(at + 2, BACK_UP ";.IP \"\"")) {
             print ".TP\n" text(line[at + 1])
             at += 6
+        } else if (line[at] ~ /^\.[LP]P$/ && line[at - 2] ~ /^\.S[HS]$/) {
+            continue
         } else if (lines_are(at, BACK_UP)) {
             at += 3
         } else if (line[at] ~ /^\.IP "[0-9]+\. *"$/) {
@@ -37,7 +39,7 @@ END {
             print line[at]
         } else if (line[at] == ".TS") {
             # Tables that come here fit, and need neither filling nor a box.
-            print ".PP\n.TS\ntab(|);"
+            print (line[at - 2] ~ /^\.S[HS]$/ ? "" : ".PP\n") ".TS\ntab(|);"
             for (at += 2; line[at - 1] !~ /\.$/; at++)
                 print line[at]
             for (row = ""; line[at] != ".TE"; at++) {
