@@ -5,6 +5,7 @@
  * FAULT_CALLS  "writes" or "reads"
  * FAULT        "once", "always" (from then on), "short" (half of the bytes), or a signal's number,
  *              which goes to the process FAULT_TARGET
+ * FAULT_UNLINK if set, unlink() counts too; no command could tidy up where that fails
  * FAULT_NFS    if set, there are no files without a name, and none can change places
  */
 #undef _FILE_OFFSET_BITS
@@ -24,8 +25,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
-#define EXPORT __attribute__((visibility("default")))
 #define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
 enum {
@@ -93,13 +92,13 @@ judge(bool writes, const char *call, int descriptor, const char *name)
 }
 
 #define SPOIL(writes, name, descriptor, path, parameters, ...)                                     \
-    EXPORT int name parameters                                                                     \
+    int name parameters                                                                            \
     {                                                                                              \
         return judge(writes, #name, descriptor, path) == FAIL ? -1 : REAL(name)(__VA_ARGS__);      \
     }
 
 #define SPOIL_TRANSFER(writes, name, parameters, ...)                                              \
-    EXPORT ssize_t name parameters                                                                 \
+    ssize_t name parameters                                                                        \
     {                                                                                              \
         Fate fate = judge(writes, #name, file, NULL);                                              \
         size = fate == SHORTEN ? (size + 1) / 2 : size;                                            \
@@ -123,14 +122,14 @@ SPOIL_TRANSFER(false, read, (int file, void *data, size_t size), file, data, siz
 SPOIL_TRANSFER(false, pread64, (int file, void *data, size_t size, off64_t at), file, data, size,
                at)
 
-EXPORT ssize_t
+ssize_t
 pwritev64(int file, const struct iovec *parts, int part_count, off64_t at)
 {
     Fate fate = judge(true, "pwritev", file, NULL);
     return fate == FAIL ? -1 : REAL(pwritev64)(file, parts, fate == SHORTEN ? 1 : part_count, at);
 }
 
-EXPORT int
+int
 renameat2(int from_at, const char *from, int at, const char *to, unsigned flags)
 {
     if (flags != 0 && getenv("FAULT_NFS") != NULL) {
@@ -141,15 +140,14 @@ renameat2(int from_at, const char *from, int at, const char *to, unsigned flags)
                                                     : REAL(renameat2)(from_at, from, at, to, flags);
 }
 
-/* Only for prune: other commands could not clean up if this failed too. */
-EXPORT int
+int
 unlink(const char *path)
 {
     bool fails = getenv("FAULT_UNLINK") != NULL && judge(true, "unlink", AT_FDCWD, path) == FAIL;
     return fails ? -1 : REAL(unlink)(path);
 }
 
-EXPORT int
+int
 open64(const char *path, int flags, ...)
 {
     va_list rest;
@@ -165,7 +163,7 @@ open64(const char *path, int flags, ...)
 }
 
 /* As on Linux, the descriptor is gone even where this fails. */
-EXPORT int
+int
 close(int file)
 {
     bool writes = (fcntl(file, F_GETFL) & O_ACCMODE) != O_RDONLY;
@@ -175,19 +173,19 @@ close(int file)
     return fails ? -1 : status;
 }
 
-EXPORT FILE *
+FILE *
 fopen64(const char *path, const char *mode)
 {
     return judge(*mode != 'r', "fopen", AT_FDCWD, path) == FAIL ? NULL : REAL(fopen64)(path, mode);
 }
 
-EXPORT DIR *
+DIR *
 opendir(const char *path)
 {
     return judge(false, "opendir", AT_FDCWD, path) == FAIL ? NULL : REAL(opendir)(path);
 }
 
-EXPORT struct dirent64 *
+struct dirent64 *
 readdir64(DIR *folder)
 {
     struct dirent64 *entry = REAL(readdir64)(folder);

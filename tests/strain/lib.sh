@@ -4,6 +4,11 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../capture/lib.sh"
 export ASAN_OPTIONS+=:verify_asan_link_order=0
 
+# build_preload NAME: not by make, since with a sanitizer it would not load into a shell or a compiler.
+build_preload() {
+    cc -shared -fPIC -D_GNU_SOURCE -o "$scratch/$1.so" "$TENSPECT_SOURCE/tests/strain/$1.c" -ldl
+}
+
 # Only calls on what is below ./place are spoiled. Before each run it becomes a copy of ./before.
 export FAULT_FOLDER FAULT_LOG=$scratch/calls FAULT_CALLS=writes
 FAULT_FOLDER=$(pwd -P)/place
@@ -23,7 +28,7 @@ faulty() {
     {
         (
             export FAULT=$1 FAULT_AT=$2 FAULT_TARGET=$BASHPID
-            exec env --default-signal LD_PRELOAD="$TENSPECT_BUILD/tests/strain/.libs/fault.so" "${@:3}"
+            exec env --default-signal LD_PRELOAD="$scratch/fault.so" "${@:3}"
         ) >"$out" 2>"$err" </dev/null || status=$?
     } 2>/dev/null
 }
@@ -33,6 +38,7 @@ faulty() {
 survives() {
     local fault=$1 judge=$2 at calls
     shift 2
+    [[ -e $scratch/fault.so ]] || build_preload fault
     reset_place
     faulty once 1000000 "$@"
     mapfile -t calls <"$FAULT_LOG"

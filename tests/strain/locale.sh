@@ -5,9 +5,10 @@ source "$(dirname "$0")/lib.sh"
 export LOCPATH=$scratch/locales
 mkdir "$LOCPATH"
 localedef -i tr_TR -f ISO-8859-9 "$LOCPATH/tr_TR" 2>/dev/null || lacks "the package locales is not installed"
+build_preload in-locale
 
 in_turkish() {
-    LC_ALL=tr_TR LD_PRELOAD=$TENSPECT_BUILD/tests/strain/.libs/in-locale.so "$@"
+    LC_ALL=tr_TR LD_PRELOAD=$scratch/in-locale.so "$@"
 }
 
 # alike DESCRIPTION STATUS TEXT ARGUMENTS...: what it prints, and what it writes below ./place.
