@@ -18,6 +18,17 @@ cases_first_fault(const TspResult *one)
     return NULL;
 }
 
+gboolean
+cases_only_lack_devices(const TspResult *result)
+{
+    size_t unavailable = 0, errors = 0;
+    for (size_t i = 0; i < result->case_count; i++) {
+        unavailable += result->cases[i]->unavailable != 0;
+        errors += result->cases[i]->error != NULL;
+    }
+    return unavailable > 0 && unavailable == errors;
+}
+
 static void
 add_row(Table *table, const TspResult *one, gboolean skipped)
 {

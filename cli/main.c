@@ -157,8 +157,10 @@ static int
 present(const Invocation *invocation, const TspResult *result, const Collected *collected)
 {
     gboolean skipped = invocation->skip_unavailable && result->unavailable;
+    gboolean is_forgiven =
+        skipped || (invocation->skip_unavailable && cases_only_lack_devices(result));
     if (invocation->json) {
-        json_print_result(result, collected->tables, skipped);
+        json_print_result(result, collected->tables, is_forgiven);
     } else if (invocation->tap) {
         print_lines(stdout, "# ", "# ", collected->text->str);
         g_autofree char *subject = g_strjoinv(" ", invocation->operands);
@@ -178,7 +180,7 @@ present(const Invocation *invocation, const TspResult *result, const Collected *
         (kind == COMMAND_REPORT ||
          (kind == COMMAND_VIEW && g_strcmp0(format_of(invocation), "ttnn") == 0))) {
         print_lines(stderr, "note: ", "  ", result->error);
-    } else if (result->error != NULL && !skipped) {
+    } else if (result->error != NULL && !is_forgiven) {
         print_error(result->error);
         return EXIT_TROUBLE;
     }

@@ -34,7 +34,7 @@ json "JSON has the cases, and each finding its own id and its case" 1 \
      (errors | map([.id, .details.case])) == [[1, 2], [2, 3]] and (root.message | test("threes-5.npy"))'
 sweep '{N: [4, 5], M: [a, b]}'
 prints "people get a table of all combinations, and the first failure in full" 1 "2 of 4 cases passed" "case 3: N=5 M=a" "0.333333 x"
-sweep '{N: [4, 5]}' --set 'analyses=[{plugin: csv, output: out.csv}]'
+sweep '{N: [4, 5]}' --set 'analyses=[compare, {plugin: csv, output: out.csv}]'
 ok "each case writes its own files" test "$(grep -c '\[4\]' out-case-1.csv) $(grep -c '\[5\]' out-case-2.csv)" = "2 2"
 sweep '{N: [4, 5]}' --case 1 --json
 json "--case runs one" 0 '.cases | length == 1'
@@ -50,7 +50,7 @@ prints "a case that cannot run does not stop the others" 2 "not ok 1" "sweep.yam
 sweep '[{N: 4, B: cpu}, {N: 4, B: {plugin: cpu, compiler: no-cc}}]' --set "program.backend=\${B}" --skip-unavailable --tap
 prints "an unavailable case is skipped" 0 "ok 1" "ok 2 # SKIP"
 sweep '[{N: 5, B: cpu}, {N: 4, B: {plugin: cpu, compiler: no-cc}}]' --set "program.backend=\${B}" --skip-unavailable
-ok "which does not hide another's failure" test "$status" != 0
+ok "which does not hide another's failure" test "$status" = 1 -a ! -s "$err"
 for bad in "N +:is missing" "N / 0:not a finite" "root(N):unknown function" "N N:expected an operator" "$(printf '(%.0s' {1..99}):nested"; do
     sweep '[{N: 4}]' --set "program.steps=\${${bad%:*}}"
     refused "a bad expression: ${bad#*:}" "${bad#*:}"

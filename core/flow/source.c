@@ -131,7 +131,7 @@ implied_plugin(Source *source)
         for (guint i = 0; i < source->names->len; i++) {
             const TspPlugin *plugin = try_load(source, source->names->pdata[i]);
             g_autoptr(GPtrArray) known = g_ptr_array_new_with_free_func(g_free);
-            options_add_names(plugin != NULL ? plugin->options : NULL, known);
+            options_add_names(plugin != NULL ? plugin->options : NULL, source->node, known);
             if (g_ptr_array_find_with_equal_func(known, node_key(source->node, key)->text,
                                                  g_str_equal, NULL) &&
                 owners++ == 0)
@@ -157,6 +157,19 @@ unrecognized(GError **error, const char *reason)
 {
     g_set_error_literal(error, CORE_ERROR, ERROR_UNRECOGNIZED, reason);
     return FALSE;
+}
+
+static const char *
+why_unrecognized(const TspRequest *request)
+{
+#define UNKNOWN_FORMAT "not a format that an installed source plugin reads"
+    if (request->size == 0)
+        return "the file is empty";
+    if (g_str_has_suffix(request->path, ".yaml") || g_str_has_suffix(request->path, ".yml"))
+        return UNKNOWN_FORMAT "; a pipeline is for `tenspect run`";
+    return g_str_has_suffix(request->path, ".py") ? UNKNOWN_FORMAT
+               "; a program is for `tenspect record`"
+                                                  : UNKNOWN_FORMAT;
 }
 
 static gboolean
@@ -256,9 +269,7 @@ begin_file(Source *source, const char *relative, GError **error)
                      ? try_load(source, source->names->pdata[0])
                      : implied_plugin(source);
     if (plugin == NULL)
-        return unrecognized(error, source->request.size == 0
-                                       ? "the file is empty"
-                                       : "not a format that an installed source plugin reads");
+        return unrecognized(error, why_unrecognized(&source->request));
 
     g_auto(TspValue) options = {0};
     if (!options_read(plugin->options, source->node, plugin->name, &options, error))
@@ -274,14 +285,14 @@ check_keys(Source *source, GError **error)
 {
     const Node *node = source->node;
     g_autoptr(GPtrArray) known = names_split("plugin|path");
-    options_add_names(select_options, known);
+    options_add_names(select_options, node, known);
     if (node->kind != NODE_MAP || node_check_keys(node, known, "source", NULL))
         return TRUE;
 
     for (guint i = 0; i < source->names->len; i++) {
         const TspPlugin *plugin = try_load(source, source->names->pdata[i]);
         if (plugin != NULL)
-            options_add_names(plugin->options, known);
+            options_add_names(plugin->options, node, known);
     }
     return node_check_keys(node, known, "source", error);
 }
@@ -382,6 +393,11 @@ pass_over_file(Source *source, GError *problem, GError **error)
 {
     if (problem->code != ERROR_UNRECOGNIZED)
         return report_unreadable(source, problem->message, source->request.name, error);
+    /* Only a folder that could not be listed is among the files. */
+    if (source->request.is_folder) {
+        g_autofree char *message = g_strconcat(source->request.path, ": cannot be listed", NULL);
+        return report_unreadable(source, message, NULL, error);
+    }
 
     const char *relative = source->files->pdata[source->next_file - 1];
     Subfolder *whole = is_prose(relative) ? NULL : find_whole_above(source, relative);

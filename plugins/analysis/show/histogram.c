@@ -1,8 +1,8 @@
 #include "plugins/analysis/show/histogram.h"
 
 #include "plugins/common/format.h"
-#include "plugins/common/tensor.h"
 #include "plugins/common/table.h"
+#include "plugins/common/tensor.h"
 
 #include <math.h>
 

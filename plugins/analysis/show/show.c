@@ -137,7 +137,7 @@ show_event(const TspHost *host, void *state, const TspEvent *event)
         return 0;
     const TspOp *op = tensor->op;
     gboolean is_placed =
-        text_allows(host, "op", op->name) &&
+        op_matches(op, host->option(host, "op")->text) &&
         text_allows(host, "direction", tensor_direction_name(tensor)) &&
         number_allows(host, "slot", tensor->slot) && number_allows(host, "call", op->call) &&
         number_allows(host, "step", op->step) && number_allows(host, "rank", op->rank) &&
@@ -165,20 +165,9 @@ save(const TspHost *host, const TspTensor *tensor, const char *path)
         return host->fail(host, "'%s' has no values to save", tensor->name);
     g_autoptr(Output) output = output_open(host, path);
     g_autoptr(GString) header = npy_make_header(&tensor->view);
-    if (output == NULL || output_write(output, header->str, header->len) < 0)
+    if (output == NULL || output_write(output, header->str, header->len) < 0 ||
+        output_write_values(output, tensor) < 0)
         return -1;
-
-    uint64_t size = host->dtype(tensor->view.dtype)->size, count = tsp_view_count(&tensor->view);
-    uint64_t capacity = tensor_piece_elements(tensor);
-    g_autofree void *piece = g_malloc(capacity * size);
-    for (uint64_t first = 0; first < count; first += capacity) {
-        uint64_t length = MIN(capacity, count - first);
-        if (host->read(host, tensor, first, length, tensor->view.dtype, piece) < 0)
-            return host->fail(host, "'%s' cannot be read, so %s was not written", tensor->name,
-                              path);
-        if (output_write(output, piece, length * size) < 0)
-            return -1;
-    }
     return output_commit(output);
 }
 
