@@ -107,9 +107,11 @@ enum {
     TSP_TENSOR_UNINITIALIZED = 1u << 2, /* Its contents mean nothing yet. */
     /* Its file has no shape, so it has one dimension. If it is TSP_OPAQUE, that counts bytes. */
     TSP_TENSOR_SHAPELESS = 1u << 3,
-    TSP_TENSOR_STEADY = 1u << 4,   /* Its memory stays as it is until its op ends. */
-    TSP_TENSOR_PARTIAL = 1u << 5,  /* An output that leaves the rest of its memory as it was. */
-    TSP_TENSOR_NO_SKETCH = 1u << 6 /* Live, it is not worth a second scan to add one. */
+    TSP_TENSOR_STEADY = 1u << 4,    /* Its memory stays as it is until its op ends. */
+    TSP_TENSOR_PARTIAL = 1u << 5,   /* An output that leaves the rest of its memory as it was. */
+    TSP_TENSOR_NO_SKETCH = 1u << 6, /* Live, it is not worth a second scan to add one. */
+    /* A by-product, such as a mean that a norm saves: the same op elsewhere may not have it. */
+    TSP_TENSOR_INCIDENTAL = 1u << 7
 };
 
 /* Results of a program's reference for an output. */

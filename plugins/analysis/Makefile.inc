@@ -14,6 +14,8 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/blame.c \
 	plugins/analysis/compare/blame.h \
 	plugins/analysis/compare/compare.c \
+	plugins/analysis/compare/doubts.c \
+	plugins/analysis/compare/doubts.h \
 	plugins/analysis/compare/estimate.c \
 	plugins/analysis/compare/estimate.h \
 	plugins/analysis/compare/examine.c \

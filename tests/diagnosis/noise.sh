@@ -31,6 +31,29 @@ np.savez("wild-ref", **forward(gain=12))
 np.savez("wild", **forward(bf16, gain=12))
 np.savez("wild-baseline", **forward(bf16, gain=12, seed=1))
 
+# After a noisy layer, a result that is scaled or shifted as a whole.
+def after_noise(name, last, change):
+    first = np.random.default_rng(2).normal(size=(48, 96))
+    noisy = lambda x: (x * (1 + 0.007 * rng.normal(size=x.shape))).astype("f2")
+    np.savez(f"{name}-ref", first=np.float32(first), last=np.float32(last))
+    np.savez(name, first=noisy(first), last=noisy(change(last)))
+for rows in 1, 48:
+    after_noise(f"scaled-{rows}", rng.normal(size=(rows, 4096)), lambda x: 1.012 * x)
+    after_noise(f"shifted-{rows}", rng.normal(size=(rows, 4096)), lambda x: x + 0.012)
+after_noise("far-1", rng.normal(size=(1, 4096)), lambda x: 1.03 * x)
+x = rng.normal(size=(48, 96))
+x[0, 5] = 3000
+for name, values in dict(huge=x, plain=x.clip(-3, 3)).items():
+    after_noise(name, values, lambda x: 1.012 * x)
+
+
+# A later op cancels a huge element, and leaves its rounding.
+for name, place in {"cancel-ref": None, "cancel": (0, 5), "elsewhere": (7, 7)}.items():
+    noise = 1 + 0.004 * rng.normal(size=x.shape) * (place is not None)
+    y = np.where(x > 1000, 1, x) * noise
+    y[place or ()] += 6 * (place is not None)
+    np.savez(name, x=(x * noise).astype("f2"), y=y.astype("f2"))
+
 x = np.float32([100, 100.2, 100.4, 100.6])
 for name, values in {"norm-ref": x, "norm": bf16(x)}.items():
     stored = values if name == "norm-ref" else (values.view("u4") >> 16).astype("u2").view("V2")
@@ -46,6 +69,29 @@ np.save("mask-wrong", masked(x.astype("f2") * 1.02, np.finfo("f2").min))
 np.save("fp8", np.uint8([0x38, 0x40, 0x44]).view("V1")), np.save("fp8-ref", np.float32([1, 2, 3]))
 np.save("one", np.float32([1])), np.save("more", np.float32([1.15]))
 END
+
+for fault in scaled shifted; do
+    run tenspect diff $fault-1-ref.npz $fault-1.npz --json
+    json "one row that is $fault about as much as the noise is a doubt" 0 \
+        '[.findings[] | [.severity, .op, .details.role]] == [["warning", "last", "doubt"]]'
+    run tenspect diff $fault-48-ref.npz $fault-48.npz --json
+    json "and many rows are a fault" 1 'root.op == "last"'
+done
+run tenspect diff far-1-ref.npz far-1.npz --json
+json "as is one row that is far beyond the noise" 1 'root.details.pattern == "scaled"'
+for name in huge plain; do
+    echo "{source: $name-ref.npz, store: {path: $name-summaries, keep: summary}}" >store.yaml
+    tenspect run store.yaml >/dev/null
+done
+run tenspect diff huge-summaries huge.npz --json
+json "in a summary, one huge element's error is no scale" 0 '[.findings[].details.role] == ["doubt"]'
+run tenspect diff plain-summaries plain.npz --json
+json "without that element it is" 1 'root.op == "last"'
+
+run tenspect diff cancel-ref.npz cancel.npz --json
+json "what a huge element's rounding leaves is no fault" 0 'errors == [] and any(.findings[]; .details.role == "doubt")'
+run tenspect diff cancel-ref.npz elsewhere.npz --json
+json "but the same error elsewhere is" 1 'root | .tensor == "y" and .index == [7, 7]'
 
 for type in bf16 f16; do
     for baseline in "" "--baseline=$type-baseline.npz"; do

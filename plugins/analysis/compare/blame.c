@@ -1,7 +1,7 @@
 #include "plugins/analysis/compare/blame.h"
 
 #include "plugins/analysis/compare/alignment.h"
-#include "plugins/analysis/compare/examine.h"
+#include "plugins/analysis/compare/doubts.h"
 #include "plugins/analysis/compare/verdict.h"
 #include "plugins/common/format.h"
 #include "plugins/common/tensor.h"
@@ -35,6 +35,7 @@ struct Blame {
     uint64_t compared, estimated, notes;
     double worst_error, share_used, drift;
     const TspTensor *drifted;
+    Doubts *doubts;
     TspTolerance given;
     gboolean is_given;
 };
@@ -42,7 +43,8 @@ struct Blame {
 Blame *
 blame_new(const TspHost *host)
 {
-    return g_memdup2(&(Blame){host, .patterns = g_hash_table_new(g_str_hash, g_str_equal)},
+    return g_memdup2(&(Blame){host, .patterns = g_hash_table_new(g_str_hash, g_str_equal),
+                              .doubts = doubts_new(host)},
                      sizeof(Blame));
 }
 
@@ -52,6 +54,7 @@ blame_free(Blame *blame)
     blame->host->release(blame->inputs.noisiest);
     blame->host->release(blame->previous.noisiest);
     blame->host->release(blame->drifted);
+    doubts_free(blame->doubts);
     g_hash_table_unref(blame->patterns);
     g_free(blame);
 }
@@ -142,7 +145,7 @@ describe_noise(const Examination *examination, GString *remarks)
             format_digits(reading->expected, 2).text, format_digits(reading->allowed, 2).text);
     else if (!(reading->signs & SIGN_NONFINITE))
         g_string_append_printf(
-            remarks, "\nby %s, noise of about %s is expected here, but it has no such shape",
+            remarks, "\nby %s, noise of about %s is expected here, but this error is not random",
             measure, format_digits(reading->expected, 2).text);
 }
 
@@ -274,6 +277,7 @@ accept_healthy(Blame *blame, const Match *match, const Examination *examination)
     const Profile *profile = &examination->profile;
     const Incoming *incoming = incoming_of(blame, pair->actual);
     blame->worst_error = fmax(blame->worst_error, profile->error);
+    doubts_note(blame->doubts, examination);
     if (!pair->is_automatic && pair_is_real(pair)) {
         blame->is_given = TRUE;
         blame->given = pair->tolerance;
@@ -331,6 +335,8 @@ blame_see(Blame *blame, const Match *match, double *error)
         return 0;
     }
 
+    if (blame->root == 0)
+        doubts_excuse_outlier(blame->doubts, &examination);
     blame->compared++;
     blame->estimated += pair->is_estimate;
     *error = pair->comparison.relative_l2;
@@ -349,8 +355,7 @@ report_drift(const Blame *blame)
     g_autofree char *name = tensor_element_name(blame->drifted, -1);
     g_autofree char *message = g_strdup_printf(
         "the runs drift apart from %s on, to a relative L2 error of %s\nno op stands out, but a "
-        "fault "
-        "could hide in that; give a trusted run in the same precision as --baseline",
+        "fault could hide in that; give a trusted run in the same precision as --baseline",
         name, format_digits(blame->drift, 2).text);
     const TspValue drift = TSP_REAL("drift", blame->drift);
     TspFinding finding = {.kind = "incomplete",
@@ -365,7 +370,9 @@ blame_finish(Blame *blame, const char *reference_path)
 {
     const TspHost *host = blame->host;
     if (blame->compared == 0)
-        return host->fail(host, "nothing was compared: no tensor has a readable partner in %s",
+        return host->fail(host,
+                          "nothing was compared: no tensor has a readable partner in %s; --map "
+                          "pairs those that have other names",
                           reference_path);
     if (blame->estimated > 0)
         host->notice(
@@ -374,6 +381,8 @@ blame_finish(Blame *blame, const char *reference_path)
             format_count(blame->estimated, "tensor").text);
     if (blame->root != 0)
         return 0;
+    if (doubts_report(blame->doubts) < 0)
+        return -1;
     host->print(host, "compared %s with the reference; the largest relative L2 error is %s\n",
                 format_count(blame->compared, "tensor").text,
                 format_digits(blame->worst_error, 2).text);

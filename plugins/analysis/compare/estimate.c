@@ -40,6 +40,7 @@ measure_fits(const TspSummary *r, const TspSummary *a, Profile *profile)
         copysign(a->l2 / r->l2, sketch_distance(r, a, -1, r->l2) - sketch_distance(r, a, 1, r->l2));
     profile->error = MAX(profile->error, sketch_distance(r, a, 1, r->l2));
     profile->slope = profile->plain_slope = factor - 1;
+    profile->weighty = pow(r->l2 / MAX(r->max, -r->min), 2);
     profile->slope_residual = sketch_distance(r, a, factor, r->l2);
     /* The distance is too rough to take the offset from it and see what is left. */
     double beside = MAX(profile->error / SKETCH_SLACK - fabs(profile->offset), 0);

@@ -20,7 +20,7 @@ typedef struct {
 
 /* x is the reference, e the error, and w the weight. */
 typedef struct {
-    double ee, xe, w, wxx, we, wxe, wee;
+    double ee, xe, w, wxx, we, wxe, wee, wxx_squares;
     uint64_t nonzero_count;
     uint64_t nonzero[BINS], zero[BINS];
 } Sums;
@@ -65,7 +65,8 @@ bin_of(double excess)
 static void
 add_piece(const Piece *piece, double mean_size, Sums *sums, Profile *profile)
 {
-    double inverse = 1 / profile->scale, ee = 0, xe = 0, w = 0, wxx = 0, we = 0, wxe = 0, wee = 0;
+    double inverse = 1 / profile->scale, ee = 0, xe = 0, w = 0, wxx = 0, we = 0, wxe = 0, wee = 0,
+           wxx_squares = 0;
     for (uint64_t i = 0; i < piece->count; i++) {
         double reference = piece->reference[i], actual = piece->actual[i];
         if (!takes_part(piece->pair, reference, actual))
@@ -77,6 +78,7 @@ add_piece(const Piece *piece, double mean_size, Sums *sums, Profile *profile)
         xe += x * e;
         w += weight;
         wxx += weight * x * x;
+        wxx_squares += (weight * x * x) * (weight * x * x);
         we += weight * e;
         wxe += weight * x * e;
         wee += weight * e * e;
@@ -93,6 +95,7 @@ add_piece(const Piece *piece, double mean_size, Sums *sums, Profile *profile)
     sums->xe += xe;
     sums->w += w;
     sums->wxx += wxx;
+    sums->wxx_squares += wxx_squares;
     sums->we += we;
     sums->wxe += wxe;
     sums->wee += wee;
@@ -120,6 +123,7 @@ conclude(const Sums *sums, Profile *profile)
     profile->error = sqrt(sums->ee / count);
     profile->weighted_error = sqrt(sums->wee / sums->wxx);
     profile->slope = sums->wxe / sums->wxx;
+    profile->weighty = sums->wxx * sums->wxx / sums->wxx_squares;
     profile->plain_slope = sums->xe / count;
     profile->slope_residual = sqrt(beside_slope / sums->wxx);
     profile->offset = sums->we / sums->w;

@@ -13,6 +13,7 @@ typedef struct {
     double scale;       /* The reference's root mean square. */
     double error;       /* Relative L2. */
     double weighted_error;
+    double weighty; /* How many elements decide the slope. Few do where some dwarf the rest. */
     double slope, plain_slope, slope_residual; /* The slopes are less 1. */
     double offset, offset_residual;            /* In units of `scale`. */
     gboolean prefers_offset;

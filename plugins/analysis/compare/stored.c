@@ -31,10 +31,15 @@ struct Stored {
 };
 
 static gboolean
+is_incidental(const TspTensor *tensor)
+{
+    return (tensor->op->flags & TSP_OP_INCIDENTAL) || (tensor->flags & TSP_TENSOR_INCIDENTAL);
+}
+
+static gboolean
 is_left_out(const TspHost *host, const TspTensor *tensor)
 {
-    return (tensor->op->flags & TSP_OP_INCIDENTAL) ||
-           tensor_matches(tensor, host->option(host, "ignore"));
+    return is_incidental(tensor) || tensor_matches(tensor, host->option(host, "ignore"));
 }
 
 static int
@@ -205,6 +210,9 @@ stored_see(Stored *stored, const TspTensor *tensor)
 {
     const TspHost *host = stored->host;
     if (is_left_out(host, tensor)) {
+        if (is_incidental(tensor))
+            host->notice(host, "casts, copies, allocations and saved statistics are not compared, "
+                               "since runs differ in them; a fault there shows in a later tensor");
         host->skip(host, tensor);
         return 0;
     }

@@ -1,12 +1,12 @@
-/* The factors here were set on the tuning networks of bench/diagnosis.
- */
+/* The factors here were set on the tuning networks of bench/diagnosis, and on SmolLM2. */
 #include "plugins/analysis/compare/yardstick.h"
 
 #include <math.h>
 
 enum {
     FEW_ELEMENTS = 16,
-    MANY_ELEMENTS = 256
+    MANY_ELEMENTS = 256,
+    MANY_ROWS = 16
 };
 
 /* The error may grow by this factor over the worst so far, or over the baseline's. */
@@ -22,6 +22,9 @@ enum {
 /* In roundoffs. Where all rows attend to one token, its rounding scales them all. */
 #define LEAST_SLOPE 2.5
 #define ESTIMATE_NOISE 0.5
+/* In units of the noise so far: how far that may scale or shift one row, and one element. */
+#define ROW_NOISE 3
+#define ELEMENT_NOISE 1.5
 
 static double
 own_roundoff(const Pair *pair)
@@ -45,9 +48,41 @@ nearest(double value, double earlier, double trusted)
     return MIN(fabs(value), MIN(fabs(value - earlier), fabs(value - trusted)));
 }
 
-static guint
+static double
+scarcity(double draws)
+{
+    return MAX(1 / sqrt(MAX(draws, 1)) - 1 / sqrt(MANY_ROWS), 0);
+}
+
+/*
+ * Noise that comes in need not stay shapeless. One token's attention weights or hidden state err
+ * for all of its row at once, and only many rows average that out.
+ */
+static double
+shared_by_rows(const Pair *pair)
+{
+    const TspView *view = &pair->actual->view;
+    if (view->ndim < 2 || (pair->actual->flags & TSP_TENSOR_PARAMETER))
+        return 0;
+    /* A token's heads are one row. An image, unlike attention's result, is mostly square. */
+    gboolean has_heads = view->ndim == 4 && view->shape[2] != view->shape[3];
+    int64_t row = view->shape[view->ndim - 1] * (has_heads ? view->shape[1] : 1);
+    return ROW_NOISE * scarcity((double)tsp_view_count(view) / (double)row);
+}
+
+/* A few huge elements, as language models have, decide the slope by their own errors. */
+static double
+shared_by_elements(const Pair *pair, const Profile *profile)
+{
+    if (!(profile->weighty > 0))
+        return 0;
+    return pair->is_estimate ? ROW_NOISE * scarcity(profile->weighty)
+                             : ELEMENT_NOISE / sqrt(profile->weighty);
+}
+
+static void
 read_fits(const History *history, const Pair *pair, const Profile *profile, const Profile *baseline,
-          double roundoff)
+          double roundoff, Reading *reading)
 {
     double chance = 4 / sqrt((double)profile->count) + (pair->is_estimate ? ESTIMATE_NOISE : 0);
     /* By name, the tensor before may well be a later one, which has inherited this one's fault. */
@@ -60,10 +95,17 @@ read_fits(const History *history, const Pair *pair, const Profile *profile, cons
     chance += is_by_name ? SLOPE_NOISE / 2 : 0;
     double usual_slope = MAX(roundoff + SLOPE_NOISE * profile->slope_residual,
                              LEAST_SLOPE * roundoff + SLOPE_NOISE / 2 * profile->slope_residual);
-    return (slope > usual_slope + chance * profile->slope_residual ? SIGN_SCALE : 0) |
-           (offset > 2 * (roundoff + (OFFSET_NOISE + chance) * profile->offset_residual)
-                ? SIGN_OFFSET
-                : 0);
+    double usual_offset = 2 * (roundoff + (OFFSET_NOISE + chance) * profile->offset_residual);
+    double more_slope = slope - usual_slope - chance * profile->slope_residual;
+    double more_offset = offset - usual_offset;
+
+    double noise = MAX(history->error, baseline->error), by_rows = shared_by_rows(pair);
+    reading->signs |=
+        (more_slope > noise * MAX(by_rows, shared_by_elements(pair, profile)) ? SIGN_SCALE : 0) |
+        (more_offset > noise * by_rows ? SIGN_OFFSET : 0);
+    reading->excess = MAX(more_slope, more_offset);
+    if (reading->excess > 0)
+        reading->excused = more_offset > more_slope ? SIGN_OFFSET : SIGN_SCALE;
 }
 
 /* Healthy errors have heavy tails, but no gap between their largest and the rest. */
@@ -104,7 +146,7 @@ yardstick_read(const History *history, const Pair *pair, const Profile *profile,
     if (profile->count < FEW_ELEMENTS || profile->scale == 0)
         return reading;
 
-    reading.signs |= read_fits(history, pair, profile, baseline, roundoff);
+    read_fits(history, pair, profile, baseline, roundoff, &reading);
     double residual = profile->prefers_offset
                           ? profile->offset_residual
                           : profile->slope_residual / MAX(fabs(1 + profile->slope), 1e-300);

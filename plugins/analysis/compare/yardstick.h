@@ -26,6 +26,8 @@ typedef struct {
     double allowed;  /* And the most that passes. */
     double peak;     /* The largest excess that would be no surprise. */
     gboolean fits;   /* The scale or the offset leaves only a healthy residual. */
+    Sign excused;    /* One that it has, but that earlier rounding could explain. */
+    double excess;   /* How far beyond the usual that is. */
 } Reading;
 
 /* `baseline` is optional: the profile of a trusted run at the same tensor. */

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import json
 import math
+import re
 from typing import Any
 
 from .. import _abi
@@ -36,6 +37,12 @@ _WORKSPACES = {"_ctc_loss": 1, "_scaled_dot_product_efficient_attention": 1}
 _WORKSPACES |= {"_efficient_attention_forward": 1, "_flash_attention_forward": 1}
 _WORKSPACES |= {"_scaled_dot_product_flash_attention": 1}
 
+# All but the first of their results are statistics that are saved for the backward op.
+_SAVES_STATISTICS = re.compile(
+    r"(native_layer|native_group|_fused_rms|.*batch)_norm(_legit.*|_with_update.*|_no_update)?"
+    r"|_scaled_dot_product_.*_attention(_for_cpu|_overrideable)?|_.*_attention_forward"
+)
+
 # It fills this rank's part of an empty buffer, which its schema does not say, and returns both.
 _FSDP_COPY = "all_gather_copy_in"
 
@@ -43,7 +50,7 @@ _FSDP_COPY = "all_gather_copy_in"
 class Operator:
     __slots__ = (
         *("func", "call", "kind", "name", "type", "arguments", "by_keyword", "results"),
-        *("allocates", "copies", "flags"),
+        *("allocates", "copies", "flags", "saves_statistics"),
     )
 
     def __init__(self, func: Any) -> None:
@@ -73,6 +80,7 @@ class Operator:
         ]
         if space == "aten" and self.name in _WORKSPACES:
             self.results[_WORKSPACES[self.name]] = WORKSPACE
+        self.saves_statistics = space == "aten" and bool(_SAVES_STATISTICS.fullmatch(self.name))
         if self.name == _FSDP_COPY:
             self.results[1] = None
 

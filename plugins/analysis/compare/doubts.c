@@ -1,0 +1,151 @@
+#include "plugins/analysis/compare/doubts.h"
+
+#include "plugins/common/format.h"
+#include "plugins/common/tensor.h"
+
+#include <math.h>
+
+/* In mean magnitudes of its tensor. */
+#define HUGE_ELEMENT 64
+/* A square doubles it. */
+#define NOISE_GROWTH 2
+
+/* The healthy tensor that has had the largest error in one element, as the reference has it. */
+typedef struct {
+    const TspHost *host;
+    const TspTensor *reference;
+    double error;
+} Loudest;
+
+struct Doubts {
+    const TspHost *host;
+    GHashTable *loudest; /* By the count of elements. */
+    uint64_t count;
+    double excess;
+    const TspTensor *worst;
+    char *sentence;
+};
+
+static void
+loudest_free(Loudest *loudest)
+{
+    loudest->host->release(loudest->reference);
+    g_free(loudest);
+}
+
+Doubts *
+doubts_new(const TspHost *host)
+{
+    return g_memdup2(
+        &(Doubts){host, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)loudest_free)},
+        sizeof(Doubts));
+}
+
+void
+doubts_free(Doubts *doubts)
+{
+    g_hash_table_unref(doubts->loudest);
+    doubts->host->release(doubts->worst);
+    g_free(doubts->sentence);
+    g_free(doubts);
+}
+
+static void *
+size_of(const Pair *pair)
+{
+    return GSIZE_TO_POINTER(tsp_view_count(&pair->reference->view));
+}
+
+void
+doubts_excuse_outlier(const Doubts *doubts, Examination *examination)
+{
+    const TspHost *host = doubts->host;
+    const Pair *pair = &examination->pair;
+    const Profile *profile = &examination->profile;
+    Reading *reading = &examination->reading;
+    if (examination->outcome != OUTCOME_WRONG || (reading->signs & ~SIGN_JUMP) != SIGN_OUTLIERS ||
+        profile->peak_position < 0 || profile->shoulder > 2 * reading->peak)
+        return;
+    const Loudest *loudest = g_hash_table_lookup(doubts->loudest, size_of(pair));
+    if (loudest == NULL)
+        return;
+    const TspTensor *input = loudest->reference;
+    const TspSummary *summary = host->summary(host, input, TSP_SUMMARY_ABS_MEAN);
+    double size = fabs(tensor_element(host, input, profile->peak_position));
+    double reference = tensor_element(host, pair->reference, profile->peak_position);
+    double error = fabs(tensor_element(host, pair->actual, profile->peak_position) - reference);
+    if (summary == NULL || !(size >= HUGE_ELEMENT * summary->abs_mean) ||
+        !(error <= NOISE_GROWTH * reading->expected * MAX(size, fabs(reference))))
+        return;
+    examination->outcome = OUTCOME_NOISY;
+    reading->excused = SIGN_OUTLIERS;
+    reading->excess = profile->error;
+}
+
+static char *
+describe(const Examination *examination)
+{
+    const Profile *profile = &examination->profile;
+    if (examination->reading.excused == SIGN_OUTLIERS) {
+        g_autofree char *element =
+            tensor_element_name(examination->pair.actual, profile->peak_position);
+        return g_strdup_printf("%s stands out", element);
+    }
+    g_auto(Pattern) pattern = examination->reading.excused == SIGN_OFFSET
+                                  ? pattern_offset(profile->offset * profile->scale)
+                                  : pattern_scaled(1 + profile->slope);
+    return g_steal_pointer(&pattern.sentence);
+}
+
+static void
+note_loudness(Doubts *doubts, const Pair *pair)
+{
+    const TspHost *host = doubts->host;
+    const Loudest *known = g_hash_table_lookup(doubts->loudest, size_of(pair));
+    double error = pair->comparison.max_abs.value;
+    const TspTensor *kept = error > (known != NULL ? known->error : 0)
+                                ? host->keep(host, pair->reference, TSP_KEEP_VALUES)
+                                : NULL;
+    if (kept != NULL)
+        g_hash_table_insert(doubts->loudest, size_of(pair),
+                            g_memdup2(&(Loudest){host, kept, error}, sizeof(Loudest)));
+}
+
+void
+doubts_note(Doubts *doubts, const Examination *examination)
+{
+    const TspHost *host = doubts->host;
+    const Reading *reading = &examination->reading;
+    if (!examination->is_exact)
+        note_loudness(doubts, &examination->pair);
+    doubts->count += reading->excused != 0;
+    if (reading->excused == 0 || reading->excess <= doubts->excess)
+        return;
+    host->release(doubts->worst);
+    g_free(doubts->sentence);
+    doubts->excess = reading->excess;
+    doubts->worst = host->keep(host, examination->pair.actual, TSP_KEEP_SUMMARY);
+    doubts->sentence = describe(examination);
+}
+
+int
+doubts_report(const Doubts *doubts)
+{
+    const TspHost *host = doubts->host;
+    if (doubts->worst == NULL)
+        return 0;
+    g_autofree char *name = tensor_element_name(doubts->worst, -1);
+    g_autofree char *message = g_strdup_printf(
+        "%s may be off: %s\n"
+        "earlier rounding can do that to a tensor with few rows or a few huge elements\n"
+        "it is the worst of %s; to be sure, compare a longer input, or both in f32",
+        name, doubts->sentence, format_count(doubts->count, "such tensor").text);
+    const TspValue details[] = {TSP_TEXT("role", "doubt"), TSP_TEXT("certainty", "suspect"),
+                                TSP_TEXT("pattern", "unexplained"),
+                                TSP_UINT("count", doubts->count)};
+    TspFinding finding = {.kind = "mismatch",
+                          .severity = TSP_WARNING,
+                          .message = message,
+                          .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))};
+    return tensor_report(host, doubts->worst, -1, finding) != 0 ? 0 : -1;
+}
