@@ -325,6 +325,21 @@ take_operands(Invocation *invocation, char **rest, GError **error)
 }
 
 static gboolean
+refuse_flag(const Command *command, const GArray *entries, const GError *problem, GError **error)
+{
+    const char *given =
+        problem->code == G_OPTION_ERROR_UNKNOWN_OPTION ? strstr(problem->message, "--") : NULL;
+    g_autofree char *name = given != NULL ? g_strndup(given, strcspn(given, "=")) : NULL;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < entries->len; i++)
+        g_ptr_array_add(names,
+                        g_strconcat("--", g_array_index(entries, GOptionEntry, i).long_name, NULL));
+    g_autofree char *hint = name != NULL ? names_suggest(name, names) : NULL;
+    return refuse(error, "%s%s\nsee `tenspect %s --help`", problem->message, hint ?: "",
+                  command->name);
+}
+
+static gboolean
 parse_flags(Invocation *invocation, char **arguments, guint command_at, GError **error)
 {
     const Command *command = invocation->command;
@@ -354,7 +369,7 @@ parse_flags(Invocation *invocation, char **arguments, guint command_at, GError *
             (g_strv_length(arguments) - command_at) * sizeof *rest);
     g_autoptr(GError) problem = NULL;
     if (!g_option_context_parse_strv(context, &rest, &problem))
-        return refuse(error, "%s; see `tenspect %s --help`", problem->message, command->name);
+        return refuse_flag(command, entries, problem, error);
     for (guint i = 0; i < flag_count; i++) {
         if (switches[i])
             invocation->values->pdata[i] = g_strsplit("true", " ", -1);

@@ -227,7 +227,10 @@ record_command(const Invocation *invocation)
                           access(invocation->operands[0], F_OK) == 0;
         status = exists ? EXIT_NOT_RUNNABLE : EXIT_NOT_FOUND;
         fail(&error, "cannot run %s: %s", invocation->operands[0],
-             exists ? "it is not executable" : "it was not found");
+             exists ? "it is not executable"
+             : g_file_test(invocation->operands[0], G_FILE_TEST_IS_REGULAR)
+                 ? "it is not on PATH; put ./ or its interpreter before it"
+                 : "it was not found");
     }
     int claim = live != NULL && program != NULL ? claim_folder(invocation, run, &error) : -1;
     if (claim >= 0) {

@@ -132,6 +132,16 @@ print_innermost_line(const TspOp *op)
     printf("  within %s:%s\n", file, parts[2]);
 }
 
+/* A stack may end in a line of its own, such as "in SqrtBackward0". */
+static void
+print_last_place(const TspOp *op)
+{
+    const char *stack = op != NULL ? op->stack ?: "" : "", *end = strrchr(stack, '\n');
+    const char *last = end != NULL ? end + 1 : stack;
+    if (g_str_has_prefix(last, "in "))
+        print_lines(stdout, "  ", "", last);
+}
+
 static void
 print_story(const Story *story)
 {
@@ -140,7 +150,7 @@ print_story(const Story *story)
     Style style = finding->severity == TSP_ERROR     ? STYLE_BAD
                   : finding->severity == TSP_WARNING ? STYLE_DOUBT
                                                      : STYLE_PLAIN;
-    printf("\n%s%s:%s %s", terminal_style(style), format_severity(finding->severity),
+    printf("%s%s:%s %s", terminal_style(style), format_severity(finding->severity),
            terminal_style(STYLE_PLAIN), title);
     if (finding->op != NULL && finding->op->file != NULL) {
         g_autofree char *file = format_printable(finding->op->file);
@@ -148,6 +158,7 @@ print_story(const Story *story)
     }
     putchar('\n');
     print_innermost_line(finding->op);
+    print_last_place(finding->op);
     print_lines(stdout, "  ", "  ", finding->message);
     if (story->recurrences > 0)
         printf("  again in %s, up to step %" PRId64 "\n",
@@ -211,10 +222,13 @@ void
 report_print(const TspResult *result)
 {
     g_autoptr(GPtrArray) stories = gather_stories(result);
-    if (result->error == NULL || result->verdict == TSP_VERDICT_FAILED)
+    gboolean has_verdict = result->error == NULL || result->verdict == TSP_VERDICT_FAILED;
+    if (has_verdict)
         print_verdict(result, stories);
-    for (guint i = 0; i < MIN(stories->len, MOST_IN_FULL); i++)
+    for (guint i = 0; i < MIN(stories->len, MOST_IN_FULL); i++) {
+        fputs(has_verdict || i > 0 ? "\n" : "", stdout);
         print_story(stories->pdata[i]);
+    }
     if (stories->len > MOST_IN_FULL)
         print_briefly(stories, MOST_IN_FULL);
 }

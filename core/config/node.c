@@ -3,6 +3,10 @@
 #include "core/error.h"
 #include "plugins/common/names.h"
 
+enum {
+    MOST_QUOTED = 60
+};
+
 Origin
 origin_new(const char *label, const char *folder)
 {
@@ -156,8 +160,14 @@ node_expect(const Node *node, NodeKind kind, const char *what, GError **error)
         return node_fail(node, error, "%s must be %s, but is empty", what, names[kind]);
     if (node->kind == kind)
         return TRUE;
-    if (node->kind == NODE_SCALAR)
-        return node_fail(node, error, "%s must be %s, not '%s'", what, names[kind], node->text);
+    if (node->kind == NODE_SCALAR) {
+        /* A file that is no YAML at all reads as one long text. */
+        gboolean is_long =
+            g_utf8_validate(node->text, -1, NULL) && g_utf8_strlen(node->text, -1) > MOST_QUOTED;
+        g_autofree char *start = is_long ? g_utf8_substring(node->text, 0, MOST_QUOTED) : NULL;
+        return node_fail(node, error, "%s must be %s, not '%s%s'", what, names[kind],
+                         start ?: node->text, is_long ? "..." : "");
+    }
     return node_fail(node, error, "%s must be %s, not %s", what, names[kind], names[node->kind]);
 }
 

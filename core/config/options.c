@@ -6,10 +6,15 @@
 #include "plugins/common/names.h"
 
 void
-options_add_names(const TspOption *table, GPtrArray *names)
+options_add_names(const TspOption *table, const Node *node, GPtrArray *names)
 {
-    for (const TspOption *option = table; option != NULL && option->name != NULL; option++)
-        g_ptr_array_add(names, g_strdup(option->name));
+    for (const TspOption *option = table; option != NULL && option->name != NULL; option++) {
+        gboolean is_wanted = !(option->flags & TSP_OPTION_HIDDEN);
+        for (guint i = 0; node != NULL && node->kind == NODE_MAP && i < node_count(node); i++)
+            is_wanted |= g_str_equal(node_key(node, i)->text, option->name);
+        if (is_wanted)
+            g_ptr_array_add(names, g_strdup(option->name));
+    }
 }
 
 static gboolean
@@ -180,7 +185,7 @@ options_read_strict(const TspOption *table, const Node *node, const char *other_
                     const char *what, TspValue *values, GError **error)
 {
     g_autoptr(GPtrArray) known = names_split(other_keys);
-    options_add_names(table, known);
+    options_add_names(table, node, known);
     if (node != NULL && node->kind == NODE_MAP && !node_check_keys(node, known, what, error))
         return FALSE;
     return options_read(table, node, what, values, error);

@@ -5,8 +5,8 @@
 
 #include <tenspect/plugin.h>
 
-/* Adds the table's names to `names`, as copies. `table` may be NULL. */
-void options_add_names(const TspOption *table, GPtrArray *names);
+/* Adds copies of the table's names: a hidden one only if `node` has it. Both may be NULL. */
+void options_add_names(const TspOption *table, const Node *node, GPtrArray *names);
 
 /*
  * Fills `values` with a map that has an item for each option. `node` may be NULL or a scalar, which

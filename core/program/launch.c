@@ -211,7 +211,7 @@ check_keys(const Node *node, const Program *program, GError **error)
     g_autoptr(GPtrArray) known =
         names_split("name|kernel|entry|global|local|options|args|timeout|repeat");
     for (Side side = 0; side < SIDE_COUNT && program->sides[side].plugin != NULL; side++)
-        options_add_names(program->sides[side].plugin->table.launch_options, known);
+        options_add_names(program->sides[side].plugin->table.launch_options, node, known);
     return node_expect(node, NODE_MAP, "a launch", error) &&
            node_check_keys(node, known, "a launch", error) &&
            node_require(node, "name", "a launch", error) != NULL &&

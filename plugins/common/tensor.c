@@ -120,6 +120,13 @@ tensor_matches(const TspTensor *tensor, const TspValue *globs)
     return FALSE;
 }
 
+gboolean
+op_matches(const TspOp *op, const char *glob)
+{
+    g_autofree char *spelled = glob != NULL && strchr(glob, '#') != NULL ? format_op(op) : NULL;
+    return glob == NULL || g_pattern_match_simple(glob, op->name) || g_strcmp0(glob, spelled) == 0;
+}
+
 uint64_t
 tensor_report(const TspHost *host, const TspTensor *tensor, int64_t position, TspFinding finding)
 {

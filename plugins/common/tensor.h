@@ -34,6 +34,9 @@ char *tensor_format_element(const TspHost *host, const TspTensor *tensor, int64_
 /* Whether the tensor's name, or its op's, matches one of a list of globs. */
 gboolean tensor_matches(const TspTensor *tensor, const TspValue *globs);
 
+/* By a glob, or as findings spell it: "div#1". NULL matches all. */
+gboolean op_matches(const TspOp *op, const char *glob);
+
 /* Reports `finding` on the tensor, at `position` unless that is -1. Returns its id, or 0. */
 uint64_t tensor_report(const TspHost *host, const TspTensor *tensor, int64_t position,
                        TspFinding finding);

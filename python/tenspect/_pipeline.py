@@ -18,7 +18,7 @@ from ._library import Error, last_error, library
 Path = Union[str, "os.PathLike[str]"]
 
 MOST_SHOWN = 5
-SOURCE_OPTIONS = ("dtype", "shape", "steps", "rank", "graph")
+SOURCE_OPTIONS = ("dtype", "shape", "ops", "steps", "graph")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,7 +83,8 @@ class Result:
     def __str__(self) -> str:
         own = [each for each in self.findings if each.cause is None]
         own.sort(key=lambda each: _abi.SEVERITIES.index(each.severity))
-        lines = [f"{self.verdict}: {self.error or f'{self.checked} tensors checked'}"]
+        tally = f"{self.checked} tensor{'s' * (self.checked != 1)} checked"
+        lines = [f"{self.verdict}: {self.error or tally}"]
         lines += map(str, own[:MOST_SHOWN])
         lines += [f"and {len(own) - MOST_SHOWN} more"] * (len(own) > MOST_SHOWN)
         return "\n".join(lines)
@@ -213,31 +214,59 @@ def _as_source(subject: Any, stack: contextlib.ExitStack) -> dict[str, Any]:
     return {"path": stack.enter_context(spill(subject))}
 
 
-def _judge(command: str, sides: Mapping[str, Any], options: dict[str, Any]) -> Result:
-    shared = {key: options.pop(key) for key in SOURCE_OPTIONS if key in options}
-    pipeline = Pipeline.shipped(command)
+def _judge(pipeline: Pipeline, sides: Mapping[str, Any], keys: Mapping[str, Any]) -> Result:
+    """`keys` are dotted. Those without a dot go to each side if a source takes them, or else to
+    the first analysis."""
     with contextlib.ExitStack() as stack:
-        for key, subject in sides.items():
-            if subject is not None:
-                pipeline.update(key, {**_as_source(subject, stack), **shared})
-        if isinstance(options.get("map"), (str, os.PathLike)):
-            path = os.fsencode(options.pop("map"))
-            if library().tsp_pipeline_set_file(pipeline.handle, b"analyses.0.map", path) < 0:
-                raise last_error()
-        pipeline.update("analyses.0", options)
+        present = [side for side, subject in sides.items() if subject is not None]
+        for side in present:
+            pipeline.update(side, _as_source(sides[side], stack))
+        for key, value in keys.items():
+            owners = present if key in SOURCE_OPTIONS else ["analyses.0"]
+            for full in [key] if "." in key else [f"{owner}.{key}" for owner in owners]:
+                if value is not None:
+                    pipeline.set(full, value)
         return pipeline.run()
 
 
-def check(subject: Any, **options: Any) -> Result:
+def check(
+    subject: Any,
+    *,
+    pipeline: Path | Mapping[str, Any] | None = None,
+    watch: str | Sequence[str] | None = None,
+    rank: int | None = None,
+    **options: Any,
+) -> Result:
     """Finds where a NaN or an infinity was born, as `tenspect check` does.
 
-    `subject` is a path, an opened source, a tensor, or dicts and lists of tensors. `options` are
+    `subject` is a path, an opened source, a tensor, or dicts and lists of tensors. The keywords are
     the command's flags.
     """
-    return _judge("check", {"source": subject}, options)
+    options |= {"source.rank": rank, "analyses.watchpoints.ask": watch}
+    if pipeline is None:
+        options["analyses.watchpoints.ignore"] = options.get("ignore")
+    built = Pipeline.shipped("check") if pipeline is None else Pipeline.of(pipeline)
+    return _judge(built, {"source": subject}, options)
 
 
-def diff(reference: Any, actual: Any, *, baseline: Any = None, **options: Any) -> Result:
+def diff(
+    reference: Any,
+    actual: Any,
+    *,
+    baseline: Any = None,
+    step: int | None = None,
+    ref_step: int | None = None,
+    rank: int | None = None,
+    ref_rank: int | None = None,
+    **options: Any,
+) -> Result:
     """Finds the first op that is wrong beyond rounding, as `tenspect diff` does."""
+    built = Pipeline.shipped("diff")
+    if isinstance(options.get("map"), (str, os.PathLike)):
+        path = os.fsencode(options.pop("map"))
+        if library().tsp_pipeline_set_file(built.handle, b"analyses.0.map", path) < 0:
+            raise last_error()
+    options |= {"source.steps": step, "analyses.0.reference.steps": ref_step}
+    options |= {"source.rank": rank, "analyses.0.reference.rank": ref_rank}
     sides = {"analyses.0.reference": reference, "analyses.0.baseline": baseline, "source": actual}
-    return _judge("diff", sides, options)
+    return _judge(built, sides, options)

@@ -45,6 +45,8 @@ json "a third party's help and defaults are there" 0 '
     (has("plumbing") | not)'
 run tenspect plugins every --json
 json "a hidden option is not listed either" 0 '[.plugins[0].options[].name] | index("room") and (index("plumbing") | not)'
+run tenspect run "$TENSPECT_SOURCE/kit/templates/source/pipeline.yaml" --set 'analyses=[{plugin: every, plumbings: 1}]'
+refused "or suggested" "unknown key 'plumbings' in every; expected"
 validate "$TENSPECT_SOURCE"/kit/templates/*/pipeline.yaml
 ok "it accepts the templates' pipelines" accepted
 mapfile -t pages < <(find "$TENSPECT_SOURCE"/{README.md,docs,plugins} -name '*.md')

@@ -274,3 +274,26 @@ def test_an_op_that_raises_is_named(tmp_path):
         nn.Sequential(nn.Linear(3, 3))(torch.ones(1, 2))
     last = tenspect.open(tmp_path / "run").ops[-1]
     assert last.name == "0/addmm" and "shapes" in last.attributes["exception"]
+
+
+def test_saved_statistics_are_left_out_of_a_diff(tmp_path):
+    x = torch.randn(8, 64)
+    for name, shift in ("centred", 0), ("nearly", 1e-6):
+        given = x - x.mean(1, keepdim=True) + shift
+        with tenspect.torch.capture(run=tmp_path / name, keep="all"):
+            torch.nn.functional.layer_norm(given, [64])
+    result = tenspect.diff(tmp_path / "centred", tmp_path / "nearly")
+    assert result.clean and (result.checked, result.unchecked) == (2, 2)
+
+
+def test_a_backward_op_names_its_node(observe):
+    x = torch.zeros(3, requires_grad=True)
+    result, run = observe(lambda: (x.sqrt() * 0).sum().backward())
+    assert next(op for op in run.ops if op.name == result.root.op).stack.endswith(
+        "in SqrtBackward0"
+    )
+
+
+def test_a_folder_is_not_taken_for_the_model():
+    with pytest.raises(TypeError, match="run='run'"), tenspect.torch.capture("run"):
+        pass

@@ -5,9 +5,9 @@
 #include "plugins/common/format.h"
 #include "plugins/common/json.h"
 #include "plugins/common/run/sources.h"
+#include "plugins/common/tensor.h"
 
 #include <tenspect/plugin.h>
-#include <tenspect/tenspect.h>
 
 enum {
     MOST_LISTED = 12
@@ -69,10 +69,7 @@ is_asked_for(const TspHost *host, const TspOp *op)
         if (wanted->type != TSP_VALUE_NONE && wanted->integer != numbers[i])
             return FALSE;
     }
-    /* As findings spell it, too. */
-    const char *glob = host->option(host, "op")->text;
-    g_autofree char *spelled = glob != NULL && strchr(glob, '#') != NULL ? format_op(op) : NULL;
-    return glob == NULL || g_pattern_match_simple(glob, op->name) || g_strcmp0(glob, spelled) == 0;
+    return op_matches(op, host->option(host, "op")->text);
 }
 
 static gboolean

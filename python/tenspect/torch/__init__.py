@@ -63,6 +63,8 @@ def capture(
     The other arguments, and what it gives, are those of `tenspect.capture`. Where capture is on
     already, as under `tenspect record`, the block joins that and gives None.
     """
+    if isinstance(model, (str, os.PathLike)):
+        raise TypeError(f"the model comes first; give the folder as run={os.fspath(model)!r}")
     with contextlib.ExitStack() as stack:
         own, keep = None, os.environ.get("TENSPECT_KEEP")
         if not _capture.capturing():

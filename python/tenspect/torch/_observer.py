@@ -24,13 +24,18 @@ NO_ATTRIBUTES = _abi.Value()
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def describe_op(name: str, kind: bytes, inner: Line, user: Line, flags: int) -> _abi.Op:
+def describe_op(
+    name: str, kind: bytes, inner: Line, user: Line, flags: int, node: str = ""
+) -> _abi.Op:
     op = _abi.Op(name=_abi.encode(name), type=kind, flags=flags)
     shown = user or inner
     if shown is not None:
         op.file, op.line = _abi.encode(shown[0]), shown[1]
-    if user is not None and inner != user:
-        frames = ('File "%s", line %d, in %s' % line for line in (user, inner) if line)
+    lines = (user, inner) if user is not None and inner != user else ()
+    frames = ['File "%s", line %d, in %s' % line for line in lines if line]
+    # One line of a model makes several nodes, and their backward ops have the same names.
+    frames += [f"in {node}"] if node else []
+    if frames:
         op.stack = _abi.encode("\n".join(frames))
     return op
 

@@ -208,7 +208,7 @@ class OpObserver(Observer):
         scope, inner, user = self._scopes.locate(sys._getframe(3))
         if scope.in_compiled:
             return None
-        path, flags, parameter = scope.path, operator.flags, None
+        path, flags, parameter, title = scope.path, operator.flags, None, ""
         node = _current_node() if scope.kind != scopes.MODULE else None
         if node is not None:
             title = type(node).__name__
@@ -238,7 +238,7 @@ class OpObserver(Observer):
         if _next_node_number() != self.next_node:
             self._note_nodes(path, inner, user)
         name = f"{path}/{operator.name}" if path else operator.name
-        return describe_op(name, operator.type, inner, user, flags), parameter
+        return describe_op(name, operator.type, inner, user, flags, title), parameter
 
     def _path_in_optimizer(self, operator: Operator, inputs: list[Sighting]) -> str:
         if operator.name.startswith(("_foreach", "_fused")):
@@ -343,6 +343,9 @@ class OpObserver(Observer):
         for seen in written:
             tensors.overwrite(seen)
         made = [tensors.sight(name, tensor) for name, tensor in found]
+        if operator.saves_statistics:
+            for seen in made[1:]:
+                seen.flags |= _abi.TENSOR_INCIDENTAL
         if extra == "":
             for seen in written + made:
                 seen.flags |= _abi.TENSOR_GRADIENT
