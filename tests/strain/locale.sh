@@ -4,6 +4,8 @@
 source "$(dirname "$0")/lib.sh"
 export LOCPATH=$scratch/locales
 mkdir "$LOCPATH"
+# With LOCPATH set, glibc's own newlocale() leaks.
+ASAN_OPTIONS+=:detect_leaks=0
 localedef -i tr_TR -f ISO-8859-9 "$LOCPATH/tr_TR" 2>/dev/null || lacks "the package locales is not installed"
 build_preload in-locale
 
