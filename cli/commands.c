@@ -241,9 +241,14 @@ command_help(const Command *command, const GArray *entries)
         table_add(table, flag->str);
         table_add(table, entry->description);
     }
-    g_autofree char *usage = synopsis(command);
+    g_autofree char *operands = synopsis(command);
+    /* What follows a recorded command is its own. */
+    g_autofree char *usage =
+        command->kind == COMMAND_RECORD
+            ? g_strconcat(command->name, " [FLAGS] ", command->operands[0].name, NULL)
+            : g_strconcat(operands, " [FLAGS]", NULL);
     g_autofree char *list = table_format(table, "  ");
-    return g_strdup_printf("Usage: tenspect %s [FLAGS]\n\n%c%s.\n\n%s", usage,
+    return g_strdup_printf("Usage: tenspect %s\n\n%c%s.\n\n%s", usage,
                            g_ascii_toupper(command->summary[0]), command->summary + 1, list);
 }
 
@@ -394,6 +399,9 @@ invocation_parse(Invocation *invocation, char **arguments, GError **error)
     while (*name != NULL && **name == '-')
         name++;
 
+    if (g_strcmp0(*name, "help") == 0 && name[1] != NULL && *name[1] != '-')
+        return invocation_parse(invocation,
+                                (char *[]){arguments[0], (char *)name[1], "--help", NULL}, error);
     if (*name == NULL && g_strv_contains(words, "--version"))
         invocation->text = g_strdup_printf("tenspect %s\n", tsp_version());
     else if (*name == NULL ? g_strv_contains(words, "--help") || g_strv_contains(words, "-h")

@@ -12,7 +12,7 @@
 #include "cli/terminal.h"
 #include "cli/wording.h"
 #include "core/catalog.h"
-#include "core/paths.h"
+#include "core/pipeline.h"
 #include "core/program/self-test.h"
 #include "plugins/common/names.h"
 
@@ -193,11 +193,7 @@ present(const Invocation *invocation, const TspResult *result, const Collected *
 static char *
 refuse_format(const char *command, const char *format)
 {
-    g_autofree char *path = g_build_filename(paths_get()->pipelines, command, NULL);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    g_autoptr(GPtrArray) formats = g_ptr_array_new_with_free_func(g_free);
-    for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;)
-        g_ptr_array_add(formats, g_strndup(name, names_stem_length(name)));
+    g_autoptr(GPtrArray) formats = pipeline_shipped_names(command);
     if (g_ptr_array_find_with_equal_func(formats, format, g_str_equal, NULL))
         return NULL;
     g_autofree char *hint = names_suggest(format, formats);

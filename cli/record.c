@@ -152,7 +152,7 @@ conclude(const Invocation *invocation, const char *run, const TspPipeline *live,
             fprintf(stderr, "tenspect: nothing was captured: the command reported no op%s\n",
                     g_getenv("TENSPECT_OPS") || g_getenv("TENSPECT_STEPS") ||
                             g_getenv("TENSPECT_EVERY")
-                        ? " that the filters let through"
+                        ? " that the filters let through; a glob must match a whole name"
                         : "; it has to use PyTorch, OpenCL through a loader with layers (such as "
                           "ocl-icd 2.3), tenspect/capture.h or the Python package");
         return unchecked_status;

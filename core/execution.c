@@ -220,9 +220,12 @@ refuse_empty_pass(const Run *run, const Node *root)
     if (run->unchecked > 0)
         return g_strdup_printf("nothing was checked: every tensor of %s was skipped or unreadable",
                                subject);
-    return g_strdup_printf("nothing was checked: %s has no tensors%s", subject,
-                           run->position > 0 && source != NULL ? " among the ops and steps selected"
-                                                               : "");
+    gboolean has_globs = node_get(source, "ops") != NULL;
+    gboolean is_narrowed = has_globs || (run->position > 0 && source != NULL);
+    return g_strdup_printf("nothing was checked: %s has no tensors%s%s", subject,
+                           is_narrowed ? " among the ops and steps selected" : "",
+                           has_globs ? "; a glob must match an op's whole name, as '*relu*' does"
+                                     : "");
 }
 
 static gboolean

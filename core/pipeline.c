@@ -5,6 +5,7 @@
 #include "core/config/override.h"
 #include "core/error.h"
 #include "core/paths.h"
+#include "plugins/common/names.h"
 
 const char *
 tsp_version(void)
@@ -31,6 +32,29 @@ pipeline_read_shipped(const char *name, GError **error)
     return document_read_file(path, NULL, error);
 }
 
+GPtrArray *
+pipeline_shipped_names(const char *below)
+{
+    g_autofree char *path = g_build_filename(paths_get()->pipelines, below, NULL);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
+        if (g_str_has_suffix(name, ".yaml"))
+            g_ptr_array_add(names, g_strndup(name, names_stem_length(name)));
+    }
+    return names;
+}
+
+static void
+suggest_shipped(const char *name, GError *error)
+{
+    g_autoptr(GPtrArray) names = pipeline_shipped_names("");
+    const char *nearest = names_nearest(name, names);
+    g_autofree char *message = nearest != NULL ? error->message : NULL;
+    if (nearest != NULL)
+        error->message = g_strdup_printf("%s; did you mean '%s'?", message, nearest);
+}
+
 TspPipeline *
 tsp_pipeline_from_file(const char *path)
 {
@@ -38,6 +62,8 @@ tsp_pipeline_from_file(const char *path)
     gboolean is_name = strpbrk(path, "./") == NULL && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
     Node *root = is_name ? pipeline_read_shipped(path, NULL) : NULL;
     root = root ?: document_read_file(path, path, &error);
+    if (root == NULL && is_name)
+        suggest_shipped(path, error);
     return pipeline_new(root, error);
 }
 

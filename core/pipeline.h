@@ -9,3 +9,5 @@ struct TspPipeline {
 };
 
 Node *pipeline_read_shipped(const char *name, GError **error);
+/* Of those in a folder below the shipped pipelines' own. */
+GPtrArray *pipeline_shipped_names(const char *below);

@@ -36,6 +36,8 @@ sweep '{N: [4, 5], M: [a, b]}'
 prints "people get a table of all combinations, and the first failure in full" 1 "2 of 4 cases passed" "case 3: N=5 M=a" "0.333333 x"
 sweep '{N: [4, 5]}' --set 'analyses=[compare, {plugin: csv, output: out.csv}]'
 ok "each case writes its own files" test "$(grep -c '\[4\]' out-case-1.csv) $(grep -c '\[5\]' out-case-2.csv)" = "2 2"
+sweep '{N: [4, 5]}' --set "analyses=[compare, {plugin: csv, output: 'own-\${case}.csv'}, {plugin: npy, output: arrays/}]"
+ok "under the name that it was given, or in its folder" test -s own-1.csv -a -s own-2.csv -a -d arrays/case-2
 sweep '{N: [4, 5]}' --case 1 --json
 json "--case runs one" 0 '.cases | length == 1'
 iconv -t UTF-16 <(sed 's/$/\r/' sweep.yaml) >windows.yaml

@@ -93,4 +93,25 @@ refused "an unknown plugin" "did you mean 'compare'?"
 run tenspect devices --json
 json "devices has the cpu" 0 'any(.backends[]; .backend == "cpu" and (.devices | length == 1))'
 
+run tenspect help diff
+prints "help takes a command" 0 "Usage: tenspect diff REF NEW"
+run tenspect ls . --step 3
+refused "a slip in a flag" "did you mean '--steps'?"
+run tenspect check . -p helth
+refused "and in a shipped pipeline's name" "did you mean 'health'?"
+need_numpy
+mkdir selected
+numpy <<<'np.savez("selected/dump", **{"1/relu": [np.nan], "2/add": [1.0]})'
+run tenspect ls selected/dump.npz --ops relu
+refused "a glob that is only a part of a name" "whole name"
+for command in ls check "diff selected/dump.npz"; do
+    # shellcheck disable=SC2086 # A command and its operand.
+    run tenspect $command selected/dump.npz --ops '*add' --json
+    json "${command%% *} --ops" 0 '.checked == 1 and .findings == []'
+done
+run tenspect check selected/dump.npz --set 'analyses=[{plugin: csv, output: here.csv}]'
+ok "a shipped pipeline's paths start in the current folder" test -s here.csv
+run tenspect extract selected/dump.npz -o case
+refused "only a run has ops to extract" "it holds no run"
+
 done_testing

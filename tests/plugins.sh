@@ -87,4 +87,15 @@ cp "$TENSPECT_PLUGIN_PATH"/*.so .
 TENSPECT_PLUGIN_PATH=: run tenspect plugins limit
 refused "plugins never load from the current folder" "unknown plugin"
 
+plugin analysis-slip <<'END'
+#include <tenspect/plugin.h>
+static int event(const TspHost *host, void *state, const TspEvent *event) { return host->option(host, "limt")->real > 0; }
+static const TspOption options[] = {{"limit", TSP_OPTION_REAL, "1"}, {"globs", TSP_OPTION_LIST}, {0}};
+TSP_ANALYSIS(.name = "slip", .options = options, .event = event);
+END
+analyse '[slip]'
+refused "an option that a plugin does not declare is no silent 0" "'limt'" "does not declare"
+analyse '[{plugin: slip, globs: yes}]'
+refused "nor does a flag pass for a type" "'globs' with an unknown type"
+
 done_testing

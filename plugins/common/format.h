@@ -2,7 +2,7 @@
 #pragma once
 
 #include <glib.h>
-#include <tenspect/tenspect.h>
+#include <tenspect/result.h>
 
 /* Returned by value, so that `format_real(x).text` needs no freeing. */
 typedef struct {

@@ -313,10 +313,10 @@ def memory(
         send_memory("sample", device, kind, allocated=allocated or 0, reserved=reserved)
 
 
-def allocate(device: str, address: int, size: int, kind: str | None = None) -> None:
+def allocate(device: str, address: int, bytes: int, kind: str | None = None) -> None:
     """Records an allocation."""
     if not _is_off and capturing():
-        send_memory("allocate", device, kind, address=address, bytes=size)
+        send_memory("allocate", device, kind, address=address, bytes=bytes)
 
 
 def release(device: str, address: int, kind: str | None = None) -> None:

@@ -207,8 +207,8 @@ def run(pipeline: Path | Mapping[str, Any], settings: Mapping[str, Any] | None =
 def _as_source(subject: Any, stack: contextlib.ExitStack) -> dict[str, Any]:
     if isinstance(subject, (str, os.PathLike)):
         return {"path": subject}
-    if hasattr(subject, "selection"):
-        return dict(subject.selection)
+    if hasattr(subject, "_selection"):
+        return dict(subject._selection)
     from ._spill import spill
 
     return {"path": stack.enter_context(spill(subject))}

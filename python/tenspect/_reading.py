@@ -233,7 +233,7 @@ class Source:
     """A run, a file or a folder."""
 
     def __init__(self, selection: dict[str, Any]) -> None:
-        self.selection = selection
+        self._selection = selection
         pipeline = _pipeline.Pipeline.of({"source": selection})
         pointer = library().tsp_pipeline_open(pipeline.handle)
         if not pointer:
@@ -319,7 +319,7 @@ class Source:
 
     def __repr__(self) -> str:
         return (
-            f"<Source {self.selection['path']}: {len(self.ops)} ops, {len(self.tensors)} tensors>"
+            f"<Source {self._selection['path']}: {len(self.ops)} ops, {len(self.tensors)} tensors>"
         )
 
 

@@ -49,7 +49,8 @@ def spill(subject: Any) -> Iterator[str]:
     walk.skeleton("", subject)
     walk.tensors += walk.number_tensors(float, int)
     if not walk.tensors:
-        raise Error(f"a {type(subject).__name__} with no tensors in it cannot be checked")
+        hint = "; give its state_dict()" * hasattr(subject, "state_dict")
+        raise Error(f"a {type(subject).__name__} with no tensors in it cannot be checked{hint}")
     header: dict[str, Any] = {}
     blocks, end = [], 0
     for path, array in walk.tensors:

@@ -150,4 +150,11 @@ status=0
 wait $! || status=$?
 says "a signal is passed on" 143 "the process died inside fatal"
 
+echo "analyses: [{plugin: csv, output: table.csv}]" >table.yaml
+record -p table.yaml -- instrumented model 1
+ok "the recorded command's files have their plain names" test "$(echo table*.csv)" = table.csv
+rm table.csv
+record -p table.yaml -- sh -c 'instrumented model 1; instrumented model 2; true'
+ok "and each of its children has its own" test "$(echo table*.csv | tr -d 0-9)" = "table-process-.csv table-process-.csv"
+
 done_testing

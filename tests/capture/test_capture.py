@@ -283,3 +283,19 @@ def test_a_stop_loses_no_output_and_shows_the_line(tmp_path):
     done = record(tmp_path, script, "--stop-on", "error")
     assert (done.returncode, done.stdout) == (1, "before\n")
     assert 'script.py", line 3' in done.stderr
+
+
+def test_check_and_diff_take_the_commands_flags(tmp_path):
+    with tenspect.capture(tmp_path / "run"):
+        for step, value in enumerate([1.0, 1.0, 9.0]):
+            tenspect.step(step)
+            for name, values in {"a": [value, 2.0], "b": [np.nan if step else 0.0]}.items():
+                with tenspect.op(name) as op:
+                    op.output(name, np.array(values))
+    run = tmp_path / "run"
+    assert tenspect.check(run).root.op == "b"
+    assert tenspect.check(run, ops="a").clean and tenspect.check(run, ignore="b").clean
+    assert tenspect.check(run, ops="a", watch="max_gt=5").root.step == 2
+    assert tenspect.check(run, pipeline={"analyses": ["list"]}, rank=0).rows["tensors"]
+    assert tenspect.diff(run, run, ops="a", ref_step=0, step=1).clean
+    assert tenspect.diff(run, run, ops="a", ref_step=0, step=2).root.op == "a"

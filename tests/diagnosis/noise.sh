@@ -66,6 +66,7 @@ masked = lambda x, lowest: np.where(np.tri(64), x, lowest).astype(x.dtype)
 np.save("mask-ref", masked(x, np.finfo("f4").min))
 np.save("mask", masked(x.astype("f2"), np.finfo("f2").min))
 np.save("mask-wrong", masked(x.astype("f2") * 1.02, np.finfo("f2").min))
+np.savez("lowest-ref", x=x, mask=np.finfo("f4").min), np.savez("lowest", x=x.astype("f2"), mask=np.finfo("f2").min)
 np.save("fp8", np.uint8([0x38, 0x40, 0x44]).view("V1")), np.save("fp8-ref", np.float32([1, 2, 3]))
 np.save("one", np.float32([1])), np.save("more", np.float32([1.15]))
 END
@@ -79,7 +80,7 @@ for fault in scaled shifted; do
 done
 run tenspect diff far-1-ref.npz far-1.npz --json
 json "as is one row that is far beyond the noise" 1 'root.details.pattern == "scaled"'
-for name in huge plain; do
+for name in huge plain lowest; do
     echo "{source: $name-ref.npz, store: {path: $name-summaries, keep: summary}}" >store.yaml
     tenspect run store.yaml >/dev/null
 done
@@ -88,6 +89,8 @@ json "in a summary, one huge element's error is no scale" 0 '[.findings[].detail
 run tenspect diff plain-summaries plain.npz --json
 json "without that element it is" 1 'root.op == "last"'
 
+run tenspect diff lowest-summaries lowest.npz --json
+json "a summary of nothing but a mask is not compared" 0 '.findings == [] and .unchecked == 1'
 run tenspect diff cancel-ref.npz cancel.npz --json
 json "what a huge element's rounding leaves is no fault" 0 'errors == [] and any(.findings[]; .details.role == "doubt")'
 run tenspect diff cancel-ref.npz elsewhere.npz --json

@@ -24,7 +24,7 @@ END
 record --keep all -- "$python" model.py
 nan=$(<"$out")
 cut_out
-prints "a PyTorch op becomes a script" 0 "extracted log" "python case/replay.py"
+prints "a PyTorch op becomes a script" 0 "extracted log" "python3 case/replay.py"
 run cat "moved case/call.json"
 json "with its input's strides" 0 '.args[0].tensor.strides == [1, 8]'
 run env -u PYTHONPATH "$python" "moved case/replay.py" --repeat 3

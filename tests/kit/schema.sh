@@ -144,7 +144,7 @@ same_keys() {
     diff <(sed -n 's/.*unknown key.*; expected //; T; s/, \| or /\n/g; p' "$err" | sort -u) \
         <(jq -r "$1.properties | keys[]" schema.json | sort)
 }
-ok "a pipeline has the keys that the command lists" same_keys 'del(.properties.cases, .properties.case) | ' '- {qqqqqqqq: 1}'
+ok "a pipeline has the keys that the command lists" same_keys 'del(.properties.case) | ' '- {qqqqqqqq: 1}'
 ok "so has a program" same_keys .definitions.program '- program qqqqqqqq: 1'
 ok "and its checks" same_keys .definitions.checks '- program checks: {qqqqqqqq: 1}'
 ok "a tensor" same_keys .definitions.tensor '- tensor qqqqqqqq: 1'

@@ -34,6 +34,10 @@ printf '%s\n' "op wild begin=-5 end=0x7fffffffffffffff start=0x7fffffffffffffff 
 run tenspect export trace wild.script
 trace "times from a damaged file stay valid" 'all(.ts >= 0 and (.dur // 0) >= 0)'
 
+printf '%s\n' "op a begin=1 end=2" "allocate gpu0/l1 id=1 bytes=8" "allocate gpu1/l1 id=1 bytes=4" "release gpu0 id=1" >kindless.script
+run tenspect export trace kindless.script
+trace "a release need not repeat the kind" 'of("C") | map([.name, .args.buffers]) | map(select(.[0] | test("gpu0"))) | last[1] == 0 and length == 2'
+
 echo "op a size=1" >untimed.script
 run tenspect export trace untimed.script -o none.json
 refused "with no times there is no trace" "no op was timed"

@@ -91,6 +91,13 @@ exceeds_tolerance(const Pair *pair, const TspSummary *r, const TspSummary *a, ui
            tolerance->atol + (tolerance->rtol + slack) * profile->scale;
 }
 
+/* Such as the one number that a model builds its mask from. */
+static gboolean
+is_all_mask(const TspHost *host, const TspTensor *tensor, const TspSummary *summary)
+{
+    return summary->max <= dtype_mask_limit(host->dtype(tensor->view.dtype));
+}
+
 gboolean
 estimate_measure(Pair *pair, Profile *profile)
 {
@@ -126,8 +133,10 @@ estimate_measure(Pair *pair, Profile *profile)
     if (found->outside > 0 || profile->count == 0)
         return TRUE;
 
-    gboolean is_masked = (parts & TSP_SUMMARY_RANGE) && r->min <= MASK && a->min <= MASK &&
-                         fabs(r->max) < r->min / MASK * 1e3;
+    gboolean is_masked =
+        (parts & TSP_SUMMARY_RANGE) && r->min <= MASK && a->min <= MASK &&
+        (fabs(r->max) < r->min / MASK * 1e3 ||
+         (is_all_mask(host, pair->reference, r) && is_all_mask(host, pair->actual, a)));
     if (is_masked && pair_coarser_type(pair)->epsilon > 0)
         return FALSE;
     measure_finite(r, a, parts, profile);

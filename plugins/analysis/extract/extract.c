@@ -200,7 +200,7 @@ announce(const Case *chosen)
     g_autofree char *typed = case_path_for_shell(chosen, file);
     g_autofree char *path = g_build_filename(chosen->folder, file, NULL);
     host->print(host, "extracted %s; replay it with\n  %s %s\n", name,
-                op->launch != NULL ? "tenspect run" : "python", typed);
+                op->launch != NULL ? "tenspect run" : "python3", typed);
     const TspValue row[] = {TSP_TEXT("op", op->name), TSP_INT("call", op->call),
                             TSP_INT("step", op->step), TSP_INT("rank", op->rank),
                             TSP_TEXT("path", path)};

@@ -5,7 +5,7 @@
 #include "plugins/analysis/html/kernels.h"
 #include "plugins/analysis/html/ledger.h"
 
-#include <tenspect/tenspect.h>
+#include <tenspect/plugin.h>
 
 typedef struct {
     const TspHost *host;

@@ -3,7 +3,7 @@
 
 #include "plugins/common/ttnn/draft.h"
 
-#include <tenspect/tenspect.h>
+#include <tenspect/plugin.h>
 
 typedef struct {
     Draft *draft;

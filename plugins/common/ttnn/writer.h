@@ -3,7 +3,7 @@
 
 #include <glib.h>
 #include <tenspect/host.h>
-#include <tenspect/tenspect.h>
+#include <tenspect/plugin.h>
 
 typedef struct Writer Writer;
 

@@ -106,7 +106,12 @@ open_files(const TspHost *host, Reader *reader, const TspRequest *request)
     if (reader->files == NULL)
         return host->fail(host, "%s", error->message);
     if (files_shards(reader->files)->len == 0)
-        return host->fail(host, "%s", damage ?: "the run is empty: no process captured anything");
+        return host->fail(
+            host, "%s",
+            damage
+                ?: request->is_folder
+                   ? "the run is empty: no process captured anything"
+                   : "it holds no run, such as `tenspect record` or `tenspect run -o` makes");
     if (damage == NULL)
         return 0;
     g_autofree char *message = g_strdup_printf("%s: %s", request->path, damage);
