@@ -11,6 +11,7 @@ SHELL_TESTS = \
 	tests/backend-stand-in.sh \
 	tests/bad-files.sh \
 	tests/blame.sh \
+	tests/bundled-plugins.sh \
 	tests/capture/api.sh \
 	tests/capture/crashes.sh \
 	tests/capture/python.sh \
@@ -48,6 +49,7 @@ SHELL_TESTS = \
 	tests/profile/workflow.sh \
 	tests/published.sh \
 	tests/raw.sh \
+	tests/releases/promises.sh \
 	tests/report/command.sh \
 	tests/report/page.sh \
 	tests/runner.sh \
@@ -105,6 +107,7 @@ EXTRA_DIST += \
 	tests/profile/source-script.c \
 	tests/profile/test_kernels.py \
 	tests/profile/test_training.py \
+	tests/releases \
 	tests/report/browser.py \
 	tests/report/conftest.py \
 	tests/report/test_faults.py \

@@ -1,0 +1,260 @@
+/*
+ * The one event model that every source yields and every analysis consumes.
+ *
+ * Zero means "absent", so start each struct from an initializer. An event, and all that it points
+ * to, is borrowed for one callback.
+ */
+#ifndef TENSPECT_EVENTS_H
+#define TENSPECT_EVENTS_H
+
+#include <tenspect/statistics.h>
+
+typedef enum {
+    TSP_ARG_IN = 1,
+    TSP_ARG_OUT,
+    TSP_ARG_INOUT,
+    TSP_ARG_LOCAL, /* Work-group memory of `bytes` bytes. */
+    TSP_ARG_SCALAR
+} TspArgKind;
+
+/* One argument of a kernel launch. */
+typedef struct {
+    TspArgKind kind;
+    TspDtype dtype;
+    uint64_t bytes;
+    const char *tensor;       /* IN, OUT and INOUT: the tensor's name. */
+    void *buffer;             /* The same kinds, in a backend's launch(): what allocate() gave. */
+    unsigned char scalar[16]; /* SCALAR: the value, as an element of `dtype`. */
+    int32_t ndim;             /* With `shape`: the tensor's, wherever `buffer` is set. */
+    const int64_t *shape;
+    uint64_t spare[4];
+} TspArg;
+
+enum {
+    /* Compute in more precision than the source asks for. A backend may ignore this, or fail. */
+    TSP_LAUNCH_PRECISE = 1u << 0
+};
+
+/* All that running a kernel again needs, besides the values of its inputs. */
+typedef struct {
+    const char *backend;
+    const char *file; /* The kernel's source; an absolute path. */
+    const char *entry;
+    const char *options; /* For the compiler. */
+    int32_t grid_ndim;   /* 0 where the launch has no grid. */
+    uint64_t global[3];  /* In work-items. */
+    uint64_t local[3];   /* All 0: the backend chooses. */
+    size_t arg_count;
+    const TspArg *const *args;
+    TspValue settings; /* A map: the backend's own launch options. */
+    uint32_t flags;    /* TSP_LAUNCH_* */
+    uint64_t spare[4];
+} TspLaunch;
+
+enum {
+    TSP_OP_UNORDERED = 1u << 0,    /* The source knows no execution order, and goes by name. */
+    TSP_OP_SAVED_ORDER = 1u << 1,  /* It knows none either, and goes by the order of saving. */
+    TSP_OP_AMONG_UNSEEN = 1u << 2, /* The program may compute between the ops that it reports. */
+    TSP_OP_SENDS = 1u << 3,        /* To `peer`. Communication with neither flag is collective. */
+    TSP_OP_RECEIVES = 1u << 4,
+    TSP_OP_COUNTED = 1u << 5,   /* `call` is given, even where it is 0. */
+    TSP_OP_ANNOTATED = 1u << 6, /* Set by the core: its attributes changed after it began. */
+    /* One of a framework's own operators. These compute both sides of a choice, then drop one. */
+    TSP_OP_EAGER = 1u << 7,
+    TSP_OP_LOSS_SCALED = 1u << 8, /* A loss scaler will look for overflows in what it computes. */
+    /* Such as a cast: the same program elsewhere may not have it, or not in this place. */
+    TSP_OP_INCIDENTAL = 1u << 9
+};
+
+typedef struct TspOp TspOp;
+struct TspOp {
+    uint64_t id;      /* Set by the core: the op's position, from 1. */
+    uint64_t parent;  /* The id of the op around this one. */
+    const char *name; /* A path, with `/` between its parts. */
+    const char *type;
+    int64_t call; /* From 0, for each name within a step. The core counts where this is left 0. */
+    int64_t step;
+    int64_t rank;
+    int64_t graph;
+    uint64_t thread; /* Or queue. */
+    uint32_t flags;  /* TSP_OP_* */
+    /* In nanoseconds, and complete at TSP_EVENT_OP_END. Unknown where the end is 0. */
+    int64_t host_begin, host_end;
+    int64_t device_begin, device_end;
+    TspValue attributes; /* A map. It may grow until TSP_EVENT_OP_END. */
+    const char *file;
+    int64_t line;
+    const char *stack;
+    const TspLaunch *launch; /* Kernels only. */
+    /*
+     * Communication only. Ranks are merged by `sequence`, which counts a group's collectives, or
+     * its messages from one rank to another. `peer` is -1 for a collective.
+     */
+    const char *group;
+    int64_t sequence;
+    int64_t peer;
+    uint64_t spare[4];
+};
+
+typedef enum {
+    TSP_OUTPUT = 0,
+    TSP_INPUT
+} TspDirection;
+
+enum {
+    TSP_TENSOR_PARAMETER = 1u << 0,
+    TSP_TENSOR_GRADIENT = 1u << 1,
+    TSP_TENSOR_UNINITIALIZED = 1u << 2, /* Its contents mean nothing yet. */
+    /* Its file has no shape, so it has one dimension. If it is TSP_OPAQUE, that counts bytes. */
+    TSP_TENSOR_SHAPELESS = 1u << 3,
+    TSP_TENSOR_STEADY = 1u << 4,    /* Its memory stays as it is until its op ends. */
+    TSP_TENSOR_PARTIAL = 1u << 5,   /* An output that leaves the rest of its memory as it was. */
+    TSP_TENSOR_NO_SKETCH = 1u << 6, /* Live, it is not worth a second scan to add one. */
+    /* A by-product, such as a mean that a norm saves: the same op elsewhere may not have it. */
+    TSP_TENSOR_INCIDENTAL = 1u << 7
+};
+
+/* Results of a program's reference for an output. */
+typedef enum {
+    TSP_VARIANT_ISOLATED = 1, /* On the inputs that the device had. */
+    TSP_VARIANT_ACCUMULATED,  /* On the results of the reference's own earlier launches. */
+    /*
+     * As ISOLATED, with the inputs moved by one f32 or f64 unit in the last place, at random and
+     * anew on each request: it shows how sensitive the result is to rounding.
+     */
+    TSP_VARIANT_NUDGED,
+    /* As ISOLATED, in more precision. A kernel that uses the bits of a float gives nonsense. */
+    TSP_VARIANT_PRECISE
+} TspVariant;
+
+/* Bytes that are read on demand. See TspHost.storage_open. */
+typedef struct TspStorage TspStorage;
+
+typedef struct TspTensor TspTensor;
+struct TspTensor {
+    const char *name;
+    const TspOp *op; /* A source may leave it NULL: the tensor then is an op of its own. */
+    TspDirection direction;
+    int32_t slot;
+    /*
+     * The values are at `view.data`, or else in `storage` with index 0, ..., 0 at byte `offset`, or
+     * else absent. Analyses get them with TspHost.read, whichever it is.
+     */
+    TspView view;
+    TspStorage *storage;
+    uint64_t offset;
+    const char *original_dtype;      /* The name of a TSP_OPAQUE type. */
+    const int64_t *original_strides; /* Where the program's differed from those of `view`. */
+    const char *device;
+    uint32_t flags;      /* TSP_TENSOR_* */
+    TspValue attributes; /* A map. */
+    /* Ties a producer to its consumers: which memory, after which write, through which view. */
+    uint64_t memory_id, version, view_id;
+    const TspSummary *summary; /* From a source that has one. Analyses call TspHost.summary. */
+    /* From a source that has variants. Its answer stays valid until that variant is asked again. */
+    int (*variant)(void *context, TspVariant variant, TspView *view);
+    void *variant_context;
+    uint64_t spare[4];
+};
+
+typedef enum {
+    TSP_MEMORY_SAMPLE = 0,
+    TSP_MEMORY_ALLOCATE,
+    TSP_MEMORY_RELEASE
+} TspMemoryAction;
+
+typedef struct {
+    TspMemoryAction action;
+    const char *device;
+    const char *kind;                   /* Such as "global", "dram" or "rss". */
+    int64_t time;                       /* On the host's clock, in nanoseconds. */
+    uint64_t memory_id, address, bytes; /* ALLOCATE and RELEASE */
+    uint64_t allocated, reserved;       /* SAMPLE */
+    int64_t step, rank;
+    uint64_t spare[4];
+} TspMemory;
+
+typedef struct {
+    const char *name;
+    const char *backend; /* Set by the core. */
+    TspValue properties; /* A map. */
+    uint64_t spare[4];
+} TspDevice;
+
+typedef struct {
+    const char *name; /* Any text: not safe to use as a path. */
+    const char *kind; /* "source", "binary", or one of the plugin's own. */
+    const void *data;
+    size_t size;
+    uint64_t spare[4];
+} TspArtifact;
+
+/* What an analysis measured, whether or not anything is wrong. */
+typedef struct {
+    const char *name;
+    const char *plugin; /* Set by the core, unless a source gives who first made it. */
+    const char *tensor;
+    TspValue values; /* A map. */
+    /* Optional, from an analysis: the two that it compared, in one layout. Runs store neither. */
+    const TspTensor *actual, *reference;
+    uint64_t spare[4];
+} TspMeasurement;
+
+typedef enum {
+    TSP_ERROR = 0, /* Makes the verdict `failed`. */
+    TSP_WARNING,
+    TSP_NOTE
+} TspSeverity;
+
+enum {
+    TSP_FINDING_KEEP = 1u << 0, /* A run that is being stored keeps the values of its op. */
+    TSP_FINDING_STOP = 1u << 1, /* A live program goes no further than its op. */
+    /* On a stored run, its analysis works it out again, perhaps better. */
+    TSP_FINDING_PROVISIONAL = 1u << 2,
+    TSP_FINDING_STORED = 1u << 3 /* From a source. An analysis that repeats it adds nothing. */
+};
+
+/* What an analysis concluded. */
+typedef struct {
+    uint64_t id;        /* Set by the core, from 1. */
+    uint64_t cause;     /* The id of the finding that this one follows from. It then is a note. */
+    const char *plugin; /* Set by the core, unless a source gives who first made it. */
+    const char *kind;   /* "nonfinite", "mismatch", ..., or your own, such as "acme.conflict". */
+    TspSeverity severity;
+    const char *message; /* One line says what is wrong; further lines may give the evidence. */
+    const TspOp *op;     /* From an event or a kept tensor; NULL for the source as a whole. */
+    const char *tensor;
+    const int64_t *index; /* The first bad element, one number a dimension; NULL with none. */
+    int32_t index_ndim;
+    TspValue details; /* A map. */
+    uint32_t flags;   /* TSP_FINDING_* */
+    uint64_t spare[4];
+} TspFinding;
+
+/* More types will come: skip those that you do not know. */
+typedef enum {
+    TSP_EVENT_OP_BEGIN = 1,
+    TSP_EVENT_OP_END,
+    TSP_EVENT_TENSOR, /* Between its op's begin and end; inputs come before outputs. */
+    TSP_EVENT_MEMORY,
+    TSP_EVENT_DEVICE,
+    TSP_EVENT_ARTIFACT,
+    TSP_EVENT_MEASUREMENT,
+    TSP_EVENT_FINDING,
+    TSP_EVENT_KEEP /* From an analysis: store the values of this open op, which may be at fault. */
+} TspEventType;
+
+/* The member that `type` names is set, and so is `op` where the event belongs to one. */
+typedef struct {
+    TspEventType type;
+    const TspOp *op;
+    const TspTensor *tensor;
+    const TspMemory *memory;
+    const TspDevice *device;
+    const TspArtifact *artifact;
+    const TspMeasurement *measurement;
+    const TspFinding *finding;
+    uint64_t spare[4];
+} TspEvent;
+
+#endif
