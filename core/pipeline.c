@@ -64,6 +64,11 @@ tsp_pipeline_from_file(const char *path)
     root = root ?: document_read_file(path, path, &error);
     if (root == NULL && is_name)
         suggest_shipped(path, error);
+    /* It was most likely cut short, and the default analyses would pass for its own. */
+    if (root != NULL && node_is_null(root)) {
+        node_fail(root, &error, "the pipeline is empty");
+        g_clear_pointer(&root, node_unref);
+    }
     return pipeline_new(root, error);
 }
 

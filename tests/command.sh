@@ -111,6 +111,9 @@ for command in ls check "diff selected/dump.npz"; do
 done
 run tenspect check selected/dump.npz --set 'analyses=[{plugin: csv, output: here.csv}]'
 ok "a shipped pipeline's paths start in the current folder" test -s here.csv
+echo "# analyses:" >empty.yaml
+run tenspect check selected/dump.npz --ops '*add' -p empty.yaml
+refused "an empty file does not stand for the default analyses" "empty.yaml" "is empty"
 run tenspect extract selected/dump.npz -o case
 refused "only a run has ops to extract" "it holds no run"
 

@@ -120,7 +120,8 @@ node_head(const Node *node, const char *key)
     return node->kind == NODE_MAP ? node_get(node, key) : node;
 }
 
-char *
+/* "file:line:column: ", or "" where there is no such place. */
+static char *
 node_place(const Node *node)
 {
     if (node == NULL || node->origin.label == NULL)

@@ -52,8 +52,6 @@ guint node_count(const Node *container);
 const Node *node_item(const Node *container, guint i);
 const Node *node_key(const Node *map, guint i);
 
-/* "file:line:column: ", or "" where there is no such place. */
-char *node_place(const Node *node);
 /* These put the place before the message and return FALSE. */
 gboolean node_fail(const Node *node, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);
 gboolean node_blame(const Node *node, GError **error);

@@ -30,7 +30,8 @@ keep_error(Stage *stage, GError *error, gboolean relayed)
     return -1;
 }
 
-int
+/* Takes `error` as the reason for the current callback's failure. Returns -1. */
+static int
 stage_relay(Stage *stage, GError *error)
 {
     return keep_error(stage, error, TRUE);

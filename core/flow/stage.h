@@ -30,5 +30,3 @@ gboolean stage_open(Stage *stage, GError **error);
 
 /* Turns what a callback returned, and any fail() within it, into an error. */
 gboolean stage_check(Stage *stage, int status, GError **error);
-/* Takes `error` as the reason for the current callback's failure. Returns -1. */
-int stage_relay(Stage *stage, GError *error);

@@ -1,6 +1,7 @@
 import array
 import asyncio
 import collections
+import ctypes
 import dataclasses
 import os
 import pathlib
@@ -299,3 +300,16 @@ def test_check_and_diff_take_the_commands_flags(tmp_path):
     assert tenspect.check(run, pipeline={"analyses": ["list"]}, rank=0).rows["tensors"]
     assert tenspect.diff(run, run, ops="a", ref_step=0, step=1).clean
     assert tenspect.diff(run, run, ops="a", ref_step=0, step=2).root.op == "a"
+
+
+def test_the_structs_that_python_allocates_have_the_headers_sizes(tmp_path):
+    from tenspect import _abi
+
+    names = "Op", "Tensor", "Summary", "Sketch", "Memory", "View", "Value"
+    checks = (
+        f'_Static_assert(sizeof(Tsp{n}) == {ctypes.sizeof(getattr(_abi, n))}, "{n}");'
+        for n in names
+    )
+    (tmp_path / "sizes.c").write_text("#include <tenspect/events.h>\n" + "\n".join(checks))
+    headers = pathlib.Path(os.environ["TENSPECT_SOURCE"], "include")
+    subprocess.run(["cc", "-fsyntax-only", "-I", headers, tmp_path / "sizes.c"], check=True)

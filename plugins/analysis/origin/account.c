@@ -34,7 +34,8 @@ struct Account {
     uint64_t id;
 };
 
-int64_t
+/* The first NaN, or else the first infinity; -1 where the summary does not say. */
+static int64_t
 first_nonfinite(const TspSummary *summary)
 {
     if (!(summary->parts & TSP_SUMMARY_POSITIONS))

@@ -62,5 +62,3 @@ gboolean account_is_untouched(const Account *account);
 gboolean op_only_tests(const TspOp *op);
 gboolean op_sums_products(const TspOp *op);
 
-/* The first NaN, or else the first infinity; -1 where the summary does not say. */
-int64_t first_nonfinite(const TspSummary *summary);
