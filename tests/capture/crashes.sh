@@ -83,7 +83,7 @@ mkdir disk
 for act in "model 3000" "large 3"; do
     if unshare -rm mount -t tmpfs none disk 2>/dev/null; then
         run unshare -rm sh -c "mount -t tmpfs -o size=600k none disk && TENSPECT_RUN=disk/run TENSPECT_KEEP=all instrumented $act >/dev/null &&
-            mount -o remount,ro disk && tenspect check disk/run"
+            mount -o remount,bind,ro disk && tenspect check disk/run"
         ok "a full disk in '$act' gives one warning, and the run opens read-only" test \
             "$status $(grep -c 'No space left' "$out") $(wc -l <"$err")" = "1 1 1"
     else

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # The cpu backend's compiler and cache, under failed writes and signals.
 source "$(dirname "$0")/lib.sh"
-export XDG_CACHE_HOME=$FAULT_FOLDER
+# Where cc is ccache, it would fill this folder too.
+export XDG_CACHE_HOME=$FAULT_FOLDER CCACHE_DISABLE=1
 
 small_program
 echo 'void logarithm(const float *x, float *y, int count) { while (count--) y[count] = x[count]; }' >suite.c
