@@ -90,8 +90,9 @@ append_cases(GString *text, const TspResult *result)
 void
 json_print_result(const TspResult *result, const JsonTables *tables, gboolean skipped)
 {
-    static const char *const reserved[] = {"verdict", "checked",  "unchecked", "error", "skipped",
-                                           "notices", "findings", "cases",     NULL};
+    static const char *const reserved[] = {"verdict",       "checked", "unchecked", "error",
+                                           "skipped",       "notices", "findings",  "cases",
+                                           "compiled_only", NULL};
     g_autoptr(GString) text = g_string_new(NULL);
     append_member(text, (TspValue)TSP_TEXT("verdict", format_verdict(result->verdict)));
     append_member(text, (TspValue)TSP_INT("checked", result->checked));

@@ -40,15 +40,25 @@ listing_print_plugins(const TspValue *plugins)
     print_table(table, "");
 }
 
+static char *
+describe_type(const TspValue *option)
+{
+    GString *text = g_string_new(tsp_value_get(option, "list")->integer ? "list of " : "");
+    const TspValue *choices = tsp_value_get(option, "choices");
+    for (size_t i = 0; i < choices->count; i++)
+        g_string_append_printf(text, "%s%s", i > 0 ? "|" : "", choices->items[i].text);
+    if (choices->count == 0)
+        g_string_append(text, text_of(option, "type"));
+    return g_string_free(text, FALSE);
+}
+
 static void
 add_options(Table *table, const TspValue *options, int depth)
 {
     for (size_t i = 0; i < options->count; i++) {
         const TspValue *option = &options->items[i];
         g_autofree char *name = g_strdup_printf("%*s%s", 2 * depth, "", text_of(option, "name"));
-        g_autofree char *type =
-            g_strconcat(tsp_value_get(option, "list")->integer ? "list of " : "",
-                        text_of(option, "choices") ?: text_of(option, "type"), NULL);
+        g_autofree char *type = describe_type(option);
         g_autoptr(GString) help = g_string_new(text_of(option, "help"));
         if (tsp_value_get(option, "required")->integer)
             g_string_append(help, " (required)");
@@ -110,10 +120,11 @@ listing_print_devices(const TspValue *backends)
         const TspValue *backend = &backends->items[i], *devices = tsp_value_get(backend, "devices");
         for (size_t j = 0; j < devices->count; j++)
             add_device(table, text_of(backend, "backend"), &devices->items[j]);
-        if (text_of(backend, "unavailable") == NULL)
+        if (text_of(backend, "error") == NULL)
             continue;
         g_autofree char *reason =
-            g_strconcat("unavailable: ", text_of(backend, "unavailable"), NULL);
+            g_strconcat(tsp_value_get(backend, "unavailable")->integer ? "unavailable" : "error",
+                        ": ", text_of(backend, "error"), NULL);
         table_add(table, text_of(backend, "backend"));
         table_add(table, "-");
         table_add(table, reason);

@@ -17,14 +17,11 @@ describe_plugin(TspPluginKind kind, const char *name)
 
     g_autoptr(GError) error = NULL;
     const Plugin *plugin = plugin_load(kind, name, &error);
-    if (plugin == NULL) {
-        value_add(&map, (TspValue)TSP_TEXT("error", error->message));
-        return map;
-    }
-    value_add(&map, (TspValue)TSP_TEXT("summary", plugin->table.summary));
-    value_adopt(&map, "options", options_describe(plugin->table.options));
-    if (kind == TSP_KIND_BACKEND)
-        value_adopt(&map, "launch_options", options_describe(plugin->table.launch_options));
+    const TspPlugin *table = plugin != NULL ? &plugin->table : &(TspPlugin){0};
+    value_add(&map, (TspValue)TSP_TEXT("error", plugin == NULL ? error->message : NULL));
+    value_add(&map, (TspValue)TSP_TEXT("summary", table->summary));
+    value_adopt(&map, "options", options_describe(table->options));
+    value_adopt(&map, "launch_options", options_describe(table->launch_options));
     return map;
 }
 
@@ -76,8 +73,9 @@ describe_backend(const char *name)
 
     value_add(&map, (TspValue)TSP_TEXT("backend", name));
     value_adopt(&map, "devices", devices);
-    if (error != NULL)
-        value_add(&map, (TspValue)TSP_TEXT("unavailable", error->message));
+    value_add(&map, (TspValue)TSP_TEXT("error", error != NULL ? error->message : NULL));
+    value_add(&map,
+              (TspValue)TSP_FLAG("unavailable", error != NULL && error->code == ERROR_UNAVAILABLE));
     return map;
 }
 

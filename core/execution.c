@@ -294,6 +294,13 @@ TspResult *
 tsp_pipeline_run(const TspPipeline *pipeline, const TspObserver *observer)
 {
     const Node *root = pipeline->root;
+    /* The caller's own stage would silently not run. */
+    if (observer != NULL && observer->size == 0) {
+        g_autoptr(GError) error = NULL;
+        g_autoptr(Execution) execution = execution_new(pipeline, NULL);
+        fail(&error, "the observer's size must be set to sizeof(TspObserver)");
+        return execution_conclude(execution, error);
+    }
     return cases_are_used(root) ? cases_run(root, observer, run_once)
                                 : run_once(root, observer, 0, NULL);
 }

@@ -40,6 +40,24 @@ value_free(TspValue *value)
     g_free(value);
 }
 
+static gboolean
+has_keys(const TspValue *value)
+{
+    for (size_t i = 0; i < value->count; i++) {
+        if (value->items == NULL || (value->type == TSP_VALUE_MAP && value->items[i].key == NULL) ||
+            !has_keys(&value->items[i]))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean
+value_is_map(const TspValue *value)
+{
+    return value->type == TSP_VALUE_MAP ? has_keys(value)
+                                        : value->type == TSP_VALUE_NONE && value->count == 0;
+}
+
 static void
 append(TspValue *container, TspValue item)
 {

@@ -39,6 +39,7 @@ SHELL_TESTS = \
 	tests/opencl/layer.sh \
 	tests/opencl/peers.sh \
 	tests/pipeline-files.sh \
+	tests/plugin-slips.sh \
 	tests/plugins.sh \
 	tests/profile/memory.sh \
 	tests/profile/opencl.sh \

@@ -98,4 +98,10 @@ refused "an option that a plugin does not declare is no silent 0" "'limt'" "does
 analyse '[{plugin: slip, globs: yes}]'
 refused "nor does a flag pass for a type" "'globs' with an unknown type"
 
+plugin analysis-keyless <<<"$start
+    static const TspOption options[] = {{\"m\", TSP_OPTION_MAP, .flags = TSP_OPTION_LIST | TSP_OPTION_KEYED}, {0}};
+    TSP_ANALYSIS(.name = \"keyless\", .options = options, .event = event);"
+analyse '[{plugin: keyless, m: {a: 1}}]'
+refused "a keyed list needs members" "'m' as keyed, without two members"
+
 done_testing

@@ -1,6 +1,7 @@
 #include "core/capture/session.h"
 
 #include "core/flow/op.h"
+#include "core/value.h"
 #include "plugins/common/clock.h"
 #include "plugins/common/communication.h"
 #include "plugins/common/format.h"
@@ -245,6 +246,12 @@ session_begin_op(Session *session, TspOp *op, int64_t step)
         return NULL;
 
     announce(session);
+    /* The op's tensors matter more. */
+    if (!value_is_map(&op->attributes)) {
+        run_notice(session->execution->run, "the attributes of %s are left out: they must be %s",
+                   op->name, VALUE_A_MAP);
+        op->attributes = (TspValue){0};
+    }
     if (op->step < session->latest_step)
         run_notice(session->execution->run,
                    "steps go back, so some tensors will share a key; count on across epochs");

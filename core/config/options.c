@@ -131,9 +131,13 @@ read_option(const TspOption *option, const Node *node, TspValue *value, GError *
     if (!(option->flags & TSP_OPTION_LIST))
         return read_one(option, node, value, error);
 
-    g_autoptr(Node) unkeyed = (option->flags & TSP_OPTION_KEYED) && node->kind == NODE_MAP
-                                  ? as_list_of_maps(option->members, node)
-                                  : NULL;
+    const TspOption *members = option->members;
+    gboolean is_keyed = (option->flags & TSP_OPTION_KEYED) != 0;
+    if (is_keyed && (members == NULL || members[0].name == NULL || members[1].name == NULL))
+        return node_fail(node, error, "the plugin declares '%s' as keyed, without two members",
+                         option->name);
+    g_autoptr(Node) unkeyed =
+        is_keyed && node->kind == NODE_MAP ? as_list_of_maps(members, node) : NULL;
     node = unkeyed ?: node;
     gboolean is_list = node->kind == NODE_LIST;
     value->type = TSP_VALUE_LIST;
@@ -181,6 +185,20 @@ options_read(const TspOption *table, const Node *node, const char *what, TspValu
 }
 
 gboolean
+options_read_defaults(const TspOption *table, const char *what, TspValue *values, GError **error)
+{
+    values->type = TSP_VALUE_MAP;
+    gboolean read = TRUE;
+    for (const TspOption *option = table; read && option != NULL && option->name != NULL;
+         option++) {
+        TspValue value = {0};
+        read = option->fallback == NULL || read_fallback(option, NULL, what, &value, error);
+        value_adopt(values, option->name, value);
+    }
+    return read;
+}
+
+gboolean
 options_read_strict(const TspOption *table, const Node *node, const char *other_keys,
                     const char *what, TspValue *values, GError **error)
 {
@@ -217,6 +235,16 @@ options_type_name(TspOptionType type)
     return type < G_N_ELEMENTS(type_names) ? type_names[type] : "unknown";
 }
 
+static TspValue
+describe_choices(const char *joined)
+{
+    TspValue list = {.type = joined != NULL ? TSP_VALUE_LIST : TSP_VALUE_NONE};
+    g_autoptr(GPtrArray) choices = names_split(joined ?: "");
+    for (guint i = 0; i < choices->len; i++)
+        value_add(&list, (TspValue)TSP_TEXT(NULL, choices->pdata[i]));
+    return list;
+}
+
 TspValue
 options_describe(const TspOption *table)
 {
@@ -230,12 +258,12 @@ options_describe(const TspOption *table)
             TSP_FLAG("list", option->flags & TSP_OPTION_LIST),
             TSP_FLAG("required", option->flags & TSP_OPTION_REQUIRED),
             TSP_TEXT("default", option->fallback),
-            TSP_TEXT("choices", option->choices),
             TSP_TEXT("help", option->help),
         };
         TspValue row = value_copy(&(TspValue)TSP_MAP(NULL, members, G_N_ELEMENTS(members)));
-        if (option->members != NULL)
-            value_adopt(&row, "members", options_describe(option->members));
+        value_adopt(&row, "choices", describe_choices(option->choices));
+        value_adopt(&row, "members",
+                    option->members != NULL ? options_describe(option->members) : (TspValue){0});
         value_adopt(&list, NULL, row);
     }
     return list;

@@ -15,7 +15,11 @@ void options_add_names(const TspOption *table, const Node *node, GPtrArray *name
 gboolean options_read(const TspOption *table, const Node *node, const char *what, TspValue *values,
                       GError **error);
 
-/* The same, and refuses any key that is neither in the table nor in `other_keys` ("a|b"). */
+/* The same with nothing set, where even a required option may be absent. */
+gboolean options_read_defaults(const TspOption *table, const char *what, TspValue *values,
+                               GError **error);
+
+/* As options_read(), and refuses any key that is not in the table or `other_keys` ("a|b"). */
 gboolean options_read_strict(const TspOption *table, const Node *node, const char *other_keys,
                              const char *what, TspValue *values, GError **error);
 

@@ -4,14 +4,29 @@
 #include "core/flow/op.h"
 #include "core/value.h"
 
+gboolean
+finding_validate(const TspFinding *finding, GError **error)
+{
+    if (finding->kind == NULL || finding->message == NULL)
+        return fail(error, "a finding needs a kind and a message");
+    if (finding->severity > TSP_NOTE || finding->index_ndim < 0 ||
+        finding->index_ndim > TSP_MAX_DIMS)
+        return fail(error, "a finding has an impossible severity or index");
+    if (finding->op != NULL && !op_is_ours(finding->op))
+        return fail(error,
+                    "a finding needs an op that the core gave, not a copy or one of your own");
+    return value_is_map(&finding->details) ||
+           fail(error, "a finding's details must be " VALUE_A_MAP);
+}
+
 const TspFinding *
 findings_add(GPtrArray *findings, const char *plugin, const TspFinding *finding, uint64_t position,
              GError **error)
 {
-    if (finding->kind == NULL || finding->message == NULL || finding->severity > TSP_NOTE ||
-        finding->cause > findings->len || finding->index_ndim < 0 ||
-        finding->index_ndim > TSP_MAX_DIMS) {
-        fail(error, "a finding needs a kind and a message, and a valid severity, cause and index");
+    if (!finding_validate(finding, error))
+        return NULL;
+    if (finding->cause > findings->len) {
+        fail(error, "a finding's cause must be the id of an earlier one");
         return NULL;
     }
 

@@ -9,6 +9,7 @@ typedef struct {
     uint64_t position;
 } Finding;
 
+gboolean finding_validate(const TspFinding *finding, GError **error);
 /* `position` places a finding that has no op of this run. */
 const TspFinding *findings_add(GPtrArray *findings, const char *plugin, const TspFinding *finding,
                                uint64_t position, GError **error);

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/flow/op.h"
 #include "core/flow/tensor.h"
+#include "core/value.h"
 
 enum {
     MOST_IDLE_COUNTERS = 1 << 16
@@ -61,12 +62,14 @@ flow_is_named_event(const TspEvent *event)
 {
     switch (event->type) {
     case TSP_EVENT_DEVICE:
-        return event->device != NULL && event->device->name != NULL;
+        return event->device != NULL && event->device->name != NULL &&
+               value_is_map(&event->device->properties);
     case TSP_EVENT_ARTIFACT:
         return event->artifact != NULL && event->artifact->name != NULL &&
                event->artifact->kind != NULL;
     case TSP_EVENT_MEASUREMENT:
-        return event->measurement != NULL && event->measurement->name != NULL;
+        return event->measurement != NULL && event->measurement->name != NULL &&
+               value_is_map(&event->measurement->values);
     default:
         return FALSE;
     }
@@ -121,8 +124,8 @@ count_call(Flow *flow, TspOp *op)
 TspOp *
 flow_op_begin(Flow *flow, const TspOp *op, GError **error)
 {
-    if (op->name == NULL) {
-        fail(error, "an op needs a name");
+    if (op->name == NULL || !value_is_map(&op->attributes)) {
+        fail(error, "an op needs a name, and its attributes must be " VALUE_A_MAP);
         return NULL;
     }
     Op *own = op_new(op);

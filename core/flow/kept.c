@@ -37,8 +37,10 @@ place(char **room, const void *data, size_t size)
 }
 
 const TspTensor *
-kept_new(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, int what)
+kept_new(const TspHost *host, const TspTensor *tensor, int what)
 {
+    if (!tensor_is_ours(host, tensor, "keep"))
+        return NULL;
     const Tensor *self = (const Tensor *)tensor;
     gboolean values = what != TSP_KEEP_SUMMARY;
     gboolean borrows = what == TSP_KEEP_BORROWED && tensor->view.data != NULL;
@@ -58,6 +60,7 @@ kept_new(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, int what)
     copy->summary.parts &= ~(uint32_t)TSP_SUMMARY_HISTOGRAM;
 
     TspTensor *kept = &copy->public;
+    kept->self = kept;
     kept->op = op_ref(tensor->op);
     kept->view.data = borrows ? tensor->view.data : NULL;
     kept->view.shape = place(&room, tensor->view.shape, dims);
@@ -125,6 +128,8 @@ const TspTensor *
 kept_reinterpret(const TspHost *host, const TspTensor *tensor, const TspView *layout,
                  int64_t offset)
 {
+    if (!tensor_is_ours(host, tensor, "reinterpret"))
+        return NULL;
     const Tensor *self = (const Tensor *)tensor;
     const char *data = tensor->view.data;
     TspTensor other = *tensor;

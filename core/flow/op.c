@@ -15,6 +15,8 @@ launch_copy(const TspLaunch *original)
     for (size_t i = 0; i < original->arg_count; i++) {
         args[i] = g_memdup2(original->args[i], sizeof(TspArg));
         args[i]->tensor = g_strdup(args[i]->tensor);
+        args[i]->shape = NULL; /* It is for backends, and would dangle. */
+        args[i]->ndim = 0;
     }
     launch->args = (const TspArg *const *)args;
     return launch;
@@ -47,6 +49,7 @@ op_new(const TspOp *original)
         total += sizes[i] = texts[i] != NULL ? strlen(texts[i]) + 1 : 0;
     Op *op = g_malloc(total);
     *op = (Op){*original, .references = 1};
+    op->public.self = &op->public;
     const char **copies[] = {&op->public.name, &op->public.type, &op->public.file,
                              &op->public.stack, &op->public.group};
     char *room = (char *)(op + 1);
@@ -57,10 +60,16 @@ op_new(const TspOp *original)
     return op;
 }
 
+gboolean
+op_is_ours(const TspOp *op)
+{
+    return op->self == op;
+}
+
 void
 op_annotate(TspOp *op, const TspValue *attribute)
 {
-    if (attribute->key == NULL)
+    if (!value_is_map(&(TspValue)TSP_MAP(NULL, attribute, 1)))
         return;
     op->flags |= TSP_OP_ANNOTATED;
     if (op->attributes.type != TSP_VALUE_MAP) {

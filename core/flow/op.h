@@ -17,6 +17,7 @@ typedef struct {
 } Op;
 
 Op *op_new(const TspOp *original);
+gboolean op_is_ours(const TspOp *op);
 void op_annotate(TspOp *op, const TspValue *attribute);
 /* These take what op_new() made, and NULL. */
 const TspOp *op_ref(const TspOp *op);

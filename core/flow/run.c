@@ -85,7 +85,9 @@ run_deliver(Run *run, guint first, const TspEvent *event, GError **error)
 {
     for (guint i = first; i < run->stages->len; i++) {
         Stage *stage = run->stages->pdata[i];
-        int status = stage->retired ? 0 : stage->plugin->event(&stage->host, stage->state, event);
+        if (!stage->opened || stage->retired)
+            continue;
+        int status = stage->plugin->event(&stage->host, stage->state, event);
         if ((status < 0 || stage->error != NULL) && !run_check_stage(run, i, status, error))
             return FALSE;
     }

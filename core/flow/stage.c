@@ -113,12 +113,23 @@ is_emittable(const Stage *stage, const TspEvent *event)
     case TSP_EVENT_TENSOR:
         return event->tensor != NULL && stage->plugin->kind == TSP_KIND_SOURCE;
     case TSP_EVENT_MEMORY:
-        return event->memory != NULL;
+        return event->memory != NULL && event->memory->action <= TSP_MEMORY_RELEASE;
     case TSP_EVENT_KEEP:
         return event->op != NULL && stage->plugin->kind == TSP_KIND_ANALYSIS;
     default:
         return flow_is_named_event(event);
     }
+}
+
+/* A pipeline opens its source before its analyses, and those in turn. */
+static gboolean
+is_heard(Stage *stage, const char *function)
+{
+    if (!stage->is_opening || stage->plugin->kind == TSP_KIND_BACKEND)
+        return TRUE;
+    host_fail(&stage->host, "%s() cannot be called in open(), where no stage would hear it",
+              function);
+    return FALSE;
 }
 
 static const char *
@@ -131,7 +142,9 @@ static int
 host_emit(const TspHost *host, const TspEvent *event)
 {
     Stage *stage = (Stage *)host;
-    if (!is_emittable(stage, event))
+    if (!is_heard(stage, "emit"))
+        return -1;
+    if (!is_emittable(stage, event) || (event->op != NULL && !op_is_ours(event->op)))
         return host_fail(host,
                          "emit() got an event that is incomplete, or not this plugin's to send");
 
@@ -153,10 +166,6 @@ static uint64_t
 host_report(const TspHost *host, const TspFinding *finding)
 {
     Stage *stage = (Stage *)host;
-    if (stage->plugin->kind == TSP_KIND_BACKEND) {
-        host_fail(host, "a backend cannot report findings");
-        return 0;
-    }
     GError *error = NULL;
     const char *name = signature(stage, finding->plugin);
     uint64_t id = stage->flow != NULL
@@ -187,7 +196,9 @@ host_op_begin(const TspHost *host, const TspOp *op)
 {
     Stage *stage = (Stage *)host;
     GError *error = NULL;
-    TspOp *begun = is_source(stage) ? flow_op_begin(stage->flow, op, &error) : NULL;
+    TspOp *begun = is_source(stage) && is_heard(stage, "op_begin")
+                       ? flow_op_begin(stage->flow, op, &error)
+                       : NULL;
     if (error != NULL)
         stage_relay(stage, error);
     return begun;
@@ -225,9 +236,13 @@ host_storage_open(const TspHost *host, const char *path)
 }
 
 static TspStorage *
-host_storage_new(G_GNUC_UNUSED const TspHost *host, uint64_t size, TspReadFn read,
-                 void (*release)(void *context), void *context)
+host_storage_new(const TspHost *host, uint64_t size, TspReadFn read, void (*release)(void *context),
+                 void *context)
 {
+    if (read == NULL) {
+        host_fail(host, "storage_new() needs a function that reads");
+        return NULL;
+    }
     return storage_new(size, read, release, context);
 }
 
@@ -362,11 +377,25 @@ stage_new(const TspPlugin *plugin, Run *run, Flow *flow, const Node *node, TspVa
     return stage;
 }
 
+/* close() returns nothing, but one that could not write its last file must not leave a pass. */
+static void
+close_stage(Stage *stage)
+{
+    g_clear_error(&stage->error);
+    stage->plugin->close(&stage->host, stage->state);
+    if (stage->error == NULL)
+        return;
+    g_autofree char *message =
+        g_strdup_printf("%s failed in close(): %s", stage->plugin->name, stage->error->message);
+    TspFinding finding = {.kind = "incomplete", .severity = TSP_WARNING, .message = message};
+    findings_add(stage->run->findings, "core", &finding, stage->run->position, NULL);
+}
+
 void
 stage_free(Stage *stage)
 {
     if (stage->opened && stage->plugin->close != NULL)
-        stage->plugin->close(&stage->host, stage->state);
+        close_stage(stage);
     if (stage->plugin->state_size > 0)
         g_free(stage->state);
     g_clear_error(&stage->error);
@@ -377,9 +406,10 @@ stage_free(Stage *stage)
 gboolean
 stage_open(Stage *stage, GError **error)
 {
-    stage->opened = TRUE;
-    return stage->plugin->open == NULL ||
-           stage_check(stage, stage->plugin->open(&stage->host, stage->state), error);
+    stage->opened = stage->is_opening = TRUE;
+    int status = stage->plugin->open != NULL ? stage->plugin->open(&stage->host, stage->state) : 0;
+    stage->is_opening = FALSE;
+    return stage_check(stage, status, error);
 }
 
 gboolean

@@ -15,7 +15,7 @@ typedef struct {
     const Node *node; /* Its part of the pipeline file; may be NULL. */
     TspValue options;
     void *state;
-    gboolean opened;
+    gboolean opened, is_opening;
     gboolean retired; /* It failed, and gets no more events. */
     GError *error;
     gboolean relayed; /* `error` is another stage's, or the core's, and is complete. */

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/flow/storage.h"
+#include "core/value.h"
 
 #include <errno.h>
 
@@ -45,16 +46,35 @@ tensor_validate(const TspTensor *tensor, GError **error)
         !fits_storage(tensor, count, info->size))
         return fail(error, "tensor '%s' reaches outside its %" G_GUINT64_FORMAT " bytes of data",
                     tensor->name, tensor->storage->size);
-    return TRUE;
+    return value_is_map(&tensor->attributes) ||
+           fail(error, "the attributes of '%s' must be " VALUE_A_MAP, tensor->name);
 }
 
 gboolean
 tensor_init(Tensor *tensor, Run *run, const TspTensor *original, GError **error)
 {
     *tensor = (Tensor){.public = *original, .run = run};
-    if (original->summary != NULL)
-        tensor->summary = *original->summary;
-    return tensor_validate(original, error);
+    tensor->public.self = &tensor->public;
+    if (!tensor_validate(original, error))
+        return FALSE;
+    if (original->summary == NULL)
+        return TRUE;
+    TspSummary *summary = &tensor->summary;
+    *summary = *original->summary;
+    summary->count = summary->count ?: tsp_view_count(&original->view);
+    return (((summary->parts & TSP_SUMMARY_SKETCH) == 0 || summary->sketch != NULL) &&
+            ((summary->parts & TSP_SUMMARY_HISTOGRAM) == 0 || summary->histogram != NULL)) ||
+           fail(error, "the summary of '%s' lacks a part that it names", original->name);
+}
+
+gboolean
+tensor_is_ours(const TspHost *host, const TspTensor *tensor, const char *function)
+{
+    if (tensor != NULL && tensor->self == tensor)
+        return TRUE;
+    host->fail(host, "%s() needs a tensor that the core gave, not %s", function,
+               tensor == NULL ? "NULL" : "a copy or one of your own");
+    return FALSE;
 }
 
 static void
@@ -77,8 +97,10 @@ tensor_clear(Tensor *tensor)
 }
 
 void
-tensor_skip(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor)
+tensor_skip(const TspHost *host, const TspTensor *tensor)
 {
+    if (!tensor_is_ours(host, tensor, "skip"))
+        return;
     Tensor *self = (Tensor *)tensor;
     if (self->tally == TALLY_CHECKED && self->run->checked > 0)
         self->run->checked--;
@@ -162,6 +184,8 @@ scan_settings(Tensor *tensor)
 const TspSummary *
 tensor_summary(const TspHost *host, const TspTensor *tensor, uint32_t parts)
 {
+    if (!tensor_is_ours(host, tensor, "summary"))
+        return NULL;
     Tensor *self = (Tensor *)tensor;
     if ((tensor->flags & TSP_TENSOR_NO_SKETCH) && tensor->view.data != NULL)
         parts &= ~TSP_SUMMARY_SKETCH;
@@ -190,6 +214,8 @@ int
 tensor_read(const TspHost *host, const TspTensor *tensor, uint64_t first, uint64_t count,
             TspDtype dtype, void *out)
 {
+    if (!tensor_is_ours(host, tensor, "read"))
+        return -1;
     uint64_t total = tsp_view_count(&tensor->view);
     if (first > total || count > total - first ||
         (dtype != tensor->view.dtype && dtype != TSP_F64 && dtype != TSP_C128))
@@ -207,6 +233,8 @@ int
 tensor_scan(const TspHost *host, const TspTensor *tensor, TspDtype dtype, TspPieceFn visit,
             void *context)
 {
+    if (!tensor_is_ours(host, tensor, "scan"))
+        return -1;
     Tensor *self = (Tensor *)tensor;
     if (dtype != tensor->view.dtype && dtype != TSP_F64 &&
         (dtype != TSP_F32 || dtype_info(tensor->view.dtype)->size > 2))
@@ -224,6 +252,8 @@ int
 tensor_compare(const TspHost *host, const TspTensor *reference, const TspTensor *actual,
                const TspTolerance *tolerance, TspComparison *comparison)
 {
+    if (!tensor_is_ours(host, reference, "compare") || !tensor_is_ours(host, actual, "compare"))
+        return -1;
     if (tsp_view_count(&reference->view) != tsp_view_count(&actual->view))
         return host->fail(host, "compare() got '%s' and '%s', which differ in size",
                           reference->name, actual->name);
@@ -252,8 +282,10 @@ tensor_compare(const TspHost *host, const TspTensor *reference, const TspTensor 
 }
 
 const TspTensor *
-tensor_variant(G_GNUC_UNUSED const TspHost *host, const TspTensor *tensor, TspVariant variant)
+tensor_variant(const TspHost *host, const TspTensor *tensor, TspVariant variant)
 {
+    if (!tensor_is_ours(host, tensor, "variant"))
+        return NULL;
     Tensor *self = (Tensor *)tensor;
     if (tensor->variant == NULL || variant < 1 || variant > G_N_ELEMENTS(self->variants))
         return NULL;

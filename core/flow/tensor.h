@@ -26,6 +26,8 @@ gboolean tensor_validate(const TspTensor *tensor, GError **error);
 gboolean tensor_init(Tensor *tensor, Run *run, const TspTensor *original, GError **error);
 void tensor_clear(Tensor *tensor);
 
+/* If not, the current callback of `host` fails, with the name of the function that it called. */
+gboolean tensor_is_ours(const TspHost *host, const TspTensor *tensor, const char *function);
 gboolean tensor_is_stored(const TspTensor *tensor);
 gboolean tensor_is_readable(const Tensor *tensor);
 

@@ -1,5 +1,7 @@
 /* tenspect-worker: holds one backend, so that a kernel that crashes or hangs takes only this. */
+#include "core/config/options.h"
 #include "core/error.h"
+#include "core/flow/findings.h"
 #include "core/flow/stage.h"
 #include "core/loader.h"
 #include "core/program/wire.h"
@@ -91,14 +93,32 @@ send_event(void *context, const TspEvent *event, G_GNUC_UNUSED GError **error)
 static uint64_t
 send_fault(const TspHost *host, const TspFinding *finding)
 {
-    if (finding->kind == NULL || finding->message == NULL) {
-        host->fail(host, "a finding needs a kind and a message");
+    g_autoptr(GError) error = NULL;
+    if (!finding_validate(finding, &error)) {
+        host->fail(host, "%s", error->message);
         return 0;
     }
     WIRE_SEND(WIRE_SOCKET, TSP_TEXT("type", "fault"), TSP_TEXT("kind", finding->kind),
               TSP_TEXT("text", finding->message), TSP_TEXT("tensor", finding->tensor),
               TSP_MAP("details", finding->details.items, finding->details.count));
     return 1;
+}
+
+/* A runtime's own error code, handed on by mistake, is often above 0. */
+static gboolean
+succeeded(Stage *stage, int status, GError **error)
+{
+    return stage_check(stage, status == 0 ? 0 : -1, error);
+}
+
+static gboolean
+serve_devices(Server *server, GError **error)
+{
+    Stage *stage = server->stage;
+    const TspPlugin *backend = server->backend;
+    value_clear(&stage->options);
+    return options_read_defaults(backend->options, backend->name, &stage->options, error) &&
+           succeeded(stage, backend->devices(&stage->host), error);
 }
 
 static gboolean
@@ -125,7 +145,7 @@ allocate(Server *server, const TspValue *described, TspArg *arg, GError **error)
     server->unannounced = number_of(described, "memory_id");
     int status = server->backend->allocate(&stage->host, stage->state, arg->bytes,
                                            number_of(described, "guard"), &arg->buffer);
-    if (!stage_check(stage, status, error)) {
+    if (!succeeded(stage, status, error)) {
         g_prefix_error(error, "tensor '%s': ", arg->tensor);
         return FALSE;
     }
@@ -218,7 +238,7 @@ serve_compile(Server *server, const TspValue *original, TspValue *reply, GError 
     TspKernel kernel = {0};
     int64_t begin = clock_nanoseconds();
     int status = server->backend->compile(&stage->host, stage->state, &prepared->launch, &kernel);
-    if (!stage_check(stage, status, error))
+    if (!succeeded(stage, status, error))
         return FALSE;
     value_add(reply, (TspValue)TSP_INT("host_ns", clock_nanoseconds() - begin));
     prepared->kernel = kernel.handle;
@@ -260,7 +280,7 @@ serve_run(Server *server, const TspValue *request, GError **error)
     for (guint i = 0; status == 0 && i < prepared->transfers->len; i++)
         status = backend->download(host, state, transfers[i].buffer,
                                    server->memory + transfers[i].offset);
-    return stage_check(server->stage, status, error);
+    return succeeded(server->stage, status, error);
 }
 
 static void
@@ -269,7 +289,7 @@ serve(Server *server, const Message *request)
     g_autoptr(GError) error = NULL;
     g_auto(TspValue) reply = {.type = TSP_VALUE_MAP};
     if (message_is(request, "devices"))
-        stage_check(server->stage, server->backend->devices(&server->stage->host), &error);
+        serve_devices(server, &error);
     else if (message_is(request, "open"))
         serve_open(server, &request->map, &error);
     else if (message_is(request, "compile"))

@@ -68,6 +68,7 @@ class Op(C.Structure):
         ("launch", _pointer),
         ("group", _text),
         ("sequence peer", _i64),
+        ("self", _pointer),
         _SPARE,
     )
 
@@ -112,7 +113,7 @@ class Tensor(C.Structure):
         ("attributes", Value),
         ("memory_id version view_id", _u64),
         ("summary", C.POINTER(Summary)),
-        ("variant variant_context", _pointer),
+        ("variant variant_context self", _pointer),
         _SPARE,
     )
 
