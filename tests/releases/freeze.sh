@@ -31,3 +31,5 @@ for run in runs/*/; do
     tenspect check "$run" --json >"${run%/}.json" || (($? == 1))
 done
 cp -r runs "$release/runs"
+# Some of the commands end with findings.
+(set +eo pipefail && output_names "$release") >"$release/outputs.txt"

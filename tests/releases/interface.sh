@@ -25,7 +25,7 @@ command_names() {
 pipeline_names() {
     tenspect plugins --json | jq -r '
         def rows($at): .[]? | "\($at)\(.name)" as $key |
-            "option \($key) \(.type)", ((.choices // empty) | split("|")[] | "option \($key) choice \(.)"),
+            "option \($key) \(.type)", (.choices[]? | "option \($key) choice \(.)"),
             (select(.list) | "option \($key) list"), (select(.required | not) | "option \($key) optional"),
             (.default // empty | "option \($key) default \(.)"), (.members | rows("\($key)."));
         .plugins[] | "\(.kind)-\(.name)" as $plugin |
@@ -44,6 +44,36 @@ library_names() {
 
 public_names() {
     { command_names && pipeline_names && library_names; } | LC_ALL=C sort -u
+}
+
+# json_members LABEL: the path and type of each member of the JSON on standard input.
+json_members() {
+    jq -r --arg at "$1" 'del(.notices[]?) | paths(. != null) as $path |
+        "json \($at) \($path | map(numbers = "[]") | join(".")) \(getpath($path) | type)"'
+}
+
+# output_names RELEASE: what each command prints about that release's runs. Writes in this folder.
+output_names() {
+    local runs=$1/runs run
+    {
+        for run in "$runs"/{recorded,launches}; do
+            tenspect ls "$run" --json | json_members ls
+            tenspect check "$run" --json | json_members check
+            tenspect check "$run" -p health --json | json_members health
+            tenspect diff "$run" "$run" --rtol 0.1 --json | json_members diff
+            tenspect profile "$run" --json | json_members profile
+            tenspect export jsonl "$run" | json_members jsonl
+            tenspect export trace "$run" -o trace.json >/dev/null && json_members trace <trace.json
+            tenspect export csv "$run" | awk -F, 'NR == 1 { for (i = 1; i <= NF; i++) print "column", $i }'
+        done
+        tenspect show "$runs/launches" y --step 0 --json | json_members show
+        tenspect run "$1/launches.yaml" --json | json_members run
+        tenspect run "$1/launches.yaml" --set 'cases={program.steps: [1, 2]}' --json | json_members cases
+        tenspect ls absent --json | json_members refusal
+        tenspect runs "$runs" --json | json_members runs
+        tenspect plugins watchpoints --json | json_members plugins
+        tenspect devices --json | jq '.backends |= map(select(.backend == "cpu"))' | json_members devices
+    } 2>/dev/null | LC_ALL=C sort -u
 }
 
 # binary_interface INCLUDE-FOLDER: each constant's number, and each member's and function's type.

@@ -31,6 +31,8 @@ names_remain() {
         grep -vE 'backend-opencl|^key launch offset' "$release/names.txt" >promised.txt
     fi
     ok "$version: every command, flag, key, symbol and Python name remains" lacks_none promised.txt names.txt
+    output_names "$release" >outputs.txt
+    ok "$version: every member of the JSON, and every column, remains" lacks_none "$release/outputs.txt" outputs.txt
     binary_interface "$release/include" >old-abi.txt
     binary_interface "$TENSPECT_SOURCE/include" >abi.txt
     ok "$version: no constant, member, size or prototype has changed" lacks_none old-abi.txt abi.txt

@@ -93,6 +93,7 @@ struct TspOp {
     const char *group;
     int64_t sequence;
     int64_t peer;
+    const TspOp *self; /* Set by the core, which so tells its own ops from copies. */
     uint64_t spare[4];
 };
 
@@ -154,6 +155,7 @@ struct TspTensor {
     /* From a source that has variants. Its answer stays valid until that variant is asked again. */
     int (*variant)(void *context, TspVariant variant, TspView *view);
     void *variant_context;
+    const TspTensor *self; /* Set by the core, which so tells its own tensors from copies. */
     uint64_t spare[4];
 };
 

@@ -62,12 +62,12 @@ struct TspHost {
     /* NULL for an unknown type. Names may also be NumPy's or PyTorch's. */
     const TspDtypeInfo *(*dtype)(TspDtype dtype);
     const TspDtypeInfo *(*dtype_named)(const char *name);
-    /* The TSP_WANT_* flags that any stage has asked for. */
+    /* The TSP_WANT_* flags that any stage has asked for. A source asks in next(), not before. */
     uint32_t (*wanted)(const TspHost *host);
 
     /*
      * Sends an event down the pipeline: an analysis's goes to the stages after it. Ops and findings
-     * have functions of their own. Returns 0 or -1.
+     * have functions of their own. Only a backend may emit in open(). Returns 0 or -1.
      */
     int (*emit)(const TspHost *host, const TspEvent *event);
     /* Returns the finding's id, for use as a `cause`, or 0 on failure. */
@@ -79,8 +79,8 @@ struct TspHost {
     /* --- Sources --- */
 
     /*
-     * Returns the core's copy, or NULL on failure. Pass that in events, and fill in its times
-     * before op_end(), which frees it. Ops may nest and overlap.
+     * In next(): returns the core's copy, or NULL on failure. Pass that in events and findings, and
+     * fill in its times before op_end(), which frees it. Ops may nest and overlap.
      */
     TspOp *(*op_begin)(const TspHost *host, const TspOp *op);
     int (*op_end)(const TspHost *host, TspOp *op);
@@ -99,7 +99,7 @@ struct TspHost {
                                void (*release)(void *context), void *context);
     void (*storage_release)(TspStorage *storage);
 
-    /* --- Analyses. A `tensor` is one that the core gave you. --- */
+    /* --- Analyses. A `tensor` is one that the core gave you, and no copy of its struct. --- */
 
     /* In open(): asks for TSP_WANT_* flags. Returns those of them that the source can give. */
     uint32_t (*want)(const TspHost *host, uint32_t flags);
@@ -134,7 +134,7 @@ struct TspHost {
 
     /*
      * A copy of the tensor that lasts until release(), with its op and, in `summary`, what has been
-     * computed so far. `what` is one of TSP_KEEP_*. NULL on failure.
+     * computed so far. `what` is one of TSP_KEEP_*. NULL past the budget, which is no failure.
      */
     const TspTensor *(*keep)(const TspHost *host, const TspTensor *tensor, int what);
     /*

@@ -45,7 +45,10 @@ enum {
     TSP_OPTION_NONNEGATIVE = 1u << 10,
     /* A list of maps may be one map instead: from each first member to the second, or the rest. */
     TSP_OPTION_KEYED = 1u << 11,
-    /* A path that an analysis writes. Each case and process gets its own: `out-case-3.csv`. */
+    /*
+     * A path that an analysis writes. Each case and process gets its own: `out-case-3.csv`. Not for
+     * a list, nor for a member of a map.
+     */
     TSP_OPTION_OUTPUT = 1u << 12,
     TSP_OPTION_HIDDEN = 1u << 13 /* For your own tools to set. Help leaves it out. */
 };
@@ -123,7 +126,10 @@ typedef struct {
 
     /* The core allocates `state_size` zeroed bytes for each use, and passes them as `state`. */
     size_t state_size;
-    /* Both optional. close() is called even if open() failed. */
+    /*
+     * Both optional. close() is called even if open() failed. In an analysis or a source, a fail()
+     * there makes the verdict `incomplete`.
+     */
     int (*open)(const TspHost *host, void *state);
     void (*close)(const TspHost *host, void *state);
 
@@ -152,7 +158,7 @@ typedef struct {
      * open() chooses a device and emits it. Kernels and buffers are yours to free, in close().
      */
     const TspOption *launch_options;
-    /* Called without open(). Emits each device, or calls unavailable(). */
+    /* Called without open(), on the default options. Emits each device, or calls unavailable(). */
     int (*devices)(const TspHost *host);
     /* Refuses here whatever cannot be launched. Emits artifacts if they are wanted. */
     int (*compile)(const TspHost *host, void *state, const TspLaunch *launch, TspKernel *kernel);
