@@ -58,6 +58,14 @@ x = np.float32([100, 100.2, 100.4, 100.6])
 for name, values in {"norm-ref": x, "norm": bf16(x)}.items():
     stored = values if name == "norm-ref" else (values.view("u4") >> 16).astype("u2").view("V2")
     np.savez(name, x=stored, norm=(values - values.mean()) / values.std())
+x = rng.normal(size=(32, 512)).astype("f4") * 30 - 75
+x[3, 3], x[9, 9] = -0.25, -0.25
+noisy = bf16(x)
+noisy[3, 3], noisy[9, 9] = 0.75, -0.25
+np.savez("relu-ref", x=x, y=np.maximum(x, 0))
+np.savez("relu", x=noisy, y=np.maximum(noisy, 0))
+for name, wrong in dict(grown=((3, 3), 2), beside=((9, 9), 0.625)).items():
+    np.savez(f"relu-{name}", x=noisy, y=changed(*wrong)(np.maximum(noisy, 0)))
 x = np.linspace(-0.07, 0.09, 999)
 np.save("cos-ref", np.cos(x))
 np.save("cos", (bf16(np.cos(x)).view("u4") >> 16).astype("u2").view("V2"))
@@ -95,6 +103,12 @@ run tenspect diff cancel-ref.npz cancel.npz --json
 json "what a huge element's rounding leaves is no fault" 0 'errors == [] and any(.findings[]; .details.role == "doubt")'
 run tenspect diff cancel-ref.npz elsewhere.npz --json
 json "but the same error elsewhere is" 1 'root | .tensor == "y" and .index == [7, 7]'
+run tenspect diff relu-ref.npz relu.npz --json
+json "nor is an ordinary error that a ReLU leaves alone" 0 '[.findings[] | [.op, .details.role]] == [["y", "doubt"]]'
+for fault in grown beside; do
+    run tenspect diff relu-ref.npz relu-$fault.npz --json
+    json "but one that did not come in is ($fault)" 1 'root.op == "y"'
+done
 
 for type in bf16 f16; do
     for baseline in "" "--baseline=$type-baseline.npz"; do

@@ -9,6 +9,8 @@
 #define HUGE_ELEMENT 64
 /* A square doubles it. */
 #define NOISE_GROWTH 2
+/* The steepest slope of GELU and SiLU, and a rounding. */
+#define ACTIVATION_SLOPE 1.25
 
 /* The healthy tensor that has had the largest error in one element, as the reference has it. */
 typedef struct {
@@ -19,7 +21,8 @@ typedef struct {
 
 struct Doubts {
     const TspHost *host;
-    GHashTable *loudest; /* By the count of elements. */
+    GHashTable *loudest;                           /* By the count of elements. */
+    const TspTensor *last_reference, *last_actual; /* The latest healthy pair that differs. */
     uint64_t count;
     double excess;
     const TspTensor *worst;
@@ -45,6 +48,8 @@ void
 doubts_free(Doubts *doubts)
 {
     g_hash_table_unref(doubts->loudest);
+    doubts->host->release(doubts->last_reference);
+    doubts->host->release(doubts->last_actual);
     doubts->host->release(doubts->worst);
     g_free(doubts->sentence);
     g_free(doubts);
@@ -56,26 +61,63 @@ size_of(const Pair *pair)
     return GSIZE_TO_POINTER(tsp_view_count(&pair->reference->view));
 }
 
-void
-doubts_excuse_outlier(const Doubts *doubts, Examination *examination)
+static double
+error_at(const TspHost *host, const TspTensor *reference, const TspTensor *actual, int64_t position)
+{
+    return tensor_element(host, actual, position) - tensor_element(host, reference, position);
+}
+
+/* A late layer may cancel a huge activation, and leave its rounding. */
+static gboolean
+was_huge(const Doubts *doubts, const Examination *examination)
 {
     const TspHost *host = doubts->host;
     const Pair *pair = &examination->pair;
+    int64_t position = examination->profile.peak_position;
+    const Loudest *loudest = g_hash_table_lookup(doubts->loudest, size_of(pair));
+    if (loudest == NULL)
+        return FALSE;
+    const TspSummary *summary = host->summary(host, loudest->reference, TSP_SUMMARY_ABS_MEAN);
+    double size = fabs(tensor_element(host, loudest->reference, position));
+    double reference = fabs(tensor_element(host, pair->reference, position));
+    double error = error_at(host, pair->reference, pair->actual, position);
+    return summary != NULL && size >= HUGE_ELEMENT * summary->abs_mean &&
+           fabs(error) <= NOISE_GROWTH * examination->reading.expected * MAX(size, reference);
+}
+
+/* A ReLU may zero nearly all that is large, so that an error which was ordinary stands out. */
+static gboolean
+all_came_in(const Doubts *doubts, const Examination *examination)
+{
+    const TspTensor *reference = doubts->last_reference, *actual = doubts->last_actual;
+    if (reference == NULL || actual == NULL ||
+        tsp_view_count(&actual->view) != tsp_view_count(&examination->pair.actual->view))
+        return FALSE;
+    g_autofree Piece *piece = piece_new(&examination->pair);
+    while (piece_next(piece)) {
+        for (uint64_t i = 0; i < piece->count; i++) {
+            double error = piece->actual[i] - piece->reference[i];
+            double excess = fabs(error) / (fabs(piece->reference[i]) + examination->profile.scale);
+            if (!(excess > 2 * examination->reading.peak))
+                continue;
+            double growth =
+                error / error_at(doubts->host, reference, actual, (int64_t)(piece->first + i));
+            if (!(growth > 0 && growth <= ACTIVATION_SLOPE))
+                return FALSE;
+        }
+    }
+    return piece_at_end(piece);
+}
+
+void
+doubts_excuse_outlier(const Doubts *doubts, Examination *examination)
+{
     const Profile *profile = &examination->profile;
     Reading *reading = &examination->reading;
     if (examination->outcome != OUTCOME_WRONG || (reading->signs & ~SIGN_JUMP) != SIGN_OUTLIERS ||
         profile->peak_position < 0 || profile->shoulder > 2 * reading->peak)
         return;
-    const Loudest *loudest = g_hash_table_lookup(doubts->loudest, size_of(pair));
-    if (loudest == NULL)
-        return;
-    const TspTensor *input = loudest->reference;
-    const TspSummary *summary = host->summary(host, input, TSP_SUMMARY_ABS_MEAN);
-    double size = fabs(tensor_element(host, input, profile->peak_position));
-    double reference = tensor_element(host, pair->reference, profile->peak_position);
-    double error = fabs(tensor_element(host, pair->actual, profile->peak_position) - reference);
-    if (summary == NULL || !(size >= HUGE_ELEMENT * summary->abs_mean) ||
-        !(error <= NOISE_GROWTH * reading->expected * MAX(size, fabs(reference))))
+    if (!was_huge(doubts, examination) && !all_came_in(doubts, examination))
         return;
     examination->outcome = OUTCOME_NOISY;
     reading->excused = SIGN_OUTLIERS;
@@ -111,20 +153,33 @@ note_loudness(Doubts *doubts, const Pair *pair)
                             g_memdup2(&(Loudest){host, kept, error}, sizeof(Loudest)));
 }
 
+static void
+note_last(Doubts *doubts, const Pair *pair)
+{
+    const TspHost *host = doubts->host;
+    host->release(doubts->last_reference);
+    host->release(doubts->last_actual);
+    doubts->last_reference = host->keep(host, pair->reference, TSP_KEEP_VALUES);
+    doubts->last_actual = host->keep(host, pair->actual, TSP_KEEP_VALUES);
+}
+
 void
 doubts_note(Doubts *doubts, const Examination *examination)
 {
     const TspHost *host = doubts->host;
+    const Pair *pair = &examination->pair;
     const Reading *reading = &examination->reading;
     if (!examination->is_exact)
-        note_loudness(doubts, &examination->pair);
+        note_loudness(doubts, pair);
+    if (!examination->is_exact && !pair->is_estimate && pair->comparison.max_abs.value > 0)
+        note_last(doubts, pair);
     doubts->count += reading->excused != 0;
     if (reading->excused == 0 || reading->excess <= doubts->excess)
         return;
     host->release(doubts->worst);
     g_free(doubts->sentence);
     doubts->excess = reading->excess;
-    doubts->worst = host->keep(host, examination->pair.actual, TSP_KEEP_SUMMARY);
+    doubts->worst = host->keep(host, pair->actual, TSP_KEEP_SUMMARY);
     doubts->sentence = describe(examination);
 }
 
@@ -135,11 +190,15 @@ doubts_report(const Doubts *doubts)
     if (doubts->worst == NULL)
         return 0;
     g_autofree char *name = tensor_element_name(doubts->worst, -1);
+    g_autofree char *others = doubts->count > 1
+                                  ? g_strdup_printf("it is the worst of %s; ",
+                                                    format_count(doubts->count, "such tensor").text)
+                                  : g_strdup("");
     g_autofree char *message = g_strdup_printf(
         "%s may be off: %s\n"
-        "earlier rounding can do that to a tensor with few rows or a few huge elements\n"
-        "it is the worst of %s; to be sure, compare a longer input, or both in f32",
-        name, doubts->sentence, format_count(doubts->count, "such tensor").text);
+        "earlier rounding can do that to a tensor with few rows or a few large elements\n"
+        "%sto be sure, compare a longer input, or both in f32",
+        name, doubts->sentence, others);
     const TspValue details[] = {TSP_TEXT("role", "doubt"), TSP_TEXT("certainty", "suspect"),
                                 TSP_TEXT("pattern", "unexplained"),
                                 TSP_UINT("count", doubts->count)};
