@@ -5,17 +5,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
-    BUFFER_BYTES = 64 << 10
+    BUFFER_BYTES = 64 << 10,
+    MOST_LINKS = 40 /* As in the kernel. */
 };
 
 struct Output {
     const TspHost *host;
     char *path;
+    char *target;        /* Where the links from `path` end. */
     Temporary temporary; /* Not made for a draft, a pipe or a device. */
     int descriptor;
     struct stat opened;
@@ -36,6 +40,14 @@ output_new(const TspHost *host, const char *path)
     return g_memdup2(&output, sizeof output);
 }
 
+static Output *
+abandon(Output *output, int code)
+{
+    refuse(output, code);
+    output_free(output);
+    return NULL;
+}
+
 /* With the `descriptor` that open() has just returned. Frees `output` on failure. */
 static Output *
 attach(Output *output, int descriptor)
@@ -43,17 +55,64 @@ attach(Output *output, int descriptor)
     output->descriptor = descriptor;
     if (descriptor >= 0 && fstat(descriptor, &output->opened) == 0)
         return output;
-    refuse(output, errno);
-    output_free(output);
-    return NULL;
+    return abandon(output, errno);
 }
 
-/* As /dev/stderr is, also where that is a plain file. A rename would replace the link. */
-static gboolean
-is_link_to_stream(const char *path)
+/* The name that a rename must replace. NULL where the links end at a descriptor, as /dev/stderr's
+ * do. */
+static char *
+follow_links(const char *path)
 {
-    return (g_str_has_prefix(path, "/dev/") || g_str_has_prefix(path, "/proc/")) &&
-           g_file_test(path, G_FILE_TEST_IS_SYMLINK);
+    g_autofree char *name = g_strdup(path);
+    for (int links = 0; links < MOST_LINKS; links++) {
+        g_autofree char *target = g_file_read_link(name, NULL);
+        if (target == NULL)
+            break;
+        g_autofree char *folder = g_path_get_dirname(name);
+        struct statfs system;
+        if (statfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
+            return NULL;
+        g_free(name);
+        name = *target == '/' ? g_steal_pointer(&target) : g_build_filename(folder, target, NULL);
+    }
+    return g_steal_pointer(&name);
+}
+
+static gboolean
+is_open_as(int descriptor, const struct stat *file)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+static int
+open_stream(const char *path, const struct stat *file)
+{
+    /* Opened anew it would have a position of its own, and what is printed would overwrite it. */
+    for (int stream = STDOUT_FILENO; S_ISREG(file->st_mode) && stream <= STDERR_FILENO; stream++) {
+        if (is_open_as(stream, file))
+            return fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    }
+    return open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+}
+
+/* A rename asks nothing of the file that it replaces, and keeps nothing of it. Frees on failure. */
+static Output *
+succeed(Output *output, const char *name)
+{
+    struct stat older;
+    if (lstat(name, &older) != 0 || !S_ISREG(older.st_mode))
+        return output;
+    if (faccessat(AT_FDCWD, name, W_OK, AT_EACCESS) != 0)
+        return abandon(output, errno);
+    mode_t mode = older.st_mode & 0666;
+    /* Another group gets no more than everyone had. */
+    if (fchown(output->descriptor, older.st_uid, older.st_gid) != 0 &&
+        fchown(output->descriptor, (uid_t)-1, older.st_gid) != 0)
+        mode &= ~S_IRWXG | mode << 3;
+    fchmod(output->descriptor, mode);
+    return output;
 }
 
 Output *
@@ -64,33 +123,41 @@ output_open(const TspHost *host, const char *path)
         return output;
     struct stat older;
     gboolean exists = stat(path, &older) == 0;
-    if (exists && (!S_ISREG(older.st_mode) || is_link_to_stream(path)))
-        return attach(output, open(path, O_WRONLY | O_APPEND | O_CLOEXEC));
+    /* This also keeps to the kernel's rules on whose links may be followed. */
+    if (!exists && errno != ENOENT)
+        return abandon(output, errno);
+    output->target = follow_links(path);
+    if (exists && (!S_ISREG(older.st_mode) || output->target == NULL))
+        return attach(output, open_stream(path, &older));
+    if (output->target == NULL)
+        return abandon(output, ENOENT);
 
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *name = g_path_get_basename(path);
-    int code = temporary_make_file(&output->temporary, folder, name);
-    /* A private file stays private. */
-    if (code == 0 && exists)
-        fchmod(output->temporary.descriptor, older.st_mode & 0666);
-    errno = code;
-    return attach(output, output->temporary.descriptor);
+    g_autofree char *folder = g_path_get_dirname(output->target);
+    g_autofree char *name = g_path_get_basename(output->target);
+    errno = temporary_make_file(&output->temporary, folder, name);
+    output = attach(output, output->temporary.descriptor);
+    return output != NULL ? succeed(output, output->target) : NULL;
 }
 
 Output *
 output_open_draft(const TspHost *host, const char *path, const char *draft)
 {
     Output *output = output_new(host, path);
-    return attach(output, open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    output = attach(output, open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    return output != NULL ? succeed(output, path) : NULL;
+}
+
+gboolean
+output_is_printed(const Output *output)
+{
+    return output->path == NULL || is_open_as(STDOUT_FILENO, &output->opened);
 }
 
 /* A captured program may have closed it, and have opened a file of its own under that number. */
 static gboolean
 is_still_ours(const Output *output)
 {
-    struct stat status;
-    return fstat(output->descriptor, &status) == 0 && status.st_dev == output->opened.st_dev &&
-           status.st_ino == output->opened.st_ino;
+    return is_open_as(output->descriptor, &output->opened);
 }
 
 static int
@@ -161,7 +228,7 @@ output_commit(Output *output)
     if (status < 0 || output->path == NULL)
         return status;
     if (output->temporary.stem != NULL) {
-        int code = temporary_rename(&output->temporary, output->path);
+        int code = temporary_rename(&output->temporary, output->target);
         return code == 0 ? 0 : refuse(output, code);
     }
     int closed = close(output->descriptor);
@@ -172,7 +239,14 @@ output_commit(Output *output)
 int
 output_conclude(Output *output, const TspResult *result)
 {
-    return result_broke_off(result) && output->temporary.stem != NULL ? 0 : output_commit(output);
+    if (output->temporary.stem == NULL)
+        return output_commit(output);
+    /* Finding no tensors is a failure, except in a captured process. */
+    gboolean is_empty =
+        result->nothing_checked && result->unchecked == 0 && !result_is_process(result);
+    return result_broke_off(result) || (is_empty && access(output->target, F_OK) == 0)
+               ? 0
+               : output_commit(output);
 }
 
 void
@@ -184,6 +258,7 @@ output_free(Output *output)
         close(output->descriptor);
     temporary_clear(&output->temporary);
     g_free(output->path);
+    g_free(output->target);
     g_string_free(output->buffer, TRUE);
     g_free(output);
 }

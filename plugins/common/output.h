@@ -11,17 +11,26 @@ typedef struct Output Output;
 Output *output_open(const TspHost *host, const char *path);
 /* Writes straight to the new file `draft`, which the caller will move to `path`. */
 Output *output_open_draft(const TspHost *host, const char *path, const char *draft);
+/* Whether it goes to standard output, where a remark would become a part of it. */
+gboolean output_is_printed(const Output *output);
 int output_write(Output *output, const void *data, size_t size);
 /* In row-major order. */
 int output_write_values(Output *output, const TspTensor *tensor);
 int output_commit(Output *output);
-/* Commits, unless the pipeline broke off: then a file is dropped, and an older one stays. */
+/* Commits, but drops a file if the pipeline broke off, or found no tensors and an older one is
+ * there. */
 int output_conclude(Output *output, const TspResult *result);
 
 static inline gboolean
 result_broke_off(const TspResult *result)
 {
     return result->error != NULL && !result->nothing_checked;
+}
+
+static inline gboolean
+result_is_process(const TspResult *result)
+{
+    return result->part != NULL && result->case_name == NULL;
 }
 
 /* Removes what was not committed. */

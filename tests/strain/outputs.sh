@@ -47,8 +47,60 @@ ok "and for report" survives once is_whole_or_refused tenspect report run -o pla
 chmod 600 before/out
 run tenspect export csv run -o before/out
 ok "a private file stays private" test "$status $(stat -c %a before/out)" = "0 600"
+tenspect export npy run -o private >/dev/null
+find private -type f -exec chmod 600 {} +
+run tenspect export npy run -o private
+ok "also in a folder" test "$status $(find private -type f -printf '%m ')" = "0 600 600 "
 
-rm before/out
+# Root may write anything, unless it gives that up.
+unprivileged=()
+[[ $EUID != 0 ]] || unprivileged=(setpriv '--bounding-set=-chown,-dac_override')
+touch locked && chmod 444 locked
+if "${unprivileged[@]}" test ! -w locked; then
+    echo older | tee before/out private/step0/logarithm/*.npy >/dev/null
+    chmod 444 before/out private/step0/logarithm/output*
+    run "${unprivileged[@]}" tenspect export csv run -o before/out
+    refused "a read-only file is refused" "before/out: Permission denied"
+    run "${unprivileged[@]}" tenspect export npy run -o private
+    refused "also in a folder" "y.npy: Permission denied"
+    ok "and they stay" test "$(cat before/out private/step0/logarithm/* | uniq)" = older
+else
+    skip "a read-only file is refused" "no file is read-only for this user"
+fi
+
+if "${unprivileged[@]}" test ! -w locked && chown -R 1234:2345 before/out private 2>/dev/null; then
+    tenspect export csv run -o before/out && tenspect export npy run -o private >/dev/null
+    ok "a file keeps its owner and group" \
+        test "$(find before/out private -type f -printf '%U:%G\n' | uniq)" = 1234:2345
+    chown 0:2345 before/out && chmod 664 before/out
+    run "${unprivileged[@]}" tenspect export csv run -o before/out
+    ok "or else the new group gains nothing" test "$status $(stat -c %a before/out)" = "0 644"
+else
+    skip "a file keeps its owner and group" "this user cannot give files away"
+fi
+
+echo older >older
+for format in csv jsonl; do
+    run tenspect export $format run --ops none -o older
+    ok "$format: selecting nothing leaves what was there" test "$status $(cat older)" = "2 older"
+done
+
+# is_followed FOLDER: by way of two links, first to no file, and then to the one just made.
+is_followed() {
+    mkdir "$1/links" && ln -s ../target "$1/links/inner" && ln -s links/inner "$1/outer" &&
+        tenspect export jsonl run -o "$1/outer" && tenspect export csv run -o "$1/outer" &&
+        [[ -L $1/outer && -L $1/links/inner ]] && tenspect export csv run | cmp - "$1/target"
+}
+ok "a symbolic link is followed" is_followed .
+if shared=$(mktemp -d -p /dev/shm); then
+    ok "and is no stream for being below /dev" is_followed "$shared"
+    rm -r "$shared"
+fi
+ln -s loop loop
+run tenspect export csv run -o loop
+refused "a loop of links" "loop: Too many levels of symbolic links"
+
+rm -f before/out
 strain "npy" tenspect export npy run -o place/new/out
 strain "extract" tenspect extract run logarithm -o place/out
 strain "ttnn" tenspect export ttnn run -o place/out

@@ -49,6 +49,16 @@ json "and one is recorded with no streams at all" 0 '.checked == 24'
 echo first >log
 tenspect export csv run -o /dev/fd/3 3>>log
 ok "-o adds to a stream that is a plain file" test "$(cut -c 1-5 log | head -n 2 | xargs)" = "first name,"
+ln -s /dev/stdout link
+run tenspect export csv run -o link
+prints "also by way of a link" 0 "name,op,call"
+tenspect export safetensors run -o file.safetensors >/dev/null
+run tenspect export safetensors run -o /dev/stdout
+ok "safetensors on standard output is the file and no more" cmp "$out" file.safetensors
+tenspect export safetensors run -o /dev/stdout | cat >piped
+ok "also in a pipe" cmp piped file.safetensors
+run tenspect report run -o /dev/stdout
+ok "the verdict does not overwrite a page there" grep -qi '^<!doctype html>' <(head -n 1 "$out")
 
 echo 'analyses: [{plugin: jsonl, output: live.jsonl}]' >live.yaml
 run tenspect record -o daemon -p live.yaml -- instrumented closes

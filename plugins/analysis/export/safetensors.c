@@ -125,7 +125,9 @@ safetensors_conclude(const TspHost *host, void *state, const TspResult *result)
     }
     if (output_commit(output) < 0)
         return -1;
-    host->print(host, "wrote %s to %s\n", format_count(self->entries->len, "tensor").text, path);
+    if (!output_is_printed(output))
+        host->print(host, "wrote %s to %s\n", format_count(self->entries->len, "tensor").text,
+                    path);
     return 0;
 }
 

@@ -37,7 +37,8 @@ html_open(const TspHost *host, void *state)
         return host->fail_at(host, most_ops, "max_ops must be from %d to %d", FEWEST_OPS, MOST_OPS);
     /* A long run must not end in finding that the page has nowhere to go. */
     const char *path = host->option(host, "output")->text;
-    if (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_DIR)) {
+    if (!g_file_test(path, G_FILE_TEST_EXISTS) ||
+        g_file_test(path, G_FILE_TEST_IS_DIR | G_FILE_TEST_IS_REGULAR)) {
         g_autoptr(Output) trial = output_open(host, path);
         if (trial == NULL)
             return -1;
@@ -216,7 +217,7 @@ html_conclude(const TspHost *host, void *state, const TspResult *result)
     const Gathered *gathered = &((Html *)state)->gathered;
     const char *path = host->option(host, "output")->text;
     g_autofree char *name = format_printable(path);
-    gboolean is_process = result->part != NULL && result->case_name == NULL;
+    gboolean is_process = result_is_process(result);
     /* An earlier page is worth more than an empty one. Many a child process has no ops. */
     if (gathered->ledger->op_count + gathered->pools->len + result->finding_count == 0)
         return is_process
