@@ -18,3 +18,15 @@ memory_buffer_key(const TspMemory *memory)
 {
     return GSIZE_TO_POINTER(memory->memory_id ?: memory->address);
 }
+
+/*
+ * A release need not repeat the kind. Whether this is such a one, of a buffer among the `live` ones
+ * of some kind on `device`. Ask all kinds before going by the name: one may itself be NULL.
+ */
+static inline gboolean
+memory_releases_from(const TspMemory *memory, const char *device, GHashTable *live)
+{
+    return memory->action == TSP_MEMORY_RELEASE && memory->kind == NULL &&
+           g_strcmp0(device, memory->device) == 0 &&
+           g_hash_table_contains(live, memory_buffer_key(memory));
+}

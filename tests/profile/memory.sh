@@ -152,4 +152,13 @@ calls a 1 5 >now.script
 run tenspect run gate.yaml
 refused "a source with no memory events is no pass" "says nothing about memory"
 
+profile <<'END'
+op a begin=1 end=2
+sample gpu0 allocated=1
+allocate gpu0/l1 id=1 bytes=8
+release gpu0 id=1
+allocate gpu0/l1 id=2 bytes=4
+END
+json "a release with no kind finds its buffer, also beside samples with none" 0 \
+    '[.memory[] | select(.kind == "l1").peak_bytes] == [8]'
 done_testing

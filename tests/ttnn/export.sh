@@ -72,4 +72,19 @@ refused "no folder" "-o"
 run tenspect export ttnn run --ops none -o nothing
 refused "no ops" "no ops"
 ok "leave no folder behind" test ! -e nothing
+
+plugin source-script <"$TENSPECT_SOURCE/tests/profile/source-script.c"
+cat >alike.script <<'END'
+allocate gpu0/dram id=7 bytes=100
+allocate gpu0/l1 id=7 bytes=200
+allocate gpu1/dram id=7 bytes=300
+op first size=1
+release gpu0/l1 id=7
+op second size=1
+release gpu1 id=7
+op third size=1
+END
+run tenspect export ttnn alike.script -o alike
+selects "one id may be in use on two devices, and in two kinds of memory" alike \
+    "SELECT operation_id, sum(max_size_per_bank) FROM buffers GROUP BY 1" "1|600 2|400 3|100"
 done_testing

@@ -28,21 +28,25 @@ static Pool *
 find_pool(GPtrArray *pools, const TspMemory *memory)
 {
     Pool wanted = {.rank = memory->rank, .is_sampled = memory->action == TSP_MEMORY_SAMPLE};
+    Pool *named = NULL;
     for (guint i = 0; i < pools->len; i++) {
         Pool *pool = pools->pdata[i];
-        if (pool->rank == wanted.rank && pool->is_sampled == wanted.is_sampled &&
-            g_strcmp0(pool->device, memory->device) == 0 &&
-            g_strcmp0(pool->kind, memory->kind) == 0)
+        if (pool->rank != wanted.rank || pool->is_sampled != wanted.is_sampled)
+            continue;
+        if (memory_releases_from(memory, pool->device, pool->live))
             return pool;
+        if (g_strcmp0(pool->device, memory->device) == 0 &&
+            g_strcmp0(pool->kind, memory->kind) == 0)
+            named = pool;
     }
-    if (pools->len == MOST_POOLS)
-        return NULL;
+    if (named != NULL || pools->len == MOST_POOLS)
+        return named;
     wanted.device = g_strdup(memory->device);
     wanted.kind = g_strdup(memory->kind);
     wanted.stride = 1;
     wanted.points = g_array_new(FALSE, FALSE, sizeof(PoolPoint));
     wanted.released = g_array_new(FALSE, FALSE, sizeof(PoolBlock));
-    wanted.live = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
+    wanted.live = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_ptr_array_add(pools, g_memdup2(&wanted, sizeof wanted));
     return pools->pdata[pools->len - 1];
 }
@@ -94,15 +98,15 @@ trim_blocks(Pool *pool, guint most)
 }
 
 static void
-release(Pool *pool, uint64_t key)
+release(Pool *pool, void *key)
 {
-    PoolBlock *block = g_hash_table_lookup(pool->live, &key);
+    PoolBlock *block = g_hash_table_lookup(pool->live, key);
     if (block == NULL)
         return;
     block->last_event = pool->events;
     pool->used -= (double)block->bytes;
     g_array_append_val(pool->released, *block);
-    g_hash_table_remove(pool->live, &key);
+    g_hash_table_remove(pool->live, key);
     if (pool->released->len >= 2 * MOST_BLOCKS)
         trim_blocks(pool, MOST_BLOCKS);
 }
@@ -113,15 +117,14 @@ pools_add(GPtrArray *pools, const TspMemory *memory, uint64_t op)
     Pool *pool = find_pool(pools, memory);
     if (pool == NULL)
         return;
-    uint64_t key = GPOINTER_TO_SIZE(memory_buffer_key(memory));
+    void *key = memory_buffer_key(memory);
     if (pool->is_sampled)
         pool->used = (double)memory->allocated;
     else
         release(pool, key);
     if (memory->action == TSP_MEMORY_ALLOCATE) {
         PoolBlock block = {memory->address, memory->bytes, op, pool->events, UINT64_MAX};
-        g_hash_table_insert(pool->live, g_memdup2(&key, sizeof key),
-                            g_memdup2(&block, sizeof block));
+        g_hash_table_insert(pool->live, key, g_memdup2(&block, sizeof block));
         pool->used += (double)memory->bytes;
     }
     add_point(pool,

@@ -138,17 +138,17 @@ add_tensor(Course *course, const TspTensor *tensor)
 static Pool *
 find_pool(Course *course, const TspMemory *memory)
 {
+    Pool *named = NULL;
     for (guint i = 0; i < course->pools->len; i++) {
         Pool *pool = course->pools->pdata[i];
-        /* A release need not repeat the kind. */
-        gboolean is_its_release = memory->action == TSP_MEMORY_RELEASE && memory->kind == NULL &&
-                                  g_hash_table_contains(pool->live, memory_buffer_key(memory));
-        if (g_strcmp0(pool->device, memory->device) == 0 &&
-            (is_its_release || g_strcmp0(pool->kind, memory->kind) == 0))
+        if (memory_releases_from(memory, pool->device, pool->live))
             return pool;
+        if (g_strcmp0(pool->device, memory->device) == 0 &&
+            g_strcmp0(pool->kind, memory->kind) == 0)
+            named = pool;
     }
-    if (memory->action == TSP_MEMORY_RELEASE)
-        return NULL;
+    if (named != NULL || memory->action == TSP_MEMORY_RELEASE)
+        return named;
     g_ptr_array_add(course->pools, pool_new(memory));
     return course->pools->pdata[course->pools->len - 1];
 }

@@ -29,14 +29,12 @@ levels_free(Levels *levels)
     g_free(levels);
 }
 
-/* A release need not repeat the kind. */
 static gboolean
 holds_released(G_GNUC_UNUSED void *key, void *value, void *context)
 {
     const Level *level = value;
     const TspMemory *memory = context;
-    return level->rank == memory->rank && g_strcmp0(level->device, memory->device) == 0 &&
-           g_hash_table_contains(level->sizes, memory_buffer_key(memory));
+    return level->rank == memory->rank && memory_releases_from(memory, level->device, level->sizes);
 }
 
 void
@@ -48,7 +46,7 @@ levels_observe(Levels *levels, const TspEvent *event)
     gboolean is_sample = memory->action == TSP_MEMORY_SAMPLE;
     g_autofree char *name = memory_name(memory);
     g_autofree char *key = g_strdup_printf("%" PRId64 " %d %s", memory->rank, is_sample, name);
-    Level *level = memory->action == TSP_MEMORY_RELEASE && memory->kind == NULL
+    Level *level = memory->action == TSP_MEMORY_RELEASE
                        ? g_hash_table_find(levels->by_key, holds_released, (void *)memory)
                        : NULL;
     level = level ?: g_hash_table_lookup(levels->by_key, key);

@@ -18,10 +18,17 @@ typedef struct {
     TspValue columns[DEVICE_COLUMNS];
 } Device;
 
+/* An id is often an address, which another device or kind of memory may have too. */
+typedef struct {
+    char *device, *kind;
+    int64_t rank;
+    GHashTable *live; /* Placed, by id. */
+} Space;
+
 struct Arena {
     Draft *draft;
-    GHashTable *by_id;       /* Placed, which it owns. */
-    GPtrArray *by_address;   /* The same, until lists_no_more(). */
+    GPtrArray *spaces;
+    GPtrArray *by_address;   /* Their Placed, until lists_no_more(). */
     GHashTable *described;   /* Device, by its name and by its backend's. */
     GHashTable *device_ids;  /* From 1, by rank and name. */
     GPtrArray *device_names; /* By id. */
@@ -29,11 +36,20 @@ struct Arena {
     int64_t top; /* Above all that was ever placed. */
 };
 
+static void
+space_free(Space *space)
+{
+    g_hash_table_unref(space->live);
+    g_free(space->device);
+    g_free(space->kind);
+    g_free(space);
+}
+
 Arena *
 arena_new(Draft *draft)
 {
     Arena arena = {draft,
-                   g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                   g_ptr_array_new_with_free_func((GDestroyNotify)space_free),
                    g_ptr_array_new(),
                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -44,7 +60,7 @@ arena_new(Draft *draft)
 void
 arena_free(Arena *arena)
 {
-    g_hash_table_unref(arena->by_id);
+    g_ptr_array_unref(arena->spaces);
     g_ptr_array_unref(arena->by_address);
     g_hash_table_unref(arena->described);
     g_hash_table_unref(arena->device_ids);
@@ -123,17 +139,41 @@ place(Arena *arena, Placed *buffer)
     g_ptr_array_insert(all, (int)at, buffer);
 }
 
+static Space *
+find_space(Arena *arena, const TspMemory *memory)
+{
+    Space *named = NULL;
+    for (guint i = 0; i < arena->spaces->len; i++) {
+        Space *space = arena->spaces->pdata[i];
+        if (space->rank != memory->rank)
+            continue;
+        if (memory_releases_from(memory, space->device, space->live))
+            return space;
+        if (g_strcmp0(space->device, memory->device) == 0 &&
+            g_strcmp0(space->kind, memory->kind) == 0)
+            named = space;
+    }
+    if (named == NULL) {
+        named = g_new(Space, 1);
+        *named = (Space){g_strdup(memory->device), g_strdup(memory->kind), memory->rank,
+                         g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+        g_ptr_array_add(arena->spaces, named);
+    }
+    return named;
+}
+
 void
 arena_see_memory(Arena *arena, const TspMemory *memory)
 {
     if (memory->action != TSP_MEMORY_ALLOCATE && memory->action != TSP_MEMORY_RELEASE)
         return;
     void *key = memory_buffer_key(memory);
-    Placed *buffer = g_hash_table_lookup(arena->by_id, key);
+    GHashTable *live = find_space(arena, memory)->live;
+    Placed *buffer = g_hash_table_lookup(live, key);
     if (buffer != NULL) {
         if (!lists_no_more(arena))
             g_ptr_array_remove(arena->by_address, buffer);
-        g_hash_table_remove(arena->by_id, key);
+        g_hash_table_remove(live, key);
     }
     if (memory->action == TSP_MEMORY_RELEASE)
         return;
@@ -144,7 +184,7 @@ arena_see_memory(Arena *arena, const TspMemory *memory)
         (Placed){device_id(arena, memory->device ?: "", memory->rank),
                  keeps_address ? (int64_t)memory->address : 0,
                  (int64_t)MIN(memory->bytes, LARGEST_BUFFER), memory->rank, MAX(type, BUFFER_DRAM)};
-    g_hash_table_insert(arena->by_id, key, buffer);
+    g_hash_table_insert(live, key, buffer);
     if (lists_no_more(arena))
         buffer->address = buffer->address ?: arena->top;
     else
@@ -153,9 +193,21 @@ arena_see_memory(Arena *arena, const TspMemory *memory)
 }
 
 const Placed *
-arena_find(const Arena *arena, uint64_t memory_id)
+arena_find(const Arena *arena, const TspTensor *tensor)
 {
-    return memory_id != 0 ? g_hash_table_lookup(arena->by_id, GSIZE_TO_POINTER(memory_id)) : NULL;
+    const Placed *found = NULL;
+    for (guint i = 0; tensor->memory_id != 0 && i < arena->spaces->len; i++) {
+        const Space *space = arena->spaces->pdata[i];
+        const Placed *buffer =
+            space->rank == tensor->op->rank
+                ? g_hash_table_lookup(space->live, GSIZE_TO_POINTER(tensor->memory_id))
+                : NULL;
+        /* A tensor need not name its device. */
+        if (buffer != NULL && g_strcmp0(space->device, tensor->device) == 0)
+            return buffer;
+        found = found ?: buffer;
+    }
+    return found;
 }
 
 void

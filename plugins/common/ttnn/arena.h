@@ -15,8 +15,8 @@ void arena_free(Arena *arena);
 
 void arena_see_device(Arena *arena, const TspDevice *device);
 void arena_see_memory(Arena *arena, const TspMemory *memory);
-/* NULL unless it has been allocated, and not released. */
-const Placed *arena_find(const Arena *arena, uint64_t memory_id);
+/* NULL unless its memory has been allocated, and not released. */
+const Placed *arena_find(const Arena *arena, const TspTensor *tensor);
 
 /* Writes the buffers of a rank that are alive now. */
 void arena_write_buffers(Arena *arena, int64_t operation, int64_t rank);

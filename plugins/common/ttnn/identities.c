@@ -86,7 +86,7 @@ static int64_t
 write_tensor(Identities *identities, const TspTensor *tensor, const char *extents)
 {
     Draft *draft = identities->draft;
-    const Placed *buffer = arena_find(identities->arena, tensor->memory_id);
+    const Placed *buffer = arena_find(identities->arena, tensor);
     int64_t id = ++identities->count;
     g_autofree char *shape = g_strdup_printf("Shape(%s)", extents);
     g_autofree char *dtype = spell_dtype(draft->report->host, tensor);
