@@ -62,6 +62,12 @@ tensor_direction_name(const TspTensor *tensor)
     return tensor->direction == TSP_INPUT ? "input" : "output";
 }
 
+const char *
+tensor_role_name(TspArgKind kind)
+{
+    return kind == TSP_ARG_IN ? "in" : kind == TSP_ARG_OUT ? "out" : "inout";
+}
+
 char *
 tensor_describe_place(const TspTensor *tensor)
 {

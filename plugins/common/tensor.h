@@ -22,6 +22,8 @@ uint64_t tensor_piece_elements(const TspTensor *tensor);
 const TspTensor *tensor_permute(const TspHost *host, const TspTensor *tensor, const int32_t *order);
 const char *tensor_dtype_name(const TspHost *host, const TspTensor *tensor);
 const char *tensor_direction_name(const TspTensor *tensor);
+/* As a pipeline spells how a kernel uses a tensor. Whatever is neither IN nor OUT is "inout". */
+const char *tensor_role_name(TspArgKind kind);
 /* "norm#1 input 0", where #1 is the call. */
 char *tensor_describe_place(const TspTensor *tensor);
 /* "q[0, 3]", or "q" for the position -1. */

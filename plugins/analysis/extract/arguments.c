@@ -2,6 +2,7 @@
 
 #include "plugins/common/format.h"
 #include "plugins/common/run/sources.h"
+#include "plugins/common/tensor.h"
 
 #include <math.h>
 
@@ -188,10 +189,10 @@ describe_tensor(Case *self, json_object *entry, const TspArg *arg)
 static const char *
 role_of(const Case *self, const TspArg *arg)
 {
+    if (self->recipe != NULL || arg->kind == TSP_ARG_IN)
+        return tensor_role_name(arg->kind);
     /* A recorded kernel never promised to write all of a buffer. */
-    gboolean is_out =
-        self->recipe != NULL ? arg->kind == TSP_ARG_OUT : arguments_poison(self, arg->tensor);
-    return arg->kind == TSP_ARG_IN ? "in" : is_out ? "out" : "inout";
+    return tensor_role_name(arguments_poison(self, arg->tensor) ? TSP_ARG_OUT : TSP_ARG_INOUT);
 }
 
 static int

@@ -99,9 +99,7 @@ append_launch(GString *lines, const TspLaunch *launch)
             g_string_append_printf(lines, "%" PRIu64 " bytes of local memory", arg->bytes);
         else
             g_string_append_printf(lines, "%s (%s)", arg->tensor ?: "null",
-                                   arg->kind == TSP_ARG_IN    ? "in"
-                                   : arg->kind == TSP_ARG_OUT ? "out"
-                                                              : "inout");
+                                   tensor_role_name(arg->kind));
         g_string_append_c(lines, '\n');
     }
     append_map(lines, &launch->settings);

@@ -2,6 +2,7 @@
 #include "plugins/backend/python/interpreter.h"
 #include "plugins/common/artifact.h"
 #include "plugins/common/kernels/toolchain.h"
+#include "plugins/common/tensor.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -100,12 +101,8 @@ python_devices(const TspHost *host)
 static json_object *
 describe_argument(const TspHost *host, const TspArg *arg)
 {
-    static const char *const kinds[] = {[TSP_ARG_IN] = "in",
-                                        [TSP_ARG_OUT] = "out",
-                                        [TSP_ARG_INOUT] = "inout",
-                                        [TSP_ARG_SCALAR] = "scalar"};
     json_object *map = json_object_new_object();
-    add_text(map, "kind", kinds[arg->kind]);
+    add_text(map, "kind", arg->kind == TSP_ARG_SCALAR ? "scalar" : tensor_role_name(arg->kind));
     add_text(map, "dtype", host->dtype(arg->dtype)->name);
     if (arg->kind == TSP_ARG_SCALAR) {
         g_autoptr(GString) bits = g_string_new(NULL);
