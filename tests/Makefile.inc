@@ -108,7 +108,12 @@ EXTRA_DIST += \
 	tests/profile/source-script.c \
 	tests/profile/test_kernels.py \
 	tests/profile/test_training.py \
-	tests/releases \
+	tests/releases/0.1 \
+	tests/releases/freeze.sh \
+	tests/releases/interface.sh \
+	tests/releases/layout.awk \
+	tests/releases/lib.sh \
+	tests/releases/python_names.py \
 	tests/report/browser.py \
 	tests/report/conftest.py \
 	tests/report/test_faults.py \

@@ -71,7 +71,7 @@ read_one(const TspOption *option, const Node *node, TspValue *value, GError **er
         return read_text(option, node, value, error);
     case TSP_OPTION_PATH:
         return read_path(node, name, value, error);
-    case TSP_OPTION_FLAG:
+    case TSP_OPTION_BOOL:
         read = scalar_flag(node, name, &flag, error);
         *value = (TspValue)TSP_FLAG(NULL, flag);
         return read;
@@ -230,7 +230,7 @@ options_locate(const TspValue *values, const Node *node, const TspValue *wanted)
 const char *
 options_type_name(TspOptionType type)
 {
-    static const char *const type_names[] = {"text",  "path",  "flag", "integer", "number",
+    static const char *const type_names[] = {"text",  "path",  "bool", "integer", "number",
                                              "dtype", "range", "map",  "source",  "size"};
     return type < G_N_ELEMENTS(type_names) ? type_names[type] : "unknown";
 }

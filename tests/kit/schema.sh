@@ -24,12 +24,12 @@ plugin analysis-every <<'END'
 #include <tenspect/plugin.h>
 static int on_event(const TspHost *host, void *state, const TspEvent *event) { return 0; }
 static const TspOption rule[] = {
-    {"from", .flags = TSP_OPTION_REQUIRED}, {"to", TSP_OPTION_INT}, {"strict", TSP_OPTION_FLAG}, {0}};
+    {"from", .flags = TSP_OPTION_REQUIRED}, {"to", TSP_OPTION_INT}, {"strict", TSP_OPTION_BOOL}, {0}};
 static const TspOption options[] = {
     {"level", TSP_OPTION_TEXT, "2", "how \"deep\", caf\xe9", .choices = "1|2|all"},
     {"count", TSP_OPTION_INT, "3", .flags = TSP_OPTION_NONNEGATIVE},
     {"sizes", TSP_OPTION_REAL, "[1, 2.5]", .flags = TSP_OPTION_LIST},
-    {"quiet", TSP_OPTION_FLAG}, {"type", TSP_OPTION_DTYPE}, {"span", TSP_OPTION_RANGE},
+    {"quiet", TSP_OPTION_BOOL}, {"type", TSP_OPTION_DTYPE}, {"span", TSP_OPTION_RANGE},
     {"room", TSP_OPTION_SIZE, "1.5G"}, {"plumbing", .flags = TSP_OPTION_HIDDEN},
     {"file", TSP_OPTION_PATH}, {"other", TSP_OPTION_SOURCE},
     {"rules", TSP_OPTION_MAP, .flags = TSP_OPTION_LIST | TSP_OPTION_KEYED, .members = rule},

@@ -28,7 +28,7 @@ on_event(const TspHost *host, void *state, const TspEvent *event)
 
 static const TspOption options[] = {
     {"above", TSP_OPTION_REAL, "1e1", .help = "the limit"},
-    {"give_up", TSP_OPTION_FLAG, .help = "fail instead of reporting"},
+    {"give_up", TSP_OPTION_BOOL, .help = "fail instead of reporting"},
     {0},
 };
 

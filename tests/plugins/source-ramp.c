@@ -57,7 +57,7 @@ next(const TspHost *host, void *state, const TspRequest *request)
 
 static const TspOption options[] = {
     {"length", TSP_OPTION_INT, "6", .help = "of the lazy tensor, whose storage has room for 6"},
-    {"damaged", TSP_OPTION_FLAG, .help = "its bytes cannot be read"},
+    {"damaged", TSP_OPTION_BOOL, .help = "its bytes cannot be read"},
     {0},
 };
 

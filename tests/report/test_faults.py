@@ -230,7 +230,7 @@ x = numpy.array([1.0, -1.0])
 with tenspect.op("log", inputs={"x": x}) as op:
     op.output("y", numpy.log(x))
 """)
-    shell("tenspect record -o run -p live.yaml -- /usr/bin/python3 log.py")
+    shell("tenspect record -o run -p live.yaml -- sh -c '/usr/bin/python3 log.py; true'")
     (own,) = Path().glob("live-process-*.html")
     page.visit(own)
     assert page.text(".coverage").startswith(f"This is only process {own.stem.split('-')[-1]}.")

@@ -101,8 +101,8 @@ static const TspOption options[] = {
     {"tolerances", TSP_OPTION_MAP, .flags = TSP_OPTION_LIST, .members = rule,
      .help = "other tolerances for some ops; the first that matches counts"},
     {"ignore", .flags = TSP_OPTION_LIST, .help = "globs for ops or tensors that are not compared"},
-    {"require_paired", TSP_OPTION_FLAG, "false", .help = "a tensor with no partner is an error"},
-    {"optional", TSP_OPTION_FLAG, "false", .help = "with no reference, do nothing"},
+    {"require_paired", TSP_OPTION_BOOL, "false", .help = "a tensor with no partner is an error"},
+    {"optional", TSP_OPTION_BOOL, "false", .help = "with no reference, do nothing"},
     {0},
 };
 

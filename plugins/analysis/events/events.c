@@ -115,7 +115,7 @@ events_event(const TspHost *host, G_GNUC_UNUSED void *state, const TspEvent *eve
 }
 
 static const TspOption options[] = {
-    {"times", TSP_OPTION_FLAG, "true", .help = "include durations, which differ from run to run"},
+    {"times", TSP_OPTION_BOOL, "true", .help = "include durations, which differ from run to run"},
     {0},
 };
 

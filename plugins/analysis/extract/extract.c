@@ -245,7 +245,7 @@ static const TspOption options[] = {
      .help = "the op's call within a step"},
     {"step", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE, .help = "the step"},
     {"rank", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE, .help = "the rank"},
-    {"expect", TSP_OPTION_FLAG, "false", .help = "the kernel must give the results that it gave"},
+    {"expect", TSP_OPTION_BOOL, "false", .help = "the kernel must give the results that it gave"},
     {0},
 };
 

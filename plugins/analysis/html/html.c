@@ -251,7 +251,7 @@ static const TspOption options[] = {
     {"selection", TSP_OPTION_MAP, .flags = TSP_OPTION_HIDDEN, .members = selection,
      .help = "the flags that narrowed the run, for the page to name"},
     {"max_ops", TSP_OPTION_INT, "120000", "a longer run is thinned out to about this many ops"},
-    {"excerpts", TSP_OPTION_FLAG, "true",
+    {"excerpts", TSP_OPTION_BOOL, "true",
      "quote a faulty kernel, and the lines of source around a fault"},
     {0},
 };

@@ -76,7 +76,7 @@ memory_close(G_GNUC_UNUSED const TspHost *host, void *state)
 static const TspOption options[] = {
     {"top", TSP_OPTION_INT, "5", "how many buffers each list in the text shows",
      TSP_OPTION_NONNEGATIVE},
-    {"optional", TSP_OPTION_FLAG, "false", "a source with no memory events is no error"},
+    {"optional", TSP_OPTION_BOOL, "false", "a source with no memory events is no error"},
     {0},
 };
 

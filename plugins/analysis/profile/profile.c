@@ -112,7 +112,7 @@ static const TspOption options[] = {
     {"save_trace_name", TSP_OPTION_TEXT, "profile.ntff",
      "the first execution's trace; that of execution K has _exec_K before the extension"},
     {"profile_nth", TSP_OPTION_INT, "1", "trace every nth execution; execution K is step K - 1"},
-    {"overwrite", TSP_OPTION_FLAG, "false", "replace the files of an earlier profile"},
+    {"overwrite", TSP_OPTION_BOOL, "false", "replace the files of an earlier profile"},
     {0},
 };
 

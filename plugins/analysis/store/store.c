@@ -401,8 +401,8 @@ static const TspOption options[] = {
      .help = "keep only this many steps, and those of the first faults"},
     {"copy_limit", TSP_OPTION_SIZE, .fallback = "32M",
      .help = "how much of an op's inputs is copied, in case it overwrites them"},
-    {"overwrite", TSP_OPTION_FLAG, "false", .help = "replace a run that is there"},
-    {"append", TSP_OPTION_FLAG, "false", .help = "add to a run that is there"},
+    {"overwrite", TSP_OPTION_BOOL, "false", .help = "replace a run that is there"},
+    {"append", TSP_OPTION_BOOL, "false", .help = "add to a run that is there"},
     {0},
 };
 

@@ -14,8 +14,8 @@ const TspOption watch_options[] = {
     {"condition", .help = "a name or a number; without one, any thresholds can be set"},
     {"name", .help = "what its findings call it"},
     {"severity", TSP_OPTION_TEXT, "error", "of a hit", .choices = "error|warning|note"},
-    {"keep", TSP_OPTION_FLAG, "false", "a run that is being stored keeps the op's values"},
-    {"stop", TSP_OPTION_FLAG, "false", "a live program stops at the hit"},
+    {"keep", TSP_OPTION_BOOL, "false", "a run that is being stored keeps the op's values"},
+    {"stop", TSP_OPTION_BOOL, "false", "a live program stops at the hit"},
     {"unmatched", TSP_OPTION_TEXT, "error", "what it means to find nothing to judge",
      .choices = "error|notice|ignore"},
 
@@ -43,9 +43,9 @@ const TspOption watch_options[] = {
      .help = "for not_changed; by default 1e-5"},
     {"atol", TSP_OPTION_REAL, .flags = TSP_OPTION_NONNEGATIVE,
      .help = "for not_changed; by default 1e-8"},
-    {"equal_nan", TSP_OPTION_FLAG, .help = "for not_changed: NaN equals NaN"},
-    {"finite_only", TSP_OPTION_FLAG, "false", "leave NaN and Inf out of the statistics"},
-    {"nonzero_only", TSP_OPTION_FLAG, "false",
+    {"equal_nan", TSP_OPTION_BOOL, .help = "for not_changed: NaN equals NaN"},
+    {"finite_only", TSP_OPTION_BOOL, "false", "leave NaN and Inf out of the statistics"},
+    {"nonzero_only", TSP_OPTION_BOOL, "false",
      "leave zeros out of means and of range_percentage, and pass over tensors of zeros"},
     {0},
 };

@@ -230,7 +230,7 @@ static const TspOption options[] = {
     {"copy_limit", TSP_OPTION_SIZE, "1G", "the most memory for copies of the previous step"},
     {"max_hits", TSP_OPTION_INT, "10000", "the most findings for one watchpoint",
      TSP_OPTION_NONNEGATIVE},
-    {"records", TSP_OPTION_FLAG, "false",
+    {"records", TSP_OPTION_BOOL, "false",
      "give rows with MindSpore's error codes instead of findings", TSP_OPTION_HIDDEN},
     {0},
 };

@@ -207,9 +207,9 @@ static const TspOption options[] = {
     {.name = "compiler", .help = "the C compiler's command; by default $CC, or else cc"},
     {.name = "cxx", .help = "the C++ compiler's, for .hip and .cu; by default $CXX, or else c++"},
     {"warp_size", .choices = "32|64", .help = "by default 64 for .hip, and 32 for .cu"},
-    {"allow_early_return", TSP_OPTION_FLAG, "false",
+    {"allow_early_return", TSP_OPTION_BOOL, "false",
      .help = "a barrier does not wait for threads that have returned"},
-    {"sanitize", TSP_OPTION_FLAG, "false", .help = "check every access, and give a fault's line"},
+    {"sanitize", TSP_OPTION_BOOL, "false", .help = "check every access, and give a fault's line"},
     {0},
 };
 

@@ -284,7 +284,7 @@ mindspore_next(const TspHost *host, void *state, const TspRequest *request)
 static const TspOption options[] = {
     {"net", .help = "only this network, where the folders name one"},
     {"iteration", .help = "only this folder: a number, init or constants"},
-    {"previous", TSP_OPTION_FLAG, "false",
+    {"previous", TSP_OPTION_BOOL, "false",
      "with iteration, also the one before it in the graph's history"},
     {"nodes", .flags = TSP_OPTION_LIST,
      .help = "only these nodes, however the files spell them, and under these names"},

@@ -166,7 +166,7 @@ run_close(G_GNUC_UNUSED const TspHost *host, void *state)
 }
 
 static const TspOption options[] = {
-    {"verify", TSP_OPTION_FLAG, "true", .help = "a check also reads all values, to find damage"},
+    {"verify", TSP_OPTION_BOOL, "true", .help = "a check also reads all values, to find damage"},
     {0},
 };
 

@@ -129,7 +129,7 @@ ttnn_close(G_GNUC_UNUSED const TspHost *host, void *state)
 
 static const TspOption options[] = {
     MAX_EXPANDED_OPTION,
-    {"hand_over_tables", TSP_OPTION_FLAG, "false",
+    {"hand_over_tables", TSP_OPTION_BOOL, "false",
      "play no events, and let the ttnn-json analysis read a report's tables itself",
      TSP_OPTION_HIDDEN},
     {0},

@@ -73,7 +73,7 @@ unread_next(const TspHost *host, G_GNUC_UNUSED void *state, const TspRequest *re
 }
 
 static const TspOption options[] = {
-    {"skip_unread", TSP_OPTION_FLAG, "false", "in a folder, give such a file only a note"},
+    {"skip_unread", TSP_OPTION_BOOL, "false", "in a folder, give such a file only a note"},
     {0},
 };
 
