@@ -48,10 +48,11 @@ for name, values in dict(huge=x, plain=x.clip(-3, 3)).items():
 
 
 # A later op cancels a huge element, and leaves its rounding.
-for name, place in {"cancel-ref": None, "cancel": (0, 5), "elsewhere": (7, 7)}.items():
+for name, place in {"cancel-ref": None, "cancel": (0, 5), "elsewhere": (7, 7), "riders": (0, 5)}.items():
     noise = 1 + 0.004 * rng.normal(size=x.shape) * (place is not None)
     y = np.where(x > 1000, 1, x) * noise
     y[place or ()] += 6 * (place is not None)
+    y[7, 7] += 4 * (name == "riders")
     np.savez(name, x=(x * noise).astype("f2"), y=y.astype("f2"))
 
 x = np.float32([100, 100.2, 100.4, 100.6])
@@ -66,6 +67,12 @@ np.savez("relu-ref", x=x, y=np.maximum(x, 0))
 np.savez("relu", x=noisy, y=np.maximum(noisy, 0))
 for name, wrong in dict(grown=((3, 3), 2), beside=((9, 9), 0.625)).items():
     np.savez(f"relu-{name}", x=noisy, y=changed(*wrong)(np.maximum(noisy, 0)))
+for name, mask in dict(infinite=-np.inf, finite=-1e4).items():
+    x = rng.normal(size=(8, 64, 64)).astype("f4")
+    x[:, 40:, 63] = mask
+    softmax = lambda x: np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+    np.savez(f"leak-{name}-ref", x=x, y=softmax(x))
+    np.savez(f"leak-{name}", x=bf16(x), y=bf16(changed((3, 40, 63), 0.25)(softmax(bf16(x)))))
 x = np.linspace(-0.07, 0.09, 999)
 np.save("cos-ref", np.cos(x))
 np.save("cos", (bf16(np.cos(x)).view("u4") >> 16).astype("u2").view("V2"))
@@ -103,8 +110,14 @@ run tenspect diff cancel-ref.npz cancel.npz --json
 json "what a huge element's rounding leaves is no fault" 0 'errors == [] and any(.findings[]; .details.role == "doubt")'
 run tenspect diff cancel-ref.npz elsewhere.npz --json
 json "but the same error elsewhere is" 1 'root | .tensor == "y" and .index == [7, 7]'
+run tenspect diff cancel-ref.npz riders.npz --json
+json "also beside the one that is excused" 1 'root.tensor == "y"'
+for mask in infinite finite; do
+    run tenspect diff leak-$mask-ref.npz leak-$mask.npz --json
+    json "a mask is no huge element ($mask)" 1 'root | .tensor == "y" and .index == [3, 40, 63]'
+done
 run tenspect diff relu-ref.npz relu.npz --json
-json "nor is an ordinary error that a ReLU leaves alone" 0 '[.findings[] | [.op, .details.role]] == [["y", "doubt"]]'
+json "an ordinary error that a ReLU leaves alone is no fault" 0 '[.findings[] | [.op, .details.role]] == [["y", "doubt"]]'
 for fault in grown beside; do
     run tenspect diff relu-ref.npz relu-$fault.npz --json
     json "but one that did not come in is ($fault)" 1 'root.op == "y"'

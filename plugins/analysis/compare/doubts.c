@@ -9,6 +9,8 @@
 #define HUGE_ELEMENT 64
 /* A square doubles it. */
 #define NOISE_GROWTH 2
+/* What cancels a huge element has an error of its own, which may not have been seen. */
+#define OVER_LOUDEST 8
 /* The steepest slope of GELU and SiLU, and a rounding. */
 #define ACTIVATION_SLOPE 1.25
 
@@ -61,48 +63,54 @@ size_of(const Pair *pair)
     return GSIZE_TO_POINTER(tsp_view_count(&pair->reference->view));
 }
 
-static double
-error_at(const TspHost *host, const TspTensor *reference, const TspTensor *actual, int64_t position)
-{
-    return tensor_element(host, actual, position) - tensor_element(host, reference, position);
-}
-
 /* A late layer may cancel a huge activation, and leave its rounding. */
 static gboolean
-was_huge(const Doubts *doubts, const Examination *examination)
+was_huge(const Doubts *doubts, const Examination *examination, int64_t position, double error)
 {
     const TspHost *host = doubts->host;
-    const Pair *pair = &examination->pair;
-    int64_t position = examination->profile.peak_position;
-    const Loudest *loudest = g_hash_table_lookup(doubts->loudest, size_of(pair));
-    if (loudest == NULL)
+    const TspTensor *reference = examination->pair.reference;
+    const Loudest *loudest = g_hash_table_lookup(doubts->loudest, size_of(&examination->pair));
+    if (loudest == NULL || !(fabs(error) <= OVER_LOUDEST * loudest->error))
         return FALSE;
-    const TspSummary *summary = host->summary(host, loudest->reference, TSP_SUMMARY_ABS_MEAN);
+    const TspSummary *earlier = host->summary(host, loudest->reference, TSP_SUMMARY_ABS_MEAN);
+    const TspSummary *now = host->summary(host, reference, TSP_SUMMARY_RANGE);
+    /* What was huge before a softmax is a mask, and nothing of its rounding is left. */
+    if (earlier == NULL || now == NULL || (now->min >= 0 && now->max <= 1))
+        return FALSE;
     double size = fabs(tensor_element(host, loudest->reference, position));
-    double reference = fabs(tensor_element(host, pair->reference, position));
-    double error = error_at(host, pair->reference, pair->actual, position);
-    return summary != NULL && size >= HUGE_ELEMENT * summary->abs_mean &&
-           fabs(error) <= NOISE_GROWTH * examination->reading.expected * MAX(size, reference);
+    return isfinite(size) && size >= HUGE_ELEMENT * earlier->abs_mean &&
+           fabs(error) <= NOISE_GROWTH * examination->reading.expected *
+                              MAX(size, fabs(tensor_element(host, reference, position)));
 }
 
 /* A ReLU may zero nearly all that is large, so that an error which was ordinary stands out. */
 static gboolean
-all_came_in(const Doubts *doubts, const Examination *examination)
+came_in(const Doubts *doubts, const Pair *pair, int64_t position, double error)
 {
+    const TspHost *host = doubts->host;
     const TspTensor *reference = doubts->last_reference, *actual = doubts->last_actual;
     if (reference == NULL || actual == NULL ||
-        tsp_view_count(&actual->view) != tsp_view_count(&examination->pair.actual->view))
+        tsp_view_count(&actual->view) != tsp_view_count(&pair->actual->view))
         return FALSE;
-    g_autofree Piece *piece = piece_new(&examination->pair);
+    double right = tensor_element(host, reference, position);
+    double given = tensor_element(host, actual, position), growth = error / (given - right);
+    /* What is far below zero on both sides, as a mask is, passes nothing on. */
+    return growth > 0 && growth <= ACTIVATION_SLOPE &&
+           ACTIVATION_SLOPE * MAX(right, given) >= fabs(error);
+}
+
+static gboolean
+explains_each_outlier(const Doubts *doubts, const Examination *examination)
+{
+    const Pair *pair = &examination->pair;
+    g_autofree Piece *piece = piece_new(pair);
     while (piece_next(piece)) {
         for (uint64_t i = 0; i < piece->count; i++) {
+            int64_t position = (int64_t)(piece->first + i);
             double error = piece->actual[i] - piece->reference[i];
             double excess = fabs(error) / (fabs(piece->reference[i]) + examination->profile.scale);
-            if (!(excess > 2 * examination->reading.peak))
-                continue;
-            double growth =
-                error / error_at(doubts->host, reference, actual, (int64_t)(piece->first + i));
-            if (!(growth > 0 && growth <= ACTIVATION_SLOPE))
+            if (excess > 2 * examination->reading.peak && !came_in(doubts, pair, position, error) &&
+                !was_huge(doubts, examination, position, error))
                 return FALSE;
         }
     }
@@ -115,9 +123,8 @@ doubts_excuse_outlier(const Doubts *doubts, Examination *examination)
     const Profile *profile = &examination->profile;
     Reading *reading = &examination->reading;
     if (examination->outcome != OUTCOME_WRONG || (reading->signs & ~SIGN_JUMP) != SIGN_OUTLIERS ||
-        profile->peak_position < 0 || profile->shoulder > 2 * reading->peak)
-        return;
-    if (!was_huge(doubts, examination) && !all_came_in(doubts, examination))
+        profile->peak_position < 0 || profile->shoulder > 2 * reading->peak ||
+        !explains_each_outlier(doubts, examination))
         return;
     examination->outcome = OUTCOME_NOISY;
     reading->excused = SIGN_OUTLIERS;
