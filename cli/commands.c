@@ -70,12 +70,12 @@ static const Command commands[] = {
     {"check", COMMAND_JUDGE, "find where NaN or Inf was born",
      SETTINGS({"PATH", .keys = "source.path"}),
      SETTINGS(RANK_FLAG("source.rank"),
-              {"target", "TYPE", "analyses.0.target",
+              {"target", "TYPE", "analyses.origin.target",
                "warn of what would overflow or vanish in a type such as f16"},
               {"watch", "CONDITION=VALUE[@GLOB]", "analyses.watchpoints.ask.",
                "a watchpoint, as in max_gt=100@*conv*; may be repeated"},
               {"pipeline", "FILE", NULL, "its analyses instead; or health, or half-headroom", 'p'},
-              IGNORE_FLAG("analyses.0.ignore. analyses.watchpoints.ignore."),
+              IGNORE_FLAG("source.ignore. analyses.origin.ignore. analyses.watchpoints.ignore."),
               OPS_FLAG("source.ops."), STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype"),
               SHAPE_FLAG("source.shape")),
      1},
@@ -152,7 +152,7 @@ static const Command commands[] = {
          STEPS_FLAG("source.steps " REFERENCE_KEY "steps analyses.html.selection.steps"),
          RANK_FLAG("source.rank analyses.html.selection.rank"),
          {"ref-rank", "N", REFERENCE_KEY "rank", "only this rank of REF", .needs_reference = TRUE},
-         IGNORE_FLAG("analyses.origin.ignore. analyses.watchpoints.ignore. "
+         IGNORE_FLAG("source.ignore. analyses.origin.ignore. analyses.watchpoints.ignore. "
                      "analyses.compare.ignore. analyses.html.selection.ignore."),
          DTYPE_FLAG("source.dtype " REFERENCE_KEY "dtype"),
          SHAPE_FLAG("source.shape " REFERENCE_KEY "shape")),

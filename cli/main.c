@@ -71,6 +71,17 @@ format_of(const Invocation *invocation)
                                                                         : NULL;
 }
 
+/* A flag for several stages passes over those that are not in use. */
+static gboolean
+is_idle(const TspPipeline *pipeline, const Invocation *invocation, const char *key)
+{
+    if (g_str_has_prefix(key, REFERENCE_KEY))
+        return invocation_flag(invocation, "reference") == NULL;
+    g_auto(GStrv) parts = g_strsplit(key, ".", 4);
+    return invocation_flag(invocation, "pipeline") != NULL && g_str_has_suffix(key, ".ignore.") &&
+           g_str_equal(parts[0], "analyses") && !pipeline_has_analysis(pipeline, parts[1]);
+}
+
 static gboolean
 apply_setting(TspPipeline *pipeline, const Invocation *invocation, const Setting *setting,
               const char *label, char **values)
@@ -79,8 +90,7 @@ apply_setting(TspPipeline *pipeline, const Invocation *invocation, const Setting
     g_string_replace(joined, "FORMAT", format_of(invocation) ?: "", 0);
     g_auto(GStrv) keys = g_strsplit(joined->str, " ", -1);
     for (char **key = keys; *key != NULL; key++) {
-        if (g_str_has_prefix(*key, REFERENCE_KEY) &&
-            invocation_flag(invocation, "reference") == NULL)
+        if (is_idle(pipeline, invocation, *key))
             continue;
         for (guint i = 0; values[i] != NULL; i++) {
             g_autofree char *full =
@@ -153,6 +163,15 @@ print_for_people(const Invocation *invocation, const TspResult *result, const GS
         print_lines(is_view ? stderr : stdout, "note: ", "  ", result->notices[i]);
 }
 
+/* These look for faults on the side, and what they write is of use without any. */
+static gboolean
+needs_no_values(const Invocation *invocation, const TspResult *result)
+{
+    const char *format = format_of(invocation) ?: "";
+    return invocation->command->kind == COMMAND_REPORT || g_str_equal(format, "ttnn") ||
+           (g_str_equal(format, "jsonl") && result->unchecked > 0);
+}
+
 static int
 present(const Invocation *invocation, const TspResult *result, const Collected *collected)
 {
@@ -175,10 +194,7 @@ present(const Invocation *invocation, const TspResult *result, const Collected *
     }
 
     CommandKind kind = invocation->command->kind;
-    /* A report of times or memory is of use without any values. */
-    if (result->nothing_checked &&
-        (kind == COMMAND_REPORT ||
-         (kind == COMMAND_VIEW && g_strcmp0(format_of(invocation), "ttnn") == 0))) {
+    if (result->nothing_checked && needs_no_values(invocation, result)) {
         print_lines(stderr, "note: ", "  ", result->error);
     } else if (result->error != NULL && !is_forgiven) {
         print_error(result->error);
@@ -200,27 +216,12 @@ refuse_format(const char *command, const char *format)
     return g_strdup_printf("unknown format '%s'%s", format, hint);
 }
 
-/* NULL unless the output would replace a file that is being read. */
-static char *
-refuse_output(const Invocation *invocation)
-{
-    const char *output = invocation_flag(invocation, "output");
-    gboolean is_input =
-        names_are_one_file(output, invocation_flag(invocation, "reference")) ||
-        names_are_one_file(output, invocation_flag(invocation, "baseline")) ||
-        names_are_one_file(output, invocation->operands[format_of(invocation) != NULL]);
-    return is_input && g_file_test(output, G_FILE_TEST_IS_REGULAR)
-               ? g_strdup_printf("%s is being read; give -o another name", output)
-               : NULL;
-}
-
 static int
 run_pipeline(const Invocation *invocation)
 {
     const Command *command = invocation->command;
     const char *format = format_of(invocation);
     g_autofree char *refusal = format != NULL ? refuse_format(command->name, format) : NULL;
-    refusal = refusal ?: refuse_output(invocation);
     if (refusal != NULL)
         return give_up(invocation, refusal);
     g_autofree char *shipped = g_build_filename(command->name, format, NULL);

@@ -39,6 +39,7 @@ execution_free(Execution *execution)
     g_clear_pointer(&execution->defaults, node_unref);
     g_clear_pointer(&execution->store, node_unref);
     g_free(execution->part);
+    g_free(execution->source_path);
     g_free(execution);
 }
 
@@ -64,11 +65,9 @@ add_analyses(Execution *execution, GError **error)
     const Node *list = node_get(execution->root, "analyses");
     if (list == NULL && !execution->without_defaults) {
         gboolean has_reference = (execution->run->offered & TSP_WANT_REFERENCE) != 0;
-        execution->defaults = pipeline_read_shipped(
-            has_reference ? "defaults/with-reference" : "defaults/alone", error);
-        if (execution->defaults == NULL)
+        list = execution->defaults = pipeline_default_analyses(has_reference, error);
+        if (list == NULL)
             return FALSE;
-        list = node_get(execution->defaults, "analyses");
     }
     if (list != NULL && !node_expect(list, NODE_LIST, "analyses", error))
         return FALSE;
@@ -98,6 +97,9 @@ execution_open_stages(Execution *execution, GError **error)
 {
     Run *run = execution->run;
     if (!add_analyses(execution, error) || !add_store(execution, error))
+        return FALSE;
+    const Stage *store = execution->store != NULL ? run->stages->pdata[run->stages->len - 1] : NULL;
+    if (!outputs_spare_sources(run, store, execution->source_path, error))
         return FALSE;
     execution->needs_no_tensors = run->stages->len > 0;
     for (guint i = 0; i < run->stages->len; i++)
@@ -188,7 +190,10 @@ static void
 run_source(Execution *execution, const Node *node, GError **error)
 {
     g_autoptr(Source) source = source_open(node, execution->flow, error);
-    if (source == NULL || !execution_open_stages(execution, error))
+    if (source == NULL)
+        return;
+    execution->source_path = g_strdup(source_path(source));
+    if (!execution_open_stages(execution, error))
         return;
     if (execution->run->stages->len == 0) {
         node_fail(node_get(execution->root, "analyses"), error,

@@ -10,6 +10,7 @@ typedef struct {
     Run *run;
     Flow *flow;
     Node *root;
+    char *source_path;
     gboolean needs_no_tensors; /* As all of its analyses say. */
     gboolean without_defaults; /* No `analyses` means none. */
     char *part;                /* As in TspResult. */

@@ -45,6 +45,39 @@ pipeline_shipped_names(const char *below)
     return names;
 }
 
+Node *
+pipeline_default_analyses(gboolean has_reference, GError **error)
+{
+    g_autoptr(Node) root =
+        pipeline_read_shipped(has_reference ? "defaults/with-reference" : "defaults/alone", error);
+    const Node *list = root != NULL ? node_require(root, "analyses", "the defaults", error) : NULL;
+    return list != NULL ? node_ref(list) : NULL;
+}
+
+static Node *
+analyses_of(const Node *root, GError **error)
+{
+    if (node_get(root, "analyses") != NULL)
+        return node_ref(node_get(root, "analyses"));
+    const Node *program = node_get(root, "program"), *tensors = node_get(program, "tensors");
+    gboolean has_reference = node_get(program, "reference") != NULL;
+    for (guint i = 0; tensors != NULL && tensors->kind == NODE_MAP && i < node_count(tensors); i++)
+        has_reference |= node_get(node_item(tensors, i), "expect") != NULL;
+    return pipeline_default_analyses(has_reference, error);
+}
+
+gboolean
+pipeline_has_analysis(const TspPipeline *pipeline, const char *plugin)
+{
+    g_autoptr(Node) list = analyses_of(pipeline->root, NULL);
+    for (guint i = 0; list != NULL && list->kind == NODE_LIST && i < node_count(list); i++) {
+        const Node *name = node_head(node_item(list, i), "plugin");
+        if (name != NULL && g_strcmp0(name->text, plugin) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static void
 suggest_shipped(const char *name, GError *error)
 {
@@ -97,12 +130,23 @@ tsp_pipeline_free(TspPipeline *pipeline)
     g_free(pipeline);
 }
 
+/* An analysis that `key` names may be a default one. A number starts a list of one's own. */
+static Node *
+root_for_key(const Node *root, const char *key, GError **error)
+{
+    if (!g_str_has_prefix(key, "analyses.") || g_ascii_isdigit(key[strlen("analyses.")]))
+        return node_ref(root);
+    g_autoptr(Node) list = analyses_of(root, error);
+    return list != NULL ? override_apply(root, "analyses", list, error) : NULL;
+}
+
 /* Takes over `value`, or the `error` that stands for it. */
 static int
 set_node(TspPipeline *pipeline, const char *key, Node *value, GError *error)
 {
     g_autoptr(Node) owned = value;
-    Node *root = value != NULL ? override_apply(pipeline->root, key, value, &error) : NULL;
+    g_autoptr(Node) old = value != NULL ? root_for_key(pipeline->root, key, &error) : NULL;
+    Node *root = old != NULL ? override_apply(old, key, value, &error) : NULL;
     if (root == NULL) {
         error_publish(error);
         return -1;

@@ -57,6 +57,7 @@ SHELL_TESTS = \
 	tests/sample-files.sh \
 	tests/self-test.sh \
 	tests/show.sh \
+	tests/stored-runs.sh \
 	tests/torch/api.sh \
 	tests/torch/record.sh \
 	tests/ttnn/export.sh \

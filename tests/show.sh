@@ -73,7 +73,7 @@ json "equal values have none" 0 'has("histogram") | not'
 
 cp x.npy before.npy
 run tenspect show x.npy --slice 0 -o ./x.npy
-refused "the source is not an output" "./x.npy is being read"
+refused "the source is not an output" "x.npy is being read"
 run tenspect export csv x.npy -o x.npy
 ok "of any command" cmp x.npy before.npy
 

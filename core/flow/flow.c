@@ -75,6 +75,16 @@ flow_is_named_event(const TspEvent *event)
     }
 }
 
+static gboolean
+matches_any(const TspValue *globs, const char *name)
+{
+    for (size_t i = 0; name != NULL && i < globs->count; i++) {
+        if (g_pattern_match_simple(globs->items[i].text, name))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 gboolean
 flow_selects(const TspValue *select, const TspOp *op)
 {
@@ -86,11 +96,7 @@ flow_selects(const TspValue *select, const TspOp *op)
         (graph->type != TSP_VALUE_NONE && op->graph != graph->integer))
         return FALSE;
 
-    for (size_t i = 0; i < globs->count; i++) {
-        if (g_pattern_match_simple(globs->items[i].text, op->name))
-            return TRUE;
-    }
-    return globs->count == 0;
+    return globs->count == 0 || matches_any(globs, op->name);
 }
 
 static void
@@ -210,12 +216,27 @@ flow_emit(Flow *flow, const TspEvent *event, GError **error)
     return is_tensor ? emit_tensor(flow, event->tensor, op, error) : pass_on(flow, event, error);
 }
 
+/* What ended the program counts wherever it was, since all that follows is missing. */
+static gboolean
+is_not_judged(const Flow *flow, const TspFinding *finding)
+{
+    const TspValue *ignored = tsp_value_get(flow->select, "ignore");
+    const TspOp *op = finding->op;
+    return op != NULL && op_is_ours(op) && finding->severity == TSP_ERROR &&
+           !(finding->flags & TSP_FINDING_STOP) &&
+           (((const Op *)op)->hidden || matches_any(ignored, op->name) ||
+            matches_any(ignored, finding->tensor));
+}
+
 uint64_t
 flow_report(Flow *flow, const char *plugin, const TspFinding *finding, GError **error)
 {
     /* What a stage's own cursor finds counts for the run, but that stage must not be re-entered. */
     guint first = flow->sink != NULL ? flow->run->stages->len : 0;
-    uint64_t id = run_report(flow->run, first, plugin, finding, error);
+    TspFinding weighed = *finding;
+    if (is_not_judged(flow, finding))
+        weighed.severity = TSP_NOTE;
+    uint64_t id = run_report(flow->run, first, plugin, &weighed, error);
     flow->sink_failed |= id == 0;
     return id;
 }

@@ -23,6 +23,7 @@ enum {
 
 static const TspOption select_options[] = {
     {.name = "ops", .flags = TSP_OPTION_LIST},
+    {.name = "ignore", .flags = TSP_OPTION_LIST},
     {.name = "steps", .type = TSP_OPTION_RANGE},
     {.name = "rank", .type = TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE},
     {.name = "graph", .type = TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE},
@@ -458,6 +459,12 @@ source_next(Source *source, GError **error)
         fatal = !flow_end_open_ops(source->flow, error);
     end_file(source);
     return fatal ? -1 : 1;
+}
+
+const char *
+source_path(const Source *source)
+{
+    return source->path;
 }
 
 void

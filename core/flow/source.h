@@ -10,5 +10,6 @@ typedef struct Source Source;
 Source *source_open(const Node *node, Flow *flow, GError **error);
 /* Returns 1 while there may be more, 0 at the end, or -1. */
 int source_next(Source *source, GError **error);
+const char *source_path(const Source *source);
 void source_free(Source *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)

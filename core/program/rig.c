@@ -170,7 +170,8 @@ rig_new(Program *program, Flow *flow, GError **error)
         program->sides[SIDE_REFERENCE].plugin != NULL && !program->compile_only;
     gboolean use_reference = has_reference && (flow->run->wanted & TSP_WANT_REFERENCE);
     if (has_reference && !use_reference)
-        run_notice(flow->run, "the reference did not run, because no analysis uses it");
+        run_notice(flow->run,
+                   "the reference did not run, because no analysis uses it; add `compare`");
     if (!start_worker(rig, SIDE_DEVICE, flow, error) ||
         (use_reference && !start_worker(rig, SIDE_REFERENCE, flow, error)) ||
         !compile(rig, SIDE_DEVICE, error) ||

@@ -103,8 +103,11 @@ report(const Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side 
         g_strconcat(side == SIDE_REFERENCE ? "the reference " : "", fault->message, NULL);
     value_add(&fault->details,
               (TspValue)TSP_TEXT("side", side == SIDE_REFERENCE ? "reference" : "device"));
-    TspFinding finding = {
-        .kind = fault->kind, .message = message, .op = op, .details = fault->details};
+    TspFinding finding = {.kind = fault->kind,
+                          .message = message,
+                          .op = op,
+                          .details = fault->details,
+                          .flags = fault->ends_program ? TSP_FINDING_STOP : 0};
 
     /* Our own poison crashes a sound kernel as an index, and as a float can keep it from ending. */
     if (fault->ends_program)

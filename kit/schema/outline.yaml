@@ -69,6 +69,7 @@ definitions:
         anyOf: [*text, {type: array, items: *text}]
       steps: &steps {<<: *range, description: "only this step, or those from A up to, but not, B"}
       rank: {<<: *integer, minimum: 0, description: only this rank}
+      ignore: {<<: *ops, description: errors that the source holds for these ops or tensors are only notes}
       graph: {<<: *integer, minimum: 0, description: only this graph}
   source: &source
     anyOf: [*path, $ref: "#/definitions/source-map"]

@@ -10,6 +10,7 @@ json "a tensor has its type, shape, producers, consumers and pages" 0 'tensor("t
     .producers == [2] and .consumers == [3] and .pages == 64 and .banks == 64 and .buffer_type == "l1")'
 cp "$out" listing
 run tenspect export jsonl chain -o events
+prints "its events are exported, though it has no values" 0
 run jq -s . events
 json "an op has its time, arguments and source line" 0 'first(.[] | select(.event == "op" and .name == "ttnn.op3")) |
     .host_end - .host_begin == 3000 and .file == "/src/model.py" and (.attributes.arguments | keys == ["0", "1", "2"])'

@@ -52,9 +52,7 @@ compare_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *ev
     Compare *compare = state;
     if (compare->replayed != NULL)
         return replayed_event(compare->replayed, event);
-    return compare->stored != NULL && event->type == TSP_EVENT_TENSOR
-               ? stored_see(compare->stored, event->tensor)
-               : 0;
+    return compare->stored != NULL ? stored_event(compare->stored, event) : 0;
 }
 
 static int

@@ -17,11 +17,16 @@ enum {
 static const char *const method_names[] = {"name", "map", "stem", "value", "position"};
 static const char *const confidences[] = {"high", "high", "high", "medium", "low"};
 
+typedef struct {
+    GPtrArray *tensors;  /* Kept, in the order of their source. */
+    int64_t exit_status; /* Of a process that failed, or 0. */
+} Loaded;
+
 struct Stored {
     const TspHost *host;
     const char *path;
-    GPtrArray *references, *actuals, *trusted; /* Kept, in the order of their sources. */
-    GHashTable *baselines;                     /* An Entry of `baseline_pairing`, by reference. */
+    Loaded references, actuals, trusted;
+    GHashTable *baselines; /* An Entry of `baseline_pairing`, by reference. */
     Pairing *baseline_pairing;
     GHashTable *waiting; /* For a running program: references, by key. */
     GHashTable *taken;
@@ -42,25 +47,35 @@ is_left_out(const TspHost *host, const TspTensor *tensor)
     return is_incidental(tensor) || tensor_matches(tensor, host->option(host, "ignore"));
 }
 
-static int
-collect(const TspHost *host, void *tensors, const TspEvent *event)
+static void
+note_exit(Loaded *loaded, const TspEvent *event)
 {
+    if (event->type == TSP_EVENT_MEASUREMENT && g_str_equal(event->measurement->name, "exit"))
+        loaded->exit_status =
+            loaded->exit_status ?: tsp_value_get(&event->measurement->values, "status")->integer;
+}
+
+static int
+collect(const TspHost *host, void *context, const TspEvent *event)
+{
+    Loaded *loaded = context;
+    note_exit(loaded, event);
     if (event->type != TSP_EVENT_TENSOR || is_left_out(host, event->tensor))
         return 0;
     const TspTensor *kept = host->keep(host, event->tensor, TSP_KEEP_VALUES);
     if (kept == NULL)
         return host->fail(host, "too much of the reference would have to stay in memory");
-    g_ptr_array_add(tensors, (void *)kept);
+    g_ptr_array_add(loaded->tensors, (void *)kept);
     return 0;
 }
 
 static int
-load(const TspHost *host, const TspValue *source, GPtrArray *tensors)
+load(const TspHost *host, const TspValue *source, Loaded *loaded)
 {
     TspCursor *cursor = host->cursor_open(host, source);
     int status = cursor != NULL ? 1 : -1;
     while (status > 0)
-        status = host->cursor_next(cursor, collect, tensors);
+        status = host->cursor_next(cursor, collect, loaded);
     host->cursor_close(cursor);
     return status;
 }
@@ -69,8 +84,9 @@ static int
 load_baseline(Stored *stored, const TspValue *source)
 {
     const TspHost *host = stored->host;
-    if (load(host, source, stored->trusted) < 0 ||
-        (stored->baseline_pairing = pairing_new(host, stored->references, stored->trusted)) == NULL)
+    if (load(host, source, &stored->trusted) < 0 ||
+        (stored->baseline_pairing =
+             pairing_new(host, stored->references.tensors, stored->trusted.tensors)) == NULL)
         return -1;
     const Side *side = &stored->baseline_pairing->reference;
     for (guint i = 0; i < side->count; i++) {
@@ -88,18 +104,19 @@ Stored *
 stored_new(const TspHost *host, const TspValue *reference)
 {
     Stored *stored = g_new(Stored, 1);
-    *stored = (Stored){.host = host,
-                       .path = tsp_value_get(reference, "path")->text,
-                       .references = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
-                       .actuals = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
-                       .trusted = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
-                       .baselines = g_hash_table_new(NULL, NULL),
-                       .taken = g_hash_table_new(NULL, NULL),
-                       .blame = blame_new(host),
-                       .guesses = table_new("llll")};
+    *stored = (Stored){
+        .host = host,
+        .path = tsp_value_get(reference, "path")->text,
+        .references.tensors = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
+        .actuals.tensors = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
+        .trusted.tensors = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
+        .baselines = g_hash_table_new(NULL, NULL),
+        .taken = g_hash_table_new(NULL, NULL),
+        .blame = blame_new(host),
+        .guesses = table_new("llll")};
     host->want(host, TSP_WANT_UNTYPED);
     const TspValue *baseline = host->option(host, "baseline");
-    if (load(host, reference, stored->references) < 0 ||
+    if (load(host, reference, &stored->references) < 0 ||
         (baseline->type != TSP_VALUE_NONE && load_baseline(stored, baseline) < 0))
         g_clear_pointer(&stored, stored_free);
     return stored;
@@ -114,9 +131,9 @@ stored_free(Stored *stored)
     g_clear_pointer(&stored->baseline_pairing, pairing_free);
     g_hash_table_unref(stored->taken);
     g_hash_table_unref(stored->baselines);
-    g_ptr_array_unref(stored->references);
-    g_ptr_array_unref(stored->actuals);
-    g_ptr_array_unref(stored->trusted);
+    g_ptr_array_unref(stored->references.tensors);
+    g_ptr_array_unref(stored->actuals.tensors);
+    g_ptr_array_unref(stored->trusted.tensors);
     g_free(stored);
 }
 
@@ -196,17 +213,18 @@ take_namesake(Stored *stored, const TspTensor *tensor)
 {
     if (stored->waiting == NULL) {
         stored->waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        for (guint i = stored->references->len; i-- > 0;)
-            g_hash_table_insert(stored->waiting, pairing_exact_key(stored->references->pdata[i]),
-                                stored->references->pdata[i]);
+        for (guint i = stored->references.tensors->len; i-- > 0;)
+            g_hash_table_insert(stored->waiting,
+                                pairing_exact_key(stored->references.tensors->pdata[i]),
+                                stored->references.tensors->pdata[i]);
     }
     g_autofree char *key = pairing_exact_key(tensor);
     void *reference = g_hash_table_lookup(stored->waiting, key);
     return reference != NULL && g_hash_table_add(stored->taken, reference) ? reference : NULL;
 }
 
-int
-stored_see(Stored *stored, const TspTensor *tensor)
+static int
+see_tensor(Stored *stored, const TspTensor *tensor)
 {
     const TspHost *host = stored->host;
     if (is_left_out(host, tensor)) {
@@ -227,8 +245,32 @@ stored_see(Stored *stored, const TspTensor *tensor)
     const TspTensor *kept = is_captured ? NULL : host->keep(host, tensor, TSP_KEEP_VALUES);
     if (kept == NULL && tensor_has_values(tensor))
         host->summary(host, tensor, TSP_SUMMARY_SKETCH);
-    g_ptr_array_add(stored->actuals, (void *)(kept ?: host->keep(host, tensor, TSP_KEEP_SUMMARY)));
+    g_ptr_array_add(stored->actuals.tensors,
+                    (void *)(kept ?: host->keep(host, tensor, TSP_KEEP_SUMMARY)));
     return 0;
+}
+
+int
+stored_event(Stored *stored, const TspEvent *event)
+{
+    note_exit(&stored->actuals, event);
+    return event->type == TSP_EVENT_TENSOR ? see_tensor(stored, event->tensor) : 0;
+}
+
+/* A status alone may mean anything, but with the other side's tensors missing it broke off. */
+static int
+report_early_end(const TspHost *host, const Loaded *loaded, const char *whose, const Side *other)
+{
+    uint64_t missing = 0;
+    for (guint i = 0; i < other->count; i++)
+        missing += other->entries[i].partner == NULL;
+    if (loaded->exit_status == 0 || missing == 0)
+        return 0;
+    g_autofree char *message =
+        g_strdup_printf("%s exited with status %" PRId64 ", and lacks %s that the other side has",
+                        whose, loaded->exit_status, format_count(missing, "tensor").text);
+    TspFinding finding = {.kind = "incomplete", .severity = TSP_WARNING, .message = message};
+    return host->report(host, &finding) != 0 ? 0 : -1;
 }
 
 static int
@@ -273,7 +315,7 @@ judge_all(Stored *stored, const Pairing *pairing)
         Match match = {reference_leads ? entry->tensor : entry->partner->tensor,
                        reference_leads ? entry->partner->tensor : entry->tensor,
                        .op = entry->tensor->op, .method = entry->method,
-                       .is_alone = stored->references->len == 1};
+                       .is_alone = stored->references.tensors->len == 1};
         const TspOp *own = match.actual->op, *other = match.reference->op;
         if (own->step != other->step || own->rank != other->rank)
             stored->host->notice(stored->host,
@@ -292,12 +334,14 @@ stored_finish(Stored *stored)
 {
     const TspHost *host = stored->host;
     g_autoptr(GPtrArray) left = g_ptr_array_new();
-    for (guint i = 0; i < stored->references->len; i++) {
-        if (!g_hash_table_contains(stored->taken, stored->references->pdata[i]))
-            g_ptr_array_add(left, stored->references->pdata[i]);
+    for (guint i = 0; i < stored->references.tensors->len; i++) {
+        if (!g_hash_table_contains(stored->taken, stored->references.tensors->pdata[i]))
+            g_ptr_array_add(left, stored->references.tensors->pdata[i]);
     }
-    g_autoptr(Pairing) pairing = pairing_new(host, left, stored->actuals);
+    g_autoptr(Pairing) pairing = pairing_new(host, left, stored->actuals.tensors);
     if (pairing == NULL || judge_all(stored, pairing) < 0 ||
+        report_early_end(host, &stored->actuals, "the program", &pairing->reference) < 0 ||
+        report_early_end(host, &stored->references, "the reference", &pairing->actual) < 0 ||
         report_unpaired(stored, &pairing->actual, FALSE) < 0 ||
         report_unpaired(stored, &pairing->reference, TRUE) < 0)
         return -1;

@@ -8,5 +8,5 @@ typedef struct Stored Stored;
 /* Reads the reference's index, but none of its values. NULL after fail(). */
 Stored *stored_new(const TspHost *host, const TspValue *reference);
 void stored_free(Stored *stored);
-int stored_see(Stored *stored, const TspTensor *tensor);
+int stored_event(Stored *stored, const TspEvent *event);
 int stored_finish(Stored *stored);

@@ -102,7 +102,9 @@ survey(Folder *folder, FileKind kind)
         char *path = g_build_filename(naming->folder, name, NULL);
         g_ptr_array_add(folder->earlier[kind], path);
         if (!host->option(host, "overwrite")->integer)
-            return host->fail_at(host, option, "%s exists already; set 'overwrite' to replace it",
+            return host->fail_at(host, option,
+                                 "%s exists already; to replace it, set 'overwrite' here, as by "
+                                 "--set analyses.profile.overwrite=true",
                                  path);
     }
     return 0;

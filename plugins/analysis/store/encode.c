@@ -392,7 +392,8 @@ encode_finding(Encoder *encoder, const TspFinding *finding)
     encode_text(encoder, KEY_PLUGIN, finding->plugin);
     encode_text(encoder, KEY_KIND, finding->kind);
     encode_integer(encoder, KEY_SEVERITY, finding->severity);
-    encode_integer(encoder, KEY_FLAGS, finding->flags & TSP_FINDING_PROVISIONAL);
+    encode_integer(encoder, KEY_FLAGS,
+                   finding->flags & (TSP_FINDING_PROVISIONAL | TSP_FINDING_STOP));
     encode_text(encoder, KEY_MESSAGE, finding->message);
     encode_text(encoder, KEY_TENSOR, finding->tensor);
     encode_map(encoder, KEY_ATTRIBUTES, &finding->details);

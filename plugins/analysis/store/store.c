@@ -46,6 +46,7 @@ typedef struct {
     uint64_t lost;    /* Inputs of a faulty op that it had overwritten. */
     int failure;      /* An errno value. */
     gboolean finished;
+    gboolean never_began; /* The pipeline failed before its first op. */
 } Store;
 
 static gboolean
@@ -343,6 +344,9 @@ store_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *even
     if (store->segments == NULL &&
         open_shard(store, is_process ? &event->measurement->values : &(TspValue){0}) < 0)
         return -1;
+    store->never_began |= store->ops == 0 && event->type == TSP_EVENT_FINDING &&
+                          g_str_equal(event->finding->kind, "incomplete") &&
+                          g_str_equal(event->finding->plugin, "core");
     store->failure = store->failure ?: write_event(store, event);
     if (store->failure == 0 && store->budget > 0 &&
         shard_bytes(&store->shard) != store->budgeted_bytes) {
@@ -378,7 +382,7 @@ store_finish(G_GNUC_UNUSED const TspHost *host, void *state)
 }
 
 static void
-store_close(G_GNUC_UNUSED const TspHost *host, void *state)
+store_close(const TspHost *host, void *state)
 {
     Store *store = state;
     if (store->shard.path != NULL && !store->finished)
@@ -389,6 +393,9 @@ store_close(G_GNUC_UNUSED const TspHost *host, void *state)
     g_ptr_array_unref(store->open_ops);
     g_clear_pointer(&store->segments, segments_free);
     shard_clear(&store->shard);
+    /* As after a compiler's error: it holds nothing, and would be in the way of the next try. */
+    if (store->never_began && !host->option(host, "append")->integer)
+        run_folder_delete(store->path, NULL);
 }
 
 static const TspOption options[] = {

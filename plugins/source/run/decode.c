@@ -222,17 +222,17 @@ decode_finding(Record *record)
 {
     const Field *index = record_field(record, KEY_INDEX);
     uint64_t severity = (uint64_t)record_integer(record, KEY_SEVERITY);
-    return (TspFinding){
-        .id = (uint64_t)record_integer(record, KEY_ID),
-        .cause = (uint64_t)record_integer(record, KEY_CAUSE),
-        .plugin = record_text(record, KEY_PLUGIN) ?: "",
-        .kind = record_text(record, KEY_KIND) ?: "",
-        .severity = severity <= TSP_NOTE ? (TspSeverity)severity : TSP_WARNING,
-        .message = record_text(record, KEY_MESSAGE) ?: "",
-        .tensor = record_text(record, KEY_TENSOR),
-        .index = field_integers(record, index, TSP_MAX_DIMS),
-        .index_ndim = (int32_t)MIN(field_count(index), TSP_MAX_DIMS),
-        .details = record_map(record, KEY_ATTRIBUTES),
-        .flags = ((uint32_t)record_integer(record, KEY_FLAGS) & TSP_FINDING_PROVISIONAL) |
-                 TSP_FINDING_STORED};
+    return (TspFinding){.id = (uint64_t)record_integer(record, KEY_ID),
+                        .cause = (uint64_t)record_integer(record, KEY_CAUSE),
+                        .plugin = record_text(record, KEY_PLUGIN) ?: "",
+                        .kind = record_text(record, KEY_KIND) ?: "",
+                        .severity = severity <= TSP_NOTE ? (TspSeverity)severity : TSP_WARNING,
+                        .message = record_text(record, KEY_MESSAGE) ?: "",
+                        .tensor = record_text(record, KEY_TENSOR),
+                        .index = field_integers(record, index, TSP_MAX_DIMS),
+                        .index_ndim = (int32_t)MIN(field_count(index), TSP_MAX_DIMS),
+                        .details = record_map(record, KEY_ATTRIBUTES),
+                        .flags = ((uint32_t)record_integer(record, KEY_FLAGS) &
+                                  (TSP_FINDING_PROVISIONAL | TSP_FINDING_STOP)) |
+                                 TSP_FINDING_STORED};
 }

@@ -207,6 +207,17 @@ play_tensor(Player *player, const TspOp *op)
     return status;
 }
 
+/* A stage that does not judge a crash must still hear that the rest of the run is missing. */
+static int
+report_stop(const TspHost *host, const TspFinding *stop, const TspOp *op)
+{
+    g_autofree char *message = g_strdup_printf("the program did not finish: %.*s",
+                                               (int)strcspn(stop->message, "\n"), stop->message);
+    TspFinding finding = {
+        .kind = "incomplete", .severity = TSP_WARNING, .message = message, .op = op};
+    return host->report(host, &finding) != 0 ? 0 : -1;
+}
+
 static int
 play_finding(Player *player, const TspOp *op)
 {
@@ -219,8 +230,10 @@ play_finding(Player *player, const TspOp *op)
         g_str_equal(finding.kind, "incomplete") || g_str_equal(finding.kind, "unreadable");
     gboolean is_superseded =
         (finding.flags & TSP_FINDING_PROVISIONAL) && host->has_analysis(host, finding.plugin);
-    if (!is_gap &&
-        (!player->is_checking || is_superseded || (op_name != NULL && !is_selected(player, step))))
+    gboolean is_wanted = player->is_checking && (op_name == NULL || is_selected(player, step));
+    if (!is_gap && !is_wanted && (finding.flags & TSP_FINDING_STOP))
+        return report_stop(host, &finding, op);
+    if (!is_gap && (!is_wanted || is_superseded))
         return 0;
 
     uint64_t cause =
