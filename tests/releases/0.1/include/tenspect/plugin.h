@@ -28,7 +28,7 @@ typedef enum {
 typedef enum {
     TSP_OPTION_TEXT = 0, /* text */
     TSP_OPTION_PATH,     /* text, made absolute from the pipeline file's folder */
-    TSP_OPTION_FLAG,     /* integer */
+    TSP_OPTION_BOOL,     /* integer */
     TSP_OPTION_INT,      /* integer */
     TSP_OPTION_REAL,     /* real */
     TSP_OPTION_DTYPE,    /* integer: a TspDtype */
