@@ -147,13 +147,119 @@ def test_an_infinite_bias_is_a_warning_until_it_makes_nan(observe):
     assert not observe(lambda: model(X).sin().sum().item())[0].clean
 
 
-def test_a_warning_does_not_stand_in_for_a_later_error(observe):
+def test_a_warning_does_not_stand_in_for_a_later_error(observe, anywhere):
     def work():
-        y = torch.zeros(1).log()
+        y = torch.zeros(2, 1).log()
         y + 1
         return (y * torch.zeros(3)).sum().item()
 
-    assert ("error", "log") in roots(observe(work)[0])
+    found = roots(observe(work)[0])
+    assert ("error", "log") in found
+    # A device's results are held for longer, so there the error comes first.
+    assert ("warning", "log") in found or anywhere == "device"
+
+
+P = torch.tensor([0.5, 0.0, 0.25])
+KEEP = torch.tensor([1.0, 1.0, 0.0])
+
+
+def objective(make):
+    """Its gradients are finite, and its value is only filed away."""
+    value = make(torch.ones(3, requires_grad=True))
+    value.backward()
+    return torch.stack([value.detach(), torch.tensor(0.0)])
+
+
+def beam_search():
+    scores = torch.zeros(1)
+    for _ in range(2):
+        scores = (scores[:, None] + P.log()).flatten().topk(3).values
+        assert [(each / 2).item() for each in scores][-1] <= 0
+
+
+def metropolis():
+    now, proposed = P[0].log(), P[1].log()
+    return bool(proposed > now), bool(torch.rand(()) < (P[1].log() - now).exp())
+
+
+def uniform(value):
+    return torch.distributions.Uniform(0.0, 1.0, validate_args=False).log_prob(value)
+
+
+def distributions():
+    choice = torch.distributions.Categorical(logits=P.log())
+    other = torch.distributions.Categorical(probs=P)
+    numbers = choice.entropy(), choice.log_prob(choice.sample()), other.log_prob(torch.tensor(1))
+    return [each.item() for each in (*numbers, torch.distributions.kl_divergence(choice, other))]
+
+
+LOG_OF_ZERO = {
+    "item": lambda: P.log().sum().item(),
+    "item, and then absorbed": lambda: ((y := P.log().mean()).item(), y.exp()),
+    "one element": lambda: P.log()[1].item(),
+    "a number that nothing reads": lambda: P.log().sum().tolist(),
+    "only tested": lambda: bool(P.log().sum().isfinite()),
+    "compared, and then read": lambda: ((y := P.log().sum()) > 0, y.item()),
+    "added to a mask": lambda: (filtered_logits()[1] + filtered_logits() + P.log()).sum().item(),
+    "sorted and summed": lambda: P.log().sort().values.sum().item(),
+    "no path is possible": lambda: (P.log() + P.flip(0)[1].log()).max().item(),
+    "objective": lambda: objective(lambda w: (w + P.log()).mean()),
+    "negated objective": lambda: objective(lambda w: -(w + P.log()).mean()),
+    "least as an objective": lambda: objective(lambda w: (w + P.log()).min()),
+    "objective out of support": lambda: objective(lambda w: (w + uniform(P + 0.6)).sum()),
+}
+LOG_AS_A_MASK = {
+    "softmax": lambda: (X + KEEP.log()).softmax(-1).sum().item(),
+    "logsumexp": lambda: objective(lambda w: (w + KEEP.log()).logsumexp(0)),
+    "start of a sum": lambda: torch.logaddexp(P[1].log(), P[0]).item(),
+    "start of a maximum": lambda: torch.maximum(P[1].log(), P[0]).item(),
+    "unread scores": lambda: X + KEEP.log(),
+    "isfinite": lambda: (X + KEEP.log()).isfinite().all().item(),
+    "greatest score": lambda: (X + KEEP.log()).max().item(),
+    "mean of a fill": lambda: filtered_logits().mean().item(),
+    "distributions": distributions,
+}
+INFINITE_ON_PURPOSE = {
+    "least score": lambda: (X + KEEP.log()).min().item(),
+    "beam search": beam_search,
+    "rejected proposal": metropolis,
+    "out of support": lambda: uniform(P + 0.6).sum().item(),
+    "sum of finite masks": lambda: X.masked_fill(X < 3, torch.finfo().min).sum().item(),
+    "objective of a fill": lambda: objective(lambda w: w.masked_fill(P == 0, -torch.inf).sum()),
+}
+
+
+@pytest.mark.parametrize("case", LOG_OF_ZERO)
+def test_a_computed_infinity_that_ends_as_a_number(observe, case):
+    result, _ = observe(LOG_OF_ZERO[case])
+    assert roots(result) == [("error", "log")]
+
+
+@pytest.mark.parametrize("case", LOG_AS_A_MASK)
+def test_a_computed_infinity_that_is_absorbed(observe, case):
+    assert {each.severity for each in observe(LOG_AS_A_MASK[case])[0]} <= {"note"}
+
+
+@pytest.mark.parametrize("case", INFINITE_ON_PURPOSE)
+def test_a_number_that_may_be_infinite_is_a_warning(observe, case):
+    result, _ = observe(INFINITE_ON_PURPOSE[case])
+    assert {severity for severity, _ in roots(result)} == {"warning"}
+
+
+def test_a_singular_matrix_is_like_a_logarithm_of_zero(observe):
+    result, _ = observe(lambda: torch.ones(2, 2).slogdet().logabsdet.item())
+    assert roots(result) == [("error", "_linalg_slogdet")]
+
+
+def test_only_an_infinite_objective_is_an_op_and_its_origin_is_kept(observe):
+    def work():
+        objective(lambda w: w.sum())
+        objective(lambda w: (w + P.log()).sum())
+
+    result, run = observe(work)
+    assert "objective of a backward pass" in result.root.message
+    assert [each.stats["neg_inf"] for each in run.find(op="objective")] == [1]
+    assert run.latest("self", op="log").numpy().tolist() == P.tolist()
 
 
 @pytest.mark.parametrize("is_zeroed, severity", [(True, "note"), (False, "error")])

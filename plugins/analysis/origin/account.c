@@ -27,7 +27,7 @@ struct Account {
     Role role;
     GArray *inputs;
     gboolean has_reference, has_masked_row, is_fill, overflowed, had_mask, is_error, was_patched;
-    gboolean divided_by_zero, hit_pole;
+    gboolean divided_by_zero, hit_pole, is_of_condition;
     double reference;
     GString *message;
     gsize bare_length; /* Without a remark. */
@@ -297,6 +297,27 @@ gboolean
 account_is_fill(const Account *account)
 {
     return account->is_fill;
+}
+
+gboolean
+account_is_computed(const Account *account)
+{
+    const TspOp *op = account->tensor->op;
+    /* What a collective gives may have been made on another rank. */
+    return account->role == ROLE_ORIGIN && (op->flags & TSP_OP_EAGER) && op->group == NULL &&
+           !account->is_fill && !account->had_mask && !account->is_of_condition;
+}
+
+void
+account_note_condition(Account *account)
+{
+    account->is_of_condition = TRUE;
+}
+
+gboolean
+account_is_of_condition(const Account *account)
+{
+    return account->is_of_condition;
 }
 
 gboolean

@@ -30,6 +30,8 @@ const TspOp *account_op(const Account *account);
 gboolean account_is_error(const Account *account);
 /* Whether its infinities look put there, as in a mask or the start of a maximum. */
 gboolean account_is_fill(const Account *account);
+/* Whether a framework's operator made -Inf of finite numbers that were no mask, as log(0) does. */
+gboolean account_is_computed(const Account *account);
 /* Whether finite values came near enough to the type's limit to have made them. */
 gboolean account_overflowed(const Account *account);
 /* Also for infinities in a type so narrow that a product of modest numbers overflows it. */
@@ -53,6 +55,10 @@ gboolean account_has_positive(const Account *account);
  */
 uint64_t account_report(Account *account, TspSeverity severity, uint64_t cause, const char *remark);
 
+/* It is the logarithm of a condition, which is one way to write a mask. */
+void account_note_condition(Account *account);
+gboolean account_is_of_condition(const Account *account);
+
 /* A part of its memory has been overwritten. */
 void account_note_patch(Account *account);
 /* Whether it is memory of which no op has written any part. */
@@ -61,4 +67,3 @@ gboolean account_is_untouched(const Account *account);
 /* For a framework's operators: whether it only compares, and whether it sums up products. */
 gboolean op_only_tests(const TspOp *op);
 gboolean op_sums_products(const TspOp *op);
-

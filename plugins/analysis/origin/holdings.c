@@ -112,7 +112,8 @@ settle_eager(Holdings *holdings, const Holding *holding)
     if (account_role(account) == ROLE_UNWRITTEN)
         return 0;
     if (account_overflowed_unmasked(account) || account_divided_by_zero(account) ||
-        (is_negated && (holding->is_total || !is_fill)))
+        (is_negated && (holding->is_total || !is_fill)) ||
+        (holding->is_number && holding->stake == STAKE_FAULT && !holding->was_compared))
         severity = TSP_ERROR;
     else if (is_fill || !holding->is_total ||
              !g_hash_table_add(holdings->warned, g_strdup(account_op(account)->name)))
@@ -121,13 +122,19 @@ settle_eager(Holdings *holdings, const Holding *holding)
     return account_report(account, severity, 0, remark) != 0 ? 0 : -1;
 }
 
+gboolean
+holdings_is_first(const Holdings *holdings, const Account *account)
+{
+    uint64_t first =
+        GPOINTER_TO_SIZE(g_hash_table_lookup(holdings->habits, account_op(account)->name));
+    return first == 0 || first == account_op(account)->id;
+}
+
 /* As when a loop ends with the op that filters its logits. */
 static gboolean
 is_habit(const Holdings *holdings, const Account *account)
 {
-    uint64_t first =
-        GPOINTER_TO_SIZE(g_hash_table_lookup(holdings->habits, account_op(account)->name));
-    return first != 0 && first != account_op(account)->id && !account_is_total(account) &&
+    return !holdings_is_first(holdings, account) && !account_is_total(account) &&
            !account_overflowed(account);
 }
 

@@ -8,12 +8,21 @@
 
 #include "plugins/analysis/origin/trials.h"
 
+/* What it would mean if a -Inf were to end up as a single number. */
+typedef enum {
+    STAKE_MASK,   /* Nothing: it was put there. */
+    STAKE_RANKED, /* It was computed, but then picked for its rank, as the least score is. */
+    STAKE_FAULT
+} Stake;
+
 typedef struct {
     uint64_t memory_id, version;
     Account *account; /* NULL for what an ignored op wrote, and with a `trial`. */
     Trial *trial;
+    Stake stake;
     gboolean was_read;
-    gboolean was_patched; /* A part of the memory has been overwritten since. */
+    gboolean is_number, was_compared; /* It has one element; that was compared with another. */
+    gboolean was_patched;             /* A part of the memory has been overwritten since. */
     gboolean is_eager;
     gboolean has_positive, is_total; /* +Inf, and nothing finite, in this very tensor. */
     gboolean is_expected;            /* The reference has it too. */
@@ -36,6 +45,8 @@ Holding *holdings_add(Holdings *holdings, const TspTensor *tensor, Account *acco
 Holding *holdings_add_trial(Holdings *holdings, const TspTensor *tensor, Trial *trial);
 /* What was held stays, through a write to a part of the memory. */
 void holdings_patch(Holdings *holdings, const TspTensor *tensor);
+/* Whether no earlier op of that name has made an infinity. The account must have been added. */
+gboolean holdings_is_first(const Holdings *holdings, const Account *account);
 gboolean holdings_have_unread(void *holdings, const Trial *trial);
 
 /* These report what nothing has read, and return 0 or -1. */

@@ -39,8 +39,12 @@ take_holding(Holding *holding, const TspSummary *summary, Intake *intake)
     } else if (account_is_junk(holding->account)) {
         replace(&intake->unwritten, holding->account);
     } else {
-        if (intake->suspect == NULL || summary->pos_inf > 0)
+        /* A mask must not cover for a fault that is added to it. */
+        if (intake->suspect == NULL || summary->pos_inf > 0 ||
+            (intake->positive == 0 && holding->stake > intake->stake)) {
             replace(&intake->suspect, holding->account);
+            intake->stake = holding->stake;
+        }
         intake->negative += summary->neg_inf;
         intake->positive += summary->pos_inf;
     }
@@ -107,6 +111,7 @@ try_given(Origin *origin, const TspTensor *tensor, const TspSummary *summary)
 static int
 see_faulty_input(Origin *origin, const TspTensor *tensor, const TspSummary *summary, OpState *op)
 {
+    static const char *const orderings[] = {"lt", "le", "gt", "ge", NULL};
     Holding *holding = holdings_find(origin->holdings, tensor);
     uint64_t cause = lineage_cause(origin->lineage, tensor);
     gboolean is_eager = (tensor->op->flags & TSP_OP_EAGER) != 0;
@@ -142,6 +147,7 @@ see_faulty_input(Origin *origin, const TspTensor *tensor, const TspSummary *summ
         gboolean stays_unread = !holding->was_read && is_tested_number(holding, tensor);
         take_holding(holding, summary, intake_of(op));
         holding->was_read = !stays_unread;
+        holding->was_compared |= stays_unread && names_is_one_of(tensor->op->name, orderings);
     } else if (cause == 0 && (summary->nan == 0 || (is_eager && tensor->memory_id == 0))) {
         if (take_given_infinity(origin, tensor, summary, op) < 0)
             return -1;
@@ -164,6 +170,30 @@ see_faulty_input(Origin *origin, const TspTensor *tensor, const TspSummary *summ
     return 0;
 }
 
+/* PyTorch capture gives the root of a backward pass to an op of its own, if that is infinite. */
+static gboolean
+is_objective(const TspTensor *tensor)
+{
+    return (tensor->op->flags & TSP_OP_EAGER) &&
+           g_strcmp0(tensor->op->type, "autograd.objective") == 0;
+}
+
+/* Its gradients may well be finite, so nothing later need show the fault. */
+static int
+see_objective(Origin *origin, const TspTensor *tensor)
+{
+    const Holding *holding = holdings_find(origin->holdings, tensor);
+    Account *account = holding != NULL ? holding->account : NULL;
+    if (account == NULL || account_is_junk(account))
+        return 0;
+    const char *remark = "it ends up in the objective of a backward pass";
+    gboolean is_fault = holding->stake != STAKE_MASK || account_is_of_condition(account) ||
+                        (holding->has_positive && !account_has_positive(account));
+    uint64_t id = is_fault ? report_error(&origin->reporter, account, remark)
+                           : account_report(account, TSP_WARNING, 0, remark);
+    return id != 0 ? 0 : -1;
+}
+
 int
 see_input(Origin *origin, const TspTensor *tensor, const TspSummary *summary, OpState *op)
 {
@@ -175,7 +205,8 @@ see_input(Origin *origin, const TspTensor *tensor, const TspSummary *summary, Op
     const TspTensor *kept = wants_values ? host->keep(host, tensor, TSP_KEEP_VALUES) : NULL;
     g_ptr_array_add(op->inputs, (void *)(kept ?: host->keep(host, tensor, TSP_KEEP_SUMMARY)));
     if (!is_finite(summary))
-        return see_faulty_input(origin, tensor, summary, op);
+        return is_objective(tensor) ? see_objective(origin, tensor)
+                                    : see_faulty_input(origin, tensor, summary, op);
     Holding *holding = holdings_find(origin->holdings, tensor);
     if (holding != NULL && holding->trial != NULL && holding->was_patched && !holding->was_read) {
         holding->was_read = TRUE;

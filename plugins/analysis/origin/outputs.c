@@ -1,6 +1,7 @@
 /* Decides whether an op made the NaNs and infinities in its results, or only carries them. */
 #include "plugins/analysis/origin/state.h"
 #include "plugins/common/format.h"
+#include "plugins/common/names.h"
 
 typedef enum {
     REFERENCE_ABSENT,
@@ -116,10 +117,37 @@ inherited_suspect(const Output *output)
                : NULL;
 }
 
+/* The least of some scores, or the last of a beam, may be -Inf in a healthy program. No sum is. */
+static Stake
+stake_of(const Output *output, const Account *suspect)
+{
+    static const char *const rankers[] = {"min",    "amin",      "aminmax",  "topk", "sort",
+                                          "median", "nanmedian", "kthvalue", NULL};
+    static const char *const sums[] = {"sum", "nansum", "mean", "dot", NULL};
+    const char *name = output->tensor->op->name;
+    if (!account_is_computed(suspect))
+        return STAKE_MASK;
+    gboolean was_ranked =
+        suspect == output->intake->suspect && output->intake->stake == STAKE_RANKED;
+    return names_is_one_of(name, rankers) || (was_ranked && !names_is_one_of(name, sums))
+               ? STAKE_RANKED
+               : STAKE_FAULT;
+}
+
+/* The result of item(), which is in no tensor's memory. */
+static gboolean
+is_taken_out(const Output *output)
+{
+    return (output->tensor->op->flags & TSP_OP_EAGER) && output->tensor->memory_id == 0 &&
+           output->summary->count == 1;
+}
+
 static void
 hold_suspect(Origin *origin, const Output *output, Account *suspect, gboolean is_expected)
 {
     Holding *holding = holdings_add(origin->holdings, output->tensor, suspect);
+    holding->stake = stake_of(output, suspect);
+    holding->is_number = output->summary->count == 1;
     holding->is_expected = is_expected;
     holding->has_positive = output->summary->pos_inf > 0;
     holding->is_total =
@@ -168,6 +196,11 @@ judge_output(Origin *origin, Output *output)
     if (suspect != NULL && summary->nan == 0 && agreement != REFERENCE_DIFFERS) {
         if (is_gradient)
             return accuse(origin, output, suspect, "it ends up in a gradient");
+        if (is_taken_out(output) && stake_of(output, suspect) == STAKE_FAULT)
+            return accuse(origin, output, suspect,
+                          summary->pos_inf > 0
+                              ? "it ends up as +Inf in a number that the program reads"
+                              : "it ends up in a number that the program reads");
         hold_suspect(origin, output, suspect, agreement == REFERENCE_AGREES);
         return 0;
     }
@@ -175,9 +208,15 @@ judge_output(Origin *origin, Output *output)
     if (summary->nan == 0 && agreement != REFERENCE_DIFFERS && !is_gradient &&
         !(tensor->op->flags & TSP_OP_LOSS_SCALED) &&
         (summary->pos_inf == 0 || account_is_fill(account))) {
-        if (account_overflowed_unmasked(account))
-            host->emit(host, &(TspEvent){TSP_EVENT_KEEP, tensor->op});
+        if (names_is_one_of(tensor->op->name, (const char *const[]){"log", NULL}) &&
+            trail_are_conditions(origin->trail, op->inputs))
+            account_note_condition(account);
         hold_suspect(origin, output, account, agreement == REFERENCE_AGREES);
+        /* By the time that it is an error, the op's values will be gone. A mask comes every step.
+         */
+        if (account_overflowed_unmasked(account) ||
+            (account_is_computed(account) && holdings_is_first(origin->holdings, account)))
+            host->emit(host, &(TspEvent){TSP_EVENT_KEEP, tensor->op});
         return 0;
     }
     const Account *source =
@@ -251,6 +290,9 @@ see_output(Origin *origin, const TspTensor *tensor, const TspSummary *summary, O
     trail->last_was_ignored = summary == NULL && known != NULL && !is_finite(known);
     if (parent != NULL && trail->last_was_ignored)
         intake_of(parent)->ignored = TRUE;
+    if ((tensor->op->flags & TSP_OP_EAGER) && trail_are_conditions(trail, op->inputs) &&
+        names_is_one_of(tensor->op->name, (const char *const[]){"tocopy", "mul", NULL}))
+        trail_add_condition(trail, tensor);
     trail->last_was_suspect = FALSE;
     trail->last_memory = tensor->memory_id;
     trail->last_count = tsp_view_count(&tensor->view);

@@ -7,6 +7,7 @@
 /* What an op has read that is not finite and not yet a finding. */
 typedef struct {
     Account *suspect;
+    Stake stake;                 /* Of that. */
     uint64_t negative, positive; /* The infinities that it read with that. */
     Account *unwritten;
     Trial *trial;      /* The gravest. */

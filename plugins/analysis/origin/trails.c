@@ -57,6 +57,35 @@ trail_of(Trails *trails, int64_t rank)
     return trails->latest = trail;
 }
 
+static gboolean
+is_condition(const Trail *trail, const TspTensor *tensor)
+{
+    for (guint i = 0; i < RECENT_CONDITIONS && tensor->memory_id != 0; i++) {
+        if (trail->conditions[i].memory_id == tensor->memory_id &&
+            trail->conditions[i].version == tensor->version)
+            return TRUE;
+    }
+    return tensor->view.dtype == TSP_BOOL;
+}
+
+gboolean
+trail_are_conditions(const Trail *trail, const GPtrArray *inputs)
+{
+    for (guint i = 0; i < inputs->len; i++) {
+        if (!is_condition(trail, inputs->pdata[i]))
+            return FALSE;
+    }
+    return inputs->len > 0;
+}
+
+void
+trail_add_condition(Trail *trail, const TspTensor *tensor)
+{
+    guint place = trail->condition_count++ % RECENT_CONDITIONS;
+    trail->conditions[place].memory_id = tensor->memory_id;
+    trail->conditions[place].version = tensor->version;
+}
+
 Meeting *
 meeting_of(Trails *trails, const TspOp *op)
 {

@@ -3,6 +3,10 @@
 
 #include "plugins/analysis/origin/account.h"
 
+enum {
+    RECENT_CONDITIONS = 4
+};
+
 /* What lately happened on a rank. */
 typedef struct {
     int64_t rank;
@@ -11,6 +15,10 @@ typedef struct {
     gboolean last_was_faulty, last_was_suspect, last_was_ignored; /* The latest output. */
     uint64_t last_memory, last_count, suspect_memory;
     Account *suspect;
+    struct {
+        uint64_t memory_id, version;
+    } conditions[RECENT_CONDITIONS]; /* Bools that were turned into numbers. */
+    guint condition_count;
 } Trail;
 
 /* What the ranks bring to one communication. */
@@ -26,6 +34,10 @@ void trails_free(Trails *trails);
 
 Trail *trail_of(Trails *trails, int64_t rank);
 Meeting *meeting_of(Trails *trails, const TspOp *op);
+
+/* Whether an op has inputs, and each is of bools or was lately made from nothing else. */
+gboolean trail_are_conditions(const Trail *trail, const GPtrArray *inputs);
+void trail_add_condition(Trail *trail, const TspTensor *tensor);
 
 /* The latest fault of the op's step or the one before, or 0. */
 static inline uint64_t

@@ -80,6 +80,15 @@ if not _Mode._should_skip_dynamo():
     _frames.set_code_exec_strategy(_Mode.__torch_dispatch__.__code__, _skip)
 
 
+def _starts_backward(frame: FrameType | None) -> bool:
+    """Whether autograd is making the first gradient. PyTorch may have wrapped the dispatch."""
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("torch."):
+        if frame.f_code.co_name == "_make_grads":
+            return True
+        frame = frame.f_back
+    return False
+
+
 class _Visit:
     """Pops the mode when this thread ends. C++ would do that later, perhaps while Python exits."""
 
@@ -316,6 +325,8 @@ class OpObserver(Observer):
                     seen.name, seen.flags = storage.names[seen.address]
             if role == operators.READ:
                 seen.flags |= _abi.TENSOR_STEADY | MAY_BE_JUNK * operator.copies
+        if operator.name == "ones_like" and _starts_backward(sys._getframe(3)):
+            self._note_objective(op, args[0])
         inputs += [recorder.number(name, value) for name, value in call.infinite]
         if exchange is None:
             return recorder.begin(op, call.attributes(), inputs), parameter
@@ -323,6 +334,15 @@ class OpObserver(Observer):
         op.group, op.peer, op.sequence = exchange.group, exchange.peer, exchange.sequence
         op.flags |= exchange.flags
         return recorder.begin(op, NO_ATTRIBUTES, inputs), exchange
+
+    def _note_objective(self, place: _abi.Op, root: Any) -> None:
+        """No operator reads the root of a backward pass, so an op of our own shows it."""
+        op = _abi.Op(name=b"objective", type=b"autograd.objective")
+        op.file, op.line, op.flags = place.file, place.line, _abi.OP_EAGER | _abi.OP_INCIDENTAL
+        seen = self.recorder.tensors.sight(b"root", root)
+        record = self.recorder.begin(op, NO_ATTRIBUTES, [seen], only_if_infinite=True)
+        record.times[1] = record.times[0]
+        self.recorder.end(record, [], [])
 
     def _end(self, operator: Operator, call: Call, record: Record, result: Any, extra: Any) -> None:
         recorder, tensors = self.recorder, self.recorder.tensors

@@ -29,14 +29,14 @@ _NUMBER = Layout("float64", (), (), 8)
 class Record:
     __slots__ = (
         *("op", "attributes", "inputs", "outputs", "handle", "is_queued"),
-        *("times", "capture_time", "error"),
+        *("times", "capture_time", "error", "only_if_infinite"),
     )
 
     def __init__(self, op: _abi.Op, attributes: _abi.Value, inputs: list[Sighting]) -> None:
         self.op, self.attributes, self.inputs = op, attributes, inputs
         self.outputs: list[Sighting] = []
         self.handle: int | None = None
-        self.is_queued = False
+        self.is_queued = self.only_if_infinite = False
         self.times = [0, 0]
         self.capture_time = 0  # Ours, for the ops inside.
         self.error: BaseException | None = None
@@ -65,8 +65,15 @@ class Recorder:
         seen.address, seen.device, seen.storage, seen.version = C.addressof(cell), None, None, 0
         return seen
 
-    def begin(self, op: _abi.Op, attributes: _abi.Value, inputs: list[Sighting]) -> Record:
+    def begin(
+        self,
+        op: _abi.Op,
+        attributes: _abi.Value,
+        inputs: list[Sighting],
+        only_if_infinite: bool = False,
+    ) -> Record:
         record = Record(op, attributes, inputs)
+        record.only_if_infinite = only_if_infinite
         self.has_ops = True
         if self.tensors.released:
             self.tensors.report_releases()
@@ -161,6 +168,8 @@ class Recorder:
         for seen in record.inputs:
             if seen.contents.earlier is not None:
                 self._compare_with_earlier(record, seen)
+        if record.only_if_infinite and not any(each.contents.has_inf for each in record.inputs):
+            return
         record.op.attributes = record.attributes
         # After a plain call, a signal's handler could raise before the handle is stored.
         (record.handle,) = map(self._library.tsp_op_begin_with, (C.addressof(record.op),))

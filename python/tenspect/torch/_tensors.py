@@ -73,6 +73,10 @@ class Contents:
         summary = self.summary
         return summary is None or not (summary.nan or summary.pos_inf or summary.neg_inf)
 
+    @property
+    def has_inf(self) -> bool:
+        return self.summary is not None and bool(self.summary.pos_inf or self.summary.neg_inf)
+
     def differs(self, other: Contents) -> bool:
         a, b = self.summary, other.summary
         if a is None or b is None:
