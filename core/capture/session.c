@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 enum {
-    MOST_FINDINGS_SAID = 10
+    MOST_FINDINGS_SAID = 10,
+    MOST_SLIPS_SAID = 10
 };
 
 #define REPORTER "capture"
@@ -105,6 +106,7 @@ session_new(const TspPipeline *pipeline, gboolean is_main, GError **error)
                                                                     session->rank, (int)getpid())
                                                   : g_strdup_printf("process-%d", (int)getpid());
     session->sequences = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    session->slips = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (!settings_read(pipeline, &session->settings, error) ||
         !execution_open_stages(session->execution, error))
         g_clear_pointer(&session, session_free);
@@ -118,6 +120,7 @@ session_free(Session *session)
     execution_free(session->execution);
     settings_clear(&session->settings);
     g_hash_table_unref(session->sequences);
+    g_hash_table_unref(session->slips);
     op_unref(session->raised);
     g_free(session);
 }
@@ -279,6 +282,39 @@ session_end_op(Session *session, TspOp *op)
     say_notices(session, error);
 }
 
+/* A member that an initialiser leaves out is 0, which for these two is also a value of its own. */
+static const char *
+likely_slip(const TspTensor *tensor)
+{
+    const TspView *view = &tensor->view;
+    if (view->data == NULL)
+        return NULL;
+    if (view->dtype == TSP_OPAQUE)
+        return tensor->original_dtype == NULL
+                   ? "has no dtype, so it is not checked; set .dtype, or name an opaque type in "
+                     ".original_dtype"
+                   : NULL;
+    return view->ndim == 0 && view->shape != NULL
+               ? "has a shape but ndim 0, so only its first element is checked; set .ndim, or for "
+                 "a scalar leave .shape NULL"
+               : NULL;
+}
+
+/* It is stored too, since whoever checks the run has to know. */
+static void
+mention_slip(Session *session, const TspTensor *tensor, const char *slip)
+{
+    guint count = g_hash_table_size(session->slips);
+    if (count > MOST_SLIPS_SAID)
+        return;
+    char *text = g_strdup_printf("tensor '%s' of %s %s", tensor->name, tensor->op->name, slip);
+    if (!g_hash_table_add(session->slips, text))
+        return;
+    const char *said = count < MOST_SLIPS_SAID ? text : "more tensors lack an ndim or a dtype";
+    run_notice(session->execution->run, "%s", said);
+    measure(session, "notice", &(TspValue)TSP_TEXT("text", said), 1);
+}
+
 void
 session_add_tensor(Session *session, TspOp *op, TspTensor *tensor)
 {
@@ -296,6 +332,9 @@ session_add_tensor(Session *session, TspOp *op, TspTensor *tensor)
         flow_report(flow, "core", &finding, NULL);
         g_clear_error(&error);
     }
+    const char *slip = likely_slip(tensor);
+    if (G_UNLIKELY(slip != NULL))
+        mention_slip(session, tensor, slip);
     say_notices(session, NULL);
 }
 

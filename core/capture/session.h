@@ -13,6 +13,7 @@ typedef struct {
     GHashTable *sequences; /* Of communication. */
     const TspOp *raised;   /* The op that an exception has left, if none has begun since. */
     gboolean announced;
+    GHashTable *slips; /* The notices about views that look wrong. */
     guint notices_said, findings_said;
     gboolean must_stop;
 } Session;

@@ -184,7 +184,7 @@ def to_tensor(name: str, array: Array, direction: int) -> _abi.Tensor:
         array.address if dtype else None,
         dtype,
         len(array.shape),
-        dims(*array.shape),
+        dims(*array.shape) if array.shape else None,
         None if array.strides is None else dims(*array.strides),
         array.swapped,
     )

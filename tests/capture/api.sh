@@ -81,6 +81,14 @@ ok "wrong calls and freed inputs do not harm the program" had 0 "$out" "done"
 run tenspect check run --json
 json "and are reported" 1 '([.findings[] | select(.kind == "unreadable") | .tensor] == ["negative", "no shape", "no dtype"]) and
     root.tensor == "scalar" and .unchecked == 1'
+flat="'flat' of layer0 has a shape but ndim 0" untyped="'untyped' of layer0 has no dtype"
+record -- instrumented slips
+says "a view that lacks its ndim or its dtype is named" 0 "$flat" "$untyped"
+run tenspect check run
+prints "also by the run" 0 "$flat" "$untyped"
+ok "once, and no view that is meant so" test "$(grep -c "tensor '" "$out")" = 2
+record -- instrumented slips 50
+ok "many such do not flood the output" test "$(grep -c "^tenspect: note: .*tensor" "$err")" = 11
 record -- instrumented manners
 prints "errno, signals, the locale and the floating-point mode stay as they were" 0 "0 faults, 1 threads"
 ok "and the program's output is not flooded" test "$(grep -c '^tenspect: error' "$err")" = 10

@@ -199,6 +199,26 @@ misuse(void)
     return 0;
 }
 
+static int
+slips(void)
+{
+    float y[] = {1, NAN};
+    int64_t shape[] = {2};
+    for (int64_t i = 0; i < 3 * number(0, 1); i++) {
+        char name[32];
+        snprintf(name, sizeof name, "layer%d", (int)(i / 3));
+        TspOp *op = tsp_op_begin(name);
+        tsp_op_input(op, "scalar", &(TspView){.data = y, .dtype = TSP_F32});
+        tsp_op_input(op, "elsewhere", &(TspView){.ndim = 1, .shape = shape});
+        tsp_op_tensor(op, &(TspTensor){"packed", .direction = TSP_INPUT, .original_dtype = "q4",
+                                       .view = {.data = y, .ndim = 1, .shape = shape}});
+        tsp_op_output(op, "flat", &(TspView){.data = y, .dtype = TSP_F32, .shape = shape});
+        tsp_op_output(op, "untyped", &(TspView){.data = y, .ndim = 1, .shape = shape});
+        tsp_op_end(op);
+    }
+    return 0;
+}
+
 /* As a daemon does. */
 static int
 closes(void)
@@ -248,9 +268,9 @@ main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(void);
-    } acts[] = {{"model", model},     {"die", die},         {"endless", endless},
-                {"threads", threads}, {"forks", forks},     {"large", large},
-                {"misuse", misuse},   {"manners", manners}, {"closes", closes}};
+    } acts[] = {{"model", model},   {"die", die},     {"endless", endless}, {"threads", threads},
+                {"forks", forks},   {"large", large}, {"misuse", misuse},   {"manners", manners},
+                {"closes", closes}, {"slips", slips}};
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof acts / sizeof *acts; i++) {
         if (strcmp(argv[1], acts[i].name) == 0)

@@ -36,7 +36,8 @@ class Layout:
         self.is_dense = is_contiguous or _is_packed(sorted(moving))
         self.strides = None if is_contiguous else dims(*strides)
         number = dtype_number(str(dtype))
-        self.view = _abi.View(None, number, len(shape), dims(*shape), self.strides)
+        lengths = dims(*shape) if shape else None
+        self.view = _abi.View(None, number, len(shape), lengths, self.strides)
         self.original_dtype = None if number else _abi.encode(dtype)
         # Views with equal orders hold the same elements in the same order.
         self.order = (number, self.count, None if is_contiguous else tuple(moving))
