@@ -151,6 +151,14 @@ json "without addresses it is unknown" 0 '.memory[0] | .fragmentation == null an
 calls a 1 5 >now.script
 run tenspect run gate.yaml
 refused "a source with no memory events is no pass" "says nothing about memory"
+profile < <(samples gpu0 100 200 300 400)
+json "a short run has a profile" 0 '.memory[0] | .peak_bytes == 400 and .growth == "unknown"'
+run tenspect run gate.yaml
+prints "but it is no pass" 2 "growth: unknown"
+says "and the gate says what it takes" 2 "that takes 5 steps"
+samples gpu0 9 9 9 9 9 | sed 's/$/ rank=1/' >>now.script
+run tenspect run gate.yaml
+prints "beside a rank that can be judged, it is named" 0 "rank 0 was not checked for leaks"
 
 profile <<'END'
 op a begin=1 end=2

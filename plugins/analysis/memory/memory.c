@@ -1,6 +1,7 @@
 /* Says where the memory goes, and finds leaks. */
 #include "plugins/analysis/memory/report.h"
 
+#include <inttypes.h>
 #include <tenspect/plugin.h>
 
 typedef struct {
@@ -46,20 +47,30 @@ memory_finish(const TspHost *host, void *state)
 {
     Memory *memory = state;
     g_ptr_array_sort(memory->courses, compare_ranks);
-    guint pools = 0;
+    gboolean is_gate = !host->option(host, "optional")->integer;
+    guint pools = 0, judged = 0;
     for (guint i = 0; i < memory->courses->len; i++) {
         Course *course = memory->courses->pdata[i];
         course_conclude(course);
         g_autofree Trend *trends = g_new0(Trend, course->pools->len);
         if (leaks_report(course, trends) < 0)
             return -1;
-        for (guint j = 0; j < course->pools->len; j++, pools++)
+        guint before = judged;
+        for (guint j = 0; j < course->pools->len; j++, pools++) {
             report_pool(course, course->pools->pdata[j], &trends[j],
                         memory->courses->len > 1 || course->rank != 0,
                         (guint)MIN(host->option(host, "top")->integer, G_MAXINT32));
+            judged += trends[j].growth.kind != GROWTH_UNKNOWN;
+        }
+        if (is_gate && judged == before && memory->courses->len > 1)
+            host->notice(host, "rank %" PRId64 " was not checked for leaks", course->rank);
     }
-    if (pools == 0 && !host->option(host, "optional")->integer)
+    if (pools == 0 && is_gate)
         return host->fail(host, "the source says nothing about memory");
+    if (judged == 0 && is_gate)
+        return host->fail(
+            host, "too little to tell a leak; that takes %d steps, or repeats of the same ops",
+            GROWTH_FEWEST_POINTS);
     if (pools == 0)
         host->notice(host, "the source says nothing about memory");
     return 0;
@@ -76,7 +87,7 @@ memory_close(G_GNUC_UNUSED const TspHost *host, void *state)
 static const TspOption options[] = {
     {"top", TSP_OPTION_INT, "5", "how many buffers each list in the text shows",
      TSP_OPTION_NONNEGATIVE},
-    {"optional", TSP_OPTION_BOOL, "false", "a source with no memory events is no error"},
+    {"optional", TSP_OPTION_BOOL, "false", "a source that cannot show a leak is no error"},
     {0},
 };
 
