@@ -39,9 +39,9 @@ class _AfterTorch:
     def _attach(self) -> None:
         sys.meta_path[:] = [each for each in sys.meta_path if each is not self]  # type: ignore[comparison-overlap]
         try:
-            from tenspect.torch import attach_for_good
+            from tenspect.torch import _attach_for_good
 
-            attach_for_good(self._level)
+            _attach_for_good(self._level)
         except Exception as error:
             print(f"tenspect: warning: PyTorch is not captured: {error!r}", file=sys.stderr)
 

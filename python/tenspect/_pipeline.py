@@ -251,7 +251,7 @@ def check(
 
 def diff(
     reference: Any,
-    actual: Any,
+    new: Any,
     *,
     baseline: Any = None,
     step: int | None = None,
@@ -268,5 +268,5 @@ def diff(
             raise last_error()
     options |= {"source.steps": step, "analyses.0.reference.steps": ref_step}
     options |= {"source.rank": rank, "analyses.0.reference.rank": ref_rank}
-    sides = {"analyses.0.reference": reference, "analyses.0.baseline": baseline, "source": actual}
+    sides = {"analyses.0.reference": reference, "analyses.0.baseline": baseline, "source": new}
     return _judge(built, sides, options)

@@ -10,6 +10,7 @@ import math
 import os
 import threading
 import weakref
+from collections.abc import Iterator, KeysView
 from typing import Any
 
 from . import _abi, _pipeline
@@ -56,6 +57,7 @@ class Tensor:
         self.direction = "input" if tensor.direction == _abi.INPUT else "output"
         self.slot: int = tensor.slot
         self.dtype: str = decode(library().tsp_dtype(view.dtype).contents.name)
+        self.original_dtype: str | None = decode(tensor.original_dtype)
         self.shape: tuple[int, ...] = tuple(view.shape[: view.ndim])
         strides = tensor.original_strides
         self.original_strides = tuple(strides[: view.ndim]) if strides else None
@@ -72,6 +74,14 @@ class Tensor:
     @property
     def rank(self) -> int:
         return self.op.rank
+
+    @property
+    def graph(self) -> int:
+        return self.op.graph
+
+    @property
+    def call(self) -> int:
+        return self.op.call
 
     @functools.cached_property
     def stats(self) -> dict[str, Any] | None:
@@ -230,7 +240,7 @@ class Memory:
 
 
 class Source:
-    """A run, a file or a folder."""
+    """A run, a file or a folder. Like a dict, it holds the names of its tensors."""
 
     def __init__(self, selection: dict[str, Any]) -> None:
         self._selection = selection
@@ -306,6 +316,28 @@ class Source:
     def __getitem__(self, name: str) -> Any:
         """The values of the latest tensor of that name."""
         return self.latest(name).numpy()
+
+    @functools.cached_property
+    def _names(self) -> dict[str, None]:
+        return dict.fromkeys(each.name for each in self.tensors)
+
+    def keys(self) -> KeysView[str]:
+        """Each name once, in the order in which they first come."""
+        return self._names.keys()
+
+    def __contains__(self, name: object) -> bool:
+        """Whether `latest` finds it, so also as OP/NAME."""
+        return isinstance(name, str) and (name in self._names or bool(self.find(name)))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __bool__(self) -> bool:
+        # It may have ops or memory events, and no tensors.
+        return True
 
     def close(self) -> None:
         with self._handle.lock:

@@ -145,11 +145,35 @@ def test_steps_memory_and_the_latest_tensor(tmp_path):
         assert run.latest("decoder/conv3/y", step=11).stats["min"] == 1
         assert run.ops[0].attributes == {"k": 2} and run.findings == []
         assert [(each.step, each.allocated) for each in run.memory] == [(10, 0), (11, 1), (12, 2)]
+        assert "y" in run and "decoder/conv3/y" in run
+        assert not any(each in run for each in ("z", "decoder/conv3", None, 0))
+        assert (list(run), len(run), list(dict(run))) == (["x", "y"], 2, ["x", "y"])
         with pytest.raises(KeyError, match="no tensor 'z'"):
             run["z"]
     with pytest.raises(tenspect.Error, match="closed"):
         run["y"]
     assert [op.step for op in tenspect.open(tmp_path, steps=range(11, 12)).ops] == [11]
+
+
+def test_scalars_and_opaque_arrays_are_not_taken_for_slips(tmp_path):
+    values = [np.float32(1), np.ones(()), torch.tensor(1.0), np.zeros(2, "M8[s]"), 0.5]
+    with tenspect.torch.capture(None, tmp_path) as live:
+        with tenspect.op("scalars") as op:
+            op.output("y", [*values, torch.ones(2).sum().item()])
+    tensors = tenspect.open(tmp_path).tensors
+    assert sum(each.shape == () for each in tensors) >= 5
+    assert [each.dtype for each in tensors if each.original_dtype] == ["opaque"]
+    assert not [each for each in live.result.notices if "tensor '" in each]
+
+
+def test_a_tensor_has_its_whole_key(tmp_path):
+    with tenspect.capture(tmp_path):
+        for _ in range(2):
+            with tenspect.op("twice") as op:
+                op.output("y", BASE)
+    tensors = tenspect.open(tmp_path).tensors
+    assert [(each.graph, each.call) for each in tensors] == [(0, 0), (0, 1)]
+    assert tenspect.diff(reference=BASE, new=BASE + 1).root.kind == "mismatch"
 
 
 def test_a_finding_can_stop_a_block(tmp_path):

@@ -48,7 +48,7 @@ def _forget_parent() -> None:
 os.register_at_fork(after_in_child=_forget_parent)
 
 
-def attach_for_good(level: str) -> None:
+def _attach_for_good(level: str) -> None:
     """For `tenspect record`, when the program imports torch."""
     _attach(level, os.environ.get("TENSPECT_KEEP"), True)
     atexit.register(_detach)
