@@ -20,6 +20,10 @@ if how == "messages":
     x = (sum(gathered) * buffer - 3 * rank).sqrt()
     dist.all_reduce(x)
     print(x.sum().item())
+elif how == "likelihood":
+    total = torch.tensor([0.5, 1 - rank]).log().sum()
+    dist.all_reduce(total, async_op=True).wait()
+    print(total.item())
 else:
     if how == "fsdp":
         from torch.distributed.fsdp import fully_shard

@@ -50,6 +50,9 @@ with socket.create_server(("127.0.0.1", 0)) as free: print(free.getsockname()[1]
     run tenspect check run --json
 }
 export GLOO_SOCKET_IFNAME=lo
+ranks likelihood
+json "a logarithm of zero that is summed over the ranks is blamed on its own" 1 \
+    '[.findings[] | [.severity, .op, .rank]] == [["error", "log", 1]]'
 for how in messages ddp fsdp; do
     ranks $how
     json "$how: a NaN that all-reduce spreads is blamed on its rank" 1 \

@@ -148,6 +148,8 @@ see_faulty_input(Origin *origin, const TspTensor *tensor, const TspSummary *summ
         take_holding(holding, summary, intake_of(op));
         holding->was_read = !stays_unread;
         holding->was_compared |= stays_unread && names_is_one_of(tensor->op->name, orderings);
+        if (meeting != NULL && meeting->suspect == NULL && holding->stake == STAKE_FAULT)
+            replace(&meeting->suspect, holding->account);
     } else if (cause == 0 && (summary->nan == 0 || (is_eager && tensor->memory_id == 0))) {
         if (take_given_infinity(origin, tensor, summary, op) < 0)
             return -1;

@@ -104,12 +104,15 @@ find_cause(Origin *origin, Output *output)
                                  : 0;
 }
 
-/* The suspect in the op's inputs that could account for the output's infinities. */
+/* The suspect in the op's inputs, on any rank, that could account for the output's infinities. */
 static Account *
-inherited_suspect(const Output *output)
+inherited_suspect(Origin *origin, const Output *output)
 {
     const Intake *intake = output->intake;
     const TspSummary *summary = output->summary;
+    const TspOp *op = output->tensor->op;
+    if (intake->suspect == NULL && op->group != NULL && summary->pos_inf == 0)
+        return meeting_of(origin->trails, op)->suspect;
     /* A mask does not account for an overflow, but it may have been negated. */
     return summary->pos_inf == 0 || intake->positive > 0 ||
                    (summary->pos_inf == intake->negative && summary->neg_inf == 0)
@@ -190,7 +193,7 @@ judge_output(Origin *origin, Output *output)
     }
 
     Agreement agreement = ask_reference(host, tensor, summary);
-    Account *suspect = inherited_suspect(output);
+    Account *suspect = inherited_suspect(origin, output);
     /* A gradient holds no mask. */
     gboolean is_gradient = (tensor->flags & TSP_TENSOR_GRADIENT) && tensor->memory_id != 0;
     if (suspect != NULL && summary->nan == 0 && agreement != REFERENCE_DIFFERS) {

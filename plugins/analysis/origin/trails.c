@@ -22,6 +22,7 @@ static void
 meeting_free(Meeting *meeting)
 {
     account_unref(meeting->doubt);
+    account_unref(meeting->suspect);
     g_free(meeting);
 }
 

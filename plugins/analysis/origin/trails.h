@@ -24,7 +24,8 @@ typedef struct {
 /* What the ranks bring to one communication. */
 typedef struct {
     uint64_t cause;
-    Account *doubt; /* An input of unknown origin, which may be a buffer to receive into. */
+    Account *doubt;   /* An input of unknown origin, which may be a buffer to receive into. */
+    Account *suspect; /* A computed -Inf, which is a fault if it ends up as a number. */
 } Meeting;
 
 typedef struct Trails Trails;
