@@ -29,6 +29,8 @@ run tenspect diff good crashed --json
 json "a run whose kernel crashed is no pass in diff" 1 "$unfinished"
 run tenspect diff crashed good --json
 json "nor as the reference" 1 "$unfinished"
+run tenspect diff good crashed --require-paired
+prints "what it lacks is no fault of the reference" 1 "FAILED: second is the first"
 run tenspect check crashed --ignore second --json
 json "and the crash cannot be ignored" 1 'root.kind == "crash"'
 
@@ -76,7 +78,7 @@ json "nor is such a reference" 1 'any(.findings[]; .message | startswith("the re
 run tenspect diff ends-3-0 ends-3-1 --json
 json "a status alone is no fault" 0 '.findings == []'
 run tenspect diff ends-3-0 ends-2-0 --json
-json "and neither is a shorter program" 0 '[.findings[].kind] == ["unpaired"]'
+json "and neither is a shorter program" 0 '[.findings[] | [.kind, .details.only_in]] == [["unpaired", "reference"]]'
 
 cp -r good before
 ln -s good link

@@ -12,7 +12,7 @@ definitions:
   # The types of options, by the names that `tenspect plugins NAME` gives them.
   text: &text {type: [string, number, boolean]}
   path: &path {type: [string, number, boolean], minLength: 1}
-  flag: &flag
+  bool: &bool
     type: [boolean, string]
     pattern: '^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|[Oo][Nn]|[Oo][Ff][Ff])$'
     patternErrorMessage: Expected true or false.
@@ -76,7 +76,7 @@ definitions:
   store-map: {type: object} # Gets the options of the plugin that stores.
 
   element: # Of a tensor.
-    anyOf: [*number, *flag, {type: array, items: *number, minItems: 2, maxItems: 2}]
+    anyOf: [*number, *bool, {type: array, items: *number, minItems: 2, maxItems: 2}]
 
   tensor:
     type: object
@@ -146,12 +146,12 @@ definitions:
     type: object
     additionalProperties: false
     properties:
-      guards: {<<: *flag, default: true, description: find reads and writes out of bounds}
+      guards: {<<: *bool, default: true, description: find reads and writes out of bounds}
       guard_bytes: {<<: *positive, description: the width of a guard band; by default it follows from the tensor}
-      poison: {<<: *flag, default: true, description: find outputs that are not written}
-      inputs: {<<: *flag, default: true, description: find inputs that are changed}
-      types: {<<: *flag, default: true, description: check each tensor's dtype against its parameter's}
-      every_step: {<<: *flag, default: false, description: make the costly checks in every step}
+      poison: {<<: *bool, default: true, description: find outputs that are not written}
+      inputs: {<<: *bool, default: true, description: find inputs that are changed}
+      types: {<<: *bool, default: true, description: check each tensor's dtype against its parameter's}
+      every_step: {<<: *bool, default: false, description: make the costly checks in every step}
 
   cases:
     anyOf:
@@ -170,7 +170,7 @@ definitions:
       timeout: {<<: *number, exclusiveMinimum: 0, default: 60, description: seconds for one launch}
       repeat: {<<: *positive, default: 1, description: how many runs of each launch must agree bit for bit}
       checks: {description: the checks that need no reference, $ref: "#/definitions/checks"}
-      compile_only: {<<: *flag, default: false, description: "compile and check the arguments, and run nothing"}
+      compile_only: {<<: *bool, default: false, description: "compile and check the arguments, and run nothing"}
       arch: {<<: *text, description: replaces the backend's option of that name}
       cases: &cases
         description: values for the placeholders; a list of cases, or a map of lists for all combinations

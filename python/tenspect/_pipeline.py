@@ -243,6 +243,7 @@ def check(
     the command's flags.
     """
     options |= {"source.rank": rank, "analyses.watchpoints.ask": watch}
+    options["source.ignore"] = options.get("ignore")
     if pipeline is None:
         options["analyses.watchpoints.ignore"] = options.get("ignore")
     built = Pipeline.shipped("check") if pipeline is None else Pipeline.of(pipeline)

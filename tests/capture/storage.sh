@@ -121,9 +121,14 @@ launches: [{name: half, kernel: half.c, args: [{in: x}, {out: y}]}]
 END
 run tenspect run program.yaml -o stored
 refused "run -o does not overwrite either" "holds a run already"
-run tenspect run program.yaml -o broken --set program.launches.0.entry=absent
+plugin analysis-quitter <<'END'
+#include <tenspect/plugin.h>
+static int event(const TspHost *host, void *state, const TspEvent *e) { return e->tensor ? host->fail(host, "enough") : 0; }
+TSP_ANALYSIS(.name = "quitter", .event = event);
+END
+run tenspect run program.yaml -o broken --set 'analyses=[quitter]'
 run tenspect check broken
-prints "a run that broke off is not clean" 1 INCOMPLETE absent
+prints "a run that broke off is not clean" 1 INCOMPLETE enough
 run tenspect run program.yaml -o stored --overwrite --json
 jq '[.findings[] | [.kind, .severity, .op, .index]] | sort' "$out" >expected
 run tenspect check stored --json

@@ -18,7 +18,7 @@ use_installation() {
     sed -i "s|^prefix=.*|prefix=${prefix// /\\\\ }|" "$file"
     mv "$scratch/stage${configured//\\/}" "$prefix"
     PKG_CONFIG_PATH=$(dirname "$(find "$prefix" -name tenspect.pc)")
-    export PKG_CONFIG_PATH PATH=${PATH#"$TENSPECT_BUILD:"}
+    export PKG_CONFIG_PATH PATH=${PATH//"$TENSPECT_BUILD:"/}
     # shellcheck disable=SC2034 # For the tests.
     installed=$(folder bindir)/tenspect
 }

@@ -48,7 +48,7 @@ json "so is each in its report" 0 '.execution == 20 and (.ops | map([.op, .count
 
 before=$(cksum deep/out/*.n*)
 again
-refused "existing artifacts are refused" "exists already; set 'overwrite'"
+refused "existing artifacts are refused" "exists already; to replace it, set 'overwrite'"
 ok "before anything runs" test "$(grep -c 'it ran' "$err"):$(cksum deep/out/*.n*)" = "0:$before"
 again overwrite=true program.launches.add.entry=absent
 ok "a kernel that does not compile replaces nothing" test "$status:$(cksum deep/out/*.n*)" = "2:$before"

@@ -290,7 +290,7 @@ report_unpaired(Stored *stored, const Side *side, gboolean is_reference)
         g_autofree char *name = tensor_element_name(tensor, -1);
         g_autofree char *message = g_strdup_printf("%s is %s the reference, so it was not compared",
                                                    name, is_reference ? "only in" : "not in");
-        const TspValue where = TSP_TEXT("side", is_reference ? "reference" : "source");
+        const TspValue where = TSP_TEXT("only_in", is_reference ? "reference" : "new");
         TspFinding finding = {
             .kind = "unpaired",
             .severity = host->option(host, "require_paired")->integer ? TSP_ERROR : TSP_WARNING,
