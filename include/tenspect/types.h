@@ -79,8 +79,8 @@ enum {
 typedef struct {
     const void *data; /* The element at index 0, ..., 0. */
     TspDtype dtype;
-    int32_t ndim; /* 0 for a scalar; at most TSP_MAX_DIMS. */
-    const int64_t *shape; /* NULL for a scalar. */
+    int32_t ndim;           /* 0 for a scalar; at most TSP_MAX_DIMS. */
+    const int64_t *shape;   /* NULL for a scalar. */
     const int64_t *strides; /* In elements, zero and negative too; NULL means row-major. */
     uint32_t flags;         /* TSP_VIEW_* */
 } TspView;

@@ -73,6 +73,11 @@ for name, mask in dict(infinite=-np.inf, finite=-1e4).items():
     softmax = lambda x: np.exp(x) / np.exp(x).sum(-1, keepdims=True)
     np.savez(f"leak-{name}-ref", x=x, y=softmax(x))
     np.savez(f"leak-{name}", x=bf16(x), y=bf16(changed((3, 40, 63), 0.25)(softmax(bf16(x)))))
+x = rng.normal(size=(64, 256)).astype("f4")
+low = (0.9985 * x).astype("f2")
+np.savez("square-ref", x=x, y=x**2)
+for name, factor in dict(square=1, square_scaled=0.996).items():
+    np.savez(name, x=low, y=factor * low.astype("f4") ** 2)
 x = np.linspace(-0.07, 0.09, 999)
 np.save("cos-ref", np.cos(x))
 np.save("cos", (bf16(np.cos(x)).view("u4") >> 16).astype("u2").view("V2"))
@@ -116,6 +121,10 @@ for mask in infinite finite; do
     run tenspect diff leak-$mask-ref.npz leak-$mask.npz --json
     json "a mask is no huge element ($mask)" 1 'root | .tensor == "y" and .index == [3, 40, 63]'
 done
+run tenspect diff square-ref.npz square.npz --json
+json "a square doubles the scale that it is given" 0 '.findings == []'
+run tenspect diff square-ref.npz square_scaled.npz --json
+json "and no more" 1 'root | .op == "y" and .details.pattern == "scaled"'
 run tenspect diff relu-ref.npz relu.npz --json
 json "an ordinary error that a ReLU leaves alone is no fault" 0 '[.findings[] | [.op, .details.role]] == [["y", "doubt"]]'
 for fault in grown beside; do

@@ -178,8 +178,14 @@ profile_from_comparison(const Pair *pair)
         return (Profile){.count = found->finite, .peak_position = -1};
     double peak =
         MIN(found->max_abs.value / scale, MIN(found->max_rel.value, pair->tolerance.rtol));
+    /* Of values far from 0, the fit's slope may be far more than their error. */
+    double slope = isfinite(found->slope)
+                       ? CLAMP(found->slope - 1, -found->relative_l2, found->relative_l2)
+                       : 0;
     return (Profile){.count = found->finite,
                      .scale = scale,
+                     .slope = slope,
+                     .plain_slope = slope,
                      .error = found->relative_l2,
                      .weighted_error = found->relative_l2,
                      .peak = peak,

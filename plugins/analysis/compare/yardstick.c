@@ -1,4 +1,5 @@
-/* The factors here were set on the tuning networks of bench/diagnosis, and on SmolLM2. */
+/* The factors here were set on the tuning networks of bench/diagnosis, SmolLM2, GPT-2 and Flan-T5.
+ */
 #include "plugins/analysis/compare/yardstick.h"
 
 #include <math.h>
@@ -48,6 +49,13 @@ nearest(double value, double earlier, double trusted)
     return MIN(fabs(value), MIN(fabs(value - earlier), fabs(value - trusted)));
 }
 
+/* A square, as in a norm, doubles the slope that comes in. */
+static double
+own_slope(double slope, double earlier, double trusted)
+{
+    return MIN(nearest(slope, earlier, trusted), fabs(slope - 2 * earlier));
+}
+
 static double
 scarcity(double draws)
 {
@@ -89,8 +97,9 @@ read_fits(const History *history, const Pair *pair, const Profile *profile, cons
     static const History none;
     gboolean is_by_name = ((pair->op ?: pair->actual->op)->flags & TSP_OP_UNORDERED) != 0;
     const History *earlier = is_by_name ? &none : history;
-    double slope = MIN(nearest(profile->slope, earlier->slope, baseline->slope),
-                       nearest(profile->plain_slope, earlier->plain_slope, baseline->plain_slope));
+    double slope =
+        MIN(own_slope(profile->slope, earlier->slope, baseline->slope),
+            own_slope(profile->plain_slope, earlier->plain_slope, baseline->plain_slope));
     double offset = nearest(profile->offset, earlier->offset, baseline->offset);
     chance += is_by_name ? SLOPE_NOISE / 2 : 0;
     double usual_slope = MAX(roundoff + SLOPE_NOISE * profile->slope_residual,
