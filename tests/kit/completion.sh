@@ -11,6 +11,7 @@ export XDG_DATA_DIRS=$scratch/link/share PATH=$scratch/link/bin:$PATH HOME=$scra
 unset XDG_DATA_HOME BASH_COMPLETION_USER_DIR
 plugin analysis-my-plugin -lm <"$TENSPECT_SOURCE/kit/templates/analysis/plugin.c"
 mkdir "my run" runs
+install -m 755 /dev/null "$scratch/link/bin/train-my-model"
 touch "my run/a b.npy" block.yaml block.cl rules.txt
 
 mapfile -t lines <<'END'
@@ -36,7 +37,7 @@ tenspect diff --map=rul|tenspect diff --map=rules.txt |
 tenspect run bl|tenspect run block.yaml |
 tenspect run block.yaml -o my|tenspect run block.yaml -o my\ run/|
 tenspect prune ru|tenspect prune runs/|
-tenspect record -o run -- tenspe|tenspect record -o run -- tenspect |
+tenspect record -o run -- train-my|tenspect record -o run -- train-my-model |
 tenspect record -o run --keep=all --steps 1:3 -- tenspect pl|tenspect record -o run --keep=all --steps 1:3 -- tenspect plugins |
 tenspect record -o run tenspect diff --req|tenspect record -o run tenspect diff --require-paired |
 tenspect record -o run -- cat rul|tenspect record -o run -- cat rules.txt |

@@ -51,9 +51,18 @@ nearest(double value, double earlier, double trusted)
 
 /* A square, as in a norm, doubles the slope that comes in. */
 static double
-own_slope(double slope, double earlier, double trusted)
+slope_growth(const Pair *pair)
 {
-    return MIN(nearest(slope, earlier, trusted), fabs(slope - 2 * earlier));
+    const TspSummary *summary =
+        pair->is_estimate ? pair->reference->summary
+                          : pair->host->summary(pair->host, pair->reference, TSP_SUMMARY_RANGE);
+    return summary != NULL && (summary->parts & TSP_SUMMARY_RANGE) && summary->min >= 0 ? 2 : 1;
+}
+
+static double
+own_slope(double slope, double earlier, double growth, double trusted)
+{
+    return MIN(nearest(slope, earlier, trusted), fabs(slope - growth * earlier));
 }
 
 static double
@@ -97,9 +106,10 @@ read_fits(const History *history, const Pair *pair, const Profile *profile, cons
     static const History none;
     gboolean is_by_name = ((pair->op ?: pair->actual->op)->flags & TSP_OP_UNORDERED) != 0;
     const History *earlier = is_by_name ? &none : history;
+    double growth = slope_growth(pair);
     double slope =
-        MIN(own_slope(profile->slope, earlier->slope, baseline->slope),
-            own_slope(profile->plain_slope, earlier->plain_slope, baseline->plain_slope));
+        MIN(own_slope(profile->slope, earlier->slope, growth, baseline->slope),
+            own_slope(profile->plain_slope, earlier->plain_slope, growth, baseline->plain_slope));
     double offset = nearest(profile->offset, earlier->offset, baseline->offset);
     chance += is_by_name ? SLOPE_NOISE / 2 : 0;
     double usual_slope = MAX(roundoff + SLOPE_NOISE * profile->slope_residual,
