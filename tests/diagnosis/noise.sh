@@ -76,8 +76,8 @@ for name, mask in dict(infinite=-np.inf, finite=-1e4).items():
 x = rng.normal(size=(64, 256)).astype("f4")
 low = (0.9985 * x).astype("f2")
 np.savez("square-ref", x=x, y=x**2)
-np.savez("doubled-ref", x=x, then=2 * x, y=-x)
-np.savez("doubled", x=low, then=(2 * 0.9966 * x).astype("f2"), y=(-0.9932 * x).astype("f2"))
+np.savez("doubled-ref", x=x, then=2 * x, y=np.maximum(x, 0))
+np.savez("doubled", x=low, then=(2 * 0.9966 * x).astype("f2"), y=np.maximum(0.9932 * x, 0).astype("f2"))
 for name, factor in dict(square=1, square_scaled=0.996).items():
     np.savez(name, x=low, y=factor * low.astype("f4") ** 2)
 x = np.linspace(-0.07, 0.09, 999)
@@ -128,7 +128,7 @@ json "a square doubles the scale that it is given" 0 '.findings == []'
 run tenspect diff square-ref.npz square_scaled.npz --json
 json "and no more" 1 'root | .op == "y" and .details.pattern == "scaled"'
 run tenspect diff doubled-ref.npz doubled.npz --json
-json "and what has negative elements is no square" 1 'root.op == "y"'
+json "and a ReLU is no square" 1 'root.op == "y"'
 run tenspect diff relu-ref.npz relu.npz --json
 json "an ordinary error that a ReLU leaves alone is no fault" 0 '[.findings[] | [.op, .details.role]] == [["y", "doubt"]]'
 for fault in grown beside; do

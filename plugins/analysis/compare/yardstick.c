@@ -49,14 +49,18 @@ nearest(double value, double earlier, double trusted)
     return MIN(fabs(value), MIN(fabs(value - earlier), fabs(value - trusted)));
 }
 
-/* A square, as in a norm, doubles the slope that comes in. */
+/* A square, as in a norm, doubles the slope that comes in. A ReLU has zeros, and does not. */
 static double
 slope_growth(const Pair *pair)
 {
-    const TspSummary *summary =
-        pair->is_estimate ? pair->reference->summary
-                          : pair->host->summary(pair->host, pair->reference, TSP_SUMMARY_RANGE);
-    return summary != NULL && (summary->parts & TSP_SUMMARY_RANGE) && summary->min >= 0 ? 2 : 1;
+    const TspHost *host = pair->host;
+    const TspSummary *summary = pair->is_estimate
+                                    ? pair->reference->summary
+                                    : host->summary(host, pair->reference, TSP_SUMMARY_SIGNS);
+    return summary != NULL && (summary->parts & TSP_SUMMARY_SIGNS) && summary->negative == 0 &&
+                   summary->zero <= summary->count / 100
+               ? 2
+               : 1;
 }
 
 static double
