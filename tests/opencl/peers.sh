@@ -47,7 +47,13 @@ json "its bytes are floats once we are told" 0 \
 
 unchanged CLBlast --keep=all clblast_test_xaxpy
 run tenspect ls run --json
-json "its typedefs are resolved" 0 '[.tensors[].dtype] | unique == ["f32", "f64"]'
+json "its typedefs are resolved" 0 '[.tensors[] | select(.op == "Xaxpy").dtype] | unique == ["f32", "f64"]'
+# On a device that it has tuned wider vectors for, those of complex numbers are structs.
+# shellcheck disable=SC2016 # This is jq's variable.
+json "those of its vectors too, or a note names them" 0 '
+    [.tensors[] | select(.op != "Xaxpy").dtype] as $dtypes | $dtypes[0] == "f32" and
+    ($dtypes | unique - ["opaque"]) == ["f32", "f64"] and
+    any($dtypes[]; . == "opaque") == any(.notices[]; contains("realV is unknown"))'
 cut_out Xaxpy --expect
 replays "one of its launches gives the same results alone" 0 '.findings == [] and .checked == 3'
 
