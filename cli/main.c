@@ -251,6 +251,8 @@ run_pipeline(const Invocation *invocation)
                             .progress = terminal_progress};
     TspResult *result = tsp_pipeline_run(pipeline, &observer);
     terminal_clear_progress();
+    if (command->kind == COMMAND_REPORT)
+        process_make_way_for(invocation_flag(invocation, "output"));
     int status = present(invocation, result, &collected);
     tsp_result_free(result);
     tsp_pipeline_free(pipeline);

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void
@@ -52,4 +53,13 @@ process_check_output(void)
     fprintf(stderr, "tenspect: cannot write the output: %s\n", g_strerror(errno));
     temporary_remove_all();
     _exit(EXIT_TROUBLE);
+}
+
+void
+process_make_way_for(const char *path)
+{
+    struct stat file, stream;
+    if (path != NULL && stat(path, &file) == 0 && fstat(STDOUT_FILENO, &stream) == 0 &&
+        file.st_dev == stream.st_dev && file.st_ino == stream.st_ino && !S_ISCHR(file.st_mode))
+        dup2(STDERR_FILENO, STDOUT_FILENO);
 }

@@ -58,7 +58,9 @@ ok "safetensors on standard output is the file and no more" cmp "$out" file.safe
 tenspect export safetensors run -o /dev/stdout | cat >piped
 ok "also in a pipe" cmp piped file.safetensors
 run tenspect report run -o /dev/stdout
-ok "the verdict does not overwrite a page there" grep -qi '^<!doctype html>' <(head -n 1 "$out")
+ok "a page there is the page and no more" \
+    test "$(sed -n '1p;$p' "$out" | tr -d '\n')" = "<!doctype html></html>"
+ok "and its verdict goes to standard error" grep -q '^\(CLEAN\|FAILED\)' "$err"
 
 echo 'analyses: [{plugin: jsonl, output: live.jsonl}]' >live.yaml
 run tenspect record -o daemon -p live.yaml -- instrumented closes
