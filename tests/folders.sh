@@ -74,7 +74,7 @@ for whole in runs/first statistics/dump; do
     json "$whole fails by itself" 1 'root.kind == "nonfinite"'
     run tenspect check "${whole%/*}" --json
     json "and the folder above says once that it is to be read as a whole" 1 \
-        ".verdict == \"incomplete\" and .checked == 1 and
+        ".verdict == \"incomplete\" and .checked == 1 and all(.notices[]; contains(\"${whole#*/}\") | not) and
          [.findings[].message | startswith(\"$whole: \") and contains(\"give it as the path\")] == [true]"
 done
 run tenspect check captures --json

@@ -49,6 +49,7 @@ struct Source {
     GString *strays;
     guint stray_count;
     GHashTable *subfolders; /* Subfolder, by its path below the source's. */
+    GPtrArray *wholes;      /* Those with a reader that are still to be mentioned. */
 
     /* What is being read. */
     Stage *stage;
@@ -213,9 +214,7 @@ probe_subfolder(Source *source, const char *relative)
             folder->reader = plugin;
     }
     if (folder->reader != NULL)
-        run_notice(source->flow->run,
-                   "%s is read file by file; as the path itself, the %s source would read it", path,
-                   folder->reader->name);
+        g_ptr_array_add(source->wholes, folder);
     return folder;
 }
 
@@ -347,6 +346,7 @@ source_open(const Node *node, Flow *flow, GError **error)
     source->plugins = g_hash_table_new(g_str_hash, g_str_equal);
     source->strays = g_string_new(NULL);
     source->subfolders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    source->wholes = g_ptr_array_new();
     if (!configure(source, error))
         return NULL;
     flow->select = &source->select;
@@ -401,18 +401,31 @@ pass_over_file(Source *source, GError *problem, GError **error)
     }
 
     const char *relative = source->files->pdata[source->next_file - 1];
-    Subfolder *whole = is_prose(relative) ? NULL : find_whole_above(source, relative);
+    Subfolder *whole = find_whole_above(source, relative);
     if (whole == NULL && source->stray_count++ < STRAYS_NAMED)
         g_string_append_printf(source->strays, "%s%s", source->stray_count > 1 ? ", " : "",
                                relative);
-    if (whole == NULL || whole->has_gaps)
+    if (whole == NULL || whole->has_gaps || is_prose(relative))
         return TRUE;
     whole->has_gaps = TRUE;
     g_autofree char *message =
-        g_strdup_printf("%s: some of its files are read only with the whole folder; give it as "
-                        "the path",
-                        whole->path);
+        g_strdup_printf("%s: the %s source reads this folder only as a whole; give it as the path",
+                        whole->path, whole->reader->name);
     return report_unreadable(source, message, NULL, error);
+}
+
+/* One with gaps has a finding that says as much. */
+static void
+mention_wholes(Source *source)
+{
+    for (guint i = 0; i < source->wholes->len; i++) {
+        const Subfolder *whole = source->wholes->pdata[i];
+        if (!whole->has_gaps)
+            run_notice(source->flow->run,
+                       "%s is read file by file; as the path itself, the %s source would read it",
+                       whole->path, whole->reader->name);
+    }
+    g_ptr_array_set_size(source->wholes, 0);
 }
 
 static void
@@ -432,6 +445,7 @@ source_next(Source *source, GError **error)
     g_autoptr(GError) problem = NULL;
     if (source->stage == NULL) {
         if (source->files == NULL || source->next_file == source->files->len) {
+            mention_wholes(source);
             mention_strays(source);
             return 0;
         }
@@ -478,6 +492,7 @@ source_free(Source *source)
     g_clear_pointer(&source->files, g_ptr_array_unref);
     g_hash_table_unref(source->plugins);
     g_hash_table_unref(source->subfolders);
+    g_ptr_array_unref(source->wholes);
     g_string_free(source->strays, TRUE);
     g_free(source);
 }
