@@ -55,6 +55,21 @@ for name, place in {"cancel-ref": None, "cancel": (0, 5), "elsewhere": (7, 7), "
     y[7, 7] += 4 * (name == "riders")
     np.savez(name, x=(x * noise).astype("f2"), y=y.astype("f2"))
 
+# One token's error grows from layer to layer, until a product gathers it in one element.
+def token(name, size=1, drifts=(0, 0, 0), wrong=((0, 0), 0)):
+    dice, layers = np.random.default_rng(3), {}
+    for number, drift in enumerate(drifts):
+        x = dice.normal(size=(128, 512))
+        x[94] = size * x[94] * (1 + drift * dice.normal(size=512))
+        layers[f"x{number}"] = x
+    layers["y"] = dice.normal(size=(128, 2048)).clip(-2, 2)
+    layers["y"][wrong[0]] += wrong[1]
+    np.savez(name, **{key: x.astype("f4" if name.endswith("ref") else "f2") for key, x in layers.items()})
+token("token-ref"), token("large-token-ref", 100)
+for name, wrong in dict(token=((94, 9), 2), beside=((95, 9), 2), beyond=((94, 9), 4)).items():
+    token(name, 1, (0.002, 0.008, 0.03), wrong)
+token("large-token", 100, (0.0005, 0.001, 0.002), ((94, 9), 1))
+
 x = np.float32([100, 100.2, 100.4, 100.6])
 for name, values in {"norm-ref": x, "norm": bf16(x)}.items():
     stored = values if name == "norm-ref" else (values.view("u4") >> 16).astype("u2").view("V2")
@@ -135,6 +150,14 @@ for fault in grown beside; do
     run tenspect diff relu-ref.npz relu-$fault.npz --json
     json "but one that did not come in is ($fault)" 1 'root.op == "y"'
 done
+run tenspect diff token-ref.npz token.npz --json
+json "a product may gather a drifting token's error" 0 '[.findings[] | [.op, .details.role]] == [["y", "doubt"]]'
+for fault in beside beyond; do
+    run tenspect diff token-ref.npz $fault.npz --json
+    json "but only in its row, and only that much ($fault)" 1 'root | .op == "y" and .index[1] == 9'
+done
+run tenspect diff large-token-ref.npz large-token.npz --json
+json "a token that is merely large excuses nothing" 1 'root | .op == "y" and .index == [94, 9]'
 
 for type in bf16 f16; do
     for baseline in "" "--baseline=$type-baseline.npz"; do

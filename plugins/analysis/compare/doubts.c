@@ -13,6 +13,8 @@
 #define OVER_LOUDEST 8
 /* The steepest slope of GELU and SiLU, and a rounding. */
 #define ACTIVATION_SLOPE 1.25
+/* A row's squared error, over its due. */
+#define LOUD_ROW 16
 
 /* The healthy tensor that has had the largest error in one element, as the reference has it. */
 typedef struct {
@@ -24,7 +26,9 @@ typedef struct {
 struct Doubts {
     const TspHost *host;
     GHashTable *loudest;                           /* By the count of elements. */
-    const TspTensor *last_reference, *last_actual; /* The latest healthy pair that differs. */
+    const TspTensor *last_reference, *last_actual; /* The latest healthy activations that differ. */
+    TspComparison last_comparison;
+    double last_error;
     uint64_t count;
     double excess;
     const TspTensor *worst;
@@ -99,6 +103,52 @@ came_in(const Doubts *doubts, const Pair *pair, int64_t position, double error)
            ACTIVATION_SLOPE * MAX(right, given) >= fabs(error);
 }
 
+static uint64_t
+row_length(const TspTensor *tensor)
+{
+    return tensor->view.ndim > 0 ? (uint64_t)tensor->view.shape[tensor->view.ndim - 1] : 1;
+}
+
+/* What one row holds of the last pair's squared error, and of its squared values. */
+typedef struct {
+    double error, size;
+} Shares;
+
+static Shares
+last_shares_of_row(const Doubts *doubts, uint64_t row)
+{
+    uint64_t length = row_length(doubts->last_reference);
+    Shares shares = {0};
+    for (int64_t at = (int64_t)(row * length); at < (int64_t)((row + 1) * length); at++) {
+        double right = tensor_element(doubts->host, doubts->last_reference, at);
+        double error = tensor_element(doubts->host, doubts->last_actual, at) - right;
+        if (!isfinite(error))
+            continue;
+        shares.error += pow(error / doubts->last_comparison.error_l2, 2);
+        shares.size += pow(right / doubts->last_comparison.reference_l2, 2);
+    }
+    return shares;
+}
+
+/*
+ * One token may drift far more than the rest, and a product may gather its error in one element. A
+ * token that is merely large, as a language model's first is, has not drifted.
+ */
+static gboolean
+row_came_in(const Doubts *doubts, const Examination *examination, int64_t position, double error)
+{
+    const TspTensor *last = doubts->last_reference, *own = examination->pair.reference;
+    uint64_t rows = tsp_view_count(&own->view) / row_length(own);
+    if (last == NULL || doubts->last_actual == NULL || rows < LOUD_ROW ||
+        tsp_view_count(&last->view) != rows * row_length(last))
+        return FALSE;
+    const Profile *profile = &examination->profile;
+    Shares shares = last_shares_of_row(doubts, (uint64_t)position / row_length(own));
+    return shares.error >= LOUD_ROW * MAX(shares.size, 1 / (double)rows) &&
+           fabs(error) / (profile->scale * sqrt((double)profile->count)) <=
+               NOISE_GROWTH * doubts->last_error * sqrt(shares.error);
+}
+
 static gboolean
 explains_each_outlier(const Doubts *doubts, const Examination *examination)
 {
@@ -110,7 +160,8 @@ explains_each_outlier(const Doubts *doubts, const Examination *examination)
             double error = piece->actual[i] - piece->reference[i];
             double excess = fabs(error) / (fabs(piece->reference[i]) + examination->profile.scale);
             if (excess > 2 * examination->reading.peak && !came_in(doubts, pair, position, error) &&
-                !was_huge(doubts, examination, position, error))
+                !was_huge(doubts, examination, position, error) &&
+                !row_came_in(doubts, examination, position, error))
                 return FALSE;
         }
     }
@@ -161,9 +212,12 @@ note_loudness(Doubts *doubts, const Pair *pair)
 }
 
 static void
-note_last(Doubts *doubts, const Pair *pair)
+note_last(Doubts *doubts, const Examination *examination)
 {
     const TspHost *host = doubts->host;
+    const Pair *pair = &examination->pair;
+    doubts->last_error = examination->profile.error;
+    doubts->last_comparison = pair->comparison;
     host->release(doubts->last_reference);
     host->release(doubts->last_actual);
     doubts->last_reference = host->keep(host, pair->reference, TSP_KEEP_VALUES);
@@ -178,8 +232,9 @@ doubts_note(Doubts *doubts, const Examination *examination)
     const Reading *reading = &examination->reading;
     if (!examination->is_exact)
         note_loudness(doubts, pair);
-    if (!examination->is_exact && !pair->is_estimate && pair->comparison.max_abs.value > 0)
-        note_last(doubts, pair);
+    if (!examination->is_exact && !pair->is_estimate && pair->comparison.max_abs.value > 0 &&
+        !(pair->actual->flags & TSP_TENSOR_PARAMETER))
+        note_last(doubts, examination);
     doubts->count += reading->excused != 0;
     if (reading->excused == 0 || reading->excess <= doubts->excess)
         return;
@@ -201,11 +256,12 @@ doubts_report(const Doubts *doubts)
                                   ? g_strdup_printf("it is the worst of %s; ",
                                                     format_count(doubts->count, "such tensor").text)
                                   : g_strdup("");
-    g_autofree char *message = g_strdup_printf(
-        "%s may be off: %s\n"
-        "earlier rounding can do that to a tensor with few rows or a few large elements\n"
-        "%sto be sure, compare a longer input, or both in f32",
-        name, doubts->sentence, others);
+    g_autofree char *message =
+        g_strdup_printf("%s may be off: %s\n"
+                        "earlier rounding can do that to a tensor with few rows, a drifting row or "
+                        "a few large elements\n"
+                        "%sto be sure, compare a longer input, or both in f32",
+                        name, doubts->sentence, others);
     const TspValue details[] = {TSP_TEXT("role", "doubt"), TSP_TEXT("certainty", "suspect"),
                                 TSP_TEXT("pattern", "unexplained"),
                                 TSP_UINT("count", doubts->count)};

@@ -8,10 +8,7 @@ typedef struct Doubts Doubts;
 Doubts *doubts_new(const TspHost *host);
 void doubts_free(Doubts *doubts);
 
-/*
- * Takes a tensor for healthy if it is off only where an earlier one of its size was huge, and by no
- * more than that element's noise. A late layer that cancels such an element leaves just that.
- */
+/* Takes a tensor for healthy if it has only a few outliers, and earlier noise explains each. */
 void doubts_excuse_outlier(const Doubts *doubts, Examination *examination);
 /* For each tensor that passes. */
 void doubts_note(Doubts *doubts, const Examination *examination);
