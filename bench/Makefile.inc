@@ -34,6 +34,7 @@ bench-files: all
 
 bench-diagnosis: all
 	@$(WITH_TRANSFORMERS) $(srcdir)/bench/diagnosis/faults.py
+	@$(WITH_TRANSFORMERS) $(srcdir)/bench/diagnosis/faults.py --group hard --inputs 6 --faulty 3
 
 bench-pytorch: all
 	@$(WITH_TRANSFORMERS) $(srcdir)/bench/pytorch.py

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tenspect
-from networks import NETWORKS, Subject, torch
+from networks import GROUPS, NETWORKS, Subject, torch
 
 Outputs = list[tuple[str, Any]]
 
@@ -190,9 +190,7 @@ def report(faults: dict[tuple[str, str], collections.Counter[str]], clean: Any) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--tuning", action="store_true", help="the networks that set the thresholds"
-    )
+    parser.add_argument("--group", choices=GROUPS, default=GROUPS[0], help="which networks")
     parser.add_argument("--inputs", type=int, default=9, help="clean runs for a network and dtype")
     parser.add_argument("--faulty", type=int, default=5, help="how many of those also get faults")
     parser.add_argument("--verbose", action="store_true", help="list each miss")
@@ -202,7 +200,7 @@ def main() -> None:
         collections.Counter
     )
     clean = collections.Counter[str]()
-    for network in (each for each in NETWORKS if each.is_held_out != arguments.tuning):
+    for network in (each for each in NETWORKS if each.group == arguments.group):
         subject, worst = Subject(network), dict.fromkeys(DTYPES, 0.0)
         for dtype, seed in ((d, s) for d in DTYPES for s in range(arguments.inputs)):
             with tempfile.TemporaryDirectory() as folder:

@@ -19,29 +19,38 @@ Hook = Callable[[int, str, Any], Any]
 @dataclass(frozen=True)
 class Network:
     name: str
-    is_held_out: bool  # No threshold was chosen with it in view.
+    group: str
     pretrained: str | None = None
     kind: str | None = None  # For one with random weights.
     settings: dict[str, Any] | None = None
     image_size: int = 0
 
 
+# No threshold was chosen with the held-out ones in view. Two of the hard ones magnify rounding.
+GROUPS = ("held-out", "tuning", "hard")
 SMALL = {"hidden_size": 256, "num_hidden_layers": 8, "num_attention_heads": 8}
+QWEN = {"intermediate_size": 688, "num_key_value_heads": 4, "vocab_size": 2000, "head_dim": 32}
 NETWORKS = [
-    Network("DistilGPT-2", False, "distilbert/distilgpt2"),
-    Network("DINOv2-S", False, "facebook/dinov2-small", image_size=84),
-    Network("MiniLM-L6", False, "sentence-transformers/all-MiniLM-L6-v2"),
-    Network("ResNet-50", False, "microsoft/resnet-50", image_size=128),
-    Network("Llama, random", False, None, "llama", {**SMALL, "intermediate_size": 688}),
-    Network("ConvNeXt, random", False, None, "convnext", {"hidden_sizes": [32, 64, 128, 256]}, 128),
-    Network("DistilBERT", False, "distilbert/distilbert-base-uncased"),
-    Network("T5-small encoder", False, "google-t5/t5-small"),
-    Network("MPNet", True, "sentence-transformers/all-mpnet-base-v2"),
-    Network("RoBERTa", True, "FacebookAI/roberta-base"),
-    Network("E5-small", True, "intfloat/e5-small-v2"),
-    Network("ResNet-18", True, "timm/resnet18.a1_in1k", image_size=128),
-    Network("Swin, random", True, None, "swin", {"embed_dim": 48, "window_size": 4}, 128),
-    Network("RegNet, random", True, None, "regnet", {"depths": [1, 2, 4, 2]}, 96),
+    Network("DistilGPT-2", "tuning", "distilbert/distilgpt2"),
+    Network("DINOv2-S", "tuning", "facebook/dinov2-small", image_size=84),
+    Network("MiniLM-L6", "tuning", "sentence-transformers/all-MiniLM-L6-v2"),
+    Network("ResNet-50", "tuning", "microsoft/resnet-50", image_size=128),
+    Network("Llama, random", "tuning", None, "llama", {**SMALL, "intermediate_size": 688}),
+    Network(
+        "ConvNeXt, random", "tuning", None, "convnext", {"hidden_sizes": [32, 64, 128, 256]}, 128
+    ),
+    Network("DistilBERT", "tuning", "distilbert/distilbert-base-uncased"),
+    Network("T5-small encoder", "tuning", "google-t5/t5-small"),
+    Network("MPNet", "held-out", "sentence-transformers/all-mpnet-base-v2"),
+    Network("RoBERTa", "held-out", "FacebookAI/roberta-base"),
+    Network("E5-small", "held-out", "intfloat/e5-small-v2"),
+    Network("ResNet-18", "held-out", "timm/resnet18.a1_in1k", image_size=128),
+    Network("Swin, random", "held-out", None, "swin", {"embed_dim": 48, "window_size": 4}, 128),
+    Network("RegNet, random", "held-out", None, "regnet", {"depths": [1, 2, 4, 2]}, 96),
+    Network("BERT multilingual", "hard", "google-bert/bert-base-multilingual-cased"),
+    Network("BART-large", "hard", "facebook/bart-large-mnli"),
+    Network("ViT-base", "hard", "google/vit-base-patch16-224", image_size=224),
+    Network("Qwen3, random", "hard", None, "qwen3", SMALL | QWEN),
 ]
 
 
