@@ -128,8 +128,8 @@ plugin() {
 }
 
 done_testing() {
-    if compgen -G "$scratch/sanitizer*" >/dev/null; then
-        cat "$scratch"/sanitizer* >"$err"
+    # A test's SIGKILL may meet a process in its leak check, whose tracer then misses the thread.
+    if grep -hsv '^==[0-9]*==Unable to get registers from thread' "$scratch"/sanitizer* >"$err"; then
         ok "the sanitizers report nothing" false
     fi
     echo "1..$test_count"
