@@ -26,7 +26,7 @@ class Network:
     image_size: int = 0
 
 
-# No threshold was chosen with the held-out ones in view. Two of the hard ones magnify rounding.
+# docs/accuracy.md says which rules each group has shaped.
 GROUPS = ("held-out", "tuning", "hard")
 SMALL = {"hidden_size": 256, "num_hidden_layers": 8, "num_attention_heads": 8}
 QWEN = {"intermediate_size": 688, "num_key_value_heads": 4, "vocab_size": 2000, "head_dim": 32}
