@@ -1,6 +1,7 @@
 #include "cli/process.h"
 
 #include "cli/commands.h"
+#include "plugins/common/names.h"
 #include "plugins/common/temporary.h"
 
 #include <errno.h>
@@ -58,8 +59,8 @@ process_check_output(void)
 void
 process_make_way_for(const char *path)
 {
-    struct stat file, stream;
-    if (path != NULL && stat(path, &file) == 0 && fstat(STDOUT_FILENO, &stream) == 0 &&
-        file.st_dev == stream.st_dev && file.st_ino == stream.st_ino && !S_ISCHR(file.st_mode))
+    /* A terminal or /dev/null keeps no file that the text could spoil. */
+    struct stat file;
+    if (names_are_one_file(path, "/dev/stdout") && stat(path, &file) == 0 && !S_ISCHR(file.st_mode))
         dup2(STDERR_FILENO, STDOUT_FILENO);
 }
