@@ -185,6 +185,21 @@ print_briefly(const GPtrArray *stories, guint first)
 }
 
 static void
+print_gaps(const TspResult *result, const char *tally)
+{
+    g_autofree char *cause = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < result->finding_count; i++) {
+        if (tsp_finding_is_gap(result->findings[i]) && count++ == 0)
+            cause = finding_gist(result->findings[i]);
+    }
+    if (count > 1)
+        printf("%s (%s; %s)\n", cause, format_count(count - 1, "more gap").text, tally);
+    else
+        printf("%s (%s)\n", cause, tally);
+}
+
+static void
 print_verdict(const TspResult *result, const GPtrArray *stories)
 {
     g_autofree char *tally = result_tally(result);
@@ -199,7 +214,9 @@ print_verdict(const TspResult *result, const GPtrArray *stories)
         result->verdict == TSP_VERDICT_FAILED ? ((Story *)stories->pdata[0])->first : NULL;
     const TspOp *op = root != NULL ? root->op : NULL;
     g_autofree char *culprit = op != NULL ? format_op(op) : NULL;
-    if (culprit == NULL)
+    if (result->verdict == TSP_VERDICT_INCOMPLETE)
+        print_gaps(result, tally);
+    else if (culprit == NULL)
         printf("%s\n", tally);
     else if (op->launch != NULL &&
              g_strcmp0(tsp_value_get(&root->details, "side")->text, "reference") == 0)

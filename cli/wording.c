@@ -7,8 +7,7 @@
 gboolean
 finding_counts(const TspFinding *finding)
 {
-    return finding->severity == TSP_ERROR || g_str_equal(finding->kind, "incomplete") ||
-           g_str_equal(finding->kind, "unreadable");
+    return finding->severity == TSP_ERROR || tsp_finding_is_gap(finding);
 }
 
 char *

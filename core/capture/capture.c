@@ -347,8 +347,11 @@ emit(const TspEvent *event)
     Visit visit;
     if (event == NULL || !enter_locked(&visit))
         return;
-    if (current_session() != NULL)
-        session_add_other(capture.session, event);
+    Session *session = current_session();
+    if (session != NULL && event->type == TSP_EVENT_FINDING && event->finding != NULL)
+        session_add_finding(session, event->finding);
+    else if (session != NULL)
+        session_add_other(session, event);
     leave_locked(&visit);
 }
 

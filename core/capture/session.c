@@ -1,5 +1,6 @@
 #include "core/capture/session.h"
 
+#include "core/flow/findings.h"
 #include "core/flow/op.h"
 #include "core/value.h"
 #include "plugins/common/clock.h"
@@ -68,7 +69,7 @@ hear(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event)
     gboolean is_gap = g_str_equal(finding->kind, "incomplete");
     session->must_stop |= (finding->flags & TSP_FINDING_STOP) ||
                           (!is_gap && (int)finding->severity <= session->settings.stop_at);
-    if (finding->severity == TSP_NOTE || g_str_equal(finding->plugin, REPORTER))
+    if (finding->severity == TSP_NOTE || (is_gap && g_str_equal(finding->plugin, REPORTER)))
         return 0;
     if (is_gap || session->findings_said++ < MOST_FINDINGS_SAID)
         say_finding(session, finding);
@@ -353,6 +354,18 @@ session_add_memory(Session *session, TspMemory *memory, int64_t step)
     GError *error = NULL;
     flow_emit(session->execution->flow, &(TspEvent){TSP_EVENT_MEMORY, op, .memory = memory},
               &error);
+    say_notices(session, error);
+}
+
+void
+session_add_finding(Session *session, const TspFinding *given)
+{
+    TspFinding finding = *given;
+    finding.cause = 0;
+    announce(session);
+    GError *error = NULL;
+    if (finding_validate(&finding, &error))
+        flow_report(session->execution->flow, finding.plugin ?: REPORTER, &finding, &error);
     say_notices(session, error);
 }
 

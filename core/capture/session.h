@@ -29,6 +29,7 @@ void session_end_op(Session *session, TspOp *op);
 void session_add_tensor(Session *session, TspOp *op, TspTensor *tensor);
 void session_add_memory(Session *session, TspMemory *memory, int64_t step);
 /* A device, an artifact or a measurement. */
+void session_add_finding(Session *session, const TspFinding *finding);
 void session_add_other(Session *session, const TspEvent *given);
 
 /* Ends the open ops, and notes that a finding stopped the program at `op`. */

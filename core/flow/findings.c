@@ -158,8 +158,7 @@ findings_conclude(GPtrArray *findings)
 
         if (finding->severity == TSP_ERROR)
             verdict = TSP_VERDICT_FAILED;
-        else if (verdict == TSP_VERDICT_CLEAN && (g_str_equal(finding->kind, "incomplete") ||
-                                                  g_str_equal(finding->kind, "unreadable")))
+        else if (verdict == TSP_VERDICT_CLEAN && tsp_finding_is_gap(finding))
             verdict = TSP_VERDICT_INCOMPLETE;
     }
     g_ptr_array_sort(findings, compare_findings);

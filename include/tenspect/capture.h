@@ -57,9 +57,12 @@ TSP_EXPORT void tsp_memory_release(const char *device, const void *address);
 /* Any of those three, with a `kind`. */
 TSP_EXPORT void tsp_memory(const TspMemory *memory);
 
-/* A device, an artifact or a measurement; other events are ignored. */
+/*
+ * A device, an artifact, a measurement or a finding; other events are ignored. A finding's `op` is
+ * NULL or an open one. Report work whose results you could not show as the kind "incomplete".
+ */
 TSP_EXPORT void tsp_emit(const TspEvent *event);
-/* Says what capture had to leave out or assume. It is shown whenever the run is read. */
+/* Says what capture had to assume. It is shown whenever the run is read, and changes no verdict. */
 TSP_EXPORT void tsp_notice(const char *text);
 
 /* Closes this process's part of the run. exit() does that too; call it before _exit() or exec(). */

@@ -233,6 +233,16 @@ typedef struct {
     uint64_t spare[4];
 } TspFinding;
 
+/*
+ * A gap says that something which the verdict rests on was not seen, read or judged. With one, the
+ * verdict is never `clean`. The first line of its message names the cause and the remedy.
+ */
+static inline int
+tsp_finding_is_gap(const TspFinding *finding)
+{
+    return strcmp(finding->kind, "incomplete") == 0 || strcmp(finding->kind, "unreadable") == 0;
+}
+
 /* More types will come: skip those that you do not know. */
 typedef enum {
     TSP_EVENT_OP_BEGIN = 1,

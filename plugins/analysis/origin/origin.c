@@ -126,6 +126,15 @@ end_op(Origin *origin, const TspOp *ended)
     return mention_swallowing(origin, op);
 }
 
+/* A gap with a reason of its own leaves the program running to its end. */
+static gboolean
+ends_program(const TspFinding *finding)
+{
+    return g_str_equal(finding->kind, "crash") || g_str_equal(finding->kind, "timeout") ||
+           (g_str_equal(finding->kind, "incomplete") &&
+            g_str_equal(tsp_value_get(&finding->details, "reason")->text ?: "exit", "exit"));
+}
+
 static int
 origin_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event)
 {
@@ -140,9 +149,7 @@ origin_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *eve
     if (event->type == TSP_EVENT_MEMORY && event->memory->action == TSP_MEMORY_RELEASE)
         status = holdings_release(origin->holdings, event->memory->memory_id);
     if (event->type == TSP_EVENT_FINDING)
-        origin->cut_short |= g_str_equal(event->finding->kind, "crash") ||
-                             g_str_equal(event->finding->kind, "timeout") ||
-                             g_str_equal(event->finding->kind, "incomplete");
+        origin->cut_short |= ends_program(event->finding);
     lineage_observe(origin->lineage, event);
     return status;
 }

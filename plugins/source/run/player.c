@@ -226,8 +226,7 @@ play_finding(Player *player, const TspOp *op)
     TspFinding finding = decode_finding(record);
     const char *op_name = record_text(record, KEY_NAME);
     int64_t step = record_integer(record, KEY_STEP);
-    gboolean is_gap =
-        g_str_equal(finding.kind, "incomplete") || g_str_equal(finding.kind, "unreadable");
+    gboolean is_gap = tsp_finding_is_gap(&finding);
     gboolean is_superseded =
         (finding.flags & TSP_FINDING_PROVISIONAL) && host->has_analysis(host, finding.plugin);
     gboolean is_wanted = player->is_checking && (op_name == NULL || is_selected(player, step));
