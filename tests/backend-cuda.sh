@@ -12,6 +12,25 @@ test_compiler "NVIDIA CUDA" "k.hip(2)"
 arch=sm_1 compile portable.hip features "$features"
 refused "a made-up architecture" "sm_1" "invalid value"
 
+cat >modern.cu <<'END'
+#include <cooperative_groups.h>
+#include <cub/block/block_reduce.cuh>
+#include <cuda.h>
+#include <cuda/std/limits>
+#include <cuda_pipeline.h>
+#include <stdint.h>
+__device__ CUtensorMap map;
+__global__ void k(float *y) {
+    __shared__ cub::BlockReduce<float, 64>::TempStorage room;
+    static_assert(CU_TENSOR_MAP_SWIZZLE_128B == 3 && INT64_MAX > UINT32_MAX && sizeof(uintptr_t) == 8);
+    asm volatile("wgmma.fence.sync.aligned;");
+    cooperative_groups::this_thread_block().sync();
+    *y = cub::BlockReduce<float, 64>(room).Sum(cuda::std::numeric_limits<float>::min());
+}
+END
+arch=sm_90a compile modern.cu k '{inout: y}'
+json "the toolkit's headers compile together, for Hopper" 0 '.compiled_only'
+
 cp saved/binary-* features.cubin
 compile features.cubin features "$features"
 json "a cubin is taken, and the user hears that it is unchecked" 0 '.notices[0] | test("not checked")'

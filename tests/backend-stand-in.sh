@@ -44,7 +44,7 @@ ok "a second run compiles nothing" test "$(wc -l <compiled)" = 3
 copy --set program.backend.device=gfx906
 ok "a device is chosen by its architecture" grep -q -- --offload-arch=gfx906 compiled
 backend=cuda copy --set program.backend.device=1
-ok "or by its number, and cuda runs hip's kernel" grep -q -- --gpu-architecture=sm_90 compiled
+ok "or by its number, and cuda runs hip's kernel" grep -q -- --gpu-architecture=sm_90a compiled
 copy --set program.backend.device=2
 refused "a device that is not there" "no device '2'" "1: Stand-in B"
 
@@ -59,6 +59,8 @@ for backend in hip cuda; do
     copy --set 'program.tensors.y.shape=[20000000]'
     refused "out of device memory" "tensor 'y'" "out of device memory" "of 67108864 are free"
 done
+STAND_IN_FAIL=await_event=721 copy
+json "tensor memory that a kernel did not free" 1 'root.kind == "crash"'
 unset backend
 
 launch shifted '{inout: y}, {i32: 64}, {i32: -2000000000}'

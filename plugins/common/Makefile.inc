@@ -162,6 +162,7 @@ plugins_libkernels_la_SOURCES = \
 
 GPU_HEADERS_TO_EMBED = \
 	plugins/common/gpu/device/hip-on-cuda.hpp \
+	plugins/common/gpu/device/cuda-driver.hpp \
 	plugins/common/gpu/device/integers.hpp \
 	plugins/common/gpu/device/standard.hpp \
 	plugins/common/kernels/signature.hpp

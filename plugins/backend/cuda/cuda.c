@@ -1,5 +1,6 @@
 /* Runs CUDA and HIP kernels on NVIDIA GPUs, through the driver API and NVRTC. */
 #include "plugins/common/gpu/gpu.h"
+#include "plugins/common/gpu/runtime.h"
 
 #include <dlfcn.h>
 
@@ -29,7 +30,41 @@ architecture(const Runtime *runtime, int device)
     int major = 0, minor = 0;
     runtime->call.device_attribute(&major, CUDA_CAPABILITY_MAJOR, device);
     runtime->call.device_attribute(&minor, CUDA_CAPABILITY_MINOR, device);
-    return g_strdup_printf("sm_%d%d", major, minor);
+    /* The code runs on this device alone, so it may use what only this one has, such as wgmma. */
+    return g_strdup_printf("sm_%d%d%s", major, minor, major >= 9 ? "a" : "");
+}
+
+static int
+compiler_major(void *library)
+{
+    int (*get)(int *, int *) = dlsym(library, "nvrtcVersion");
+    int major = 0, minor = 0;
+    return get != NULL && get(&major, &minor) == 0 ? major : 0;
+}
+
+/* NVRTC 13 has dropped everything before sm_75, and its code needs a driver for CUDA 13. */
+static gboolean
+compiler_suits(void *library, void *runtime, const char *target)
+{
+    int (*driver_version)(int *) = runtime != NULL ? dlsym(runtime, "cuDriverGetVersion") : NULL;
+    int version = 0;
+    if (driver_version != NULL && driver_version(&version) == 0 &&
+        version / 1000 < compiler_major(library))
+        return FALSE;
+
+    int (*get_count)(int *) = dlsym(library, "nvrtcGetNumSupportedArchs");
+    int (*get_all)(int *) = dlsym(library, "nvrtcGetSupportedArchs");
+    int count = 0;
+    if (get_count == NULL || get_all == NULL || get_count(&count) != 0)
+        return TRUE;
+    g_autofree int *known = g_new0(int, count + 1);
+    get_all(known);
+    gint64 wanted = g_ascii_strtoll(target + strcspn(target, "0123456789"), NULL, 10);
+    for (int i = 0; i < count; i++) {
+        if (known[i] == wanted)
+            return TRUE;
+    }
+    return FALSE;
 }
 
 /* From CUDA 12.4 on, the driver gives sizes, though not which parameters are pointers. */
@@ -65,19 +100,29 @@ drop_clang_options(GPtrArray *options)
 
 /* cuda_fp16.h and its like are the toolkit's, not NVRTC's. */
 static void
-add_options(GPtrArray *options, const char *target, const char *compiler)
+add_options(GPtrArray *options, const char *target, void *compiler)
 {
     drop_clang_options(options);
     /* hiprtc takes a constexpr function that lacks __device__, and NVRTC needs this for it. */
     g_ptr_array_add(options, g_strdup("-default-device"));
+    /* NVRTC 11.8 knows sm_90, but not yet sm_90a. */
+    if (strcmp(target, "sm_90a") == 0 && compiler_major(compiler) == 11)
+        target = "sm_90";
     g_ptr_array_add(options, g_strconcat("--gpu-architecture=", target, NULL));
-    g_autofree char *folder = g_path_get_dirname(compiler);
+    g_autofree char *folder = g_path_get_dirname(runtime_library_path(compiler));
     static const char *const places[] = {"../include", "../../cuda_runtime/include",
                                          "../targets/x86_64-linux/include", "../../include"};
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         g_autofree char *header = g_build_filename(folder, places[i], "cuda_fp16.h", NULL);
         if (g_file_test(header, G_FILE_TEST_EXISTS)) {
             g_ptr_array_add(options, g_strdup_printf("--include-path=%s/%s", folder, places[i]));
+            /* CUDA 13 has moved CUB, Thrust and libcu++ here. */
+            g_ptr_array_add(options,
+                            g_strdup_printf("--include-path=%s/%s/cccl", folder, places[i]));
+            /* And the wheels of CUDA 12 have them apart. */
+            if (strstr(places[i], "cuda_runtime") != NULL)
+                g_ptr_array_add(
+                    options, g_strdup_printf("--include-path=%s/../../cuda_cccl/include", folder));
             return;
         }
     }
@@ -100,6 +145,8 @@ const Vendor vendor = {
         (const char *const[]){"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", NULL},
     .home_variables = (const char *const[]){"CUDA_HOME", "CUDA_PATH", NULL},
     .usual_home = "/usr/local/cuda",
+    .wheel_folders = (const char *const[]){"nvidia/cu13", "nvidia/cuda_nvrtc", NULL},
+    .compiler_suits = compiler_suits,
     .call_names = (const char *const[]){GPU_CALLS(NAME)},
     .rtc_names = (const char *const[]){RTC_CALLS(NAME)},
     .attributes = {GPU_ATTRIBUTES(NUMBER)},
@@ -109,7 +156,7 @@ const Vendor vendor = {
     .describe_function = describe_function,
     .allow_shared = allow_shared,
     .add_options = add_options,
-    .headers = (const Embedded[]){{"cuda.h", RELEASE("CUDA_VERSION")},
+    .headers = (const Embedded[]){{"cuda.h", "cuda-driver.hpp"},
                                   {"cuda_runtime.h", VENDOR_INTEGERS RELEASE("CUDART_VERSION")},
                                   {"device_launch_parameters.h", "\n"},
                                   {"hip/hip_runtime.h", "hip-on-cuda.hpp"},

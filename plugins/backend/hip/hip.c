@@ -49,7 +49,7 @@ find_compiler(const char *runtime)
 }
 
 static void
-add_options(GPtrArray *options, const char *target, G_GNUC_UNUSED const char *compiler)
+add_options(GPtrArray *options, const char *target, G_GNUC_UNUSED void *compiler)
 {
     g_ptr_array_add(options, g_strconcat("--offload-arch=", target, NULL));
     g_ptr_array_add(options, g_strdup("-fhip-kernel-arg-name"));

@@ -92,7 +92,8 @@ enum {
 enum {
     CUDA_CAPABILITY_MAJOR = 75,
     CUDA_CAPABILITY_MINOR = 76,
-    CUDA_STACK_FAULT = 714
+    CUDA_STACK_FAULT = 714,
+    CUDA_TENSOR_MEMORY_LEAK = 721
 };
 
 #define GPU_MEMBER(name, hip, cuda, parameters) int(*name) parameters; /* NOLINT: a declaration */

@@ -142,7 +142,7 @@ static int
 check_kernel(const TspHost *host, const Runtime *runtime, int code, const char *doing)
 {
     gboolean is_fault = code == GPU_ILLEGAL_ADDRESS || code == GPU_LAUNCH_TIMEOUT ||
-                        code == GPU_ASSERT ||
+                        code == GPU_ASSERT || code == CUDA_TENSOR_MEMORY_LEAK ||
                         (code >= CUDA_STACK_FAULT && code <= GPU_LAUNCH_FAILED);
     if (!is_fault)
         return runtime_check(host, runtime, code, doing);

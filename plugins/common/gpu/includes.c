@@ -52,12 +52,15 @@ gboolean
 includes_digest(const char *file, const GPtrArray *options, GChecksum *checksum)
 {
     g_autoptr(GPtrArray) folders = g_ptr_array_new();
+    guint own = options->len;
+    while (own > 0 && g_str_has_prefix(options->pdata[own - 1], "--include-path="))
+        own--;
     for (guint i = 0; i < options->len; i++) {
         char *option = options->pdata[i];
         if (g_str_has_prefix(option, "-I"))
             g_ptr_array_add(folders, option + 2);
         else if (g_str_has_prefix(option, "-i") || g_str_has_prefix(option, "--pre-include") ||
-                 (g_str_has_prefix(option, "--include") && i + 1 < options->len))
+                 (g_str_has_prefix(option, "--include") && i < own))
             return FALSE;
     }
     g_autoptr(GRegex) directive =

@@ -9,7 +9,8 @@
 
 typedef struct {
     RtcCalls call;
-    const char *library; /* Its path. */
+    void *compiler, *runtime;
+    const char *library; /* The compiler's path. */
     const char *file, *entry, *architecture;
     char *source;
     GPtrArray *options, *header_names, *headers;
@@ -26,6 +27,8 @@ static const Embedded standard_headers[] = {{"stdint.h", "integers.hpp"},
                                             {"climits", "\n"},
                                             {"math.h", "\n"},
                                             {"cmath", "\n"},
+                                            {"stdlib.h", "\n"},
+                                            {"cstdlib", "\n"},
                                             {"stdio.h", "\n"},
                                             {"cstdio", "\n"},
                                             {"assert.h", "\n"},
@@ -40,20 +43,30 @@ reply(RtcStatus status, const char *text, const void *code, size_t size)
 }
 
 static gboolean
+suits_job(void *library, const void *need)
+{
+    const Job *job = need;
+    return vendor.compiler_suits == NULL ||
+           vendor.compiler_suits(library, job->runtime, job->architecture);
+}
+
+static gboolean
 open_compiler(Job *job, const char *runtime_path, const char *compiler_path, char **problem)
 {
     void *library = NULL;
-    if (*compiler_path == '\0' && vendor.find_compiler != NULL) {
+    if (*compiler_path == '\0') {
         g_autofree char *ignored = NULL;
-        void *runtime = runtime_open_library(*runtime_path != '\0' ? runtime_path : NULL,
-                                             vendor.runtimes, &ignored);
-        library = runtime != NULL ? vendor.find_compiler(runtime_library_path(runtime)) : NULL;
+        job->runtime = runtime_open_library(*runtime_path != '\0' ? runtime_path : NULL,
+                                            vendor.runtimes, NULL, NULL, &ignored);
     }
+    if (job->runtime != NULL && vendor.find_compiler != NULL)
+        library = vendor.find_compiler(runtime_library_path(job->runtime));
     if (library == NULL)
         library = runtime_open_library(*compiler_path != '\0' ? compiler_path : NULL,
-                                       vendor.compilers, problem);
+                                       vendor.compilers, suits_job, job, problem);
     if (library == NULL)
         return FALSE;
+    job->compiler = library;
     job->library = runtime_library_path(library);
     const char *missing =
         runtime_bind(library, vendor.rtc_names, sizeof(RtcCalls) / sizeof(void *), &job->call);
@@ -213,7 +226,7 @@ rtc_serve(GVariant *request)
     }
     if (!has_standard)
         g_ptr_array_add(options, g_strdup("-std=c++17"));
-    vendor.add_options(options, job.architecture, job.library);
+    vendor.add_options(options, job.architecture, job.compiler);
     add_headers(&job, standard_headers);
     add_headers(&job, vendor.headers);
     g_autofree char *source = job.source = wrap_source(job.file, text, job.entry);

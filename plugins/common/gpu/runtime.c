@@ -1,6 +1,7 @@
 #include "plugins/common/gpu/runtime.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <link.h>
 
 /* A library that is there but lacks one of its own is worth more words than one that is absent. */
@@ -15,39 +16,78 @@ try_library(const char *path, char **problem)
     return library;
 }
 
-static void *
-try_folder(const char *home, const char *below, const char *const *names, char **problem)
+static void
+add_folder(GPtrArray *paths, const char *home, const char *below, const char *const *names)
 {
-    void *library = NULL;
-    for (; library == NULL && *names != NULL; names++) {
-        g_autofree char *path = g_build_filename(home, below, *names, NULL);
-        library = try_library(path, problem);
-    }
-    return library;
+    for (; *names != NULL; names++)
+        g_ptr_array_add(paths, g_build_filename(home, below, *names, NULL));
 }
 
-static void *
-try_home(const char *home, const char *const *names, char **problem)
+static void
+add_home(GPtrArray *paths, const char *home, const char *const *names)
 {
     if (home == NULL || !g_path_is_absolute(home))
-        return NULL;
-    return try_folder(home, "lib", names, problem) ?: try_folder(home, "lib64", names, problem);
+        return;
+    add_folder(paths, home, "lib", names);
+    add_folder(paths, home, "lib64", names);
+}
+
+/* Many machines have a toolkit only as the wheels that PyTorch brings. */
+static void
+add_wheels(GPtrArray *paths, const char *const *names)
+{
+    g_autofree char *python = g_find_program_in_path("python3");
+    g_autofree char *around = python != NULL ? g_canonicalize_filename("../..", python) : NULL;
+    g_autofree char *user = g_build_filename(g_get_home_dir(), ".local", NULL);
+    const char *prefixes[] = {g_getenv("VIRTUAL_ENV"), g_getenv("CONDA_PREFIX"), around, user,
+                              "/usr/local"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        for (size_t j = 0; prefixes[i] != NULL && vendor.wheel_folders[j] != NULL; j++) {
+            g_autofree char *pattern = g_build_filename(prefixes[i], "lib/python3*/*-packages",
+                                                        vendor.wheel_folders[j], NULL);
+            glob_t found = {0};
+            glob(pattern, 0, NULL, &found);
+            for (size_t k = 0; k < found.gl_pathc; k++)
+                add_home(paths, found.gl_pathv[k], names);
+            globfree(&found);
+        }
+    }
+}
+
+static GPtrArray *
+list_candidates(const char *chosen, const char *const *names)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    if (chosen != NULL) {
+        g_ptr_array_add(paths, g_strdup(chosen));
+        return paths;
+    }
+    for (size_t i = 0; vendor.home_variables[i] != NULL; i++)
+        add_home(paths, g_getenv(vendor.home_variables[i]), names);
+    add_folder(paths, "", "", names);
+    add_home(paths, vendor.usual_home, names);
+    if (vendor.wheel_folders != NULL)
+        add_wheels(paths, names);
+    return paths;
 }
 
 void *
-runtime_open_library(const char *chosen, const char *const *names, char **problem)
+runtime_open_library(const char *chosen, const char *const *names, LibrarySuits suits,
+                     const void *need, char **problem)
 {
-    g_autofree char *first = NULL;
-    void *library = chosen != NULL ? try_library(chosen, &first) : NULL;
-    for (size_t i = 0; chosen == NULL && library == NULL && vendor.home_variables[i] != NULL; i++)
-        library = try_home(g_getenv(vendor.home_variables[i]), names, &first);
-    if (chosen == NULL && library == NULL)
-        library = try_folder("", "", names, &first) ?: try_home(vendor.usual_home, names, &first);
-
+    g_autoptr(GPtrArray) paths = list_candidates(chosen, names);
+    g_autofree char *reason = NULL;
+    void *first = NULL;
+    for (guint i = 0; i < paths->len; i++) {
+        void *library = try_library(paths->pdata[i], &reason);
+        if (library != NULL && (suits == NULL || suits(library, need)))
+            return library;
+        first = first ?: library;
+    }
     g_autofree char *list = g_strjoinv(", ", (char **)names);
-    if (library == NULL)
-        *problem = g_steal_pointer(&first) ?: g_strdup_printf("found no %s", chosen ?: list);
-    return library;
+    if (first == NULL)
+        *problem = g_steal_pointer(&reason) ?: g_strdup_printf("found no %s", chosen ?: list);
+    return first;
 }
 
 const char *
@@ -73,8 +113,8 @@ int
 runtime_start(const TspHost *host, Runtime *runtime)
 {
     g_autofree char *problem = NULL;
-    runtime->library =
-        runtime_open_library(host->option(host, "runtime")->text, vendor.runtimes, &problem);
+    runtime->library = runtime_open_library(host->option(host, "runtime")->text, vendor.runtimes,
+                                            NULL, NULL, &problem);
     if (runtime->library == NULL)
         return host->unavailable(host, "%s is not installed: %s", vendor.runtime_name, problem);
     const char *path = runtime_library_path(runtime->library);

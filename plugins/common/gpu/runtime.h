@@ -3,8 +3,14 @@
 
 #include "plugins/common/gpu/vendor.h"
 
-/* `chosen` is optional. NULL with why in `problem`. */
-void *runtime_open_library(const char *chosen, const char *const *names, char **problem);
+typedef gboolean (*LibrarySuits)(void *library, const void *need);
+
+/*
+ * The first library that suits, or else the first that loads. `chosen` and `suits` are optional.
+ * NULL with why in `problem`.
+ */
+void *runtime_open_library(const char *chosen, const char *const *names, LibrarySuits suits,
+                           const void *need, char **problem);
 /* Fills a struct of `count` function pointers. Returns a name that is missing, or NULL. */
 const char *runtime_bind(void *library, const char *const *names, size_t count, void *calls);
 const char *runtime_library_path(void *library);

@@ -20,6 +20,9 @@ typedef struct {
     /* Libraries are tried by name, and then in the toolkit's folders. The lists end with NULL. */
     const char *const *runtimes, *const *compilers;
     const char *const *home_variables, *usual_home;
+    const char *const *wheel_folders; /* Optional: toolkits below Python's site-packages. */
+    /* Optional: whether to prefer this compiler's library. `runtime` may be NULL. */
+    gboolean (*compiler_suits)(void *library, void *runtime, const char *architecture);
     /* Optional: a compiler to try before `compilers`, given the runtime's path. */
     void *(*find_compiler)(const char *runtime);
     const char *const *call_names, *const *rtc_names; /* In the order of the structs' members. */
@@ -33,8 +36,7 @@ typedef struct {
     /* Optional: lets the function have so much dynamic shared memory. */
     int (*allow_shared)(const Runtime *runtime, void *function, int bytes);
 
-    /* `compiler` is the library's path. */
-    void (*add_options)(GPtrArray *options, const char *architecture, const char *compiler);
+    void (*add_options)(GPtrArray *options, const char *architecture, void *compiler);
     const Embedded *headers; /* What the compiler lacks. A text may be a name in gpu_headers. */
 } Vendor;
 
