@@ -32,6 +32,7 @@ SHELL_TESTS = \
 	tests/folders.sh \
 	tests/fuzz.sh \
 	tests/install.sh \
+	tests/kernel-cache.sh \
 	tests/kernel-checks.sh \
 	tests/mindspore.sh \
 	tests/ninodes.sh \
@@ -152,6 +153,11 @@ if WITH_OPENCL
 check_PROGRAMS += tests/opencl/program
 tests_opencl_program_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 tests_opencl_program_LDADD = $(OPENCL_LIBS) $(GLIB_LIBS) -lm
+
+check_LTLIBRARIES += tests/opencl/driver.la
+tests_opencl_driver_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
+tests_opencl_driver_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+tests_opencl_driver_la_LIBADD = $(GLIB_LIBS)
 endif
 
 include tests/numerics/Makefile.inc

@@ -170,11 +170,11 @@ echo 'void k(const float *x, float *y) { *y = x ? *x : 5; }' >bias.c
 one bias.c k 1 '{u64: 0}, {inout: y}'
 json "a C function takes a null pointer too" 0 '.tensors[0].values[0] == 5'
 
-printf '#!/bin/sh\necho >>"%s/compiled"\nexec c++ "$@"\n' "$PWD" >counting-c++
+printf '#!/bin/sh\ncase " $* " in *" -E "*) ;; *) echo >>"%s/compiled" ;; esac\nexec c++ "$@"\n' "$PWD" >counting-c++
 chmod +x counting-c++
 echo '__global__ void k(float *y) { *y = 1; }' >plain.cu
 for _ in 1 2; do one plain.cu k 1 '{inout: y}' --set "program.backend.cxx=$PWD/counting-c++"; done
-ok "a second run neither preprocesses nor compiles" test "$(wc -l <compiled)" = 2
+ok "a second run compiles nothing" test "$(wc -l <compiled)" = 1
 
 numpy <<'END'
 halves = np.arange(0x7C01, dtype=np.uint16).view(np.float16).astype(np.float32)

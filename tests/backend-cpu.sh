@@ -47,7 +47,7 @@ typedef float real;
 void set(real y[1]) { y[0] = VALUE * FACTOR; }
 END
 echo '#define VALUE 1' >'a b #1/value.h'
-printf '#!/bin/sh\necho >>"%s/compiled"\nexec cc "$@"\n' "$PWD" >counting-cc
+printf '#!/bin/sh\ncase " $* " in *" -E "*) ;; *) echo >>"%s/compiled" ;; esac\nexec cc "$@"\n' "$PWD" >counting-cc
 chmod +x counting-cc
 own() {
     call set '{out: y}' --set 'program.tensors.y.shape=[1]' --set 'program.launches.0.kernel="a b #1/k.c"' \

@@ -108,12 +108,40 @@ else
     skip "crashes and hangs" "the first device is not PoCL"
 fi
 
+for how in event read; do
+    OPENCL_LAYERS=$TENSPECT_BUILD/tests/opencl/.libs/driver.so DRIVER_FAULT=$how launch copy 'global: [100]' "$copy"
+    json "a fault that the driver reports by its $how is a crash" 1 \
+        'root | .kind == "crash" and .op == "copy" and .details.error == "CL_OUT_OF_RESOURCES"'
+done
+
 if oclgrind=$(compgen -G '/usr/lib/oclgrind/liboclgrind-rt-icd.so') && cp /etc/OpenCL/vendors/*.icd vendors; then
     echo "$oclgrind" >vendors/oclgrind.icd
     export OCL_ICD_VENDORS=$PWD/vendors
     launch copy 'global: [96]' "$copy" --set program.backend.device=oclgrind --set 'analyses=[events]'
     json "a second driver is chosen by name, and the checks work on it" 1 \
         '(.events[0].name | contains("Oclgrind")) and root.details.region == "[96:100]"'
+
+    # simulate BODY [ARGUMENTS...]: its one line is line 4.
+    simulate() {
+        printf 'kernel void k(global const float *x, global float *y) {\nlocal float s[50];\nint t = get_local_id(0), i = get_global_id(0);\n%s\n}\n' "$1" >k.cl
+        launch k 'global: [100], local: [50]' '{in: x}, {out: y}' --set program.launches.0.kernel=k.cl \
+            --set program.backend.device=oclgrind "${@:2}"
+    }
+    simulate 's[t] = x[i]; barrier(CLK_LOCAL_MEM_FENCE); y[i] = s[0];'
+    json "a sound kernel is clean on Oclgrind" 0 '.findings == []'
+    simulate 's[t] = x[i]; y[i] = s[0];'
+    json "a race that it reports is a finding, with its line" 1 \
+        'root | .kind == "race" and .details.source_line == 4 and (.details.source_file | endswith("k.cl"))'
+    simulate 's[t] = x[i]; y[i] = s[0];' --set program.backend.device=Portable --set 'program.reference={plugin: opencl, device: oclgrind}'
+    json "also where it is the reference" 1 'root | .kind == "race" and .details.side == "reference"'
+    simulate 'y[i] = x[i]; if (t < 7) barrier(CLK_GLOBAL_MEM_FENCE);'
+    json "so is a barrier that not all reach" 1 'root.kind == "barrier"'
+    simulate 'volatile float own[4]; own[t % 5] = 1; y[i] = x[i];'
+    json "an overrun of private memory" 1 'root.kind == "out_of_bounds"'
+    simulate 'y[i] = x[i]; y[i + 1000000] = 1;'
+    json "a write that jumps the guard band" 1 'root | .kind == "out_of_bounds" and .details.access == "write"'
+    simulate 'y[i] = x[i]; ((volatile global const float *)x)[i + 1];' --set program.checks.guards=false
+    json "and, with no guard bands, a read that changes nothing" 1 'root.details.access == "read"'
 else
     skip "a second driver" "Oclgrind is not installed"
 fi

@@ -33,6 +33,8 @@ plugins_backend_libcpu_la_SOURCES = \
 	plugins/backend/cpu/function.h \
 	plugins/backend/cpu/headers.c \
 	plugins/backend/cpu/headers.h \
+	plugins/backend/cpu/key.c \
+	plugins/backend/cpu/key.h \
 	plugins/backend/cpu/prototype.c \
 	plugins/backend/cpu/prototype.h \
 	plugins/backend/cpu/races.c \
@@ -87,7 +89,8 @@ if WITH_OPENCL
 PLUGINS += plugins/backend-opencl.la
 plugins_backend_opencl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 plugins_backend_opencl_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_backend_opencl_la_LIBADD = plugins/libopencl.la plugins/libcommon.la $(OPENCL_LIBS)
+plugins_backend_opencl_la_LIBADD = plugins/libopencl.la plugins/libkernels.la \
+	plugins/libcommon.la $(OPENCL_LIBS)
 plugins_backend_opencl_la_SOURCES = \
 	plugins/backend/opencl/api.c \
 	plugins/backend/opencl/api.h \

@@ -155,6 +155,8 @@ noinst_LTLIBRARIES += plugins/libkernels.la
 plugins_libkernels_la_SOURCES = \
 	plugins/common/kernels/geometry.c \
 	plugins/common/kernels/geometry.h \
+	plugins/common/kernels/includes.c \
+	plugins/common/kernels/includes.h \
 	plugins/common/kernels/signature.c \
 	plugins/common/kernels/signature.h \
 	plugins/common/kernels/toolchain.c \
@@ -179,6 +181,8 @@ plugins_libgpu_la_LIBADD = plugins/libkernels.la plugins/libcommon.la $(CPU_BACK
 nodist_plugins_libgpu_la_SOURCES = plugins/common/gpu-headers.c
 plugins_libgpu_la_SOURCES = \
 	plugins/common/gpu/api.h \
+	plugins/common/gpu/cache.c \
+	plugins/common/gpu/cache.h \
 	plugins/common/gpu/compiler.c \
 	plugins/common/gpu/compiler.h \
 	plugins/common/gpu/devices.c \
@@ -187,8 +191,6 @@ plugins_libgpu_la_SOURCES = \
 	plugins/common/gpu/gpu.h \
 	plugins/common/gpu/image.c \
 	plugins/common/gpu/image.h \
-	plugins/common/gpu/includes.c \
-	plugins/common/gpu/includes.h \
 	plugins/common/gpu/metadata.c \
 	plugins/common/gpu/metadata.h \
 	plugins/common/gpu/module.c \
@@ -202,5 +204,11 @@ plugins_libgpu_la_SOURCES = \
 if WITH_OPENCL
 noinst_LTLIBRARIES += plugins/libopencl.la
 plugins_libopencl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
-plugins_libopencl_la_SOURCES = plugins/common/opencl-types.c plugins/common/opencl-types.h
+plugins_libopencl_la_SOURCES = \
+	plugins/common/oclgrind.c \
+	plugins/common/oclgrind.h \
+	plugins/common/opencl-faults.c \
+	plugins/common/opencl-faults.h \
+	plugins/common/opencl-types.c \
+	plugins/common/opencl-types.h
 endif

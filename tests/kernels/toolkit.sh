@@ -53,6 +53,18 @@ test_compiler() {
     compile 'a b/k.hip' k '{inout: y}' --set 'program.launches.0.options=-D FACTOR=2'
     refused "a changed header is compiled again, and the error has its line" "oops" "$2"
 
+    printf '#if __has_include(<late.h>)\n#error it came\n#endif\n__global__ void k(float *y) {}\n' >asks.hip
+    compile asks.hip k '{inout: y}'
+    json "a header that is only asked about may be absent" 0 '.compiled_only'
+    touch late.h
+    compile asks.hip k '{inout: y}'
+    refused "and once it is there the cache is not used" "it came"
+
+    echo '#define VALUE 1' >'a b/value.h'
+    echo '#error the wrong one' >value.h
+    compile 'a b/k.hip' k '{inout: y}' --set 'program.launches.0.options=-D FACTOR=2'
+    json "a header beside the kernel wins over one beside the pipeline" 0 '.compiled_only'
+
     run tenspect run "$TENSPECT_SOURCE/etc/examples/transformer/block.yaml" --compile-only \
         --arch "$arch" --set "program.backend=$backend"
     prints "the transformer example compiles" 0 "COMPILED"

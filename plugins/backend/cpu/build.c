@@ -1,12 +1,12 @@
 /*
- * The cache has two files for a build. KEY.d lists what the compiler read, where KEY stands for the
- * command. The library is named after KEY and the contents of those files, so that a changed header
- * is a miss, and processes that build at once need no lock.
+ * Every build starts with the preprocessor, since only it knows which headers would be read now.
+ * A library in the cache is named after what that printed, so processes need no lock.
  */
 #include "plugins/backend/cpu/build.h"
 
 #include "plugins/backend/cpu/compiler.h"
 #include "plugins/backend/cpu/headers.h"
+#include "plugins/backend/cpu/key.h"
 #include "plugins/common/kernels/toolchain.h"
 #include "plugins/common/temporary.h"
 
@@ -34,6 +34,8 @@ typedef struct {
     char *compiler;     /* Its path. */
     GPtrArray *command; /* Up to the file. */
     GPtrArray *options;
+    gboolean is_cacheable;
+    char *preprocessed;
     Temporary work;
 } Build;
 
@@ -41,6 +43,7 @@ static void
 build_clear(Build *build)
 {
     g_free(build->compiler);
+    g_free(build->preprocessed);
     g_ptr_array_unref(build->command);
     g_ptr_array_unref(build->options);
     temporary_clear(&build->work);
@@ -58,6 +61,15 @@ find_compiler(Build *build)
         return FALSE;
     if (build->command->len == 0)
         g_ptr_array_add(build->command, g_strdup(is_cxx ? "c++" : "cc"));
+    /* The words before the options are programs, as in "ccache cc". */
+    g_autoptr(GPtrArray) options = g_ptr_array_new();
+    for (guint i = 1; i < build->command->len; i++) {
+        char *word = build->command->pdata[i];
+        g_autofree char *program = *word != '-' ? g_find_program_in_path(word) : NULL;
+        if (program == NULL)
+            g_ptr_array_add(options, word);
+    }
+    build->is_cacheable = key_covers_options(options);
     build->compiler = g_find_program_in_path(build->command->pdata[0]);
     return build->compiler != NULL ||
            host->unavailable(host, "the %s compiler '%s' was not found", is_cxx ? "C++" : "C",
@@ -109,6 +121,7 @@ add_options(Build *build)
                 g_ptr_array_remove_index(build->options, i);
         }
     }
+    build->is_cacheable &= key_covers_options(build->options);
     return TRUE;
 }
 
@@ -126,77 +139,8 @@ join_command(const Build *build, const char *const *inputs, const char *const *o
     return words;
 }
 
-static char *
-command_key(const GPtrArray *command, const char *compiler, const char *ending)
-{
-    GStatBuf status = {0};
-    g_stat(compiler, &status);
-    g_autofree char *folder = g_get_current_dir();
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%s\n%s\n%lld %lld\n%s\n%s", PACKAGE_VERSION, compiler,
-                    (long long)status.st_size, (long long)status.st_mtime, folder, ending ?: "");
-    static const char *const search_paths[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",
-                                               "LIBRARY_PATH"};
-    for (size_t i = 0; i < G_N_ELEMENTS(search_paths); i++)
-        g_string_append_printf(text, "\n%s", g_getenv(search_paths[i]) ?: "");
-    for (guint i = 0; i < command->len; i++)
-        g_string_append_printf(text, "\n%s", (char *)command->pdata[i]);
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
-}
-
-/* The prerequisites of a rule for make, with its escapes undone. */
-static GPtrArray *
-parse_dependencies(const char *rule)
-{
-    GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GString) name = g_string_new(NULL);
-    for (const char *at = strchr(rule, ':'); at != NULL && *at++ != '\0';) {
-        if ((at[0] == '\\' && (at[1] == ' ' || at[1] == '\t' || at[1] == '#')) ||
-            (at[0] == '$' && at[1] == '$')) {
-            g_string_append_c(name, *++at);
-        } else if (*at != '\0' && !g_ascii_isspace(*at) && !(at[0] == '\\' && at[1] == '\n')) {
-            g_string_append_c(name, *at);
-        } else if (name->len > 0) {
-            g_ptr_array_add(files, g_strdup(name->str));
-            g_string_truncate(name, 0);
-        }
-    }
-    return files;
-}
-
-/* NULL where the list, or a file in it, cannot be read. */
-static char *
-library_path(const char *stem, const char *dependencies)
-{
-    g_autofree char *rule = NULL;
-    if (!g_file_get_contents(dependencies, &rule, NULL, NULL))
-        return NULL;
-    g_autoptr(GPtrArray) files = parse_dependencies(rule);
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    for (guint i = 0; i < files->len; i++) {
-        g_autofree char *contents = NULL;
-        gsize length = 0;
-        if (!g_file_get_contents(files->pdata[i], &contents, &length, NULL))
-            return NULL;
-        g_checksum_update(checksum, (const guchar *)contents, (gssize)length + 1);
-    }
-    return files->len > 0 ? g_strdup_printf("%s-%.32s.so", stem, g_checksum_get_string(checksum))
-                          : NULL;
-}
-
-/* Other sources or objects among the options are not in the compiler's list of what it read. */
-static gboolean
-has_unlisted_inputs(const GPtrArray *options)
-{
-    for (guint i = 0; i < options->len; i++) {
-        const char *word = options->pdata[i];
-        if (g_str_has_prefix(word, "-L") || g_file_test(word, G_FILE_TEST_IS_REGULAR))
-            return TRUE;
-    }
-    return FALSE;
-}
-
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define SOURCE(recipe) WORDS("-x", (recipe)->is_cxx ? "c++" : "c", (recipe)->file, "-x", "none")
 
 /* `output` is optional. */
 static gboolean
@@ -216,22 +160,35 @@ run_compiler(const Build *build, const char *const *inputs, const char *const *o
                                      why ?: "", g_strchomp(log)) == 0;
 }
 
+/* NULL where the build cannot be cached. One that fails here is left to compile() to explain. */
+static char *
+find_key(Build *build)
+{
+    if (!build->is_cacheable)
+        return NULL;
+    g_autoptr(GPtrArray) words =
+        join_command(build, SOURCE(build->recipe), WORDS("-E", "-v", "-w"));
+    g_autofree char *output = NULL, *log = NULL;
+    int status = 0;
+    if (!compiler_run(words, build->work.path, &output, &log, &status, NULL) || status != 0)
+        return NULL;
+    g_free(build->preprocessed);
+    build->preprocessed = g_steal_pointer(&output);
+    g_ptr_array_add(words, (char *)(build->recipe->ending ?: ""));
+    return key_make(words, build->compiler, build->preprocessed, log);
+}
+
 static gboolean
-compile(const Build *build, const char *library, const char *dependencies)
+compile(Build *build, const char *library)
 {
     const Recipe *recipe = build->recipe;
-    const char *const *input =
-        WORDS("-x", recipe->is_cxx ? "c++" : "c", recipe->file, "-x", "none");
     if (recipe->rewrite == NULL)
-        return run_compiler(
-            build, input, WORDS("-lm", "-MMD", "-MT", "kernel", "-MF", dependencies, "-o", library),
-            NULL);
+        return run_compiler(build, SOURCE(recipe), WORDS("-lm", "-o", library), NULL);
 
-    g_autofree char *preprocessed = NULL;
-    if (!run_compiler(build, input, WORDS("-E", "-MMD", "-MT", "kernel", "-MF", dependencies),
-                      &preprocessed))
+    if (build->preprocessed == NULL &&
+        !run_compiler(build, SOURCE(recipe), WORDS("-E"), &build->preprocessed))
         return FALSE;
-    g_autofree char *rewritten = recipe->rewrite(preprocessed);
+    g_autofree char *rewritten = recipe->rewrite(build->preprocessed);
     /* In preprocessed source, only the short form of #line is known. */
     g_autoptr(GString) text = g_string_new(recipe->ending);
     g_string_replace(text, "\n#line ", "\n# ", 0);
@@ -251,22 +208,38 @@ refuse_cache(const Build *build, const char *folder, int code)
     return NULL;
 }
 
+/* For a library that is never looked up: equal ones share a name, so they do not pile up. */
 static char *
-build_anew(Build *build, const char *folder, const char *stem, const char *dependencies)
+digest_file(const char *path)
 {
-    int code = temporary_make_folder(&build->work, folder, "build", 0700);
-    if (code != 0)
-        return refuse_cache(build, folder, code);
-    g_autofree char *new_library = g_build_filename(build->work.path, "kernel.so", NULL);
-    g_autofree char *new_dependencies = g_strconcat(new_library, ".d", NULL);
-    if (!compile(build, new_library, new_dependencies))
+    g_autofree char *contents = NULL;
+    gsize size = 0;
+    return g_file_get_contents(path, &contents, &size, NULL)
+               ? g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)contents, size)
+               : g_uuid_string_random();
+}
+
+static char *
+library_path(const char *folder, const char *key)
+{
+    return g_strdup_printf("%s/%.40s.so", folder, key);
+}
+
+/* `key` is optional. */
+static char *
+build_anew(Build *build, const char *folder, const char *key)
+{
+    g_autofree char *built = g_build_filename(build->work.path, "kernel.so", NULL);
+    if (!compile(build, built))
         return NULL;
-    g_autofree char *library =
-        library_path(stem, new_dependencies) ?: g_strdup_printf("%s.%08x.so", stem, g_random_int());
-    if (g_rename(new_library, library) != 0)
-        return refuse_cache(build, folder, errno);
-    g_rename(new_dependencies, dependencies);
-    return g_steal_pointer(&library);
+    /* C is compiled from its files, and one of them may have been saved meanwhile. */
+    g_autofree char *again =
+        key != NULL && build->recipe->rewrite == NULL ? find_key(build) : g_strdup(key);
+    g_autofree char *name =
+        key != NULL && g_strcmp0(key, again) == 0 ? g_strdup(key) : digest_file(built);
+    g_autofree char *library = library_path(folder, name);
+    return g_rename(built, library) == 0 ? g_steal_pointer(&library)
+                                         : refuse_cache(build, folder, errno);
 }
 
 char *
@@ -282,16 +255,14 @@ build_library(const TspHost *host, const Recipe *recipe)
         !add_options(&build))
         return NULL;
 
-    g_autoptr(GPtrArray) command = join_command(&build, WORDS(recipe->file), WORDS("-lm"));
-    g_autofree char *key = command_key(command, build.compiler, recipe->ending);
-    g_autofree char *stem = g_strdup_printf("%s/%.32s", folder, key);
-    g_autofree char *dependencies = g_strconcat(stem, ".d", NULL);
-    g_autofree char *cached = library_path(stem, dependencies);
-    if (cached != NULL && g_file_test(cached, G_FILE_TEST_EXISTS) &&
-        !has_unlisted_inputs(build.options))
+    int code = temporary_make_folder(&build.work, folder, "build", 0700);
+    if (code != 0)
+        return refuse_cache(&build, folder, code);
+    g_autofree char *key = find_key(&build);
+    g_autofree char *cached = key != NULL ? library_path(folder, key) : NULL;
+    if (cached != NULL && g_file_test(cached, G_FILE_TEST_EXISTS))
         return g_steal_pointer(&cached);
-
-    return build_anew(&build, folder, stem, dependencies);
+    return build_anew(&build, folder, key);
 }
 
 char *

@@ -102,9 +102,9 @@ drop_clang_options(GPtrArray *options)
 static void
 add_options(GPtrArray *options, const char *target, void *compiler)
 {
-    drop_clang_options(options);
     /* hiprtc takes a constexpr function that lacks __device__, and NVRTC needs this for it. */
     g_ptr_array_add(options, g_strdup("-default-device"));
+    g_ptr_array_add(options, g_strdup("-I."));
     /* NVRTC 11.8 knows sm_90, but not yet sm_90a. */
     if (strcmp(target, "sm_90a") == 0 && compiler_major(compiler) == 11)
         target = "sm_90";
@@ -145,6 +145,8 @@ const Vendor vendor = {
         (const char *const[]){"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", NULL},
     .home_variables = (const char *const[]){"CUDA_HOME", "CUDA_PATH", NULL},
     .usual_home = "/usr/local/cuda",
+    .compiler_parts = "libnvrtc-builtins*",
+    .searches_beside_name = TRUE,
     .wheel_folders = (const char *const[]){"nvidia/cu13", "nvidia/cuda_nvrtc", NULL},
     .compiler_suits = compiler_suits,
     .call_names = (const char *const[]){GPU_CALLS(NAME)},
@@ -155,6 +157,7 @@ const Vendor vendor = {
     .architecture = architecture,
     .describe_function = describe_function,
     .allow_shared = allow_shared,
+    .drop_options = drop_clang_options,
     .add_options = add_options,
     .headers = (const Embedded[]){{"cuda.h", "cuda-driver.hpp"},
                                   {"cuda_runtime.h", VENDOR_INTEGERS RELEASE("CUDART_VERSION")},

@@ -1,6 +1,7 @@
 #include "plugins/backend/opencl/build.h"
 
 #include "plugins/common/artifact.h"
+#include "plugins/common/kernels/includes.h"
 #include "plugins/common/opencl-types.h"
 
 #include <fcntl.h>
@@ -70,12 +71,35 @@ include_folder(const char *file, int *descriptor)
     return g_strdup_printf("/proc/%d/fd/%d", getpid(), *descriptor);
 }
 
+/*
+ * A driver's cache may go by the source and the options alone, and so miss a changed header. This
+ * comment changes with the headers, or every time where they cannot be known.
+ */
+static char *
+stamp_source(const TspLaunch *launch, const char *source)
+{
+    g_auto(GStrv) words = NULL;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) options = g_ptr_array_new();
+    gboolean is_split = g_shell_parse_argv(launch->options, NULL, &words, &error) ||
+                        error->code == G_SHELL_ERROR_EMPTY_STRING;
+    for (char **word = words; word != NULL && *word != NULL; word++)
+        g_ptr_array_add(options, *word);
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_autofree char *stamp =
+        is_split && includes_digest(launch->file, &(IncludeSearch){options}, checksum)
+            ? g_strdup(g_checksum_get_string(checksum))
+            : g_uuid_string_random();
+    return g_strdup_printf("%s\n\n// %s\n", source, stamp);
+}
+
 /* Returns the program, built or not, and how that went in `code`. */
 static cl_program
 build_text(cl_context context, cl_device_id device, const TspLaunch *launch, const char *source,
            cl_int *code)
 {
-    cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, code);
+    g_autofree char *stamped = stamp_source(launch, source);
+    cl_program program = clCreateProgramWithSource(context, 1, (const char **)&stamped, NULL, code);
     if (*code != CL_SUCCESS)
         return NULL;
     int descriptor = -1;

@@ -3,6 +3,8 @@
 #include "plugins/backend/opencl/devices.h"
 #include "plugins/backend/opencl/kernel.h"
 #include "plugins/backend/opencl/parameters.h"
+#include "plugins/common/oclgrind.h"
+#include "plugins/common/opencl-faults.h"
 
 #include <inttypes.h>
 
@@ -21,6 +23,7 @@ typedef struct {
     GPtrArray *kernels, *buffers;
     Parameters *parameters;
     cl_event pending;
+    OclgrindLog *log; /* NULL on another driver. */
 } OpenCl;
 
 static void
@@ -58,7 +61,9 @@ opencl_open(const TspHost *host, void *state)
     cl->compiles_late = g_str_equal(platform, "Portable Computing Language");
 
     cl_int code = CL_SUCCESS;
+    cl->log = oclgrind_begin();
     cl->context = clCreateContext(NULL, 1, &cl->device, NULL, NULL, &code);
+    oclgrind_end(cl->log);
     if (code == CL_SUCCESS)
         cl->queue = clCreateCommandQueue(cl->context, cl->device, CL_QUEUE_PROFILING_ENABLE, &code);
     cl->parameters = parameters_new(host, cl->context, cl->device);
@@ -75,6 +80,7 @@ opencl_close(G_GNUC_UNUSED const TspHost *host, void *state)
     g_clear_pointer(&cl->parameters, parameters_free);
     g_clear_pointer(&cl->queue, clReleaseCommandQueue);
     g_clear_pointer(&cl->context, clReleaseContext);
+    g_clear_pointer(&cl->log, oclgrind_free);
 }
 
 static cl_int
@@ -164,15 +170,30 @@ opencl_upload(const TspHost *host, void *state, void *handle, const void *from)
 }
 
 static int
+report_crash(const TspHost *host, cl_int code)
+{
+    const TspValue details[] = {TSP_TEXT("error", faults_code_name(code))};
+    g_autofree char *message =
+        g_strdup_printf("faulted on the device: %s (%d)\n'device: oclgrind' may give the line",
+                        details[0].text, code);
+    host->report(
+        host,
+        &(TspFinding){.kind = "crash", .message = message, .details = TSP_MAP(NULL, details, 1)});
+    return host->fail(host, "%s", message);
+}
+
+static int
 opencl_download(const TspHost *host, void *state, void *handle, void *to)
 {
     const Buffer *buffer = handle;
     if (buffer->size == 0)
         return 0;
-    return api_check(host,
-                     clEnqueueReadBuffer(((OpenCl *)state)->queue, buffer->whole, CL_TRUE,
-                                         buffer->start, buffer->size, to, 0, NULL, NULL),
-                     "copying from the device");
+    cl_int code = clEnqueueReadBuffer(((OpenCl *)state)->queue, buffer->whole, CL_TRUE,
+                                      buffer->start, buffer->size, to, 0, NULL, NULL);
+    /* A driver may tell of the kernel's fault only now. The queue was valid before it. */
+    return faults_code_is_crash(code) || code == CL_INVALID_COMMAND_QUEUE
+               ? report_crash(host, code)
+               : api_check(host, code, "copying from the device");
 }
 
 /* PoCL generates a kernel's machine code after submission, which is no part of its time limit. */
@@ -209,15 +230,37 @@ opencl_launch(const TspHost *host, void *state, void *kernel, const TspLaunch *l
     return api_check(host, code, "clEnqueueNDRangeKernel");
 }
 
+/* The first is the likeliest cause, and a fault ends the program. */
+static int
+check_oclgrind(const TspHost *host, OclgrindLog *log)
+{
+    g_autoptr(GPtrArray) reports = oclgrind_read(log);
+    const OclgrindReport *report = reports->len > 0 ? reports->pdata[0] : NULL;
+    if (report == NULL)
+        return 0;
+    TspValue details[OCLGRIND_DETAILS];
+    TspFinding finding = oclgrind_finding(report, details);
+    if (!tsp_finding_is_gap(&finding))
+        host->report(host, &finding);
+    return host->fail(host, "%s", finding.message);
+}
+
 static int
 opencl_wait(const TspHost *host, void *state, int64_t *begin, int64_t *end)
 {
     OpenCl *cl = state;
-    cl_int code = clWaitForEvents(1, &cl->pending);
+    cl_int code = clWaitForEvents(1, &cl->pending), status = CL_COMPLETE;
+    clGetEventInfo(cl->pending, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    code = status < 0 ? status : code;
     clGetEventProfilingInfo(cl->pending, CL_PROFILING_COMMAND_START, sizeof *begin, begin, NULL);
     clGetEventProfilingInfo(cl->pending, CL_PROFILING_COMMAND_END, sizeof *end, end, NULL);
     g_clear_pointer(&cl->pending, clReleaseEvent);
-    return api_check(host, code, "the kernel");
+    /* Drivers allocate late, and that is no fault of the kernel's. */
+    if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY)
+        return api_check(host, code, "the kernel");
+    if (code != CL_SUCCESS)
+        return report_crash(host, code);
+    return cl->log != NULL ? check_oclgrind(host, cl->log) : 0;
 }
 
 static const TspOption options[] = {

@@ -1,10 +1,8 @@
 #include "plugins/common/gpu/rtc.h"
 
-#include "plugins/common/gpu/includes.h"
+#include "plugins/common/gpu/cache.h"
 #include "plugins/common/gpu/runtime.h"
-#include "plugins/common/kernels/toolchain.h"
 
-#include <glib/gstdio.h>
 #include <unistd.h>
 
 typedef struct {
@@ -14,6 +12,7 @@ typedef struct {
     const char *file, *entry, *architecture;
     char *source;
     GPtrArray *options, *header_names, *headers;
+    guint user_options;
 } Job;
 
 /* Standard headers, which these compilers lack or clash with. standard.hpp has their constants. */
@@ -98,28 +97,6 @@ add_headers(Job *job, const Embedded *headers)
     }
 }
 
-/* NULL where the job cannot be cached. */
-static char *
-cache_path(const Job *job)
-{
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-    GStatBuf status = {0};
-    g_stat(job->library, &status);
-    g_autofree char *identity =
-        g_strdup_printf("%s %lld %lld %s", job->library, (long long)status.st_size,
-                        (long long)status.st_mtime, job->source);
-    g_checksum_update(checksum, (const guchar *)identity, -1);
-    const GPtrArray *lists[] = {job->options, job->headers};
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
-        for (guint j = 0; j < lists[i]->len; j++)
-            g_checksum_update(checksum, lists[i]->pdata[j], (gssize)strlen(lists[i]->pdata[j]) + 1);
-    }
-    g_autofree char *folder = toolchain_cache_folder(vendor.backend);
-    return folder != NULL && includes_digest(job->file, job->options, checksum)
-               ? g_strdup_printf("%s/%.40s", folder, g_checksum_get_string(checksum))
-               : NULL;
-}
-
 static GVariant *
 read_cached(const char *path)
 {
@@ -160,7 +137,8 @@ compile(const Job *job)
     void *program = NULL;
     const char *symbol = NULL;
     size_t size = 0;
-    int code = job->call.create(&program, job->source, "kernel.cu", (int)job->headers->len,
+    const char *name = vendor.searches_beside_name ? job->file : "kernel.cu";
+    int code = job->call.create(&program, job->source, name, (int)job->headers->len,
                                 (const char **)job->headers->pdata,
                                 (const char **)job->header_names->pdata);
     if (code != 0)
@@ -180,14 +158,20 @@ compile(const Job *job)
 static GVariant *
 compile_or_recall(const Job *job)
 {
-    g_autofree char *path = cache_path(job);
+    const Compilation compilation = {job->library, job->file,         job->source,
+                                     job->options, job->user_options, job->header_names,
+                                     job->headers};
+    g_autofree char *path = cache_path(&compilation);
     GVariant *result = read_cached(path);
     if (result != NULL)
         return result;
     result = compile(job);
     guint32 status = RTC_FAILED;
     g_variant_get_child(result, 0, "u", &status);
-    if (path != NULL && status == RTC_COMPILED)
+    /* A header may have been saved meanwhile. */
+    g_autofree char *again =
+        path != NULL && status == RTC_COMPILED ? cache_path(&compilation) : NULL;
+    if (again != NULL && g_str_equal(again, path))
         g_file_set_contents(path, g_variant_get_data(result), (gssize)g_variant_get_size(result),
                             NULL);
     return result;
@@ -226,6 +210,9 @@ rtc_serve(GVariant *request)
     }
     if (!has_standard)
         g_ptr_array_add(options, g_strdup("-std=c++17"));
+    if (vendor.drop_options != NULL)
+        vendor.drop_options(options);
+    job.user_options = options->len;
     vendor.add_options(options, job.architecture, job.compiler);
     add_headers(&job, standard_headers);
     add_headers(&job, vendor.headers);

@@ -20,6 +20,9 @@ typedef struct {
     /* Libraries are tried by name, and then in the toolkit's folders. The lists end with NULL. */
     const char *const *runtimes, *const *compilers;
     const char *const *home_variables, *usual_home;
+    const char *compiler_parts;         /* A glob for the libraries that the compiler loads. */
+    const char *const *include_folders; /* Optional: where it looks for headers unasked. */
+    gboolean searches_beside_name;    /* And first in the folder of the name that a program has. */
     const char *const *wheel_folders; /* Optional: toolkits below Python's site-packages. */
     /* Optional: whether to prefer this compiler's library. `runtime` may be NULL. */
     gboolean (*compiler_suits)(void *library, void *runtime, const char *architecture);
@@ -36,6 +39,7 @@ typedef struct {
     /* Optional: lets the function have so much dynamic shared memory. */
     int (*allow_shared)(const Runtime *runtime, void *function, int bytes);
 
+    void (*drop_options)(GPtrArray *options); /* Optional: those that the compiler refuses. */
     void (*add_options)(GPtrArray *options, const char *architecture, void *compiler);
     const Embedded *headers; /* What the compiler lacks. A text may be a name in gpu_headers. */
 } Vendor;

@@ -37,6 +37,29 @@ toolchain_add_words(const TspHost *host, GPtrArray *words, const char *text)
 }
 
 gboolean
+toolchain_is_plain_option(const char *word)
+{
+    return g_regex_match_simple(
+        "^-([DUOg]|-?std=|w$|W(?![alp],)|m(?!llvm)|cl-|lm$|pedantic|pthread$|"
+        "f(?!.*(profile|plugin|module|branch-prob|use-ld|list))[\\w+-]+(=[\\w,+-]*)?$|"
+        "-?(offload-arch|gpu-architecture|arch|use_fast_math|fmad|ftz|prec-|maxrregcount|lineinfo|"
+        "generate-line-info|extra-device|expt-|default-device|device-as-default|restrict))",
+        word, G_REGEX_RAW, 0);
+}
+
+void
+toolchain_digest_identity(GChecksum *checksum, const char *path)
+{
+    GStatBuf status = {0};
+    g_stat(path, &status);
+    /* Packages and archives bring their own times of modification. */
+    const gint64 facts[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                            status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+    g_checksum_update(checksum, (const guchar *)path, (gssize)strlen(path) + 1);
+    g_checksum_update(checksum, (const guchar *)facts, sizeof facts);
+}
+
+gboolean
 toolchain_is_gpu_source(const char *file)
 {
     static const char *const endings[] = {".hip", ".cu", ".cuh", ".hip.cpp"};

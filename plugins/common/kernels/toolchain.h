@@ -13,5 +13,10 @@ char *toolchain_cache_folder(const char *backend);
  */
 gboolean toolchain_add_words(const TspHost *host, GPtrArray *words, const char *text);
 
+/* Whether a compiler's option is known to read no file. With any other, nothing is cached. */
+gboolean toolchain_is_plain_option(const char *word);
+/* Adds what changes when that file is replaced, without reading it. */
+void toolchain_digest_identity(GChecksum *checksum, const char *path);
+
 /* Whether the file's name says that it is HIP or CUDA source. */
 gboolean toolchain_is_gpu_source(const char *file);
