@@ -37,6 +37,12 @@ run tenspect run gate.yaml
 prints "in a pipeline, that fails" 1 "gpu0 grows by 50 B with each step"
 growth "also after a warm-up" leak 100 5000 9000 $(seq 9010 10 9200)
 growth "also in stairs" leak $(for i in {0..29}; do echo $((1000 + (i - i % 3) * 100)); done)
+for period in 10 14; do
+    growth "also once in $period steps of 50" leak $(for i in {0..49}; do echo $((1000 + i / period * 100)); done)
+done
+growth "also seldom and unevenly" leak $(for i in {0..49}; do echo $((1000 + 100 * ((i > 8) + (i > 25) + (i > 31) + (i > 47)))); done)
+growth "a window that fills late is not" warm_up $(for i in {0..49}; do echo $((1000 + 100 * (i < 42 ? i : 42))); done)
+growth "nor a buffer that doubles" warm_up $(for i in {0..49}; do echo $((1000 + 100 * ((i > 1) + (i > 3) + (i > 7) + (i > 15) + (i > 31)))); done)
 growth "also where all is freed at the end" leak $(seq 1000 50 2000) 0
 growth "growth that ends is not" warm_up $(seq 1000 100 1500) 1500 1500 1500 1500 1500 1500 1500 1500
 growth "nor is one late jump" warm_up 1 1000 1000 1000 1000 1000 1000 1000 1000 2000 2000 2000

@@ -74,23 +74,56 @@ growth_since(const Curve *curve, GrowthKind kind, guint first, double occasions)
                     (at(curve, curve->count - 1) - kept_from(curve, first)) / fmax(occasions, 1)};
 }
 
-/* It rises in each third of the later half, and does not die away. */
-static Growth
-find_steady(const Curve *curve)
+/* Whether it has been level, at its end, for longer than at any time since `first`. */
+static gboolean
+has_ended(const Curve *curve, guint first)
 {
-    guint last = curve->count - 1, first = MIN(last / 2, last - PARTS);
+    guint last = curve->count - 1, latest_rise = 0, next_rise = 0, longest = 0;
+    double kept = at(curve, last);
+    /* What the creep of a healthy program adds does not count as a rise. */
+    double least_rise = (kept - kept_from(curve, first)) / (last - first) / 5;
+    for (guint i = last; i > first; i--) {
+        double rise = kept - fmin(kept, at(curve, i - 1));
+        kept -= rise;
+        if (rise <= least_rise)
+            continue;
+        longest = MAX(longest, next_rise > 0 ? next_rise - i : 0);
+        latest_rise = latest_rise ?: i;
+        next_rise = i;
+    }
+    return last - latest_rise > longest;
+}
+
+/* It rises in each third of the points from `first` on, and does not die away. */
+static gboolean
+rises_throughout(const Curve *curve, guint first)
+{
+    guint last = curve->count - 1;
     double rates[PARTS], mean = (at(curve, last) - kept_from(curve, first)) / (last - first);
     for (guint part = 0; part < PARTS; part++) {
         guint from = first + (last - first) * part / PARTS;
         guint to = first + (last - first) * (part + 1) / PARTS;
         rates[part] = (kept_from(curve, to) - kept_from(curve, from)) / (to - from);
         if (rates[part] <= mean / 5)
-            return (Growth){0};
+            return FALSE;
     }
-    if (rates[PARTS - 1] < 0.4 * rates[0] || !is_significant(curve, first))
+    return rates[PARTS - 1] >= 0.4 * rates[0];
+}
+
+/* The later half leaves a warm-up out. Growth that is rare takes more of the run to show. */
+static Growth
+find_steady(const Curve *curve)
+{
+    guint last = curve->count - 1, half = MIN(last / 2, last - PARTS);
+    if (!is_significant(curve, half))
         return (Growth){0};
-    return growth_since(curve, GROWTH_STEADY, first,
-                        (double)curve->points[last].step - (double)curve->points[first].step);
+    for (guint first = half; first > 0; first /= 2) {
+        if (rises_throughout(curve, first) && (first == half || !has_ended(curve, first)))
+            return growth_since(curve, GROWTH_STEADY, first,
+                                (double)curve->points[last].step -
+                                    (double)curve->points[first].step);
+    }
+    return (Growth){0};
 }
 
 /* It rises with nearly every new shape, and hardly at all with those seen before. */
