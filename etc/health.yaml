@@ -40,6 +40,7 @@ analyses:
         condition: all_zero
         role: gradient
         dtype: *floats
+        except_initial: true # Weights that start as zeros pass no gradient on at first.
         finite_only: true
         severity: warning
         unmatched: ignore
@@ -49,6 +50,7 @@ analyses:
         ops: "*weight*" # Other parameters often start as zeros.
         dtype: *floats
         except: *state
+        except_initial: true # As do an adapter's weights.
         finite_only: true
         severity: warning
         unmatched: ignore

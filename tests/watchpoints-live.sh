@@ -51,6 +51,15 @@ run tenspect check run --watch 'max_gt=2.5@net/*' --watch min_lt=1@x --json
 json "--watch asks a run of summaries" 1 '[.watchpoints[].hits] == [6, 1]'
 run tenspect check run --watch not_changed
 refused "which cannot answer for a change" "neither the values"
+run tenspect check run -p health --json
+json "and health says that, also of a watchpoint that may match nothing" 0 \
+    'any(.notices[]; startswith("leaping weights") and contains("--keep all")) and all(.notices[]; startswith("overflow") | not)'
+live '{ops: loss, max_gt: 100, severity: note, keep: true}'
+run tenspect check run --watch range=-1000:1000@x --json
+json "values for some tensors only are no pass" 1 \
+    '.verdict == "incomplete" and (.findings[] | select(.kind == "incomplete").details | .reason == "no_values" and .count == 4)'
+run tenspect check run --watch range=-1000:1000@x --steps 3
+prints "unless the others are left out" 0 CLEAN
 record --keep all -- "$TENSPECT_BUILD/tests/watchpoints-live"
 run tenspect check run --watch 'change_too_large=0.9@weight' --ignore '*second' --json
 json "a run of values can" 1 "$changes == [[\"net/first\", 1]]"

@@ -76,6 +76,8 @@ for name, node, values in [("exploding weights", weight, 1e5 + np.arange(64)), (
                            ("mostly subnormal in f16", activation, np.array([0, 1e-6])),
                            ("flushed to zero in f16", activation, np.array([0, 1e-9, 1, 1]))]:
     train(name, lambda t, step: t.update({node: values} if step == 2 else {}))
+for name, steps in {"adapter": [0], "never": [0, 1, 2], "relapse": [0, 2]}.items():
+    train(name, lambda t, step: t.update({weight: np.zeros(64), gradient: np.zeros(64)} if step in steps else {}))
 train("unchanged weights", lambda t, step: t.update({weight: np.arange(64)} if step > 0 else {}))
 END
 
@@ -234,6 +236,12 @@ half-headroom|0|little f16 headroom
 half-headroom|0|mostly subnormal in f16
 half-headroom|0|flushed to zero in f16
 END
+
+dead='[.findings[] | select(.details.name // "" | startswith("dead")) | .step]'
+for expected in 'adapter []' 'never [0, 0]' 'relapse [2, 2]'; do
+    run tenspect check "${expected%% *}" -p health --json
+    json "zeros at the start are dead only if they last or return (${expected%% *})" 0 "$dead == ${expected#* }"
+done
 
 # The kernel counts what a process and its finished children have read.
 bytes_read() {

@@ -288,6 +288,8 @@ plugins_analysis_watchpoints_la_SOURCES = \
 	plugins/analysis/watchpoints/conditions.h \
 	plugins/analysis/watchpoints/history.c \
 	plugins/analysis/watchpoints/history.h \
+	plugins/analysis/watchpoints/initial.c \
+	plugins/analysis/watchpoints/initial.h \
 	plugins/analysis/watchpoints/loops-typed.h \
 	plugins/analysis/watchpoints/loops.c \
 	plugins/analysis/watchpoints/loops.h \

@@ -39,13 +39,19 @@ history_free(History *history)
     g_free(history);
 }
 
+void
+history_key(const TspTensor *tensor, GString *key)
+{
+    const TspOp *op = tensor->op;
+    g_string_printf(key, "%" PRId64 " %" PRId64 " %" PRId64 " %d %d %zu %s%s", op->rank, op->graph,
+                    op->call, tensor->direction, tensor->slot, strlen(op->name), op->name,
+                    tensor->name);
+}
+
 Past *
 history_find(History *history, const TspTensor *tensor)
 {
-    const TspOp *op = tensor->op;
-    g_string_printf(history->key, "%" PRId64 " %" PRId64 " %" PRId64 " %d %d %zu %s%s", op->rank,
-                    op->graph, op->call, tensor->direction, tensor->slot, strlen(op->name),
-                    op->name, tensor->name);
+    history_key(tensor, history->key);
     Past *past = g_hash_table_lookup(history->pasts, history->key->str);
     if (past == NULL && g_hash_table_size(history->pasts) < MOST_TENSORS)
         g_hash_table_insert(history->pasts, g_strdup(history->key->str), past = g_new0(Past, 1));
@@ -101,7 +107,8 @@ history_advance(History *history, Past *past, const TspTensor *tensor, gboolean 
     *past = (Past){.seen = TRUE,
                    .step = tensor->op->step,
                    .count = tsp_view_count(&tensor->view),
-                   .dtype = history_dtype(host, tensor)};
+                   .dtype = history_dtype(host, tensor),
+                   .had_no_values = !tensor_has_values(tensor)};
     if (room != NULL && filled)
         past->copy = room;
     else if (room != NULL)

@@ -14,12 +14,14 @@ typedef struct {
     TspDtype dtype;          /* Of `copy`. */
     void *copy;              /* Or, at the cost of reading it again: */
     const TspTensor *stored; /* a reference to the source's. */
-    gboolean had_no_room;
+    gboolean had_no_room, had_no_values;
 } Past;
 
 History *history_new(const TspHost *host, uint64_t most_bytes);
 void history_free(History *history);
 
+/* Sets `key` to what is the same for a tensor in every step. */
+void history_key(const TspTensor *tensor, GString *key);
 /* The tensor's entry, which may be new. NULL where there are too many. */
 Past *history_find(History *history, const TspTensor *tensor);
 

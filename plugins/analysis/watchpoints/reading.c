@@ -76,6 +76,8 @@ past_obstacles(const Past *past, const TspTensor *tensor, TspDtype dtype)
 {
     if (past == NULL || past->had_no_room)
         return OBSTACLE_MEMORY;
+    if (past->had_no_values && past->step < tensor->op->step)
+        return OBSTACLE_NO_PREVIOUS | OBSTACLE_NO_PREVIOUS_VALUES;
     if (!past->seen || past->step >= tensor->op->step ||
         (past->copy == NULL && past->stored == NULL) || past->count == 0)
         return OBSTACLE_NO_PREVIOUS;

@@ -16,6 +16,8 @@ const TspOption watch_options[] = {
     {"severity", TSP_OPTION_TEXT, "error", "of a hit", .choices = "error|warning|note"},
     {"keep", TSP_OPTION_BOOL, "false", "a run that is being stored keeps the op's values"},
     {"stop", TSP_OPTION_BOOL, "false", "a live program stops at the hit"},
+    {"except_initial", TSP_OPTION_BOOL, "false",
+     "what a tensor starts with is no hit, unless it lasts to the end"},
     {"unmatched", TSP_OPTION_TEXT, "error", "what it means to find nothing to judge",
      .choices = "error|notice|ignore"},
 
@@ -248,6 +250,7 @@ read_spec(const TspHost *host, Watch *taken)
     watch->unmatched = says(watch, "unmatched", "notice")   ? UNMATCHED_NOTICE
                        : says(watch, "unmatched", "ignore") ? UNMATCHED_IGNORE
                                                             : UNMATCHED_ERROR;
+    watch->except_initial = parameter(watch, "except_initial")->integer != 0;
     watch->flags = (parameter(watch, "keep")->integer ? TSP_FINDING_KEEP : 0) |
                    (parameter(watch, "stop")->integer ? TSP_FINDING_STOP : 0);
     watch->selector = selector_new(&watch->spec, host->option(host, "ignore"));

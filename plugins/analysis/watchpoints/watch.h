@@ -13,7 +13,8 @@ enum {
     OBSTACLE_NO_VALUES = 32,
     OBSTACLE_CODES = 63,
     OBSTACLE_UNLIKE = 64, /* The previous tensor has another size or type, or is not finite. */
-    OBSTACLE_NO_OVERFLOW_FLAG = 128
+    OBSTACLE_NO_OVERFLOW_FLAG = 128,
+    OBSTACLE_NO_PREVIOUS_VALUES = 256
 };
 
 typedef enum {
@@ -31,13 +32,14 @@ typedef struct {
     guint statistics;           /* Theirs, as 1 << Statistic. */
     double range_start, range_end, epsilon;
     TspTolerance tolerance;
-    gboolean equal_nan, finite_only, nonzero_only;
+    gboolean equal_nan, finite_only, nonzero_only, except_initial;
     Selector *selector;
     TspSeverity severity;
     uint32_t flags; /* TSP_FINDING_* */
     Unmatched unmatched;
 
     uint64_t selected, judged, hits;
+    uint64_t lacking; /* Tensors that may have been hits, had the source held more of them. */
     guint obstacles;
     int64_t first_step; /* Of the first tensor that it selected, if that had no past; or else 0. */
 

@@ -1,5 +1,5 @@
 /* Reports the tensors that meet a user's conditions. */
-#include "plugins/analysis/watchpoints/outcome.h"
+#include "plugins/analysis/watchpoints/initial.h"
 #include "plugins/common/format.h"
 #include "plugins/common/quantity.h"
 #include "plugins/common/tensor.h"
@@ -11,10 +11,14 @@ enum {
     MOST_NAMES = 20000 /* To make suggestions from. */
 };
 
+#define LACK "the source has neither the values nor the statistics that it needs"
+#define REMEDY "record with --keep all, or with this watchpoint in -p"
+
 typedef struct {
     GPtrArray *watches;
     Look *looks; /* Room for one of each. */
     History *history;
+    InitialHits *initial;
     GHashTable *names;
     gboolean records, out_of_room;
     uint64_t max_hits;
@@ -42,6 +46,7 @@ watchpoints_open(const TspHost *host, void *state)
     Watchpoints *self = state;
     self->watches = g_ptr_array_new_with_free_func((GDestroyNotify)watch_free);
     self->history = history_new(host, (uint64_t)host->option(host, "copy_limit")->integer);
+    self->initial = initial_hits_new(host);
     self->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     self->records = host->option(host, "records")->integer != 0;
     self->max_hits = (uint64_t)host->option(host, "max_hits")->integer;
@@ -60,6 +65,7 @@ watchpoints_close(G_GNUC_UNUSED const TspHost *host, void *state)
     Watchpoints *self = state;
     g_ptr_array_unref(self->watches);
     history_free(self->history);
+    initial_hits_free(self->initial);
     g_hash_table_unref(self->names);
     g_free(self->looks);
 }
@@ -76,10 +82,15 @@ report_lack_of_room(const TspHost *host, const TspTensor *tensor)
 {
     g_autofree char *name = format_printable(tensor->name);
     g_autofree char *message = g_strdup_printf(
-        "there was no room to hold %s until its next step, so its changes are not watched, and "
-        "perhaps those of later tensors\nraise 'copy_limit', which is %s, or watch less",
+        "there was no room to hold %s until its next step; raise 'copy_limit', which is %s, or "
+        "watch less\n"
+        "its changes are not watched, and perhaps those of later tensors",
         name, quantity_format_bytes((uint64_t)host->option(host, "copy_limit")->integer).text);
-    TspFinding finding = {.kind = "incomplete", .severity = TSP_WARNING, .message = message};
+    const TspValue reason = TSP_TEXT("reason", "copy_limit");
+    TspFinding finding = {.kind = "incomplete",
+                          .severity = TSP_WARNING,
+                          .message = message,
+                          .details = TSP_MAP(NULL, &reason, 1)};
     return tensor_report(host, tensor, -1, finding) != 0 ? 0 : -1;
 }
 
@@ -95,6 +106,8 @@ conclude(Watchpoints *self, const Reading *reading, const Look *look)
         watch->first_step = reading->tensor->op->step;
     watch->judged += outcome.judged || from_nonfinite;
     watch->obstacles |= outcome.obstacles;
+    watch->lacking += !outcome.hit && reading->tensor->view.dtype != TSP_OPAQUE &&
+                      (outcome.obstacles & (OBSTACLE_NO_VALUES | OBSTACLE_NO_PREVIOUS_VALUES));
     if ((outcome.obstacles & (OBSTACLE_MEMORY | OBSTACLE_NO_VALUES | OBSTACLE_UNLIKE)) &&
         watch->unmatched == UNMATCHED_ERROR)
         host->skip(host, reading->tensor);
@@ -108,6 +121,8 @@ conclude(Watchpoints *self, const Reading *reading, const Look *look)
         if (report_lack_of_room(host, reading->tensor) < 0)
             return -1;
     }
+    if (watch->except_initial && initial_hits_hold(self->initial, &outcome))
+        return 0;
     if ((!outcome.hit && !from_nonfinite) || ++watch->hits > self->max_hits)
         return 0;
     gboolean follows = from_nonfinite && self->nonfinite_op == reading->tensor->op->id;
@@ -169,15 +184,14 @@ complaint(const Watchpoints *self, const Watch *watch)
         selector_complaint(watch->selector, watch->unmatched == UNMATCHED_ERROR, self->names);
     if (text != NULL || watch->judged > 0)
         return text;
-    /* Only a tensor with values meets the obstacles of its past, so those say more. */
     const char *reason =
         watch->obstacles & OBSTACLE_NO_OVERFLOW_FLAG ? "the source has no overflow flags"
-        : watch->obstacles & OBSTACLE_MEMORY         ? "'memory' is too small"
+        : watch->obstacles & OBSTACLE_MEMORY         ? "'copy_limit' is too small"
         : watch->obstacles & OBSTACLE_UNLIKE         ? "the step before has other sizes or types"
+        : watch->lacking > 0                         ? LACK "; " REMEDY
         : watch->obstacles & OBSTACLE_NO_PREVIOUS    ? "there is no earlier step to compare with"
-        : watch->obstacles & OBSTACLE_NO_VALUES
-            ? "the source has neither the values nor the statistics that it needs"
-            : "no element counts";
+        : watch->obstacles & OBSTACLE_NO_VALUES      ? LACK
+                                                     : "no element counts";
     return g_strdup_printf("it selected %s and could judge none: %s",
                            format_count(watch->selected, "tensor").text, reason);
 }
@@ -202,22 +216,65 @@ give_tally(const TspHost *host, const Watchpoints *self, const Watch *watch)
                      format_count(self->max_hits, "hit").text);
 }
 
+/* Only a watchpoint that had to be judged, and whose hit would fail the run, leaves a gap. */
+static int
+report_lacking(const TspHost *host, const Watch *watch)
+{
+    g_autofree char *message =
+        g_strdup_printf("%s could not judge %s; " REMEDY "\n" LACK, watch->label,
+                        format_count(watch->lacking, "tensor").text);
+    if (watch->severity != TSP_ERROR || watch->unmatched != UNMATCHED_ERROR) {
+        host->notice(host, "%.*s", (int)strcspn(message, "\n"), message);
+        return 0;
+    }
+    const TspValue details[] = {TSP_TEXT("reason", "no_values"),
+                                TSP_INT("watchpoint", watch->number),
+                                TSP_UINT("count", watch->lacking)};
+    TspFinding finding = {.kind = "incomplete",
+                          .severity = TSP_WARNING,
+                          .message = message,
+                          .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))};
+    return host->report(host, &finding) != 0 ? 0 : -1;
+}
+
+static int
+report_initial_hits(const Watchpoints *self)
+{
+    g_autoptr(GPtrArray) outcomes = initial_hits_left(self->initial);
+    for (guint i = 0; i < outcomes->len; i++) {
+        const Outcome *outcome = outcomes->pdata[i];
+        Watch *watch = self->watches->pdata[outcome->watch->number];
+        if (++watch->hits <= self->max_hits && outcome_report(outcome, 0) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* It may be meant for other sources, but not for tensors that it selected and could not judge. */
+static gboolean
+may_be_silent(const Watch *watch)
+{
+    return watch->unmatched == UNMATCHED_IGNORE && watch->hits == 0 && watch->lacking == 0 &&
+           (watch->judged > 0 || (watch->obstacles & ~OBSTACLE_NO_OVERFLOW_FLAG) == 0);
+}
+
 static int
 watchpoints_finish(const TspHost *host, void *state)
 {
     const Watchpoints *self = state;
-    int status = 0;
+    int status = report_initial_hits(self);
     for (guint i = 0; i < self->watches->len; i++) {
         const Watch *watch = self->watches->pdata[i];
-        if (watch->unmatched == UNMATCHED_IGNORE && watch->hits == 0)
+        if (may_be_silent(watch))
             continue;
         give_tally(host, self, watch);
-        g_autofree char *text =
-            watch->unmatched != UNMATCHED_IGNORE ? complaint(self, watch) : NULL;
-        if (text != NULL && (watch->unmatched == UNMATCHED_NOTICE || status < 0))
+        g_autofree char *text = complaint(self, watch);
+        if (text != NULL && (watch->unmatched != UNMATCHED_ERROR || status < 0))
             host->notice(host, "%s: %s", watch->label, text);
         else if (text != NULL)
             status = host->fail_at(host, watch->place, "%s: %s", watch->label, text);
+        else if (watch->lacking > 0 && !self->records && report_lacking(host, watch) < 0)
+            status = -1;
     }
     return status;
 }

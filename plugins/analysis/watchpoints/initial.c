@@ -1,0 +1,104 @@
+#include "plugins/analysis/watchpoints/initial.h"
+
+#include "plugins/common/tensor.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_FOLLOWED = 1 << 20
+};
+
+typedef struct {
+    Outcome outcome;
+    Reading reading;
+    gboolean has_stopped;
+} Held;
+
+struct InitialHits {
+    const TspHost *host;
+    GHashTable *tensors; /* A Held, or NULL for one that has missed the condition. */
+    GPtrArray *held;
+};
+
+static void
+held_free(Held *held)
+{
+    held->reading.host->release(held->reading.tensor);
+    g_free(held);
+}
+
+InitialHits *
+initial_hits_new(const TspHost *host)
+{
+    InitialHits hits = {host, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                        g_ptr_array_new_with_free_func((GDestroyNotify)held_free)};
+    return g_memdup2(&hits, sizeof hits);
+}
+
+void
+initial_hits_free(InitialHits *hits)
+{
+    g_hash_table_unref(hits->tensors);
+    g_ptr_array_unref(hits->held);
+    g_free(hits);
+}
+
+/* Many ops read one parameter, and some of them only in the first step. */
+static char *
+key_of(const Watch *watch, const TspTensor *tensor)
+{
+    GString *key = g_string_new(NULL);
+    if ((tensor->flags & TSP_TENSOR_PARAMETER) && tensor->memory_id != 0)
+        g_string_printf(key, "%" PRId64 " @%" PRIu64 " %s", tensor->op->rank, tensor->memory_id,
+                        tensor->name);
+    else
+        history_key(tensor, key);
+    g_string_append_printf(key, " %u", watch->number);
+    return g_string_free(key, FALSE);
+}
+
+static Held *
+hold(InitialHits *hits, const Outcome *outcome)
+{
+    const TspHost *host = hits->host;
+    const Reading *reading = outcome->reading;
+    /* The finding will quote it. */
+    tensor_best_summary(host, reading->tensor);
+    Held *held = g_new(Held, 1);
+    *held = (Held){*outcome,
+                   {host, host->keep(host, reading->tensor, TSP_KEEP_SUMMARY),
+                    .previous_step = reading->previous_step,
+                    .past_obstacles = reading->past_obstacles}};
+    held->outcome.reading = &held->reading;
+    g_ptr_array_add(hits->held, held);
+    return held;
+}
+
+gboolean
+initial_hits_hold(InitialHits *hits, const Outcome *outcome)
+{
+    if (!outcome->judged)
+        return FALSE;
+    g_autofree char *key = key_of(outcome->watch, outcome->reading->tensor);
+    Held *held = NULL;
+    if (!g_hash_table_lookup_extended(hits->tensors, key, NULL, (void **)&held) &&
+        g_hash_table_size(hits->tensors) < MOST_FOLLOWED) {
+        held = outcome->hit ? hold(hits, outcome) : NULL;
+        g_hash_table_insert(hits->tensors, g_steal_pointer(&key), held);
+    }
+    if (held != NULL && !outcome->hit)
+        held->has_stopped = TRUE;
+    return held != NULL && !held->has_stopped;
+}
+
+GPtrArray *
+initial_hits_left(const InitialHits *hits)
+{
+    GPtrArray *outcomes = g_ptr_array_new();
+    for (guint i = 0; i < hits->held->len; i++) {
+        Held *held = hits->held->pdata[i];
+        if (!held->has_stopped)
+            g_ptr_array_add(outcomes, &held->outcome);
+    }
+    return outcomes;
+}
