@@ -10,7 +10,8 @@ enum {
 };
 
 /* Keys that start so are set only along with --reference. */
-#define REFERENCE_KEY "analyses.compare.reference."
+#define COMPARE_KEY "analyses.compare."
+#define REFERENCE_KEY COMPARE_KEY "reference."
 
 /* An operand or a flag that sets a key of the command's pipeline. */
 typedef struct {

@@ -75,7 +75,7 @@ format_of(const Invocation *invocation)
 static gboolean
 is_idle(const TspPipeline *pipeline, const Invocation *invocation, const char *key)
 {
-    if (g_str_has_prefix(key, REFERENCE_KEY))
+    if (g_str_has_prefix(key, REFERENCE_KEY) || g_str_equal(key, COMPARE_KEY "source_rank"))
         return invocation_flag(invocation, "reference") == NULL;
     g_auto(GStrv) parts = g_strsplit(key, ".", 4);
     return invocation_flag(invocation, "pipeline") != NULL && g_str_has_suffix(key, ".ignore.") &&

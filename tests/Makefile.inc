@@ -20,6 +20,7 @@ SHELL_TESTS = \
 	tests/cases.sh \
 	tests/command.sh \
 	tests/dbg-services.sh \
+	tests/diagnosis/coverage.sh \
 	tests/diagnosis/noise.sh \
 	tests/diagnosis/origin.sh \
 	tests/diagnosis/pairing.sh \

@@ -78,7 +78,7 @@ json "nor is such a reference" 1 'any(.findings[]; .message | startswith("the re
 run tenspect diff ends-3-0 ends-3-1 --json
 json "a status alone is no fault" 0 '.findings == []'
 run tenspect diff ends-3-0 ends-2-0 --json
-json "and neither is a shorter program" 0 '[.findings[] | [.kind, .details.only_in]] == [["unpaired", "reference"]]'
+json "but a shorter program lacks the reference's result" 1 '[.findings[].details | .reason // .only_in] == ["unpaired", "reference"]'
 
 cp -r good before
 ln -s good link

@@ -48,13 +48,18 @@ read_path(const Node *node, const char *what, TspValue *value, GError **error)
 static gboolean
 read_source(const Node *node, const char *what, TspValue *value, GError **error)
 {
+    static const TspOption selection[] = {
+        {.name = "steps", .type = TSP_OPTION_RANGE},
+        {.name = "rank", .type = TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE},
+        {0},
+    };
     const Node *path = node->kind == NODE_MAP ? node_require(node, "path", what, error) : node;
     TspValue item = {0};
     if (path == NULL || !read_path(path, what, &item, error))
         return FALSE;
     value->type = TSP_VALUE_MAP;
     value_adopt(value, "path", item);
-    return TRUE;
+    return node->kind != NODE_MAP || options_read(selection, node, what, value, error);
 }
 
 static gboolean

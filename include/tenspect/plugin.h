@@ -34,7 +34,7 @@ typedef enum {
     TSP_OPTION_DTYPE,    /* integer: a TspDtype */
     TSP_OPTION_RANGE,    /* "A:B" or "A", as two items: the first, and one past the last */
     TSP_OPTION_MAP,      /* items, checked against `members` */
-    TSP_OPTION_SOURCE,   /* for TspHost.cursor_open; its item "path" is the path */
+    TSP_OPTION_SOURCE,   /* for TspHost.cursor_open; it has "path", and any "steps" and "rank" */
     TSP_OPTION_SIZE      /* integer: bytes, from "4096", "32M" or "1.5G" */
 } TspOptionType;
 

@@ -14,6 +14,8 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/blame.c \
 	plugins/analysis/compare/blame.h \
 	plugins/analysis/compare/compare.c \
+	plugins/analysis/compare/coverage.c \
+	plugins/analysis/compare/coverage.h \
 	plugins/analysis/compare/doubts.c \
 	plugins/analysis/compare/doubts.h \
 	plugins/analysis/compare/estimate.c \
@@ -34,10 +36,14 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/profile.h \
 	plugins/analysis/compare/replayed.c \
 	plugins/analysis/compare/replayed.h \
+	plugins/analysis/compare/results.c \
+	plugins/analysis/compare/results.h \
 	plugins/analysis/compare/stored.c \
 	plugins/analysis/compare/stored.h \
 	plugins/analysis/compare/tolerance.c \
 	plugins/analysis/compare/tolerance.h \
+	plugins/analysis/compare/unseen.c \
+	plugins/analysis/compare/unseen.h \
 	plugins/analysis/compare/verdict.c \
 	plugins/analysis/compare/verdict.h \
 	plugins/analysis/compare/yardstick.c \

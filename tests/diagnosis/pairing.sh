@@ -61,7 +61,7 @@ json "--map renames, permutes and slices" 1 '[.pairs[].by] == ["map", "map", "ma
     .pairs[2].relative_l2 == 2 and any(.notices[]; contains("absent"))'
 echo '[{ref: h.0.conv, new: blocks/0/c, ref_permute: [0, 2, 3, 1], ref_slice: "1", slice: "1"}]' >list.yaml
 run tenspect diff torch.npz ported.npz --map list.yaml --baseline torch.npz --json
-json "on either side" 0 '.checked == 1'
+json "on either side" 1 '.checked == 1 and .pairs[0].relative_l2 == 0'
 echo '[{ref: head, new: logits, permute: [0, 1, 1, 2]}]' >bad.yaml
 run tenspect diff torch.npz ported.npz --map bad.yaml
 refused "a rule that does not fit is named" bad.yaml:1 "each of them once"

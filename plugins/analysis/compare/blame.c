@@ -2,6 +2,7 @@
 
 #include "plugins/analysis/compare/alignment.h"
 #include "plugins/analysis/compare/doubts.h"
+#include "plugins/analysis/compare/unseen.h"
 #include "plugins/analysis/compare/verdict.h"
 #include "plugins/common/format.h"
 #include "plugins/common/tensor.h"
@@ -32,10 +33,11 @@ struct Blame {
     uint64_t root;        /* The latest fault. */
     GHashTable *patterns; /* Of the faults so far. */
     double faulty_error;
-    uint64_t compared, estimated, notes;
+    uint64_t compared, estimated, notes, elements, finite;
     double worst_error, share_used, drift;
     const TspTensor *drifted;
     Doubts *doubts;
+    Unseen *unseen;
     TspTolerance given;
     gboolean is_given;
 };
@@ -44,7 +46,7 @@ Blame *
 blame_new(const TspHost *host)
 {
     return g_memdup2(&(Blame){host, .patterns = g_hash_table_new(g_str_hash, g_str_equal),
-                              .doubts = doubts_new(host)},
+                              .doubts = doubts_new(host), .unseen = unseen_new(host)},
                      sizeof(Blame));
 }
 
@@ -55,6 +57,7 @@ blame_free(Blame *blame)
     blame->host->release(blame->previous.noisiest);
     blame->host->release(blame->drifted);
     doubts_free(blame->doubts);
+    unseen_free(blame->unseen);
     g_hash_table_unref(blame->patterns);
     g_free(blame);
 }
@@ -139,6 +142,10 @@ describe_noise(const Examination *examination, GString *remarks)
     const Reading *reading = &examination->reading;
     const char *measure =
         examination->has_baseline ? "the baseline" : "rounding and the tensors before it";
+    if (examination->pair.is_estimate && (reading->signs & SIGN_ZEROS))
+        g_string_append_printf(remarks,
+                               "\nit has %s that the reference lacks, which would cause that",
+                               format_count(examination->profile.extra_zeros, "zero").text);
     if (reading->signs & SIGN_JUMP)
         g_string_append_printf(
             remarks, "\nby %s, the relative L2 error should be about %s, and at most %s", measure,
@@ -287,6 +294,7 @@ accept_healthy(Blame *blame, const Match *match, const Examination *examination)
         yardstick_read(&blame->history, pair, profile, NULL).signs & SIGN_JUMP &&
         report_amplifier(blame, match, examination, incoming->error) < 0)
         return -1;
+    unseen_note(blame->unseen, examination);
     if (!examination->is_exact)
         history_add(&blame->history, pair, profile);
     if (!examination->is_exact && !examination->has_baseline &&
@@ -305,19 +313,25 @@ is_damaged(const TspTensor *tensor)
 }
 
 int
-blame_see(Blame *blame, const Match *match, double *error)
+blame_see(Blame *blame, const Match *match, Judgement *judgement)
 {
     const TspHost *host = blame->host;
     const TspTensor *reference = match->reference, *actual = match->actual;
     Examination examination = {{host, reference, actual, .op = match->op}};
     const Pair *pair = &examination.pair;
-    *error = NAN;
+    *judgement = (Judgement){FATE_UNPAIRED, NAN};
     gboolean is_opaque = reference->view.dtype == TSP_OPAQUE || actual->view.dtype == TSP_OPAQUE;
     /* A source has reported a damaged one already, and its real type is unknown. */
     gboolean types_differ = is_opaque && reference->view.dtype != actual->view.dtype &&
                             !is_damaged(reference) && !is_damaged(actual);
     gboolean is_junk = ((reference->flags | actual->flags) & TSP_TENSOR_UNINITIALIZED) != 0;
-    if (types_differ || (!is_opaque && !shapes_agree(&reference->view, &actual->view))) {
+    gboolean fits = match->is_tentative
+                        ? tsp_view_count(&reference->view) == tsp_view_count(&actual->view)
+                        : shapes_agree(&reference->view, &actual->view);
+    if (types_differ || (!is_opaque && !fits)) {
+        if (match->is_tentative)
+            return 0;
+        judgement->fate = FATE_COMPARED;
         blame->compared++;
         blame->root = types_differ ? verdict_types_differ(pair)
                                    : verdict_shapes_differ(pair, blame->history.error);
@@ -332,14 +346,24 @@ blame_see(Blame *blame, const Match *match, double *error)
             host->notice(host, "%s was not compared: a side has no numbers for it that would tell",
                          actual->name);
         host->skip(host, actual);
+        judgement->fate = is_junk ? FATE_MEANINGLESS : FATE_NO_NUMBERS;
         return 0;
     }
 
+    if (match->is_tentative && examination.outcome == OUTCOME_WRONG)
+        return 0;
+    if (blame->root == 0)
+        unseen_weigh(blame->unseen, &examination, match->is_from_compiled, &blame->history);
     if (blame->root == 0)
         doubts_excuse_outlier(blame->doubts, &examination);
     blame->compared++;
     blame->estimated += pair->is_estimate;
-    *error = pair->comparison.relative_l2;
+    const TspComparison *found = &pair->comparison;
+    blame->finite += found->finite;
+    blame->elements += found->count;
+    *judgement = (Judgement){found->both_nan > 0 && found->both_nan == found->count ? FATE_ALL_NAN
+                                                                                    : FATE_COMPARED,
+                             found->relative_l2};
     int status = verdict_measure(pair, pair->is_estimate ? "estimated" : "stored");
     if (status == 0 && examination.outcome == OUTCOME_WRONG)
         status = report_wrong(blame, match, &examination);
@@ -354,15 +378,34 @@ report_drift(const Blame *blame)
 {
     g_autofree char *name = tensor_element_name(blame->drifted, -1);
     g_autofree char *message = g_strdup_printf(
-        "the runs drift apart from %s on, to a relative L2 error of %s\nno op stands out, but a "
-        "fault could hide in that; give a trusted run in the same precision as --baseline",
+        "the runs drift apart from %s on, to a relative L2 error of %s; give a --baseline\nno op "
+        "stands out, but a fault could hide in that; a baseline is a trusted run in the same "
+        "precision",
         name, format_digits(blame->drift, 2).text);
-    const TspValue drift = TSP_REAL("drift", blame->drift);
+    const TspValue details[] = {TSP_TEXT("reason", "drift"), TSP_REAL("drift", blame->drift)};
     TspFinding finding = {.kind = "incomplete",
                           .severity = TSP_WARNING,
                           .message = message,
-                          .details = TSP_MAP(NULL, &drift, 1)};
+                          .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))};
     return tensor_report(blame->host, blame->drifted, -1, finding) != 0 ? 0 : -1;
+}
+
+static int
+report_nothing_finite(const TspHost *host)
+{
+    const TspValue reason = TSP_TEXT("reason", "nonfinite");
+    TspFinding finding = {.kind = "incomplete",
+                          .severity = TSP_WARNING,
+                          .message = "no finite value was compared, only NaN and Inf; `tenspect "
+                                     "check` finds their origin",
+                          .details = TSP_MAP(NULL, &reason, 1)};
+    return host->report(host, &finding) != 0 ? 0 : -1;
+}
+
+gboolean
+blame_is_settled(const Blame *blame)
+{
+    return blame->root != 0 || blame->compared == 0 || (blame->finite == 0 && blame->elements > 0);
 }
 
 int
@@ -381,7 +424,9 @@ blame_finish(Blame *blame, const char *reference_path)
             format_count(blame->estimated, "tensor").text);
     if (blame->root != 0)
         return 0;
-    if (doubts_report(blame->doubts) < 0)
+    if (blame->finite == 0 && blame->elements > 0)
+        return report_nothing_finite(host);
+    if (doubts_report(blame->doubts) < 0 || unseen_report(blame->unseen) < 0)
         return -1;
     host->print(host, "compared %s with the reference; the largest relative L2 error is %s\n",
                 format_count(blame->compared, "tensor").text,

@@ -1,21 +1,31 @@
 /* Goes through stored pairs in the order of execution, and tells where an error came in. */
 #pragma once
 
-#include "plugins/analysis/compare/pairing.h"
+#include "plugins/analysis/compare/coverage.h"
 
 typedef struct {
     const TspTensor *reference, *actual;
     const TspTensor *baseline; /* Optional. */
     const TspOp *op;           /* That a finding is about. */
     Method method;
-    gboolean is_alone; /* There is no other pair, so no question of which op is to blame. */
+    gboolean is_alone;     /* There is no other pair, so no question of which op is to blame. */
+    gboolean is_tentative; /* A guess that counts only if the two agree. */
+    gboolean is_from_compiled;
 } Match;
+
+typedef struct {
+    Fate fate;
+    double error; /* Relative L2, or NaN. */
+} Judgement;
 
 typedef struct Blame Blame;
 
 Blame *blame_new(const TspHost *host);
 void blame_free(Blame *blame);
 
-/* Both return 0 or -1. `error` gets the relative L2 error, or NaN. */
-int blame_see(Blame *blame, const Match *match, double *error);
+/* Whether the verdict cannot be clean, whatever was left out. */
+gboolean blame_is_settled(const Blame *blame);
+
+/* Both return 0 or -1. */
+int blame_see(Blame *blame, const Match *match, Judgement *judgement);
 int blame_finish(Blame *blame, const char *reference_path);

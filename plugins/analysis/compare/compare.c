@@ -100,6 +100,9 @@ static const TspOption options[] = {
      .help = "other tolerances for some ops; the first that matches counts"},
     {"ignore", .flags = TSP_OPTION_LIST, .help = "globs for ops or tensors that are not compared"},
     {"require_paired", TSP_OPTION_BOOL, "false", .help = "a tensor with no partner is an error"},
+    /* An analysis cannot see its source's options, and what those leave out is no gap. */
+    {"source_steps", TSP_OPTION_RANGE, .flags = TSP_OPTION_HIDDEN, .help = "the source's `steps`"},
+    {"source_rank", TSP_OPTION_INT, .flags = TSP_OPTION_HIDDEN, .help = "the source's `rank`"},
     {"optional", TSP_OPTION_BOOL, "false", .help = "with no reference, do nothing"},
     {0},
 };

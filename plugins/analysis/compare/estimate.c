@@ -9,6 +9,7 @@
 #define SKETCH_SLACK 1.4
 /* Beside a mask, a sum holds nothing else. */
 #define MASK (-6e4)
+#define CROWDING 4
 
 static const TspSummary *
 summary_of(const TspHost *host, const TspTensor *tensor)
@@ -73,6 +74,19 @@ measure_finite(const TspSummary *r, const TspSummary *a, uint32_t parts, Profile
     profile->weighted_error = profile->error;
     /* As in normal noise. */
     profile->shoulder = profile->tail = profile->bulk = 2 * profile->error;
+}
+
+/* None where the values crowd towards zero, as after a ReLU or a softmax, and so may round to it.
+ */
+static uint64_t
+count_extra_zeros(const Pair *pair, const TspSummary *r, const TspSummary *a, double scale)
+{
+    const uint32_t needed = TSP_SUMMARY_SIGNS | TSP_SUMMARY_SUBNORMAL | TSP_SUMMARY_SKETCH;
+    if ((r->parts & a->parts & needed) != needed || a->zero <= CROWDING * r->zero)
+        return 0;
+    double usual =
+        (double)a->count * pair->host->dtype(pair->actual->view.dtype)->min_normal / scale;
+    return (double)a->subnormal <= CROWDING * (usual + 1) ? a->zero - r->zero : 0;
 }
 
 static gboolean
@@ -140,6 +154,7 @@ estimate_measure(Pair *pair, Profile *profile)
     if (is_masked && pair_coarser_type(pair)->epsilon > 0)
         return FALSE;
     measure_finite(r, a, parts, profile);
+    profile->extra_zeros = count_extra_zeros(pair, r, a, profile->scale);
     found->relative_l2 = profile->error;
     found->reference_l2 = profile->scale * sqrt((double)profile->count);
     found->error_l2 = found->reference_l2 * profile->error;

@@ -59,8 +59,9 @@ examine(Examination *examination, const TspTensor *baseline, const History *hist
         return;
     examination->is_exact = !pair->is_automatic || !pair_is_real(pair);
     examination->outcome = OUTCOME_CLOSE;
+    gboolean is_within = is_close(pair);
     /* An estimate bounds no element, so there only the noise decides. */
-    if (is_close(pair) && (examination->is_exact || !pair->is_estimate))
+    if (is_within && (examination->is_exact || !pair->is_estimate))
         return;
     if (baseline != NULL && pair->is_automatic && consult_baseline(examination, baseline)) {
         examination->outcome = OUTCOME_NOISY;
@@ -72,7 +73,7 @@ examine(Examination *examination, const TspTensor *baseline, const History *hist
             yardstick_read(history, pair, &examination->profile,
                            examination->has_baseline ? &examination->baseline : NULL);
     examination->outcome = examination->is_exact || examination->reading.signs != 0 ? OUTCOME_WRONG
-                           : is_close(pair)                                         ? OUTCOME_CLOSE
+                           : is_within                                              ? OUTCOME_CLOSE
                                                                                     : OUTCOME_NOISY;
 }
 

@@ -38,6 +38,9 @@ kind_of(const Pairing *pairing, const TspTensor *tensor)
 {
     g_autofree char *scope = pairing_scope(pairing, tensor);
     uint64_t hash = 2 * (uint64_t)g_str_hash(scope) + tensor->direction;
+    /* Views are no ops, so compiled code may return in another shape what an op made. */
+    if (pairing->is_uneven)
+        return hash * 0x9e3779b97f4a7c15u + tsp_view_count(&tensor->view);
     for (int32_t dim = 0; dim < tensor->view.ndim; dim++) {
         if (tensor->view.shape[dim] != 1)
             hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15u + (uint64_t)tensor->view.shape[dim];
@@ -346,7 +349,7 @@ likeness_pair(Pairing *pairing)
         return;
     pair_within(references, actuals, SAME_VALUES, PAIRED_BY_VALUE);
     /* With no pair at all, nothing says that the two sides are of one program. */
-    if (count_paired(&pairing->actual) == 0)
+    if (count_paired(&pairing->actual) == 0 || pairing->is_uneven)
         return;
     if (pairing_order_of(&pairing->reference) > 0 && pairing_order_of(&pairing->actual) > 0) {
         /* Where only names pair, what is left over is more likely extra than renamed and wrong. */

@@ -11,6 +11,7 @@ typedef struct {
     gboolean is_automatic; /* The tolerance is ours, not the user's. */
     TspComparison comparison;
     double ordinary_limit; /* From this size on, an element may be a mask or padding. */
+    double ordinary_rms;   /* Of a sample of the smaller ones, zeros aside. */
 
     /* For stored tensors. */
     const TspOp *op;               /* That findings are about, if not that of `actual`. */

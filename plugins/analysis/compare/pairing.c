@@ -2,6 +2,7 @@
 
 #include "plugins/analysis/compare/likeness.h"
 #include "plugins/analysis/compare/map.h"
+#include "plugins/analysis/compare/results.h"
 
 #include <inttypes.h>
 
@@ -68,6 +69,24 @@ slot_key(const TspTensor *tensor)
                            tensor->slot, tensor->op->name);
 }
 
+static char *
+any_call_key(const TspTensor *tensor)
+{
+    return g_strdup_printf("%d %d %s", tensor->direction, tensor->slot, tensor->op->name);
+}
+
+static char *
+read_key(const TspTensor *tensor)
+{
+    GString *key = g_string_new(tensor->name);
+    g_string_append_printf(key, " %s", tensor->op->type);
+    for (int32_t dim = 0; dim < tensor->view.ndim; dim++) {
+        if (tensor->view.shape[dim] != 1)
+            g_string_append_printf(key, " %" PRId64, tensor->view.shape[dim]);
+    }
+    return g_string_free(key, FALSE);
+}
+
 /* Without "-op308" and ":0", and with dots for slashes. Other numbers say which layer it is. */
 static char *
 stem_of(const char *name)
@@ -97,7 +116,12 @@ stem_key(const TspTensor *tensor)
 static char *
 own_name_key(const TspTensor *tensor)
 {
-    return tensor->direction == TSP_OUTPUT ? g_strdup(tensor->name) : NULL;
+    if (tensor->direction != TSP_OUTPUT)
+        return NULL;
+    /* Most operators call their result "out", so that alone says little. */
+    return tensor->op->flags & TSP_OP_EAGER
+               ? g_strdup_printf("%" PRIu64 " %s", tsp_view_count(&tensor->view), tensor->name)
+               : g_strdup(tensor->name);
 }
 
 typedef struct {
@@ -175,6 +199,18 @@ is_alone_in_file(const Side *side)
     return side->count == 1 && pairing_order_of(side) > 0 && side->entries[0].partner == NULL;
 }
 
+static guint
+count_compiled(const Side *side)
+{
+    guint count = 0;
+    for (guint i = 0; i < side->count; i++) {
+        const TspTensor *tensor = side->entries[i].tensor;
+        count += tensor_is_compiled(tensor) &&
+                 (i == 0 || side->entries[i - 1].tensor->op->id != tensor->op->id);
+    }
+    return count;
+}
+
 Pairing *
 pairing_new(const TspHost *host, const GPtrArray *references, const GPtrArray *actuals)
 {
@@ -184,15 +220,30 @@ pairing_new(const TspHost *host, const GPtrArray *references, const GPtrArray *a
     pairing->actual = side_of(actuals, &pairing->ignores_step, &pairing->ignores_rank);
     if (map_pair(pairing, host->option(host, "map")) < 0)
         return NULL;
-    pair_by_key(pairing, whole_key, ANY_NUMBER, PAIRED_BY_NAME);
-    pair_by_key(pairing, label_key, ANY_NUMBER, PAIRED_BY_NAME);
-    pair_by_key(pairing, slot_key, ANY_NUMBER, PAIRED_BY_NAME);
+    pairing->is_uneven = count_compiled(&pairing->reference) != count_compiled(&pairing->actual);
+    if (pairing->is_uneven) {
+        pair_by_key(pairing, any_call_key, EQUAL_NUMBERS, PAIRED_BY_NAME);
+    } else {
+        pair_by_key(pairing, whole_key, ANY_NUMBER, PAIRED_BY_NAME);
+        pair_by_key(pairing, label_key, ANY_NUMBER, PAIRED_BY_NAME);
+        pair_by_key(pairing, slot_key, ANY_NUMBER, PAIRED_BY_NAME);
+    }
     if (is_alone_in_file(&pairing->reference) && is_alone_in_file(&pairing->actual))
         pairing_join(pairing->reference.entries, pairing->actual.entries, PAIRED_BY_NAME);
     pair_by_key(pairing, stem_key, EQUAL_NUMBERS, PAIRED_BY_STEM);
     pair_by_key(pairing, own_name_key, ONLY_ONE, PAIRED_BY_STEM);
     likeness_pair(pairing);
     return g_steal_pointer(&pairing);
+}
+
+Pairing *
+pairing_new_for_reads(const Pairing *others, const GPtrArray *references, const GPtrArray *actuals)
+{
+    Pairing *pairing = g_memdup2(others, sizeof *others);
+    pairing->reference = side_of(references, &pairing->ignores_step, &pairing->ignores_rank);
+    pairing->actual = side_of(actuals, &pairing->ignores_step, &pairing->ignores_rank);
+    pair_by_key(pairing, read_key, EQUAL_NUMBERS, PAIRED_BY_NAME);
+    return pairing;
 }
 
 void

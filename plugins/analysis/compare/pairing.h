@@ -31,10 +31,16 @@ typedef struct {
     const TspHost *host;
     Side reference, actual;
     gboolean ignores_step, ignores_rank; /* Each side has only one. */
+    /* One side has compiled code where the other has the ops inside it, so calls count otherwise.
+     */
+    gboolean is_uneven;
 } Pairing;
 
 /* The tensors must outlive it. NULL on failure. */
 Pairing *pairing_new(const TspHost *host, const GPtrArray *references, const GPtrArray *actuals);
+/* For values that leave the framework: in their order, where both sides have as many of a kind. */
+Pairing *pairing_new_for_reads(const Pairing *others, const GPtrArray *references,
+                               const GPtrArray *actuals);
 void pairing_free(Pairing *pairing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pairing, pairing_free)
 

@@ -21,6 +21,7 @@ typedef struct {
      */
     double peak, nonzero_peak, shoulder, tail, bulk;
     double zero_shoulder; /* The fourth largest where the result is exactly zero. */
+    uint64_t extra_zeros; /* In an estimate: how many more than the reference has. */
     int64_t peak_position;
 } Profile;
 

@@ -10,90 +10,113 @@
 #include <math.h>
 
 enum {
-    MOST_PAIRS_SHOWN = 12,
-    MOST_UNPAIRED_LISTED = 10000
+    MOST_PAIRS_SHOWN = 12
 };
 
 static const char *const method_names[] = {"name", "map", "stem", "value", "position"};
 static const char *const confidences[] = {"high", "high", "high", "medium", "low"};
 
+/* Kept, in the order of their source. */
 typedef struct {
-    GPtrArray *tensors;  /* Kept, in the order of their source. */
-    int64_t exit_status; /* Of a process that failed, or 0. */
+    GPtrArray *tensors;
+    GPtrArray *reads; /* The values that leave the framework, which have no names to pair by. */
 } Loaded;
 
 struct Stored {
     const TspHost *host;
     const char *path;
     Loaded references, actuals, trusted;
-    GHashTable *baselines; /* An Entry of `baseline_pairing`, by reference. */
-    Pairing *baseline_pairing;
+    GHashTable *values; /* By kept tensor. */
+    Coverage *coverage;
+    GHashTable *baselines; /* An Entry of the next two, by reference. */
+    Pairing *baseline_pairing, *baseline_reads;
     GHashTable *waiting; /* For a running program: references, by key. */
     GHashTable *taken;
     Blame *blame;
-    uint64_t guessed, unpaired;
+    uint64_t guessed;
     Table *guesses;
 };
 
-static gboolean
-is_incidental(const TspTensor *tensor)
+static Loaded
+loaded_new(const TspHost *host)
 {
-    return (tensor->op->flags & TSP_OP_INCIDENTAL) || (tensor->flags & TSP_TENSOR_INCIDENTAL);
-}
-
-static gboolean
-is_left_out(const TspHost *host, const TspTensor *tensor)
-{
-    return is_incidental(tensor) || tensor_matches(tensor, host->option(host, "ignore"));
+    return (Loaded){g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
+                    g_ptr_array_new_with_free_func((GDestroyNotify)host->release)};
 }
 
 static void
-note_exit(Loaded *loaded, const TspEvent *event)
+loaded_clear(Loaded *loaded)
 {
-    if (event->type == TSP_EVENT_MEASUREMENT && g_str_equal(event->measurement->name, "exit"))
-        loaded->exit_status =
-            loaded->exit_status ?: tsp_value_get(&event->measurement->values, "status")->integer;
+    g_ptr_array_unref(loaded->tensors);
+    g_ptr_array_unref(loaded->reads);
 }
 
 static int
-collect(const TspHost *host, void *context, const TspEvent *event)
+loaded_add(Stored *stored, Loaded *loaded, const TspTensor *kept, Value *value)
 {
-    Loaded *loaded = context;
-    note_exit(loaded, event);
-    if (event->type != TSP_EVENT_TENSOR || is_left_out(host, event->tensor))
-        return 0;
-    const TspTensor *kept = host->keep(host, event->tensor, TSP_KEEP_VALUES);
     if (kept == NULL)
-        return host->fail(host, "too much of the reference would have to stay in memory");
-    g_ptr_array_add(loaded->tensors, (void *)kept);
+        return stored->host->fail(stored->host,
+                                  "too much of the reference would have to stay in memory");
+    g_ptr_array_add(tensor_leaves(kept) ? loaded->reads : loaded->tensors, (void *)kept);
+    g_hash_table_insert(stored->values, (void *)kept, value);
     return 0;
 }
 
 static int
-load(const TspHost *host, const TspValue *source, Loaded *loaded)
+collect_reference(const TspHost *host, void *context, const TspEvent *event)
 {
+    Stored *stored = context;
+    Value *value = coverage_see(stored->coverage, SIDE_REFERENCE, event);
+    return value != NULL ? loaded_add(stored, &stored->references,
+                                      host->keep(host, event->tensor, TSP_KEEP_VALUES), value)
+                         : 0;
+}
+
+static int
+collect_baseline(const TspHost *host, void *context, const TspEvent *event)
+{
+    Stored *stored = context;
+    if (event->type != TSP_EVENT_TENSOR || tensor_is_incidental(host, event->tensor) ||
+        tensor_matches(event->tensor, host->option(host, "ignore")))
+        return 0;
+    return loaded_add(stored, &stored->trusted, host->keep(host, event->tensor, TSP_KEEP_VALUES),
+                      NULL);
+}
+
+static int
+load(Stored *stored, const TspValue *source, TspEventFn collect)
+{
+    const TspHost *host = stored->host;
     TspCursor *cursor = host->cursor_open(host, source);
     int status = cursor != NULL ? 1 : -1;
     while (status > 0)
-        status = host->cursor_next(cursor, collect, loaded);
+        status = host->cursor_next(cursor, collect, stored);
     host->cursor_close(cursor);
     return status;
+}
+
+static void
+index_baselines(Stored *stored, const Side *side)
+{
+    for (guint i = 0; i < side->count; i++) {
+        const Entry *entry = &side->entries[i];
+        if (entry->partner != NULL && entry->method != PAIRED_BY_POSITION)
+            g_hash_table_insert(stored->baselines, (void *)entry->tensor, entry->partner);
+    }
 }
 
 static int
 load_baseline(Stored *stored, const TspValue *source)
 {
     const TspHost *host = stored->host;
-    if (load(host, source, &stored->trusted) < 0 ||
+    if (load(stored, source, collect_baseline) < 0 ||
         (stored->baseline_pairing =
              pairing_new(host, stored->references.tensors, stored->trusted.tensors)) == NULL)
         return -1;
-    const Side *side = &stored->baseline_pairing->reference;
-    for (guint i = 0; i < side->count; i++) {
-        const Entry *entry = &side->entries[i];
-        if (entry->partner != NULL && entry->method != PAIRED_BY_POSITION)
-            g_hash_table_insert(stored->baselines, (void *)entry->tensor, entry->partner);
-    }
+    stored->baseline_reads = pairing_new_for_reads(stored->baseline_pairing,
+                                                   stored->references.reads, stored->trusted.reads);
+    index_baselines(stored, &stored->baseline_pairing->reference);
+    index_baselines(stored, &stored->baseline_reads->reference);
     if (g_hash_table_size(stored->baselines) == 0)
         return host->fail(host, "no tensor of the baseline %s has a partner in the reference",
                           tsp_value_get(source, "path")->text);
@@ -104,19 +127,20 @@ Stored *
 stored_new(const TspHost *host, const TspValue *reference)
 {
     Stored *stored = g_new(Stored, 1);
-    *stored = (Stored){
-        .host = host,
-        .path = tsp_value_get(reference, "path")->text,
-        .references.tensors = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
-        .actuals.tensors = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
-        .trusted.tensors = g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
-        .baselines = g_hash_table_new(NULL, NULL),
-        .taken = g_hash_table_new(NULL, NULL),
-        .blame = blame_new(host),
-        .guesses = table_new("llll")};
+    *stored = (Stored){.host = host,
+                       .path = tsp_value_get(reference, "path")->text,
+                       .references = loaded_new(host),
+                       .actuals = loaded_new(host),
+                       .trusted = loaded_new(host),
+                       .values = g_hash_table_new(NULL, NULL),
+                       .coverage = coverage_new(host),
+                       .baselines = g_hash_table_new(NULL, NULL),
+                       .taken = g_hash_table_new(NULL, NULL),
+                       .blame = blame_new(host),
+                       .guesses = table_new("llll")};
     host->want(host, TSP_WANT_UNTYPED);
     const TspValue *baseline = host->option(host, "baseline");
-    if (load(host, reference, &stored->references) < 0 ||
+    if (load(stored, reference, collect_reference) < 0 ||
         (baseline->type != TSP_VALUE_NONE && load_baseline(stored, baseline) < 0))
         g_clear_pointer(&stored, stored_free);
     return stored;
@@ -129,11 +153,14 @@ stored_free(Stored *stored)
     table_free(stored->guesses);
     g_clear_pointer(&stored->waiting, g_hash_table_unref);
     g_clear_pointer(&stored->baseline_pairing, pairing_free);
+    g_clear_pointer(&stored->baseline_reads, pairing_free);
     g_hash_table_unref(stored->taken);
     g_hash_table_unref(stored->baselines);
-    g_ptr_array_unref(stored->references.tensors);
-    g_ptr_array_unref(stored->actuals.tensors);
-    g_ptr_array_unref(stored->trusted.tensors);
+    g_hash_table_unref(stored->values);
+    coverage_free(stored->coverage);
+    loaded_clear(&stored->references);
+    loaded_clear(&stored->actuals);
+    loaded_clear(&stored->trusted);
     g_free(stored);
 }
 
@@ -191,7 +218,7 @@ baseline_for(const Stored *stored, const TspTensor *reference, const TspValue *r
 }
 
 static int
-judge(Stored *stored, Match match, const TspValue *rule)
+judge(Stored *stored, Match match, const TspValue *rule, Value *value)
 {
     const TspHost *host = stored->host;
     const TspTensor *reference = match.reference, *actual = match.actual;
@@ -199,12 +226,20 @@ judge(Stored *stored, Match match, const TspValue *rule)
     int status = alignment_apply(host, rule, &match.reference, &match.actual, views);
     if (status == 0 && rule != NULL)
         host->skip(host, actual);
-    if (status <= 0)
-        return status;
-    match.baseline = baseline_for(stored, reference, rule, match.reference, views);
-    double error = NAN;
-    status = blame_see(stored->blame, &match, &error);
-    list_pair(stored, &match, error);
+    if (status < 0)
+        return -1;
+    Value *reference_value = g_hash_table_lookup(stored->values, reference);
+    Judgement judgement = {FATE_NO_NUMBERS};
+    if (status > 0) {
+        match.baseline = baseline_for(stored, reference, rule, match.reference, views);
+        match.is_from_compiled =
+            value_is_from_compiled(value) || value_is_from_compiled(reference_value);
+        status = blame_see(stored->blame, &match, &judgement);
+        if (judgement.fate != FATE_UNPAIRED)
+            list_pair(stored, &match, judgement.error);
+    }
+    coverage_settle(stored->coverage, SIDE_NEW, actual, value, judgement.fate);
+    coverage_settle(stored->coverage, SIDE_REFERENCE, reference, reference_value, judgement.fate);
     return status;
 }
 
@@ -223,12 +258,16 @@ take_namesake(Stored *stored, const TspTensor *tensor)
     return reference != NULL && g_hash_table_add(stored->taken, reference) ? reference : NULL;
 }
 
-static int
-see_tensor(Stored *stored, const TspTensor *tensor)
+int
+stored_event(Stored *stored, const TspEvent *event)
 {
     const TspHost *host = stored->host;
-    if (is_left_out(host, tensor)) {
-        if (is_incidental(tensor))
+    Value *value = coverage_see(stored->coverage, SIDE_NEW, event);
+    if (event->type != TSP_EVENT_TENSOR)
+        return 0;
+    const TspTensor *tensor = event->tensor;
+    if (value == NULL) {
+        if (tensor_is_incidental(host, tensor))
             host->notice(host, "casts, copies, allocations and saved statistics are not compared, "
                                "since runs differ in them; a fault there shows in a later tensor");
         host->skip(host, tensor);
@@ -240,66 +279,32 @@ see_tensor(Stored *stored, const TspTensor *tensor)
     const TspTensor *reference =
         is_running && host->option(host, "map")->count == 0 ? take_namesake(stored, tensor) : NULL;
     if (reference != NULL)
-        return judge(stored, (Match){reference, tensor, .op = tensor->op}, NULL);
+        return judge(stored, (Match){reference, tensor, .op = tensor->op}, NULL, value);
 
     const TspTensor *kept = is_captured ? NULL : host->keep(host, tensor, TSP_KEEP_VALUES);
     if (kept == NULL && tensor_has_values(tensor))
         host->summary(host, tensor, TSP_SUMMARY_SKETCH);
-    g_ptr_array_add(stored->actuals.tensors,
-                    (void *)(kept ?: host->keep(host, tensor, TSP_KEEP_SUMMARY)));
-    return 0;
+    return loaded_add(stored, &stored->actuals, kept ?: host->keep(host, tensor, TSP_KEEP_SUMMARY),
+                      value);
 }
 
-int
-stored_event(Stored *stored, const TspEvent *event)
+static void
+settle_unpaired(Stored *stored, const Side *side, Which which)
 {
-    note_exit(&stored->actuals, event);
-    return event->type == TSP_EVENT_TENSOR ? see_tensor(stored, event->tensor) : 0;
-}
-
-/* A status alone may mean anything, but with the other side's tensors missing it broke off. */
-static int
-report_early_end(const TspHost *host, const Loaded *loaded, const char *whose, const Side *other)
-{
-    uint64_t missing = 0;
-    for (guint i = 0; i < other->count; i++)
-        missing += other->entries[i].partner == NULL;
-    if (loaded->exit_status == 0 || missing == 0)
-        return 0;
-    g_autofree char *message =
-        g_strdup_printf("%s exited with status %" PRId64 ", and lacks %s that the other side has",
-                        whose, loaded->exit_status, format_count(missing, "tensor").text);
-    TspFinding finding = {.kind = "incomplete", .severity = TSP_WARNING, .message = message};
-    return host->report(host, &finding) != 0 ? 0 : -1;
-}
-
-static int
-report_unpaired(Stored *stored, const Side *side, gboolean is_reference)
-{
-    const TspHost *host = stored->host;
     for (guint i = 0; i < side->count; i++) {
         const TspTensor *tensor = side->entries[i].tensor;
-        if (side->entries[i].partner != NULL)
-            continue;
-        host->skip(host, tensor);
-        if (stored->unpaired++ >= MOST_UNPAIRED_LISTED) {
-            host->notice(host, "only the first %d tensors with no partner are listed",
-                         MOST_UNPAIRED_LISTED);
-            continue;
-        }
-        g_autofree char *name = tensor_element_name(tensor, -1);
-        g_autofree char *message = g_strdup_printf("%s is %s the reference, so it was not compared",
-                                                   name, is_reference ? "only in" : "not in");
-        const TspValue where = TSP_TEXT("only_in", is_reference ? "reference" : "new");
-        TspFinding finding = {
-            .kind = "unpaired",
-            .severity = host->option(host, "require_paired")->integer ? TSP_ERROR : TSP_WARNING,
-            .message = message,
-            .details = TSP_MAP(NULL, &where, 1)};
-        if (tensor_report(host, tensor, -1, finding) == 0)
-            return -1;
+        if (side->entries[i].partner == NULL)
+            coverage_settle(stored->coverage, which, tensor,
+                            g_hash_table_lookup(stored->values, tensor), FATE_UNPAIRED);
     }
-    return 0;
+}
+
+/* Two programs may well print the same numbers in another order. */
+static gboolean
+is_known_number(const Stored *stored, const TspTensor *tensor)
+{
+    return tensor_leaves(tensor) && tsp_view_count(&tensor->view) == 1 &&
+           value_is_compared(g_hash_table_lookup(stored->values, tensor));
 }
 
 static int
@@ -314,8 +319,14 @@ judge_all(Stored *stored, const Pairing *pairing)
             continue;
         Match match = {reference_leads ? entry->tensor : entry->partner->tensor,
                        reference_leads ? entry->partner->tensor : entry->tensor,
-                       .op = entry->tensor->op, .method = entry->method,
-                       .is_alone = stored->references.tensors->len == 1};
+                       .op = entry->tensor->op,
+                       .method = entry->method,
+                       .is_alone = stored->references.tensors->len == 1,
+                       .is_tentative = pairing->is_uneven && entry->method > PAIRED_BY_MAP};
+        if (is_known_number(stored, match.reference) && is_known_number(stored, match.actual)) {
+            stored->host->skip(stored->host, match.actual);
+            continue;
+        }
         const TspOp *own = match.actual->op, *other = match.reference->op;
         if (own->step != other->step || own->rank != other->rank)
             stored->host->notice(stored->host,
@@ -323,9 +334,12 @@ judge_all(Stored *stored, const Pairing *pairing)
                                  " is compared with the reference's step %" PRId64
                                  " of rank %" PRId64,
                                  own->step, own->rank, other->step, other->rank);
-        if (judge(stored, match, entry->rule) < 0)
+        if (judge(stored, match, entry->rule, g_hash_table_lookup(stored->values, match.actual)) <
+            0)
             return -1;
     }
+    settle_unpaired(stored, &pairing->actual, SIDE_NEW);
+    settle_unpaired(stored, &pairing->reference, SIDE_REFERENCE);
     return 0;
 }
 
@@ -339,11 +353,12 @@ stored_finish(Stored *stored)
             g_ptr_array_add(left, stored->references.tensors->pdata[i]);
     }
     g_autoptr(Pairing) pairing = pairing_new(host, left, stored->actuals.tensors);
-    if (pairing == NULL || judge_all(stored, pairing) < 0 ||
-        report_early_end(host, &stored->actuals, "the program", &pairing->reference) < 0 ||
-        report_early_end(host, &stored->references, "the reference", &pairing->actual) < 0 ||
-        report_unpaired(stored, &pairing->actual, FALSE) < 0 ||
-        report_unpaired(stored, &pairing->reference, TRUE) < 0)
+    if (pairing == NULL || judge_all(stored, pairing) < 0)
+        return -1;
+    g_autoptr(Pairing) reads =
+        pairing_new_for_reads(pairing, stored->references.reads, stored->actuals.reads);
+    if (judge_all(stored, reads) < 0 ||
+        coverage_report(stored->coverage, !blame_is_settled(stored->blame)) < 0)
         return -1;
     g_autofree char *guesses = table_format(stored->guesses, "  ");
     if (stored->guessed > 0)

@@ -1,5 +1,6 @@
 #include "plugins/analysis/compare/tolerance.h"
 
+#include "plugins/analysis/compare/profile.h"
 #include "plugins/common/tensor.h"
 
 #include <float.h>
@@ -22,6 +23,8 @@ enum {
     GAP_PER_EXPONENT = 2
 };
 
+/* Over that of the ordinary elements. */
+#define MASKED_RMS 1.2
 #define NUMPY_RTOL 1e-5
 #define NUMPY_ATOL 1e-8
 
@@ -120,11 +123,13 @@ absolute_tolerance(Pair *pair, const TspDtypeInfo *type)
     size_t ordinary = 0;
     for (int bin = bottom; bin <= top; bin++)
         ordinary += counts[bin];
-    double mean = 0, largest = 0, limit = pair->ordinary_limit;
+    double mean = 0, squares = 0, largest = 0, limit = pair->ordinary_limit;
     for (size_t i = 0; i < count; i++) {
         mean += sample[i] < limit ? sample[i] / (double)ordinary : 0;
+        squares += sample[i] < limit ? (sample[i] / limit) * (sample[i] / limit) : 0;
         largest = sample[i] < limit ? MAX(largest, sample[i]) : largest;
     }
+    pair->ordinary_rms = limit * sqrt(squares / (double)ordinary);
     int median = bottom;
     for (size_t below = counts[bottom]; below * 2 < ordinary; below += counts[++median])
         continue;
@@ -229,14 +234,28 @@ tolerance_find_precision(Pair *pair)
     }
 }
 
+static gboolean
+is_bias(const Pair *pair, double slope, double error, uint64_t count)
+{
+    return count >= SMALLEST_BIAS_SAMPLE && fabs(slope) > pair->tolerance.rtol / 2 &&
+           fabs(slope) > 0.7 * error && fabs(slope) < 1.3 * error;
+}
+
 gboolean
 tolerance_finds_bias(const Pair *pair)
 {
     /* In a wide type, a long sum in another order is biased too, and the bounds are tight anyway.
      */
     const TspComparison *found = &pair->comparison;
-    double bias = fabs(found->slope - 1);
-    return pair->is_automatic && pair_coarser_type(pair)->epsilon > FLT_EPSILON &&
-           found->finite >= SMALLEST_BIAS_SAMPLE && bias > pair->tolerance.rtol / 2 &&
-           bias > 0.7 * found->relative_l2 && bias < 1.3 * found->relative_l2;
+    if (!pair->is_automatic || pair_coarser_type(pair)->epsilon <= FLT_EPSILON)
+        return FALSE;
+    if (is_bias(pair, found->slope - 1, found->relative_l2, found->finite))
+        return TRUE;
+    /* Masks decide that slope, so the fit is made again without them. */
+    gboolean has_masks =
+        pair->ordinary_rms > 0 && found->max_abs.value > 0 &&
+        found->reference_l2 > MASKED_RMS * pair->ordinary_rms * sqrt((double)found->finite);
+    Profile profile;
+    return has_masks && pair_is_real(pair) && profile_measure(pair, &profile) &&
+           is_bias(pair, profile.plain_slope, profile.error, profile.count);
 }

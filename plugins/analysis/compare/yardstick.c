@@ -7,7 +7,8 @@
 enum {
     FEW_ELEMENTS = 16,
     MANY_ELEMENTS = 256,
-    MANY_ROWS = 16
+    MANY_ROWS = 16,
+    FEWEST_ZEROS = 4
 };
 
 /* The error may grow by this factor over the worst so far, or over the baseline's. */
@@ -17,6 +18,8 @@ enum {
 #define FIRST_ERROR 8
 #define OUTLIER 8
 #define ZEROS_OVER_TAIL 4
+#define ZEROS_JUMP 2.5
+#define ZEROS_SLACK 1.6
 /* A healthy fit is off by a roundoff, and by this share of its residual. */
 #define SLOPE_NOISE 0.12
 #define OFFSET_NOISE 0.2
@@ -143,6 +146,18 @@ has_outliers(const History *history, const Profile *profile, const Profile *base
            (profile->tail > OUTLIER * usual_tail && profile->tail > OUTLIER * profile->bulk);
 }
 
+/*
+ * A summary counts zeros, and rounding makes some too, but only of what was small. They are a fault
+ * if the error has grown to what zeroing as many ordinary elements would cause.
+ */
+static gboolean
+has_zeroed_elements(const Profile *profile, double expected)
+{
+    double caused = sqrt((double)profile->extra_zeros / (double)profile->count);
+    return profile->extra_zeros >= FEWEST_ZEROS && profile->error > ZEROS_JUMP * expected &&
+           profile->error > caused / ZEROS_SLACK && profile->error < caused * ZEROS_SLACK;
+}
+
 Reading
 yardstick_read(const History *history, const Pair *pair, const Profile *profile,
                const Profile *baseline)
@@ -184,6 +199,8 @@ yardstick_read(const History *history, const Pair *pair, const Profile *profile,
     if (!has_drifted &&
         profile->zero_shoulder >
             MAX(ZEROS_OVER_TAIL * MAX(profile->tail, roundoff / 2), 2 * baseline->zero_shoulder))
+        reading.signs |= SIGN_ZEROS;
+    if (!has_drifted && has_zeroed_elements(profile, reading.expected))
         reading.signs |= SIGN_ZEROS;
     return reading;
 }

@@ -1,0 +1,384 @@
+#include "plugins/analysis/compare/coverage.h"
+
+#include "plugins/common/format.h"
+#include "plugins/common/tensor.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_UNPAIRED_LISTED = 10000
+};
+
+static const char *const side_names[] = {"the new side", "the reference"};
+
+/* A tensor that was not compared. */
+typedef struct {
+    const TspTensor *tensor; /* Kept. */
+    const Value *value;
+    Fate fate;
+} Omission;
+
+typedef struct {
+    int64_t rank, step;
+} Scope;
+
+typedef struct {
+    Results *results;
+    GArray *omissions;
+    uint64_t tensors;
+    GHashTable *scopes; /* Those that have tensors. */
+    Scope first;
+    gboolean has_steps, has_ranks; /* More than one. */
+    int64_t exit_status;           /* Of a process that failed, or 0. */
+    const TspValue *steps, *rank;  /* The user's selection. */
+} Account;
+
+struct Coverage {
+    const TspHost *host;
+    Account sides[2];
+};
+
+/* The omissions of one kind, and the one that stands for them. */
+typedef struct {
+    uint64_t count;
+    const Omission *example;
+    Which which;
+} Tally;
+
+static guint
+hash_scope(const void *key)
+{
+    const Scope *scope = key;
+    return (guint)scope->step * 8191 + (guint)scope->rank;
+}
+
+static gboolean
+scopes_equal(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(Scope)) == 0;
+}
+
+Coverage *
+coverage_new(const TspHost *host)
+{
+    Coverage *coverage = g_new(Coverage, 1);
+    const TspValue *reference = host->option(host, "reference");
+    *coverage = (Coverage){
+        host,
+        {{.steps = host->option(host, "source_steps"), .rank = host->option(host, "source_rank")},
+         {.steps = tsp_value_get(reference, "steps"), .rank = tsp_value_get(reference, "rank")}}};
+    for (Account *side = coverage->sides; side < coverage->sides + 2; side++) {
+        side->results = results_new(host);
+        side->omissions = g_array_new(FALSE, FALSE, sizeof(Omission));
+        side->scopes = g_hash_table_new_full(hash_scope, scopes_equal, g_free, NULL);
+    }
+    return coverage;
+}
+
+void
+coverage_free(Coverage *coverage)
+{
+    for (Account *side = coverage->sides; side < coverage->sides + 2; side++) {
+        for (guint i = 0; i < side->omissions->len; i++)
+            coverage->host->release(g_array_index(side->omissions, Omission, i).tensor);
+        g_array_unref(side->omissions);
+        g_hash_table_unref(side->scopes);
+        results_free(side->results);
+    }
+    g_free(coverage);
+}
+
+static void
+note_scope(Account *side, const TspOp *op)
+{
+    Scope scope = {op->rank, op->step};
+    if (g_hash_table_size(side->scopes) == 0)
+        side->first = scope;
+    side->has_steps |= scope.step != side->first.step;
+    side->has_ranks |= scope.rank != side->first.rank;
+    if (!g_hash_table_contains(side->scopes, &scope))
+        g_hash_table_add(side->scopes, g_memdup2(&scope, sizeof scope));
+}
+
+Value *
+coverage_see(Coverage *coverage, Which which, const TspEvent *event)
+{
+    const TspHost *host = coverage->host;
+    Account *side = &coverage->sides[which];
+    if (event->type == TSP_EVENT_MEASUREMENT && g_str_equal(event->measurement->name, "exit"))
+        side->exit_status =
+            side->exit_status ?: tsp_value_get(&event->measurement->values, "status")->integer;
+    if (event->type != TSP_EVENT_TENSOR) {
+        results_observe(side->results, event);
+        return NULL;
+    }
+    const TspTensor *tensor = event->tensor;
+    gboolean is_ignored = tensor_matches(tensor, host->option(host, "ignore"));
+    Value *value = results_add(side->results, tensor, is_ignored);
+    if (is_ignored || tensor_is_incidental(host, tensor))
+        return NULL;
+    if (tensor_leaves(tensor))
+        return value_is_ignored(value) ? NULL : value;
+    note_scope(side, tensor->op);
+    return value;
+}
+
+void
+coverage_settle(Coverage *coverage, Which which, const TspTensor *tensor, Value *value, Fate fate)
+{
+    const TspHost *host = coverage->host;
+    Account *side = &coverage->sides[which];
+    side->tensors += fate != FATE_MEANINGLESS;
+    if (fate == FATE_COMPARED)
+        value_mark_compared(value, tensor);
+    if (fate == FATE_COMPARED || fate == FATE_MEANINGLESS)
+        return;
+    if (fate == FATE_UNPAIRED && which == SIDE_NEW)
+        tensor_best_summary(host, tensor);
+    if (fate == FATE_UNPAIRED)
+        host->skip(host, tensor);
+    Omission omission = {host->keep(host, tensor, TSP_KEEP_SUMMARY), value, fate};
+    g_array_append_val(side->omissions, omission);
+}
+
+/* Where that of `op` would be on the other side. With one on each, their numbers may differ. */
+static Scope
+scope_across(const Coverage *coverage, Which which, const TspOp *op)
+{
+    const Account *own = &coverage->sides[which], *other = &coverage->sides[!which];
+    return (Scope){own->has_ranks || other->has_ranks ? op->rank : other->first.rank,
+                   own->has_steps || other->has_steps ? op->step : other->first.step};
+}
+
+static gboolean
+is_selected(const Account *side, Scope scope)
+{
+    const TspValue *steps = side->steps;
+    return (side->rank->type == TSP_VALUE_NONE || side->rank->integer == scope.rank) &&
+           (steps->count < 2 ||
+            (scope.step >= steps->items[0].integer && scope.step < steps->items[1].integer));
+}
+
+static int
+report_gap(const Coverage *coverage, const char *reason, const Tally *tally, const char *message)
+{
+    const TspValue details[] = {TSP_TEXT("reason", reason), TSP_UINT("count", tally->count)};
+    TspFinding finding = {.kind = "incomplete",
+                          .severity = TSP_WARNING,
+                          .message = message,
+                          .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))};
+    return coverage->host->report(coverage->host, &finding) != 0 ? 0 : -1;
+}
+
+static char *
+label_of(const Tally *tally)
+{
+    g_autofree char *label = pairing_label(tally->example->tensor);
+    return format_printable(label);
+}
+
+static int
+report_early_end(const Coverage *coverage, Which which, const Tally *lacking)
+{
+    g_autofree char *message = g_strdup_printf(
+        "%s exited with status %" PRId64 ", and lacks %s that the other side has",
+        which == SIDE_NEW ? "the program" : "the reference", coverage->sides[which].exit_status,
+        format_count(lacking->count, "tensor").text);
+    return report_gap(coverage, "exit", lacking, message);
+}
+
+static int
+report_nonfinite(const Coverage *coverage, const Tally *tally)
+{
+    g_autofree char *label = label_of(tally);
+    g_autofree char *counts = format_nonfinite(tally->example->tensor->summary);
+    g_autofree char *message =
+        g_strdup_printf("%s has %s and no partner; `tenspect check` finds the origin\n"
+                        "in all, NaN or +Inf is in %s that only the new side has",
+                        label, counts, format_count(tally->count, "tensor").text);
+    return report_gap(coverage, "nonfinite", tally, message);
+}
+
+static int
+report_missing_steps(const Coverage *coverage, const Tally *tally)
+{
+    const TspOp *op = tally->example->tensor->op;
+    gboolean has_ranks = coverage->sides[0].has_ranks || coverage->sides[1].has_ranks;
+    g_autofree char *rank = g_strdup_printf(" of rank %" PRId64, op->rank);
+    g_autofree char *message =
+        g_strdup_printf("%s lacks step %" PRId64 "%s; record it, or choose with %s\n"
+                        "the steps that it lacks hold %s",
+                        side_names[!tally->which], op->step, has_ranks ? rank : "",
+                        has_ranks ? "--steps, --rank and --ref-rank" : "--steps",
+                        format_count(tally->count, "tensor").text);
+    return report_gap(coverage, "steps", tally, message);
+}
+
+static int
+report_results(const Coverage *coverage, const Tally *tally)
+{
+    static const char *const reasons[] = {[FATE_UNPAIRED] = "unpaired",
+                                          [FATE_NO_NUMBERS] = "no_values",
+                                          [FATE_ALL_NAN] = "nonfinite"};
+    const Omission *example = tally->example;
+    const TspView *view = &example->tensor->view;
+    g_autofree char *label = label_of(tally), *shape = format_index(view->shape, view->ndim);
+    const char *why = example->fate == FATE_UNPAIRED ? "has no partner; pair it with --map"
+                      : example->fate == FATE_ALL_NAN
+                          ? "is all NaN on both sides; `tenspect check` finds the origin"
+                      : view->dtype == TSP_OPAQUE
+                          ? "has a type that is not read; convert it to floats"
+                          : "has no values to compare; record with --keep all";
+    g_autofree char *message = g_strdup_printf(
+        "%s's result %s %s\nit is %s %s; in all, %s went uncompared, and --ignore excuses any",
+        side_names[tally->which], label, why, tensor_dtype_name(coverage->host, example->tensor),
+        shape, format_count(tally->count, "result").text);
+    return report_gap(coverage, reasons[example->fate], tally, message);
+}
+
+static int
+report_majority(const Coverage *coverage, const Tally *tally, uint64_t total)
+{
+    gboolean is_unpaired = tally->example->fate == FATE_UNPAIRED;
+    g_autofree char *label = label_of(tally);
+    g_autofree char *message = g_strdup_printf(
+        "%s has %" PRIu64 " of %s %s; %s\nthe first is %s", side_names[tally->which], tally->count,
+        format_count(total, "tensor").text,
+        is_unpaired ? "with no partner" : "with no numbers to compare",
+        is_unpaired ? "pair them with --map, or choose with --ops" : "choose others with --ops",
+        label);
+    return report_gap(coverage, is_unpaired ? "unpaired" : "no_values", tally, message);
+}
+
+typedef struct {
+    Tally unpaired, stepless, nonfinite, results, uncompared;
+    uint64_t excluded;
+} Survey;
+
+static void
+count(Tally *tally, Which which, const Omission *omission)
+{
+    if (tally->count++ == 0)
+        *tally = (Tally){1, omission, which};
+}
+
+/* -Inf is mostly a mask. */
+static gboolean
+is_spoiled(const TspTensor *tensor)
+{
+    const TspSummary *summary = tensor->summary;
+    return summary != NULL && (summary->parts & TSP_SUMMARY_NONFINITE) &&
+           summary->nan + summary->pos_inf > 0;
+}
+
+static Survey
+survey_side(const Coverage *coverage, Which which)
+{
+    const Account *own = &coverage->sides[which], *other = &coverage->sides[!which];
+    Survey survey = {0};
+    for (guint i = 0; i < own->omissions->len; i++) {
+        const Omission *omission = &g_array_index(own->omissions, Omission, i);
+        const TspTensor *tensor = omission->tensor;
+        Scope scope = scope_across(coverage, which, tensor->op);
+        if (!is_selected(other, scope) || (tensor->flags & TSP_TENSOR_UNINITIALIZED)) {
+            survey.excluded++;
+            continue;
+        }
+        if (omission->fate == FATE_UNPAIRED)
+            count(&survey.unpaired, which, omission);
+        if (omission->fate == FATE_UNPAIRED && which == SIDE_NEW && is_spoiled(tensor) &&
+            !value_is_compared(omission->value))
+            count(&survey.nonfinite, which, omission);
+        if (!tensor_leaves(tensor) && !g_hash_table_contains(other->scopes, &scope)) {
+            count(&survey.stepless, which, omission);
+        } else if (!value_is_compared(omission->value)) {
+            count(&survey.uncompared, which, omission);
+            if (value_is_result(omission->value, tensor))
+                count(&survey.results, which, omission);
+        }
+    }
+    return survey;
+}
+
+/* What was saved last need not be a result, unless the other side ends unmatched as well. */
+static const Tally *
+missed_results(const Survey *own, const Survey *other)
+{
+    const Omission *example = own->results.example;
+    if (example == NULL || !(example->tensor->op->flags & TSP_OP_SAVED_ORDER))
+        return example != NULL ? &own->results : NULL;
+    return example->fate != FATE_NO_NUMBERS && other->results.count > 0 ? &own->results : NULL;
+}
+
+static int
+report_gaps(const Coverage *coverage)
+{
+    const Survey surveys[] = {survey_side(coverage, SIDE_NEW),
+                              survey_side(coverage, SIDE_REFERENCE)};
+    if (surveys[SIDE_NEW].nonfinite.count > 0 &&
+        report_nonfinite(coverage, &surveys[SIDE_NEW].nonfinite) < 0)
+        return -1;
+    /* Each cause below would also show as those after it, so only the first is given. */
+    for (Which which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
+        /* A status alone may mean anything, but with tensors missing the program broke off. */
+        if (coverage->sides[which].exit_status != 0 && surveys[!which].unpaired.count > 0)
+            return report_early_end(coverage, which, &surveys[!which].unpaired);
+    }
+    for (Which which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
+        if (surveys[which].stepless.count > 0)
+            return report_missing_steps(coverage, &surveys[which].stepless);
+    }
+    for (Which which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
+        const Account *side = &coverage->sides[which];
+        uint64_t total = side->tensors - surveys[which].excluded;
+        if (!results_are_known(side->results) && surveys[which].uncompared.count > total / 2)
+            return report_majority(coverage, &surveys[which].uncompared, total);
+    }
+    const Tally *missed = missed_results(&surveys[SIDE_NEW], &surveys[SIDE_REFERENCE])
+                              ?: missed_results(&surveys[SIDE_REFERENCE], &surveys[SIDE_NEW]);
+    return missed != NULL ? report_results(coverage, missed) : 0;
+}
+
+static int
+report_unpaired(const Coverage *coverage, Which which, uint64_t *listed)
+{
+    const TspHost *host = coverage->host;
+    const GArray *omissions = coverage->sides[which].omissions;
+    for (guint i = 0; i < omissions->len; i++) {
+        const Omission *omission = &g_array_index(omissions, Omission, i);
+        if (omission->fate != FATE_UNPAIRED ||
+            (tensor_leaves(omission->tensor) && value_is_compared(omission->value)))
+            continue;
+        if ((*listed)++ >= MOST_UNPAIRED_LISTED) {
+            host->notice(host, "only the first %d tensors with no partner are listed",
+                         MOST_UNPAIRED_LISTED);
+            break;
+        }
+        g_autofree char *name = tensor_element_name(omission->tensor, -1);
+        g_autofree char *message =
+            g_strdup_printf("%s is %s the reference, so it was not compared", name,
+                            which == SIDE_REFERENCE ? "only in" : "not in");
+        const TspValue where = TSP_TEXT("only_in", which == SIDE_REFERENCE ? "reference" : "new");
+        TspFinding finding = {
+            .kind = "unpaired",
+            .severity = host->option(host, "require_paired")->integer ? TSP_ERROR : TSP_WARNING,
+            .message = message,
+            .details = TSP_MAP(NULL, &where, 1)};
+        if (tensor_report(host, omission->tensor, -1, finding) == 0)
+            return -1;
+    }
+    return 0;
+}
+
+int
+coverage_report(Coverage *coverage, gboolean seeks_gaps)
+{
+    results_conclude(coverage->sides[SIDE_NEW].results);
+    results_conclude(coverage->sides[SIDE_REFERENCE].results);
+    uint64_t listed = 0;
+    return (seeks_gaps && report_gaps(coverage) < 0) ||
+                   report_unpaired(coverage, SIDE_NEW, &listed) < 0 ||
+                   report_unpaired(coverage, SIDE_REFERENCE, &listed) < 0
+               ? -1
+               : 0;
+}

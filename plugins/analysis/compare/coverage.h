@@ -1,0 +1,31 @@
+/* Says what a comparison left out, and where that is too much for a clean verdict. */
+#pragma once
+
+#include "plugins/analysis/compare/pairing.h"
+#include "plugins/analysis/compare/results.h"
+
+typedef enum {
+    SIDE_NEW,
+    SIDE_REFERENCE
+} Which;
+
+typedef enum {
+    FATE_COMPARED,
+    FATE_UNPAIRED,
+    FATE_NO_NUMBERS, /* A side is opaque, or its summary does not tell. */
+    FATE_ALL_NAN,
+    FATE_MEANINGLESS /* It is uninitialised. */
+} Fate;
+
+typedef struct Coverage Coverage;
+
+Coverage *coverage_new(const TspHost *host);
+void coverage_free(Coverage *coverage);
+
+/* For every event of a side. Returns the value of a tensor that is to be compared, or NULL. */
+Value *coverage_see(Coverage *coverage, Which which, const TspEvent *event);
+/* Once for each of those. */
+void coverage_settle(Coverage *coverage, Which which, const TspTensor *tensor, Value *value,
+                     Fate fate);
+/* Warns of each tensor with no partner, and if asked, reports the gaps. Returns 0 or -1. */
+int coverage_report(Coverage *coverage, gboolean seeks_gaps);

@@ -1,0 +1,289 @@
+#include "plugins/analysis/compare/results.h"
+
+typedef struct {
+    GPtrArray *inputs; /* Values. */
+    gboolean is_incidental, is_compiled;
+    gboolean is_traced;    /* Whatever reads its outputs is an op too. */
+    gboolean is_outermost; /* In a source that has an order. */
+    gboolean has_children;
+    gboolean is_last;   /* Of the outermost ones in its step. */
+    gboolean computes;  /* It reads floats, or what was made from them. */
+    gboolean is_test;   /* All its outputs are truth values. */
+    gboolean gives_out; /* Through it, a result leaves the framework. */
+    gboolean has_outputs;
+    gboolean is_read, is_used; /* For any of its outputs. */
+} Node;
+
+struct Value {
+    int64_t rank, step;
+    uint64_t memory_id, version, count;
+    Node *producer;
+    Value *original;  /* Of a cast or a copy, or of what an op only hands on. */
+    gboolean is_used; /* Read for more than a cast or a test that leads nowhere. */
+    gboolean is_ignored, is_from_compiled, is_compared;
+};
+
+struct Results {
+    const TspHost *host;
+    GPtrArray *nodes, *values; /* In their order. */
+    GHashTable *open;          /* Nodes, by their op's id. */
+    GHashTable *latest;        /* A set of values, one for each memory. */
+    GHashTable *last_nodes;    /* By rank and step, which a value stands for. */
+    gboolean are_known;
+};
+
+static guint
+hash_memory(const void *key)
+{
+    const Value *value = key;
+    return g_int64_hash(&value->memory_id) * 31 + (guint)value->rank;
+}
+
+static gboolean
+have_same_memory(const void *a, const void *b)
+{
+    const Value *left = a, *right = b;
+    return left->memory_id == right->memory_id && left->rank == right->rank;
+}
+
+static guint
+hash_step(const void *key)
+{
+    const Value *value = key;
+    return (guint)value->step * 8191 + (guint)value->rank;
+}
+
+static gboolean
+have_same_step(const void *a, const void *b)
+{
+    const Value *left = a, *right = b;
+    return left->step == right->step && left->rank == right->rank;
+}
+
+static void
+node_free(Node *node)
+{
+    g_ptr_array_unref(node->inputs);
+    g_free(node);
+}
+
+Results *
+results_new(const TspHost *host)
+{
+    Results results = {host,
+                       g_ptr_array_new_with_free_func((GDestroyNotify)node_free),
+                       g_ptr_array_new_with_free_func(g_free),
+                       g_hash_table_new(NULL, NULL),
+                       g_hash_table_new(hash_memory, have_same_memory),
+                       g_hash_table_new(hash_step, have_same_step)};
+    return g_memdup2(&results, sizeof results);
+}
+
+void
+results_free(Results *results)
+{
+    g_hash_table_unref(results->open);
+    g_hash_table_unref(results->latest);
+    g_hash_table_unref(results->last_nodes);
+    g_ptr_array_unref(results->nodes);
+    g_ptr_array_unref(results->values);
+    g_free(results);
+}
+
+gboolean
+tensor_leaves(const TspTensor *tensor)
+{
+    const char *type = tensor->op->type ?: "";
+    return tensor->direction == TSP_INPUT && (tensor->op->flags & TSP_OP_INCIDENTAL) &&
+           (g_str_has_prefix(type, "tenspect.read.") ||
+            g_str_has_prefix(type, "aten._local_scalar_dense"));
+}
+
+gboolean
+tensor_is_compiled(const TspTensor *tensor)
+{
+    return g_strcmp0(tensor->op->type, "torch.compile") == 0;
+}
+
+static gboolean
+holds_floats(const TspHost *host, const TspTensor *tensor)
+{
+    return host->dtype(tensor->view.dtype)->epsilon > 0;
+}
+
+gboolean
+tensor_is_incidental(const TspHost *host, const TspTensor *tensor)
+{
+    /* A single integer or truth value mostly steers the program, and libraries differ in those. */
+    if (tensor_leaves(tensor))
+        return tsp_view_count(&tensor->view) == 1 && !holds_floats(host, tensor);
+    return (tensor->op->flags & TSP_OP_INCIDENTAL) || (tensor->flags & TSP_TENSOR_INCIDENTAL);
+}
+
+static Node *
+node_of(Results *results, const TspOp *op)
+{
+    Node *node = g_hash_table_lookup(results->open, GSIZE_TO_POINTER(op->id));
+    if (node != NULL)
+        return node;
+    node = g_new(Node, 1);
+    *node =
+        (Node){g_ptr_array_new(), .is_incidental = (op->flags & TSP_OP_INCIDENTAL) != 0,
+               .is_outermost = op->parent == 0 && !(op->flags & TSP_OP_UNORDERED), .is_test = TRUE};
+    g_ptr_array_add(results->nodes, node);
+    g_hash_table_insert(results->open, GSIZE_TO_POINTER(op->id), node);
+    return node;
+}
+
+void
+results_observe(Results *results, const TspEvent *event)
+{
+    if (event->type == TSP_EVENT_OP_END)
+        g_hash_table_remove(results->open, GSIZE_TO_POINTER(event->op->id));
+    if (event->type != TSP_EVENT_OP_BEGIN)
+        return;
+    Node *parent = g_hash_table_lookup(results->open, GSIZE_TO_POINTER(event->op->parent));
+    if (!node_of(results, event->op)->is_incidental && parent != NULL)
+        parent->has_children = TRUE;
+}
+
+static void
+add_input(const TspHost *host, Node *node, Value *value, const TspTensor *tensor)
+{
+    g_ptr_array_add(node->inputs, value);
+    node->gives_out |= tensor_leaves(tensor) && !tensor_is_incidental(host, tensor);
+    node->computes |=
+        !(tensor->flags & TSP_TENSOR_UNINITIALIZED) &&
+        (holds_floats(host, tensor) || (value->producer && value->producer->computes));
+}
+
+static void
+add_output(Results *results, Node *node, Value *value, const TspTensor *tensor)
+{
+    const TspOp *op = tensor->op;
+    value->producer = node;
+    node->has_outputs = TRUE;
+    node->is_test &= tensor->view.dtype == TSP_BOOL;
+    node->is_compiled = tensor_is_compiled(tensor);
+    node->is_traced = (op->flags & TSP_OP_EAGER) ||
+                      (!(op->flags & TSP_OP_AMONG_UNSEEN) && tensor->memory_id != 0);
+    /* Without operators, nothing tells the bookkeeping from the work. */
+    node->computes |= node->is_compiled || !(op->flags & TSP_OP_EAGER);
+    value->is_from_compiled |= node->is_compiled;
+    if (node->is_outermost && !node->is_incidental)
+        g_hash_table_replace(results->last_nodes, value, node);
+}
+
+static void
+derive(Value *value, Value *from)
+{
+    value->original = from->original ?: from;
+    value->is_ignored |= from->is_ignored;
+    value->is_from_compiled = from->is_from_compiled;
+}
+
+Value *
+results_add(Results *results, const TspTensor *tensor, gboolean is_ignored)
+{
+    Node *node = node_of(results, tensor->op);
+    Value own = {tensor->op->rank, tensor->op->step, tensor->memory_id, tensor->version,
+                 tsp_view_count(&tensor->view)};
+    Value *earlier = own.memory_id != 0 ? g_hash_table_lookup(results->latest, &own) : NULL;
+    gboolean is_same = earlier != NULL && earlier->version == own.version;
+    Value *value = earlier;
+    if (tensor->direction == TSP_OUTPUT || !is_same) {
+        g_ptr_array_add(results->values, value = g_memdup2(&own, sizeof own));
+        if (own.memory_id != 0)
+            g_hash_table_add(results->latest, value);
+    }
+    if (tensor->direction == TSP_INPUT) {
+        add_input(results->host, node, value, tensor);
+        return value;
+    }
+    /* What its own step overwrites was no result. */
+    if (earlier != NULL && !is_same && earlier->step == own.step && earlier->producer != NULL &&
+        earlier->producer->is_traced && !(tensor->flags & TSP_TENSOR_PARTIAL))
+        g_ptr_array_add(node->inputs, earlier);
+    value->is_ignored = is_ignored;
+    if (node->is_incidental && node->inputs->len == 1)
+        derive(value, node->inputs->pdata[0]);
+    else if (is_same && earlier->count == own.count)
+        derive(value, earlier);
+    add_output(results, node, value, tensor);
+    return value;
+}
+
+static gboolean
+may_have_results(const Node *node)
+{
+    return node->has_outputs && !node->is_incidental && node->computes &&
+           (node->is_traced || (node->is_outermost && (node->has_children || node->is_compiled)));
+}
+
+void
+results_conclude(Results *results)
+{
+    for (guint i = results->nodes->len; i-- > 0;) {
+        const Node *node = results->nodes->pdata[i];
+        gboolean only_passes_on = node->is_incidental || (node->has_outputs && node->is_test);
+        gboolean uses = !only_passes_on || node->is_used || node->gives_out;
+        for (guint j = 0; j < node->inputs->len; j++) {
+            Value *input = node->inputs->pdata[j];
+            input->is_used |= uses;
+            if (input->producer != NULL) {
+                input->producer->is_read = TRUE;
+                input->producer->is_used |= uses;
+            }
+        }
+        results->are_known |= may_have_results(node);
+    }
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, results->last_nodes);
+    for (Node *node; g_hash_table_iter_next(&each, NULL, (void **)&node);)
+        node->is_last = TRUE;
+}
+
+gboolean
+results_are_known(const Results *results)
+{
+    return results->are_known;
+}
+
+void
+value_mark_compared(Value *value, const TspTensor *tensor)
+{
+    for (; value != NULL && tsp_view_count(&tensor->view) >= value->count; value = value->original)
+        value->is_compared = TRUE;
+}
+
+gboolean
+value_is_compared(const Value *value)
+{
+    return value->is_compared || (value->original != NULL && value->original->is_compared);
+}
+
+gboolean
+value_is_result(const Value *value, const TspTensor *tensor)
+{
+    if (tensor->direction == TSP_INPUT)
+        return tensor_leaves(tensor);
+    const Node *node = value->producer;
+    if (!may_have_results(node))
+        return node->is_last && !node->is_traced && !value->is_used;
+    if (node->is_test)
+        return !node->is_read;
+    /* Beside an output that is used, an operator's others are by-products. */
+    return node->is_traced && !node->is_compiled ? !node->is_used : !value->is_used;
+}
+
+gboolean
+value_is_ignored(const Value *value)
+{
+    return value->is_ignored;
+}
+
+gboolean
+value_is_from_compiled(const Value *value)
+{
+    return value->is_from_compiled;
+}

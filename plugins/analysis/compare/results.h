@@ -1,0 +1,37 @@
+/* Follows one side's data flow, to tell which tensors are its results and which were compared. */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/host.h>
+
+typedef struct Results Results;
+/* What some memory held between two writes. Its producer and its readers share one. */
+typedef struct Value Value;
+
+Results *results_new(const TspHost *host);
+void results_free(Results *results);
+
+/* For every event but tensors. */
+void results_observe(Results *results, const TspEvent *event);
+/* For every tensor, also those that are not compared. The value lasts as long as `results`. */
+Value *results_add(Results *results, const TspTensor *tensor, gboolean is_ignored);
+/* After the last event. */
+void results_conclude(Results *results);
+/* Whether the source shows what its results are. If not, its last op's are taken for them. */
+gboolean results_are_known(const Results *results);
+
+/* Whether it is a value that leaves the framework, as through item() or numpy(). */
+gboolean tensor_leaves(const TspTensor *tensor);
+/* Whether it belongs to a call of compiled code, the inside of which was not recorded. */
+gboolean tensor_is_compiled(const TspTensor *tensor);
+/* Such as a cast's, which another run of the program may lack. */
+gboolean tensor_is_incidental(const TspHost *host, const TspTensor *tensor);
+
+/* `tensor` is one of those that have the value, and may be a part of it. */
+void value_mark_compared(Value *value, const TspTensor *tensor);
+gboolean value_is_compared(const Value *value);
+gboolean value_is_result(const Value *value, const TspTensor *tensor);
+
+/* These look through casts and copies, at the op that made it. */
+gboolean value_is_ignored(const Value *value);
+gboolean value_is_from_compiled(const Value *value);
