@@ -23,12 +23,16 @@ pythontorchdir = $(pythonpackagedir)/torch
 dist_pythontorch_DATA = \
 	python/tenspect/torch/__init__.py \
 	python/tenspect/torch/_communication.py \
+	python/tenspect/torch/_compiled.py \
+	python/tenspect/torch/_cuda_graphs.py \
 	python/tenspect/torch/_device.py \
+	python/tenspect/torch/_exports.py \
 	python/tenspect/torch/_modules.py \
 	python/tenspect/torch/_names.py \
 	python/tenspect/torch/_observer.py \
 	python/tenspect/torch/_operators.py \
 	python/tenspect/torch/_ops.py \
+	python/tenspect/torch/_patches.py \
 	python/tenspect/torch/_recorder.py \
 	python/tenspect/torch/_scopes.py \
 	python/tenspect/torch/_steps.py \

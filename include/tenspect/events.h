@@ -63,7 +63,10 @@ enum {
     TSP_OP_EAGER = 1u << 7,
     TSP_OP_LOSS_SCALED = 1u << 8, /* A loss scaler will look for overflows in what it computes. */
     /* Such as a cast: the same program elsewhere may not have it, or not in this place. */
-    TSP_OP_INCIDENTAL = 1u << 9
+    TSP_OP_INCIDENTAL = 1u << 9,
+    TSP_OP_OPAQUE =
+        1u << 10, /* It stands for many ops that are not seen, as a compiled graph does. */
+    TSP_OP_EXPORTS = 1u << 11 /* Its inputs leave the framework: they are the program's results. */
 };
 
 typedef struct TspOp TspOp;

@@ -195,6 +195,7 @@ plugins_analysis_origin_la_SOURCES = \
 	plugins/analysis/origin/outputs.c \
 	plugins/analysis/origin/reporter.c \
 	plugins/analysis/origin/reporter.h \
+	plugins/analysis/origin/results.c \
 	plugins/analysis/origin/state.h \
 	plugins/analysis/origin/target.c \
 	plugins/analysis/origin/target.h \

@@ -9,7 +9,8 @@ from typing import Any
 
 OUTPUT, INPUT = 0, 1
 OP_SENDS, OP_RECEIVES, OP_EAGER, OP_LOSS_SCALED = 1 << 3, 1 << 4, 1 << 7, 1 << 8
-OP_INCIDENTAL = 1 << 9
+OP_INCIDENTAL, OP_OPAQUE, OP_EXPORTS = 1 << 9, 1 << 10, 1 << 11
+EVENT_FINDING = 8
 TENSOR_PARAMETER, TENSOR_GRADIENT, TENSOR_UNINITIALIZED, TENSOR_STEADY = 1, 1 << 1, 1 << 2, 1 << 4
 TENSOR_PARTIAL, TENSOR_NO_SKETCH, TENSOR_INCIDENTAL = 1 << 5, 1 << 6, 1 << 7
 VIEW_SWAPPED = 1
@@ -140,6 +141,17 @@ class Finding(C.Structure):
         ("index", _dims),
         ("index_ndim", _i32),
         ("details", Value),
+        ("flags", _u32),
+        _SPARE,
+    )
+
+
+class Event(C.Structure):
+    _fields_ = _fields(
+        ("type", C.c_int),
+        ("op tensor memory device artifact measurement", _pointer),
+        ("finding", C.POINTER(Finding)),
+        _SPARE,
     )
 
 

@@ -285,6 +285,16 @@ def send_memory(action: str, device: object, kind: str | None, **numbers: int) -
     library().tsp_memory(C.byref(event))
 
 
+def report_gap(message: str) -> None:
+    """Says that work went unseen, which makes the verdict incomplete."""
+    finding = _abi.Finding(kind=b"incomplete", severity=_abi.SEVERITIES.index("warning"))
+    finding.message, finding.details = (
+        _abi.encode(message),
+        _abi.to_value(None, {"reason": "unseen"}),
+    )
+    library().tsp_emit(C.byref(_abi.Event(_abi.EVENT_FINDING, finding=C.pointer(finding))))
+
+
 def sample_resident_memory() -> None:
     try:
         with open("/proc/self/statm", "rb") as counts:

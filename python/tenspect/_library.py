@@ -69,6 +69,7 @@ def _declare(library: C.CDLL) -> None:
         "step": (None, C.c_int64),
         "next_step": (None,),
         "memory": (None, pointer),
+        "emit": (None, pointer),
         "notice": (None, text),
         "finish": (None,),
     }

@@ -108,7 +108,7 @@ try_given(Origin *origin, const TspTensor *tensor, const TspSummary *summary)
     return trial != NULL ? holdings_add_trial(origin->holdings, tensor, trial) : NULL;
 }
 
-static int
+int
 see_faulty_input(Origin *origin, const TspTensor *tensor, const TspSummary *summary, OpState *op)
 {
     static const char *const orderings[] = {"lt", "le", "gt", "ge", NULL};
@@ -172,30 +172,6 @@ see_faulty_input(Origin *origin, const TspTensor *tensor, const TspSummary *summ
     return 0;
 }
 
-/* PyTorch capture gives the root of a backward pass to an op of its own, if that is infinite. */
-static gboolean
-is_objective(const TspTensor *tensor)
-{
-    return (tensor->op->flags & TSP_OP_EAGER) &&
-           g_strcmp0(tensor->op->type, "autograd.objective") == 0;
-}
-
-/* Its gradients may well be finite, so nothing later need show the fault. */
-static int
-see_objective(Origin *origin, const TspTensor *tensor)
-{
-    const Holding *holding = holdings_find(origin->holdings, tensor);
-    Account *account = holding != NULL ? holding->account : NULL;
-    if (account == NULL || account_is_junk(account))
-        return 0;
-    const char *remark = "it ends up in the objective of a backward pass";
-    gboolean is_fault = holding->stake != STAKE_MASK || account_is_of_condition(account) ||
-                        (holding->has_positive && !account_has_positive(account));
-    uint64_t id = is_fault ? report_error(&origin->reporter, account, remark)
-                           : account_report(account, TSP_WARNING, 0, remark);
-    return id != 0 ? 0 : -1;
-}
-
 int
 see_input(Origin *origin, const TspTensor *tensor, const TspSummary *summary, OpState *op)
 {
@@ -207,8 +183,7 @@ see_input(Origin *origin, const TspTensor *tensor, const TspSummary *summary, Op
     const TspTensor *kept = wants_values ? host->keep(host, tensor, TSP_KEEP_VALUES) : NULL;
     g_ptr_array_add(op->inputs, (void *)(kept ?: host->keep(host, tensor, TSP_KEEP_SUMMARY)));
     if (!is_finite(summary))
-        return is_objective(tensor) ? see_objective(origin, tensor)
-                                    : see_faulty_input(origin, tensor, summary, op);
+        return (is_result(tensor) ? see_result : see_faulty_input)(origin, tensor, summary, op);
     Holding *holding = holdings_find(origin->holdings, tensor);
     if (holding != NULL && holding->trial != NULL && holding->was_patched && !holding->was_read) {
         holding->was_read = TRUE;

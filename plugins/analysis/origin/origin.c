@@ -178,7 +178,8 @@ origin_open(const TspHost *host, void *state)
                        .ignore = host->option(host, "ignore"),
                        .lineage = lineage_new(host),
                        .holdings = holdings_new(),
-                       .trails = trails_new()};
+                       .trails = trails_new(),
+                       .unseen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     origin->reporter = (Reporter){host, origin->lineage};
     origin->trials =
         trials_new(&origin->reporter, origin->trails, holdings_have_unread, origin->holdings);
@@ -197,6 +198,7 @@ origin_close(G_GNUC_UNUSED const TspHost *host, void *state)
     holdings_free(origin->holdings);
     trials_free(origin->trials);
     trails_free(origin->trails);
+    g_hash_table_unref(origin->unseen);
     g_clear_pointer(&origin->target, target_free);
 }
 

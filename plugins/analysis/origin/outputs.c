@@ -245,19 +245,32 @@ unwritten_before(const Origin *origin, const TspTensor *tensor)
                : NULL;
 }
 
-/* A mask ends in probabilities. An overflow that ends in other finite numbers was clamped or cast.
+/* Whether -Inf gives there what any number beyond the type's range would: a probability of 0. */
+static gboolean
+gives_probabilities(const Origin *origin, const Output *output)
+{
+    const TspSummary *summary = output->summary;
+    return origin->host->dtype(output->tensor->view.dtype)->type_class == TSP_CLASS_FLOAT &&
+           summary->min >= 0 && summary->max <= 1 && summary->max > 0 &&
+           !names_is_one_of(output->tensor->op->name, (const char *const[]){"div", NULL});
+}
+
+/* An overflow that ends in finite numbers was clamped or cast, unless it is the sum of two masks.
  */
 static int
 catch_absorbed_overflow(Origin *origin, Output *output)
 {
-    const TspSummary *summary = output->summary;
     Account *suspect = output->intake->suspect;
-    gboolean is_float =
-        origin->host->dtype(output->tensor->view.dtype)->type_class == TSP_CLASS_FLOAT;
     if (suspect == NULL || output->op->inherited != 0 || !account_overflowed_unmasked(suspect) ||
-        output->tensor->view.dtype == TSP_BOOL ||
-        (is_float && summary->min >= 0 && summary->max <= 1))
+        output->tensor->view.dtype == TSP_BOOL)
         return 0;
+    if (gives_probabilities(origin, output) && !op_sums_products(account_op(suspect))) {
+        const char *remark = "it ends up as a probability of 0, as a mask would";
+        return !holdings_is_first(origin->holdings, suspect) ||
+                       account_report(suspect, TSP_WARNING, 0, remark) != 0
+                   ? 0
+                   : -1;
+    }
     output->op->inherited = report_error(&origin->reporter, suspect, NULL);
     return output->op->inherited != 0 ? 0 : -1;
 }

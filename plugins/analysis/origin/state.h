@@ -27,6 +27,7 @@ typedef struct {
     Trials *trials;
     Trails *trails;
     Trail *trail;       /* Of the current event. */
+    GHashTable *unseen; /* Names of ops that have read an infinity which no op was seen to make. */
     gboolean cut_short; /* So what is left unread was not meant to be a result. */
 } Origin;
 
@@ -75,7 +76,13 @@ is_finite(const TspSummary *summary)
     return summary->nan + summary->pos_inf + summary->neg_inf == 0;
 }
 
+gboolean is_result(const TspTensor *input);
+
 /* These return 0 or -1. */
 int see_input(Origin *origin, const TspTensor *tensor, const TspSummary *summary, OpState *op);
+/* For an input that is not finite. */
+int see_faulty_input(Origin *origin, const TspTensor *tensor, const TspSummary *summary,
+                     OpState *op);
+int see_result(Origin *origin, const TspTensor *tensor, const TspSummary *summary, OpState *op);
 /* `summary` is NULL for one that is not looked at. */
 int see_output(Origin *origin, const TspTensor *tensor, const TspSummary *summary, OpState *op);

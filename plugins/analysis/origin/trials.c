@@ -159,8 +159,8 @@ trials_admit(Trials *trials, const TspTensor *tensor, Account *account, const ch
 {
     const TspOp *op = tensor->op;
     /* What comes from another rank or from unseen ops cannot be told from an overflow. */
-    gboolean may_be_overflow =
-        op->group != NULL || tensor->direction == TSP_INPUT || account_may_have_overflowed(account);
+    gboolean may_be_overflow = op->group != NULL || tensor->direction == TSP_INPUT ||
+                               (op->flags & TSP_OP_OPAQUE) || account_may_have_overflowed(account);
     if (may_be_overflow && ((op->flags & TSP_OP_LOSS_SCALED) || is_scalers_check(op)))
         return admit_scaled(trials, op, account, remark);
     if (!(op->flags & TSP_OP_EAGER) || op->group != NULL || tensor->memory_id == 0 ||
@@ -280,6 +280,15 @@ trial_see_overwriter(Trial *trial, const TspOp *op)
 {
     if (!trial->is_scaled)
         acquit(trial, op, "finds it overwritten");
+}
+
+int
+trial_see_export(Trial *trial, gboolean was_patched, const char *remark)
+{
+    /* NumPy may be about to fill a placeholder. */
+    return trial->is_scaled || (trial_is_placeholder(trial) && !was_patched)
+               ? 0
+               : convict(trial, remark);
 }
 
 int

@@ -41,6 +41,8 @@ int trial_see_absorber(Trial *trial, const TspOp *op, const GPtrArray *inputs);
 gboolean trial_is_placeholder(const Trial *trial);
 /* Its values were overwritten before anything read them. */
 void trial_see_overwriter(Trial *trial, const TspOp *op);
+/* Its values leave the framework. `was_patched`: some of their tensor has been overwritten. */
+int trial_see_export(Trial *trial, gboolean was_patched, const char *remark);
 /* Its values are in a tensor that is gone, and that nothing had read. */
 int trial_see_leftover(Trial *trial);
 

@@ -22,6 +22,7 @@ class Owed(NamedTuple):
     integers: list[Any]
     reals: list[Any]
     is_integer: bool
+    stream: Any  # On which they are being worked out, where the device has streams.
 
 
 def _pieces(tensor: Any) -> Iterator[Any]:
@@ -63,7 +64,8 @@ def summarize(tensor: Any) -> Owed | None:
     """None if it takes a copy to the host."""
     if tensor.numel() == 0 or str(tensor.dtype) == "torch.uint64":
         return None
-    owed = Owed([], [], [], not (tensor.is_floating_point() or tensor.is_complex()))
+    stream = torch.cuda.current_stream(tensor.device) if tensor.is_cuda else None
+    owed = Owed([], [], [], not (tensor.is_floating_point() or tensor.is_complex()), stream)
     try:
         for piece in _pieces(tensor.detach()):
             integers, reals = _summarize_piece(piece)
@@ -81,10 +83,7 @@ def _fetch(rows: list[Any]) -> dict[int, list[Any]]:
     for row in rows:
         groups.setdefault((row.device, row.dtype), []).append(row)
     fetched = {}
-    for (device, _), group in groups.items():
-        # They may have been made on other streams.
-        if device.type == "cuda":
-            torch.cuda.synchronize(device)
+    for group in groups.values():
         numbers, start = torch.cat(group).cpu().tolist(), 0
         for row in group:
             fetched[id(row)], start = numbers[start : start + len(row)], start + len(row)
@@ -127,6 +126,9 @@ def _combine(owed: Owed, fetched: dict[int, list[Any]]) -> _abi.Summary:
 
 
 def collect(batch: Sequence[Owed]) -> list[_abi.Summary]:
+    # Not the whole device: one of its streams may wait for a message that this rank has yet to cause.
+    for stream in {owed.stream for owed in batch} - {None}:
+        stream.synchronize()
     fetched = _fetch([row for owed in batch for row in (*owed.integers, *owed.reals)])
     return [_combine(owed, fetched) for owed in batch]
 

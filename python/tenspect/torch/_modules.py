@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib
 import sys
 import threading
@@ -12,22 +11,28 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import _abi
-from ._observer import NO_ATTRIBUTES, Observer, describe_op
-from ._operators import tensors_in
+from ._observer import Observer, describe_op
+from ._operators import NO_ATTRIBUTES, Named, plain_tensors, tensors_in
+from ._patches import replace, skip_compiler
 from ._recorder import Record
-from ._scopes import Line, Scopes
+from ._scopes import Line, Scope
 
 torch: Any = importlib.import_module("torch")
 optimizers: Any = importlib.import_module("torch.optim.optimizer")
 
 MOST_NODES = 64  # Of autograd's, in one call of a module with no modules inside.
-Named = list[tuple[bytes, Any]]
 
 
-def _named(value: Any, name: bytes) -> Named:
-    found: Named = []
-    tensors_in(value, name, found)
-    return found
+def _held(tensor: Any) -> Named:
+    """Its storage gives it its name."""
+    return plain_tensors(tensor, b"")
+
+
+def _statistics_of(module: Any) -> Named:
+    """What a norm keeps for later, and what no result shows until the model is evaluated."""
+    if not module.training or not getattr(module, "track_running_stats", False):
+        return []
+    return [each for buffer in module._buffers.values() for each in _held(buffer)]
 
 
 class _Calls(threading.local):
@@ -41,7 +46,6 @@ class ModuleObserver(Observer):
     def reset(self) -> None:
         super().reset()
         self.recorder.tensors.is_cache_trusted = False
-        self._scopes = Scopes(lambda *_: None)
         self._calls = _Calls()
 
     def attach(self) -> None:
@@ -57,38 +61,46 @@ class ModuleObserver(Observer):
         self._follow("scale", lambda scaler, *_: self.steps.note_scaling(scaler))
         self._follow("_unscale_grads_", self._after_unscaling)
         self._follow("update", lambda *_: self.steps.note_update())
+        self.exports.attach_to_numbers(self._undo)
+        backward = torch.autograd.backward
+
+        @skip_compiler
+        def read_and_go_backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:
+            # A loss is often computed outside any module. Other roots have a gradient given.
+            given = args[0] if args else kwargs.get("grad_tensors")
+            if not torch.compiler.is_dynamo_compiling() and given is None:
+                self.exports.read(tensors, "objective", "autograd.objective")
+            return backward(tensors, *args, **kwargs)
+
+        replace(self._undo, torch.autograd, "backward", read_and_go_backward)
 
     def _follow(self, name: str, hook: Callable[..., None]) -> None:
         """GradScaler has no hooks of its own."""
         method = getattr(torch.amp.GradScaler, name)
 
-        @functools.wraps(method)
         def followed(*args: Any, **kwargs: Any) -> Any:
             result = method(*args, **kwargs)
-            if self._is_watching():
-                with self._guarded():
+            if self.is_watching():
+                with self.guarded():
                     hook(*args)
             return result
 
-        setattr(torch.amp.GradScaler, name, followed)
-        self._undo.callback(setattr, torch.amp.GradScaler, name, method)
-
-    def _is_watching(self) -> bool:
-        return not torch.compiler.is_compiling() and (self.is_ready or self.get_ready())
+        replace(self._undo, torch.amp.GradScaler, name, followed)
 
     @contextlib.contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def guarded(self, record: Record | None = None) -> Iterator[None]:
         began = time.monotonic_ns()
-        try:
-            with self.recorder.lock, torch._C.DisableTorchFunction(), torch.no_grad():
-                yield
-        except Exception as error:
-            self.stumble(error)
+        with super().guarded(record):
+            yield
         self._calls.spent += time.monotonic_ns() - began
 
-    def _begin(self, op: _abi.Op, inputs: Named) -> Record:
-        tensors = self.recorder.tensors
-        return self.recorder.begin(op, NO_ATTRIBUTES, [tensors.sight(*each) for each in inputs])
+    def _path_of(self, scope: Scope) -> str:
+        return self._calls.open[-1][1] if self._calls.open else ""
+
+    def _begin(self, op: _abi.Op, inputs: Named) -> Record | None:
+        if self.recorder.is_paused:
+            return None
+        return self.recorder.begin(op, NO_ATTRIBUTES, self.inputs_of(inputs))
 
     def _end(self, record: Record, outputs: Named, ended: int = 0) -> None:
         """With no time, the hook came after the work, and the op is only a marker."""
@@ -100,10 +112,10 @@ class ModuleObserver(Observer):
             raise
 
     def _before_module(self, module: Any, args: Any) -> None:
-        if not self._is_watching():
+        if not self.is_watching():
             return
         calls, path, record = self._calls.open, "", None
-        with self._guarded():
+        with self.guarded():
             scope, inner, user = self._scopes.locate(sys._getframe())
             if not scope.in_compiled:
                 is_recomputed = torch._C._current_autograd_node() is not None
@@ -111,34 +123,35 @@ class ModuleObserver(Observer):
                     self.names.add_model(module)
                 path = self.names.path_of(module, calls[-1][1] if calls else "")
                 op = describe_op(path, _abi.encode(type(module).__name__), inner, user, 0)
-                weights = [(b"", each) for each in module._parameters.values() if each is not None]
-                record = self._begin(op, _named(args, b"args") + weights)
+                weights = [w for each in module._parameters.values() for w in _held(each)]
+                record = self._begin(op, plain_tensors(args, b"args") + weights)
         calls.append((module, path, record, torch._C._autograd._get_sequence_nr()))
         self._calls.spent_before.append(self._calls.spent)
 
     def _after_module(self, module: Any, args: Any, result: Any) -> None:
-        if not self._is_watching() or not self._calls.open or self._calls.open[-1][0] is not module:
+        if not self.is_watching() or not self._calls.open or self._calls.open[-1][0] is not module:
             return
         _, path, record, first_node = self._calls.open.pop()
         ended, spent = time.monotonic_ns(), self._calls.spent - self._calls.spent_before.pop()
         if record is None:
             return
         record.capture_time = spent
-        outputs = _named(result, b"out")
-        with self._guarded():
+        with self.guarded(record):
             # Only a failed call gets here while its exception is being handled by torch itself.
             if result is None and sys._getframe(1).f_code.co_name == "_call_impl":
                 record.error = sys.exc_info()[1]
-            self._end(record, outputs, ended)
+            self._end(record, plain_tensors(result, b"out") + _statistics_of(module), ended)
         if not module._modules and torch.is_grad_enabled():
-            with self._guarded():
+            with self.guarded():
                 _, inner, user = self._scopes.locate(sys._getframe())
-                self._follow_backward(path, first_node, outputs, inner, user)
+                self._follow_backward(path, first_node, result, inner, user)
 
     def _follow_backward(
-        self, path: str, first_node: int, outputs: Named, inner: Line, user: Line
+        self, path: str, first_node: int, result: Any, inner: Line, user: Line
     ) -> None:
         """Hooks the module's own nodes, since a full backward hook forbids in-place ops."""
+        outputs: Named = []
+        tensors_in(result, b"", outputs)
         pending = [tensor.grad_fn for _, tensor in outputs if tensor.grad_fn is not None]
         visited: set[Any] = set()
         while pending and len(visited) < MOST_NODES:
@@ -146,24 +159,11 @@ class ModuleObserver(Observer):
             if node in visited or hasattr(node, "variable") or node._sequence_nr() < first_node:
                 continue
             visited.add(node)
-            following = [each for each, _ in node.next_functions if each is not None]
-            owners = [getattr(each, "variable", None) for each, _ in node.next_functions]
-            names = [owner is not None and self.names.parameter(owner) for owner in owners]
-            kind = _abi.encode(type(node).__name__)
-            site = (f"{path}/backward", kind, inner, user)
-            node.register_hook(functools.partial(self._after_node, site, names))
-            pending += following
-
-    def _after_node(self, site: Any, names: list[Any], made: Any, given: Any) -> None:
-        if not self._is_watching():
-            return
-        with self._guarded():
-            op = describe_op(*site, _abi.OP_LOSS_SCALED * self.steps.is_loss_scaled)
-            record = self._begin(op, _named(given, b"grad_output"))
-            for name, gradient in zip(names, made):
-                if name and gradient is not None:
-                    self.recorder.tensors.name(gradient, f"{name}.grad", _abi.TENSOR_GRADIENT)
-            self._end(record, _named(made, b"grad_input"))
+            # A compiled graph follows its own.
+            if not type(node).__name__.startswith("CompiledFunction"):
+                kind = _abi.encode(type(node).__name__)
+                self.follow_node(node, describe_op(f"{path}/backward", kind, inner, user, 0))
+            pending += [each for each, _ in node.next_functions if each is not None]
 
     def _record_on_parameters(self, name: str, optimizer: Any, writes_parameters: bool) -> None:
         self.names.add_optimizer(optimizer)
@@ -171,14 +171,19 @@ class ModuleObserver(Observer):
         moved = [each for group in groups for each in group["params"] if each.grad is not None]
         _, inner, user = self._scopes.locate(sys._getframe())
         op = describe_op(name, _abi.encode(type(optimizer).__name__), inner, user, 0)
-        record = self._begin(op, _named([each.grad for each in moved], b"grad"))
-        self._end(record, _named(moved if writes_parameters else [], b"parameter"))
+        record = self._begin(op, plain_tensors([each.grad for each in moved], b"grad"))
+        written = moved if writes_parameters else []
+        states = [optimizer.state.get(each, {}) for each in written]
+        outputs = plain_tensors(written, b"parameter") + plain_tensors(states, b"state")
+        if record is not None:
+            self._end(record, outputs)
+        self.cuda_graphs.note([], [tensor for _, tensor in outputs])
 
     def _after_unscaling(self, _: Any, optimizer: Any, *__: Any) -> None:
         self._record_on_parameters("GradScaler/unscale_", optimizer, False)
 
     def _after_update(self, optimizer: Any, *_: Any) -> None:
-        if self._is_watching():
-            with self._guarded():
+        if self.is_watching():
+            with self.guarded():
                 self._record_on_parameters("optimizer", optimizer, True)
                 self.steps.note_update()

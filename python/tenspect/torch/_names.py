@@ -13,6 +13,7 @@ from ._tensors import Tensors
 torch: Any = importlib.import_module("torch")
 
 _WRAPPERS = {"DistributedDataParallel": "module", "DataParallel": "module"}
+_WRAPPERS |= {"OptimizedModule": "_orig_mod"}
 _WRAPPED = {"_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
 
 
@@ -70,8 +71,8 @@ class Names:
     def add_model(self, module: Any, is_top: bool = False) -> None:
         """Also after a change, such as a move to a device."""
         model = module if is_top else self._top_of(module)
-        inside = _WRAPPERS.get(type(model).__name__)
-        model = getattr(model, inside) if inside else model
+        while inside := _WRAPPERS.get(type(model).__name__):
+            model = getattr(model, inside)
         prefix = self._prefixes.get(model)
         if prefix is None:
             prefix = self._prefix_for(model)
@@ -87,6 +88,9 @@ class Names:
                         self._tensors.name(tensor, name, flags)
 
     def path_of(self, module: Any, around: str) -> str:
+        module = (
+            module._modules.get("_orig_mod", module) if type(module._modules) is dict else module
+        )
         path: str | None = self._paths.get(module)
         return path or ".".join(filter(None, (around, type(module).__name__)))
 

@@ -8,19 +8,30 @@ import importlib
 import multiprocessing
 import os
 import sys
+import time
 import traceback
+from collections.abc import Iterator
 from typing import Any
 
 from .. import _abi, _capture
 from .._library import library
+from ._compiled import CompiledGraphs
+from ._cuda_graphs import CudaGraphs
+from ._exports import Exports
 from ._names import Names
-from ._recorder import Recorder
-from ._scopes import Line
+from ._operators import NO_ATTRIBUTES, Named, plain_tensors
+from ._patches import skip_compiler
+from ._recorder import Record, Recorder
+from ._scopes import Line, Scope, Scopes
 from ._steps import Steps
+from ._tensors import Sighting
 
 torch: Any = importlib.import_module("torch")
 
-NO_ATTRIBUTES = _abi.Value()
+MOST_GAPS = 10
+
+current_node = torch._C._current_autograd_node
+mode_of, FAKE = torch._C._get_dispatch_mode, torch._C._TorchDispatchModeKey.FAKE
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -40,6 +51,10 @@ def describe_op(
     return op
 
 
+def in_compiled_backward() -> bool:
+    return type(current_node()).__name__.startswith("CompiledFunction")
+
+
 def _is_from_signal_handler(error: BaseException) -> bool:
     """A handler runs in the midst of any code, and is given the frame that it interrupts."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
@@ -56,10 +71,14 @@ def _is_from_signal_handler(error: BaseException) -> bool:
 class Observer:
     """Attached, it watches all threads of a process."""
 
+    op_flags = 0
+
     def __init__(self, copies_values: bool, is_whole_program: bool) -> None:
         self._copies_values, self._is_whole_program = copies_values, is_whole_program
         self.is_attached = False
         self._undo = contextlib.ExitStack()
+        self.exports, self.graphs = Exports(self), CompiledGraphs(self)
+        self.cuda_graphs = CudaGraphs(self)
         self.reset()
 
     def reset(self) -> None:
@@ -68,8 +87,11 @@ class Observer:
         self.recorder = Recorder(forced, self._copies_values)
         self.names = Names(self.recorder.tensors)
         self.steps = Steps(self.recorder, self._is_whole_program)
+        self.exports.reset()
+        self._scopes = Scopes(self._open_scope)
         self.is_ready = False
         self._is_worker = False
+        self.unchecked_work = ""  # Hidden work, after which no result has been read.
 
     def get_ready(self) -> bool:
         """Whether this process captures. It is asked until the answer is yes."""
@@ -89,11 +111,97 @@ class Observer:
         self.is_attached = True
         register = torch.nn.modules.module.register_module_module_registration_hook
         self._undo.callback(register(lambda *given: self.names.note_child(*given)).remove)
+        for part in self.exports, self.graphs, self.cuda_graphs:
+            part.attach(self._undo)
 
     def detach(self) -> None:
         self.is_attached = False
         self._undo.close()
         self.finish()
+
+    def is_watching(self) -> bool:
+        return not torch.compiler.is_compiling() and (self.is_ready or self.get_ready())
+
+    def sees_operators(self) -> bool:
+        """On this thread."""
+        return False
+
+    @contextlib.contextmanager
+    def guarded(self, record: Record | None = None) -> Iterator[None]:
+        """For our own work outside an operator's dispatch, which is none of the program's."""
+        try:
+            with self.recorder.lock, torch._C.DisableTorchFunction():
+                with torch._C._DisableTorchDispatch(), torch.no_grad():
+                    yield
+        except BaseException as error:
+            self.recorder.abandon(record)
+            self.stumble(error)
+
+    def _open_scope(self, scope: Scope, parent: Scope, frame: Any) -> None:
+        """A call of a module, an optimizer or the like has been found on the stack."""
+
+    def _path_of(self, scope: Scope) -> str:
+        return scope.path
+
+    def _advance_if_due(self, scope: Scope) -> None:
+        if self.steps.is_due and not scope.in_update:
+            self.steps.advance()
+
+    def describe_here(
+        self, name: str, kind: str, flags: int, computes: bool = False
+    ) -> _abi.Op | None:
+        """An op of our own at this point of the program. None where nothing is to be recorded."""
+        is_traced = mode_of(FAKE) is not None or torch._C._get_tracing_state() is not None
+        if is_traced or self.recorder.is_paused or in_compiled_backward():
+            return None
+        scope, inner, user = self._scopes.locate(sys._getframe())
+        if scope.in_compiled:
+            return None
+        if computes:
+            self._advance_if_due(scope)
+        path = self._path_of(scope)
+        flags |= self.op_flags
+        op = describe_op(f"{path}/{name}" if path else name, kind.encode(), inner, user, flags)
+        return op if library().tsp_capture_wants(op.name) else None
+
+    def inputs_of(self, tensors: Named) -> list[Sighting]:
+        if self.exports.exposed:
+            self.exports.check_exposed()
+        return [self.recorder.tensors.sight(*each) for each in tensors]
+
+    def follow_node(self, node: Any, op: _abi.Op) -> None:
+        """Records one of autograd's nodes as an op, once it has run."""
+        owners = [getattr(each, "variable", None) for each, _ in node.next_functions]
+        names = [owner is not None and self.names.parameter(owner) for owner in owners]
+        began = [0]
+        if op.flags & _abi.OP_OPAQUE:
+            node.register_prehook(skip_compiler(lambda _: began.append(time.monotonic_ns())))
+        node.register_hook(functools.partial(self._after_node, op, names, began))
+
+    @skip_compiler
+    def _after_node(
+        self, place: _abi.Op, names: list[Any], began: list[int], made: Any, given: Any
+    ) -> None:
+        if not self.is_watching() or not self.is_attached:
+            return
+        ended, recorder, record = time.monotonic_ns(), self.recorder, None
+        with self.guarded():
+            gradients = plain_tensors(made, b"grad_input")
+            if self.cuda_graphs.note([], [tensor for _, tensor in gradients]):
+                return
+            op = _abi.Op(name=place.name, type=place.type, file=place.file, line=place.line)
+            op.stack = place.stack
+            op.flags = place.flags | _abi.OP_LOSS_SCALED * self.steps.is_loss_scaled
+            inputs = self.inputs_of(plain_tensors(given, b"grad_output"))
+            record = recorder.begin(op, NO_ATTRIBUTES, inputs)
+        if record is None:
+            return
+        with self.guarded(record):
+            record.times[:] = (began[-1], ended) if began[-1] else (record.times[0],) * 2
+            for name, gradient in zip(names, made):
+                for _, part in plain_tensors(gradient, b"") if name else ():
+                    recorder.tensors.name(part, f"{name}.grad", _abi.TENSOR_GRADIENT)
+            recorder.end(record, [], [recorder.tensors.sight(*each) for each in gradients])
 
     def name_from(self, model: Any) -> None:
         with self.recorder.lock:
@@ -102,13 +210,16 @@ class Observer:
     def miss(self, what: str, count: int = 1) -> None:
         self.recorder.missed[what] += count
 
+    def report_gap(self, message: str) -> None:
+        self.recorder.gaps[message] += 1
+
     def stumble(self, error: BaseException) -> None:
         """A fault of ours must not be the program's, and one of the program's must reach it."""
         is_theirs = not isinstance(error, Exception) or _is_from_signal_handler(error)
         if is_theirs or os.environ.get("TENSPECT_TORCH_DEBUG"):
             raise error
         cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-        self.miss(f"ops on which capture failed ({cause})")
+        self.report_gap(f"capture failed on an op ({cause}); TENSPECT_TORCH_DEBUG=1 shows where")
 
     def flush(self) -> None:
         """Before the program's own events, so that the order holds."""
@@ -118,12 +229,17 @@ class Observer:
     def finish(self) -> None:
         if not self.is_ready:
             return
+        with self.guarded():
+            self.exports.check_all()
         self.is_ready, _capture.framework = False, None
         with self.recorder.lock:
             self.recorder.end_step()
-            counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
-            graphs = counters.get("stats", {}).get("unique_graphs", 0)
-            self.miss("graphs that torch.compile made; TORCHDYNAMO_DISABLE=1 shows them", graphs)
+            self.graphs.finish()
+            if self.unchecked_work:
+                self.report_gap(self.unchecked_work)
             for what, count in (+self.recorder.missed).items():
                 library().tsp_notice(_abi.encode(f"not captured ({count}): {what}"))
+            for message, count in self.recorder.gaps.most_common(MOST_GAPS):
+                _capture.report_gap(message + f"\nthat happened {count} times" * (count > 1))
             self.recorder.missed.clear()
+            self.recorder.gaps.clear()

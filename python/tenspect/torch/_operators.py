@@ -18,10 +18,19 @@ READ, UPDATED, OVERWRITTEN, TEMPLATE, STATISTIC = range(5)
 COMPUTES, VIEWS, DETACHES, MAY_COPY, COMMUNICATES, MARKS_RANGE, IS_OPAQUE = range(7)
 
 MOST_CALL_TEXTS = 1 << 12
+TRACED_TYPES = ("FakeTensor", "FunctionalTensor")
+NO_ATTRIBUTES = _abi.Value()
+Named = list[tuple[bytes, Any]]
 
 ALLOCATORS = {"empty", "empty_like", "empty_strided", "empty_permuted"}
 ALLOCATORS |= {"new_empty", "new_empty_strided"}
 COPIERS = {"_to_copy", "clone", "copy_", "_pin_memory"}
+# Their results are finite where an input is masked with -Inf.
+ABSORBERS = {"softmax", "_softmax", "_safe_softmax", "exp", "sigmoid", "logsumexp"}
+ABSORBERS |= {"scaled_dot_product_attention"}
+# A NaN in their input leaves no trace in the result.
+_DECIDERS = {"argmax", "argmin", "argsort", "multinomial", "bucketize", "searchsorted"}
+_DECIDERS |= {"lt", "le", "gt", "ge", "nonzero", "sign"}
 _INCIDENTAL = {"_to_copy", "clone", "_pin_memory", "_local_scalar_dense"}
 _OVERWRITERS = {"copy_", "fill_", "zero_", "_foreach_copy_", "_foreach_zero_", "normal_"}
 _OVERWRITERS |= {"uniform_", "bernoulli_", "random_", "exponential_", "geometric_", "cauchy_"}
@@ -35,7 +44,9 @@ _UNDECLARED_VIEWS |= {"is_contiguous", "_has_compatible_shallow_copy_type", "_fu
 WORKSPACE = b"workspace"
 _WORKSPACES = {"_ctc_loss": 1, "_scaled_dot_product_efficient_attention": 1}
 _WORKSPACES |= {"_efficient_attention_forward": 1, "_flash_attention_forward": 1}
-_WORKSPACES |= {"_scaled_dot_product_flash_attention": 1}
+_WORKSPACES |= {"_scaled_dot_product_flash_attention": 1, "_scaled_dot_product_cudnn_attention": 1}
+_WORKSPACES |= {"_cudnn_attention_forward": 1, "_flash_attn_forward": 1}
+_WORKSPACES |= {"_flash_attn_varlen_forward": 1}
 
 # All but the first of their results are statistics that are saved for the backward op.
 _SAVES_STATISTICS = re.compile(
@@ -50,7 +61,7 @@ _FSDP_COPY = "all_gather_copy_in"
 class Operator:
     __slots__ = (
         *("func", "call", "kind", "name", "type", "arguments", "by_keyword", "results"),
-        *("allocates", "copies", "flags", "saves_statistics"),
+        *("allocates", "copies", "decides", "flags", "saves_statistics"),
     )
 
     def __init__(self, func: Any) -> None:
@@ -64,6 +75,7 @@ class Operator:
         space, _, self.name = schema.name.partition("::")
         self.kind = _kind_of(func, space, self.name)
         self.allocates, self.copies = self.name in ALLOCATORS, self.name in COPIERS
+        self.decides = self.name in _DECIDERS
         self.flags = _abi.OP_EAGER
         if self.allocates or self.name in _INCIDENTAL:
             self.flags |= _abi.OP_INCIDENTAL
@@ -78,7 +90,7 @@ class Operator:
             None if each.alias_info else (each.name or f"out{i if several else ''}").encode()
             for i, each in enumerate(schema.returns)
         ]
-        if space == "aten" and self.name in _WORKSPACES:
+        if _WORKSPACES.get(self.name, len(self.results)) < len(self.results):
             self.results[_WORKSPACES[self.name]] = WORKSPACE
         self.saves_statistics = space == "aten" and bool(_SAVES_STATISTICS.fullmatch(self.name))
         if self.name == _FSDP_COPY:
@@ -129,7 +141,7 @@ def operator_of(func: Any) -> Operator:
 class Call:
     """One call's tensors by role, and its arguments with those replaced."""
 
-    __slots__ = ("read", "written", "infinite", "is_meta", "_plain")
+    __slots__ = ("read", "written", "infinite", "is_meta", "is_non_blocking", "_plain")
 
     def __init__(self, operator: Operator, args: Any, kwargs: Any) -> None:
         self.read: list[tuple[bytes, Any, int]] = []
@@ -138,6 +150,9 @@ class Call:
         plain = [self._take(value, *known) for value, known in zip(args, operator.arguments)]
         named = {key: self._take(kwargs[key], *operator.by_keyword[key]) for key in kwargs}
         self._plain = (plain, named)
+        self.is_non_blocking = operator.copies and (
+            kwargs.get("non_blocking") or plain[2:] == [True]
+        )
         # It computes shapes, and no values.
         device = kwargs.get("device")
         if device is not None:
@@ -200,3 +215,25 @@ def tensors_in(value: Any, name: bytes, found: list[tuple[bytes, Any]]) -> None:
     elif isinstance(value, (list, tuple, dict)):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
             tensors_in(each, name + b"/" + _abi.encode(key), found)
+
+
+def plain_tensors(value: Any, name: bytes) -> Named:
+    """Those with values that can be read now. A subclass such as DTensor gives its parts."""
+    found: Named = []
+    plain: Named = []
+    tensors_in(value, name, found)
+    for path, tensor in found:
+        if hasattr(type(tensor), "__tensor_flatten__"):
+            # The result of a collective may still be on its way.
+            keys = tensor.__tensor_flatten__()[0] if getattr(tensor, "completed", True) else []
+            for key in keys:
+                part = path if len(keys) == 1 else path + b"/" + key.encode()
+                plain += plain_tensors(getattr(tensor, key), part)
+        elif not (
+            tensor.is_meta
+            or type(tensor).__name__ in TRACED_TYPES
+            or isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin)
+            or torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+        ):
+            plain.append((path, tensor))
+    return plain

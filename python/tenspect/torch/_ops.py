@@ -14,21 +14,20 @@ from .._library import library
 from . import _operators as operators
 from . import _scopes as scopes
 from ._communication import Exchanges, work_in
-from ._observer import NO_ATTRIBUTES, Observer, describe_op
-from ._operators import Call, Operator, operator_of, tensors_in
-from ._recorder import MAY_BE_JUNK, Record
+from ._compiled import Graph
+from ._observer import FAKE, Observer, current_node, describe_op, mode_of
+from ._operators import NO_ATTRIBUTES, Call, Named, Operator, operator_of, tensors_in
+from ._patches import CAN_SKIP_COMPILER, skip_compiler
+from ._recorder import JUNK, MAY_BE_JUNK, Record
 from ._scopes import Line, Scope
-from ._tensors import Contents, Sighting
+from ._tensors import Sighting
 
 torch: Any = importlib.import_module("torch")
 dispatch: Any = importlib.import_module("torch.utils._python_dispatch")
 
 MOST_FORWARD_SITES = 1 << 18
 _next_node_number = torch._C._autograd._get_sequence_nr
-_current_node = torch._C._current_autograd_node
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-_mode_of, _FAKE = torch._C._get_dispatch_mode, torch._C._TorchDispatchModeKey.FAKE
-_TRACED_TYPES = ("FakeTensor", "FunctionalTensor")
 
 
 class _Mode(dispatch.TorchDispatchMode):  # type: ignore[misc]
@@ -45,25 +44,29 @@ class _Mode(dispatch.TorchDispatchMode):  # type: ignore[misc]
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        return not hasattr(torch._C._dynamo.eval_frame, "set_code_exec_strategy")
+        return not CAN_SKIP_COMPILER
 
+    @skip_compiler
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         observer, operator, kwargs = self.observer, operator_of(func), kwargs or {}
         kind = operator.kind
         if not observer.is_ready and not observer.get_ready():
             return operator.call(*args, **kwargs)
         if types and kind != operators.IS_OPAQUE:
-            if any(each.__name__ in _TRACED_TYPES for each in types):
+            if any(each.__name__ in operators.TRACED_TYPES for each in types):
                 return operator.call(*args, **kwargs)
             if any(each.__torch_dispatch__ is not _NO_DISPATCH for each in types):
                 # A subclass such as DTensor turns this into ops on plain tensors, which we see.
-                observer.note_view(sys._getframe(1))
+                observer.note_view(sys._getframe().f_back)
                 return NotImplemented
         if kind == operators.COMPUTES or kind == operators.COMMUNICATES:
             return observer.run(operator, args, kwargs)
         if kind == operators.MAY_COPY:
             with self:
                 return func._op_dk(_COMPOSITE, *args, **kwargs)
+        if kind == operators.IS_OPAQUE:
+            graph = Graph(operator.name, f"higher_order.{operator.name}")
+            return observer.graphs.call(operator.call, graph, args, kwargs)
         if kind == operators.VIEWS:
             if _next_node_number() != observer.next_node:
                 observer.note_view(sys._getframe().f_back)
@@ -73,11 +76,6 @@ class _Mode(dispatch.TorchDispatchMode):  # type: ignore[misc]
 
 
 _NO_DISPATCH = torch.Tensor.__torch_dispatch__
-# PyTorch's own way to hide a mode from its compiler costs an import of seconds, and time in each op.
-if not _Mode._should_skip_dynamo():
-    _frames = torch._C._dynamo.eval_frame
-    _skip = _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.SKIP)
-    _frames.set_code_exec_strategy(_Mode.__torch_dispatch__.__code__, _skip)
 
 
 def _starts_backward(frame: FrameType | None) -> bool:
@@ -105,12 +103,14 @@ _visits = threading.local()
 
 
 class OpObserver(Observer):
+    op_flags = _abi.OP_EAGER
+
     def reset(self) -> None:
         super().reset()
         self.next_node = 0
-        self._scopes = scopes.Scopes(self._open_scope)
         self._exchanges = Exchanges()
-        self._forward: dict[int, tuple[str, Line, Line]] = {}  # By autograd's node number.
+        # By autograd's node number, and for what a backward pass computes again also by thread.
+        self._forward: dict[Any, tuple[str, Line, Line]] = {}
         self._updated = ""  # The parameter that the optimizer is at.
 
     def attach(self) -> None:
@@ -141,6 +141,7 @@ class OpObserver(Observer):
         is_profiled = sys.getprofile() or getattr(threading, "_profile_hook", None)
         if set_profile is None or is_profiled or not self._is_whole_program:
             self.miss("threads that were running before capture began", len(others))
+            self.exports.attach_to_numbers(self._undo)
             return
 
         def enter(*_: Any) -> None:
@@ -162,11 +163,25 @@ class OpObserver(Observer):
                 self._take_arrivals()
         super().finish()
 
+    def sees_operators(self) -> bool:
+        return any(type(each) is _Mode for each in dispatch._get_current_dispatch_mode_stack())
+
+    def _advance_if_due(self, scope: Scope) -> None:
+        if self.steps.is_due and not scope.in_update:
+            self._take_arrivals()
+            self.steps.advance()
+
+    def inputs_of(self, tensors: Named) -> list[Sighting]:
+        for seen in super().inputs_of(tensors):
+            if seen.storage is not None and seen.storage.awaited is not None:
+                self._take_arrival(seen.storage.awaited)
+        return super().inputs_of(tensors)
+
     def _open_scope(self, scope: Scope, parent: Scope, frame: FrameType) -> None:
         given = frame.f_locals
         if scope.kind == scopes.MODULE:
             module = given["self"]
-            is_model = not parent.in_module and not parent.in_update and _current_node() is None
+            is_model = not parent.in_module and not parent.in_update and current_node() is None
             if self.steps.note_model(module) if is_model else parent.kind == scopes.OPTIMIZER:
                 self._take_arrivals()
                 self.names.add_model(module)
@@ -191,7 +206,16 @@ class OpObserver(Observer):
         self.next_node = number = _next_node_number()
         if len(self._forward) >= MOST_FORWARD_SITES:
             self._forward = dict(list(self._forward.items())[MOST_FORWARD_SITES // 2 :])
-        self._forward[number - 1] = (path, inner, user)
+        # Each thread counts from 0, and a device's backward pass has a thread of its own.
+        key = number - 1 if current_node() is None else (threading.get_ident(), number - 1)
+        self._forward[key] = (path, inner, user)
+
+    def _origin_of(self, node: Any, scope: Scope) -> tuple[str, Line, Line] | None:
+        number, forward = node._sequence_nr(), self._forward
+        # Only a pass that this very thread has started runs nodes that were computed again.
+        if scope.kind == scopes.BACKWARD and (threading.get_ident(), number) in forward:
+            return forward[threading.get_ident(), number]
+        return forward.get(number) or forward.get(number - 1)
 
     def note_view(self, frame: FrameType | None) -> None:
         try:
@@ -203,12 +227,10 @@ class OpObserver(Observer):
             self.stumble(error)
 
     def note_other(self, operator: Operator, args: Any) -> None:
-        if operator.kind == operators.IS_OPAQUE:
-            self.miss(f"calls of {operator.name}, whose inner ops are hidden")
-        elif operator.kind == operators.MARKS_RANGE:
+        if operator.kind == operators.MARKS_RANGE:
             if "_MultiProcessingDataLoaderIter" in str(args[0] if type(args[0]) is str else ""):
                 self.miss("requests to DataLoader workers; num_workers=0 shows their ops")
-        elif type(_current_node()).__name__ == "AccumulateGrad":
+        elif type(current_node()).__name__ == "AccumulateGrad":
             # A first gradient is taken over as it is, and this is the only trace of that.
             self.run(_ADOPT, args, {})
 
@@ -218,7 +240,7 @@ class OpObserver(Observer):
         if scope.in_compiled:
             return None
         path, flags, parameter, title = scope.path, operator.flags, None, ""
-        node = _current_node() if scope.kind != scopes.MODULE else None
+        node = current_node() if scope.kind != scopes.MODULE else None
         if node is not None:
             title = type(node).__name__
             if title.startswith("CompiledFunction"):
@@ -227,8 +249,7 @@ class OpObserver(Observer):
                 parameter = self.names.parameter(node.variable) or ""
                 path = parameter
             else:
-                number = node._sequence_nr()
-                origin = self._forward.get(number) or self._forward.get(number - 1)
+                origin = self._origin_of(node, scope)
                 # The lines of a backward function in Python say more than those of its forward.
                 if origin is not None and inner is scope.inner:
                     inner, user = origin[1:]
@@ -241,9 +262,8 @@ class OpObserver(Observer):
             # As when weights are loaded. They come in no set order.
             path, flags = "thread", flags | _abi.OP_INCIDENTAL
         # To log the loss with item() is still a part of its step.
-        elif self.steps.is_due and not scope.in_update and operator.name != "_local_scalar_dense":
-            self._take_arrivals()
-            self.steps.advance()
+        elif operator.name != "_local_scalar_dense":
+            self._advance_if_due(scope)
         if _next_node_number() != self.next_node:
             self._note_nodes(path, inner, user)
         name = f"{path}/{operator.name}" if path else operator.name
@@ -274,11 +294,7 @@ class OpObserver(Observer):
             ended = time.monotonic_ns()
         except BaseException as error:
             if record is not None:
-                with self.recorder.lock:
-                    record.times[1], record.error = time.monotonic_ns(), error
-                    self.recorder.end(record, [], [])
-                    self.recorder.flush()
-                    record.error = None
+                self.recorder.end_with_error(record, error)
             raise
         try:
             with self.recorder.lock, torch._C.DisableTorchFunction():
@@ -286,8 +302,7 @@ class OpObserver(Observer):
                     record.times[1] = ended
                     self._end(operator, call, record, result, extra)
                 elif call is not None:
-                    for _, tensor in call.written:
-                        self.recorder.tensors.forget(tensor)
+                    self._end_unrecorded(operator, call, result)
         except BaseException as error:
             self.recorder.abandon(record)
             self.stumble(error)
@@ -295,12 +310,12 @@ class OpObserver(Observer):
 
     def _begin(self, operator: Operator, call: Call, args: Any, kwargs: Any) -> tuple[Any, Any]:
         recorder, tensors = self.recorder, self.recorder.tensors
-        if tensors.devices and torch.cuda.is_initialized():
-            if torch.cuda.is_current_stream_capturing():
-                self.miss("ops that went into a CUDA graph")
-                return None, None
+        if recorder.is_paused:
+            # For the steps, which a graph of a whole one takes at each replay.
+            self._scopes.locate(sys._getframe(2))
+            return None, None
         # DTensor, for one, works out shapes with fake tensors.
-        if call.is_meta or _mode_of(_FAKE) is not None:
+        if call.is_meta or mode_of(FAKE) is not None:
             return None, None
         exchange = None
         if operator.kind == operators.COMMUNICATES:
@@ -314,8 +329,12 @@ class OpObserver(Observer):
         op, parameter = placed
         if exchange is None and not library().tsp_capture_wants(op.name):
             return None, None
+        if self.exports.exposed:
+            self.exports.check_exposed()
         for seen, (name, tensor, role) in zip(inputs, call.read):
             storage = seen.storage
+            if operator.decides or (operator.copies and _makes_integers(kwargs)):
+                tensors.distrust(storage)
             if storage is not None:
                 if storage.awaited is not None:
                     self._take_arrival(storage.awaited)
@@ -340,21 +359,27 @@ class OpObserver(Observer):
         op = _abi.Op(name=b"objective", type=b"autograd.objective")
         op.file, op.line, op.flags = place.file, place.line, _abi.OP_EAGER | _abi.OP_INCIDENTAL
         seen = self.recorder.tensors.sight(b"root", root)
-        record = self.recorder.begin(op, NO_ATTRIBUTES, [seen], only_if_infinite=True)
-        record.times[1] = record.times[0]
-        self.recorder.end(record, [], [])
+        self.recorder.mark(op, [seen], lambda contents: contents.inf_count)
+
+    def _end_unrecorded(self, operator: Operator, call: Call, result: Any) -> None:
+        for _, tensor in call.written:
+            self.recorder.tensors.forget(tensor)
+        if self.recorder.is_paused and not operator.allocates:
+            made = [
+                each for each in _results_of(operator, result) if each[0] != operators.WORKSPACE
+            ]
+            self.cuda_graphs.note(
+                [each[1] for each in call.read],
+                [each[1] for each in call.written + made],
+                None if operator.name in operators.ABSORBERS else (v for _, v in call.infinite),
+            )
 
     def _end(self, operator: Operator, call: Call, record: Record, result: Any, extra: Any) -> None:
         recorder, tensors = self.recorder, self.recorder.tensors
-        found: list[tuple[bytes, Any]] = []
         if operator.kind == operators.COMMUNICATES:
             self._end_exchange(call, record, result, extra.is_waited_for)
             return
-        if len(operator.results) == 1:
-            result = (result,)
-        for name, value in zip(operator.results, result or ()):
-            if name is not None:
-                tensors_in(value, name, found)
+        found = _results_of(operator, result)
         if extra:
             for _, tensor in call.written + found:
                 tensors.name(tensor, f"{extra}.grad", _abi.TENSOR_GRADIENT)
@@ -369,12 +394,18 @@ class OpObserver(Observer):
         if extra == "":
             for seen in written + made:
                 seen.flags |= _abi.TENSOR_GRADIENT
-        if result and type(result[0]) is float:
-            made.append(recorder.number(b"out", result[0]))
-        junk = _JUNK if operator.allocates else None
+        if type(result) is float:
+            made.append(recorder.number(b"out", result))
+        junk = JUNK if operator.allocates else None
         source = record.inputs[0] if operator.copies and record.inputs else None
         if source is not None and source.storage is not None and source.storage.is_junk:
             junk = source.contents
+        for seen in written + made if junk is not None else ():
+            seen.flags |= MAY_BE_JUNK
+        if source is not None and call.is_non_blocking and source.device != b"cpu":
+            # A copy to the host lands later. Its first use scans it.
+            for seen in written + made:
+                seen.address = None if seen.device == b"cpu" else seen.address
         recorder.end(record, written, made, junk)
 
     def _end_exchange(self, call: Call, record: Record, result: Any, is_waited_for: bool) -> None:
@@ -418,8 +449,21 @@ class OpObserver(Observer):
                 self._take_arrival(arrival)
 
 
-_JUNK = Contents()
-_JUNK.is_junk = True
+def _results_of(operator: Operator, result: Any) -> Named:
+    found: Named = []
+    for name, value in zip(
+        operator.results, (result,) if len(operator.results) == 1 else result or ()
+    ):
+        if name is not None:
+            tensors_in(value, name, found)
+    return found
+
+
+def _makes_integers(kwargs: Any) -> bool:
+    dtype = kwargs.get("dtype")
+    return dtype is not None and not (dtype.is_floating_point or dtype.is_complex)
+
+
 _ADOPT = Operator(torch.ops.aten.alias.default)
 _ADOPT.kind, _ADOPT.name, _ADOPT.results = operators.COMPUTES, "grad", [b"out"]
 _ADOPT.call = lambda gradient: gradient

@@ -13,7 +13,7 @@ from typing import Any
 from .. import _abi, _capture
 from .._library import library
 from . import _device
-from ._operators import WORKSPACE
+from ._operators import NO_ATTRIBUTES, WORKSPACE
 from ._tensors import Contents, Layout, Sighting, Storage, Tensors
 
 torch: Any = importlib.import_module("torch")
@@ -29,14 +29,15 @@ _NUMBER = Layout("float64", (), (), 8)
 class Record:
     __slots__ = (
         *("op", "attributes", "inputs", "outputs", "handle", "is_queued"),
-        *("times", "capture_time", "error", "only_if_infinite"),
+        *("times", "capture_time", "error", "only_if"),
     )
 
     def __init__(self, op: _abi.Op, attributes: _abi.Value, inputs: list[Sighting]) -> None:
         self.op, self.attributes, self.inputs = op, attributes, inputs
         self.outputs: list[Sighting] = []
         self.handle: int | None = None
-        self.is_queued = self.only_if_infinite = False
+        self.is_queued = False
+        self.only_if: Callable[[Contents], object] | None = None  # True of one of its inputs.
         self.times = [0, 0]
         self.capture_time = 0  # Ours, for the ops inside.
         self.error: BaseException | None = None
@@ -49,7 +50,9 @@ class Recorder:
         self.lock = threading.RLock()
         self.tensors = Tensors(self._note_storage, treats_cpu_as_device, copies_values)
         self.missed: collections.Counter[str] = collections.Counter()
+        self.gaps: collections.Counter[str] = collections.Counter()
         self.has_ops = False
+        self.is_paused = False  # CUDA allows no read-back while it captures a graph.
         self._copies_values = copies_values
         self._queue: list[tuple[Callable[[Any], None], Any]] = []
         self._owing: list[Contents] = []
@@ -70,10 +73,10 @@ class Recorder:
         op: _abi.Op,
         attributes: _abi.Value,
         inputs: list[Sighting],
-        only_if_infinite: bool = False,
+        only_if: Callable[[Contents], object] | None = None,
     ) -> Record:
         record = Record(op, attributes, inputs)
-        record.only_if_infinite = only_if_infinite
+        record.only_if = only_if
         self.has_ops = True
         if self.tensors.released:
             self.tensors.report_releases()
@@ -99,18 +102,22 @@ class Recorder:
         made: list[Sighting],
         junk: Contents | None = None,
     ) -> None:
-        """`times[1]` must be set, and `written` overwritten. Outputs are junk if `junk` is."""
+        """
+        `times[1]` must be set, and `written` overwritten. Outputs that are flagged MAY_BE_JUNK are
+        junk if `junk` is.
+        """
         is_finite, is_owed = True, False
         for outputs, is_in_place in (written, True), (made, False):
             for seen in outputs:
+                if seen.name is WORKSPACE and seen.storage is not None:
+                    seen.address, seen.storage.is_workspace = None, True
                 self.tensors.take_result(seen, is_in_place)
-                if seen.name is WORKSPACE:
-                    seen.flags |= _abi.TENSOR_UNINITIALIZED
                 is_finite &= seen.contents.is_finite
                 is_owed |= seen.contents.owed is not None
-                if junk is not None and seen.storage is not None:
-                    seen.contents.copy_of, seen.flags = junk, seen.flags | MAY_BE_JUNK
-                    seen.storage.is_junk = True
+                if junk is not None and seen.storage is not None and seen.flags & MAY_BE_JUNK:
+                    seen.contents.copy_of, seen.storage.is_junk = junk, True
+                # An extension is often given zeros to write into.
+                seen.contents.is_stale = not record.inputs
         record.outputs = written + made if written else made
         if not is_finite and not record.is_queued:
             self._look_again(record)
@@ -120,6 +127,28 @@ class Recorder:
             self._send_end(record)
         if len(self._queue) >= MOST_QUEUED or self._held_bytes >= MOST_HELD_BYTES:
             self.flush()
+
+    def end_with_error(self, record: Record, error: BaseException) -> None:
+        with self.lock:
+            record.times[1], record.error = time.monotonic_ns(), error
+            self.end(record, [], [])
+            self.flush()
+            record.error = None
+
+    def mark(
+        self,
+        op: _abi.Op,
+        inputs: list[Sighting],
+        only_if: Callable[[Contents], object] | None = None,
+    ) -> None:
+        """Records an op that only reads, and takes no time."""
+        record = self.begin(op, NO_ATTRIBUTES, inputs, only_if)
+        record.times[1] = record.times[0]
+        self.end(record, [], [])
+
+    def look_for_write(self, place: _abi.Op, seen: Sighting) -> None:
+        """Records nothing but a write that no op made."""
+        self.mark(place, [seen], _never)
 
     def abandon(self, record: Record | None) -> None:
         if record is not None and record.handle and not record.is_queued:
@@ -131,7 +160,7 @@ class Recorder:
         for seen in record.inputs:
             storage = seen.storage
             if storage is not None and storage.version == seen.version and seen.contents.is_finite:
-                now = self.tensors.scan(seen)
+                now = self.tensors.scan(seen, waits=True)
                 if not now.is_finite:
                     self.tensors.overwrite(seen)
                     seen.name, seen.contents = seen.name + b" " + UNSEEN_WRITE, now
@@ -148,7 +177,7 @@ class Recorder:
         self._queue.append((send, record))
 
     def flush(self) -> None:
-        if not self._queue:
+        if not self._queue or self.is_paused:
             return
         queue, self._queue, self._held_bytes = self._queue, [], 0
         owing = list({id(each): each for each in self._owing if each.owed is not None}.values())
@@ -157,8 +186,9 @@ class Recorder:
             try:
                 for contents, summary in zip(owing, _device.collect([e.owed for e in owing])):
                     contents.summary = summary
-            except RuntimeError:
-                self.missed["tensors whose device failed before they were read back"] += len(owing)
+            except RuntimeError as error:
+                cause = str(error).partition("\n")[0]
+                self.gaps[f"a device failed before its tensors were checked ({cause})"] += 1
             for contents in owing:
                 contents.owed = None
             for send, subject in queue:
@@ -168,7 +198,7 @@ class Recorder:
         for seen in record.inputs:
             if seen.contents.earlier is not None:
                 self._compare_with_earlier(record, seen)
-        if record.only_if_infinite and not any(each.contents.has_inf for each in record.inputs):
+        if record.only_if and not any(record.only_if(each.contents) for each in record.inputs):
             return
         record.op.attributes = record.attributes
         # After a plain call, a signal's handler could raise before the handle is stored.
@@ -185,10 +215,17 @@ class Recorder:
         if earlier is None or not contents.differs(earlier):
             contents.is_junk = earlier is not None and earlier.is_junk
             return
+        # A kernel need not fill its scratch memory, and what it leaves there is judged if it is read.
+        is_left = (
+            contents.nan_count <= earlier.nan_count and contents.inf_count <= earlier.inf_count
+        )
+        if record.only_if is _never and earlier.is_junk and is_left and not contents.is_finite:
+            contents.is_junk = True
+            return
         if seen.storage is not None:
             seen.storage.is_junk = False
         # At module level, most writes are between the ops.
-        if self.tensors.is_cache_trusted:
+        if self.tensors.is_cache_trusted or record.only_if is _never:
             place = record.op.name[: record.op.name.rfind(b"/") + 1]
             write = _abi.Op(name=place + UNSEEN_WRITE, file=record.op.file, line=record.op.line)
             write.flags = record.op.flags & (_abi.OP_EAGER | _abi.OP_LOSS_SCALED)
@@ -214,6 +251,8 @@ class Recorder:
             spent = _abi.to_value("$capture_ns", record.capture_time)
             self._library.tsp_op_attribute(handle, C.addressof(spent))
         wants_values = record.is_queued and self._is_suspect(record)
+        if wants_values and self.tensors.is_cache_trusted:
+            self._look_again(record)
         for seen in record.outputs:
             source = seen.contents.copy_of
             if source is not None:
@@ -279,5 +318,11 @@ class Recorder:
                 )
 
 
+def _never(_: Contents) -> bool:
+    return False
+
+
 # Our own flag: if its memory is still as it was allocated, say so.
 MAY_BE_JUNK = 1 << 31
+JUNK = Contents()
+JUNK.is_junk = True

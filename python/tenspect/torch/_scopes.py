@@ -23,18 +23,19 @@ NOWHERE, MODULE, OPTIMIZER, SCALER, BACKWARD, COMPILED = range(6)
 _HIDDEN, _OPENS_SCOPES, _LIBRARY, _USER = range(1, 5)
 _MARK = ".tenspect"  # No variable can have this name.
 
-_TORCH = os.path.dirname(torch.__file__) + os.sep
-_OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
+TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
+OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _OPENERS = {
-    _TORCH + file.replace("/", os.sep): functions
+    TORCH_FOLDER + file.replace("/", os.sep): functions
     for file, functions in {
         "nn/modules/module.py": {"_call_impl": MODULE},
         "optim/optimizer.py": {"wrapper": OPTIMIZER},
         "amp/grad_scaler.py": dict.fromkeys(("scale", "unscale_", "step", "update"), SCALER),
         "autograd/graph.py": {"_engine_run_backward": BACKWARD},
-        "_dynamo/eval_frame.py": {"compile_wrapper": COMPILED},
+        "_dynamo/convert_frame.py": {"_compile": COMPILED},
     }.items()
 }
+_OPENERS[os.path.join(os.path.dirname(__file__), "_compiled.py")] = {"_run_graph": COMPILED}
 _PACKAGES = tuple(each + os.sep for each in (*site.getsitepackages(), site.getusersitepackages()))
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 
@@ -43,7 +44,7 @@ class _Files(dict[str, int]):
     def __missing__(self, file: str) -> int:
         if file in _OPENERS:
             kind = _OPENS_SCOPES
-        elif file.startswith((_TORCH, _OWN, "<frozen ", "<eval_with_key>")):
+        elif file.startswith((TORCH_FOLDER, OWN_FOLDER, "<frozen ", "<eval_with_key>")):
             kind = _HIDDEN
         elif file.startswith(_PACKAGES) or "/site-packages/" in file or "/dist-packages/" in file:
             kind = _LIBRARY

@@ -29,6 +29,8 @@ class Steps:
         self._called: set[int] = set()
 
     def advance(self) -> None:
+        if self._recorder.is_paused:
+            return
         self.is_due = self.is_loss_scaled = False
         self._called.clear()
         self._recorder.end_step()
@@ -56,4 +58,6 @@ class Steps:
     def note_scaling(self, scaler: Any) -> None:
         self._is_training = True
         # With nothing left to take off the scale, an overflow is the program's own.
-        self.is_loss_scaled = scaler.is_enabled() and scaler.get_scale() > 1
+        self.is_loss_scaled = scaler.is_enabled() and (
+            self._recorder.is_paused or scaler.get_scale() > 1
+        )

@@ -59,7 +59,7 @@ class Scan(C.Structure):
 class Contents:
     """The summary of some elements, which a device may still owe."""
 
-    __slots__ = ("summary", "owed", "counter", "earlier", "is_junk", "copy_of")
+    __slots__ = ("summary", "owed", "counter", "earlier", "is_junk", "is_stale", "copy_of")
 
     def __init__(self, summary: Any = None, owed: Any = None) -> None:
         self.summary: Any = summary
@@ -68,6 +68,7 @@ class Contents:
         self.earlier: Contents | None = None  # What it should equal, unless a write went unseen.
         self.copy_of: Contents | None = None
         self.is_junk = False
+        self.is_stale = False  # It may have been written since, so the next use scans it again.
 
     @property
     def is_finite(self) -> bool:
@@ -75,8 +76,12 @@ class Contents:
         return summary is None or not (summary.nan or summary.pos_inf or summary.neg_inf)
 
     @property
-    def has_inf(self) -> bool:
-        return self.summary is not None and bool(self.summary.pos_inf or self.summary.neg_inf)
+    def nan_count(self) -> int:
+        return 0 if self.summary is None else int(self.summary.nan)
+
+    @property
+    def inf_count(self) -> int:
+        return 0 if self.summary is None else int(self.summary.pos_inf + self.summary.neg_inf)
 
     def differs(self, other: Contents) -> bool:
         a, b = self.summary, other.summary
@@ -99,7 +104,7 @@ class Contents:
 class Storage(weakref.ref):  # type: ignore[type-arg]
     __slots__ = (
         *("key", "identity", "version", "address", "size", "device", "is_on_host"),
-        *("names", "views", "is_junk", "awaited"),
+        *("names", "views", "is_junk", "is_shared", "is_workspace", "awaited"),
     )
     key: int
     identity: int
@@ -111,6 +116,8 @@ class Storage(weakref.ref):  # type: ignore[type-arg]
     names: dict[int, tuple[bytes, int]]  # With flags, by address.
     views: dict[Any, Contents]
     is_junk: bool  # No op that we saw has written it.
+    is_shared: bool  # Code outside PyTorch has its address.
+    is_workspace: bool  # It means something only to the backward op.
     awaited: Any  # The communication that is filling it.
 
 
@@ -163,6 +170,7 @@ class Tensors:
             storage = self._storages[id(real)] = Storage(real, self.released.append)
             storage.key, storage.identity, storage.version = id(real), next(_identities), 1
             storage.size = storage.address = 0
+            storage.is_shared = storage.is_workspace = False
             storage.names, storage.views, storage.is_junk, storage.awaited = {}, {}, False, None
             storage.device, storage.is_on_host = b"cpu", not self._treats_cpu_as_device
             if not tensor.is_cpu:
@@ -182,7 +190,7 @@ class Tensors:
 
     def name(self, tensor: Any, name: str, flags: int) -> None:
         if is_ordinary(tensor):
-            self.storage_of(tensor).names[tensor.data_ptr()] = (_abi.encode(name), flags)
+            self.storage_of(tensor).names[_address_of(tensor)] = (_abi.encode(name), flags)
 
     def _layout_of(self, tensor: Any) -> Layout:
         key = (tensor.dtype, tensor.shape, tensor.stride())
@@ -201,12 +209,17 @@ class Tensors:
             return self._sight_unusual(seen)
         layout = seen.layout = self._layout_of(tensor)
         storage = seen.storage = self.storage_of(tensor)
-        address = seen.address = tensor.data_ptr()
+        address = seen.address = _address_of(tensor)
         seen.device, seen.version = storage.device, storage.version
         if storage.names and address in storage.names:
             seen.name, seen.flags = storage.names[address]
         # FSDP frees the memory of its weights and keeps their tensors.
-        if not address or layout.reach > storage.size or layout.original_dtype:
+        if (
+            not address
+            or layout.reach > storage.size
+            or layout.original_dtype
+            or storage.is_workspace
+        ):
             seen.address = None
         return seen
 
@@ -223,12 +236,12 @@ class Tensors:
         seen.device = array.device and _abi.encode(array.device)
         return seen
 
-    def scan(self, seen: Sighting) -> Contents:
+    def scan(self, seen: Sighting, waits: bool = False) -> Contents:
         if seen.address is None:
             return Contents()
         view, address = seen.layout.view, seen.address
         if seen.storage is not None and not seen.storage.is_on_host:
-            owed = None if self._copies_values else _device.summarize(seen.tensor)
+            owed = None if self._copies_values or waits else _device.summarize(seen.tensor)
             if owed is not None:
                 return Contents(owed=owed)
             copy = seen.tensor.detach().cpu()
@@ -250,12 +263,13 @@ class Tensors:
         known = storage.views.get(key)
         if known is None and layout.is_dense and layout.count >= LEAST_WORTH_SHARING:
             known = self._permutation(seen, storage)
-        counter = _write_count(seen.tensor)
+        counter = write_count(seen.tensor)
         # NumPy may write to what it shares, and a kernel of the user's own to what is empty.
         is_private = seen.flags & _abi.TENSOR_PARAMETER or (
-            self.is_cache_trusted and storage().resizable()  # type: ignore[union-attr]
+            self.is_cache_trusted and not storage.is_shared and storage().resizable()  # type: ignore[union-attr]
         )
-        if known is not None and known.counter == counter and is_private and not storage.is_junk:
+        is_current = known is not None and known.counter == counter and not known.is_stale
+        if known is not None and is_current and is_private and not storage.is_junk:
             seen.contents = known
             return
         seen.contents = self.scan(seen)
@@ -272,29 +286,47 @@ class Tensors:
         shared = Contents(_abi.Summary.from_buffer_copy(whole.summary))
         shared.summary.parts, shared.summary.sketch = _abi.SUMMARY_BASIC, None
         shared.counter, shared.is_junk = whole.counter, whole.is_junk
+        shared.is_stale = whole.is_stale
         return shared
 
     def overwrite(self, seen: Sighting) -> None:
         storage = seen.storage
         if storage is not None:
             storage.version = seen.version = storage.version + 1
-            storage.is_junk = False
+            storage.is_junk = storage.is_workspace = False
             storage.views.clear()
             if seen.layout.count * seen.layout.size < storage.size:
                 seen.flags |= _abi.TENSOR_PARTIAL
+
+    def overwrite_all(self, results: list[Sighting]) -> None:
+        """Several of them may be views of one storage."""
+        for seen in results:
+            if seen.storage is None or not seen.storage.is_workspace:
+                self.overwrite(seen)
+        for seen in results:
+            seen.version = seen.storage.version if seen.storage is not None else 0
+
+    def distrust(self, storage: Storage | None) -> None:
+        """Something that we do not see may have written it."""
+        for contents in storage.views.values() if storage is not None else ():
+            contents.is_stale = True
+
+    def distrust_all(self) -> None:
+        for storage in self._storages.values():
+            self.distrust(storage)
 
     def take_result(self, seen: Sighting, is_in_place: bool) -> None:
         contents = seen.contents = self.scan(seen)
         if seen.storage is not None:
             # PyTorch counts this write once the op returns.
-            counter = _write_count(seen.tensor)
+            counter = write_count(seen.tensor)
             contents.counter = counter + (is_in_place and counter >= 0)
             seen.storage.views[seen.address, seen.layout.order] = contents
 
     def has_changed(self, seen: Sighting) -> bool:
         if seen.storage is not None and seen.storage.version != seen.version:
             return True
-        return not self.is_cache_trusted and _write_count(seen.tensor) != seen.contents.counter
+        return not self.is_cache_trusted and write_count(seen.tensor) != seen.contents.counter
 
     def forget(self, tensor: Any) -> None:
         if is_ordinary(tensor):
@@ -302,6 +334,7 @@ class Tensors:
 
 
 _SUMMARY_SIZE = C.sizeof(_abi.Summary)
+_address_of = torch._C.TensorBase.data_ptr
 _keys_of = torch._C._dispatch_keys
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
@@ -318,5 +351,5 @@ def is_ordinary(tensor: Any) -> bool:
     )
 
 
-def _write_count(tensor: Any) -> int:
+def write_count(tensor: Any) -> int:
     return -1 if tensor.is_inference() else tensor._version

@@ -1,0 +1,179 @@
+"""Records each replay of a CUDA graph as one op, with the tensors that went into the graph."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import time
+import weakref
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from .. import _abi
+from ._operators import NO_ATTRIBUTES, Named
+from ._patches import replace, skip_compiler
+from ._recorder import MAY_BE_JUNK, Record
+from ._tensors import is_ordinary
+
+if TYPE_CHECKING:
+    from ._observer import Observer
+
+torch: Any = importlib.import_module("torch")
+
+_UNCHECKED = (
+    "no result of a CUDA graph's last replay was seen; read one, or record its capture with "
+    "--torch ops"
+)
+
+
+class _Views:
+    """Views of storages, which it does not keep alive: a graph reuses what is released."""
+
+    def __init__(self) -> None:
+        self._views: dict[Any, Any] = {}
+
+    def add(self, tensor: Any) -> None:
+        storage = tensor.untyped_storage()
+        key = (id(storage), tensor.dtype, tensor.storage_offset(), tensor.shape, tensor.stride())
+        self._views[key] = weakref.ref(storage)
+
+    def restore(self, name: bytes) -> Named:
+        found: Named = []
+        for key, reference in list(self._views.items()):
+            storage = reference()
+            if storage is None or not storage.nbytes():
+                del self._views[key]
+            else:
+                tensor = torch.empty(0, dtype=key[1], device=storage.device).set_(storage, *key[2:])
+                found.append((b"%s/%d" % (name, len(found)), tensor))
+        return found
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.read, self.written = _Views(), _Views()
+        self.scaled = _Views()  # What it writes once the loss is scaled, which may well overflow.
+        # Storages: those that it writes, and those that an infinite constant reaches.
+        self.made: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.masked: weakref.WeakKeyDictionary[Any, set[float]] = weakref.WeakKeyDictionary()
+        self.is_update = False
+
+
+class CudaGraphs:
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self._graphs: weakref.WeakKeyDictionary[Any, _Graph] = weakref.WeakKeyDictionary()
+        self._open: _Graph | None = None
+
+    def attach(self, undo: contextlib.ExitStack) -> None:
+        kind = torch.cuda.CUDAGraph
+        begin, end, replay = kind.capture_begin, kind.capture_end, kind.replay
+
+        @skip_compiler
+        def capture_begin(graph: Any, *args: Any, **kwargs: Any) -> None:
+            self._begin_capture(graph)
+            try:
+                begin(graph, *args, **kwargs)
+            except BaseException:
+                self._end_capture()
+                raise
+
+        @skip_compiler
+        def capture_end(graph: Any) -> None:
+            try:
+                end(graph)
+            finally:
+                self._end_capture()
+
+        replace(undo, kind, "capture_begin", capture_begin)
+        replace(undo, kind, "capture_end", capture_end)
+        replace(undo, kind, "replay", skip_compiler(lambda graph: self._replay(graph, replay)))
+
+    def _begin_capture(self, graph: Any) -> None:
+        observer = self._observer
+        if not observer.is_watching():
+            return
+        with observer.guarded():
+            # The compiler's own graphs are parts of a compiled one, and have a pool of their own.
+            if observer.describe_here("", "", 0) is not None:
+                observer.exports.check_exposed()
+                observer.recorder.flush()
+                self._graphs[graph] = self._open = _Graph()
+                self._open.is_update, observer.steps.is_due = observer.steps.is_due, False
+            observer.recorder.is_paused = True
+
+    def _end_capture(self) -> None:
+        graph, self._open, steps = self._open, None, self._observer.steps
+        self._observer.recorder.is_paused = False
+        if graph is not None:
+            graph.is_update, steps.is_due = steps.is_due, graph.is_update
+
+    def note(
+        self, read: list[Any], written: list[Any], infinities: Iterable[float] | None = None
+    ) -> bool:
+        """
+        Whether a graph is being captured, which then has these tensors. `infinities` are the op's
+        constants, or None if it passes none on.
+        """
+        graph = self._open
+        if graph is None:
+            return self._observer.recorder.is_paused
+        reaching = set(infinities or ())
+        for tensor in filter(is_ordinary, read):
+            reaching.update(graph.masked.get(tensor.untyped_storage(), ()))
+            if tensor.untyped_storage() not in graph.made:
+                graph.read.add(tensor)
+        for tensor in filter(is_ordinary, written):
+            graph.made.add(tensor.untyped_storage())
+            (graph.scaled if self._observer.steps.is_loss_scaled else graph.written).add(tensor)
+            if reaching and infinities is not None:
+                graph.masked[tensor.untyped_storage()] = reaching
+        return True
+
+    def _replay(self, cuda_graph: Any, replay: Any) -> None:
+        observer, graph, record = self._observer, self._graphs.get(cuda_graph) or _Graph(), None
+        if observer.is_watching():
+            with observer.guarded():
+                record = self._begin("replay", 0, graph, graph.read.restore(b"in"))
+        try:
+            replay(cuda_graph)
+        except BaseException as error:
+            if record is not None:
+                observer.recorder.end_with_error(record, error)
+            raise
+        if record is None:
+            return
+        with observer.guarded(record):
+            observer.miss("the ops within replays of CUDA graphs, whose results are checked")
+            written, scaled = graph.written.restore(b"out"), graph.scaled.restore(b"out")
+            # Without a dispatch mode, or from before capture began, its results are not all known.
+            if not observer.sees_operators() or not (written or scaled):
+                observer.recorder.tensors.distrust_all()
+                observer.unchecked_work = _UNCHECKED
+            self._end(record, written)
+            record = (
+                self._begin("backward/replay", _abi.OP_LOSS_SCALED, graph, []) if scaled else None
+            )
+            if record is not None:
+                self._end(record, scaled)
+            if graph.is_update:
+                observer.steps.note_update()
+
+    def _begin(self, name: str, flags: int, graph: _Graph, read: Named) -> Record | None:
+        observer = self._observer
+        op = observer.describe_here(name, "torch.cuda.CUDAGraph", flags | _abi.OP_OPAQUE, True)
+        if op is None:
+            return None
+        inputs = observer.inputs_of(read)
+        for seen in inputs:
+            seen.flags |= MAY_BE_JUNK
+        for each in sorted(set().union(*graph.masked.values())):
+            inputs.append(observer.recorder.number(b"constant", each))
+        return observer.recorder.begin(op, NO_ATTRIBUTES, inputs)
+
+    def _end(self, record: Record, written: Named) -> None:
+        recorder = self._observer.recorder
+        record.times[1] = time.monotonic_ns()
+        outputs = [recorder.tensors.sight(*named) for named in written]
+        recorder.tensors.overwrite_all(outputs)
+        recorder.end(record, [], outputs)
