@@ -24,6 +24,8 @@ core_libcore_la_SOURCES = \
 	core/error.h \
 	core/execution.c \
 	core/execution.h \
+	core/flow/excluded.c \
+	core/flow/excluded.h \
 	core/flow/findings.c \
 	core/flow/findings.h \
 	core/flow/flow.c \

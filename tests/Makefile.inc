@@ -57,9 +57,11 @@ SHELL_TESTS = \
 	tests/report/page.sh \
 	tests/runner.sh \
 	tests/sample-files.sh \
+	tests/saved-numbers.sh \
 	tests/self-test.sh \
 	tests/show.sh \
 	tests/stored-runs.sh \
+	tests/text-files.sh \
 	tests/torch/api.sh \
 	tests/torch/record.sh \
 	tests/ttnn/export.sh \
@@ -83,12 +85,14 @@ EXTRA_DIST += \
 	tests/files/hostile.py \
 	tests/files/samples.py \
 	tests/files/verify.py \
+	tests/fuzz/gzip.c \
 	tests/fuzz/harness.c \
 	tests/fuzz/harness.h \
 	tests/fuzz/npy.c \
 	tests/fuzz/pickle.c \
 	tests/fuzz/safetensors.c \
 	tests/fuzz/slice.c \
+	tests/fuzz/text.c \
 	tests/fuzz/zip.c \
 	tests/kernels/declarations.cpp \
 	tests/kernels/portable.hip \

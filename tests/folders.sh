@@ -4,7 +4,7 @@ source "$(dirname "$0")/lib.sh"
 need_numpy
 
 numpy <<'END'
-import gzip, pickle, zipfile
+import gzip, io, lzma, pickle, tarfile, zipfile, zlib
 
 def beside(folder, name):
     """The path of `name` in a folder that also has one good tensor."""
@@ -14,7 +14,7 @@ def beside(folder, name):
 
 bad = np.float32([1, np.nan])
 np.save("bad.npy", bad)
-with gzip.open(beside("gzip", "x.npy.gz"), "wb") as file:
+with lzma.open(beside("xz", "x.npy.xz"), "wb") as file:
     np.save(file, bad)
 open(beside("hdf5", "weights"), "wb").write(b"\x89HDF\r\n\x1a\n" + bytes(88))
 with zipfile.ZipFile(beside("distcp", "__0_0.distcp"), "w") as archive:
@@ -26,8 +26,50 @@ with zipfile.ZipFile(beside("zip", "dump.zip"), "w") as archive:
 with zipfile.ZipFile(beside("harmless", "logs.zip"), "w") as archive:
     archive.writestr("train.log", "")
 gzip.open(beside("harmless", "train.log.gz"), "wb").close()
-for name in ".output.npy", "._good.npy", ".gitignore":
+for name in ".output.npy", "._good.npy":
     open(beside("hidden", name), "wb").write(open("bad.npy", "rb").read())
+open("hidden/.gitignore", "w").write("*.npy")
+
+def put(folder, name, data):
+    open(beside(folder, name), "wb").write(data)
+
+def tar(folder, name, mode, members):
+    with tarfile.open(beside(folder, name), mode) as archive:
+        for member, data in members.items():
+            info = tarfile.TarInfo(member)
+            info.size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+
+saved = open("bad.npy", "rb").read()
+tar("tar", "dump.tar", "w", {"README": b"hello", "x": saved})
+tar("tgz", "dump.tgz", "w:gz", {"README": b"hello", "x.txt": b"0.5 nan\n"})
+tar("nested", "dump.tar.xz", "w:xz", {"inner.zip": b""})
+tar("harmless", "source.tar.gz", "w:gz", {"main.py": b"pass", "labels.csv": b"id,name\n0,cat\n"})
+put("cut", "dump.tgz", open("tgz/dump.tgz", "rb").read()[:40])
+# As flax.serialization, Orbax, Zarr and joblib write them.
+put("flax", "checkpoint_10", b"\x81\xa1y\xc7\x15\x01\x93\x91\x02\xa7float32\xc4\x08" + bad.tobytes())
+put("orbax", "step/_METADATA", b'{"tree_metadata": {}}')
+put("orbax", "step/manifest.ocdbt", b"\x0c\xdb\x3a\x2a")
+put("zarr", "y/.zarray", b'{"dtype": "<f4"}')
+wrapper = b"\x80\x02cjoblib.numpy_pickle\nNumpyArrayWrapper\n)\x81}b" + bad.tobytes() + b"."
+put("joblib", "model.sav", wrapper)
+put("joblib-pkl", "model.pkl", wrapper)
+put("joblib-zlib", "model.sav", zlib.compress(wrapper))
+put("gguf", "model", b"GGUF\3\0\0\0")
+put("onnx", "model.onnx", b"\x08\x07")
+put("tensorflow", "variables.data-00000-of-00001", bad.tobytes())
+put("printed", "out.txt", str(np.float32([[1, 2], [3, np.nan]])).encode())
+put("json", "out.json", json.dumps({"logits": bad.tolist()}).encode())
+for name, text in {
+    "README": "Run it 3 times.\n1. Install\n2. Train for 0.5 hours\n",
+    "config.json": json.dumps({"mean": [0.485, 0.456], "limit": [0.0, np.inf]}, indent=2),
+    "trainer_state.json": json.dumps({"log_history": [{"grad_norm": np.nan, "step": 1}]}, indent=2),
+    "vocab.txt": "[PAD]\n!\n0\n1\n2\nnan\ninf\n##s\nthe\nof\n",
+    "merges.txt": "#version: 0.2\ni n\n0 0\nin f\nn an\n",
+    "labels.txt": "cat\nnan\ninfinity\ndog\n",
+    "train.log": "[0.5] epoch 1 loss 0.5\n[1.5] epoch 2 loss nan\n",
+}.items():
+    put("prose", name, text.encode())
 
 open(beside("statistics", "dump/rank_0/net/0/0/statistic.csv"), "w").write(
     "Op Type,Op Name,Task ID,Stream ID,Timestamp,IO,Slot,Data Size,Data Type,Shape,Max Value,Min Value\n"
@@ -49,9 +91,26 @@ END
 while read -r folder reason; do
     run tenspect check "$folder" --json
     json "$folder: a tensor file in a form that is not read is unreadable" 1 \
-        ".verdict == \"incomplete\" and .checked == 1 and (.findings[0].message | contains(\"$reason\"))"
+        ".verdict == \"incomplete\" and .checked == 1 and [.findings[].message | contains(\"$reason\")] == [true]"
+    run tenspect check "$folder" --ignore "$(jq -r '.findings[0].message | sub(": .*"; "")' "$out")"
+    prints "and is no gap if it is ignored as the message names it" 0 CLEAN
 done <<'END'
-gzip x.npy.gz: it is compressed
+xz x.npy.xz: it is compressed
+tar dump.tar: it is an archive
+tgz dump.tgz: it is an archive
+nested dump.tar.xz: it is an archive
+cut dump.tgz: it is too large or too damaged
+flax checkpoint_10: Flax
+orbax _METADATA: Orbax
+zarr .zarray: Zarr
+joblib model.sav: joblib
+joblib-pkl model.pkl: joblib
+joblib-zlib joblib
+gguf GGUF
+onnx ONNX
+tensorflow TensorFlow
+printed out.txt: arrays in JSON, or as print()
+json out.json: arrays in JSON
 hdf5 weights: HDF5
 distcp use torch.save
 ckpt last.ckpt: not a PyTorch file
@@ -59,13 +118,27 @@ zip dump.zip: it is an archive
 END
 run tenspect check hdf5 --set source.skip_unread=true --json
 json "unless it is to be skipped" 0 '.findings == [] and any(.notices[]; contains("HDF5"))'
-run tenspect check gzip/x.npy.gz
-refused "alone it is refused with the remedy" "x.npy.gz" "unpack it"
+for exclusion in "--ignore step/*" "--ignore step/_METADATA" "--ops good" "--ops go*"; do
+    read -ra flags <<<"$exclusion"
+    run tenspect check orbax "${flags[@]}"
+    prints "$exclusion leaves it out" 0 CLEAN
+done
+for exclusion in "--ignore step" "--ignore *.npz" "--ops *d"; do
+    read -ra flags <<<"$exclusion"
+    run tenspect check orbax "${flags[@]}"
+    prints "$exclusion does not" 1 INCOMPLETE
+done
+run tenspect diff onnx onnx --ignore '*.onnx'
+prints "diff ignores it on both sides" 0 CLEAN
+run tenspect check prose --json
+json "prose, configs, tokenizers and labels are no tensors" 0 '.checked == 1 and .findings == []'
+run tenspect check xz/x.npy.xz
+refused "alone it is refused with the remedy" "x.npy.xz" "unpack it"
 run tenspect check harmless --json
-json "other archives are strays" 0 '.findings == [] and any(.notices[]; contains("logs.zip, train.log.gz"))'
+json "other archives are strays" 0 '.findings == [] and any(.notices[]; contains("logs.zip, source.tar.gz, train.log.gz"))'
 run tenspect check hidden --json
-json "a hidden tensor file is mentioned, and other hidden files are not" 0 \
-    '.checked == 1 and .notices == ["hidden/.output.npy: skipped, since it is hidden"]'
+json "a hidden tensor file is read, and other hidden files are not mentioned" 1 \
+    '.checked == 2 and root.tensor == ".output" and .notices == []'
 
 echo "{source: bad.npy, analyses: [origin]}" >store.yaml
 run tenspect run store.yaml -o runs/first

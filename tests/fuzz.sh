@@ -11,22 +11,26 @@ read -ra libraries <<<"$(pkg-config --libs glib-2.0 json-c zlib) -lm"
 flags+=(-std=gnu11 -D_GNU_SOURCE -O1 -g -I"$TENSPECT_SOURCE/include" -I"$TENSPECT_SOURCE"
     "-fsanitize=address,undefined" -fno-sanitize-recover=all)
 run clang "${flags[@]}" -fsanitize=fuzzer-no-link -c "$TENSPECT_SOURCE"/{plugins/common/files/*.c,\
-plugins/common/{format,names,npy}.c,plugins/common/slice.c,core/numerics/dtype.c,tests/fuzz/harness.c}
+plugins/common/{csv,format,names,npy,numeral}.c,plugins/common/slice.c,core/numerics/dtype.c,tests/fuzz/harness.c}
 prints "the readers compile with clang" 0
 
-mkdir -p samples corpus/{npy,pickle,safetensors,slice,zip}
+mkdir -p samples corpus/{gzip,npy,pickle,safetensors,slice,text,zip}
 (cd samples && "$python" -W ignore "$TENSPECT_SOURCE/tests/files/samples.py")
 cp samples/{.,seeds}/*.npy corpus/npy
 cp samples/{small*.pkl,seeds/*.pkl,seeds/*.pth} corpus/pickle
 cp samples/{.,whole}/*.safetensors corpus/safetensors
 cp samples/{{.,seeds}/*.npz,seeds/*.pt,big-endian.pt,objects.pt} corpus/zip
 for name in stored.npz piped.npz objects.pt; do head -c 1500 samples/$name >corpus/zip/cut-$name; done
+for file in samples/seeds/*.npy; do gzip -c "$file" "$file" >"corpus/gzip/${file##*/}"; done
+printf '# a b\n1.5e+00 nan\n(1+2j) -inf\n' >corpus/text/spaced
+printf ',0,1\n0,1.0,\n1,"1,234.5",NA\n,,\n2' >corpus/text/matrix
+printf 'Title\r\nstep;name;loss\r\n1;"a\nb";1.234,5\r\n2;[0.5, 1];1,234\r\n' >corpus/text/columns
 printf '%s' '[-1, ..., 2:-7:3]' >corpus/slice/a
 printf '%s' '::-1,0' >corpus/slice/b
 
 length=(-seed=1 -runs=10000)
 [[ -z ${FUZZ_SECONDS:-} ]] || length=(-max_total_time="$FUZZ_SECONDS")
-for target in ${FUZZ_TARGETS:-npy pickle safetensors slice zip}; do
+for target in ${FUZZ_TARGETS:-gzip npy pickle safetensors slice text zip}; do
     run clang "${flags[@]}" -fsanitize=fuzzer -o "$target" "$TENSPECT_SOURCE/tests/fuzz/$target.c" \
         ./*.o "${libraries[@]}"
     # GLib's own allocator would hide leaks and overruns.

@@ -84,6 +84,17 @@ put("today/rank_0/Net/0/0/statistic.csv", f"{start}Max Value,Min Value,L2Norm Va
 put("counted/rank_0/Net/0/0/statistic.csv", f"{start}Max Value,Min Value,{counts}\n"
     'Exp,Default/Exp-op0,0,0,6,output,0,12,float32,"(3)",inf,-2,3,1,2,0,0,1,0,\n')
 put("hashes/rank_0/Net/0/0/statistic.csv", f"{start}MD5\n" 'Add,Add-op0,0,0,5,output,0,8,float32,"(2)",ab12,\n')
+put("grouped/rank_0/Net/0/0/statistic.csv", f"{start}Max Value,Min Value,{counts}\n"
+    'Add,Add-op0,0,0,5,output,0,"8,000",float32,"(2000)","1,234.5","-1,234","2,000","1,000","1,000",0,0,0,0\n')
+put("dotted/rank_0/Net/0/0/statistic.csv", f"{start}Max Value,Min Value,{counts}\n".replace(",", ";") +
+    "Add;Add-op0;0;0;5;output;0;8.000;float32;(2000);1.234,5;-1.234;2.000;1.000;1.000;0;0;0;0\n")
+put("unsure/rank_0/Net/0/0/statistic.csv", f"{start}Max Value,Min Value,{counts}\n".replace(",", ";") +
+    "Add;Add-op0;0;0;5;output;0;8;float32;(2);1,234;1;2;0;2;0;0;0;0\n")
+put("renamed/rank_0/Net/0/0/statistic.csv", old.replace("NaN Count", "Missing"))
+put("respelled/rank_0/Net/0/0/statistic.csv", old.replace("NaN Count", "nanCount"))
+put("narrow/rank_0/Net/0/0/statistic.csv", f"{start}Max Value,Min Value\n"
+    'Arg,Arg-op0,0,0,5,output,0,8,int32,"(2)",1,1\n' 'Log,Log-op5,0,0,6,output,0,8,float32,"(2)",1,1\n')
+put("typed/rank_0/Net/0/0/statistic.csv", old.replace("3,0,1,2", "3,0,3,0").replace(",0,unsupported", ",2,unsupported"))
 put("cut/rank_0/Net/0/0/statistic.csv", old.replace("0.88", "O.88") + "Add,Add-op9,0,0")
 
 at = "broken/rank_0/Net/0/0"
@@ -200,7 +211,7 @@ run tenspect check beside --json
 json "so does one in debug_files, and one with no op stands for itself" 1 \
     '[errors[] | [.op[:24], .step]] == [["Default/Mul-op1", 4], ["Opdebug.Node_OpDebug.9.7", 4]]'
 
-for dump in stats resaved wide; do
+for dump in stats resaved respelled wide; do
     run tenspect ls $dump --json
     json "statistic.csv gives summaries ($dump)" 0 '.findings == [] and
         (tensor("Add-op4") | .shape == [2, 3] and (.has_values | not) and
@@ -218,6 +229,22 @@ json "today's default columns still show NaN and Inf" 0 '
     and any(.notices[]; contains("1 or more"))'
 run tenspect ls counted --json
 json "an infinity is not also a positive element" 0 '.tensors[0].stats | [.positive, .negative, .pos_inf] == [1, 1, 1]'
+for dump in grouped dotted; do
+    run tenspect ls $dump --json
+    json "thousands marks are read ($dump)" 0 '.findings == [] and
+        (.tensors[0].stats | [.max, .min, .negative] == [1234.5, -1234, 1000])'
+done
+run tenspect check unsure
+refused "but not guessed at" "nothing was checked"
+for dump in renamed narrow; do
+    run tenspect check $dump --json
+    json "a row that does not show whether it has a NaN is a gap ($dump)" 1 '.verdict == "incomplete" and
+        [.findings[] | [.op, (.message | contains("line 3") and contains("NaN Count"))]] == [["Log-op5", true]]'
+done
+run tenspect check renamed --ignore 'Log*'
+prints "unless it is ignored" 0 CLEAN
+run tenspect check typed
+prints "so is one of an unknown type" 1 INCOMPLETE "'unsupported(9)' is not read"
 run tenspect check hashes
 refused "columns that say nothing of NaN are no pass" "nothing was checked"
 run tenspect ls cut --json

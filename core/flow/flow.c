@@ -222,7 +222,9 @@ is_not_judged(const Flow *flow, const TspFinding *finding)
 {
     const TspValue *ignored = tsp_value_get(flow->select, "ignore");
     const TspOp *op = finding->op;
-    return op != NULL && op_is_ours(op) && finding->severity == TSP_ERROR &&
+    gboolean is_about_tensor =
+        g_str_equal(finding->kind ?: "", "unreadable") && finding->tensor != NULL;
+    return op != NULL && op_is_ours(op) && (finding->severity == TSP_ERROR || is_about_tensor) &&
            !(finding->flags & TSP_FINDING_STOP) &&
            (((const Op *)op)->hidden || matches_any(ignored, op->name) ||
             matches_any(ignored, finding->tensor));

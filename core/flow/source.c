@@ -3,6 +3,7 @@
 #include "core/config/options.h"
 #include "core/config/scalar.h"
 #include "core/error.h"
+#include "core/flow/excluded.h"
 #include "core/flow/folder.h"
 #include "core/flow/stage.h"
 #include "core/loader.h"
@@ -105,9 +106,10 @@ recognize_quickly(Source *source)
 }
 
 static const TspPlugin *
-recognize(Source *source)
+recognize(Source *source, gboolean *is_sure)
 {
     const TspPlugin *likely = recognize_quickly(source);
+    *is_sure = TRUE;
     if (likely != NULL)
         return likely;
 
@@ -120,6 +122,7 @@ recognize(Source *source)
         if (answer == TSP_PROBE_MAYBE && unsure == NULL)
             unsure = plugin;
     }
+    *is_sure = FALSE;
     return unsure;
 }
 
@@ -235,12 +238,11 @@ find_whole_above(Source *source, const char *relative)
     return NULL;
 }
 
-/* Most hidden files are clutter, but a hook on a nameless root module may save ".output.npy". */
-static void
-mention_if_tensors(Source *source)
+static gboolean
+is_prose(const char *path)
 {
-    if (read_head(source, NULL) && recognize_quickly(source) != NULL)
-        run_notice(source->flow->run, "%s: skipped, since it is hidden", source->request.path);
+    static const char *const extensions[] = {".md", ".txt", ".log", ".json", NULL};
+    return g_strv_contains(extensions, path + names_stem_length(path));
 }
 
 /* `relative` is a file within the source's folder, or NULL for the source's own path. */
@@ -253,16 +255,24 @@ begin_file(Source *source, const char *relative, GError **error)
                                    .name = g_strndup(name, names_stem_length(name)),
                                    .in_folder = relative != NULL,
                                    .select = &source->select};
-    if (relative != NULL && strrchr(source->request.path, '/')[1] == '.') {
-        mention_if_tensors(source);
+    if (relative != NULL && excluded_as_file(&source->select, source->request.path, relative))
         return TRUE;
-    }
+    gboolean is_hidden = relative != NULL && strrchr(source->request.path, '/')[1] == '.';
     if (relative != NULL && g_hash_table_size(source->subfolders) < SUBFOLDERS_PROBED)
         find_whole_above(source, relative);
-    if (!read_head(source, error))
-        return FALSE;
+    if (!read_head(source, is_hidden ? NULL : error))
+        return is_hidden;
 
-    const TspPlugin *plugin = recognize(source);
+    gboolean is_sure = FALSE;
+    const TspPlugin *plugin = recognize(source, &is_sure);
+    /* Most hidden files are clutter, but a hook on a nameless root module may save ".output.npy".
+     */
+    if (is_hidden && !is_sure)
+        return TRUE;
+    /* A dump's table of statistics is more than the numbers in its columns. */
+    if (plugin != NULL && !is_sure && relative != NULL && !is_prose(relative) &&
+        find_whole_above(source, relative) != NULL)
+        plugin = NULL;
     /* A plugin that was asked for by name gets the file anyway, and says what is wrong with it. */
     if (plugin == NULL && relative == NULL && !source->request.is_folder)
         plugin = node_get(source->node, "plugin") != NULL
@@ -381,17 +391,13 @@ report_unreadable(Source *source, const char *message, const char *tensor, GErro
     return flow_end_open_ops(flow, error) && flow_report(flow, plugin, &finding, error) != 0;
 }
 
-static gboolean
-is_prose(const char *path)
-{
-    static const char *const extensions[] = {".md", ".txt", ".log", ".json", NULL};
-    return g_strv_contains(extensions, path + names_stem_length(path));
-}
-
 /* One bad file in a folder must not hide the others, nor may it pass for clean. */
 static gboolean
 pass_over_file(Source *source, GError *problem, GError **error)
 {
+    const char *relative = source->files->pdata[source->next_file - 1];
+    if (excluded_with_contents(&source->select, source->request.path, relative))
+        return flow_end_open_ops(source->flow, error);
     if (problem->code != ERROR_UNRECOGNIZED)
         return report_unreadable(source, problem->message, source->request.name, error);
     /* Only a folder that could not be listed is among the files. */
@@ -400,7 +406,6 @@ pass_over_file(Source *source, GError *problem, GError **error)
         return report_unreadable(source, message, NULL, error);
     }
 
-    const char *relative = source->files->pdata[source->next_file - 1];
     Subfolder *whole = find_whole_above(source, relative);
     if (whole == NULL && source->stray_count++ < STRAYS_NAMED)
         g_string_append_printf(source->strays, "%s%s", source->stray_count > 1 ? ", " : "",

@@ -243,7 +243,9 @@ typedef struct {
 static inline int
 tsp_finding_is_gap(const TspFinding *finding)
 {
-    return strcmp(finding->kind, "incomplete") == 0 || strcmp(finding->kind, "unreadable") == 0;
+    /* The core makes a note of one that concerns only what the user has excluded. */
+    return finding->severity != TSP_NOTE &&
+           (strcmp(finding->kind, "incomplete") == 0 || strcmp(finding->kind, "unreadable") == 0);
 }
 
 /* More types will come: skip those that you do not know. */

@@ -38,7 +38,11 @@ plugins_libcommon_la_SOURCES = \
 	plugins/common/tensor.h
 
 noinst_LTLIBRARIES += plugins/libcsv.la
-plugins_libcsv_la_SOURCES = plugins/common/csv.c plugins/common/csv.h
+plugins_libcsv_la_SOURCES = \
+	plugins/common/csv.c \
+	plugins/common/csv.h \
+	plugins/common/numeral.c \
+	plugins/common/numeral.h
 
 noinst_LTLIBRARIES += plugins/libjson.la
 plugins_libjson_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
@@ -69,6 +73,8 @@ plugins_libfiles_la_SOURCES = \
 	plugins/common/files/contents.h \
 	plugins/common/files/file-source.c \
 	plugins/common/files/file-source.h \
+	plugins/common/files/floats.c \
+	plugins/common/files/floats.h \
 	plugins/common/files/npy-file.c \
 	plugins/common/files/npy-file.h \
 	plugins/common/files/objects.c \
@@ -87,6 +93,8 @@ plugins_libfiles_zip_la_LIBADD = $(ZLIB_LIBS)
 plugins_libfiles_zip_la_SOURCES = \
 	plugins/common/files/checksum.c \
 	plugins/common/files/checksum.h \
+	plugins/common/files/gzip.c \
+	plugins/common/files/gzip.h \
 	plugins/common/files/inflate.c \
 	plugins/common/files/inflate.h \
 	plugins/common/files/npz-file.c \
@@ -95,6 +103,14 @@ plugins_libfiles_zip_la_SOURCES = \
 	plugins/common/files/torch-file.h \
 	plugins/common/files/zip.c \
 	plugins/common/files/zip.h
+
+noinst_LTLIBRARIES += plugins/libfiles-text.la
+plugins_libfiles_text_la_LIBADD = plugins/libcsv.la
+plugins_libfiles_text_la_SOURCES = \
+	plugins/common/files/cells.c \
+	plugins/common/files/cells.h \
+	plugins/common/files/text-file.c \
+	plugins/common/files/text-file.h
 
 noinst_LTLIBRARIES += plugins/libfiles-json.la
 plugins_libfiles_json_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)

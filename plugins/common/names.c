@@ -110,6 +110,19 @@ names_stem_length(const char *path)
     return is_extension ? (size_t)(dot - path) : strlen(path);
 }
 
+char *
+names_without_shard(const char *stem)
+{
+    static const char pattern[] = "-00000-of-00000";
+    size_t length = strlen(stem), suffix = sizeof pattern - 1;
+    gboolean is_shard = length > suffix;
+    for (size_t i = 0; is_shard && i < suffix; i++) {
+        char own = stem[length - suffix + i];
+        is_shard = pattern[i] == '0' ? g_ascii_isdigit(own) : own == pattern[i];
+    }
+    return g_strndup(stem, length - (is_shard ? suffix : 0));
+}
+
 gboolean
 names_is_one_of(const char *path, const char *const *words)
 {

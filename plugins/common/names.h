@@ -16,6 +16,8 @@ GPtrArray *names_split(const char *joined);
 
 /* The length of a path without its extension. A number, as in "layer.10", is none. */
 size_t names_stem_length(const char *path);
+/* Without "-00001-of-00004", so that a tensor's name does not depend on the shard that it is in. */
+char *names_without_shard(const char *stem);
 /* FALSE where either is NULL or does not exist. */
 gboolean names_are_one_file(const char *a, const char *b);
 

@@ -76,17 +76,27 @@ take_string(Text *text, char *out, size_t size)
     return text->at < text->end && *text->at++ == quote;
 }
 
+gboolean
+npy_may_be_float(const char *descr)
+{
+    const char *code = descr + strspn(descr, "<>|=");
+    return (*code == 'f' || *code == 'c' || *code == 'V') && g_ascii_isdigit(code[1]);
+}
+
 /* After the opening bracket of a record type's list of fields. */
 static gboolean
-skip_list(Text *text)
+take_fields(Text *text, NpyHeader *header)
 {
-    char ignored[1];
+    header->has_no_numbers = TRUE;
     for (size_t depth = 1; depth > 0;) {
         skip_space(text);
         if (text->at == text->end)
             return FALSE;
         if (*text->at == '\'' || *text->at == '"') {
-            take_string(text, ignored, sizeof ignored);
+            /* A field may be named "f0", but only a type has a byte order. "|V" is padding. */
+            char word[sizeof header->descr] = "";
+            take_string(text, word, sizeof word);
+            header->has_no_numbers &= !((*word == '<' || *word == '>') && npy_may_be_float(word));
             continue;
         }
         depth += *text->at == '[';
@@ -100,7 +110,7 @@ take_descr(Text *text, NpyHeader *header)
 {
     if (take(text, "[")) {
         g_strlcpy(header->descr, "structured", sizeof header->descr);
-        return skip_list(text);
+        return take_fields(text, header);
     }
     char descr[sizeof header->descr];
     if (!take_string(text, descr, sizeof descr))
@@ -120,6 +130,7 @@ npy_set_descr(NpyHeader *header, const char *descr)
         if (g_str_equal(code, codes[i].code))
             header->dtype = codes[i].dtype;
     }
+    header->has_no_numbers = code[0] != '\0' && strchr("OSUMma", code[0]) != NULL;
     guint64 size = 0;
     if (code[0] == 'V' && g_ascii_string_to_unsigned(code + 1, 10, 1, G_MAXUINT32, &size, NULL))
         header->raw_size = (uint32_t)size;

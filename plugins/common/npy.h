@@ -15,7 +15,8 @@ enum {
 typedef struct {
     char descr[32]; /* Such as "<f4"; "structured" for a record type. */
     TspDtype dtype; /* TSP_OPAQUE for what is not a number, and for "V", which says only a size. */
-    uint32_t raw_size; /* For "V": the bytes in an element. */
+    uint32_t raw_size;       /* For "V": the bytes in an element. */
+    gboolean has_no_numbers; /* It is text, dates, objects, or records with no floats. */
     gboolean swapped, fortran_order;
     int32_t ndim;
     int64_t shape[TSP_MAX_DIMS];
@@ -28,6 +29,9 @@ const char *npy_parse_header(const unsigned char *start, size_t size, NpyHeader 
 
 /* Sets `descr`, and in a header that was zero what follows from it. */
 void npy_set_descr(NpyHeader *header, const char *descr);
+
+/* Whether a type, or a field's, such as "<f16", can hold a NaN. */
+gboolean npy_may_be_float(const char *descr);
 
 /* For row-major, native-order data. The types that NumPy lacks are written as ml_dtypes does. */
 GString *npy_make_header(const TspView *view);

@@ -1,3 +1,9 @@
+PLUGINS += plugins/source-gzip.la
+plugins_source_gzip_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_source_gzip_la_LIBADD = plugins/libfiles-json.la plugins/libfiles-text.la \
+	plugins/libfiles-zip.la plugins/libfiles.la
+plugins_source_gzip_la_SOURCES = plugins/source/gzip/gzip.c
+
 PLUGINS += plugins/source-mindspore.la
 plugins_source_mindspore_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_mindspore_la_LIBADD = plugins/libcsv.la plugins/libcommon.la
@@ -90,6 +96,11 @@ plugins_source_shards_la_LIBADD = plugins/libfiles-json.la plugins/libfiles-zip.
 	plugins/libfiles.la
 plugins_source_shards_la_SOURCES = plugins/source/shards/shards.c
 
+PLUGINS += plugins/source-text.la
+plugins_source_text_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_source_text_la_LIBADD = plugins/libfiles-text.la plugins/libfiles.la
+plugins_source_text_la_SOURCES = plugins/source/text/text.c
+
 PLUGINS += plugins/source-torch.la
 plugins_source_torch_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_torch_la_LIBADD = plugins/libfiles-zip.la plugins/libfiles.la
@@ -117,5 +128,12 @@ plugins_source_ttnn_la_SOURCES = \
 
 PLUGINS += plugins/source-unread.la
 plugins_source_unread_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_unread_la_LIBADD = plugins/libfiles-zip.la plugins/libfiles.la
-plugins_source_unread_la_SOURCES = plugins/source/unread/unread.c
+plugins_source_unread_la_CPPFLAGS = $(AM_CPPFLAGS) $(ARCHIVE_CFLAGS)
+plugins_source_unread_la_LIBADD = plugins/libfiles-text.la plugins/libfiles-zip.la \
+	plugins/libfiles.la $(ARCHIVE_LIBS)
+plugins_source_unread_la_SOURCES = \
+	plugins/source/unread/archives.c \
+	plugins/source/unread/archives.h \
+	plugins/source/unread/formats.c \
+	plugins/source/unread/formats.h \
+	plugins/source/unread/unread.c

@@ -1,6 +1,7 @@
 """Writes tensor files with the real libraries, and in expected.json what each of them holds."""
 
 import argparse
+import array
 import collections
 import dataclasses
 import io
@@ -250,13 +251,16 @@ def write_seeds():
     objects = torch_views() | numpy_layouts() | {"module": torch.nn.ReLU(), "batch": Batch(lone, 1)}
     objects |= {"sparse": lone.to_sparse(), "meta": lone.to("meta"), "set": {1, frozenset([2.5])}}
     objects |= {"ragged": np.array([np.ones(1), {(1, None): lone}], object)}
+    objects |= {"floats": {"loss": np.nan, "best": np.inf, "rows": [[1.5, 2], [3, np.inf]]}}
+    objects |= {"masked": np.ma.masked_invalid([1, np.nan]), "array": array.array("f", [1, 2])}
+    objects |= {"records": np.zeros(2, [("a", "f4", 2), ("b", "U1")]), "half": lone.chalf().conj()}
     for number, (name, value) in enumerate(objects.items()):
         Path(f"seeds/{name}.pkl").write_bytes(pickle.dumps(value, 2 + number % 4))
         torch.save(value, f"seeds/{name}.pth", _use_new_zipfile_serialization=False)
         torch.save(value, f"seeds/{name}.pt")
-    for name, array in numpy_layouts().items():
-        np.save(f"seeds/{name}.npy", array)
-        np.savez_compressed(f"seeds/{name}.npz", array)
+    for name, layout in numpy_layouts().items():
+        np.save(f"seeds/{name}.npy", layout)
+        np.savez_compressed(f"seeds/{name}.npz", layout)
 
 
 for write in write_torch, write_pickles, write_numpy, write_safetensors, write_seeds:

@@ -30,6 +30,10 @@ plugins/common/files|MOST_MEMORY = 128 << 20|128 MiB of names and shapes
 plugins/common/files|LARGEST_DIRECTORY = 128 << 20|128 MiB of names and shapes, or of zip directory
 plugins/common/files|max_expanded", TSP_OPTION_SIZE, "16G".*|16 GiB more
 plugins/common/files|LARGEST_TEXT = 100000000|100 MB
+plugins/common/files|LARGEST_TABLE = 256 << 20|256 MiB and 32,000,000 cells
+plugins/common/files|MOST_CELLS = 32000000|256 MiB and 32,000,000 cells
+plugins/source/unread|MOST_MEMBERS = 10000|10,000 members
+plugins/source/unread|MOST_UNPACKED = 256 << 20|256 MiB unpacked
 plugins/common/files|DEEPEST = 32|32 levels
 plugins/common/files|MOST_VALUES = 1000000|1,000,000 values
 plugins/common/files|MOST_CONTAINERS = 10000|10,000 lists and objects

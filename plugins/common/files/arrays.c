@@ -4,7 +4,8 @@
 #include "plugins/common/npy.h"
 
 enum {
-    MOST_FLAGS = 16
+    MOST_FLAGS = 16,
+    MOST_FIELDS = 256 /* A record with more is taken to have floats. */
 };
 
 struct Arrays {
@@ -192,13 +193,14 @@ is_set(const PyObject *flags, const char *name)
 
 /* A lazily conjugated or negated view is saved with the bytes as they were. */
 static gboolean
-apply_flags(Arrays *arrays, const PyObject *flags, Description *description, GError **error)
+apply_flags(Arrays *arrays, const PyObject *flags, gboolean is_split, Description *description,
+            GError **error)
 {
     if (py_pairs(flags) != NULL && py_pairs(flags)->count > 2 * MOST_FLAGS)
         return refuse(error, "it has over %d flags", MOST_FLAGS);
     const TspDtypeInfo *type = arrays->host->dtype(description->dtype);
     gboolean is_complex = type->type_class == TSP_CLASS_COMPLEX, negated = is_set(flags, "neg");
-    gboolean conjugated = is_complex && is_set(flags, "conj");
+    gboolean conjugated = (is_complex || is_split) && is_set(flags, "conj");
     if ((!negated && !conjugated) || type->dtype == TSP_OPAQUE)
         return TRUE;
     if (type->epsilon == 0 || type->size == 1)
@@ -209,10 +211,30 @@ apply_flags(Arrays *arrays, const PyObject *flags, Description *description, GEr
     size_t part = type->size / (is_complex ? 2 : 1);
     size_t sign_at = description->swapped == (G_BYTE_ORDER == G_LITTLE_ENDIAN) ? 0 : part - 1;
     pattern[sign_at] = negated ? 0x80 : 0;
-    if (is_complex)
-        pattern[part + sign_at] = negated != conjugated ? 0x80 : 0;
-    set_bytes(arrays, description, blob_flip_bits(description->bytes, pattern, type->size));
+    pattern[part + sign_at] = negated != conjugated ? 0x80 : 0;
+    set_bytes(arrays, description, blob_flip_bits(description->bytes, pattern, 2 * part));
     return TRUE;
+}
+
+/* No type here is a pair of 16-bit floats, so they get one more dimension, as in view_as_real(). */
+static gboolean
+split_complex(Arrays *arrays, const PyObject *flags, Description *description, GError **error)
+{
+    if (description->ndim == TSP_MAX_DIMS)
+        return refuse(error, "with its real and imaginary parts it has over %d dimensions",
+                      TSP_MAX_DIMS);
+    gboolean overflows = __builtin_mul_overflow(description->first, 2, &description->first);
+    for (int32_t dim = 0; dim < description->ndim; dim++)
+        overflows |=
+            __builtin_mul_overflow(description->strides[dim], 2, &description->strides[dim]);
+    description->shape[description->ndim] = 2;
+    description->strides[description->ndim++] = 1;
+    description->dtype = *description->original_dtype == 'b' ? TSP_BF16 : TSP_F16;
+    arrays->host->notice(arrays->host, "%s is read as pairs of %s, in a last dimension of 2",
+                         description->original_dtype,
+                         arrays->host->dtype(description->dtype)->name);
+    return overflows ? refuse(error, "its offset or its strides are impossibly large")
+                     : apply_flags(arrays, flags, TRUE, description, error);
 }
 
 /* The arguments are the storage, an offset, the shape, strides, two others, and then extras. */
@@ -233,7 +255,10 @@ describe_torch(Arrays *arrays, const Call *call, Description *description, GErro
     gboolean names_dtype = g_str_has_suffix(call->function, "_v3");
     if (names_dtype)
         set_dtype(arrays, description, py_item(arguments, 6)->text);
-    return apply_flags(arrays, py_item(arguments, names_dtype ? 7 : 6), description, error);
+    const PyObject *flags = py_item(arguments, names_dtype ? 7 : 6);
+    return g_str_has_suffix(description->original_dtype, "complex32")
+               ? split_complex(arrays, flags, description, error)
+               : apply_flags(arrays, flags, FALSE, description, error);
 }
 
 /* A tensor on the "meta" device has only a dtype and a shape. */
@@ -245,11 +270,29 @@ describe_meta(Arrays *arrays, const Call *call, Description *description, GError
     return read_shape(py_item(call->arguments, 1), description, error);
 }
 
+/* A type's state has that of a subarray third, and its fields fifth. `budget` counts those down. */
+static gboolean
+may_hold_floats(const PyObject *dtype, int *budget)
+{
+    const PyObject *state = py_item(dtype, CALL_STATE), *fields = py_pairs(py_item(state, 4));
+    if (--*budget < 0)
+        return TRUE;
+    if (py_item(state, 2)->type == PY_TUPLE)
+        return may_hold_floats(py_item(py_item(state, 2), 0), budget);
+    for (size_t i = 1; fields != NULL && i < fields->count; i += 2) {
+        if (may_hold_floats(py_item(fields->items[i], 0), budget))
+            return TRUE;
+    }
+    const PyObject *code = py_item(py_item(dtype, CALL_ARGUMENTS), 0);
+    return fields == NULL && (code->type == PY_GLOBAL || npy_may_be_float(code->text));
+}
+
 static gboolean
 read_numpy_dtype(Arrays *arrays, const PyObject *dtype, Description *description, GError **error)
 {
     if (!g_str_equal(py_called(dtype), "numpy.dtype")) {
         description->original_dtype = py_called(dtype);
+        description->has_no_numbers = strstr(description->original_dtype, "stringdtype") != NULL;
         return *description->original_dtype != '\0' || refuse(error, "it has no dtype");
     }
     const PyObject *code = py_item(py_item(dtype, CALL_ARGUMENTS), 0);
@@ -263,6 +306,8 @@ read_numpy_dtype(Arrays *arrays, const PyObject *dtype, Description *description
     description->dtype = numpy->dtype;
     description->original_dtype = has_fields ? "structured" : numpy->descr;
     description->raw_size = has_fields ? 0 : numpy->raw_size;
+    description->has_no_numbers =
+        has_fields ? !may_hold_floats(dtype, &(int){MOST_FIELDS}) : numpy->has_no_numbers;
     description->swapped = numpy->swapped;
     /* The types of ml_dtypes are named by their classes, so here they are never ambiguous. */
     if (code->type == PY_GLOBAL)
@@ -299,6 +344,51 @@ describe_reconstructed(Arrays *arrays, const Call *call, Description *descriptio
         description_transpose(description);
     return use_numpy_bytes(arrays, py_item(state, at + 1), py_item(state, at + 3), description,
                            error);
+}
+
+/* The state is an array's, and then the mask. What lies under that, often NaN, means nothing. */
+static gboolean
+describe_masked(Arrays *arrays, const Call *call, Description *description, GError **error)
+{
+    if (!describe_reconstructed(arrays, call, description, error))
+        return FALSE;
+    uint32_t size = arrays->host->dtype(description->dtype)->size ?: description->raw_size;
+    if (size == 0)
+        return TRUE;
+    g_autoptr(Blob) mask = open_bytes(arrays, py_item(call->state, 5), error);
+    if (mask == NULL)
+        return FALSE;
+    if (blob_size(mask) != blob_size(description->bytes) / size)
+        return refuse(error, "its mask does not fit its shape");
+    arrays->host->notice(arrays->host, "the masked elements of a masked array are read as 0");
+    set_bytes(arrays, description, blob_zero_masked(description->bytes, mask, size));
+    return TRUE;
+}
+
+/* The arguments are the class, a letter, CPython's number for the format, and the values. */
+static gboolean
+describe_python_array(Arrays *arrays, const Call *call, Description *description, GError **error)
+{
+    /* Each has two numbers. Past 8 bits, those are for the little and the big byte order. */
+    static const TspDtype formats[] = {TSP_U8,  TSP_U16, TSP_I16, TSP_U32, TSP_I32,
+                                       TSP_U64, TSP_I64, TSP_F32, TSP_F64};
+    const PyObject *format = py_item(call->arguments, 2);
+    if (format->type != PY_INT || format->integer < 0)
+        return refuse(error, "it has no format");
+    if (format->integer / 2 >= (int64_t)G_N_ELEMENTS(formats)) {
+        description->original_dtype = "array.array";
+        description->has_no_numbers = strpbrk(py_item(call->arguments, 1)->text, "uw") != NULL;
+        return TRUE;
+    }
+    description->dtype = format->integer == 1 ? TSP_I8 : formats[format->integer / 2];
+    description->swapped =
+        format->integer > 1 && (format->integer % 2 == 1) != (G_BYTE_ORDER == G_BIG_ENDIAN);
+    set_bytes(arrays, description, open_bytes(arrays, py_item(call->arguments, 3), error));
+    if (description->bytes == NULL)
+        return FALSE;
+    description->shape[description->ndim++] =
+        (int64_t)(blob_size(description->bytes) / arrays->host->dtype(description->dtype)->size);
+    return TRUE;
 }
 
 static gboolean
@@ -360,6 +450,8 @@ static const struct {
     {"numpy.", ".multiarray._reconstruct", describe_reconstructed},
     {"numpy.", ".numeric._frombuffer", describe_buffer},
     {"numpy.", ".multiarray.scalar", describe_scalar},
+    {"numpy.ma.", "._mareconstruct", describe_masked},
+    {"array.", "._array_reconstructor", describe_python_array},
 };
 
 ArrayKind
@@ -373,7 +465,7 @@ arrays_describe(Arrays *arrays, const Call *call, Description *description, GErr
         if (!rebuilders[i].describe(arrays, call, description, error))
             return ARRAY_BROKEN;
         gboolean has_objects = rebuilders[i].describe == describe_reconstructed &&
-                               description->dtype == TSP_OPAQUE &&
+                               description->dtype == TSP_OPAQUE && description->has_no_numbers &&
                                py_item(call->state, call->state->count - 1)->type == PY_LIST;
         return has_objects ? ARRAY_OF_OBJECTS : ARRAY_FOUND;
     }

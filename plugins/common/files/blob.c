@@ -101,6 +101,12 @@ blob_of_memory(const void *data, size_t size)
 }
 
 Blob *
+blob_take_memory(void *data, size_t size)
+{
+    return blob_new(size, read_memory, g_free, data);
+}
+
+Blob *
 blob_part(Blob *whole, uint64_t offset, uint64_t size)
 {
     if (offset > whole->size || size > whole->size - offset)

@@ -14,6 +14,8 @@ void blob_rest(Blob *file);
 Blob *blob_new(uint64_t size, TspReadFn read, GDestroyNotify release, void *context);
 /* Borrows `data`. */
 Blob *blob_of_memory(const void *data, size_t size);
+/* Takes over `data`, which is from g_malloc(). */
+Blob *blob_take_memory(void *data, size_t size);
 /* NULL if that is not within `whole`. */
 Blob *blob_part(Blob *whole, uint64_t offset, uint64_t size);
 

@@ -1,6 +1,7 @@
 #include "plugins/common/files/file-source.h"
 
 #include "plugins/common/format.h"
+#include "plugins/common/names.h"
 
 const TspOption file_source_options[] = {
     {"dtype", TSP_OPTION_DTYPE,
@@ -33,6 +34,7 @@ static void
 retype(Entry *entry, TspDtype dtype)
 {
     entry->view.dtype = dtype;
+    entry->is_undecoded = FALSE;
     g_clear_pointer(&entry->original_dtype, g_free);
 }
 
@@ -89,7 +91,12 @@ report(const TspHost *host, const char *path, const char *reason, TspFinding fin
 int
 file_report(const TspHost *host, const char *kind, const char *path, const char *reason)
 {
-    return report(host, path, reason, (TspFinding){.kind = kind});
+    /* Without a reason, it would say that a program was cut short. */
+    static const TspValue details[] = {TSP_TEXT("reason", "file")};
+    TspFinding finding = {.kind = kind};
+    if (g_str_equal(kind, "incomplete"))
+        finding.details = (TspValue)TSP_MAP(NULL, details, G_N_ELEMENTS(details));
+    return report(host, path, reason, finding);
 }
 
 static char *
@@ -99,19 +106,43 @@ describe_problem(const Entry *entry)
 }
 
 int
+file_report_tensor(const TspHost *host, const char *path, const char *reason,
+                   const TspTensor *tensor)
+{
+    return report(host, path, reason,
+                  (TspFinding){.kind = "unreadable", .op = tensor->op, .tensor = tensor->name});
+}
+
+/* NULL where it has no numbers, or they can be read. */
+static char *
+describe_gap(const Entry *entry, const char *name)
+{
+    if (entry->problem != NULL)
+        return describe_problem(entry);
+    if (!entry->is_undecoded)
+        return NULL;
+    if (g_strcmp0(entry->device, "meta") == 0)
+        return g_strdup_printf(
+            "a tensor on the meta device has no values; load them, or --ignore '%s'", name);
+    return g_strdup_printf("the type '%s' is not read; save it as float32, or --ignore '%s'",
+                           entry->original_dtype, name);
+}
+
+int
 entry_emit(const TspHost *host, const Entry *entry, const char *path, TspTensor place)
 {
     place.view = entry->view;
     place.original_dtype = entry->original_dtype;
     place.device = entry->device;
     place.flags |= entry->flags;
-    if (entry->problem != NULL) {
-        g_autofree char *reason = describe_problem(entry);
-        TspFinding finding = {.kind = "unreadable", .op = place.op, .tensor = place.name};
-        if (report(host, path, reason, finding) < 0)
-            return -1;
+    /* An infinity that is meant is no fault, but it still differs from a number. */
+    if (entry->is_start_value && (host->wanted(host) & TSP_WANT_FINDINGS))
+        place.flags |= TSP_TENSOR_UNINITIALIZED;
+    g_autofree char *gap = describe_gap(entry, place.name);
+    if (gap != NULL && file_report_tensor(host, path, gap, &place) < 0)
+        return -1;
+    if (entry->problem != NULL)
         place.original_dtype = entry->original_dtype ?: "unreadable";
-    }
     if (entry->bytes != NULL && entry->view.dtype != TSP_OPAQUE) {
         place.storage = blob_storage(host, entry->bytes, &place.offset);
         if (place.storage == NULL)
@@ -150,26 +181,12 @@ begin(const TspHost *host, Contents *contents, const TspRequest *request)
                : 0;
 }
 
-/* Without "-00001-of-00004", so that a tensor's name does not depend on the shard that it is in. */
-static char *
-container_name(const char *name)
-{
-    static const char pattern[] = "-00000-of-00000";
-    size_t length = strlen(name), suffix = sizeof pattern - 1;
-    gboolean is_shard = length > suffix;
-    for (size_t i = 0; is_shard && i < suffix; i++) {
-        char own = name[length - suffix + i];
-        is_shard = pattern[i] == '0' ? g_ascii_isdigit(own) : own == pattern[i];
-    }
-    return g_strndup(name, length - (is_shard ? suffix : 0));
-}
-
 static char *
 tensor_name(const TspRequest *request, const Entry *entry)
 {
     if (*entry->key == '\0')
         return g_strdup(request->name);
-    g_autofree char *container = request->in_folder ? container_name(request->name) : NULL;
+    g_autofree char *container = request->in_folder ? names_without_shard(request->name) : NULL;
     return key_join(container ?: "", entry->key);
 }
 

@@ -5,6 +5,8 @@
 
 #include <tenspect/plugin.h>
 
+#define TENSOR_EXTENSIONS ".npy|.npz|.pt|.pth|.pkl|.pickle|.safetensors|.ckpt|.bin"
+
 extern const TspOption file_source_options[];
 
 /* A source's state. */
@@ -35,3 +37,6 @@ void contents_settle_types(Contents *contents, gboolean is_chosen);
 int entry_emit(const TspHost *host, const Entry *entry, const char *path, TspTensor place);
 /* Reports that the file is `unreadable` or `incomplete`. Returns 0 or -1. */
 int file_report(const TspHost *host, const char *kind, const char *path, const char *reason);
+/* The same for one tensor, which the user can then exclude. It is `unreadable`. */
+int file_report_tensor(const TspHost *host, const char *path, const char *reason,
+                       const TspTensor *tensor);

@@ -8,7 +8,8 @@ enum {
     PIECE = 32 << 10,
     WORTH_RESUMING = 256 << 10,
     CLOSEST_CHECKPOINTS = 1 << 20,
-    MOST_CHECKPOINTS = 128
+    MOST_CHECKPOINTS = 128,
+    ANY_HEADER = 32 + MAX_WBITS
 };
 
 typedef struct {
@@ -25,7 +26,7 @@ typedef struct {
     /* Item i has produced (i + 1) * `spacing` bytes. None is made while reads only go forwards. */
     GPtrArray *checkpoints;
     uint64_t spacing;
-    gboolean jumps;
+    gboolean jumps, is_gzip;
 } Inflater;
 
 static void
@@ -37,11 +38,12 @@ stream_free(Stream *stream)
 
 /* At the start, or where `original` is. */
 static Stream *
-stream_new(Stream *original)
+stream_new(const Inflater *inflater, Stream *original)
 {
     Stream *stream = original != NULL ? g_memdup2(original, sizeof *original) : g_new0(Stream, 1);
-    if ((original != NULL ? inflateCopy(&stream->zlib, &original->zlib)
-                          : inflateInit2(&stream->zlib, -MAX_WBITS)) != Z_OK)
+    if ((original != NULL
+             ? inflateCopy(&stream->zlib, &original->zlib)
+             : inflateInit2(&stream->zlib, inflater->is_gzip ? ANY_HEADER : -MAX_WBITS)) != Z_OK)
         g_clear_pointer(&stream, g_free);
     return stream;
 }
@@ -64,10 +66,14 @@ produce(const Inflater *inflater, Stream *stream, unsigned char *out, size_t len
         int status = inflate(zlib, Z_NO_FLUSH);
         zlib->next_in = NULL;
         stream->consumed += offered - zlib->avail_in;
+        if (status == Z_STREAM_END && inflater->is_gzip)
+            status = inflateReset(zlib);
         if (status != Z_OK && (status != Z_STREAM_END || zlib->avail_out > 0))
             return status == Z_MEM_ERROR ? ENOMEM : EBADMSG;
     }
     stream->produced += length;
+    if (inflater->is_gzip)
+        return 0;
     stream->crc = (uint32_t)crc32_z(stream->crc, out, length);
     return stream->produced == inflater->size && stream->crc != inflater->crc ? EBADMSG : 0;
 }
@@ -89,7 +95,7 @@ advance(Inflater *inflater, uint64_t end, unsigned char *out)
 
         if (inflater->jumps &&
             stream->produced == (inflater->checkpoints->len + 1) * inflater->spacing) {
-            Stream *checkpoint = stream_new(stream);
+            Stream *checkpoint = stream_new(inflater, stream);
             if (checkpoint == NULL)
                 return ENOMEM;
             g_ptr_array_add(inflater->checkpoints, checkpoint);
@@ -109,7 +115,7 @@ read_inflated(void *context, uint64_t offset, size_t length, void *buffer)
         inflater->jumps |= offset >= inflater->spacing;
         g_clear_pointer(&inflater->current, stream_free);
         inflater->current =
-            stream_new(passed > 0 ? inflater->checkpoints->pdata[passed - 1] : NULL);
+            stream_new(inflater, passed > 0 ? inflater->checkpoints->pdata[passed - 1] : NULL);
         if (inflater->current == NULL)
             return ENOMEM;
     }
@@ -129,8 +135,8 @@ free_inflater(void *context)
     g_free(inflater);
 }
 
-Blob *
-blob_inflate(Blob *compressed, uint64_t size, uint32_t crc)
+static Blob *
+inflater_new(Blob *compressed, uint64_t size, uint32_t crc, gboolean is_gzip)
 {
     Inflater *inflater = g_new(Inflater, 1);
     *inflater = (Inflater){blob_ref(compressed),
@@ -138,6 +144,19 @@ blob_inflate(Blob *compressed, uint64_t size, uint32_t crc)
                            crc,
                            NULL,
                            g_ptr_array_new_with_free_func((GDestroyNotify)stream_free),
-                           MAX(CLOSEST_CHECKPOINTS, size / MOST_CHECKPOINTS)};
+                           MAX(CLOSEST_CHECKPOINTS, size / MOST_CHECKPOINTS),
+                           .is_gzip = is_gzip};
     return blob_new(size, read_inflated, free_inflater, inflater);
+}
+
+Blob *
+blob_inflate(Blob *compressed, uint64_t size, uint32_t crc)
+{
+    return inflater_new(compressed, size, crc, FALSE);
+}
+
+Blob *
+blob_inflate_gzip(Blob *compressed, uint64_t size)
+{
+    return inflater_new(compressed, size, 0, TRUE);
 }

@@ -65,6 +65,7 @@ read_array(Contents *contents, Blob *file, const char *prefix, uint64_t *at, GEr
     Description description = {.dtype = header.dtype,
                                .original_dtype = header.descr,
                                .raw_size = header.raw_size,
+                               .has_no_numbers = header.has_no_numbers,
                                .swapped = header.swapped,
                                .ndim = header.ndim};
     memcpy(description.shape, header.shape, sizeof header.shape);

@@ -1,13 +1,16 @@
 #include "plugins/common/files/objects.h"
 
 #include "plugins/common/files/arrays.h"
+#include "plugins/common/files/floats.h"
 #include "plugins/common/format.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     DEEPEST = 500,
-    MOST_VISITS = 50000000
+    MOST_VISITS = 50000000,
+    EXCUSE_VISITS = 50 /* What it costs to judge a key. */
 };
 
 /* An object's `mark`. */
@@ -24,14 +27,16 @@ typedef struct {
     GError **error;
     guint depth;
     uint64_t tensors;
+    uint64_t excused; /* Floats that were left out for their key, and may count under another. */
 } Walk;
 
 /* What an object passes on to those in it. */
 typedef struct {
-    char separator;    /* Between the key so far and the next part. */
-    gboolean only_new; /* Objects that have been seen are passed over. */
-    gboolean quiet;    /* Unknown objects are not listed. */
-    uint32_t flags;    /* TSP_TENSOR_* */
+    char separator;     /* Between the key so far and the next part. */
+    gboolean only_new;  /* Objects that have been seen are passed over. */
+    gboolean quiet;     /* Unknown objects are not listed. */
+    uint32_t flags;     /* TSP_TENSOR_* */
+    gboolean in_module; /* Lists are settings, as a scale for each dimension is. */
 } Manner;
 
 /* Calls that make plain data, which nobody would take for a tensor that was left unread. */
@@ -80,7 +85,9 @@ visit_below(Walk *walk, const char *part, PyObject *object, Manner manner, char 
 static gboolean
 may_hold_tensors(const PyObject *object)
 {
-    return object->count > 0 && !(object->mark & CLOSED);
+    /* A finite float is a setting, a time or a count more often than a result. */
+    return object->type == PY_REAL ? !isfinite(object->real)
+                                   : object->count > 0 && !(object->mark & CLOSED);
 }
 
 static gboolean
@@ -161,7 +168,7 @@ visit_listed_pairs(Walk *walk, const PyObject *list, Manner manner)
 static gboolean
 visit_module(Walk *walk, const PyObject *state, Manner manner)
 {
-    manner.quiet = TRUE;
+    manner.quiet = manner.in_module = TRUE;
     if (!visit_pairs(walk, py_get(state, "_parameters"), manner, '/') ||
         !visit_pairs(walk, py_get(state, "_buffers"), manner, '/') ||
         !visit_pairs(walk, py_get(state, "_modules"), manner, '.'))
@@ -197,7 +204,8 @@ visit_sparse(Walk *walk, const PyObject *parts, Manner manner)
 static gboolean
 add_opaque(Walk *walk, const char *type_name)
 {
-    walk->description = (Description){.original_dtype = *type_name != '\0' ? type_name : "object"};
+    walk->description = (Description){.original_dtype = *type_name != '\0' ? type_name : "object",
+                                      .has_no_numbers = TRUE};
     return contents_add(walk->contents, walk->key->str, &walk->description, walk->error);
 }
 
@@ -216,6 +224,9 @@ visit_unknown(Walk *walk, PyObject *object, Manner manner)
 {
     const char *function = py_called(object);
     PyObject *arguments = py_item(object, CALL_ARGUMENTS), *state = py_item(object, CALL_STATE);
+    /* A type of pandas names its missing value, which is NaN. */
+    if (g_str_has_suffix(function, "Dtype"))
+        return TRUE;
     if (!count_visits(walk, state->count))
         return FALSE;
     if (py_pairs(py_get(state, "_modules")) != NULL &&
@@ -243,6 +254,20 @@ visit_unknown(Walk *walk, PyObject *object, Manner manner)
            add_opaque(walk, names_class ? py_item(arguments, 0)->text : function);
 }
 
+/* pandas marks a missing label with NaN. */
+static gboolean
+is_labels(const PyObject *list)
+{
+    gboolean has_text = FALSE;
+    for (size_t i = 0; i < list->count; i++) {
+        const PyObject *item = list->items[i];
+        if (item->count > 0 || (item->type == PY_REAL && !isnan(item->real)))
+            return FALSE;
+        has_text |= item->type == PY_TEXT;
+    }
+    return has_text;
+}
+
 static gboolean
 visit_array_of_objects(Walk *walk, const PyObject *state, Manner manner)
 {
@@ -251,11 +276,12 @@ visit_array_of_objects(Walk *walk, const PyObject *state, Manner manner)
     int32_t ndim = own->ndim;
     g_autofree int64_t *shape = g_memdup2(own->shape, sizeof own->shape);
     guint before = walk->contents->entries->len;
-    if (!visit(walk, ndim == 0 ? py_item(list, 0) : list, manner))
+    if (!count_visits(walk, list->count) ||
+        (!is_labels(list) && !visit(walk, ndim == 0 ? py_item(list, 0) : list, manner)))
         return FALSE;
     if (walk->contents->entries->len > before || manner.quiet)
         return TRUE;
-    *own = (Description){.original_dtype = "object", .ndim = ndim};
+    *own = (Description){.original_dtype = "object", .has_no_numbers = TRUE, .ndim = ndim};
     memcpy(own->shape, shape, sizeof own->shape);
     return contents_add(walk->contents, walk->key->str, own, walk->error);
 }
@@ -266,8 +292,47 @@ add_array(Walk *walk, ArrayKind kind, const GError *problem, Manner manner)
     walk->tensors++;
     if (kind == ARRAY_BROKEN)
         return contents_add_problem(walk->contents, walk->key->str, problem->message, walk->error);
-    walk->description.flags = manner.flags;
-    return contents_add(walk->contents, walk->key->str, &walk->description, walk->error);
+    Description *description = &walk->description;
+    description->flags = manner.flags;
+    /* Lightning keeps its best score in a tensor, and so do the observers of quantization. */
+    const char *key = walk->key->str;
+    if (description_bytes(description, 1) == 1 && floats_is_meant(key, -INFINITY, FALSE)) {
+        double number = floats_worst(description);
+        description->is_start_value = isinf(number) && floats_is_meant(key, number, FALSE);
+    }
+    return contents_add(walk->contents, key, description, walk->error);
+}
+
+/* Takes over the bytes of the walk's description. */
+static gboolean
+add_floats(Walk *walk)
+{
+    Description *description = &walk->description;
+    g_autoptr(Blob) bytes = description->bytes;
+    const char *key = walk->key->str;
+    double worst = floats_worst(description);
+    gboolean is_meant = worst != 0 && floats_is_meant(key, worst, TRUE);
+    /* Settings are infinite under more names than can be listed. */
+    if (is_meant || (isinf(worst) && description->ndim == 0 && !floats_is_loss(key))) {
+        const TspHost *host = walk->contents->host;
+        if (!is_meant || description->ndim > 0)
+            host->notice(host, "'%s' is not finite, and is taken for a setting", key);
+        walk->excused++;
+        return count_visits(walk, walk->key->len + EXCUSE_VISITS);
+    }
+    walk->tensors++;
+    return contents_add(walk->contents, key, description, walk->error);
+}
+
+static gboolean
+visit_plain(Walk *walk, const PyObject *object, Manner manner)
+{
+    uint64_t visits = 0;
+    ListKind kind = object->type == PY_REAL || (object->type == PY_LIST && !manner.in_module)
+                        ? floats_describe(object, &walk->description, &visits)
+                        : LIST_OTHER;
+    return (kind != LIST_FLOATS || add_floats(walk)) && count_visits(walk, visits) &&
+           (kind != LIST_OTHER || visit_items(walk, object, manner));
 }
 
 static gboolean
@@ -304,7 +369,8 @@ visit_call(Walk *walk, PyObject *object, Manner manner)
 
     /* A subclass of Tensor may have more tensors as attributes, or nothing but those. */
     uint64_t tensors = walk->tensors;
-    Manner inner = {'/', manner.only_new || kind != ARRAY_NONE, TRUE, manner.flags};
+    Manner inner = {'/', manner.only_new || kind != ARRAY_NONE, TRUE, manner.flags,
+                    manner.in_module};
     if (!visit_state(walk, attributes, inner))
         return FALSE;
     return kind != ARRAY_NONE || walk->tensors > tensors || object->type == PY_PERSISTENT ||
@@ -321,14 +387,15 @@ visit(Walk *walk, PyObject *object, Manner manner)
                              DEEPEST);
 
     guint before = walk->contents->entries->len;
+    uint64_t excused = walk->excused;
     object->mark = SEEN | CLOSED;
     walk->depth++;
     gboolean visited = object->type == PY_DICT   ? visit_pairs(walk, object, manner, '/')
                        : object->type >= PY_CALL ? visit_call(walk, object, manner)
-                                                 : visit_items(walk, object, manner);
+                                                 : visit_plain(walk, object, manner);
     walk->depth--;
     /* Tied weights are one object under several keys, and each key is listed. */
-    if (walk->contents->entries->len > before || manner.only_new)
+    if (walk->contents->entries->len > before || manner.only_new || walk->excused > excused)
         object->mark = SEEN;
     return visited;
 }
@@ -353,7 +420,9 @@ read_next(Contents *contents, Blob *file, const char *prefix, uint64_t *at, GErr
                                                  &legacy->shelf, prefix, error);
     }
     if (!pickle_starts_at(file, *at))
-        return *at == 0 ? refuse(error, "not a pickle of protocol 2 to 5")
+        return *at == 0 ? refuse(error, "not a pickle of protocol 2 to 5; if it is compressed, as "
+                                        "joblib's may be, "
+                                        "save its tensors as .npz")
                         : refuse(error, "%" PRIu64 " bytes that are no pickle follow the pickle",
                                  blob_size(file) - *at);
     g_autoptr(Pickle) pickle = pickle_read(file, *at, error);

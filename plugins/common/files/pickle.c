@@ -320,6 +320,9 @@ build(Machine *machine)
     PyObject *state = pop_one(machine), *target = top(machine);
     if (target->type != PY_CALL)
         malformed(machine, "what is no object is given a state");
+    /* Its values follow here, as bytes that are no opcodes. */
+    else if (g_str_has_prefix(py_called(target), "joblib.numpy_pickle"))
+        stop(machine, "joblib's arrays are not read; save them as .npz, or --ignore the file");
     else
         target->items[CALL_STATE] = state;
 }

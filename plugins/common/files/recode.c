@@ -109,3 +109,57 @@ blob_flip_bits(Blob *source, const unsigned char *pattern, size_t period)
     memcpy(flip->pattern, pattern, period);
     return blob_new(blob_size(source), read_flipped, free_flip, flip);
 }
+
+typedef struct {
+    Blob *values, *mask;
+    size_t size;
+} Masked;
+
+static int
+read_masked(void *context, uint64_t offset, size_t length, void *buffer)
+{
+    const Masked *masked = context;
+    int code = blob_read(masked->values, offset, length, buffer);
+    uint64_t end = offset + length, last = (end - 1) / masked->size;
+    for (uint64_t first = offset / masked->size; code == 0 && first <= last; first += BLOCK) {
+        unsigned char mask[BLOCK];
+        size_t count = MIN(BLOCK, last - first + 1);
+        code = blob_read(masked->mask, first, count, mask);
+        for (size_t i = 0; code == 0 && i < count; i++) {
+            uint64_t from = MAX((first + i) * masked->size, offset);
+            if (mask[i] != 0)
+                memset((char *)buffer + (from - offset), 0,
+                       MIN((first + i + 1) * masked->size, end) - from);
+        }
+    }
+    return code;
+}
+
+static void
+free_masked(void *context)
+{
+    Masked *masked = context;
+    blob_unref(masked->values);
+    blob_unref(masked->mask);
+    g_free(masked);
+}
+
+Blob *
+blob_zero_masked(Blob *values, Blob *mask, size_t size)
+{
+    Masked *masked = g_new(Masked, 1);
+    *masked = (Masked){blob_ref(values), blob_ref(mask), size};
+    return blob_new(blob_size(values), read_masked, free_masked, masked);
+}
+
+Blob *
+blob_of_reals(const GArray *reals, gboolean is_narrow)
+{
+    size_t size = reals->len * (is_narrow ? sizeof(float) : sizeof(double));
+    if (!is_narrow)
+        return blob_take_memory(g_memdup2(reals->data, size), size);
+    float *floats = g_malloc(size);
+    for (guint i = 0; i < reals->len; i++)
+        floats[i] = (float)g_array_index(reals, double, i);
+    return blob_take_memory(floats, size);
+}

@@ -256,7 +256,8 @@ layout_recognize(const char *path)
 gboolean
 layout_stray_has_tensors(const char *path)
 {
-    static const char *const extensions[] = {".npy", ".npz", ".pt", ".pth", ".safetensors", NULL};
+    static const char *const extensions[] = {".npy",  ".npz",         ".pt", ".pth",     ".pkl",
+                                             ".ckpt", ".safetensors", ".h5", ".msgpack", NULL};
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
     return g_strv_contains(extensions, path + names_stem_length(path)) ||
            holds_dump_files(&(Folder){.path = (char *)path}, strings) || layout_recognize(path);

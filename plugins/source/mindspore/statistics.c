@@ -5,6 +5,7 @@
 #include "plugins/source/mindspore/statistics.h"
 
 #include "plugins/common/csv.h"
+#include "plugins/common/numeral.h"
 #include "plugins/source/mindspore/damage.h"
 
 #include <math.h>
@@ -18,6 +19,7 @@ typedef enum {
     COLUMN_TASK, /* The first that may be missing. */
     COLUMN_STREAM,
     COLUMN_TIMESTAMP,
+    COLUMN_BYTES,
     COLUMN_MAX,
     COLUMN_MIN,
     COLUMN_MEAN,
@@ -34,38 +36,41 @@ typedef enum {
 } Column;
 
 static const char *const headings[COLUMN_COUNT] = {
-    "Op Name", "IO", "Data Type", "Shape", "Slot", "Task ID", "Stream ID", "Timestamp", "Max Value",
-    "Min Value", "Avg Value", "L2Norm Value", "Count", "NaN Count", "Positive Inf Count",
-    "Negative Inf Count", "Zero Count",
+    "Op Name", "IO", "Data Type", "Shape", "Slot", "Task ID", "Stream ID", "Timestamp", "Data Size",
+    "Max Value", "Min Value", "Avg Value", "L2Norm Value", "Count", "NaN Count",
+    "Positive Inf Count", "Negative Inf Count", "Zero Count",
     /* These two count the elements below and above zero. */
     "Negative Zero Count", "Positive Zero Count", "Op Type"};
 
 typedef struct {
     const TspHost *host;
     int places[COLUMN_COUNT]; /* -1 for a column that is missing. */
-    guint width;
-    gboolean decimal_commas;
+    guint width, heading_count;
+    char decimal_mark;
     /* Of the row that is being read. */
     const GPtrArray *fields;
     gboolean known[COLUMN_COUNT];
     double numbers[COLUMN_COUNT];
 } Table;
 
+/* "NaN Count", "nan_count" and "NaNCount" are one heading. */
 static gboolean
 is_heading(const char *text, const char *heading)
 {
-    for (; *heading != '\0'; heading++, text++) {
-        if (g_ascii_tolower(*heading) != g_ascii_tolower(*text == '_' ? ' ' : *text))
-            return FALSE;
+    for (;; heading++, text++) {
+        text += strspn(text, " _-");
+        heading += *heading == ' ';
+        if (g_ascii_tolower(*heading) != g_ascii_tolower(*text) || *text == '\0')
+            return *text == '\0' && *heading == '\0';
     }
-    return *text == '\0';
 }
 
 /* Leaves the table alone if the row is no header. */
 static gboolean
 take_header(Table *table, const GPtrArray *fields)
 {
-    Table found = {.host = table->host, .decimal_commas = table->decimal_commas};
+    Table found = {
+        .host = table->host, .heading_count = fields->len, .decimal_mark = table->decimal_mark};
     for (Column column = 0; column < COLUMN_COUNT; column++) {
         guint place = 0;
         while (place < fields->len && !is_heading(fields->pdata[place], headings[column]))
@@ -90,13 +95,13 @@ static gboolean
 read_number(Table *table, Column column)
 {
     g_autofree char *text = g_ascii_strdown(field(table, column), -1);
-    g_strdelimit(text, table->decimal_commas ? "," : "", '.');
     gboolean is_flag = g_str_equal(text, "true") || g_str_equal(text, "false");
-    char *end = NULL;
-    double number = table->numbers[column] = is_flag ? *text == 't' : g_ascii_strtod(text, &end);
     gboolean is_count = column >= COLUMN_ELEMENTS || column < COLUMN_MAX;
+    Numeral numeral;
+    NumeralKind kind = numeral_read(text, is_count ? NUMERAL_WHOLE : table->decimal_mark, &numeral);
+    double number = table->numbers[column] = is_flag ? *text == 't' : numeral.real;
     table->known[column] =
-        (is_flag || (end != text && *end == '\0')) &&
+        (is_flag || kind == NUMERAL_INTEGER || kind == NUMERAL_REAL) &&
         (!is_count || (number >= 0 && number < 0x1p62 && number == floor(number)));
     return table->known[column] || *text == '\0' || g_str_equal(text, "null");
 }
@@ -167,11 +172,15 @@ take_nonfinite(const Table *table, TspSummary *summary)
     }
     gboolean has_none = (is_finite(table, COLUMN_MAX) && is_finite(table, COLUMN_MIN)) ||
                         is_finite(table, COLUMN_MEAN) || is_finite(table, COLUMN_L2);
-    /* Up to 2.2 finite statistics prove nothing, and the other counts then fall short. */
-    has_none &= count_or(table, COLUMN_ZERO, 0) + count_or(table, COLUMN_NEGATIVE, 0) +
-                        count_or(table, COLUMN_POSITIVE, 0) ==
-                    summary->count ||
-                !(known[COLUMN_ZERO] && known[COLUMN_NEGATIVE] && known[COLUMN_POSITIVE]);
+    /*
+     * Up to 2.2 finite statistics prove nothing, and the other counts then fall short. Only later
+     * releases have the L2 norm, and end a row with a comma.
+     */
+    has_none &= known[COLUMN_ZERO] && known[COLUMN_NEGATIVE] && known[COLUMN_POSITIVE]
+                    ? count_or(table, COLUMN_ZERO, 0) + count_or(table, COLUMN_NEGATIVE, 0) +
+                              count_or(table, COLUMN_POSITIVE, 0) ==
+                          summary->count
+                    : table->places[COLUMN_L2] >= 0 || table->fields->len > table->heading_count;
     /* A row that contradicts itself proves nothing. */
     gboolean has_odd_extreme = (known[COLUMN_MAX] && !is_finite(table, COLUMN_MAX)) ||
                                (known[COLUMN_MIN] && !is_finite(table, COLUMN_MIN));
@@ -264,8 +273,11 @@ read_row(Table *table, GStringChunk *strings, Entry *entry)
                         row->summary.count != count_or(table, COLUMN_ELEMENTS, 0)))
         return COLUMN_SHAPE;
     row->dtype = dtype->dtype;
+    row->has_data = row->summary.count > 0 && count_or(table, COLUMN_BYTES, 1) > 0;
     if (has_numbers)
         take_summary(table, row);
+    if (has_numbers && dtype->epsilon == 0 && row->summary.parts != 0)
+        row->summary.parts |= TSP_SUMMARY_NONFINITE;
 
     *entry = (Entry){.form = FORM_ROW,
                      .file = "statistic.csv",
@@ -290,7 +302,7 @@ statistics_read(const TspHost *host, const char *path, GStringChunk *strings, GA
     if (csv == NULL)
         return error != NULL ? damage_report(host, NULL, NULL, "%s", error->message) : 0;
 
-    Table table = {.host = host, .decimal_commas = csv_may_have_decimal_commas(csv)};
+    Table table = {.host = host, .decimal_mark = csv_decimal_mark(csv)};
     int status = 0;
     for (const GPtrArray *fields; status == 0 && (fields = csv_next(csv)) != NULL;) {
         if (take_header(&table, fields) || table.width == 0)

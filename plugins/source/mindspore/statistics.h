@@ -9,6 +9,7 @@ typedef struct Row {
     TspDtype dtype;
     int32_t ndim;
     TspSummary summary;
+    gboolean has_data; /* Its size is not 0, or is not known. */
     int64_t shape[];
 } Row;
 

@@ -35,6 +35,7 @@ typedef struct {
     const File *file;
     const Shape *original_shape;
     TspTensor tensor;
+    gboolean has_no_numbers; /* Its type is opaque, and is text or the like. */
 } Item;
 
 static void
@@ -92,9 +93,36 @@ flags_of(const Item *item)
                : 0;
 }
 
+/* Reports numbers that cannot be checked. Returns 0 or -1. */
+static int
+report_gap(const Item *item)
+{
+    const TspHost *host = item->host;
+    const TspTensor *tensor = &item->tensor;
+    const Row *row = item->entry->row;
+    const TspDtypeInfo *dtype = host->dtype(tensor->view.dtype);
+    gboolean has_data =
+        row != NULL ? row->has_data : item->file != NULL && tsp_view_count(&tensor->view) > 0;
+    if (!has_data || item->has_no_numbers || !(host->wanted(host) & TSP_WANT_FINDINGS))
+        return 0;
+    g_autofree char *path = g_build_filename(item->folder->path, item->entry->file, NULL);
+    if (dtype->dtype == TSP_OPAQUE)
+        return damage_report(host, item->op, path,
+                             "the type '%.40s' is not read; dump it as float32, or --ignore it",
+                             tensor->original_dtype);
+    if (row == NULL || dtype->epsilon == 0 || (row->summary.parts & TSP_SUMMARY_NONFINITE))
+        return 0;
+    return damage_report(host, item->op, path,
+                         "line %u does not show whether there is a NaN; it needs the columns NaN "
+                         "Count, Positive Inf Count and Negative Inf Count",
+                         item->entry->line);
+}
+
 static int
 emit(Item *item)
 {
+    if (report_gap(item) < 0)
+        return -1;
     const TspHost *host = item->host;
     const Entry *entry = item->entry;
     TspValue attributes[4] = {TSP_TEXT("file", entry->file)}, dims[TSP_MAX_DIMS];
@@ -198,6 +226,7 @@ emit_npy(Item *item, File *file)
                                         .flags = header.swapped ? TSP_VIEW_SWAPPED : 0},
                                .offset = size,
                                .original_dtype = header.descr};
+    item->has_no_numbers = header.has_no_numbers;
     return emit_sized(item, file->size - size);
 }
 
@@ -230,6 +259,7 @@ emit_entry(Item item)
         item.tensor = (TspTensor){.view = {NULL, row->dtype, row->ndim, row->shape},
                                   .original_dtype = item.entry->dtype,
                                   .summary = row->summary.parts != 0 ? &row->summary : NULL};
+        item.has_no_numbers = g_ascii_strcasecmp(item.entry->dtype, "string") == 0;
         return emit(&item);
     }
     g_auto(File) file = {0};

@@ -4,6 +4,7 @@
 #include "plugins/common/files/file-source.h"
 #include "plugins/common/format.h"
 #include "plugins/common/names.h"
+#include "plugins/common/numeral.h"
 #include "plugins/source/ttnn/buffers.h"
 #include "plugins/source/ttnn/spelling.h"
 
@@ -28,7 +29,6 @@ struct Performance {
     GPtrArray *headings;
     GHashTable *columns; /* Their places from 1, by the key of their headings. */
     const GPtrArray *row;
-    GRegex *grouped;
     GArray *clocks; /* int64_t: when each device's latest kernel ended. */
     int64_t host_clock;
     gboolean failed;
@@ -116,15 +116,10 @@ performance_open(const TspHost *host, const char *path)
     }
     csv_allow_line_breaks(csv);
     Performance *performance = g_new(Performance, 1);
-    *performance = (Performance){
-        host,
-        g_strdup(path),
-        csv,
-        .columns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .grouped = g_regex_new("^-?[1-9]\\d{0,2}(([,.' ]|\xc2\xa0|\xe2\x80[\xaf\x99])\\d{3})"
-                               "(\\2\\d{3})*(?=([.,]0+)?$)",
-                               G_REGEX_RAW, 0, NULL),
-        .clocks = g_array_new(FALSE, TRUE, sizeof(int64_t))};
+    *performance =
+        (Performance){host, g_strdup(path), csv,
+                      .columns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                      .clocks = g_array_new(FALSE, TRUE, sizeof(int64_t))};
     if (find_headings(performance))
         return performance;
     host->fail(host, "%s: it has no column 'OP CODE'", path);
@@ -138,7 +133,6 @@ performance_free(Performance *performance)
     csv_free(performance->csv);
     g_clear_pointer(&performance->headings, g_ptr_array_unref);
     g_hash_table_unref(performance->columns);
-    g_regex_unref(performance->grouped);
     g_array_unref(performance->clocks);
     g_free(performance->path);
     g_free(performance);
@@ -153,25 +147,18 @@ cell(const Performance *performance, const char *heading)
 
 /* Every number that is read is whole, so a mark before three digits is one of thousands. */
 static gboolean
-parse_number(const Performance *performance, const char *text, int64_t *number)
+parse_number(const char *text, int64_t *number)
 {
     char *end = NULL;
     *number = g_ascii_strtoll(text, &end, 10);
     if (*end == '\0')
         return end != text && fabs((double)*number) < LARGEST_NUMBER;
 
-    g_autoptr(GMatchInfo) match = NULL;
-    int grouped_length = 0;
-    if (g_regex_match(performance->grouped, text, 0, &match))
-        g_match_info_fetch_pos(match, 0, NULL, &grouped_length);
-    g_autoptr(GString) plain = g_string_new(NULL);
-    for (int i = 0; text[i] != '\0'; i++) {
-        if (i >= grouped_length || g_ascii_isdigit(text[i]) || text[i] == '-')
-            g_string_append_c(plain, text[i] == ',' ? '.' : text[i]);
-    }
-    double real = g_ascii_strtod(plain->str, &end);
+    Numeral numeral;
+    gboolean is_number = numeral_read(text, NUMERAL_WHOLE, &numeral) != NUMERAL_NONE;
+    double real = numeral.real;
     *number = fabs(real) < LARGEST_NUMBER ? llround(real) : 0;
-    return *end == '\0' && fabs(real) < LARGEST_NUMBER;
+    return is_number && fabs(real) < LARGEST_NUMBER;
 }
 
 /* ABSENT for an empty cell. */
@@ -180,7 +167,7 @@ number_in(Performance *performance, const char *heading, const char *text, int64
 {
     int64_t number = ABSENT;
     if (*text == '\0' || g_str_equal(text, "-") ||
-        (parse_number(performance, text, &number) && number >= lowest))
+        (parse_number(text, &number) && number >= lowest))
         return number;
     g_autofree char *printable = format_printable(text);
     performance->host->fail(performance->host, "%s:%u: '%.80s' is not a valid %s",
@@ -307,7 +294,7 @@ list_attributes(const Performance *performance)
             continue;
         gboolean is_whole =
             text[strspn(text, "0123456789")] == '\0' || g_str_has_suffix(heading, "[ns]");
-        TspValue attribute = is_whole && parse_number(performance, text, &number)
+        TspValue attribute = is_whole && parse_number(text, &number)
                                  ? (TspValue)TSP_INT(heading, number)
                                  : (TspValue)TSP_TEXT(heading, text);
         g_array_append_val(attributes, attribute);

@@ -197,8 +197,15 @@ emit_with_values(const Tensors *tensors, int64_t id, const TspTensor *tensor)
     g_autofree char *path = folder ? g_strdup_printf("%s/%" PRId64 ".pt", folder, id) : NULL;
     g_autofree char *own = folder ? g_strdup_printf("%s/%" PRId64 ".bin", folder, id) : NULL;
     if (path == NULL || !g_file_test(path, G_FILE_TEST_EXISTS)) {
-        if (own != NULL && g_file_test(own, G_FILE_TEST_EXISTS))
+        gboolean is_unread = own != NULL && g_file_test(own, G_FILE_TEST_EXISTS);
+        if (is_unread)
             host->notice(host, "%s: the .bin files, in TT-NN's own format, are not read", folder);
+        if (is_unread && (host->wanted(host) & TSP_WANT_FINDINGS) &&
+            file_report_tensor(host, own,
+                               "TT-NN's own format is not read; save it with "
+                               "torch.save(), or --ignore it",
+                               tensor) < 0)
+            return -1;
         return host->emit(host, &(TspEvent){TSP_EVENT_TENSOR, .tensor = tensor});
     }
     g_autoptr(GError) error = NULL;
@@ -209,8 +216,9 @@ emit_with_values(const Tensors *tensors, int64_t id, const TspTensor *tensor)
         entry.device = (char *)tensor->device;
         return entry_emit(host, &entry, path, *tensor);
     }
-    return file_report(host, "unreadable", path,
-                       error != NULL ? error->message : "it does not hold exactly one tensor")
+    return file_report_tensor(
+               host, path, error != NULL ? error->message : "it does not hold exactly one tensor",
+               tensor)
                ?: host->emit(host, &(TspEvent){TSP_EVENT_TENSOR, .tensor = tensor});
 }
 

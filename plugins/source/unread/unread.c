@@ -1,63 +1,25 @@
 /* Knows tensor files that no other source reads, so that a folder with one is never clean. */
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/zip.h"
-#include "plugins/common/names.h"
+#include "plugins/source/unread/archives.h"
+#include "plugins/source/unread/formats.h"
 
-#define TENSOR_FILES ".npy|.npz|.pt|.pth|.pkl|.pickle|.safetensors|.ckpt|.bin"
-#define CONVERT "; save its tensors as .npz or .safetensors"
-
-static const struct {
-    const char *extensions, *magic, *reason;
-} formats[] = {
-    {".h5|.hdf5|.keras", "\x89HDF\r\n", "HDF5 and Keras files are not read" CONVERT},
-    {".gguf", "GGUF", "GGUF files are not read" CONVERT},
-    {".onnx", NULL, "ONNX files are not read" CONVERT},
-    {".mat", NULL, "MATLAB files are not read" CONVERT},
-    {".joblib", NULL, "joblib's files are not read" CONVERT},
-    {".pt2|.distcp", NULL, "this form of PyTorch's is not read; use torch.save()"},
-    {".ckpt", NULL, "not a PyTorch file: it is damaged, or another framework's checkpoint"},
-};
-
-static gboolean
-is_tensor_file(const char *name)
-{
-    return request_has_extension(&(TspRequest){.path = name}, TENSOR_FILES);
-}
-
-static gboolean
-packs_tensor_files(const TspRequest *request)
-{
-    g_autoptr(Blob) file =
-        request_has_extension(request, ".zip") ? blob_open(request->path, NULL) : NULL;
-    g_autoptr(Zip) zip = file != NULL ? zip_read(file, NULL) : NULL;
-    for (guint i = 0; zip != NULL && i < zip->members->len; i++) {
-        if (is_tensor_file(g_array_index(zip->members, ZipMember, i).name))
-            return TRUE;
-    }
-    return FALSE;
-}
+#include <glib.h>
 
 /* NULL where nothing says that the file holds tensors. */
 static const char *
 find_reason(const TspRequest *request)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        const char *magic = formats[i].magic;
-        if (request_has_extension(request, formats[i].extensions) ||
-            (magic != NULL && request_starts_with(request, magic, strlen(magic))))
-            return formats[i].reason;
-    }
-    if (request_has_extension(request, ".gz|.bz2|.xz|.zst|.lz4")) {
-        g_autofree char *inner = g_strndup(request->path, names_stem_length(request->path));
-        return is_tensor_file(inner) ? "it is compressed; unpack it first" : NULL;
-    }
-    return packs_tensor_files(request) ? "it is an archive of files; unpack it first" : NULL;
+    return request->is_folder
+               ? NULL
+               : formats_find_marker(request) ?: formats_find(request) ?: archives_find(request);
 }
 
 static TspProbe
 unread_probe(const TspRequest *request)
 {
-    return find_reason(request) != NULL ? TSP_PROBE_MAYBE : TSP_PROBE_NO;
+    if (find_reason(request) == NULL)
+        return TSP_PROBE_NO;
+    /* A hidden file goes only to a source that is sure of it. */
+    return g_str_has_suffix(request->path, "/.zarray") ? TSP_PROBE_YES : TSP_PROBE_MAYBE;
 }
 
 static int
@@ -67,7 +29,7 @@ unread_next(const TspHost *host, G_GNUC_UNUSED void *state, const TspRequest *re
     if (!request->in_folder)
         return host->fail(host, "%s", reason);
     if (!host->option(host, "skip_unread")->integer)
-        return host->fail(host, "%s (--set source.skip_unread=true passes over it)", reason);
+        return host->fail(host, "%s, or --ignore it", reason);
     host->notice(host, "%s: skipped: %s", request->path, reason);
     return 0;
 }

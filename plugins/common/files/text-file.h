@@ -1,0 +1,10 @@
+/* Numbers in text, as np.savetxt(), pandas, a spreadsheet or a loop of printf() writes them. */
+#pragma once
+
+#include "plugins/common/files/contents.h"
+
+/* From a file's name, its size and its first bytes: whether it is a table, and not prose or labels.
+ */
+gboolean text_file_recognize(const TspRequest *request);
+gboolean text_file_has_floats(const TspRequest *request);
+gboolean text_file_read(Contents *contents, Blob *file, const char *prefix, GError **error);

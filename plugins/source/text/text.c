@@ -1,0 +1,19 @@
+/* Reads tables of numbers in text. */
+#include "plugins/common/files/file-source.h"
+#include "plugins/common/files/text-file.h"
+
+/* Never sure, since a table may have a source of its own, which knows what its columns mean. */
+static TspProbe
+text_probe(const TspRequest *request)
+{
+    return text_file_recognize(request) ? TSP_PROBE_MAYBE : TSP_PROBE_NO;
+}
+
+static int
+text_next(const TspHost *host, void *state, const TspRequest *request)
+{
+    return file_source_next(host, state, request, text_file_read);
+}
+
+TSP_SOURCE(.name = "text", .summary = "reads numbers in text, as from np.savetxt or CSV",
+           FILE_SOURCE_MEMBERS, .probe = text_probe, .next = text_next);
