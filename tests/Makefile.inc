@@ -132,7 +132,10 @@ EXTRA_DIST += \
 	tests/torch/ranks.py \
 	tests/torch/test_blame.py \
 	tests/torch/test_capture.py \
+	tests/torch/test_compiled.py \
+	tests/torch/test_cuda.py \
 	tests/torch/test_filters.py \
+	tests/torch/test_results.py \
 	tests/ttnn/lib.sh \
 	tests/ttnn/look.py \
 	tests/ttnn/upstream.py \

@@ -329,7 +329,7 @@ def test_check_and_diff_take_the_commands_flags(tmp_path):
 def test_the_structs_that_python_allocates_have_the_headers_sizes(tmp_path):
     from tenspect import _abi
 
-    names = "Op", "Tensor", "Summary", "Sketch", "Memory", "View", "Value"
+    names = "Op", "Tensor", "Summary", "Sketch", "Memory", "View", "Value", "Finding", "Event"
     checks = (
         f'_Static_assert(sizeof(Tsp{n}) == {ctypes.sizeof(getattr(_abi, n))}, "{n}");'
         for n in names

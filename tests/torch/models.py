@@ -40,3 +40,11 @@ def train(model, steps=2, optimizer=None):
         model(tokens()).backward()
         optimizer.step()
         optimizer.zero_grad()
+
+
+def roots(result):
+    return [(each.severity, each.op) for each in result if each.cause is None]
+
+
+def errors(result):
+    return [op for severity, op in roots(result) if severity == "error"]

@@ -3,7 +3,7 @@
 import numpy
 import pytest
 import torch
-from models import Model, tokens, train
+from models import Model, roots, tokens, train
 from torch import nn
 
 import tenspect
@@ -11,10 +11,6 @@ import tenspect.torch
 
 pytestmark = pytest.mark.usefixtures("anywhere")
 X = torch.tensor([[-1.0, 0.0, 2.0], [3.0, 4.0, 5.0]])
-
-
-def roots(result):
-    return [(each.severity, each.op) for each in result if each.cause is None]
 
 
 def overwritten_row():

@@ -196,21 +196,6 @@ def test_a_nan_among_sparse_values_is_seen(observe):
     assert observe(lambda: x.sqrt())[0].root.op == "sqrt"
 
 
-@pytest.mark.parametrize("level", ["ops", "modules"])
-def test_compiled_code_is_still_compiled_and_is_counted(observe, level):
-    torch.compiler.reset()
-    graphs, model, x = [], Block().eval(), torch.randn(1, 4, 16)
-    compiled = torch.compile(
-        model, fullgraph=True, backend=lambda graph, _: graphs.append(1) or graph
-    )
-    got = []
-    result, _ = observe(
-        lambda: got.extend([compiled(x), compiled(x), nn.Identity()(x + 1)]), level=level
-    )
-    assert len(graphs) == 1 and torch.equal(got[1], model(x))
-    assert any("torch.compile" in notice for notice in result.notices)
-
-
 def test_other_threads(observe):
     def work():
         thread = threading.Thread(target=lambda: torch.zeros(2).log().sin())

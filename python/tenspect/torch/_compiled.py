@@ -6,8 +6,10 @@ import contextlib
 import functools
 import importlib
 import math
+import operator
 import sys
 import time
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -34,6 +36,7 @@ class Graph(NamedTuple):
     name: str = "compiled"
     kind: str = "torch.compile"
     names: tuple[bytes, ...] = ()  # Of its inputs.
+    held: tuple[tuple[bytes, Any], ...] = ()  # Weak: inputs that are built in, as an optimizer's.
     infinities: tuple[float, ...] = ()  # Constants that can reach its results.
     unwritten: tuple[int, ...] = ()  # Results that it only allocates.
 
@@ -45,7 +48,8 @@ def _name_of(node: Any) -> str:
 
 def describe_graph(module: Any) -> Graph:
     reaching: dict[Any, set[float]] = {}
-    names, infinities, results = [], set(), []
+    results: Any = []
+    names, held, infinities = [], [], set()
     for node in module.graph.nodes:
         constants: list[Any] = []
         torch.fx.node.map_aggregate((node.args, node.kwargs), constants.append)
@@ -62,6 +66,9 @@ def describe_graph(module: Any) -> Graph:
                 reaching[each] = reaching[each] | infinities
         if node.op == "placeholder":
             names.append(_abi.encode(node.name.removeprefix("l_").strip("_")))
+        if node.op == "get_attr":
+            value = operator.attrgetter(node.target)(module)
+            held += [(node.name.encode(), weakref.ref(value))] if torch.is_tensor(value) else []
         results = node.args[0] if node.op == "output" else results
     unwritten = [
         i
@@ -69,7 +76,10 @@ def describe_graph(module: Any) -> Graph:
         if isinstance(each, torch.fx.Node) and _name_of(each) in ALLOCATORS and len(each.users) == 1
     ]
     return Graph()._replace(
-        names=tuple(names), infinities=tuple(sorted(infinities)), unwritten=tuple(unwritten)
+        names=tuple(names),
+        held=tuple(held),
+        infinities=tuple(sorted(infinities)),
+        unwritten=tuple(unwritten),
     )
 
 
@@ -151,6 +161,8 @@ class CompiledGraphs:
                 for i, value in enumerate(args):
                     name = graph.names[i] if len(graph.names) == len(args) else b"args/%d" % i
                     given += plain_tensors(value, name)
+                for name, reference in graph.held:
+                    given += plain_tensors(reference(), name)
                 counts = [write_count(tensor) for _, tensor in given]
                 record = self._begin(graph, given)
         try:

@@ -1,0 +1,150 @@
+"""A compiled graph is one op, whose results are checked."""
+
+import math
+
+import pytest
+import torch
+from models import Block, Model, errors, roots, tokens, train
+from torch import nn
+
+pytestmark = pytest.mark.filterwarnings("ignore:Using `torch.compile")
+X = torch.tensor([-1.0, 0.0, 2.0])
+
+
+def compiled(function, **options):
+    """Inductor differs from this in its kernels alone, and takes a minute to build the first."""
+    return torch.compile(function, backend="aot_eager", **options)
+
+
+@pytest.fixture(autouse=True)
+def afresh():
+    torch.compiler.reset()
+
+
+@pytest.fixture(params=["ops", "modules"])
+def level(request):
+    return request.param
+
+
+def test_it_is_compiled_as_without_capture(observe, level):
+    graphs, model, x, got = [], Block().eval(), torch.randn(1, 4, 16), []
+    fast = torch.compile(model, fullgraph=True, backend=lambda graph, _: graphs.append(1) or graph)
+    result, run = observe(lambda: got.extend([fast(x), fast(x)]), level=level)
+    assert len(graphs) == 1 and torch.equal(got[1], model(x)) and torch.equal(fast(x), got[1])
+    assert [(op.name, op.step) for op in run.ops if op.type == "torch.compile"] == [
+        ("Block/compiled", 0),
+        ("Block/compiled", 1),
+    ]
+    assert result.clean and any("torch.compile" in notice for notice in result.notices)
+
+
+def test_a_nan_in_its_result(observe, anywhere, level):
+    result, _ = observe(lambda: compiled(lambda x: x.sqrt() + 1)(X), level=level)
+    assert errors(result) == ["compiled"] and result.root.index == (0,)
+
+
+def test_a_graph_that_was_compiled_before_capture(observe):
+    function = compiled(lambda x: x.sqrt())
+    function(X.abs())
+    assert errors(observe(lambda: function(X))[0]) == ["compiled"]
+
+
+def test_a_nan_in_an_input_that_it_changes(observe):
+    def change(x):
+        x.sqrt_()
+
+    assert errors(observe(lambda: compiled(change)(X.clone()))[0]) == ["compiled"]
+
+
+def test_a_nan_in_its_backward_pass(observe, anywhere, level):
+    model = nn.Sequential(nn.Linear(3, 3))
+    model.forward = lambda x: (model[0](x) * 0).sqrt().sum()
+    result, _ = observe(lambda: compiled(model)(X).backward(), level=level)
+    assert errors(result)[0] == "Sequential/backward/compiled"
+    assert result.root.tensor.endswith(".grad")
+
+
+def test_code_between_graphs_is_recorded(observe):
+    def function(x):
+        return torch.compiler.disable(lambda y: y.log())(x * 2) + 1
+
+    result, run = observe(lambda: compiled(function)(X))
+    assert [op.name for op in run.ops] == ["compiled", "log", "compiled"]
+    assert errors(result) == ["log"]
+
+
+def test_a_read_within_it_is_traced_as_without_capture(observe):
+    def function(x, sizes):
+        return x * sizes.tolist()[0] + torch.from_numpy(x.numpy() * 2)
+
+    got, sizes = [], torch.tensor([3])
+    with torch._dynamo.config.patch(capture_scalar_outputs=True):
+        result, _ = observe(lambda: got.append(compiled(function, fullgraph=True)(X, sizes)))
+    assert result.clean and torch.equal(got[0], X * 5)
+
+
+def test_a_read_that_breaks_the_graph(observe):
+    def function(x):
+        text = str(y := x.abs().log())
+        return y.exp(), text
+
+    assert errors(observe(lambda: compiled(function)(X))[0]) == ["compiled"]
+
+
+def test_a_mask_may_leave_it_and_a_logarithm_of_zero_may_not(observe):
+    def masked(x):
+        return x.masked_fill(x < 0, -math.inf).log_softmax(0)
+
+    def absorbed(x):
+        return x.masked_fill(x < 0, -math.inf).softmax(0).log()
+
+    def doubled(x):
+        mask = torch.where(x < 0, torch.finfo().min, 0)
+        return mask + mask
+
+    assert roots(observe(lambda: compiled(masked)(X).tolist())[0]) == []
+    assert roots(observe(lambda: compiled(doubled)(X).softmax(0).tolist())[0]) == []
+    assert errors(observe(lambda: compiled(absorbed)(X).tolist())[0]) == ["compiled"]
+
+
+def test_training_is_clean_and_takes_its_steps(observe, anywhere, level):
+    model = Model()
+    result, run = observe(lambda: train(compiled(model), 3), level=level)
+    assert result.findings == []
+    assert [op.step for op in run.ops if op.name == "Model/backward/compiled"] == [0, 1, 2]
+
+
+def test_a_compiled_optimizer(observe):
+    model = nn.Sequential(nn.Linear(3, 1))
+    optimizer = torch.optim.Adam(model.parameters(), eps=0)
+    step = compiled(lambda: optimizer.step())
+    assert observe(lambda: (model(X + 5).backward(), step()))[0].findings == []
+    optimizer = torch.optim.Adam(model.parameters(), eps=0)
+    root = observe(lambda: (model.zero_grad(), model(X).backward(), step()))[0].root
+    assert root.op.endswith("compiled") and root.tensor == "0.weight"
+
+
+def test_an_overflow_that_the_scaler_skips_is_a_note(observe):
+    model = Model()
+    optimizer, scaler = torch.optim.SGD(model.parameters()), torch.amp.GradScaler("cpu", 2.0**28)
+
+    def work():
+        with torch.autocast("cpu", torch.float16):
+            loss = compiled(model)(tokens())
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+
+    assert roots(observe(work)[0]) == [("note", "Model/backward/compiled")]
+
+
+def test_a_higher_order_operator(observe):
+    def work():
+        return torch.ops.higher_order.cond(X[2] > 0, lambda x: (x.sqrt(),), lambda x: (-x,), (X,))
+
+    assert errors(observe(work)[0]) == ["cond"]
+
+
+def test_graphs_that_cannot_be_followed_are_a_gap(observe, monkeypatch):
+    monkeypatch.setattr("tenspect.torch._compiled.CompiledGraphs._hook", lambda *_: None)
+    result, _ = observe(lambda: compiled(lambda x: x + 1)(X * 2))
+    assert result.verdict == "incomplete" and "compiled graphs" in result.findings[0].message
