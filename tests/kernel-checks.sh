@@ -81,6 +81,26 @@ json "a changed input has its index" 1 \
 one copy_and_clobber '{in: x}, {out: y}, {i32: 100}' --set program.checks.inputs=false
 json "unless that check is off" 0 '.findings == []'
 
+cat >late.c <<'END'
+#include <math.h>
+/* As a sum by atomics does, it varies in its last digits. */
+void noisy_maximum(const float *x, float *y, int n) {
+    static int calls;
+    *y = 0;
+    for (int i = 0; i < n; i++) *y = fmaxf(*y, x[i]);
+    *y += 1e-6f * (calls++ * 7 % 11);
+}
+void look_ahead(const float *x, float *position) { *position += 60 + (fmaxf(x[(int)*position], 0) > 9); }
+END
+late=(--set program.launches.0.kernel=late.c)
+one noisy_maximum '{in: x}, {out: single}, {i32: 100}' "${late[@]}"
+json "results that vary by themselves are no stray read" 0 '.findings == []'
+one noisy_maximum '{in: x}, {out: single}, {i32: 101}' "${late[@]}"
+json "and do not hide one" 1 'root | .kind == "out_of_bounds" and .details.offset == 100'
+one look_ahead '{in: x}, {inout: single}' "${late[@]}" --set program.steps=3 --set program.tensors.single.fill=0
+json "a hidden read that a float causes in a later step" 1 \
+    'root | .kind == "out_of_bounds" and .step == 2 and .details.offset == 120'
+
 one drift '{inout: y}'
 json "varying results are no finding unless asked for" 0 '.findings == []'
 one drift '{inout: y}' --set program.repeat=3

@@ -3,9 +3,13 @@
 #include "core/numerics/numerics.h"
 #include "core/program/tensors.h"
 
+#include <math.h>
+
 /* A racy kernel also gives varying results. It takes this many agreeing pairs to rule that out. */
 enum {
-    CONFIRMATIONS = 4
+    CONFIRMATIONS = 4,
+    NOISE_RUNS = 3,
+    NOISE_MARGIN = 16
 };
 
 typedef struct {
@@ -14,6 +18,7 @@ typedef struct {
     guint8 **unwritten; /* For each slot, NULL or a flag for each element. */
     GPtrArray *faults;
     GError **error;
+    double *noise; /* For each slot, how far results vary by themselves. NULL until measured. */
 } Inquiry;
 
 static const unsigned char *
@@ -39,16 +44,40 @@ find_differences(const ProgramTensor *tensor, GBytes *a, GBytes *b, const guint8
     return region;
 }
 
-/* Whether the elements that the kernel writes are the same. */
+/* The largest difference among the elements that the kernel writes; infinite for a NaN in one. */
+static double
+largest_difference(const Inquiry *inquiry, guint slot, const Outcome *a, const Outcome *b)
+{
+    const ProgramTensor *tensor = launch_slot(inquiry->trial->launch, slot)->tensor;
+    const TspDtypeInfo *part = tensors_part_type(tensor);
+    const unsigned char *left = data_of(a, slot), *right = data_of(b, slot);
+    const guint8 *ignored = inquiry->unwritten[slot];
+    double largest = 0;
+    for (uint64_t at = 0; left != right && at < tensor->bytes; at += part->size) {
+        if ((ignored != NULL && ignored[at / tensor->element_size]) ||
+            memcmp(left + at, right + at, part->size) == 0)
+            continue;
+        double x = dtype_decode(part->dtype, left + at), y = dtype_decode(part->dtype, right + at);
+        if (!isnan(x) || !isnan(y))
+            largest = fmax(largest, isnan(x - y) ? INFINITY : fabs(x - y));
+    }
+    return largest;
+}
+
+/* Whether the elements that the kernel writes are the same, or within its noise if it has any. */
 static gboolean
 results_agree(const Inquiry *inquiry, const Outcome *a, const Outcome *b)
 {
     const ProgramLaunch *launch = inquiry->trial->launch;
     for (guint i = 0; i < launch->slots->len; i++) {
         const Slot *slot = launch_slot(launch, i);
-        if (slot->writes && find_differences(slot->tensor, a->values->pdata[i], b->values->pdata[i],
-                                             inquiry->unwritten[i])
-                                    .count > 0)
+        if (!slot->writes)
+            continue;
+        double noise = inquiry->noise != NULL ? inquiry->noise[i] : 0;
+        if (noise > 0 ? largest_difference(inquiry, i, a, b) > NOISE_MARGIN * noise
+                      : find_differences(slot->tensor, a->values->pdata[i], b->values->pdata[i],
+                                         inquiry->unwritten[i])
+                                .count > 0)
             return FALSE;
     }
     return TRUE;
@@ -156,11 +185,29 @@ blame_zone(const Inquiry *inquiry, Variation changed, const Outcome *base)
     return TRUE;
 }
 
-/* `base` differs from the first outcome, so the kernel reads something that it should not. */
+/* A sum by atomics varies in its last digits, but the patterns are far beyond real data. */
 static gboolean
-find_stray_reads(const Inquiry *inquiry, PatternKind pattern, const Outcome *base)
+measure_noise(Inquiry *inquiry)
 {
-    if (!gives(inquiry, (Variation){0}, inquiry->first))
+    const ProgramLaunch *launch = inquiry->trial->launch;
+    inquiry->noise = g_new0(double, launch->slots->len);
+    for (int run = 0; run < NOISE_RUNS; run++) {
+        g_autoptr(Outcome) again = trial_run(inquiry->trial, (Variation){0}, inquiry->error);
+        if (again == NULL)
+            return FALSE;
+        for (guint i = 0; i < launch->slots->len; i++)
+            inquiry->noise[i] =
+                fmax(inquiry->noise[i], largest_difference(inquiry, i, inquiry->first, again));
+    }
+    return TRUE;
+}
+
+/* `base` differs from the first outcome, by noise or since the kernel reads what it should not. */
+static gboolean
+find_stray_reads(Inquiry *inquiry, PatternKind pattern, const Outcome *base)
+{
+    if ((inquiry->noise == NULL && !measure_noise(inquiry)) ||
+        results_agree(inquiry, inquiry->first, base))
         return FALSE;
     gboolean found = FALSE;
     for (guint slot = 0; slot < inquiry->trial->launch->slots->len; slot++) {
@@ -247,6 +294,7 @@ checks_run(const Trial *trial, gboolean thorough, GPtrArray *faults, GError **er
         probe(&inquiry);
     for (guint i = 0; i < slot_count; i++)
         g_free(unwritten[i]);
+    g_free(inquiry.noise);
 
     /* Writes come first: of several faults on one launch, the first is named as the cause. */
     add_direct_faults(trial, first, faults);

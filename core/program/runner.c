@@ -15,6 +15,8 @@ typedef struct {
     Recipes *recipes;
     GPtrArray *values[SIDE_COUNT]; /* GBytes, for each tensor: each side's own chain. */
     uint64_t *versions;
+    uint64_t *changes; /* For each tensor, how often a launch gave it other values. */
+    uint64_t *probed;  /* For each launch, the changes to its inputs when it last ran, plus 1. */
     uint64_t *spoiled; /* For each tensor, the finding that left poison in it or in its sources. */
     int64_t step;
 
@@ -264,17 +266,29 @@ report_faults(Runner *runner, const ProgramLaunch *launch, const TspOp *op, cons
     return TRUE;
 }
 
-/* Which memory a kernel touches follows from its integers, so it is probed again once they change.
- */
+/* Which memory a kernel touches follows from its inputs, so it is probed again once they change. */
 static gboolean
-needs_probing(const Runner *runner, const ProgramLaunch *launch)
+needs_probing(Runner *runner, const ProgramLaunch *launch)
+{
+    uint64_t state = 1;
+    for (guint i = 0; i < launch->slots->len; i++) {
+        const Slot *slot = launch_slot(launch, i);
+        state += slot->reads ? runner->changes[slot->tensor->number] : 0;
+    }
+    gboolean is_new = state != runner->probed[launch->number];
+    runner->probed[launch->number] = state;
+    return is_new || runner->rig->program->checks.every_step;
+}
+
+static void
+count_changes(Runner *runner, const ProgramLaunch *launch, const GPtrArray *inputs,
+              const Outcome *outcome)
 {
     for (guint i = 0; i < launch->slots->len; i++) {
         const Slot *slot = launch_slot(launch, i);
-        if (slot->reads && is_integer(slot->tensor) && runner->versions[slot->tensor->number] > 0)
-            return TRUE;
+        runner->changes[slot->tensor->number] +=
+            slot->writes && outcome->values->pdata[i] != inputs->pdata[i];
     }
-    return runner->step == 0 || runner->rig->program->checks.every_step;
 }
 
 static gboolean
@@ -303,6 +317,7 @@ observe(Runner *runner, const ProgramLaunch *launch, TspOp *op, GError **error)
     op->host_end = outcome->times.host_end;
     op->device_begin = outcome->times.device_begin;
     op->device_end = outcome->times.device_end;
+    count_changes(runner, launch, inputs, outcome);
     store_outputs(runner->values[SIDE_DEVICE], launch, outcome);
     store_outputs(runner->values[SIDE_REFERENCE], launch,
                   reference.accumulated != NULL ? reference.accumulated
@@ -389,8 +404,16 @@ program_run(Program *program, Flow *flow, GError **error)
         return rig != NULL;
     g_autofree uint64_t *versions = g_new0(uint64_t, program->tensors->len);
     g_autofree uint64_t *spoiled = g_new0(uint64_t, program->tensors->len);
+    g_autofree uint64_t *changes = g_new0(uint64_t, program->tensors->len);
+    g_autofree uint64_t *probed = g_new0(uint64_t, program->launches->len);
     g_autoptr(Recipes) recipes = recipes_new(rig);
-    Runner runner = {rig, flow, recipes, .versions = versions, .spoiled = spoiled};
+    Runner runner = {rig,
+                     flow,
+                     recipes,
+                     .versions = versions,
+                     .changes = changes,
+                     .probed = probed,
+                     .spoiled = spoiled};
     gboolean ran = run_all(&runner, error);
     for (Side side = 0; side < SIDE_COUNT; side++)
         g_ptr_array_unref(runner.values[side]);

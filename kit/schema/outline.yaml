@@ -151,7 +151,7 @@ definitions:
       poison: {<<: *bool, default: true, description: find outputs that are not written}
       inputs: {<<: *bool, default: true, description: find inputs that are changed}
       types: {<<: *bool, default: true, description: check each tensor's dtype against its parameter's}
-      every_step: {<<: *bool, default: false, description: make the costly checks in every step}
+      every_step: {<<: *bool, default: false, description: make the costly checks even on unchanged inputs}
 
   cases:
     anyOf:
