@@ -38,8 +38,10 @@ SHELL_TESTS = \
 	tests/mindspore.sh \
 	tests/ninodes.sh \
 	tests/npy.sh \
+	tests/opencl/faults.sh \
 	tests/opencl/layer.sh \
 	tests/opencl/peers.sh \
+	tests/opencl/unseen.sh \
 	tests/pipeline-files.sh \
 	tests/plugin-slips.sh \
 	tests/plugins.sh \

@@ -9,14 +9,25 @@ plugins_attach_opencl_la_LDFLAGS = $(PLUGIN_LDFLAGS) -export-symbols-regex '^cl'
 plugins_attach_opencl_la_LIBADD = plugins/libopencl.la plugins/libsources.la core/libnumerics.la \
 	$(GLIB_LIBS) -lm
 plugins_attach_opencl_la_SOURCES = \
+	attach/opencl/arguments.c \
+	attach/opencl/arguments.h \
 	attach/opencl/buffers.c \
 	attach/opencl/buffers.h \
+	attach/opencl/chain.c \
+	attach/opencl/chain.h \
 	attach/opencl/commands.c \
 	attach/opencl/commands.h \
 	attach/opencl/copies.c \
 	attach/opencl/copies.h \
 	attach/opencl/events.c \
 	attach/opencl/events.h \
+	attach/opencl/extensions.c \
+	attach/opencl/extensions.h \
+	attach/opencl/faults.c \
+	attach/opencl/faults.h \
+	attach/opencl/gaps.c \
+	attach/opencl/groups.c \
+	attach/opencl/groups.h \
 	attach/opencl/junk.c \
 	attach/opencl/junk.h \
 	attach/opencl/kernels.c \

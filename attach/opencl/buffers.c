@@ -3,14 +3,12 @@
 #include "attach/opencl/commands.h"
 #include "core/numerics/numerics.h"
 
-#define GLOBAL "global"
-
 typedef struct {
     uint64_t start, end;
     TspDtype dtype;
 } Use;
 
-static GHashTable *buffers; /* By handle, or by address for SVM. */
+static GHashTable *buffers; /* By handle, or by address for SVM and USM. */
 
 static void
 buffer_clear(void *data)
@@ -18,6 +16,7 @@ buffer_clear(void *data)
     Buffer *buffer = data;
     junk_clear(&buffer->junk);
     junk_clear(&buffer->stale);
+    g_free(buffer->doubt);
     g_clear_pointer(&buffer->uses, g_array_unref);
     g_clear_pointer(&buffer->parent, buffer_unref);
 }
@@ -29,14 +28,67 @@ buffer_unref(Buffer *buffer)
 }
 
 Buffer *
+buffer_find_kind(const void *handle, const char *kind)
+{
+    Buffer *buffer = layer_find(buffers, handle);
+    if (buffer != NULL && !g_str_equal(buffer->kind, kind))
+        g_clear_pointer(&buffer, buffer_unref);
+    return buffer;
+}
+
+Buffer *
 buffer_find(cl_mem handle)
 {
+    return buffer_find_kind(handle, BUFFER_GLOBAL);
+}
+
+static gboolean
+has_address(G_GNUC_UNUSED void *handle, void *value, void *address)
+{
+    const Buffer *buffer = value;
+    return (uintptr_t)address - (uintptr_t)buffer->handle < buffer->size &&
+           buffer_has_address(buffer);
+}
+
+Buffer *
+buffer_find_around(const void *address)
+{
+    Buffer *buffer = buffer_find_kind(address, BUFFER_SVM) ?: buffer_find_kind(address, BUFFER_USM);
+    if (buffer != NULL)
+        return buffer;
     layer_lock();
-    Buffer *buffer = g_hash_table_lookup(buffers, handle);
-    buffer = buffer != NULL && g_str_equal(buffer->kind, GLOBAL) ? g_atomic_rc_box_acquire(buffer)
-                                                                 : NULL;
+    buffer = g_hash_table_find(buffers, has_address, (void *)address);
+    buffer = buffer != NULL ? g_atomic_rc_box_acquire(buffer) : NULL;
     layer_unlock();
     return buffer;
+}
+
+gboolean
+buffer_is_known(const void *handle)
+{
+    layer_lock();
+    gboolean is_known = g_hash_table_contains(buffers, handle);
+    layer_unlock();
+    return is_known;
+}
+
+void
+buffer_stop_tracking(cl_mem handle)
+{
+    Buffer *buffer = buffer_find(handle);
+    if (buffer != NULL)
+        g_atomic_int_set(&buffer_root(buffer)->is_untracked, TRUE);
+    g_clear_pointer(&buffer, buffer_unref);
+}
+
+void
+buffer_add_doubt(Buffer *root, Span span, const char *text)
+{
+    if (root->doubt != NULL)
+        span = (Span){MIN(span.start, root->doubtful.start), MAX(span.end, root->doubtful.end)};
+    root->doubtful = span;
+    g_free(root->doubt);
+    root->doubt = g_strdup(text);
 }
 
 /* What was left in a part by a use as another type is junk. */
@@ -113,7 +165,8 @@ allocated(void *handle, cl_context context, const char *kind, cl_mem_flags flags
                      context_device_name(context),
                      .number = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED),
                      .size = size,
-                     .users = 1};
+                     .users = 1,
+                     .is_untracked = !g_str_equal(kind, BUFFER_GLOBAL)};
     /* Host memory that no kernel may read is only room for results. */
     gboolean is_filled =
         (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) && !(flags & CL_MEM_WRITE_ONLY);
@@ -125,8 +178,14 @@ allocated(void *handle, cl_context context, const char *kind, cl_mem_flags flags
     return handle;
 }
 
-static void
-let_go(void *handle)
+void
+buffer_add_usm(void *address, cl_context context, cl_svm_mem_flags flags, size_t size)
+{
+    allocated(address, context, BUFFER_USM, flags, size);
+}
+
+void
+buffer_release(void *handle)
 {
     Buffer *freed = NULL;
     layer_lock();
@@ -145,8 +204,8 @@ let_go(void *handle)
 static cl_mem
 create(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *code)
 {
-    return allocated(next.clCreateBuffer(context, flags, size, host, code), context, GLOBAL, flags,
-                     size);
+    return allocated(next.clCreateBuffer(context, flags, size, host, code), context, BUFFER_GLOBAL,
+                     flags, size);
 }
 
 static cl_mem
@@ -156,7 +215,8 @@ create_with_properties(cl_context context, const cl_mem_properties *properties, 
     cl_mem handle = next.clCreateBufferWithProperties(context, properties, flags, size, host, code);
     /* A property may import memory that others have written. */
     gboolean is_plain = properties == NULL || properties[0] == 0;
-    return allocated(handle, context, GLOBAL, is_plain ? flags : flags | CL_MEM_USE_HOST_PTR, size);
+    return allocated(handle, context, BUFFER_GLOBAL, is_plain ? flags : flags | CL_MEM_USE_HOST_PTR,
+                     size);
 }
 
 static cl_mem
@@ -172,20 +232,20 @@ create_part(cl_mem whole, cl_mem_flags flags, cl_buffer_create_type type, const 
     layer_lock();
     parent->users++;
     layer_unlock();
-    add(&(Buffer){handle, flags | parent->flags, GLOBAL, parent->device, parent, parent->number,
-                  region->origin, region->size, .users = 1});
+    add(&(Buffer){handle, flags | parent->flags, BUFFER_GLOBAL, parent->device, parent,
+                  parent->number, region->origin, region->size, .users = 1});
     return handle;
 }
 
 /* `base` is what it shares its memory with. */
 static cl_mem
-image_created(cl_mem handle, cl_context context, cl_mem base)
+image_created(cl_mem handle, cl_context context, cl_mem_flags flags, cl_mem base)
 {
     size_t size = 0;
     if (handle == NULL || base != NULL)
         return handle;
     next.clGetMemObjectInfo(handle, CL_MEM_SIZE, sizeof size, &size, NULL);
-    return allocated(handle, context, "image", 0, size);
+    return allocated(handle, context, BUFFER_IMAGE, flags, size);
 }
 
 static cl_mem
@@ -193,7 +253,7 @@ create_image(cl_context context, cl_mem_flags flags, const cl_image_format *form
              const cl_image_desc *layout, void *host, cl_int *code)
 {
     cl_mem handle = next.clCreateImage(context, flags, format, layout, host, code);
-    return image_created(handle, context, handle != NULL ? layout->buffer : NULL);
+    return image_created(handle, context, flags, handle != NULL ? layout->buffer : NULL);
 }
 
 static cl_mem
@@ -202,7 +262,7 @@ create_image_2d(cl_context context, cl_mem_flags flags, const cl_image_format *f
 {
     return image_created(
         next.clCreateImage2D(context, flags, format, width, height, pitch, host, code), context,
-        NULL);
+        flags, NULL);
 }
 
 static cl_int
@@ -220,20 +280,21 @@ retain(cl_mem handle)
 static cl_int
 release(cl_mem handle)
 {
-    let_go(handle);
+    buffer_release(handle);
     return next.clReleaseMemObject(handle);
 }
 
 static void *
 allocate_svm(cl_context context, cl_svm_mem_flags flags, size_t size, unsigned alignment)
 {
-    return allocated(next.clSVMAlloc(context, flags, size, alignment), context, "svm", 0, size);
+    return allocated(next.clSVMAlloc(context, flags, size, alignment), context, BUFFER_SVM, flags,
+                     size);
 }
 
 static void
 free_svm(cl_context context, void *address)
 {
-    let_go(address);
+    buffer_release(address);
     next.clSVMFree(context, address);
 }
 
@@ -243,7 +304,7 @@ free_svm_later(cl_command_queue queue, cl_uint count, void **addresses,
                cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
     for (cl_uint i = 0; own_free == NULL && addresses != NULL && i < count; i++)
-        let_go(addresses[i]);
+        buffer_release(addresses[i]);
     return next.clEnqueueSVMFree(queue, count, addresses, own_free, data, wait_count, waits, event);
 }
 

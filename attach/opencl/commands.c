@@ -1,6 +1,7 @@
 #include "attach/opencl/commands.h"
 
 #include "attach/opencl/events.h"
+#include "attach/opencl/faults.h"
 
 enum {
     /* An op has a thread or a queue, and this is above any thread's id. */
@@ -119,7 +120,7 @@ command_submit(Command *command, gboolean is_hurried)
 }
 
 void
-commands_abandon(void)
+commands_abandon(void (*conclude)(void))
 {
     g_mutex_lock(&reporting);
     for (report_finished(); busy->len > 0; report_finished()) {
@@ -132,6 +133,7 @@ commands_abandon(void)
         g_queue_init(&queue->commands);
         g_ptr_array_remove_index(busy, 0);
     }
+    conclude();
     g_mutex_unlock(&reporting);
 }
 
@@ -143,8 +145,10 @@ command_begin_op(const Command *command, TspOp op)
 }
 
 void
-command_end_op(const Command *command, TspOp *op, CommandEnd end)
+command_end_op(const Command *command, TspOp *op, const char *name, CommandEnd end)
 {
+    if (end == COMMAND_FAILED && command->event != NULL)
+        faults_add_failed(op, name, command->code);
     if (op == NULL)
         return;
     op->host_begin = command->host_begin;
@@ -156,7 +160,8 @@ command_end_op(const Command *command, TspOp *op, CommandEnd end)
                                      &op->device_end, NULL);
     } else if (end == COMMAND_FAILED) {
         tsp_op_attribute(op, &(TspValue)TSP_INT("error", command->code));
-        layer_note("%s failed with the OpenCL error %d", op->name, command->code);
+        if (command->event == NULL)
+            layer_note("%s failed with the OpenCL error %d", name, command->code);
     }
     tsp_op_end(op);
 }
@@ -173,12 +178,23 @@ report_after_wait(void)
     commands_report();
 }
 
+cl_int
+commands_check_wait(const char *function, cl_int code)
+{
+    if (code == CL_SUCCESS)
+        return code;
+    /* A launch's own event tells more. */
+    commands_report();
+    faults_add_late(function, code);
+    return code;
+}
+
 static cl_int
 finish(cl_command_queue queue)
 {
     cl_int code = next.clFinish(queue);
     report_after_wait();
-    return code;
+    return commands_check_wait("clFinish", code);
 }
 
 static cl_int
@@ -186,7 +202,7 @@ wait_for_events(cl_uint count, const cl_event *events)
 {
     cl_int code = next.clWaitForEvents(count, events);
     report_after_wait();
-    return code;
+    return commands_check_wait("clWaitForEvents", code);
 }
 
 void

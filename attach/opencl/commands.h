@@ -35,9 +35,11 @@ void command_submit(Command *command, gboolean is_hurried);
 
 /* For a report: begins its op, and ends that with its times. */
 TspOp *command_begin_op(const Command *command, TspOp op);
-void command_end_op(const Command *command, TspOp *op, CommandEnd end);
+void command_end_op(const Command *command, TspOp *op, const char *name, CommandEnd end);
 
 /* Reports those that have finished. It never waits for the device. */
 void commands_report(void);
-/* Reports all that are left. */
-void commands_abandon(void);
+/* For the result of a call that waits for the device, which it returns. */
+cl_int commands_check_wait(const char *function, cl_int code);
+/* Reports all that are left, and then calls `conclude` as a report would be called. */
+void commands_abandon(void (*conclude)(void));

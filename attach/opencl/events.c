@@ -19,7 +19,7 @@ typedef struct {
 } Callback;
 
 static GHashTable *stand_ins;
-static gint unset_user_events, has_stand_ins;
+static gint unset_user_events, has_stand_ins, cancellation;
 static __thread int callback_depth;
 static GMutex napping;
 static GCond woken;
@@ -35,6 +35,12 @@ gboolean
 events_may_wait(void)
 {
     return callback_depth == 0 && g_atomic_int_get(&unset_user_events) == 0;
+}
+
+cl_int
+events_cancellation(void)
+{
+    return g_atomic_int_get(&cancellation);
 }
 
 cl_int
@@ -147,6 +153,8 @@ create_user_event(cl_context context, cl_int *code)
 static cl_int
 set_user_event(cl_event event, cl_int status)
 {
+    if (status < 0)
+        g_atomic_int_set(&cancellation, status);
     cl_int code = next.clSetUserEventStatus(event, status);
     g_atomic_int_add(&unset_user_events, -(code == CL_SUCCESS));
     return code;

@@ -9,6 +9,8 @@ void events_hook(cl_icd_dispatch *hooks);
 gboolean events_in_callback(void);
 /* FALSE in a callback, and while a command could be waiting for a user event. */
 gboolean events_may_wait(void);
+/* The error with which the program last cancelled work through a user event, or CL_SUCCESS. */
+cl_int events_cancellation(void);
 /* CL_COMPLETE, negative after a failure, and positive until then. */
 cl_int event_status(cl_event event);
 /* Gives up after some seconds, since the device may be waiting for this very thread. */

@@ -47,6 +47,19 @@ load(const unsigned char *data, uint64_t size)
     return size == 2 ? bits.half : size == 4 ? bits.single : bits.wide;
 }
 
+/* +Inf, a quiet NaN with no payload, or the positive one with a full payload that some GPUs make.
+ */
+static gboolean
+is_computed_nonfinite(Format format, uint64_t bits)
+{
+    uint64_t sign = (uint64_t)1 << (8 * format.size - 1);
+    uint64_t quiet = (format.exponent & -format.exponent) >> 1;
+    /* An f64 that was an f32 has no more than that one's payload. */
+    uint64_t ignored = format.size == 8 ? ((uint64_t)1 << 29) - 1 : 0;
+    return bits == format.exponent || (bits & ~sign) == (format.exponent | quiet) ||
+           (bits | ignored) == sign - 1;
+}
+
 Junk
 junk_new(uint64_t size)
 {
@@ -144,6 +157,16 @@ junk_is_fresh(const Junk *junk, uint64_t offset, uint64_t size)
     return junk->count > 0;
 }
 
+gboolean
+junk_is_within(const Junk *junk, uint64_t start, uint64_t end)
+{
+    for (uint64_t at = start; junk->count > 0 && at + WORD_BYTES <= end; at += WORD_BYTES) {
+        if (may_be_junk(junk, at / WORD_BYTES))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 /* Whether no word of a block has all the bits that `lanes` has in its place. Most are so. */
 static gboolean
 is_plain_block(const unsigned char *data, Lanes lanes)
@@ -208,8 +231,12 @@ survey(const Junk *junk, const Snapshot *snapshot, gboolean hides)
         uint64_t word =
             (snapshot->offset + at + (G_BYTE_ORDER == G_BIG_ENDIAN ? 0 : format.size - 1)) /
             WORD_BYTES;
-        gboolean is_junk =
-            (snapshot->has_padding && at / format.size % 4 == 3) || may_be_junk(junk, word);
+        gboolean is_padding = snapshot->has_padding && at / format.size % 4 == 3;
+        gboolean is_junk = is_padding || may_be_junk(junk, word);
+        if (is_junk && !is_padding && is_computed_nonfinite(format, bits))
+            census.doubtful =
+                (Span){census.doubtful.end > 0 ? census.doubtful.start : snapshot->offset + at,
+                       snapshot->offset + at + format.size};
         census.junk += is_junk;
         census.nonfinite += !is_junk;
         census.nan += !is_junk && (bits & fraction) != 0;
@@ -229,4 +256,19 @@ void
 junk_hide(const Junk *junk, const Snapshot *snapshot)
 {
     survey(junk, snapshot, TRUE);
+}
+
+gboolean
+junk_looks_nonfinite(const Snapshot *before, const Snapshot *after)
+{
+    const Format formats[] = {format_of(TSP_F32), format_of(TSP_F64)};
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+        uint64_t size = formats[i].size;
+        for (uint64_t at = 0; at + size <= after->size; at += size) {
+            uint64_t bits = load(after->data + at, size);
+            if (is_computed_nonfinite(formats[i], bits) && bits != load(before->data + at, size))
+                return TRUE;
+        }
+    }
+    return FALSE;
 }

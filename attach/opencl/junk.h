@@ -19,10 +19,16 @@ typedef struct {
     gboolean has_padding; /* Every fourth element is that of a 3-vector. */
 } Snapshot;
 
+/* Bytes of an allocation. */
+typedef struct {
+    uint64_t start, end;
+} Span;
+
 typedef struct {
     uint64_t junk;           /* Elements that are not finite, and that nothing has written. */
     uint64_t nan, nonfinite; /* Among the others. */
     uint64_t count;
+    Span doubtful; /* Around the junk whose bits are those that arithmetic makes. */
 } Census;
 
 Junk junk_new(uint64_t size);
@@ -35,9 +41,14 @@ void junk_copy(Junk *to, uint64_t room, uint64_t to_offset, const Junk *from, ui
                uint64_t size);
 /* Whether all of that may be junk. */
 gboolean junk_is_fresh(const Junk *junk, uint64_t offset, uint64_t size);
+/* Whether any of it may be. */
+gboolean junk_is_within(const Junk *junk, uint64_t start, uint64_t end);
 /* What a kernel changed was written, and what is finite in any type does no harm. */
 void junk_learn(Junk *junk, const Snapshot *before, const Snapshot *after);
 
 Census junk_count(const Junk *junk, const Snapshot *snapshot);
 /* Puts zeros in place of what junk_count() counts as junk. */
 void junk_hide(const Junk *junk, const Snapshot *snapshot);
+/* For an unknown type: whether a kernel wrote what arithmetic gives as NaN or +Inf in f32 or f64.
+ */
+gboolean junk_looks_nonfinite(const Snapshot *before, const Snapshot *after);

@@ -3,20 +3,30 @@
 #include "attach/opencl/events.h"
 
 enum {
-    LONGEST_NAME = 512
+    LONGEST_NAME = 512,
+    /* Keys of clSetKernelExecInfo from Intel's unified shared memory, which older headers lack. */
+    FIRST_INDIRECT_ACCESS_KEY = 0x4200,
+    LAST_INDIRECT_ACCESS_KEY = 0x4202,
+    SHARED_POINTERS_KEY = 0x4203
 };
 
 static GHashTable *kernels; /* An entry stays until its handle is used again. */
+static gint has_shared_memory;
+
+void
+parameter_clear(Parameter *parameter)
+{
+    g_free(parameter->name);
+    g_free(parameter->type_name);
+    g_free(parameter->value);
+}
 
 static void
 kernel_clear(void *data)
 {
     Kernel *kernel = data;
-    for (cl_uint i = 0; i < kernel->count; i++) {
-        g_free(kernel->parameters[i].name);
-        g_free(kernel->parameters[i].type_name);
-        g_free(kernel->parameters[i].value);
-    }
+    for (cl_uint i = 0; i < kernel->count; i++)
+        parameter_clear(&kernel->parameters[i]);
     g_free(kernel->parameters);
     g_free(kernel->name);
     program_unref(kernel->program);
@@ -27,7 +37,6 @@ kernel_unref(Kernel *kernel)
 {
     g_atomic_rc_box_release_full(kernel, kernel_clear);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kernel, kernel_unref)
 
 static void
 read_parameter(cl_kernel handle, cl_uint index, Parameter *parameter)
@@ -52,11 +61,16 @@ read_parameter(cl_kernel handle, cl_uint index, Parameter *parameter)
     parameter->type_name = g_strchomp(g_strndup(type, strcspn(type, "*")));
     parameter->is_const =
         space == CL_KERNEL_ARG_ADDRESS_CONSTANT || (qualifiers & CL_KERNEL_ARG_TYPE_CONST) != 0;
+    cl_kernel_arg_access_qualifier access = 0;
+    if (parameter_is_image(parameter) &&
+        next.clGetKernelArgInfo(handle, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access,
+                                &access, NULL) == CL_SUCCESS)
+        parameter->is_const = access == CL_KERNEL_ARG_ACCESS_READ_ONLY;
 }
 
 /* The last rule that matches wins. */
-static void
-apply_rules(const Kernel *kernel, cl_uint index)
+void
+kernel_apply_types(const Kernel *kernel, cl_uint index)
 {
     Parameter *parameter = &kernel->parameters[index];
     g_autofree char *number = g_strdup_printf("%u", index);
@@ -94,19 +108,8 @@ describe(Kernel *kernel, cl_kernel handle, cl_command_queue queue)
     for (cl_uint i = 0; i < kernel->count; i++) {
         Parameter *parameter = &kernel->parameters[i];
         parameter->type = types_element(program_type(kernel->program, parameter->type_name));
-        apply_rules(kernel, i);
+        kernel_apply_types(kernel, i);
     }
-}
-
-Kernel *
-kernel_find(cl_kernel handle, cl_command_queue queue)
-{
-    Kernel *kernel = layer_find(kernels, handle);
-    if (kernel != NULL && g_once_init_enter(&kernel->is_described)) {
-        describe(kernel, handle, queue);
-        g_once_init_leave(&kernel->is_described, TRUE);
-    }
-    return kernel;
 }
 
 /* Takes `program`. */
@@ -128,8 +131,38 @@ adopt(cl_kernel handle, Program *program)
     return kernel;
 }
 
+gboolean
+kernel_is_known(const void *handle)
+{
+    g_autoptr(Kernel) kernel = layer_find(kernels, handle);
+    return kernel != NULL;
+}
+
+/* An extension may have made it. */
+static Kernel *
+find_or_adopt(cl_kernel handle)
+{
+    Kernel *kernel = layer_find(kernels, handle);
+    cl_program program = NULL;
+    if (kernel != NULL || next.clGetKernelInfo(handle, CL_KERNEL_PROGRAM, sizeof program, &program,
+                                               NULL) != CL_SUCCESS)
+        return kernel;
+    return g_atomic_rc_box_acquire(adopt(handle, program_find(program)));
+}
+
+Kernel *
+kernel_find(cl_kernel handle, cl_command_queue queue)
+{
+    Kernel *kernel = find_or_adopt(handle);
+    if (kernel != NULL && g_once_init_enter(&kernel->is_described)) {
+        describe(kernel, handle, queue);
+        g_once_init_leave(&kernel->is_described, TRUE);
+    }
+    return kernel;
+}
+
 static void
-set_value(Parameter *parameter, size_t size, const void *value, gboolean is_svm)
+set_value(Parameter *parameter, size_t size, const void *value, Setter setter)
 {
     if (value == NULL)
         g_clear_pointer(&parameter->value, g_free);
@@ -138,7 +171,7 @@ set_value(Parameter *parameter, size_t size, const void *value, gboolean is_svm)
     if (value != NULL)
         memcpy(parameter->value, value, size);
     parameter->size = size;
-    parameter->is_svm = is_svm;
+    parameter->setter = setter;
 }
 
 static cl_kernel
@@ -170,17 +203,19 @@ clone_kernel(cl_kernel source, cl_int *code)
         original != NULL ? adopt(handle, g_atomic_rc_box_acquire(original->program)) : NULL;
     for (cl_uint i = 0; copy != NULL && i < MIN(copy->count, original->count); i++) {
         const Parameter *given = &original->parameters[i];
-        set_value(&copy->parameters[i], given->size, given->value, given->is_svm);
+        set_value(&copy->parameters[i], given->size, given->value, given->setter);
     }
+    if (copy != NULL)
+        copy->unseen = original->unseen;
     return handle;
 }
 
 static cl_int
-remember_argument(cl_kernel handle, cl_uint index, size_t size, const void *value, gboolean is_svm)
+remember_argument(cl_kernel handle, cl_uint index, size_t size, const void *value, Setter setter)
 {
-    g_autoptr(Kernel) kernel = layer_find(kernels, handle);
+    g_autoptr(Kernel) kernel = find_or_adopt(handle);
     if (kernel != NULL && index < kernel->count)
-        set_value(&kernel->parameters[index], size, value, is_svm);
+        set_value(&kernel->parameters[index], size, value, setter);
     return CL_SUCCESS;
 }
 
@@ -188,14 +223,43 @@ static cl_int
 set_argument(cl_kernel handle, cl_uint index, size_t size, const void *value)
 {
     return next.clSetKernelArg(handle, index, size, value)
-               ?: remember_argument(handle, index, size, value, FALSE);
+               ?: remember_argument(handle, index, size, value, SET_PLAINLY);
 }
 
 static cl_int
 set_svm_argument(cl_kernel handle, cl_uint index, const void *address)
 {
     return next.clSetKernelArgSVMPointer(handle, index, address)
-               ?: remember_argument(handle, index, 0, NULL, TRUE);
+               ?: remember_argument(handle, index, sizeof address, &address, SET_AS_SVM);
+}
+
+void
+kernel_set_pointer(cl_kernel handle, cl_uint index, const void *address, Setter setter)
+{
+    remember_argument(handle, index, sizeof address, &address, setter);
+}
+
+void
+kernels_expect_shared_memory(void)
+{
+    g_atomic_int_set(&has_shared_memory, TRUE);
+}
+
+static cl_int
+set_exec_info(cl_kernel handle, cl_kernel_exec_info key, size_t size, const void *value)
+{
+    cl_int code = next.clSetKernelExecInfo(handle, key, size, value);
+    g_autoptr(Kernel) kernel = code == CL_SUCCESS && size > 0 ? find_or_adopt(handle) : NULL;
+    if (kernel == NULL)
+        return code;
+    /* SYCL allows this to every kernel, whether or not the program has such memory. */
+    gboolean is_permission = key == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM ||
+                             (key >= FIRST_INDIRECT_ACCESS_KEY && key <= LAST_INDIRECT_ACCESS_KEY &&
+                              g_atomic_int_get(&has_shared_memory));
+    if (key == CL_KERNEL_EXEC_INFO_SVM_PTRS || key == SHARED_POINTERS_KEY ||
+        (is_permission && *(const cl_bool *)value))
+        g_atomic_pointer_set(&kernel->unseen, "follows pointers into shared memory");
+    return code;
 }
 
 void
@@ -207,4 +271,5 @@ kernels_hook(cl_icd_dispatch *hooks)
     HOOK(hooks, clCloneKernel, clone_kernel);
     HOOK(hooks, clSetKernelArg, set_argument);
     HOOK(hooks, clSetKernelArgSVMPointer, set_svm_argument);
+    HOOK(hooks, clSetKernelExecInfo, set_exec_info);
 }

@@ -12,6 +12,13 @@ typedef enum {
     PARAMETER_HANDLE /* An image, a sampler or a pipe. */
 } ParameterKind;
 
+typedef enum {
+    SET_UNSEEN, /* Not at all, or past the loader. */
+    SET_PLAINLY,
+    SET_AS_SVM,
+    SET_BY_EXTENSION
+} Setter;
+
 typedef struct {
     ParameterKind kind;
     char *name, *type_name; /* The second is without a `*`. */
@@ -21,7 +28,7 @@ typedef struct {
     /* The program never sets these while it launches the kernel, or from two threads. */
     size_t size;
     void *value; /* NULL where the program gave that. */
-    gboolean is_svm;
+    Setter setter;
 } Parameter;
 
 typedef struct {
@@ -31,9 +38,26 @@ typedef struct {
     gsize is_described;
     cl_uint count;
     Parameter *parameters;
+    const char *unseen; /* Why it may write other memory too, after its name; or NULL. */
 } Kernel;
 
 void kernels_hook(cl_icd_dispatch *hooks);
-/* A new reference with its parameters described, or NULL for a kernel that we never saw. */
+/* A new reference with its parameters described, or NULL for what is no kernel. */
 Kernel *kernel_find(cl_kernel handle, cl_command_queue queue);
 void kernel_unref(Kernel *kernel);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kernel, kernel_unref)
+gboolean kernel_is_known(const void *handle);
+
+/* Gives a parameter the type that --types has for it, if any. */
+void kernel_apply_types(const Kernel *kernel, cl_uint index);
+void kernel_set_pointer(cl_kernel handle, cl_uint index, const void *address, Setter setter);
+/* The program has allocated an extension's shared memory, which kernels may reach by pointers. */
+void kernels_expect_shared_memory(void);
+
+void parameter_clear(Parameter *parameter);
+
+static inline gboolean
+parameter_is_image(const Parameter *parameter)
+{
+    return parameter->kind == PARAMETER_HANDLE && g_str_has_prefix(parameter->type_name, "image");
+}

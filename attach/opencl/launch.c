@@ -1,7 +1,10 @@
 #include "attach/opencl/launch.h"
 
+#include "attach/opencl/chain.h"
 #include "attach/opencl/copies.h"
 #include "attach/opencl/events.h"
+#include "attach/opencl/faults.h"
+#include "attach/opencl/groups.h"
 #include "plugins/common/clock.h"
 
 #include <unistd.h>
@@ -9,14 +12,6 @@
 enum {
     PART_OF_MEMORY = 4 /* For the copies of all the launches that have not been reported. */
 };
-
-/* Our commands and the kernel form a chain, which holds in an out-of-order queue too. */
-typedef struct {
-    cl_command_queue queue;
-    cl_uint count;
-    const cl_event *waits;
-    cl_event *last;
-} Chain;
 
 static uint64_t launches, copied_bytes, most_copied_bytes;
 
@@ -27,56 +22,17 @@ launch_count(void)
 }
 
 static void
-chain_extend(Chain *chain, cl_event event)
-{
-    g_clear_pointer(chain->last, next.clReleaseEvent);
-    *chain->last = event;
-    chain->waits = chain->last;
-    chain->count = 1;
-}
-
-static gboolean
-chain_read(Chain *chain, cl_mem buffer, size_t size, void *to)
-{
-    cl_event event = NULL;
-    if (next.clEnqueueReadBuffer(chain->queue, buffer, CL_FALSE, 0, size, to, chain->count,
-                                 chain->waits, &event) != CL_SUCCESS)
-        return FALSE;
-    chain_extend(chain, event);
-    return TRUE;
-}
-
-/* The host may not read some buffers, but it may copy them. */
-static gboolean
-chain_read_copy(Chain *chain, cl_mem buffer, size_t size, void *to)
-{
-    cl_context context = NULL;
-    cl_event event = NULL;
-    next.clGetMemObjectInfo(buffer, CL_MEM_CONTEXT, sizeof context, &context, NULL);
-    cl_mem copy = next.clCreateBuffer(context, CL_MEM_READ_WRITE, size, NULL, NULL);
-    if (copy != NULL && next.clEnqueueCopyBuffer(chain->queue, buffer, copy, 0, 0, size,
-                                                 chain->count, chain->waits, &event) == CL_SUCCESS)
-        chain_extend(chain, event);
-    gboolean is_read = event != NULL && chain_read(chain, copy, size, to);
-    g_clear_pointer(&copy, next.clReleaseMemObject);
-    return is_read;
-}
-
-static void
-take_snapshot(Launch *launch, Chain *chain, const Operand *operand, Snapshot *snapshot)
+take_snapshot(Launch *launch, Chain *chain, Operand *operand, Snapshot *snapshot)
 {
     const Buffer *buffer = operand->buffer;
     launch->copied_bytes += buffer->size;
     if (__atomic_add_fetch(&copied_bytes, buffer->size, __ATOMIC_RELAXED) <= most_copied_bytes)
         snapshot->data = copy_allocate(buffer->size);
-    if (snapshot->data == NULL) {
+    operand->lacked_room |= snapshot->data == NULL;
+    if (snapshot->data == NULL)
         layer_note("there was no room for a copy of %s of %s, so it was not checked",
                    operand->parameter->name, launch->kernel->name);
-        return;
-    }
-    gboolean is_hidden = (buffer->flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY)) != 0;
-    if (!(is_hidden ? chain_read_copy : chain_read)(chain, buffer->handle, buffer->size,
-                                                    snapshot->data))
+    else if (!chain_read(chain, buffer, snapshot->data))
         g_clear_pointer(&snapshot->data, g_free);
 }
 
@@ -110,9 +66,9 @@ begin_op(Launch *launch)
         whole.settings = (TspValue)TSP_MAP(NULL, &offset, 1);
     launch->op = command_begin_op(
         &launch->command, (TspOp){.name = kernel->name,
-                                  .type = kernel->name,
+                                  .type = launch->function ?: kernel->name,
                                   .attributes = TSP_MAP(NULL, attributes, G_N_ELEMENTS(attributes)),
-                                  .launch = &whole});
+                                  .launch = launch->function == NULL ? &whole : NULL});
     launch->has_begun = TRUE;
 }
 
@@ -132,41 +88,46 @@ report(Command *command, CommandEnd end)
         begin_op(launch);
     if (end == COMMAND_ABANDONED)
         layer_note("the program ended before %s did", launch->kernel->name);
+    faults_add_simulated(launch->op, launch->kernel->name);
     if (!settings.times_only)
         operands_report(launch, end);
-    command_end_op(command, launch->op, end);
+    command_end_op(command, launch->op, launch->kernel->name, end);
     operands_clear(launch);
+    for (GSList *link = launch->events; link != NULL && end != COMMAND_ABANDONED; link = link->next)
+        next.clReleaseEvent(link->data);
+    g_slist_free(launch->events);
     if (launch->copied_bytes > 0)
         __atomic_sub_fetch(&copied_bytes, launch->copied_bytes, __ATOMIC_RELAXED);
     kernel_unref(launch->kernel);
     g_free(launch);
 }
 
-/* NULL for one that cannot be followed. */
+/* NULL for one that the driver will refuse. */
 static Launch *
-launch_new(cl_command_queue handle, cl_kernel kernel_handle, cl_uint ndim, const size_t *offset,
-           const size_t *global, const size_t *local)
+launch_new(cl_command_queue handle, Kernel *kernel)
 {
-    Queue *queue = ndim <= 3 && global != NULL ? queue_find(handle) : NULL;
-    Kernel *kernel = queue != NULL ? kernel_find(kernel_handle, handle) : NULL;
-    if (kernel == NULL) {
-        g_clear_pointer(&queue, queue_unref);
+    Queue *queue = kernel != NULL ? queue_find(handle) : NULL;
+    if (queue == NULL)
         return NULL;
-    }
     Launch *launch = g_malloc0(sizeof *launch + kernel->count * sizeof(Operand));
     launch->command = (Command){queue, report};
-    launch->kernel = kernel;
+    launch->kernel = g_atomic_rc_box_acquire(kernel);
     launch->number = __atomic_fetch_add(&launches, 1, __ATOMIC_RELAXED);
-    launch->launch = (TspLaunch){"opencl",      kernel->program->file,
-                                 kernel->name,  kernel->program->options,
-                                 (int32_t)ndim, .arg_count = kernel->count};
-    for (cl_uint dim = 0; dim < ndim; dim++) {
-        launch->offset[dim] = offset != NULL ? offset[dim] : 0;
-        launch->launch.global[dim] = global[dim];
-        launch->launch.local[dim] = local != NULL ? local[dim] : 0;
-    }
+    launch->launch = (TspLaunch){"opencl", kernel->program->file, kernel->name,
+                                 kernel->program->options, .arg_count = kernel->count};
     operands_take(launch);
     return launch;
+}
+
+/* Through such memory, a running kernel can wait for the host. */
+static gboolean
+is_shared_with_host(const Operand *operand)
+{
+    const Parameter *parameter = operand->parameter;
+    return operand->buffer != NULL
+               ? buffer_has_address(operand->buffer) &&
+                     (operand->buffer->flags & CL_MEM_SVM_FINE_GRAIN_BUFFER)
+               : operand->foreign != NULL && parameter->kind != PARAMETER_HANDLE;
 }
 
 /* The program may mean to flush their queues only after this call. */
@@ -187,13 +148,13 @@ flush_awaited(const Chain *chain)
 static gboolean
 read_inputs(Launch *launch, Chain *chain)
 {
-    gboolean waits = !settings.times_only && launch->kernel->is_wanted && events_may_wait();
+    gboolean waits = !settings.times_only && launch->kernel->is_wanted &&
+                     g_atomic_pointer_get(&launch->kernel->unseen) == NULL && events_may_wait();
     if (waits)
         flush_awaited(chain);
     for (cl_uint i = 0; i < launch->kernel->count; i++) {
         Operand *operand = &launch->operands[i];
-        /* Through SVM, a running kernel can wait for the host. */
-        waits &= !operand->parameter->is_svm;
+        waits &= !is_shared_with_host(operand);
         if (is_watched(launch, operand))
             take_snapshot(launch, chain, operand, &operand->before);
     }
@@ -215,29 +176,24 @@ read_outputs(Launch *launch, Chain *chain)
     return chain->waits == chain->last;
 }
 
+/* `launch` is optional. */
 static cl_int
-enqueue(cl_command_queue queue, cl_kernel kernel, cl_uint ndim, const size_t *offset,
-        const size_t *global, const size_t *local, cl_uint wait_count, const cl_event *waits,
-        cl_event *event)
+run(Launch *launch, cl_command_queue queue, const Starter *starter, cl_uint wait_count,
+    const cl_event *waits, cl_event *event)
 {
-    Launch *launch = launch_new(queue, kernel, ndim, offset, global, local);
-    if (launch == NULL) {
-        cl_int code = next.clEnqueueNDRangeKernel(queue, kernel, ndim, offset, global, local,
-                                                  wait_count, waits, event);
-        if (code == CL_SUCCESS)
-            layer_note("some launches were not captured: an extension made their queue or kernel");
-        return code;
-    }
+    if (launch == NULL)
+        return starter->start(starter->data, queue, wait_count, waits, event);
+    launch->function = starter->function;
     Command *command = &launch->command;
-    Chain chain = {queue, wait_count, waits, &command->last};
+    Chain chain = {queue, wait_count, waits, &command->last, &launch->events};
     command_add(command);
     gboolean may_wait = read_inputs(launch, &chain);
     if (may_wait)
         command_begin_early(command, begin_early);
 
     command->host_begin = clock_nanoseconds();
-    cl_int code = command->code = next.clEnqueueNDRangeKernel(
-        queue, kernel, ndim, offset, global, local, chain.count, chain.waits, &command->event);
+    cl_int code = command->code =
+        starter->start(starter->data, queue, chain.count, chain.waits, &command->event);
     command->host_end = clock_nanoseconds();
     if (code == CL_SUCCESS) {
         gboolean is_reading = read_outputs(launch, &chain);
@@ -250,6 +206,78 @@ enqueue(cl_command_queue queue, cl_kernel kernel, cl_uint ndim, const size_t *of
     }
     command_submit(command, settings.times_only);
     return code;
+}
+
+cl_int
+launch_follow(cl_command_queue queue, Kernel *kernel, const Starter *starter, cl_uint wait_count,
+              const cl_event *waits, cl_event *event)
+{
+    return run(launch_new(queue, kernel), queue, starter, wait_count, waits, event);
+}
+
+typedef struct {
+    cl_kernel kernel;
+    cl_uint ndim;
+    const size_t *offset, *global, *local;
+} Range;
+
+static cl_int
+start_range(void *data, cl_command_queue queue, cl_uint wait_count, const cl_event *waits,
+            cl_event *event)
+{
+    const Range *range = data;
+    return next.clEnqueueNDRangeKernel(queue, range->kernel, range->ndim, range->offset,
+                                       range->global, range->local, wait_count, waits, event);
+}
+
+static cl_int
+enqueue(cl_command_queue queue, cl_kernel handle, cl_uint ndim, const size_t *offset,
+        const size_t *global, const size_t *local, cl_uint wait_count, const cl_event *waits,
+        cl_event *event)
+{
+    /* With no sizes, nothing runs. */
+    g_autoptr(Kernel) kernel = global != NULL && queue != NULL ? kernel_find(handle, queue) : NULL;
+    Launch *launch = launch_new(queue, kernel);
+    for (cl_uint dim = 0; launch != NULL && dim < MIN(ndim, 3); dim++) {
+        launch->launch.grid_ndim++;
+        launch->offset[dim] = offset != NULL ? offset[dim] : 0;
+        launch->launch.global[dim] = global[dim];
+        launch->launch.local[dim] = local != NULL ? local[dim] : 0;
+    }
+    Starter starter = {NULL, start_range, &(Range){handle, ndim, offset, global, local}};
+    return run(launch, queue, &starter, wait_count, waits, event);
+}
+
+typedef struct {
+    void(CL_CALLBACK *function)(void *);
+    void *arguments;
+    size_t size;
+    cl_uint count;
+    const cl_mem *buffers;
+    const void **places;
+} Native;
+
+static cl_int
+start_native(void *data, cl_command_queue queue, cl_uint wait_count, const cl_event *waits,
+             cl_event *event)
+{
+    const Native *native = data;
+    return next.clEnqueueNativeKernel(queue, native->function, native->arguments, native->size,
+                                      native->count, native->buffers, native->places, wait_count,
+                                      waits, event);
+}
+
+static cl_int
+enqueue_native(cl_command_queue queue, void(CL_CALLBACK *function)(void *), void *arguments,
+               size_t size, cl_uint count, const cl_mem *buffers, const void **places,
+               cl_uint wait_count, const cl_event *waits, cl_event *event)
+{
+    g_autoptr(Kernel) group = count > 0 && buffers != NULL ? group_new("native_kernel") : NULL;
+    for (cl_uint i = 0; group != NULL && i < count; i++)
+        group_add_buffer(group, buffers[i], NULL);
+    Starter starter = {"clEnqueueNativeKernel", start_native,
+                       &(Native){function, arguments, size, count, buffers, places}};
+    return launch_follow(queue, group, &starter, wait_count, waits, event);
 }
 
 static cl_int
@@ -266,4 +294,5 @@ launch_hook(cl_icd_dispatch *hooks)
     most_copied_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / PART_OF_MEMORY;
     HOOK(hooks, clEnqueueNDRangeKernel, enqueue);
     HOOK(hooks, clEnqueueTask, enqueue_task);
+    HOOK(hooks, clEnqueueNativeKernel, enqueue_native);
 }

@@ -12,19 +12,21 @@ typedef struct {
     gboolean is_tensor, is_aliased, may_change;
     gboolean is_on_trust; /* Only its flags forbid writing, and few devices enforce those. */
     Buffer *buffer;
-    const char *foreign; /* What it is, if it cannot be read: "SVM", say. */
+    const char *foreign; /* What it is, if it cannot be read: "sampler_t", say. */
     Snapshot before, after;
     Census given, left;
-    gboolean has_changed;
+    gboolean has_changed, lacked_room;
 } Operand;
 
 typedef struct {
     Command command;
     Kernel *kernel;
-    uint64_t number; /* Among all the process's launches, from 0. */
+    uint64_t number;      /* Among all the process's launches, from 0. */
+    const char *function; /* What the program called, unless that is a plain launch. */
     TspLaunch launch;
     size_t offset[3];
     uint64_t copied_bytes;
+    GSList *events; /* Of our own commands before the last. */
     TspOp *op;
     gboolean has_begun, has_inputs;
     Operand operands[];
@@ -32,6 +34,18 @@ typedef struct {
 
 void launch_hook(cl_icd_dispatch *hooks);
 uint64_t launch_count(void);
+
+/* How to start work that is no plain launch. */
+typedef struct {
+    const char *function;
+    cl_int (*start)(void *data, cl_command_queue queue, cl_uint wait_count, const cl_event *waits,
+                    cl_event *event);
+    void *data;
+} Starter;
+
+/* Runs that work as a launch of `kernel`, and returns what the program is to get. */
+cl_int launch_follow(cl_command_queue queue, Kernel *kernel, const Starter *starter,
+                     cl_uint wait_count, const cl_event *waits, cl_event *event);
 
 /* From the arguments that the kernel has now. */
 void operands_take(Launch *launch);
@@ -42,3 +56,8 @@ void operands_report_inputs(Launch *launch);
 /* All that has not been reported. */
 void operands_report(Launch *launch, CommandEnd end);
 void operands_clear(Launch *launch);
+
+/* After its operands, for one that ran. */
+void gaps_report(const Launch *launch);
+/* Once the last command has been reported. */
+void gaps_conclude(void);

@@ -2,6 +2,8 @@
 #include "attach/opencl/buffers.h"
 #include "attach/opencl/commands.h"
 #include "attach/opencl/events.h"
+#include "attach/opencl/extensions.h"
+#include "attach/opencl/faults.h"
 #include "attach/opencl/kernels.h"
 #include "attach/opencl/launch.h"
 #include "attach/opencl/programs.h"
@@ -81,13 +83,41 @@ layer_note(const char *format, ...)
         tsp_notice(last ?: text);
 }
 
+void
+layer_emit(const TspFinding *finding)
+{
+    tsp_emit(&(TspEvent){TSP_EVENT_FINDING, .finding = finding});
+}
+
+void
+layer_gap(const TspOp *op, const char *format, ...)
+{
+    static GHashTable *said;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    layer_lock();
+    said = said ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    gboolean is_new = g_hash_table_add(said, g_strdup(text));
+    layer_unlock();
+    const TspValue reason = TSP_TEXT("reason", "unseen");
+    if (is_new)
+        layer_emit(&(TspFinding){.kind = "incomplete",
+                                 .severity = TSP_WARNING,
+                                 .message = text,
+                                 .op = op,
+                                 .details = TSP_MAP(NULL, &reason, 1)});
+}
+
 static void
 at_exit(void)
 {
     /* A forked child has none of the driver's threads, and the commands are its parent's. */
     if (getpid() != own_process)
         return;
-    commands_abandon();
+    commands_abandon(gaps_conclude);
     for (guint i = 0; i < settings.types->len; i++) {
         const TypeRule *rule = &g_array_index(settings.types, TypeRule, i);
         if (!rule->was_used && !settings.times_only && launch_count() > 0)
@@ -109,6 +139,8 @@ install(cl_icd_dispatch *hooks)
     buffers_hook(hooks);
     commands_hook(hooks);
     events_hook(hooks);
+    extensions_hook(hooks);
+    faults_hook(hooks);
     kernels_hook(hooks);
     launch_hook(hooks);
     programs_hook(hooks);

@@ -26,3 +26,6 @@ void layer_insert(GHashTable *table, void *key, void *value);
 
 /* Tells the user, once for each text. */
 void layer_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* The same, for results that were not checked, which makes the run incomplete. `op` is optional. */
+void layer_gap(const TspOp *op, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void layer_emit(const TspFinding *finding);

@@ -1,6 +1,7 @@
 /* Turns a launch's arguments into tensors. OpenCL does not say which of them a kernel writes. */
 #include "attach/opencl/launch.h"
 
+#include "attach/opencl/arguments.h"
 #include "attach/opencl/copies.h"
 #include "attach/opencl/events.h"
 #include "core/numerics/numerics.h"
@@ -12,10 +13,11 @@ take_buffer(Launch *launch, Operand *operand, Buffer *buffer)
 {
     const Parameter *parameter = operand->parameter;
     gboolean may_change = !parameter->is_const && !(buffer->flags & CL_MEM_READ_ONLY);
-    operand->arg = (TspArg){may_change ? TSP_ARG_INOUT : TSP_ARG_IN, parameter->type.dtype,
-                            buffer->size, parameter->name};
+    TspDtype dtype = buffer_is_image(buffer) ? buffer->pixels.dtype : parameter->type.dtype;
+    operand->arg =
+        (TspArg){may_change ? TSP_ARG_INOUT : TSP_ARG_IN, dtype, buffer->size, parameter->name};
     for (Operand *earlier = launch->operands; earlier < operand; earlier++) {
-        if (earlier->buffer != buffer)
+        if (earlier->buffer == NULL || earlier->buffer->handle != buffer->handle)
             continue;
         earlier->may_change |= may_change;
         earlier->is_on_trust |= !parameter->is_const;
@@ -28,8 +30,8 @@ take_buffer(Launch *launch, Operand *operand, Buffer *buffer)
     operand->may_change = may_change;
     operand->is_on_trust = !parameter->is_const;
     operand->buffer = buffer;
-    operand->before = operand->after = (Snapshot){
-        NULL, buffer->offset, buffer->size, parameter->type.dtype, parameter->type.width == 3};
+    operand->before = operand->after =
+        (Snapshot){NULL, buffer->offset, buffer->size, dtype, parameter->type.width == 3};
 }
 
 /* What is no scalar of ours, as a vector or a struct is, becomes a small tensor. */
@@ -53,27 +55,51 @@ take_value(Operand *operand)
                                  type.dtype, type.width == 3};
 }
 
+/* NULL for a pointer or a handle that stands for memory which we cannot read, or for none. */
+static Buffer *
+find_memory(const Parameter *parameter, void *handle)
+{
+    if (handle == NULL)
+        return NULL;
+    if (parameter->setter != SET_PLAINLY)
+        return argument_from_address(handle);
+    return parameter->kind != PARAMETER_HANDLE || parameter_is_image(parameter)
+               ? argument_from_handle(handle, parameter->kind != PARAMETER_UNKNOWN)
+               : NULL;
+}
+
+static const char *
+name_foreign(const Parameter *parameter, const void *handle)
+{
+    if (parameter->kind == PARAMETER_HANDLE)
+        return parameter->type_name;
+    if (parameter->kind == PARAMETER_LOCAL || parameter->kind == PARAMETER_VALUE)
+        return NULL;
+    if (parameter->setter == SET_AS_SVM && handle != NULL)
+        return "host memory";
+    gboolean is_pointer =
+        parameter->kind == PARAMETER_POINTER || parameter->setter == SET_BY_EXTENSION;
+    return parameter->setter == SET_UNSEEN || (is_pointer && handle != NULL)
+               ? "memory from an extension"
+               : NULL;
+}
+
 static void
 take_operand(Launch *launch, Operand *operand)
 {
     const Parameter *parameter = operand->parameter;
-    gboolean is_pointer = parameter->kind == PARAMETER_POINTER;
-    gboolean is_unknown = parameter->kind == PARAMETER_UNKNOWN;
-    cl_mem handle = NULL;
-    if ((is_pointer || is_unknown) && parameter->value != NULL && parameter->size == sizeof handle)
+    void *handle = NULL;
+    if (parameter->kind != PARAMETER_VALUE && parameter->value != NULL &&
+        parameter->size == sizeof handle)
         memcpy(&handle, parameter->value, sizeof handle);
-    Buffer *buffer = handle != NULL ? buffer_find(handle) : NULL;
+    Buffer *buffer = find_memory(parameter, handle);
 
     if (buffer != NULL) {
         take_buffer(launch, operand, buffer);
-    } else if (parameter->is_svm || parameter->kind == PARAMETER_HANDLE ||
-               (is_pointer && handle != NULL)) {
+    } else if ((operand->foreign = name_foreign(parameter, handle)) != NULL) {
         operand->is_tensor = TRUE;
         operand->arg = (TspArg){TSP_ARG_IN, .tensor = parameter->name};
-        operand->foreign = parameter->is_svm ? "SVM"
-                           : is_pointer      ? "memory from an extension"
-                                             : parameter->type_name;
-    } else if (is_pointer) {
+    } else if (parameter->kind == PARAMETER_POINTER) {
         operand->arg = (TspArg){TSP_ARG_SCALAR, TSP_U64, sizeof(uint64_t)};
     } else if (parameter->value == NULL) {
         operand->arg = (TspArg){TSP_ARG_LOCAL, .bytes = parameter->size};
@@ -111,7 +137,9 @@ junk_of(const Operand *operand)
 static gboolean
 is_fresh(const Operand *operand)
 {
-    return junk_is_fresh(junk_of(operand), operand->before.offset, operand->before.size);
+    return operand->buffer != NULL &&
+           !g_atomic_int_get(&buffer_root(operand->buffer)->is_untracked) &&
+           junk_is_fresh(junk_of(operand), operand->before.offset, operand->before.size);
 }
 
 void
@@ -132,7 +160,7 @@ mention_type(const Launch *launch, const Operand *operand)
     if (operand->foreign != NULL && !g_str_equal(operand->foreign, "sampler_t"))
         layer_note("%s of %s is %s, which is passed through and not checked", parameter->name,
                    kernel, operand->foreign);
-    if (operand->buffer == NULL || parameter->is_overridden)
+    if (operand->buffer == NULL || parameter->is_overridden || buffer_is_image(operand->buffer))
         return;
     const char *type = parameter->type_name;
     if (dtype == TSP_OPAQUE && *type != '\0' && !g_str_equal(type, "void"))
@@ -168,7 +196,7 @@ report_tensor(const Launch *launch, const Operand *operand, TspDirection directi
     uint64_t hidden = is_meaningless           ? 0
                       : direction == TSP_INPUT ? operand->given.junk
                                                : operand->left.junk;
-    TspValue attributes[4];
+    TspValue attributes[5];
     size_t count = 0;
     if (operand->buffer != NULL)
         attributes[count++] = (TspValue)TSP_INT("buffer", operand->buffer->number);
@@ -176,6 +204,9 @@ report_tensor(const Launch *launch, const Operand *operand, TspDirection directi
         attributes[count++] = (TspValue)TSP_INT("offset", snapshot->offset);
     if (parameter->is_overridden)
         attributes[count++] = (TspValue)TSP_TEXT("declared", parameter->type_name);
+    if (operand->buffer != NULL && buffer_is_image(operand->buffer))
+        attributes[count++] = (TspValue)TSP_TEXT(
+            "image", *parameter->type_name != '\0' ? parameter->type_name : "an image");
     if (hidden > 0)
         attributes[count++] = (TspValue)TSP_INT("junk_as_zeros", hidden);
 
@@ -274,9 +305,9 @@ report_junk_results(Launch *launch)
     if (nonfinite == 0)
         return FALSE;
     if (launch->op != NULL)
-        layer_note("%s reads only buffers that nothing has written, so the NaN or Inf in its "
-                   "results is not judged",
-                   launch->kernel->name);
+        layer_gap(launch->op,
+                  "%s made NaN or Inf from buffers that nothing has written; fill them first",
+                  launch->kernel->name);
     for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
         if (!launch->has_inputs && operand->arg.kind != TSP_ARG_OUT)
             report_tensor(launch, operand, TSP_INPUT, TRUE);
@@ -381,6 +412,8 @@ operands_report(Launch *launch, CommandEnd end)
         if (operand->may_change && !is_untouched && launch->command.event != NULL)
             report_tensor(launch, operand, TSP_OUTPUT, FALSE);
     }
+    if (end == COMMAND_DONE && launch->op != NULL)
+        gaps_report(launch);
 }
 
 void

@@ -60,12 +60,6 @@ context_device_name(cl_context context)
     return device_name(ids[0]);
 }
 
-Queue *
-queue_find(cl_command_queue handle)
-{
-    return layer_find(queues, handle);
-}
-
 void
 queue_unref(Queue *queue)
 {
@@ -82,6 +76,18 @@ adopt(cl_command_queue handle, cl_device_id device, gboolean hides_profiling)
     *queue = (Queue){g_atomic_int_add(&count, 1), device_name(device), hides_profiling};
     layer_insert(queues, handle, queue);
     return handle;
+}
+
+Queue *
+queue_find(cl_command_queue handle)
+{
+    Queue *queue = layer_find(queues, handle);
+    cl_device_id device = NULL;
+    if (queue != NULL || next.clGetCommandQueueInfo(handle, CL_QUEUE_DEVICE, sizeof device, &device,
+                                                    NULL) != CL_SUCCESS)
+        return queue;
+    /* An extension made it. */
+    return layer_find(queues, adopt(handle, device, FALSE));
 }
 
 static cl_command_queue
@@ -117,7 +123,7 @@ get_info(cl_command_queue handle, cl_command_queue_info key, size_t size, void *
          size_t *size_out)
 {
     cl_int code = next.clGetCommandQueueInfo(handle, key, size, value, size_out);
-    Queue *queue = key == CL_QUEUE_PROPERTIES ? queue_find(handle) : NULL;
+    Queue *queue = key == CL_QUEUE_PROPERTIES ? layer_find(queues, handle) : NULL;
     if (queue != NULL && queue->hides_profiling && code == CL_SUCCESS && value != NULL)
         *(cl_command_queue_properties *)value &= ~(cl_bitfield)CL_QUEUE_PROFILING_ENABLE;
     g_clear_pointer(&queue, queue_unref);

@@ -11,7 +11,7 @@ typedef struct {
 } Queue;
 
 void queues_hook(cl_icd_dispatch *hooks);
-/* A new reference, or NULL for a queue that we never saw. */
+/* A new reference, or NULL for what is no queue. */
 Queue *queue_find(cl_command_queue handle);
 void queue_unref(Queue *queue);
 

@@ -25,11 +25,17 @@ row_start(const Buffer *buffer, const Area *area, size_t slice, size_t row)
     return buffer->offset + area->offset + slice * area->slice_pitch + row * area->row_pitch;
 }
 
+static gboolean
+is_copy(const Transfer *transfer)
+{
+    return transfer->source.region[0] != 0;
+}
+
 static void
 mark_written(const Transfer *transfer)
 {
     static const Junk no_junk;
-    Buffer *root = buffer_root(transfer->to), *from = transfer->from;
+    Buffer *root = buffer_root(transfer->to), *from = is_copy(transfer) ? transfer->from : NULL;
     const size_t *region = transfer->area.region;
     for (size_t slice = 0; slice < region[2]; slice++) {
         for (size_t row = 0; row < region[1]; row++) {
@@ -41,6 +47,23 @@ mark_written(const Transfer *transfer)
         }
     }
     g_atomic_int_set(&root->is_written, root->junk.count == 0);
+}
+
+static void
+mention_doubt(const Transfer *transfer)
+{
+    const Buffer *root = buffer_root(transfer->from);
+    const Area *area = is_copy(transfer) ? &transfer->source : &transfer->area;
+    for (size_t slice = 0; root->doubt != NULL && slice < area->region[2]; slice++) {
+        for (size_t row = 0; row < area->region[1]; row++) {
+            uint64_t start = row_start(transfer->from, area, slice, row);
+            if (junk_is_within(&root->junk, MAX(start, root->doubtful.start),
+                               MIN(start + area->region[0], root->doubtful.end))) {
+                layer_gap(NULL, "%s", root->doubt);
+                return;
+            }
+        }
+    }
 }
 
 static void
@@ -56,12 +79,14 @@ report(Command *command, CommandEnd end)
         attributes[count++] = (TspValue)TSP_INT("from", transfer->from->number);
     if (transfer->to != NULL)
         attributes[count++] = (TspValue)TSP_INT("to", transfer->to->number);
+    if (transfer->from != NULL && end == COMMAND_DONE)
+        mention_doubt(transfer);
     if (transfer->to != NULL && end == COMMAND_DONE && !settings.times_only)
         mark_written(transfer);
     TspOp op = {.name = transfer->name,
                 .type = transfer->type,
                 .attributes = TSP_MAP(NULL, attributes, count)};
-    command_end_op(command, command_begin_op(command, op), end);
+    command_end_op(command, command_begin_op(command, op), transfer->name, end);
     g_clear_pointer(&transfer->from, buffer_unref);
     g_clear_pointer(&transfer->to, buffer_unref);
     g_free(transfer);
@@ -126,7 +151,8 @@ read_buffer(cl_command_queue queue, cl_mem from, cl_bool blocks, size_t offset, 
             void *host, WAITS)
 {
     Transfer transfer = begin("transfer/read", "clEnqueueReadBuffer");
-    return next.clEnqueueReadBuffer(queue, from, blocks, offset, size, host, PASS_WAITS)
+    cl_int code = next.clEnqueueReadBuffer(queue, from, blocks, offset, size, host, PASS_WAITS);
+    return commands_check_wait(transfer.type, code)
                ?: submit(&transfer, queue, from, NULL, span(offset, size), event);
 }
 
@@ -201,9 +227,9 @@ map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags f
     Transfer transfer = begin("transfer/map", "clEnqueueMapBuffer");
     void *host =
         next.clEnqueueMapBuffer(queue, buffer, blocks, flags, offset, size, PASS_WAITS, code);
-    gboolean writes = flags != CL_MAP_READ;
+    gboolean writes = flags != CL_MAP_READ, reads = !writes || (flags & CL_MAP_READ);
     if (host != NULL)
-        submit(&transfer, queue, writes ? NULL : buffer, writes ? buffer : NULL, span(offset, size),
+        submit(&transfer, queue, reads ? buffer : NULL, writes ? buffer : NULL, span(offset, size),
                event);
     return host;
 }

@@ -56,8 +56,8 @@ oclgrind_free(OclgrindLog *log)
     g_free(log);
 }
 
-static void
-report_free(OclgrindReport *report)
+void
+oclgrind_report_free(OclgrindReport *report)
 {
     g_free(report->kernel);
     g_free(report->message);
@@ -121,12 +121,18 @@ static gboolean
 is_alike(const void *a, const void *b)
 {
     const OclgrindReport *left = a, *right = b;
-    return g_str_equal(left->kind, right->kind) && g_str_equal(left->kernel, right->kernel);
+    return g_str_equal(left->kind, right->kind) && g_strcmp0(left->kernel, right->kernel) == 0;
 }
 
 static void
 add_report(GPtrArray *reports, const char *text)
 {
+    if (g_str_has_prefix(text, "Oclgrind:") && strstr(text, "suppressing further errors") != NULL) {
+        OclgrindReport silence = {
+            "incomplete", .message = g_strdup("Oclgrind has stopped reporting faults; mend the "
+                                              "first ones, or raise OCLGRIND_MAX_ERRORS")};
+        g_ptr_array_add(reports, g_memdup2(&silence, sizeof silence));
+    }
     const char *named = strstr(text, "\tKernel:");
     if (named == NULL)
         return;
@@ -136,7 +142,7 @@ add_report(GPtrArray *reports, const char *text)
     report->kernel = g_strstrip(g_strndup(named, strcspn(named, "\n")));
     classify(report, lines[0]);
     if (g_ptr_array_find_with_equal_func(reports, report, is_alike, NULL)) {
-        report_free(report);
+        oclgrind_report_free(report);
         return;
     }
     GString *message = g_string_new(NULL);
@@ -169,7 +175,7 @@ read_new_text(const OclgrindLog *log)
 GPtrArray *
 oclgrind_read(OclgrindLog *log)
 {
-    GPtrArray *reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_free);
+    GPtrArray *reports = g_ptr_array_new_with_free_func((GDestroyNotify)oclgrind_report_free);
     g_autoptr(GString) all = read_new_text(log);
     if (all->len == 0)
         return reports;

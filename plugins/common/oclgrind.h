@@ -13,7 +13,8 @@ typedef struct OclgrindLog OclgrindLog;
 typedef struct {
     const char *kind;
     const char *access; /* Optional. */
-    char *kernel, *message;
+    char *kernel;       /* NULL for one about the whole process. */
+    char *message;
     char *file; /* Optional, with `line`. */
     int line;
 } OclgrindReport;
@@ -28,5 +29,6 @@ void oclgrind_free(OclgrindLog *log);
 
 /* OclgrindReport: what is new in the log, but only the first of each kind from each kernel. */
 GPtrArray *oclgrind_read(OclgrindLog *log);
-/* It points into `report` and `details`. A gap says that Oclgrind could not run the kernel. */
+void oclgrind_report_free(OclgrindReport *report);
+/* It points into `report` and `details`. A gap says that Oclgrind did not see it all. */
 TspFinding oclgrind_finding(const OclgrindReport *report, TspValue details[OCLGRIND_DETAILS]);

@@ -93,11 +93,21 @@ build_program(cl_program program, cl_uint count, const cl_device_id *devices, co
     return code;
 }
 
-/* What stands for a pointer of Intel's unified shared memory is a buffer's handle here. */
-static cl_int
-set_pointer(cl_kernel kernel, cl_uint index, cl_mem pointer)
+/* Intel's unified shared memory is SVM here. */
+static void *
+allocate_shared(cl_context context, G_GNUC_UNUSED cl_device_id device,
+                G_GNUC_UNUSED const cl_ulong *properties, size_t size, cl_uint alignment,
+                G_GNUC_UNUSED cl_int *code)
 {
-    return next.clSetKernelArg(kernel, index, sizeof pointer, &pointer);
+    return next.clSVMAlloc(context, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, size,
+                           alignment);
+}
+
+static cl_int
+free_shared(cl_context context, void *address)
+{
+    next.clSVMFree(context, address);
+    return CL_SUCCESS;
 }
 
 static cl_int
@@ -116,7 +126,13 @@ static void *
 find_extension(cl_platform_id platform, const char *name)
 {
     if (g_str_equal(name, "clSetKernelArgMemPointerINTEL"))
-        return set_pointer;
+        return next.clSetKernelArgSVMPointer;
+    if (g_str_equal(name, "clEnqueueMemcpyINTEL"))
+        return next.clEnqueueSVMMemcpy;
+    if (g_str_equal(name, "clSharedMemAllocINTEL"))
+        return allocate_shared;
+    if (g_str_equal(name, "clMemFreeINTEL"))
+        return free_shared;
     if (g_str_equal(name, "clEnqueueLineKernelACME"))
         return launch_in_line;
     if (g_str_equal(name, "clEnqueueRecordingACME"))

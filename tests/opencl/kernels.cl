@@ -41,3 +41,17 @@ __kernel void paint(__write_only image2d_t image)
 }
 
 __kernel void stray(__global float *x, ulong step) { x[get_global_id(0) * step] = 1; }
+
+__kernel void paint_roots(__global const float *x, __write_only image2d_t image)
+{
+    write_imagef(image, (int2)(get_global_id(0), 1), (float4)(sqrt(x[get_global_id(0)])));
+}
+
+__kernel void fetch(__read_only image2d_t image, __global float *y)
+{
+    y[get_global_id(0)] = read_imagef(image, (int2)(get_global_id(0), 1)).x;
+}
+
+__kernel void racy(__global float *y) { y[0] = get_global_id(0); }
+
+__kernel void plain_struct(__global Settings *out) { out[get_global_id(0)] = (Settings){2, -1}; }

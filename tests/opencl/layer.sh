@@ -31,8 +31,7 @@ scene given
 checked "a NaN from the host is in the input" 1 'root | .details.role == "input" and .index == [2]'
 
 scene junk
-says "junk is mentioned" 0 "y of root has NaN or Inf where nothing was seen to write" \
-    "root reads only buffers that nothing has written"
+says "junk is mentioned" 0 "y of root has NaN or Inf where nothing was seen to write"
 ok "and it stays in the program's buffer" grep -qx nan "$out"
 checked "junk raises no alarm, nor does a NaN that is there to be overwritten" 0 \
     '.findings == [] and .unchecked > 0'
@@ -66,7 +65,7 @@ events run "its memory is released with the last of it" \
     'map(.name // .action)[-2:] == ["copy", "release"]'
 
 scene untyped
-says "an unknown type is said to be so" 0 "clean, 1 tensor checked, 2 not" \
+says "an unknown type is said to be so" 0 \
     "the type Settings is unknown" "as_bytes takes bytes" "--types as_bytes:uchar=f32"
 scene untyped --types as_bytes:0=f32 --types Settings=float32,nothing=f16
 says "a rule that matches nothing is mentioned" 0 "matches *:nothing"
@@ -94,7 +93,6 @@ says "a kernel that never ran is not checked" 0 "3 tensors checked, 2 not" "ende
 
 scene foreign
 ok "images and SVM are passed through" test "$(cat "$out")" = "2 4"
-says "and noted" 0 "image of paint is image2d_t" "to of copy is SVM" "2 tensors checked, 2 not"
 scene refused
 ok "the program gets the driver's error" grep -qx -- -54 "$out"
 says "which is noted" 0 "copy failed with the OpenCL error -54"

@@ -1,7 +1,7 @@
 /* An OpenCL program that knows nothing of Tenspect. It takes a folder of kernels and a scene. */
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
-#include <CL/cl.h>
+#include <CL/cl_icd.h>
 #include <glib.h>
 #include <math.h>
 #include <stdio.h>
@@ -14,13 +14,16 @@ enum {
     COUNT = 64,
     BYTES = COUNT * sizeof(float),
     THREADS = 4,
-    ROUNDS = 25
+    ROUNDS = 25,
+    LACKS_EXTENSION = 77
 };
 
+static cl_platform_id platform;
 static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
 static cl_program program;
+static float first_value; /* For some scenes. Below -0.5 it leads to NaN. */
 
 static cl_command_queue
 new_queue(cl_command_queue_properties flags)
@@ -137,7 +140,26 @@ junk(void)
     launch("copy", COUNT / 2, y, z);
     launch("root", COUNT, ramp(1), ramp(NAN));
     print(z, COUNT - 1);
+}
+
+static void
+only_junk(void)
+{
     launch("root", COUNT, dirty(), blank(0));
+}
+
+/* As on a second run of a faulty program, whose memory still has the results of the first. */
+static void
+same_nan(void)
+{
+    cl_mem y = blank(0);
+    float results[COUNT];
+    cl_kernel kernel = kernel_of("root", ramp(-3), y);
+    const cl_icd_dispatch *driver = *(cl_icd_dispatch **)kernel;
+    MUST(driver->clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){COUNT}, NULL, 0, 0, 0));
+    start(queue, kernel, COUNT, NULL);
+    size_t skipped = first_value < 0 ? 0 : BYTES / 2;
+    MUST(clEnqueueReadBuffer(queue, y, CL_TRUE, skipped, BYTES / 2, results, 0, NULL, NULL));
 }
 
 static void
@@ -390,6 +412,227 @@ foreign(void)
 }
 
 static void
+images(void)
+{
+    cl_image_desc layout = {CL_MEM_OBJECT_IMAGE2D, COUNT, 2};
+    static const float zeros[2 * COUNT * 4];
+    cl_mem image =
+        clCreateImage(context, CL_MEM_COPY_HOST_PTR, &(cl_image_format){CL_RGBA, CL_FLOAT}, &layout,
+                      (void *)zeros, NULL);
+    launch("paint_roots", COUNT, ramp(first_value), image);
+    launch("fetch", COUNT, image, blank(0));
+}
+
+/* The input and the output are halves of one allocation. */
+static void
+use_svm(cl_svm_mem_flags flags)
+{
+    float *shared = clSVMAlloc(context, flags, 2 * (size_t)BYTES, 0);
+    MUST(clEnqueueSVMMemFill(queue, shared, &first_value, sizeof(float), 2 * (size_t)BYTES, 0, NULL,
+                             NULL));
+    cl_kernel kernel = kernel_of("root", blank(0), NULL);
+    MUST(clSetKernelArgSVMPointer(kernel, 0, shared)
+             ?: clSetKernelArgSVMPointer(kernel, 1, shared + COUNT));
+    cl_event done = start(queue, kernel, COUNT, NULL);
+    MUST(clWaitForEvents(1, &done));
+    clSVMFree(context, shared);
+}
+
+static void
+svm(void)
+{
+    use_svm(CL_MEM_READ_WRITE);
+}
+
+static void
+fine_svm(void)
+{
+    use_svm(CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER);
+}
+
+static void
+sentinels(void)
+{
+    void *y = clSVMAlloc(context, CL_MEM_READ_WRITE, BYTES, 0);
+    MUST(clEnqueueSVMMemFill(queue, y, &(float){INFINITY}, sizeof(float), BYTES, 0, NULL, NULL));
+    for (size_t count = COUNT / 2; count <= (first_value < 0 ? COUNT / 2 : COUNT); count *= 2) {
+        cl_kernel kernel = kernel_of("root", ramp(1), NULL);
+        MUST(clSetKernelArgSVMPointer(kernel, 1, y));
+        start(queue, kernel, count, NULL);
+    }
+}
+
+static void
+indirect(void)
+{
+    void *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, BYTES, 0);
+    cl_kernel kernel = kernel_of("root", ramp(1), blank(0));
+    MUST(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof shared, &shared));
+    start(queue, kernel, COUNT, NULL);
+}
+
+static void *
+extension(const char *name)
+{
+    void *function = clGetExtensionFunctionAddressForPlatform(platform, name);
+    if (function == NULL)
+        exit(LACKS_EXTENSION);
+    return function;
+}
+
+static void
+set_by_extension(const char *name, cl_uint index)
+{
+    cl_int (*set)(cl_kernel, cl_uint, const void *) = extension("clSetKernelArgMemPointerINTEL");
+    cl_kernel kernel = kernel_of(name, ramp(1), g_str_equal(name, "root") ? blank(0) : NULL);
+    const cl_icd_dispatch *driver = *(cl_icd_dispatch **)context;
+    float *unknown =
+        driver->clSVMAlloc(context, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, BYTES, 0);
+    MUST(set(kernel, index, memset(unknown, 0, BYTES)));
+    start(queue, kernel, COUNT, NULL);
+}
+
+static void
+usm(void)
+{
+    void *(*allocate)(cl_context, cl_device_id, void *, size_t, cl_uint, cl_int *) =
+        extension("clSharedMemAllocINTEL");
+    cl_int (*set)(cl_kernel, cl_uint, const void *) = extension("clSetKernelArgMemPointerINTEL");
+    cl_int (*release)(cl_context, void *) = extension("clMemFreeINTEL");
+    float *y = allocate(context, device, NULL, BYTES, 0, NULL);
+    cl_kernel kernel = kernel_of("root", ramp(first_value), blank(0));
+    MUST(set(kernel, 1, y));
+    cl_event done = start(queue, kernel, COUNT, NULL);
+    MUST(clWaitForEvents(1, &done) ?: release(context, y));
+}
+
+static void
+shared_output(void)
+{
+    set_by_extension("root", 1);
+}
+
+static void
+shared_input(void)
+{
+    set_by_extension("root", 0);
+    set_by_extension("minus_one", 0);
+}
+
+/* Objects that the loader never saw made, and then an argument that it never saw set. */
+static void
+past_loader(void)
+{
+    const cl_icd_dispatch *driver = *(cl_icd_dispatch **)context;
+    cl_command_queue own = driver->clCreateCommandQueue(context, device, 0, NULL);
+    cl_mem x = ramp(first_value), y = driver->clCreateBuffer(context, 0, BYTES, NULL, NULL);
+    cl_kernel kernel = driver->clCreateKernel(program, "root", NULL);
+    MUST(clSetKernelArg(kernel, 0, sizeof x, &x) ?: clSetKernelArg(kernel, 1, sizeof y, &y));
+    MUST(clSetKernelArg(kernel, 2, sizeof(float), &(float){0.5f}));
+    MUST(clRetainKernel(kernel));
+    start(own, kernel, COUNT, NULL);
+    kernel = kernel_of("copy", ramp(1), NULL);
+    MUST(driver->clSetKernelArg(kernel, 1, sizeof x, &x));
+    start(queue, kernel, COUNT, NULL);
+}
+
+/* The result is copied away and then overwritten, all within the command buffer. */
+static void
+commands(void)
+{
+    cl_name_version known[256] = {{0}};
+    clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS_WITH_VERSION, sizeof known, known, NULL);
+    gboolean has_properties = FALSE;
+    for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
+        has_properties |= g_str_equal(known[i].name, "cl_khr_command_buffer") &&
+                          known[i].version >= CL_MAKE_VERSION(0, 9, 5);
+    void *(*create)(cl_uint, cl_command_queue *, void *, cl_int *) =
+        extension("clCreateCommandBufferKHR");
+    cl_int (*add)(void *, void *, void *, cl_kernel, cl_uint, size_t *, size_t *, size_t *, cl_uint,
+                  cl_uint *, cl_uint *, void *) = extension("clCommandNDRangeKernelKHR");
+    cl_int (*old_copy)(void *, void *, cl_mem, cl_mem, size_t, size_t, size_t, cl_uint, cl_uint *,
+                       cl_uint *, void *) = extension("clCommandCopyBufferKHR");
+    cl_int (*new_copy)(void *, void *, void *, cl_mem, cl_mem, size_t, size_t, size_t, cl_uint,
+                       cl_uint *, cl_uint *, void *) = extension("clCommandCopyBufferKHR");
+    cl_int (*finalize)(void *) = extension("clFinalizeCommandBufferKHR");
+    cl_int (*enqueue)(cl_uint, void *, void *, cl_uint, void *, cl_event *) =
+        extension("clEnqueueCommandBufferKHR");
+
+    void *buffer = create(1, &queue, NULL, NULL);
+    cl_mem y = blank(0), z = blank(0);
+    size_t count = COUNT;
+    cl_uint made = 0, copied = 0;
+    cl_event done = NULL;
+    MUST(add(buffer, 0, 0, kernel_of("root", ramp(first_value), y), 1, 0, &count, 0, 0, 0, &made,
+             0));
+    MUST(has_properties ? new_copy(buffer, 0, 0, y, z, 0, 0, BYTES, 1, &made, &copied, 0)
+                        : old_copy(buffer, 0, y, z, 0, 0, BYTES, 1, &made, &copied, 0));
+    MUST(add(buffer, 0, 0, kernel_of("minus_one", y, NULL), 1, 0, &count, 0, 1, &copied, 0, 0));
+    MUST(finalize(buffer) ?: enqueue(0, NULL, buffer, 0, NULL, &done) ?: clWaitForEvents(1, &done));
+    print(z, 8);
+}
+
+static void
+vendors_launch(void)
+{
+    cl_int (*enqueue)(cl_command_queue, cl_kernel, size_t) = extension("clEnqueueLineKernelACME");
+    extension("clEnqueueRecordingACME");
+    MUST(enqueue(queue, kernel_of("root", ramp(first_value), blank(0)), COUNT));
+}
+
+static void
+vendors_replay(void)
+{
+    cl_int (*enqueue)(cl_command_queue, void *) = extension("clEnqueueRecordingACME");
+    chain(1);
+    MUST(enqueue(queue, NULL));
+}
+
+static void CL_CALLBACK
+take_root(void *arguments)
+{
+    **(float **)arguments = sqrtf(first_value);
+}
+
+static void
+native(void)
+{
+    cl_mem y = ramp(1);
+    const void *place = &y;
+    chain(1);
+    MUST(clEnqueueNativeKernel(queue, take_root, &y, sizeof y, 1, &y, &place, 0, NULL, NULL));
+}
+
+static void
+cancelled(void)
+{
+    chain(1);
+    cl_event gate = clCreateUserEvent(context, NULL);
+    start(queue, kernel_of("root", ramp(1), blank(0)), COUNT, gate);
+    MUST(clSetUserEventStatus(gate, -1));
+}
+
+static void
+one_launch(void)
+{
+    launch("root", COUNT, ramp(1), blank(0));
+}
+
+static void
+racy(void)
+{
+    chain(1);
+    launch("racy", COUNT, ramp(1), NULL);
+}
+
+static void
+plain_struct(void)
+{
+    chain(1);
+    launch("plain_struct", COUNT / 2, blank(0), NULL);
+}
+
+static void
 refused(void)
 {
     cl_kernel kernel = kernel_of("copy", ramp(1), blank(0));
@@ -415,17 +658,54 @@ main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {SCENE(healthy),       SCENE(faulty),    SCENE(given),        SCENE(junk),
-                  SCENE(fault_in_junk), SCENE(parts),     SCENE(untyped),      SCENE(mixed),
-                  SCENE(from_binary),   SCENE(gated),     SCENE(never),        SCENE(called_back),
-                  SCENE(threads),       SCENE(foreign),   SCENE(refused),      SCENE(crash),
-                  SCENE(over_nan),      SCENE(large),     SCENE(pooled),       SCENE(pooled_faults),
-                  SCENE(arena),         SCENE(host_room), SCENE(half_written), SCENE(read_only),
-                  SCENE(linked)};
+    } scenes[] = {SCENE(healthy),
+                  SCENE(faulty),
+                  SCENE(given),
+                  SCENE(junk),
+                  SCENE(fault_in_junk),
+                  SCENE(parts),
+                  SCENE(untyped),
+                  SCENE(mixed),
+                  SCENE(from_binary),
+                  SCENE(gated),
+                  SCENE(never),
+                  SCENE(called_back),
+                  SCENE(threads),
+                  SCENE(foreign),
+                  SCENE(refused),
+                  SCENE(crash),
+                  SCENE(over_nan),
+                  SCENE(large),
+                  SCENE(pooled),
+                  SCENE(pooled_faults),
+                  SCENE(arena),
+                  SCENE(host_room),
+                  SCENE(half_written),
+                  SCENE(read_only),
+                  SCENE(linked),
+                  SCENE(only_junk),
+                  SCENE(same_nan),
+                  SCENE(images),
+                  SCENE(svm),
+                  SCENE(usm),
+                  SCENE(sentinels),
+                  SCENE(fine_svm),
+                  SCENE(indirect),
+                  SCENE(shared_output),
+                  SCENE(shared_input),
+                  SCENE(past_loader),
+                  SCENE(commands),
+                  SCENE(vendors_launch),
+                  SCENE(vendors_replay),
+                  SCENE(native),
+                  SCENE(cancelled),
+                  SCENE(one_launch),
+                  SCENE(racy),
+                  SCENE(plain_struct)};
     g_autofree char *source = NULL;
     if (argc != 3 || chdir(argv[1]) != 0 || !g_file_get_contents("kernels.cl", &source, NULL, NULL))
         return 2;
-    cl_platform_id platform = NULL;
+    first_value = g_getenv("FAULTY") != NULL ? -3 : 1;
     MUST(clGetPlatformIDs(1, &platform, NULL));
     MUST(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
     context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);

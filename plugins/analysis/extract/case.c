@@ -129,9 +129,10 @@ case_write_tensor(Case *self, const char *subfolder, const TspTensor *tensor, gb
 {
     const TspHost *host = self->host;
     gboolean is_bytes = tensor->view.dtype == TSP_OPAQUE;
-    if (is_bytes && !(tensor->flags & TSP_TENSOR_SHAPELESS)) {
+    const char *image = tsp_value_get(&tensor->attributes, "image")->text;
+    if (image != NULL || (is_bytes && !(tensor->flags & TSP_TENSOR_SHAPELESS))) {
         case_refuse(self, "%s is %s, which a case cannot hold", tensor->name,
-                    tensor->original_dtype ?: "opaque");
+                    image ?: tensor->original_dtype ?: "opaque");
         return NULL;
     }
     if (is_bytes ? tensor->storage == NULL : !tensor_has_values(tensor)) {

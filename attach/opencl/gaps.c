@@ -1,0 +1,94 @@
+/* Says which of a launch's results could not be checked, and how the user can have them checked. */
+#include "attach/opencl/launch.h"
+#include "core/numerics/numerics.h"
+
+#include <inttypes.h>
+
+static GHashTable *doubts; /* Messages, by the memory that they are about. Only reports touch it. */
+
+static gboolean
+holds_integers(const Parameter *parameter)
+{
+    TspDtype dtype = parameter->type.dtype;
+    return dtype == TSP_BOOL || dtype_info(dtype)->type_class == TSP_CLASS_SIGNED ||
+           dtype_info(dtype)->type_class == TSP_CLASS_UNSIGNED;
+}
+
+/* Only kernels can read a pipe, and the other handles hold no values. */
+static gboolean
+has_hidden_results(const Operand *operand)
+{
+    const Parameter *parameter = operand->parameter;
+    return operand->foreign != NULL && !parameter->is_const && !holds_integers(parameter) &&
+           (parameter->kind != PARAMETER_HANDLE || parameter_is_image(parameter));
+}
+
+/*
+ * Memory may hold an earlier process's NaN, just where this one's kernel writes the same again.
+ * That matters once the host reads it. Where we would not see that, it matters if it stays.
+ */
+static void
+update_doubt(const Launch *launch, const Operand *operand)
+{
+    Buffer *root = buffer_root(operand->buffer);
+    gboolean is_untracked = g_atomic_int_get(&root->is_untracked);
+    if (!is_untracked && operand->left.doubtful.end == 0)
+        return;
+    g_autofree char *place =
+        g_strdup_printf("%" PRIu64 " %p", root->number, operand->buffer->handle);
+    g_autofree char *text = g_strdup_printf(
+        "%s of %s has NaN or Inf that it either wrote or found there; clear that memory first",
+        operand->parameter->name, launch->kernel->name);
+    doubts = doubts ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    if (!is_untracked)
+        buffer_add_doubt(root, operand->left.doubtful, text);
+    else if (operand->left.doubtful.end == 0)
+        g_hash_table_remove(doubts, place);
+    else
+        g_hash_table_insert(doubts, g_steal_pointer(&place), g_steal_pointer(&text));
+}
+
+static void
+report_operand(const Launch *launch, const Operand *operand)
+{
+    const char *kernel = launch->kernel->name, *name = operand->parameter->name;
+    if (has_hidden_results(operand))
+        layer_gap(launch->op, "%s of %s is %s, which cannot be read; pass a buffer instead", name,
+                  kernel, operand->foreign);
+    if (operand->buffer == NULL || !operand->may_change)
+        return;
+    if (operand->after.data == NULL)
+        layer_gap(launch->op, "%s of %s could not be copied, so it was not checked; %s", name,
+                  kernel, operand->lacked_room ? "use less data" : "the driver refused");
+    else if (operand->after.dtype == TSP_OPAQUE &&
+             junk_looks_nonfinite(&operand->before, &operand->after))
+        layer_gap(launch->op,
+                  "%s of %s may hold NaN or Inf, but its type is unknown; give it with --types",
+                  name, kernel);
+    else
+        update_doubt(launch, operand);
+}
+
+void
+gaps_report(const Launch *launch)
+{
+    const char *unseen = g_atomic_pointer_get(&launch->kernel->unseen);
+    if (unseen != NULL)
+        layer_gap(launch->op, "%s %s, so some results were not seen; pass them as plain arguments",
+                  launch->kernel->name, unseen);
+    for (cl_uint i = 0; i < launch->kernel->count; i++)
+        report_operand(launch, &launch->operands[i]);
+}
+
+static void
+report_doubt(G_GNUC_UNUSED void *place, void *text, G_GNUC_UNUSED void *unused)
+{
+    layer_gap(NULL, "%s", (const char *)text);
+}
+
+void
+gaps_conclude(void)
+{
+    if (doubts != NULL)
+        g_hash_table_foreach(doubts, report_doubt, NULL);
+}
