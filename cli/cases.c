@@ -8,16 +8,6 @@
 
 #include <inttypes.h>
 
-const TspFinding *
-cases_first_fault(const TspResult *one)
-{
-    for (size_t i = 0; i < one->finding_count; i++) {
-        if (finding_counts(one->findings[i]))
-            return one->findings[i];
-    }
-    return NULL;
-}
-
 gboolean
 cases_only_lack_devices(const TspResult *result)
 {
@@ -32,17 +22,18 @@ cases_only_lack_devices(const TspResult *result)
 static void
 add_row(Table *table, const TspResult *one, gboolean skipped)
 {
-    const TspFinding *fault = cases_first_fault(one);
+    const TspFinding *fault = result_first_fault(one);
     g_autofree char *name = format_printable(one->case_name);
-    g_autofree char *why = fault != NULL && fault->op != NULL ? finding_title(fault)
-                           : fault != NULL
-                               ? finding_gist(fault)
-                               : finding_gist(&(TspFinding){.message = one->error ?: ""});
+    g_autofree char *why =
+        fault != NULL && fault->op != NULL && !tsp_finding_is_gap(fault) ? finding_title(fault)
+        : fault != NULL                                                  ? finding_gist(fault)
+                        : finding_gist(&(TspFinding){.message = one->error ?: ""});
     table_add(table, format_real((double)one->case_number).text);
-    table_add(table, skipped              ? "skipped"
-                     : one->error != NULL ? "ERROR"
-                     : fault != NULL      ? "FAILED"
-                                          : "ok");
+    table_add(table, skipped                              ? "skipped"
+                     : one->error != NULL                 ? "ERROR"
+                     : fault == NULL                      ? "ok"
+                     : one->verdict == TSP_VERDICT_FAILED ? "FAILED"
+                                                          : "INCOMPLETE");
     table_add(table, name);
     table_add(table, why);
 }
@@ -58,7 +49,9 @@ cases_print(const TspResult *result, gboolean skips_unavailable)
         add_row(table, one, skips_unavailable && one->unavailable);
         skipped += skips_unavailable && one->unavailable;
         passed += one->verdict == TSP_VERDICT_CLEAN;
-        if (shown == NULL && cases_first_fault(one) != NULL)
+        /* A gap in an earlier case must not hide an error. */
+        if (shown == NULL ? result_first_fault(one) != NULL
+                          : one->verdict == TSP_VERDICT_FAILED && shown->verdict != one->verdict)
             shown = one;
     }
     if (result->case_count == 1)
@@ -71,11 +64,16 @@ cases_print(const TspResult *result, gboolean skips_unavailable)
                                                                      : "clean",
                                              -1);
     g_autofree char *rows = table_format(table, "  ");
+    g_autoptr(GString) headline = g_string_new(NULL);
+    g_string_printf(headline, "%" PRIu64 " of %s passed", passed, format_count(ran, "case").text);
+    const TspFinding *fault = shown != NULL ? result_first_fault(shown) : NULL;
+    if (fault != NULL && result->verdict == TSP_VERDICT_INCOMPLETE) {
+        g_autofree char *cause = finding_gist(fault);
+        g_string_append_printf(headline, "; in case %" PRId64 ", %s", shown->case_number, cause);
+    }
     if (result->case_count > 1)
-        printf("%s%s%s: %" PRIu64 " of %s passed\n\n%s%s",
-               terminal_style(passed < ran ? STYLE_BAD : STYLE_GOOD), verdict,
-               terminal_style(STYLE_PLAIN), passed, format_count(ran, "case").text, rows,
-               shown != NULL ? "\n" : "");
+        printf("%s%s%s: %s\n\n%s%s", terminal_style(passed < ran ? STYLE_BAD : STYLE_GOOD), verdict,
+               terminal_style(STYLE_PLAIN), headline->str, rows, shown != NULL ? "\n" : "");
     if (shown == NULL)
         return;
     g_autofree char *name = format_printable(shown->case_name);

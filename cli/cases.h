@@ -7,5 +7,3 @@
 /* Whether some cases could not run, and all of those for want of a runtime or a device. */
 gboolean cases_only_lack_devices(const TspResult *result);
 void cases_print(const TspResult *result, gboolean skips_unavailable);
-/* The first finding that keeps a case from being clean, or NULL. */
-const TspFinding *cases_first_fault(const TspResult *one);

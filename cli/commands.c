@@ -51,6 +51,8 @@ static const Command commands[] = {
          {"keep", "summary|flagged|all", "TENSPECT_KEEP",
           "whose values to store; by default those of faulty ops"},
          {"budget", "SIZE", "TENSPECT_BUDGET", "the most that one process stores, as in 1G"},
+         {"leave-free", "SIZE", "TENSPECT_LEAVE_FREE",
+          "the run may fill the disk until this much is left"},
          {"last-steps", "N", "TENSPECT_LAST_STEPS", "drop the steps before the last N"},
          {"pipeline", "FILE", "TENSPECT_PIPELINE", "the analyses that run in the program", 'p'},
          OPS_FLAG("TENSPECT_OPS"), STEPS_FLAG("TENSPECT_STEPS"),
@@ -141,6 +143,8 @@ static const Command commands[] = {
      SETTINGS({"PATH", .keys = "source.path analyses.html.run"}),
      SETTINGS(
          {"output", "FILE.html", "analyses.html.output", "by default report.html", 'o'},
+         {"verbatim", NULL, "analyses.html.verbatim",
+          "quote more source, with its strings and comments"},
          {"reference", "REF", "analyses.compare.reference.path",
           "also compare with this, as diff does"},
          {"baseline", "PATH", "analyses.compare.baseline.path", "as for diff",
@@ -154,7 +158,8 @@ static const Command commands[] = {
          RANK_FLAG("source.rank " COMPARE_KEY "source_rank analyses.html.selection.rank"),
          {"ref-rank", "N", REFERENCE_KEY "rank", "only this rank of REF", .needs_reference = TRUE},
          IGNORE_FLAG("source.ignore. analyses.origin.ignore. analyses.watchpoints.ignore. "
-                     "analyses.compare.ignore. analyses.html.selection.ignore."),
+                     "analyses.compare.ignore. " REFERENCE_KEY
+                     "ignore. analyses.html.selection.ignore."),
          DTYPE_FLAG("source.dtype " REFERENCE_KEY "dtype"),
          SHAPE_FLAG("source.shape " REFERENCE_KEY "shape")),
      1},

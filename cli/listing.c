@@ -1,5 +1,6 @@
 #include "cli/listing.h"
 
+#include "cli/terminal.h"
 #include "plugins/common/format.h"
 #include "plugins/common/table.h"
 
@@ -86,9 +87,11 @@ listing_print_plugin_options(const TspValue *plugins)
 {
     for (size_t i = 0; i < plugins->count; i++) {
         const TspValue *plugin = &plugins->items[i];
-        printf("%s%s (%s): %s\n%s\n", i > 0 ? "\n" : "", text_or_empty(plugin, "name"),
-               text_or_empty(plugin, "kind"), text_or_empty(plugin, "summary"),
-               text_or_empty(plugin, "path"));
+        g_autofree char *heading =
+            g_strdup_printf("%s%s (%s): %s\n%s\n", i > 0 ? "\n" : "", text_or_empty(plugin, "name"),
+                            text_or_empty(plugin, "kind"), text_or_empty(plugin, "summary"),
+                            text_or_empty(plugin, "path"));
+        terminal_print(heading);
         print_options("Options", tsp_value_get(plugin, "options"));
         print_options("Options of a launch", tsp_value_get(plugin, "launch_options"));
     }

@@ -34,7 +34,7 @@ static void
 print_text(G_GNUC_UNUSED void *context, const char *text)
 {
     terminal_clear_progress();
-    fputs(text, stdout);
+    terminal_print(text);
     process_check_output();
 }
 
@@ -146,9 +146,9 @@ print_for_people(const Invocation *invocation, const TspResult *result, const GS
         cases_print(result, invocation->skip_unavailable);
     else if (!is_view)
         report_print(result);
-    printf("%s%s",
-           !is_view && text->len > 0 && result->finding_count + result->case_count > 0 ? "\n" : "",
-           text->str);
+    if (!is_view && text->len > 0 && result->finding_count + result->case_count > 0)
+        putchar('\n');
+    terminal_print(text->str);
     fflush(stdout);
     for (size_t i = 0; is_view && i < result->finding_count; i++) {
         if (result->findings[i]->cause != 0)

@@ -9,7 +9,8 @@
 #include "core/error.h"
 #include "core/paths.h"
 #include "plugins/common/quantity.h"
-#include "plugins/common/run/folder.h"
+#include "plugins/common/run/claim.h"
+#include "plugins/common/run/overwrite.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -77,10 +78,11 @@ claim_folder(const Invocation *invocation, const char *run, GError **error)
                                        : g_strdup(g_get_host_name());
     Claim claim = {node, launcher.job, place >= 0, invocation_flag(invocation, "overwrite") != NULL,
                    invocation_flag(invocation, "append") != NULL};
-    int descriptor = run_folder_claim(run, &claim, error);
+    int descriptor = claim_begin(run, &claim, error);
     g_autofree char *job = g_uuid_string_random();
     if (launcher.job == NULL)
         g_setenv("TENSPECT_JOB", job, TRUE);
+    g_setenv(OVERWRITE_VARIABLE, overwrite_is_pending(run) ? "true" : "", TRUE);
     return descriptor;
 }
 
@@ -139,22 +141,53 @@ print_review(const char *run, const RunInfo *info, const TspResult *result)
         print_lines(stdout, "note: ", "  ", result->error);
 }
 
+static void
+print_nothing_captured(const char *run, gboolean holds_old, int status)
+{
+    if (status != EXIT_NOT_FOUND && status != EXIT_NOT_RUNNABLE)
+        fprintf(stderr, "tenspect: nothing was captured: the command reported no op%s\n",
+                status != 0 ? ", and failed"
+                : g_getenv("TENSPECT_OPS") || g_getenv("TENSPECT_STEPS") ||
+                        g_getenv("TENSPECT_EVERY")
+                    ? " that the filters let through; a glob must match a whole name"
+                    : "; it has to use PyTorch, OpenCL through a loader with layers (such as "
+                      "ocl-icd 2.3), tenspect/capture.h or the Python package");
+    g_autofree char *name = format_printable(run);
+    if (holds_old)
+        fprintf(stderr, "tenspect: %s still holds the old run\n", name);
+}
+
+/* Returns whether the command has left an old run as it was. */
+static gboolean
+release_folder(const char *run, int claim, uint64_t old_shards, int status)
+{
+    g_auto(RunLock) lock = run_folder_lock(run);
+    gboolean holds_old = overwrite_is_pending(run);
+    /* A slip in a command that was to append must not spoil the run that is there. */
+    gboolean added_nothing = old_shards > 0 && run_folder_inspect(run).shards == old_shards;
+    g_autoptr(GError) error = NULL;
+    int code = claim_end(claim, added_nothing ? 0 : status);
+    if (code != 0)
+        fail(&error, "cannot note the command's end in %s: %s", run, g_strerror(code));
+    overwrite_settle(run, error == NULL ? &error : NULL);
+    if (error != NULL)
+        print_lines(stderr, "tenspect: warning: ", "", error->message);
+    return holds_old || added_nothing;
+}
+
 static int
-conclude(const Invocation *invocation, const char *run, const TspPipeline *live, int status)
+conclude(const Invocation *invocation, const char *run, const TspPipeline *live, gboolean holds_old,
+         int status)
 {
     const char *fail_on = invocation_flag(invocation, "fail-on");
-    int unchecked_status = fail_on != NULL && status == 0 ? EXIT_TROUBLE : status;
+    /* Or the next command would take the old run for the new one. */
+    gboolean needs_run = fail_on != NULL || (holds_old && !invocation_flag(invocation, "append"));
+    int unchecked_status = needs_run && status == 0 ? EXIT_TROUBLE : status;
     RunInfo info = run_folder_inspect(run);
-    if (info.shards == 0) {
-        if (info.state != RUN_RUNNING)
+    if (holds_old || info.shards == 0) {
+        if (!holds_old && info.state != RUN_RUNNING)
             run_folder_delete(run, NULL);
-        if (status != EXIT_NOT_FOUND && status != EXIT_NOT_RUNNABLE)
-            fprintf(stderr, "tenspect: nothing was captured: the command reported no op%s\n",
-                    g_getenv("TENSPECT_OPS") || g_getenv("TENSPECT_STEPS") ||
-                            g_getenv("TENSPECT_EVERY")
-                        ? " that the filters let through; a glob must match a whole name"
-                        : "; it has to use PyTorch, OpenCL through a loader with layers (such as "
-                          "ocl-icd 2.3), tenspect/capture.h or the Python package");
+        print_nothing_captured(run, holds_old, status);
         return unchecked_status;
     }
     TspResult *result = review_run(run, live);
@@ -219,7 +252,6 @@ record_command(const Invocation *invocation)
         check_flags(invocation, &error) && layer_export(paths_get()->plugins, &error)
             ? try_pipeline(&error)
             : NULL;
-    /* Before a slip in its name could cost the old run. */
     g_autofree char *program = g_find_program_in_path(invocation->operands[0]);
     int status = EXIT_TROUBLE;
     if (live != NULL && program == NULL) {
@@ -235,9 +267,11 @@ record_command(const Invocation *invocation)
     int claim = live != NULL && program != NULL ? claim_folder(invocation, run, &error) : -1;
     if (claim >= 0) {
         export_installation();
+        uint64_t old_shards =
+            invocation_flag(invocation, "append") != NULL ? run_folder_inspect(run).shards : 0;
         status = child_run(invocation->operands);
-        close(claim);
-        status = conclude(invocation, run, live, status);
+        gboolean holds_old = release_folder(run, claim, old_shards, status);
+        status = conclude(invocation, run, live, holds_old, status);
     } else {
         print_in_flags(invocation, error != NULL ? error->message : "");
     }

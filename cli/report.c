@@ -143,6 +143,27 @@ print_last_place(const TspOp *op)
 }
 
 static void
+print_source_line(const TspOp *op)
+{
+    if (op != NULL && op->file != NULL) {
+        g_autofree char *file = format_printable(op->file);
+        printf(op->line > 0 ? " (%s:%" PRId64 ")" : " (%s)", file, op->line);
+    }
+    putchar('\n');
+    print_innermost_line(op);
+    print_last_place(op);
+}
+
+static void
+print_sequel(const Story *story)
+{
+    if (story->recurrences > 0)
+        printf("  again in %s, up to step %" PRId64 "\n",
+               format_count(story->recurrences, "later step").text, story->last_step);
+    print_carriers(story);
+}
+
+static void
 print_story(const Story *story)
 {
     const TspFinding *finding = story->first;
@@ -152,18 +173,9 @@ print_story(const Story *story)
                                                      : STYLE_PLAIN;
     printf("%s%s:%s %s", terminal_style(style), format_severity(finding->severity),
            terminal_style(STYLE_PLAIN), title);
-    if (finding->op != NULL && finding->op->file != NULL) {
-        g_autofree char *file = format_printable(finding->op->file);
-        printf(finding->op->line > 0 ? " (%s:%" PRId64 ")" : " (%s)", file, finding->op->line);
-    }
-    putchar('\n');
-    print_innermost_line(finding->op);
-    print_last_place(finding->op);
+    print_source_line(finding->op);
     print_lines(stdout, "  ", "  ", finding->message);
-    if (story->recurrences > 0)
-        printf("  again in %s, up to step %" PRId64 "\n",
-               format_count(story->recurrences, "later step").text, story->last_step);
-    print_carriers(story);
+    print_sequel(story);
 }
 
 static void
@@ -184,23 +196,36 @@ print_briefly(const GPtrArray *stories, guint first)
         printf("and %u more; --json lists them all\n", stories->len - first - MOST_BRIEF);
 }
 
+/* The first gap is told as a part of the verdict, and so leaves `stories`. */
 static void
-print_gaps(const TspResult *result, const char *tally)
+print_first_gap(const TspResult *result, GPtrArray *stories, const char *tally)
 {
-    g_autofree char *cause = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < result->finding_count; i++) {
-        if (tsp_finding_is_gap(result->findings[i]) && count++ == 0)
-            cause = finding_gist(result->findings[i]);
+    const TspFinding *gap = result_first_fault(result);
+    guint others = 0, own = stories->len;
+    for (guint i = 0; i < stories->len; i++) {
+        const TspFinding *finding = ((Story *)stories->pdata[i])->first;
+        own = finding == gap ? i : own;
+        others += finding != gap && tsp_finding_is_gap(finding);
     }
-    if (count > 1)
-        printf("%s (%s; %s)\n", cause, format_count(count - 1, "more gap").text, tally);
+    g_autofree char *cause = finding_gist(gap);
+    if (others > 0)
+        printf("%s (%s; %s)\n", cause, format_count(others, "more gap").text, tally);
     else
         printf("%s (%s)\n", cause, tally);
+    if (gap->op != NULL) {
+        g_autofree char *place = finding_place(gap);
+        printf("  in %s", place);
+        print_source_line(gap->op);
+    }
+    print_lines(stdout, "  ", "  ", finding_beyond_label(gap));
+    if (own < stories->len) {
+        print_sequel(stories->pdata[own]);
+        g_ptr_array_remove_index(stories, own);
+    }
 }
 
 static void
-print_verdict(const TspResult *result, const GPtrArray *stories)
+print_verdict(const TspResult *result, GPtrArray *stories)
 {
     g_autofree char *tally = result_tally(result);
     g_autofree char *name =
@@ -215,7 +240,7 @@ print_verdict(const TspResult *result, const GPtrArray *stories)
     const TspOp *op = root != NULL ? root->op : NULL;
     g_autofree char *culprit = op != NULL ? format_op(op) : NULL;
     if (result->verdict == TSP_VERDICT_INCOMPLETE)
-        print_gaps(result, tally);
+        print_first_gap(result, stories, tally);
     else if (culprit == NULL)
         printf("%s\n", tally);
     else if (op->launch != NULL &&

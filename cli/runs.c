@@ -1,6 +1,7 @@
 #include "cli/runs.h"
 
 #include "cli/json.h"
+#include "cli/terminal.h"
 #include "core/error.h"
 #include "core/value.h"
 #include "plugins/common/quantity.h"
@@ -119,13 +120,13 @@ runs_list(const Invocation *invocation, GError **error)
         add_to_json(&list, &g_array_index(entries, Entry, i));
         add_to_table(table, &g_array_index(entries, Entry, i));
     }
-    g_autofree char *text = table_format(table, "");
+    g_autofree char *text =
+        only_latest ? g_strconcat(g_array_index(entries, Entry, entries->len - 1).path, "\n", NULL)
+                    : table_format(table, "");
     if (invocation->json)
         json_print_member("runs", &list);
-    else if (only_latest)
-        puts(g_array_index(entries, Entry, entries->len - 1).path);
     else if (entries->len > 0)
-        fputs(text, stdout);
+        terminal_print(text);
     else
         fprintf(stderr, "tenspect: there are no runs here\n");
     return TRUE;

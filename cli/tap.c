@@ -1,6 +1,5 @@
 #include "cli/tap.h"
 
-#include "cli/cases.h"
 #include "cli/wording.h"
 #include "plugins/common/format.h"
 
@@ -41,8 +40,9 @@ tap_print_result(const TspResult *result, const char *subject, gboolean skipped)
         g_autofree char *title = finding_title(finding);
         g_autofree char *gist = finding_gist(finding);
         if (finding_counts(finding)) {
-            print_test(FALSE, ++count, subject, title);
-            print_lines(stdout, "#   ", "#   ", finding->message);
+            g_autofree char *label = finding_label(finding);
+            print_test(FALSE, ++count, subject, label);
+            print_lines(stdout, "#   ", "#   ", finding_beyond_label(finding));
         } else {
             printf("# %s: %s: %s\n", format_severity(finding->severity), title, gist);
         }
@@ -63,8 +63,8 @@ tap_print_cases(const TspResult *result, gboolean skips_unavailable)
     printf("1..%zu\n", result->case_count);
     for (guint i = 0; i < result->case_count; i++) {
         const TspResult *one = result->cases[i];
-        const TspFinding *fault = cases_first_fault(one);
-        g_autofree char *outcome = fault != NULL        ? finding_title(fault)
+        const TspFinding *fault = result_first_fault(one);
+        g_autofree char *outcome = fault != NULL        ? finding_label(fault)
                                    : one->error != NULL ? g_strdup("could not run")
                                                         : result_tally(one);
         if (skips_unavailable && one->unavailable) {
@@ -73,7 +73,7 @@ tap_print_cases(const TspResult *result, gboolean skips_unavailable)
             continue;
         }
         print_test(one->verdict == TSP_VERDICT_CLEAN, i + 1, one->case_name, outcome);
-        print_lines(stdout, "#   ", "#   ", fault != NULL ? fault->message : one->error ?: "");
+        print_lines(stdout, "#   ", "#   ", fault != NULL ? finding_beyond_label(fault) : one->error ?: "");
     }
     for (size_t i = 0; i < result->notice_count; i++)
         print_lines(stdout, "# note: ", "#   ", result->notices[i]);

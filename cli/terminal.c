@@ -30,6 +30,15 @@ terminal_style(Style style)
 }
 
 void
+terminal_print(const char *text)
+{
+    static int escapes = -1;
+    escapes = escapes < 0 ? isatty(STDOUT_FILENO) : escapes;
+    g_autofree char *safe = escapes ? format_for_terminal(text, strlen(text)) : NULL;
+    fputs(safe ?: text, stdout);
+}
+
+void
 terminal_progress(G_GNUC_UNUSED void *context, const char *what, uint64_t done, uint64_t total)
 {
     gint64 now = g_get_monotonic_time();

@@ -10,21 +10,39 @@ finding_counts(const TspFinding *finding)
     return finding->severity == TSP_ERROR || tsp_finding_is_gap(finding);
 }
 
+const TspFinding *
+result_first_fault(const TspResult *result)
+{
+    const TspFinding *gap = NULL;
+    for (size_t i = 0; i < result->finding_count; i++) {
+        const TspFinding *finding = result->findings[i];
+        if (finding->severity == TSP_ERROR)
+            return finding;
+        if (gap == NULL && tsp_finding_is_gap(finding))
+            gap = finding;
+    }
+    return gap;
+}
+
+char *
+finding_place(const TspFinding *finding)
+{
+    const TspOp *op = finding->op;
+    g_autofree char *name = format_op(op);
+    GString *place = g_string_new(name);
+    if (op->step > 0 || op->launch != NULL)
+        g_string_append_printf(place, ", step %" PRId64, op->step);
+    if (op->rank > 0)
+        g_string_append_printf(place, ", rank %" PRId64, op->rank);
+    return g_string_free(place, FALSE);
+}
+
 char *
 finding_title(const TspFinding *finding)
 {
-    const TspOp *op = finding->op;
-    GString *title = g_string_new(finding->kind);
-    if (op == NULL)
-        return g_string_free(title, FALSE);
-
-    g_autofree char *name = format_op(op);
-    g_string_append_printf(title, " in %s", name);
-    if (op->step > 0 || op->launch != NULL)
-        g_string_append_printf(title, ", step %" PRId64, op->step);
-    if (op->rank > 0)
-        g_string_append_printf(title, ", rank %" PRId64, op->rank);
-    return g_string_free(title, FALSE);
+    g_autofree char *kind = format_printable(finding->kind);
+    g_autofree char *place = finding->op != NULL ? finding_place(finding) : NULL;
+    return g_strconcat(kind, place != NULL ? " in " : NULL, place, NULL);
 }
 
 char *
@@ -32,6 +50,22 @@ finding_gist(const TspFinding *finding)
 {
     g_autofree char *line = g_strndup(finding->message, strcspn(finding->message, "\n"));
     return format_printable(line);
+}
+
+char *
+finding_label(const TspFinding *finding)
+{
+    if (!tsp_finding_is_gap(finding))
+        return finding_title(finding);
+    g_autofree char *title = finding_title(finding), *gist = finding_gist(finding);
+    return g_strconcat(title, ": ", gist, NULL);
+}
+
+const char *
+finding_beyond_label(const TspFinding *finding)
+{
+    const char *end = strchr(finding->message, '\n');
+    return !tsp_finding_is_gap(finding) ? finding->message : end != NULL ? end + 1 : "";
 }
 
 char *

@@ -23,7 +23,7 @@ execution_new(const TspPipeline *pipeline, const TspObserver *observer)
 {
     Execution *execution = g_new0(Execution, 1);
     execution->run = run_new(observer);
-    execution->flow = flow_new(execution->run, NULL, NULL);
+    execution->flow = execution->run->flow = flow_new(execution->run, NULL, NULL);
     execution->root = node_ref(pipeline->root);
     execution->own_stage = (TspPlugin){
         .kind = TSP_KIND_ANALYSIS, .name = "observer", .event = execution->run->observer.event};
@@ -237,7 +237,8 @@ static gboolean
 was_cut_short(const GPtrArray *findings)
 {
     for (guint i = 0; i < findings->len; i++) {
-        if (g_str_equal(((const TspFinding *)findings->pdata[i])->kind, "incomplete"))
+        const TspFinding *finding = findings->pdata[i];
+        if (tsp_finding_is_gap(finding) && g_str_equal(finding->kind, "incomplete"))
             return TRUE;
     }
     return FALSE;

@@ -14,6 +14,9 @@ SHELL_TESTS = \
 	tests/bundled-plugins.sh \
 	tests/capture/api.sh \
 	tests/capture/crashes.sh \
+	tests/capture/disk.sh \
+	tests/capture/endings.sh \
+	tests/capture/overwrite.sh \
 	tests/capture/python.sh \
 	tests/capture/storage.sh \
 	tests/capture/threads.sh \
@@ -57,12 +60,14 @@ SHELL_TESTS = \
 	tests/releases/promises.sh \
 	tests/report/command.sh \
 	tests/report/page.sh \
+	tests/report/secrets.sh \
 	tests/runner.sh \
 	tests/sample-files.sh \
 	tests/saved-numbers.sh \
 	tests/self-test.sh \
 	tests/show.sh \
 	tests/stored-runs.sh \
+	tests/terminal.sh \
 	tests/text-files.sh \
 	tests/torch/api.sh \
 	tests/torch/record.sh \

@@ -70,13 +70,13 @@ for ending in "3 0" "3 1" "2 0" "2 1"; do
     # shellcheck disable=SC2086 # These are two arguments.
     tenspect record -o "ends-${ending/ /-}" --keep all -- ./program $ending 2>/dev/null
 done
+exits='[.findings[] | select(.kind == "incomplete")]'
 run tenspect diff ends-3-0 ends-2-1 --json
-json "a program that failed before its last op is no pass" 1 \
-    '.verdict == "incomplete" and any(.findings[]; .message | startswith("the program exited with status 1"))'
+json "a program that failed before its last op is no pass" 1 "$exits | length == 1"
 run tenspect diff ends-2-1 ends-3-0 --json
-json "nor is such a reference" 1 'any(.findings[]; .message | startswith("the reference exited"))'
+json "nor is such a reference" 1 "$exits | length == 1 and (.[0].message | contains(\"ends-2-1\"))"
 run tenspect diff ends-3-0 ends-3-1 --json
-json "a status alone is no fault" 0 '.findings == []'
+json "nor one that failed after it" 1 "$exits | length == 1"
 run tenspect diff ends-3-0 ends-2-0 --json
 json "but a shorter program lacks the reference's result" 1 '[.findings[].details | .reason // .only_in] == ["unpaired", "reference"]'
 

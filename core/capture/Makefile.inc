@@ -2,7 +2,9 @@ core_libcore_la_SOURCES += \
 	core/capture/session.c \
 	core/capture/session.h \
 	core/capture/settings.c \
-	core/capture/settings.h
+	core/capture/settings.h \
+	core/capture/slips.c \
+	core/capture/slips.h
 
 # The library has the functions of capture.h too, for Python and for programs that run pipelines.
 libtenspect_la_SOURCES += \

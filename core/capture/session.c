@@ -6,6 +6,7 @@
 #include "plugins/common/clock.h"
 #include "plugins/common/communication.h"
 #include "plugins/common/format.h"
+#include "plugins/common/gap.h"
 #include "plugins/common/names.h"
 
 #include <errno.h>
@@ -13,8 +14,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_FINDINGS_SAID = 10,
-    MOST_SLIPS_SAID = 10
+    MOST_FINDINGS_SAID = 10
 };
 
 #define REPORTER "capture"
@@ -69,9 +69,11 @@ hear(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event)
     gboolean is_gap = g_str_equal(finding->kind, "incomplete");
     session->must_stop |= (finding->flags & TSP_FINDING_STOP) ||
                           (!is_gap && (int)finding->severity <= session->settings.stop_at);
-    if (finding->severity == TSP_NOTE || (is_gap && g_str_equal(finding->plugin, REPORTER)))
+    /* The user has seen the program end. */
+    gboolean is_end = gap_cuts_short(finding) && g_str_equal(finding->plugin, REPORTER);
+    if (finding->severity == TSP_NOTE || is_end || slips_is_repetition(finding))
         return 0;
-    if (is_gap || session->findings_said++ < MOST_FINDINGS_SAID)
+    if ((is_gap && finding->op == NULL) || session->findings_said++ < MOST_FINDINGS_SAID)
         say_finding(session, finding);
     else if (session->findings_said == MOST_FINDINGS_SAID + 1)
         session_say("further findings are not shown here");
@@ -107,7 +109,6 @@ session_new(const TspPipeline *pipeline, gboolean is_main, GError **error)
                                                                     session->rank, (int)getpid())
                                                   : g_strdup_printf("process-%d", (int)getpid());
     session->sequences = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    session->slips = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (!settings_read(pipeline, &session->settings, error) ||
         !execution_open_stages(session->execution, error))
         g_clear_pointer(&session, session_free);
@@ -121,7 +122,7 @@ session_free(Session *session)
     execution_free(session->execution);
     settings_clear(&session->settings);
     g_hash_table_unref(session->sequences);
-    g_hash_table_unref(session->slips);
+    slips_clear(&session->slips);
     op_unref(session->raised);
     g_free(session);
 }
@@ -283,39 +284,6 @@ session_end_op(Session *session, TspOp *op)
     say_notices(session, error);
 }
 
-/* A member that an initialiser leaves out is 0, which for these two is also a value of its own. */
-static const char *
-likely_slip(const TspTensor *tensor)
-{
-    const TspView *view = &tensor->view;
-    if (view->data == NULL)
-        return NULL;
-    if (view->dtype == TSP_OPAQUE)
-        return tensor->original_dtype == NULL
-                   ? "has no dtype, so it is not checked; set .dtype, or name an opaque type in "
-                     ".original_dtype"
-                   : NULL;
-    return view->ndim == 0 && view->shape != NULL
-               ? "has a shape but ndim 0, so only its first element is checked; set .ndim, or for "
-                 "a scalar leave .shape NULL"
-               : NULL;
-}
-
-/* It is stored too, since whoever checks the run has to know. */
-static void
-mention_slip(Session *session, const TspTensor *tensor, const char *slip)
-{
-    guint count = g_hash_table_size(session->slips);
-    if (count > MOST_SLIPS_SAID)
-        return;
-    char *text = g_strdup_printf("tensor '%s' of %s %s", tensor->name, tensor->op->name, slip);
-    if (!g_hash_table_add(session->slips, text))
-        return;
-    const char *said = count < MOST_SLIPS_SAID ? text : "more tensors lack an ndim or a dtype";
-    run_notice(session->execution->run, "%s", said);
-    measure(session, "notice", &(TspValue)TSP_TEXT("text", said), 1);
-}
-
 void
 session_add_tensor(Session *session, TspOp *op, TspTensor *tensor)
 {
@@ -333,9 +301,7 @@ session_add_tensor(Session *session, TspOp *op, TspTensor *tensor)
         flow_report(flow, "core", &finding, NULL);
         g_clear_error(&error);
     }
-    const char *slip = likely_slip(tensor);
-    if (G_UNLIKELY(slip != NULL))
-        mention_slip(session, tensor, slip);
+    slips_look_at(&session->slips, flow, REPORTER, tensor);
     say_notices(session, NULL);
 }
 
@@ -393,10 +359,14 @@ session_add_other(Session *session, const TspEvent *given)
 }
 
 static void
-report_incomplete(Session *session, const TspOp *op, const char *message)
+report_end(Session *session, const TspOp *op, uint32_t flags, const char *message)
 {
-    TspFinding finding = {
-        .kind = "incomplete", .severity = TSP_WARNING, .message = message, .op = op};
+    TspFinding finding = {.kind = "incomplete",
+                          .severity = TSP_WARNING,
+                          .flags = flags,
+                          .message = message,
+                          .op = op,
+                          .details = GAP_DETAILS("exit")};
     flow_report(session->execution->flow, REPORTER, &finding, NULL);
 }
 
@@ -406,7 +376,7 @@ session_note_stop(Session *session, const TspOp *op)
     g_autofree char *name = format_op(op);
     g_autofree char *message =
         g_strdup_printf("a finding stopped the program after %s, step %" PRId64, name, op->step);
-    report_incomplete(session, NULL, message);
+    report_end(session, NULL, 0, message);
     flow_end_open_ops(session->execution->flow, NULL);
     session_say("%s", message);
 }
@@ -417,13 +387,18 @@ session_note_exit(Session *session, int status)
     if (!session->announced || status == 0)
         return;
     measure(session, "exit", &(TspValue)TSP_INT("status", status), 1);
-    if (session->raised == NULL)
+    if (session->raised == NULL) {
+        /* For the analyses in here. A reader of the run also knows what else became of us. */
+        g_autofree char *exited = g_strdup_printf(
+            "the process exited with status %d; mend that and run it again", status);
+        report_end(session, NULL, TSP_FINDING_PROVISIONAL, exited);
         return;
+    }
     g_autofree char *name = format_op(session->raised);
     g_autofree char *message = g_strdup_printf(
         "the process died of an exception inside %s, step %" PRId64 ": %s", name,
         session->raised->step, tsp_value_get(&session->raised->attributes, "exception")->text);
-    report_incomplete(session, session->raised, message);
+    report_end(session, session->raised, 0, message);
 }
 
 TspResult *

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/capture/settings.h"
+#include "core/capture/slips.h"
 #include "core/execution.h"
 
 typedef struct {
@@ -13,7 +14,7 @@ typedef struct {
     GHashTable *sequences; /* Of communication. */
     const TspOp *raised;   /* The op that an exception has left, if none has begun since. */
     gboolean announced;
-    GHashTable *slips; /* The notices about views that look wrong. */
+    Slips slips;
     guint notices_said, findings_said;
     gboolean must_stop;
 } Session;
@@ -28,8 +29,8 @@ TspOp *session_begin_op(Session *session, TspOp *op, int64_t step);
 void session_end_op(Session *session, TspOp *op);
 void session_add_tensor(Session *session, TspOp *op, TspTensor *tensor);
 void session_add_memory(Session *session, TspMemory *memory, int64_t step);
-/* A device, an artifact or a measurement. */
 void session_add_finding(Session *session, const TspFinding *finding);
+/* A device, an artifact or a measurement. */
 void session_add_other(Session *session, const TspEvent *given);
 
 /* Ends the open ops, and notes that a finding stopped the program at `op`. */

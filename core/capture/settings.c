@@ -23,6 +23,8 @@ static const struct {
     {"TENSPECT_KEEP", "store.keep"},
     {"TENSPECT_BUDGET", "store.budget"},
     {"TENSPECT_LAST_STEPS", "store.last_steps"},
+    {"TENSPECT_LEAVE_FREE", "store.leave_free"},
+    {OVERWRITE_VARIABLE, "store.overwrite"},
     {"TENSPECT_STEPS", "capture.steps"},
     {"TENSPECT_EVERY", "capture.every"},
     {"TENSPECT_FIRST_STEP", "capture.first_step"},

@@ -4,6 +4,7 @@
 #include "core/flow/op.h"
 #include "core/flow/tensor.h"
 #include "core/value.h"
+#include "plugins/common/gap.h"
 
 enum {
     MOST_IDLE_COUNTERS = 1 << 16
@@ -216,18 +217,33 @@ flow_emit(Flow *flow, const TspEvent *event, GError **error)
     return is_tensor ? emit_tensor(flow, event->tensor, op, error) : pass_on(flow, event, error);
 }
 
-/* What ended the program counts wherever it was, since all that follows is missing. */
 static gboolean
-is_not_judged(const Flow *flow, const TspFinding *finding)
+is_excluded(const Flow *flow, const TspFinding *finding)
 {
     const TspValue *ignored = tsp_value_get(flow->select, "ignore");
     const TspOp *op = finding->op;
-    gboolean is_about_tensor =
-        g_str_equal(finding->kind ?: "", "unreadable") && finding->tensor != NULL;
-    return op != NULL && op_is_ours(op) && (finding->severity == TSP_ERROR || is_about_tensor) &&
-           !(finding->flags & TSP_FINDING_STOP) &&
-           (((const Op *)op)->hidden || matches_any(ignored, op->name) ||
-            matches_any(ignored, finding->tensor));
+    return matches_any(ignored, finding->tensor) ||
+           (op != NULL && op_is_ours(op) &&
+            (((const Op *)op)->hidden || matches_any(ignored, op->name)));
+}
+
+/* What ended the program counts wherever it was, since all that follows is missing. */
+TspFinding
+flow_weigh_gap(const Flow *flow, const TspFinding *finding)
+{
+    TspFinding weighed = *finding;
+    if (finding->kind != NULL && value_is_map(&finding->details) && tsp_finding_is_gap(finding) &&
+        !gap_cuts_short(finding) && !(finding->flags & TSP_FINDING_STOP) &&
+        is_excluded(flow, finding))
+        weighed.severity = TSP_NOTE;
+    return weighed;
+}
+
+static gboolean
+is_not_judged(const Flow *flow, const TspFinding *finding)
+{
+    return finding->op != NULL && finding->severity == TSP_ERROR &&
+           !(finding->flags & TSP_FINDING_STOP) && is_excluded(flow, finding);
 }
 
 uint64_t
@@ -235,7 +251,7 @@ flow_report(Flow *flow, const char *plugin, const TspFinding *finding, GError **
 {
     /* What a stage's own cursor finds counts for the run, but that stage must not be re-entered. */
     guint first = flow->sink != NULL ? flow->run->stages->len : 0;
-    TspFinding weighed = *finding;
+    TspFinding weighed = flow_weigh_gap(flow, finding);
     if (is_not_judged(flow, finding))
         weighed.severity = TSP_NOTE;
     uint64_t id = run_report(flow->run, first, plugin, &weighed, error);

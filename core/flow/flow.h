@@ -8,7 +8,7 @@
 
 typedef gboolean (*FlowSink)(void *context, const TspEvent *event, GError **error);
 
-typedef struct {
+typedef struct Flow {
     Run *run;
     FlowSink sink; /* NULL for the pipeline's own flow, which goes to the analyses. */
     void *context;
@@ -33,6 +33,8 @@ TspOp *flow_op_begin(Flow *flow, const TspOp *op, GError **error);
 gboolean flow_op_end(Flow *flow, TspOp *op, GError **error);
 /* For any event but those of ops and findings. */
 gboolean flow_emit(Flow *flow, const TspEvent *event, GError **error);
+/* The finding as it is, or as a note if it is a gap in what the user has left out. */
+TspFinding flow_weigh_gap(const Flow *flow, const TspFinding *finding);
 /* Returns the finding's id, or 0. */
 uint64_t flow_report(Flow *flow, const char *plugin, const TspFinding *finding, GError **error);
 /* Ends the ops that a source left open when it broke off. */

@@ -2,6 +2,7 @@
 
 #include "core/flow/findings.h"
 #include "core/flow/stage.h"
+#include "plugins/common/gap.h"
 
 enum {
     MOST_NOTICES = 100
@@ -75,8 +76,10 @@ run_check_stage(Run *run, guint number, int status, GError **error)
     if (stage_check(stage, status, &problem) || stage->retired)
         return TRUE;
     stage->retired = TRUE;
-    TspFinding finding = {
-        .kind = "incomplete", .severity = TSP_WARNING, .message = problem->message};
+    TspFinding finding = {.kind = "incomplete",
+                          .severity = TSP_WARNING,
+                          .message = problem->message,
+                          .details = GAP_DETAILS("analysis")};
     return run_report(run, 0, "core", &finding, error) != 0;
 }
 

@@ -6,6 +6,7 @@
 
 typedef struct {
     TspObserver observer;
+    struct Flow *flow;   /* The one that feeds the analyses. */
     GPtrArray *stages;   /* The analyses, as Stage. */
     GPtrArray *findings; /* As Finding, by id. */
     GPtrArray *notices;

@@ -9,6 +9,7 @@
 #include "core/flow/storage.h"
 #include "core/flow/tensor.h"
 #include "core/value.h"
+#include "plugins/common/gap.h"
 
 /* Formats the variable arguments of the function that it is used in. */
 #define FORMATTED(text, format)                                                                    \
@@ -162,15 +163,25 @@ host_emit(const TspHost *host, const TspEvent *event)
     return sent ? 0 : stage_relay(stage, error);
 }
 
+/* One that counts several tensors names only an example, and the others may not be left out. */
+static TspFinding
+weigh_gap(const Run *run, const TspFinding *finding)
+{
+    gboolean is_single =
+        value_is_map(&finding->details) && tsp_value_get(&finding->details, "count")->integer <= 1;
+    return run->flow != NULL && is_single ? flow_weigh_gap(run->flow, finding) : *finding;
+}
+
 static uint64_t
 host_report(const TspHost *host, const TspFinding *finding)
 {
     Stage *stage = (Stage *)host;
     GError *error = NULL;
     const char *name = signature(stage, finding->plugin);
+    TspFinding weighed = stage->flow == NULL ? weigh_gap(stage->run, finding) : *finding;
     uint64_t id = stage->flow != NULL
                       ? flow_report(stage->flow, name, finding, &error)
-                      : run_report(stage->run, stage->successor, name, finding, &error);
+                      : run_report(stage->run, stage->successor, name, &weighed, &error);
     if (id == 0)
         keep_error(stage, error, error->code != ERROR_FAILED);
     return id;
@@ -387,7 +398,10 @@ close_stage(Stage *stage)
         return;
     g_autofree char *message =
         g_strdup_printf("%s failed in close(): %s", stage->plugin->name, stage->error->message);
-    TspFinding finding = {.kind = "incomplete", .severity = TSP_WARNING, .message = message};
+    TspFinding finding = {.kind = "incomplete",
+                          .severity = TSP_WARNING,
+                          .message = message,
+                          .details = GAP_DETAILS("analysis")};
     findings_add(stage->run->findings, "core", &finding, stage->run->position, NULL);
 }
 

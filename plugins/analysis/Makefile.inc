@@ -141,6 +141,8 @@ plugins_analysis_html_la_SOURCES = \
 	plugins/analysis/html/picture.h \
 	plugins/analysis/html/pools.c \
 	plugins/analysis/html/pools.h \
+	plugins/analysis/html/redact.c \
+	plugins/analysis/html/redact.h \
 	plugins/analysis/html/sheet.c \
 	plugins/analysis/html/sheet.h
 
@@ -247,12 +249,18 @@ plugins_analysis_store_la_CPPFLAGS = $(RUN_CPPFLAGS)
 plugins_analysis_store_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_store_la_LIBADD = plugins/librun.la plugins/libcommon.la
 plugins_analysis_store_la_SOURCES = \
+	plugins/analysis/store/destination.c \
+	plugins/analysis/store/destination.h \
 	plugins/analysis/store/encode.c \
 	plugins/analysis/store/encode.h \
 	plugins/analysis/store/file.c \
 	plugins/analysis/store/file.h \
 	plugins/analysis/store/held.c \
 	plugins/analysis/store/held.h \
+	plugins/analysis/store/recurrences.c \
+	plugins/analysis/store/recurrences.h \
+	plugins/analysis/store/room.c \
+	plugins/analysis/store/room.h \
 	plugins/analysis/store/segments.c \
 	plugins/analysis/store/segments.h \
 	plugins/analysis/store/shard.c \

@@ -11,6 +11,7 @@ plugins_libcommon_la_SOURCES = \
 	plugins/common/embedded.h \
 	plugins/common/format.c \
 	plugins/common/format.h \
+	plugins/common/gap.h \
 	plugins/common/lineage.c \
 	plugins/common/lineage.h \
 	plugins/common/lines.h \
@@ -126,12 +127,16 @@ noinst_LTLIBRARIES += plugins/librun.la
 plugins_librun_la_CPPFLAGS = $(RUN_CPPFLAGS)
 plugins_librun_la_LIBADD = $(MSGPACK_LIBS) $(XXHASH_LIBS)
 plugins_librun_la_SOURCES = \
+	plugins/common/run/claim.c \
+	plugins/common/run/claim.h \
 	plugins/common/run/folder.c \
 	plugins/common/run/folder.h \
 	plugins/common/run/format.h \
 	plugins/common/run/frame.c \
 	plugins/common/run/frame.h \
 	plugins/common/run/hash.h \
+	plugins/common/run/overwrite.c \
+	plugins/common/run/overwrite.h \
 	plugins/common/run/record.c \
 	plugins/common/run/record.h
 

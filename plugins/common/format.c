@@ -84,19 +84,41 @@ format_range(const TspSummary *summary)
                            nonfinite);
 }
 
-char *
-format_printable(const char *text)
+gboolean
+format_is_unsafe(gunichar character)
 {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    /* The separators of lines and paragraphs, and all of Unicode's Bidi_Control. */
+    return g_unichar_iscntrl(character) || character == 0x61c || character == 0x200e ||
+           character == 0x200f || (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
+
+static char *
+escape(const char *text, gssize length, gboolean keeps_layout)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, length);
     GString *printable = g_string_new(NULL);
     for (const char *at = valid; *at != '\0'; at = g_utf8_next_char(at)) {
         gunichar character = g_utf8_get_char(at);
-        if (g_unichar_iscntrl(character))
-            g_string_append_printf(printable, "\\x%02x", character);
-        else
+        gboolean is_layout = *at == '\n' || *at == '\t' || (*at == '\r' && at[1] == '\n');
+        if (!format_is_unsafe(character) || (is_layout && keeps_layout))
             g_string_append_unichar(printable, character);
+        else
+            g_string_append_printf(printable, character < 0x100 ? "\\x%02x" : "\\u%04x", character);
     }
     return g_string_free(printable, FALSE);
+}
+
+char *
+format_printable(const char *text)
+{
+    return escape(text, -1, FALSE);
+}
+
+char *
+format_for_terminal(const char *text, size_t size)
+{
+    return escape(text, (gssize)size, TRUE);
 }
 
 char *

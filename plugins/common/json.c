@@ -46,11 +46,26 @@ from_value(const TspValue *value)
     }
 }
 
+/* json-c escapes only what JSON demands. To a parser, this changes nothing. */
+static void
+append_safely(GString *text, const char *json)
+{
+    for (const char *at = json; *at != '\0'; at++) {
+        gboolean starts = *at == 0x7f || (unsigned char)*at >= 0xc0;
+        if (!starts || !format_is_unsafe(g_utf8_get_char(at)))
+            continue;
+        g_string_append_len(text, json, at - json);
+        g_string_append_printf(text, "\\u%04x", g_utf8_get_char(at));
+        json = g_utf8_next_char(at);
+    }
+    g_string_append(text, json);
+}
+
 void
 json_append(GString *text, const TspValue *value)
 {
     json_object *object = from_value(value);
-    g_string_append(text, json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE));
+    append_safely(text, json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE));
     json_object_put(object);
 }
 

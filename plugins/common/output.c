@@ -1,5 +1,6 @@
 #include "plugins/common/output.h"
 
+#include "plugins/common/format.h"
 #include "plugins/common/temporary.h"
 #include "plugins/common/tensor.h"
 
@@ -169,6 +170,11 @@ write_through(Output *output, const void *data, size_t size)
     }
     if (!is_still_ours(output))
         return refuse(output, EBADF);
+    g_autofree char *safe = S_ISCHR(output->opened.st_mode) && isatty(output->descriptor)
+                                ? format_for_terminal(data, size)
+                                : NULL;
+    data = safe ?: data;
+    size = safe != NULL ? strlen(safe) : size;
     /* Going past this limit would end a captured program with SIGXFSZ. */
     struct rlimit limit;
     output->length += size;

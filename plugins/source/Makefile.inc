@@ -68,10 +68,14 @@ plugins_source_run_la_LIBADD = plugins/librun.la plugins/libcommon.la $(ARCHIVE_
 plugins_source_run_la_SOURCES = \
 	plugins/source/run/decode.c \
 	plugins/source/run/decode.h \
+	plugins/source/run/ending.c \
+	plugins/source/run/ending.h \
 	plugins/source/run/files.c \
 	plugins/source/run/files.h \
 	plugins/source/run/frames.c \
 	plugins/source/run/frames.h \
+	plugins/source/run/losses.c \
+	plugins/source/run/losses.h \
 	plugins/source/run/merge.c \
 	plugins/source/run/merge.h \
 	plugins/source/run/packed.c \

@@ -9,12 +9,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import _abi
+from ._printing import printable
 
 NAME = "libtenspect.so.0"
 
 
 class Error(Exception):
     """Tenspect could not do its job."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 def _places() -> Iterator[str]:

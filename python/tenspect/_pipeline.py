@@ -14,10 +14,12 @@ from typing import Any, Union
 from . import _abi
 from ._abi import decode, encode
 from ._library import Error, last_error, library
+from ._printing import printable
 
 Path = Union[str, "os.PathLike[str]"]
 
 MOST_SHOWN = 5
+GAP_KINDS = ("incomplete", "unreadable")
 SOURCE_OPTIONS = ("dtype", "shape", "ops", "steps", "graph")
 
 
@@ -43,7 +45,7 @@ class Finding:
 
     def __str__(self) -> str:
         place = "" if self.op is None else f" in {self.op}, step {self.step}"
-        return f"{self.severity}: {self.kind}{place}: {self.message}"
+        return printable(f"{self.severity}: {self.kind}{place}: {self.message}")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -68,6 +70,13 @@ class Result:
         """The first error."""
         return next((each for each in self.findings if each.severity == "error"), None)
 
+    @property
+    def gaps(self) -> list[Finding]:
+        """What was not seen, read or judged. With any, the verdict is not `clean`."""
+        return [
+            each for each in self.findings if each.kind in GAP_KINDS and each.severity != "note"
+        ]
+
     def assert_clean(self) -> None:
         __tracebackhide__ = True
         if not self.clean:
@@ -85,9 +94,15 @@ class Result:
         own.sort(key=lambda each: _abi.SEVERITIES.index(each.severity))
         tally = f"{self.checked} tensor{'s' * (self.checked != 1)} checked"
         lines = [f"{self.verdict}: {self.error or tally}"]
+        if self.verdict == "incomplete" and self.error is None and self.gaps:
+            gap = self.gaps[0]
+            cause, *rest = gap.message.split("\n")
+            place = [f"in {gap.op}, step {gap.step}"] * (gap.op is not None)
+            lines = [f"incomplete: {cause} ({tally})", *(f"  {line}" for line in place + rest)]
+            own = [each for each in own if each is not gap]
         lines += map(str, own[:MOST_SHOWN])
         lines += [f"and {len(own) - MOST_SHOWN} more"] * (len(own) > MOST_SHOWN)
-        return "\n".join(lines)
+        return printable("\n".join(lines))
 
     def __repr__(self) -> str:
         return f"<{self}>"
@@ -269,5 +284,8 @@ def diff(
             raise last_error()
     options |= {"source.steps": step, "analyses.0.reference.steps": ref_step}
     options |= {"source.rank": rank, "analyses.0.reference.rank": ref_rank}
+    options |= dict.fromkeys(
+        ("source.ignore", "analyses.0.reference.ignore"), options.get("ignore")
+    )
     sides = {"analyses.0.reference": reference, "analyses.0.baseline": baseline, "source": new}
     return _judge(built, sides, options)

@@ -85,10 +85,45 @@ flat="'flat' of layer0 has a shape but ndim 0" untyped="'untyped' of layer0 has 
 record -- instrumented slips
 says "a view that lacks its ndim or its dtype is named" 0 "$flat" "$untyped"
 run tenspect check run
-prints "also by the run" 0 "$flat" "$untyped"
-ok "once, and no view that is meant so" test "$(grep -c "tensor '" "$out")" = 2
+prints "and the run is not clean" 1 "INCOMPLETE: tensor $flat" "$untyped"
+run tenspect check run --json
+json "once in each step, and for no view that is meant so" 1 '[.findings[] | [.details.reason, .step, .tensor]] ==
+    [["view", 0, "flat"], ["view", 0, "untyped"], ["view", 1, "flat"], ["view", 1, "untyped"]]'
+run tenspect check run --steps 1:
+prints "nor is a later step of it" 1 INCOMPLETE
+run tenspect check run --ignore flat
+prints "what is ignored is no gap" 1 "INCOMPLETE: tensor $untyped"
+for command in "check run" "diff run run" "report run"; do
+    # shellcheck disable=SC2086 # These are several arguments.
+    run tenspect $command --ignore 'fl*' --ignore untyped --ignore elsewhere --ignore packed --json
+    json "in $command" 0 '.verdict == "clean" and any(notes[]; .details.reason == "view")'
+done
+run tenspect check run --ignore '*'
+refused "to ignore the gaps and all else is no pass" "nothing was checked"
+record -- sh -c 'instrumented slips && instrumented model'
+run tenspect check run --ops 'block*'
+prints "nor is an op that is not selected" 0 CLEAN
+run tenspect check run --steps 2:
+prints "or a step" 0 CLEAN
+plugin analysis-doubter <<'END'
+#include <tenspect/plugin.h>
+static int on_event(const TspHost *host, void *state, const TspEvent *event)
+{
+    const TspValue details[] = {TSP_TEXT("reason", "unseen"), TSP_INT("count", host->option(host, "count")->integer)};
+    TspFinding gap = {.kind = "incomplete", .severity = TSP_WARNING, .message = "doubt", .op = event->op,
+                      .details = TSP_MAP(NULL, details, 2)};
+    return event->type == TSP_EVENT_OP_END && strcmp(event->op->name, "block") == 0 && !host->report(host, &gap) ? -1 : 0;
+}
+static const TspOption options[] = {{"count", TSP_OPTION_INT, "1"}, {0}};
+TSP_ANALYSIS(.name = "doubter", .options = options, .event = on_event);
+END
+record -- instrumented model 1
+run tenspect check run --ignore block --set 'analyses=[doubter]'
+prints "an analysis's gap at an ignored op does not count either" 0 CLEAN
+run tenspect check run --ignore block --set 'analyses=[{plugin: doubter, count: 2}]'
+prints "unless it stands for others too" 1 "INCOMPLETE: doubt"
 record -- instrumented slips 50
-ok "many such do not flood the output" test "$(grep -c "^tenspect: note: .*tensor" "$err")" = 11
+ok "many such do not flood the output" test "$(grep -c "^tenspect: warning: .*tensor" "$err")" = 10
 record -- instrumented manners
 prints "errno, signals, the locale and the floating-point mode stay as they were" 0 "0 faults, 1 threads"
 ok "and the program's output is not flooded" test "$(grep -c '^tenspect: error' "$err")" = 10

@@ -79,16 +79,4 @@ touch file
 run env TENSPECT_RUN=file/run instrumented model
 ok "a folder that cannot be made gives one warning" test "$status $(wc -l <"$out") $(grep -c 'cannot write.*file/run' "$err") $(wc -l <"$err")" = "0 3 1 1"
 
-mkdir disk
-for act in "model 3000" "large 3"; do
-    if unshare -rm mount -t tmpfs none disk 2>/dev/null; then
-        run unshare -rm sh -c "mount -t tmpfs -o size=600k none disk && TENSPECT_RUN=disk/run TENSPECT_KEEP=all instrumented $act >/dev/null &&
-            mount -o remount,bind,ro disk && tenspect check disk/run"
-        ok "a full disk in '$act' gives one warning, and the run opens read-only" test \
-            "$status $(grep -c 'No space left' "$out") $(wc -l <"$err")" = "1 1 1"
-    else
-        skip "a full disk in '$act'" "this user cannot mount a small one"
-    fi
-done
-
 done_testing

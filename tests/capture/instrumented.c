@@ -90,6 +90,53 @@ die(void)
     return raise(strcmp(arguments[0], "segfault") == 0 ? SIGSEGV : SIGKILL);
 }
 
+/* STATUS OPS */
+static int
+fails(void)
+{
+    float x[] = {1, 2, 3, 4}, y[4];
+    tsp_memory_sample("gpu0", 1, 2);
+    for (int64_t i = 0; i < number(1, 1); i++)
+        apply("done", sqrtf, x, y);
+    return (int)number(0, 1);
+}
+
+/* COUNT HAS_STEPS: `often` goes wrong each time, and `seldom` the first five times. */
+static int
+recurs(void)
+{
+    static float x[MEBIBYTE_OF_FLOATS / 16], y[MEBIBYTE_OF_FLOATS / 16];
+    for (int64_t i = 0; i < number(0, 1); i++) {
+        tsp_step(i * number(1, 1));
+        for (int is_seldom = 0; is_seldom < 2; is_seldom++) {
+            TspOp *op = tsp_op_begin(is_seldom ? "seldom" : "often");
+            x[0] = y[0] = (float)(2 * i + is_seldom);
+            y[1] = is_seldom && i >= 5 ? 0 : NAN;
+            tsp_op_input(op, "x", VECTOR(x, MEBIBYTE_OF_FLOATS / 16));
+            tsp_op_output(op, "y", VECTOR(y, MEBIBYTE_OF_FLOATS / 16));
+            tsp_op_end(op);
+        }
+    }
+    return 0;
+}
+
+/* NAME: of everything that has one. */
+static int
+named(void)
+{
+    const char *name = arguments[0];
+    float y[] = {1, NAN};
+    TspOp *op = tsp_op_begin_with(&(TspOp){.name = name, .type = name, .file = name, .line = 1});
+    tsp_op_attribute(op, &(TspValue)TSP_TEXT(name, name));
+    tsp_memory_allocate(name, y, sizeof y);
+    tsp_op_output(op, name, VECTOR(y, 2));
+    TspFinding finding = {.kind = name, .severity = TSP_WARNING, .message = name, .op = op};
+    tsp_emit(&(TspEvent){TSP_EVENT_FINDING, .finding = &finding});
+    tsp_op_end(op);
+    tsp_notice(name);
+    return 0;
+}
+
 static int
 endless(void)
 {
@@ -207,6 +254,7 @@ slips(void)
     for (int64_t i = 0; i < 3 * number(0, 1); i++) {
         char name[32];
         snprintf(name, sizeof name, "layer%d", (int)(i / 3));
+        tsp_step(i % 3 / 2);
         TspOp *op = tsp_op_begin(name);
         tsp_op_input(op, "scalar", &(TspView){.data = y, .dtype = TSP_F32});
         tsp_op_input(op, "elsewhere", &(TspView){.ndim = 1, .shape = shape});
@@ -270,7 +318,8 @@ main(int argc, char **argv)
         int (*run)(void);
     } acts[] = {{"model", model},   {"die", die},     {"endless", endless}, {"threads", threads},
                 {"forks", forks},   {"large", large}, {"misuse", misuse},   {"manners", manners},
-                {"closes", closes}, {"slips", slips}};
+                {"closes", closes}, {"slips", slips}, {"fails", fails},     {"recurs", recurs},
+                {"named", named}};
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof acts / sizeof *acts; i++) {
         if (strcmp(argv[1], acts[i].name) == 0)

@@ -337,3 +337,63 @@ def test_the_structs_that_python_allocates_have_the_headers_sizes(tmp_path):
     (tmp_path / "sizes.c").write_text("#include <tenspect/events.h>\n" + "\n".join(checks))
     headers = pathlib.Path(os.environ["TENSPECT_SOURCE"], "include")
     subprocess.run(["cc", "-fsyntax-only", "-I", headers, tmp_path / "sizes.c"], check=True)
+
+
+def store_one(run, name, value=1.0, **options):
+    with tenspect.capture(run, **options) as live:
+        if name is not None:
+            with tenspect.op(name) as op:
+                op.output("y", np.array([value]))
+    return live.result
+
+
+def op_names(run):
+    with tenspect.open(run) as source:
+        return [op.name for op in source.ops]
+
+
+def test_overwrite_waits_for_the_first_op(tmp_path):
+    run = tmp_path / "run"
+    store_one(run, "old")
+    result = store_one(run, None, overwrite=True)
+    assert not result.clean and "still holds the old run" in str(result)
+    with pytest.raises(ZeroDivisionError), tenspect.capture(run, overwrite=True):
+        tenspect.memory("cpu", 1)
+        raise ZeroDivisionError
+    assert op_names(run) == ["old"] and tenspect.check(run).clean
+    assert store_one(run, "new", overwrite=True).clean
+    assert op_names(run) == ["new"] and len(os.listdir(run)) == 2
+
+
+def test_a_forked_child_may_have_the_first_op(tmp_path):
+    run = tmp_path / "run"
+    store_one(run, "old")
+    with tenspect.capture(run, overwrite=True):
+        if os.fork() == 0:
+            tenspect.op("child").end()
+            tenspect.finish()
+            os._exit(0)
+        os.wait()
+        tenspect.op("parent").end()
+    assert sorted(op_names(run)) == ["child", "parent"]
+
+
+def test_a_result_names_its_gap_first(tmp_path):
+    code = "import tenspect; tenspect.op('a', inputs=[tenspect]).end(); exit(3)"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"TENSPECT_RUN": str(tmp_path)})
+    result = tenspect.check(tmp_path)
+    assert [gap.details for gap in result.gaps] == [{"reason": "exit", "status": 3}]
+    assert str(result).startswith("incomplete: the process exited with status 3")
+    assert str(result).count("status 3") == 1
+
+
+def test_printed_results_cannot_drive_a_terminal(tmp_path):
+    name = "a\x1b[31m\x9b\u202ez"
+    result = store_one(tmp_path, name, np.nan)
+    with pytest.raises(tenspect.Error) as refusal:
+        tenspect.check(tmp_path / name)
+    with tenspect.open(tmp_path) as source:
+        printed = [result, [result], result.root, source.ops, source.tensors, refusal.value]
+        assert all(r"a\x1b[31m\x9b\u202ez" in str(each) for each in printed)
+        assert not any(set(str(each)) & set("\x1b\x9b\u202e") for each in printed)
+        assert result.root.op == source.ops[0].name == name

@@ -245,5 +245,5 @@ with tenspect.op("last", inputs={"x": numpy.ones(3)}):
 """)
     shell("tenspect record -o run -- /usr/bin/python3 dies.py", 137)
     report(page, "run")
-    assert page.text("h1") == "INCOMPLETE the process died inside last"
-    assert page.text(".source mark").endswith('inputs={"x": numpy.ones(3)}):')
+    assert page.text("h1").startswith("INCOMPLETE the process died inside last; mend")
+    assert page.text(".source mark").endswith('inputs={"…": numpy.ones(3)}):')

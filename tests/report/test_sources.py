@@ -41,7 +41,7 @@ def test_pytorch(page):
     Path("site-packages/library.py").write_text("def negate(x): return -x")
     python = Path(os.environ["TENSPECT_PEERS"], "bin/python")
     shell(["tenspect", "record", "-o", "run", "--", python, "<b>.py"])
-    report(page, "run")
+    report(page, "run", "--verbatim")
     assert page.text("h1").endswith("div is the first to go wrong")
     assert page.text(".source mark").endswith(".sqrt()  # </script><b>")
     assert page.pixel(".aside canvas", 0.7, 2.5 / 4) == page.colour("error")
@@ -110,7 +110,7 @@ def test_mindspore(page):
 
 @needs_shared
 def test_ttnn_report(page):
-    report(page, SHARED / "ttnn/synthetic-v3")
+    report(page, SHARED / "ttnn/synthetic-v3", "--verbatim")
     assert page.text("h1") == "FAILED ttnn.add is the first to go wrong"
     assert page.all(".command") == []
     assert "accumulated error 0.03" in page.read_chart("The error", Keys.LEFT, Keys.RIGHT)

@@ -129,7 +129,7 @@ def test_time_and_memory(page):
 def test_names_stay_text(page, name):
     with tenspect.capture("run", keep="all"), tenspect.op(name, attrs={name: name}) as op:
         op.output(name, np.array([1, np.nan]))
-    report(page, "run")
+    report(page, "run", "--verbatim")
     assert page.texts("h1 a") == [name]
     assert "1 NaN" in shell(page.texts(".command code")[0])
     page.click("h1 a")
@@ -138,3 +138,12 @@ def test_names_stay_text(page, name):
         page.follow(view)
         assert page.texts(NAMES) == [name]
     assert page.all("main img, main script") == []
+
+
+def test_a_command_to_paste_has_no_control_characters(page):
+    name = "a'\x1b[31m\u202ez"
+    with tenspect.capture("run", keep="all"), tenspect.op(name) as op:
+        op.output(name, np.array([1, np.nan]))
+    report(page, "run")
+    command = page.all(".command code")[0].get_attribute("textContent")
+    assert command.isprintable() and "1 NaN" in shell(["bash", "-c", command])

@@ -19,6 +19,12 @@ is_stored_or_refused() {
     fi
 }
 
+# `record` may add one of its own.
+warned_once() {
+    grep -q '^tenspect: warning' "$err" &&
+        [[ $(grep -v "the command's end" "$err" | grep -c '^tenspect: warning') -le 1 ]]
+}
+
 # Status 2 is from before the program starts.
 went_on_with_one_warning() {
     is_honest || return 1
@@ -26,7 +32,7 @@ went_on_with_one_warning() {
         names_the_cause && [[ ! -s $out ]]
     elif [[ $status == 0 && $(tail -n 1 "$out") == *done ]]; then
         tenspect check place/run >/dev/null 2>&1 ||
-            { names_the_cause && [[ $(grep -c '^tenspect: warning' "$err") == 1 ]]; }
+            { names_the_cause && warned_once; }
     else
         false
     fi
@@ -56,6 +62,26 @@ for fault in $sigint $sigkill; do
     ok "run -o, ended by signal $fault" survives "$fault" can_be_repeated \
         tenspect run program.yaml -o place/run --overwrite
 done
+
+# The old run goes only for an op of the new one, and no mix of the two is clean.
+is_old_or_new() {
+    if ! place_is before --exclude=.pending; then
+        grep -rqa "done" place/run && is_honest || return 1
+    fi
+    run "$@"
+    [[ $status == 0 && ! -e place/run/.pending ]] && tenspect check place/run >/dev/null && is_honest
+}
+
+tenspect record -o before/run -- sh -c 'instrumented large 1; instrumented large 1' >/dev/null 2>&1
+for fault in once always $sigkill; do
+    FAULT_UNLINK=1 ok "record --overwrite, with the fault '$fault'" survives "$fault" is_old_or_new \
+        tenspect record -o place/run --overwrite -- instrumented fails 0
+done
+echo 'source: new' >copy.yaml
+TENSPECT_RUN=new instrumented fails 0
+FAULT_UNLINK=1 ok "run -o --overwrite, killed" survives $sigkill is_old_or_new \
+    tenspect run copy.yaml -o place/run --overwrite
+rm -r before/run
 
 for rank in 0 1; do
     RANK=$rank TENSPECT_RUN=before/run instrumented model 1 >/dev/null

@@ -178,16 +178,6 @@ label_of(const Tally *tally)
 }
 
 static int
-report_early_end(const Coverage *coverage, Which which, const Tally *lacking)
-{
-    g_autofree char *message = g_strdup_printf(
-        "%s exited with status %" PRId64 ", and lacks %s that the other side has",
-        which == SIDE_NEW ? "the program" : "the reference", coverage->sides[which].exit_status,
-        format_count(lacking->count, "tensor").text);
-    return report_gap(coverage, "exit", lacking, message);
-}
-
-static int
 report_nonfinite(const Coverage *coverage, const Tally *tally)
 {
     g_autofree char *label = label_of(tally);
@@ -320,9 +310,9 @@ report_gaps(const Coverage *coverage)
         return -1;
     /* Each cause below would also show as those after it, so only the first is given. */
     for (Which which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
-        /* A status alone may mean anything, but with tensors missing the program broke off. */
+        /* Its source has reported that gap, which explains the tensors that it lacks. */
         if (coverage->sides[which].exit_status != 0 && surveys[!which].unpaired.count > 0)
-            return report_early_end(coverage, which, &surveys[!which].unpaired);
+            return 0;
     }
     for (Which which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
         if (surveys[which].stepless.count > 0)

@@ -82,11 +82,12 @@ describe(const TspHost *host, const TspEvent *event, GArray *fields)
 static void
 print_field(const TspValue *field, GString *line)
 {
+    g_autofree char *key = format_printable(field->key ?: "");
     g_autofree char *text = field->text != NULL ? format_printable(field->text) : NULL;
     if (text != NULL)
-        g_string_append_printf(line, " %s=%s", field->key, text);
+        g_string_append_printf(line, " %s=%s", key, text);
     else if (field->type == TSP_VALUE_REAL)
-        g_string_append_printf(line, " %s=%s", field->key, format_real(field->real).text);
+        g_string_append_printf(line, " %s=%s", key, format_real(field->real).text);
     else if (field->type == TSP_VALUE_INT || field->type == TSP_VALUE_BOOL)
         g_string_append_printf(line, " %s=%" PRId64, field->key, field->integer);
 }

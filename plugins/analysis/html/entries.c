@@ -1,5 +1,6 @@
 #include "plugins/analysis/html/entries.h"
 
+#include "plugins/analysis/html/redact.h"
 #include "plugins/common/format.h"
 #include "plugins/common/json.h"
 #include "plugins/common/tensor.h"
@@ -72,12 +73,13 @@ append_scalar(GString *lines, const TspArg *arg)
 }
 
 static void
-append_launch(GString *lines, const TspLaunch *launch)
+append_launch(GString *lines, const TspLaunch *launch, gboolean is_verbatim)
 {
+    g_autofree char *options = is_verbatim ? NULL : redact_source(launch->options ?: "", "");
     const char *const texts[][2] = {{"backend", launch->backend},
                                     {"kernel", launch->file},
                                     {"entry", launch->entry},
-                                    {"options", launch->options}};
+                                    {"options", options ?: launch->options}};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         if (texts[i][1] != NULL && *texts[i][1] != '\0')
             g_string_append_printf(lines, "%s\t%s\n", texts[i][0], texts[i][1]);
@@ -106,14 +108,17 @@ append_launch(GString *lines, const TspLaunch *launch)
 }
 
 static char *
-intern_arguments(const TspLaunch *launch, const TspValue *attributes)
+intern_arguments(const OpEntry *entry, const TspOp *op, const TspLaunch *launch,
+                 const TspValue *attributes)
 {
     if (launch == NULL && attributes->count == 0)
         return NULL;
     g_autoptr(GString) lines = g_string_new(NULL);
     if (launch != NULL)
-        append_launch(lines, launch);
-    append_map(lines, attributes);
+        append_launch(lines, launch, entry->is_verbatim);
+    TspValue redacted = entry->is_verbatim ? (TspValue){0} : redact_attributes(op, attributes);
+    append_map(lines, entry->is_verbatim ? attributes : &redacted);
+    redacted_attributes_clear(&redacted);
     return intern(lines->str);
 }
 
@@ -191,7 +196,6 @@ tensor_entry_describe(TensorEntry *entry, const TspHost *host, const TspTensor *
     entry->dtype = intern(tensor->original_dtype ?: tensor_dtype_name(host, tensor));
     entry->shape = intern(shape);
     entry->device = intern(tensor->device);
-    entry->attributes = intern_arguments(NULL, &tensor->attributes);
     const TspSummary *summary = tensor_best_summary(host, tensor);
     if (summary != NULL)
         take_summary(entry, summary);
@@ -212,6 +216,7 @@ op_entry_add_tensor(OpEntry *op, const TspHost *host, const TspTensor *tensor)
     if (entry == NULL || entry->is_described || !g_str_equal(entry->name, tensor->name))
         entry = append_tensor(op, tensor->name);
     tensor_entry_describe(entry, host, tensor);
+    entry->attributes = intern_arguments(op, tensor->op, NULL, &tensor->attributes);
     return entry;
 }
 
@@ -242,20 +247,22 @@ op_entry_output(const OpEntry *op, int32_t slot)
 }
 
 OpEntry *
-op_entry_new(const TspOp *op)
+op_entry_new(const TspOp *op, gboolean is_verbatim)
 {
+    g_autofree char *stack = is_verbatim ? NULL : redact_quotations(op->stack);
     OpEntry entry = {.id = op->id,
                      .parent = op->parent,
                      .name = intern(op->name),
                      .type = intern(op->type),
                      .file = intern(op->file),
-                     .stack = intern(op->stack),
+                     .stack = intern(stack ?: op->stack),
                      .call = op->call,
                      .step = op->step,
                      .rank = op->rank,
                      .line = op->line,
                      .thread = op->thread,
                      .flags = op->flags,
+                     .is_verbatim = is_verbatim,
                      .is_open = TRUE,
                      .duration = -1,
                      .omitted_min = NAN,
@@ -268,7 +275,7 @@ void
 op_entry_complete(OpEntry *entry, const TspOp *op)
 {
     entry->is_open = FALSE;
-    entry->arguments = intern_arguments(op->launch, &op->attributes);
+    entry->arguments = intern_arguments(entry, op, op->launch, &op->attributes);
     entry->can_extract = op->launch != NULL
                              ? op->launch->file != NULL
                              : tsp_value_get(&op->attributes, "torch_call")->type != TSP_VALUE_NONE;

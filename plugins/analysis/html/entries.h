@@ -32,6 +32,7 @@ typedef struct {
     int64_t call, step, rank, line;
     uint64_t thread;
     uint32_t flags;
+    gboolean is_verbatim; /* Its stack and arguments are not redacted. */
     gboolean is_open, can_extract;
     gboolean is_kept;      /* However long the run gets. */
     gboolean has_findings; /* So far. */
@@ -44,7 +45,7 @@ typedef struct {
     GPtrArray *tensors;
 } OpEntry;
 
-OpEntry *op_entry_new(const TspOp *op);
+OpEntry *op_entry_new(const TspOp *op, gboolean is_verbatim);
 /* Takes what is known only at the op's end. */
 void op_entry_complete(OpEntry *entry, const TspOp *op);
 /* Makes `entry` stand for `omitted` too. */

@@ -1,5 +1,6 @@
 #include "plugins/analysis/html/excerpt.h"
 
+#include "plugins/analysis/html/redact.h"
 #include "plugins/common/names.h"
 
 #include <sys/stat.h>
@@ -14,7 +15,7 @@ static const char *const extensions[] = {".py",  ".c",  ".cc", ".cpp", ".cxx", "
                                          ".hpp", ".cl", ".cu", ".hip", NULL};
 
 char *
-excerpt_read(const char *path, int64_t line, int64_t *first)
+excerpt_read(const char *path, int64_t line, gboolean is_verbatim, int64_t *first)
 {
     struct stat status;
     g_autofree char *text = NULL;
@@ -23,15 +24,18 @@ excerpt_read(const char *path, int64_t line, int64_t *first)
         !g_file_get_contents(path, &text, NULL, NULL))
         return NULL;
 
-    *first = MAX(line - LINES_AROUND, 1);
+    /* All of it, since the line may be within a string or a comment. */
+    g_autofree char *redacted = is_verbatim ? NULL : redact_source(text, path);
+    int64_t around = is_verbatim ? LINES_AROUND : 0;
+    *first = MAX(line - around, 1);
     g_autoptr(GString) lines = g_string_new(NULL);
     int64_t number = 1;
-    for (const char *at = text; *at != '\0' && number - LINES_AROUND <= line; number++) {
+    for (const char *at = redacted ?: text; *at != '\0' && number - around <= line; number++) {
         if (number >= *first)
             g_string_append_printf(lines, "%s%.*s", number > *first ? "\n" : "",
                                    (int)MIN(strcspn(at, "\r\n"), LONGEST_LINE), at);
         at += strcspn(at, "\n");
         at += *at == '\n';
     }
-    return number > line ? g_string_free(g_steal_pointer(&lines), FALSE) : NULL;
+    return number > line ? g_strchomp(g_string_free(g_steal_pointer(&lines), FALSE)) : NULL;
 }

@@ -1,4 +1,4 @@
-/* The lines of source around a fault. */
+/* A faulty op's own line of source, redacted; or verbatim, the lines around it too. */
 #pragma once
 
 #include <glib.h>
@@ -8,4 +8,4 @@
  * Joined by newlines, from the line `*first` on. NULL unless `path` is a regular file that has the
  * line and is named like source code: a run may come from anyone, and a page may go to anyone.
  */
-char *excerpt_read(const char *path, int64_t line, int64_t *first);
+char *excerpt_read(const char *path, int64_t line, gboolean is_verbatim, int64_t *first);

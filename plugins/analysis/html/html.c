@@ -46,8 +46,12 @@ html_open(const TspHost *host, void *state)
     host->want(host, TSP_WANT_FINDINGS |
                          (host->option(host, "excerpts")->integer ? TSP_WANT_ARTIFACTS : 0));
     ((Html *)state)->gathered = (Gathered){
-        host,        ledger_new((guint)most_ops->integer), gallery_new(host), kernels_new(),
-        pools_new(), g_hash_table_new(NULL, NULL)};
+        host,
+        ledger_new((guint)most_ops->integer, host->option(host, "verbatim")->integer != 0),
+        gallery_new(host),
+        kernels_new(),
+        pools_new(),
+        g_hash_table_new(NULL, NULL)};
     return 0;
 }
 
@@ -211,6 +215,25 @@ html_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event
     return 0;
 }
 
+/* The page's data is compressed, so a search of the file would not tell. */
+static char *
+describe_contents(Quoted quoted, gboolean is_verbatim)
+{
+    const char *lines = !quoted.has_lines ? ""
+                        : is_verbatim     ? "the source lines around each faulty op"
+                                          : "each faulty op's own source line";
+    gboolean quotes = quoted.has_lines || quoted.has_kernels;
+    return g_strconcat("the page holds names, paths, arguments, statistics and any kept values; "
+                       "it quotes ",
+                       lines, quoted.has_lines && quoted.has_kernels ? " and " : "",
+                       quoted.has_kernels ? "the source of faulty kernels" : "",
+                       quotes ? "" : "no source file",
+                       is_verbatim ? ", and no string or comment is left out"
+                       : quotes    ? ", without strings and comments"
+                                   : "",
+                       NULL);
+}
+
 static int
 html_conclude(const TspHost *host, void *state, const TspResult *result)
 {
@@ -224,15 +247,19 @@ html_conclude(const TspHost *host, void *state, const TspResult *result)
                    ? 0
                    : host->fail(host, "there are no ops to report, so %s was not written", name);
 
-    g_autoptr(GByteArray) payload = payload_make(gathered, result);
+    Quoted quoted;
+    g_autoptr(GByteArray) payload = payload_make(gathered, result, &quoted);
     g_autoptr(Output) output = output_open(host, path);
     if (output == NULL || page_write(host, output, payload) < 0)
         return -1;
     /* What a captured program's analyses print goes nowhere. */
-    if (is_process)
+    g_autofree char *contents = describe_contents(quoted, gathered->ledger->is_verbatim);
+    if (is_process) {
         host->notice(host, "wrote %s", name);
-    else
-        host->print(host, "wrote %s\n", name);
+        host->notice(host, "%s", contents);
+    } else {
+        host->print(host, "wrote %s\n%s\n", name, contents);
+    }
     return 0;
 }
 
@@ -252,7 +279,9 @@ static const TspOption options[] = {
      .help = "the flags that narrowed the run, for the page to name"},
     {"max_ops", TSP_OPTION_INT, "120000", "a longer run is thinned out to about this many ops"},
     {"excerpts", TSP_OPTION_BOOL, "true",
-     "quote a faulty kernel, and the lines of source around a fault"},
+     "quote a faulty kernel, and a faulty op's line of source"},
+    {"verbatim", TSP_OPTION_BOOL, "false",
+     "keep strings and comments, and quote the lines around; they may hold secrets"},
     {0},
 };
 

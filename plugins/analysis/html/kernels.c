@@ -1,5 +1,6 @@
 #include "plugins/analysis/html/kernels.h"
 
+#include "plugins/analysis/html/redact.h"
 #include "plugins/common/run/sources.h"
 
 enum {
@@ -66,7 +67,7 @@ line_start(const char *text, const char *at)
 }
 
 char *
-kernels_quote(const Kernels *kernels, const TspLaunch *launch, int64_t *first)
+kernels_quote(const Kernels *kernels, const TspLaunch *launch, gboolean is_verbatim, int64_t *first)
 {
     if (launch == NULL || launch->file == NULL || launch->entry == NULL)
         return NULL;
@@ -74,6 +75,8 @@ kernels_quote(const Kernels *kernels, const TspLaunch *launch, int64_t *first)
     g_autofree char *file = g_path_get_basename(launch->file);
     const char *text = g_hash_table_lookup(kernels->sources, launch->file)
                            ?: g_hash_table_lookup(kernels->sources, file);
+    g_autofree char *redacted = text != NULL && !is_verbatim ? redact_source(text, file) : NULL;
+    text = redacted ?: text;
     int name = 0, body = 0;
     if (text == NULL || !find_definition(text, launch->entry, &name, &body))
         return NULL;

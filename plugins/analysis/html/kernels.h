@@ -11,4 +11,5 @@ void kernels_free(Kernels *kernels);
 void kernels_add(Kernels *kernels, const TspArtifact *artifact);
 
 /* The function that was launched, from the line `*first` on. NULL where it is not known. */
-char *kernels_quote(const Kernels *kernels, const TspLaunch *launch, int64_t *first);
+char *kernels_quote(const Kernels *kernels, const TspLaunch *launch, gboolean is_verbatim,
+                    int64_t *first);

@@ -23,12 +23,13 @@ total_free(TimeTotal *total)
 }
 
 Ledger *
-ledger_new(guint most_ops)
+ledger_new(guint most_ops, gboolean is_verbatim)
 {
     Ledger ledger = {.ops = g_ptr_array_new(),
                      .totals = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)total_free),
                      .producers = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
                      .most_ops = most_ops,
+                     .is_verbatim = is_verbatim,
                      .size_limit = most_ops * (1 + TENSORS_AN_OP)};
     return g_memdup2(&ledger, sizeof ledger);
 }
@@ -84,7 +85,7 @@ ledger_find(const Ledger *ledger, const TspOp *op)
 void
 ledger_begin(Ledger *ledger, const TspOp *op)
 {
-    g_ptr_array_add(ledger->ops, op_entry_new(op));
+    g_ptr_array_add(ledger->ops, op_entry_new(op, ledger->is_verbatim));
     ledger->op_count++;
     ledger->size += 1 + TENSORS_AN_OP;
 }
@@ -192,7 +193,7 @@ ledger_restore(Ledger *ledger, const TspOp *op)
     OpEntry *before = place > 0 ? ledger->ops->pdata[place - 1] : NULL;
     if (before == NULL || before->omitted == 0 || find_id(ledger, op->id) != NULL)
         return NULL;
-    OpEntry *entry = op_entry_new(op);
+    OpEntry *entry = op_entry_new(op, ledger->is_verbatim);
     op_entry_complete(entry, op);
     g_ptr_array_insert(ledger->ops, (int)place, entry);
     before->omitted--;

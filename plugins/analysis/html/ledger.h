@@ -15,9 +15,10 @@ typedef struct {
     GHashTable *producers; /* By memory id. */
     uint64_t op_count, omitted;
     guint most_ops, size, size_limit, kept[2];
+    gboolean is_verbatim; /* Nothing is redacted. */
 } Ledger;
 
-Ledger *ledger_new(guint most_ops);
+Ledger *ledger_new(guint most_ops, gboolean is_verbatim);
 void ledger_free(Ledger *ledger);
 
 /* Thinning frees entries, so the caller drops its pointers to them first. */

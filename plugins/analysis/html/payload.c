@@ -2,6 +2,7 @@
 
 #include "plugins/analysis/html/excerpt.h"
 #include "plugins/analysis/html/pools.h"
+#include "plugins/analysis/html/redact.h"
 #include "plugins/common/format.h"
 #include "plugins/common/json.h"
 
@@ -23,6 +24,8 @@ typedef struct {
     GPtrArray *sheets;
     size_t detail_bytes;
     uint64_t omitted_details;
+    gboolean is_verbatim;
+    Quoted quoted;
 } Packer;
 
 static Sheet *
@@ -259,12 +262,19 @@ pack_finding(Packer *packer, const TspFinding *finding, gboolean with_excerpt)
 {
     int64_t first = 0, kernel_line = 0;
     const TspOp *op = finding->op;
-    g_autofree char *excerpt =
-        with_excerpt && op != NULL ? excerpt_read(op->file, op->line, &first) : NULL;
+    g_autofree char *excerpt = with_excerpt && op != NULL
+                                   ? excerpt_read(op->file, op->line, packer->is_verbatim, &first)
+                                   : NULL;
     const TspLaunch *launch = with_excerpt && op != NULL ? op->launch : NULL;
-    g_autofree char *kernel = kernels_quote(packer->gathered->kernels, launch, &kernel_line);
+    g_autofree char *kernel =
+        kernels_quote(packer->gathered->kernels, launch, packer->is_verbatim, &kernel_line);
+    packer->quoted.has_lines |= excerpt != NULL;
+    packer->quoted.has_kernels |= kernel != NULL;
+    TspFinding shown = *finding;
+    g_autofree char *message = packer->is_verbatim ? NULL : redact_message(finding->message);
+    shown.message = message ?: finding->message;
     FindingRow row;
-    TspValue shared = json_finding(finding, &row);
+    TspValue shared = json_finding(&shown, &row);
     TspValue items[G_N_ELEMENTS(row.items) + 7] = {
         TSP_UINT("opId", op_id_of(packer->gathered, finding)),
         TSP_UINT("opFlags", op != NULL ? op->flags : 0),
@@ -321,12 +331,13 @@ pack_run(Packer *packer, const TspResult *result, uint64_t omitted_findings, dou
     g_autofree TspValue *notices = g_new(TspValue, result->notice_count);
     for (size_t i = 0; i < result->notice_count; i++)
         notices[i] = (TspValue)TSP_TEXT(NULL, result->notices[i]);
+    g_autofree char *error = packer->is_verbatim ? NULL : redact_message(result->error);
     const TspValue items[] = {
         TSP_TEXT("path", host->option(host, "run")->text),
         TSP_TEXT("part", result->part),
         TSP_TEXT("caseName", result->case_name),
         TSP_TEXT("verdict", format_verdict(result->verdict)),
-        TSP_TEXT("error", result->error),
+        TSP_TEXT("error", error ?: result->error),
         TSP_FLAG("nothingChecked", result->nothing_checked),
         TSP_UINT("checked", result->checked),
         TSP_UINT("unchecked", result->unchecked),
@@ -344,13 +355,14 @@ pack_run(Packer *packer, const TspResult *result, uint64_t omitted_findings, dou
 }
 
 GByteArray *
-payload_make(const Gathered *gathered, const TspResult *result)
+payload_make(const Gathered *gathered, const TspResult *result, Quoted *quoted)
 {
     g_autoptr(GString) head = g_string_new("{");
     g_autoptr(GString) texts = g_string_new("null");
     g_autoptr(GHashTable) text_numbers = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) own_sheets = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_free);
-    Packer packer = {gathered, head, texts, text_numbers, own_sheets};
+    Packer packer = {gathered,     head,       texts,
+                     text_numbers, own_sheets, .is_verbatim = gathered->ledger->is_verbatim};
 
     g_autofree TspSeverity *severities = rate_ops(gathered, result);
     pack_ops(&packer, severities);
@@ -358,6 +370,7 @@ payload_make(const Gathered *gathered, const TspResult *result)
     pack_dtypes(&packer);
     double time = pack_totals(&packer);
     pack_run(&packer, result, pack_findings(&packer, result), time);
+    *quoted = packer.quoted;
     g_string_append_printf(head, ",\"texts\":[%s],\"sheets\":{", texts->str);
 
     g_autoptr(GPtrArray) sheets = g_ptr_array_new();

@@ -16,8 +16,13 @@ typedef struct {
     GHashTable *finding_ops; /* The OpEntry's id by a finding's, where it names a reference's op. */
 } Gathered;
 
+/* The source code that a page holds. */
+typedef struct {
+    gboolean has_lines, has_kernels;
+} Quoted;
+
 /* A line of JSON, and then the sheets that it describes. */
-GByteArray *payload_make(const Gathered *gathered, const TspResult *result);
+GByteArray *payload_make(const Gathered *gathered, const TspResult *result, Quoted *quoted);
 
 /* Runs in two precisions have thousands of these, which must not bury what is wrong. */
 gboolean is_only_unpaired(const TspFinding *finding);

@@ -1,12 +1,13 @@
 #include "plugins/analysis/store/segments.h"
 
+#include "plugins/common/quantity.h"
 #include "plugins/common/run/hash.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 enum {
-    SEGMENTS_IN_BUDGET = 8,
+    SEGMENTS_IN_ROOM = 8,
     SMALLEST_SEGMENT = 4 << 10,
     LARGEST_SEGMENT = 256 << 20,
     PIECE_BYTES = 4 << 20,
@@ -19,6 +20,7 @@ typedef struct Stored Stored;
 typedef struct {
     uint64_t number, bytes, count;
     Worth worth;
+    uint64_t op; /* The id of the one that a WORTH_RECURRENCE is for. */
     uint64_t last_use;
     int64_t last_step;
     Stored *contents;
@@ -40,8 +42,8 @@ typedef struct {
 struct Segments {
     const TspHost *host;
     Shard *shard;
-    uint64_t budget, segment_limit;
-    gboolean may_drop;
+    Room *room;
+    gboolean drops_steps;
     GPtrArray *all;
     Writing writing[WORTH_FIRST_FAULT + 1];
     GHashTable *by_hash;
@@ -63,19 +65,25 @@ stored_equal(const void *a, const void *b)
 }
 
 Segments *
-segments_new(const TspHost *host, Shard *shard, uint64_t budget, gboolean may_drop)
+segments_new(const TspHost *host, Shard *shard, Room *room, gboolean drops_steps)
 {
     Segments *segments = g_new(Segments, 1);
     *segments = (Segments){.host = host,
                            .shard = shard,
-                           .budget = budget,
-                           .segment_limit = budget == 0 ? LARGEST_SEGMENT
-                                                        : CLAMP(budget / SEGMENTS_IN_BUDGET,
-                                                                SMALLEST_SEGMENT, LARGEST_SEGMENT),
-                           .may_drop = may_drop,
+                           .room = room,
+                           .drops_steps = drops_steps,
                            .all = g_ptr_array_new_with_free_func(g_free),
                            .by_hash = g_hash_table_new(stored_hash, stored_equal)};
     return segments;
+}
+
+gboolean
+segments_may_drop(const Segments *segments)
+{
+    /* Values go once the room is full, and by then those of an early fault must be safe. */
+    const Room *room = segments->room;
+    return segments->drops_steps || room->budget > 0 ||
+           room->size >= room->for_values / SEGMENTS_IN_ROOM;
 }
 
 static void
@@ -147,7 +155,7 @@ drop(Segments *segments, guint number)
 
 /* The record comes first, so that a missing file with no record is damage. */
 static int
-drop_and_note(Segments *segments, guint number)
+drop_and_note(Segments *segments, guint number, DropReason reason)
 {
     const Segment *segment = segments->all->pdata[number];
     Encoder *encoder = &segments->shard->encoder;
@@ -156,7 +164,8 @@ drop_and_note(Segments *segments, guint number)
     encode_integer(encoder, KEY_COUNT, (int64_t)segment->count);
     encode_integer(encoder, KEY_BYTES, (int64_t)segment->bytes);
     encode_integer(encoder, KEY_STEP, segment->last_step);
-    encode_integer(encoder, KEY_FLAGS, segment->worth >= WORTH_FLAGGED);
+    encode_integer(encoder, KEY_FLAGS, segment->worth >= WORTH_RECURRENCE);
+    encode_integer(encoder, KEY_KIND, reason);
     int code = shard_write_index(segments->shard);
     if (code == 0)
         drop(segments, number);
@@ -166,7 +175,29 @@ drop_and_note(Segments *segments, guint number)
 static gboolean
 has_room(const Segments *segments, uint64_t values)
 {
-    return segments->budget == 0 || shard_bytes(segments->shard) + values <= segments->budget;
+    return shard_bytes(segments->shard) + values <= room_for_values(segments->room);
+}
+
+static void
+update_room(Segments *segments, uint64_t needed)
+{
+    room_update(segments->room, shard_bytes(segments->shard) + segments->bytes, needed);
+}
+
+/* It is said while the program runs, when the user can still do something about it. */
+static void
+mention_lack(const Segments *segments)
+{
+    const Room *room = segments->room;
+    if (room_reason(room) == DROP_DISK)
+        segments->host->notice(segments->host,
+                               "%s has its share of the disk, so values are dropped from now on; "
+                               "--leave-free sets how much is left to the program",
+                               room->run);
+    else
+        segments->host->notice(segments->host,
+                               "the budget of %s is reached, so values are dropped from now on",
+                               quantity_format_bytes(room->budget).text);
 }
 
 static int
@@ -185,7 +216,8 @@ drop_until_room(Segments *segments, uint64_t needed, Worth most)
         }
         if (cheapest == NULL || cheapest->worth > most)
             return ENOBUFS;
-        int code = drop_and_note(segments, number);
+        mention_lack(segments);
+        int code = drop_and_note(segments, number, room_reason(segments->room));
         if (code != 0)
             return code;
     }
@@ -193,18 +225,33 @@ drop_until_room(Segments *segments, uint64_t needed, Worth most)
 }
 
 int
-segments_keep_budget(Segments *segments)
+segments_make_room_for_log(Segments *segments, uint64_t needed)
 {
-    int code = drop_until_room(segments, 0, WORTH_FIRST_FAULT);
-    return code == ENOBUFS ? 0 : code;
+    update_room(segments, needed);
+    int code = drop_until_room(segments, needed, WORTH_FIRST_FAULT);
+    gboolean fits = shard_bytes(segments->shard) + needed <= segments->room->for_summaries;
+    return code == ENOBUFS && fits ? 0 : code;
+}
+
+int
+segments_drop_recurrence(Segments *segments, uint64_t op)
+{
+    int code = 0;
+    for (guint i = segments->all->len; code == 0 && i-- > 0;) {
+        if (((const Segment *)segments->all->pdata[i])->op == op)
+            code = drop_and_note(segments, i, DROP_RECURRENCE);
+    }
+    return code;
 }
 
 static int
 make_room(Segments *segments, uint64_t size, Worth worth)
 {
     uint64_t needed = on_disk(size), staying = 0;
+    update_room(segments, needed);
     if (has_room(segments, segments->bytes + needed))
         return 0;
+    mention_lack(segments);
     /* Nothing is given up for what would not fit anyway. */
     Worth most = MIN(worth, WORTH_FLAGGED);
     for (guint i = 0; i < segments->all->len; i++) {
@@ -250,26 +297,29 @@ hash_in_pieces(Segments *segments, const Content *content, XXH128_hash_t *hash)
 }
 
 static int
-start_writing(Segments *segments, Worth worth, uint64_t size)
+start_writing(Segments *segments, Worth worth, uint64_t op, uint64_t size)
 {
     Writing *writing = &segments->writing[worth];
-    if (writing->segment != NULL && writing->segment->bytes + size <= segments->segment_limit)
+    uint64_t limit = CLAMP(room_for_values(segments->room) / SEGMENTS_IN_ROOM, SMALLEST_SEGMENT,
+                           LARGEST_SEGMENT);
+    if (writing->segment != NULL && writing->segment->op == op &&
+        writing->segment->bytes + size <= limit)
         return 0;
     g_autofree char *name = g_strdup_printf(RUN_SEGMENT, segments->next_number);
     int code = stop_writing(writing) ?: file_create(&writing->file, segments->shard->path, name, 0);
     if (code == 0) {
-        writing->segment =
-            g_memdup2(&(Segment){segments->next_number++, .worth = worth}, sizeof(Segment));
+        writing->segment = g_memdup2(&(Segment){segments->next_number++, .worth = worth, .op = op},
+                                     sizeof(Segment));
         g_ptr_array_add(segments->all, writing->segment);
     }
     return code;
 }
 
 static int
-append(Segments *segments, const Content *content, Worth worth, Stored *stored)
+append(Segments *segments, const Content *content, Worth worth, uint64_t op, Stored *stored)
 {
-    int code =
-        make_room(segments, content->size, worth) ?: start_writing(segments, worth, content->size);
+    int code = make_room(segments, content->size, worth)
+                   ?: start_writing(segments, worth, op, content->size);
     if (code != 0)
         return code;
     Writing *writing = &segments->writing[worth];
@@ -302,7 +352,8 @@ remember(Segments *segments, const Stored *stored)
 }
 
 int
-segments_put(Segments *segments, const Content *content, Worth worth, int64_t step, Place *place)
+segments_put(Segments *segments, const Content *content, Worth worth, uint64_t op, int64_t step,
+             Place *place)
 {
     Content own = *content;
     if (own.data == NULL && own.size <= PIECE_BYTES &&
@@ -315,11 +366,14 @@ segments_put(Segments *segments, const Content *content, Worth worth, int64_t st
         return ENODATA;
 
     const Stored *stored = g_hash_table_lookup(segments->by_hash, &fresh);
-    if (stored == NULL || (segments->may_drop && stored->segment->worth < worth)) {
-        int code = append(segments, &own, worth, &fresh);
+    if (stored == NULL || (segments_may_drop(segments) && stored->segment->worth < worth)) {
+        gboolean is_shared = worth != WORTH_RECURRENCE;
+        int code = append(segments, &own, worth, is_shared ? 0 : op, &fresh);
         if (code != 0)
             return code;
-        remember(segments, stored = &fresh);
+        stored = &fresh;
+        if (is_shared)
+            remember(segments, stored);
     }
     stored->segment->last_use = ++segments->uses;
     stored->segment->last_step = MAX(stored->segment->last_step, step);
@@ -346,7 +400,7 @@ segments_mark_near(Segments *segments, int64_t step)
     for (guint i = segments->all->len; i-- > 0;) {
         Segment *segment = segments->all->pdata[i];
         if (segment->worth == WORTH_ORDINARY && segment->last_step >= step - 1 &&
-            (marked += segment->bytes) <= segments->budget / 3)
+            (marked += segment->bytes) <= room_for_values(segments->room) / 3)
             segment->worth = WORTH_NEAR_FAULT;
     }
 }

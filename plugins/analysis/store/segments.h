@@ -1,6 +1,7 @@
-/* Stores each distinct content once, in files that are dropped whole to keep within a budget. */
+/* Stores each distinct content once, in files that are dropped whole to keep within its room. */
 #pragma once
 
+#include "plugins/analysis/store/room.h"
 #include "plugins/analysis/store/shard.h"
 
 #include <tenspect/host.h>
@@ -9,6 +10,7 @@
 typedef enum {
     WORTH_ORDINARY,
     WORTH_NEAR_FAULT,
+    WORTH_RECURRENCE, /* Each op has segments of its own. */
     WORTH_FLAGGED,
     WORTH_FIRST_FAULT
 } Worth;
@@ -22,18 +24,21 @@ typedef struct {
 
 typedef struct Segments Segments;
 
-/* `budget` is 0 for none. `may_drop` is whether anything will ever be dropped. */
-Segments *segments_new(const TspHost *host, Shard *shard, uint64_t budget, gboolean may_drop);
+Segments *segments_new(const TspHost *host, Shard *shard, Room *room, gboolean drops_steps);
 void segments_free(Segments *segments);
+/* Whether ordinary values may go, so that those of a fault need a copy of their own. */
+gboolean segments_may_drop(const Segments *segments);
 
 /*
  * These return 0 or an errno value, and may use the shard's encoder. segments_put() gives ENOBUFS
- * for what the budget has no room for, and ENODATA for what cannot be read.
+ * for what there is no room for, and ENODATA for what cannot be read.
  */
-int segments_put(Segments *segments, const Content *content, Worth worth, int64_t step,
+int segments_put(Segments *segments, const Content *content, Worth worth, uint64_t op, int64_t step,
                  Place *place);
-/* For when the log has grown. */
-int segments_keep_budget(Segments *segments);
+/* For when the log has grown, or is about to by `needed`. ENOBUFS if it has to end. */
+int segments_make_room_for_log(Segments *segments, uint64_t needed);
+/* Drops the values that the op with this id has stored as WORTH_RECURRENCE. */
+int segments_drop_recurrence(Segments *segments, uint64_t op);
 /* Drops the ordinary values that no step from `first_kept` on has used. */
 int segments_turn_step(Segments *segments, int64_t first_kept);
 int segments_close(Segments *segments);

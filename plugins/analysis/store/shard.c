@@ -64,14 +64,19 @@ lock_index(File *index)
 }
 
 static int
-make_folder(Shard *shard, const char *run, int64_t rank)
+make_folder(Shard *shard, const char *run, gboolean is_pending, int64_t rank)
 {
     g_autofree char *host = g_strcanon(g_strndup(g_get_host_name(), 64),
                                        G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_');
     for (unsigned attempt = 1;; attempt++) {
         g_autofree char *again = attempt > 1 ? g_strdup_printf("-%u", attempt) : NULL;
-        g_autofree char *path = g_strdup_printf("%s/rank%" PRId64 "-%s-pid%d%s", run, rank, host,
-                                                (int)getpid(), again ?: "");
+        g_autofree char *name =
+            g_strdup_printf("rank%" PRId64 "-%s-pid%d%s", rank, host, (int)getpid(), again ?: "");
+        g_autofree char *final = g_build_filename(run, name, NULL);
+        g_autofree char *path = g_build_filename(run, is_pending ? RUN_PENDING : "", name, NULL);
+        /* In a container, each run has the same process ids. */
+        if (is_pending && lstat(final, &(struct stat){0}) == 0)
+            continue;
         if (mkdir(path, 0777) == 0) {
             shard->path = g_steal_pointer(&path);
             return 0;
@@ -114,16 +119,12 @@ open_log(Shard *shard, int64_t first_kept)
 }
 
 int
-shard_open(Shard *shard, const char *run, const TspValue *process, const char *keep,
-           uint64_t largest_window)
+shard_open(Shard *shard, const char *run, gboolean is_pending, const ShardHeader *header)
 {
-    *shard = (Shard){.index.descriptor = -1,
-                     .log.descriptor = -1,
-                     .log_step = INT64_MIN,
-                     .largest_window = largest_window};
-    int64_t rank = tsp_value_get(process, "rank")->integer;
-    int code =
-        make_folder(shard, run, rank) ?: file_create(&shard->index, shard->path, RUN_INDEX, 0);
+    *shard = (Shard){.index.descriptor = -1, .log.descriptor = -1, .log_step = INT64_MIN};
+    int64_t rank = tsp_value_get(header->process, "rank")->integer;
+    int code = make_folder(shard, run, is_pending, rank)
+                   ?: file_create(&shard->index, shard->path, RUN_INDEX, 0);
     if (code != 0)
         return code;
     lock_index(&shard->index);
@@ -134,13 +135,20 @@ shard_open(Shard *shard, const char *run, const TspValue *process, const char *k
     encode_integer(encoder, KEY_BIG_ENDIAN, G_BYTE_ORDER == G_BIG_ENDIAN);
     encode_integer(encoder, KEY_TIME, g_get_real_time());
     encode_integer(encoder, KEY_RANK, rank);
-    encode_text(encoder, KEY_KEEP, keep);
-    encode_map(encoder, KEY_ATTRIBUTES, process);
+    encode_text(encoder, KEY_KEEP, header->keep);
+    encode_integer(encoder, KEY_BYTES, (int64_t)header->budget);
+    encode_map(encoder, KEY_ATTRIBUTES, header->process);
     encode_key_names(encoder);
     code = shard_write_index(shard);
     if (code == 0)
         fallocate(shard->index.descriptor, FALLOC_FL_KEEP_SIZE, 0, INDEX_ROOM);
     return code ?: open_log(shard, 0);
+}
+
+void
+shard_set_window(Shard *shard, uint64_t largest)
+{
+    shard->largest_window = shard->log.largest_window = largest;
 }
 
 void
@@ -190,6 +198,12 @@ uint64_t
 shard_bytes(const Shard *shard)
 {
     return FOLDER_BYTES + shard->index.length + shard->old_log_bytes + shard->log.reserved;
+}
+
+uint64_t
+shard_length(const Shard *shard)
+{
+    return shard->index.length + shard->old_log_bytes + shard->log.length;
 }
 
 int

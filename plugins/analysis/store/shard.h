@@ -18,9 +18,16 @@ typedef struct {
     uint64_t largest_window;
 } Shard;
 
-/* `process` is a map of what is known about the process. */
-int shard_open(Shard *shard, const char *run, const TspValue *process, const char *keep,
-               uint64_t largest_window);
+typedef struct {
+    const TspValue *process; /* A map of what is known about it. */
+    const char *keep;
+    uint64_t budget;
+} ShardHeader;
+
+/* With `is_pending` it is made in the run's RUN_PENDING, under a name that is free in both. */
+int shard_open(Shard *shard, const char *run, gboolean is_pending, const ShardHeader *header);
+/* The most that a log sets aside ahead of its end. */
+void shard_set_window(Shard *shard, uint64_t largest);
 /* Safe on a zeroed one. */
 void shard_clear(Shard *shard);
 
@@ -32,6 +39,8 @@ int shard_write_index(Shard *shard);
 int shard_turn_log(Shard *shard, int64_t step, int64_t first_kept);
 /* What it takes on the disk, without its values. */
 uint64_t shard_bytes(const Shard *shard);
+/* The same, without what is only set aside. */
+uint64_t shard_length(const Shard *shard);
 
 /* Closes the log and begins the last record, for the caller to add to and write to the index. */
 int shard_begin_end(Shard *shard);

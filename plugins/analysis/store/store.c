@@ -1,8 +1,8 @@
 /* Writes every event to a run, with the values that the options ask for. */
+#include "plugins/analysis/store/destination.h"
 #include "plugins/analysis/store/held.h"
-#include "plugins/common/format.h"
+#include "plugins/analysis/store/recurrences.h"
 #include "plugins/common/quantity.h"
-#include "plugins/common/run/folder.h"
 #include "plugins/common/tensor.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 enum {
     LARGEST_INLINE = 256,
     LARGEST_WINDOW = 1 << 20,
-    WINDOWS_IN_BUDGET = 64,
+    WINDOWS_IN_ROOM = 64,
     MOST_FAULTY_STEPS = 8,
     MOST_SPARE_OPS = 16
 };
@@ -27,33 +27,30 @@ typedef struct {
     int64_t recorded_begin;
     size_t recorded_attributes;
     Worth worth;
+    gboolean stays; /* Though it is a recurrence. */
     Held held;
 } OpenOp;
 
 typedef struct {
     const TspHost *host;
-    const char *path;
+    Destination destination;
+    Room room;
     Keep keep;
-    uint64_t budget, copy_limit;
+    uint64_t copy_limit;
     int64_t last_steps;
 
     Shard shard;
     Segments *segments; /* NULL before the first event. */
     GPtrArray *open_ops, *spare_ops;
-    uint64_t budgeted_bytes; /* The shard's, when the budget was last looked at. */
+    Recurrences *recurrences; /* NULL where the options say which steps keep their values. */
+    uint64_t counted_bytes;   /* The shard's, when its room was last looked at. */
     uint64_t ops, errors, flagged_ops, faulty_steps;
-    uint64_t refused; /* Tensors that the budget had no room for. */
-    uint64_t lost;    /* Inputs of a faulty op that it had overwritten. */
-    int failure;      /* An errno value. */
-    gboolean finished;
+    uint64_t refused[DROP_LIMIT]; /* Tensors that there was no room for. */
+    uint64_t lost;                /* Inputs of a faulty op that it had overwritten. */
+    int failure;                  /* An errno value. */
+    gboolean finished, is_past_budget, old_is_mentioned;
     gboolean never_began; /* The pipeline failed before its first op. */
 } Store;
-
-static gboolean
-may_drop(const Store *store)
-{
-    return store->budget > 0 || store->last_steps > 0;
-}
 
 static int
 store_open(const TspHost *host, void *state)
@@ -62,7 +59,6 @@ store_open(const TspHost *host, void *state)
     const char *keep = host->option(host, "keep")->text;
 
     *store = (Store){.host = host,
-                     .path = host->option(host, "path")->text,
                      .keep = g_str_equal(keep, "all")       ? KEEP_ALL
                              : g_str_equal(keep, "flagged") ? KEEP_FLAGGED
                                                             : KEEP_SUMMARY,
@@ -72,34 +68,28 @@ store_open(const TspHost *host, void *state)
                      .spare_ops = g_ptr_array_new()};
     /* To ask for no room at all is not to ask for no limit. */
     const TspValue *budget = host->option(host, "budget");
-    store->budget = (uint64_t)MAX(budget->integer, budget->type != TSP_VALUE_NONE);
+    store->room = (Room){host->option(host, "path")->text,
+                         (uint64_t)MAX(budget->integer, budget->type != TSP_VALUE_NONE),
+                         (uint64_t)host->option(host, "leave_free")->integer};
+    if (store->keep == KEEP_FLAGGED && store->last_steps == 0)
+        store->recurrences = recurrences_new();
     host->want(host, TSP_WANT_ARTIFACTS | TSP_WANT_RECIPES);
-
-    g_autoptr(GError) error = NULL;
-    if (!host->option(host, "append")->integer &&
-        !run_folder_create_fresh(store->path, host->option(host, "overwrite")->integer != 0,
-                                 &error))
-        return host->fail(host, "%s", error->message);
-    return 0;
+    return destination_open(&store->destination, host);
 }
 
 static int
 open_shard(Store *store, const TspValue *process)
 {
     const TspHost *host = store->host;
-    g_autoptr(GError) error = NULL;
-    if (!run_folder_create(store->path, &error))
-        return host->fail(host, "%s; nothing is stored", error->message);
-    if (process->count > 0 &&
-        run_folder_has_other_job(store->path, tsp_value_get(process, "rank")->integer,
-                                 tsp_value_get(process, "job")->text))
-        host->notice(host, "%s holds an earlier capture, and this one is added to it", store->path);
-    store->segments = segments_new(host, &store->shard, store->budget, may_drop(store));
-    uint64_t window = store->budget > 0
-                          ? CLAMP(store->budget / WINDOWS_IN_BUDGET, 1, LARGEST_WINDOW)
-                          : LARGEST_WINDOW;
-    store->failure =
-        shard_open(&store->shard, store->path, process, host->option(host, "keep")->text, window);
+    Room *room = &store->room;
+    ShardHeader header = {process, host->option(host, "keep")->text, room->budget};
+    if (destination_add_shard(&store->destination, &store->shard, &header, &store->failure) < 0)
+        return -1;
+    room->ranks = (uint64_t)MAX(tsp_value_get(process, "ranks")->integer, 1);
+    room_update(room, 0, 0);
+    shard_set_window(&store->shard,
+                     CLAMP(room_for_values(room) / WINDOWS_IN_ROOM, 1, LARGEST_WINDOW));
+    store->segments = segments_new(host, &store->shard, room, store->last_steps > 0);
     return 0;
 }
 
@@ -160,6 +150,9 @@ static int
 end_op(Store *store, OpenOp *open)
 {
     const TspOp *op = open->op;
+    uint64_t superseded = open->worth == WORTH_RECURRENCE && !open->stays
+                              ? recurrences_supersede(store->recurrences, op)
+                              : 0;
     encode_op_end(&store->shard.encoder, op, open->recorded_begin);
     /* All of them, since one may have been replaced. */
     if (op->flags & TSP_OP_ANNOTATED)
@@ -173,7 +166,9 @@ end_op(Store *store, OpenOp *open)
         g_ptr_array_add(store->spare_ops, open);
     else
         open_op_free(store, open);
-    return shard_write_log(&store->shard);
+    return shard_write_log(&store->shard)
+               ?: superseded != 0 ? segments_drop_recurrence(store->segments, superseded)
+                                  : 0;
 }
 
 /* So that they are there if the process dies in the op. */
@@ -197,10 +192,10 @@ write_new_attributes(Store *store, OpenOp *open)
 static int
 put_values(Store *store, const OpenOp *open, const Content *content, Place *place, gboolean *stored)
 {
-    int code = segments_put(store->segments, content, open->worth,
+    int code = segments_put(store->segments, content, open->worth, open->op->id,
                             MAX(open->op->step, store->shard.log_step), place);
     *stored = code == 0;
-    store->refused += code == ENOBUFS;
+    store->refused[room_reason(&store->room)] += code == ENOBUFS;
     return code == ENOBUFS || code == ENODATA ? 0 : code;
 }
 
@@ -218,8 +213,8 @@ write_tensor(Store *store, OpenOp *open, const TspTensor *tensor)
                           : (Content){0};
     gboolean is_wanted =
         content.size > 0 && (store->keep == KEEP_ALL || open->worth != WORTH_ORDINARY);
-    gboolean is_inline =
-        is_wanted && store->budget == 0 && content.size <= LARGEST_INLINE && content.data != NULL;
+    gboolean is_inline = is_wanted && store->room.budget == 0 && content.size <= LARGEST_INLINE &&
+                         content.data != NULL;
     Place place;
     gboolean is_placed = FALSE;
     int code = write_new_attributes(store, open);
@@ -227,7 +222,8 @@ write_tensor(Store *store, OpenOp *open, const TspTensor *tensor)
         code = put_values(store, open, &content, &place, &is_placed);
 
     if (content.size > 0 && open->worth == WORTH_ORDINARY && !is_inline &&
-        (store->keep == KEEP_FLAGGED || (store->keep == KEEP_ALL && may_drop(store))))
+        (store->keep == KEEP_FLAGGED ||
+         (store->keep == KEEP_ALL && segments_may_drop(store->segments))))
         held_add(&open->held, host, tensor, shard->log_number, shard->log.length,
                  store->copy_limit);
     encode_tensor(&shard->encoder, tensor, summary);
@@ -271,12 +267,21 @@ keep_op(Store *store, OpenOp *open, gboolean is_error)
         store->shard.log_has_fault = TRUE;
         store->faulty_steps++;
     }
-    if (open == NULL || open->worth != WORTH_ORDINARY || store->keep == KEEP_SUMMARY)
+    if (open == NULL || store->keep == KEEP_SUMMARY)
+        return 0;
+    gboolean is_early =
+        store->recurrences == NULL || ((is_error || open->worth == WORTH_ORDINARY) &&
+                                       recurrences_count(store->recurrences, open->op, is_error));
+    open->stays |= is_early;
+    if (open->worth != WORTH_ORDINARY)
         return 0;
 
     /* Values of a step that will be dropped go with it. */
     gboolean outlasts_step = store->last_steps == 0 || store->shard.log_has_fault;
-    open->worth = is_first ? WORTH_FIRST_FAULT : outlasts_step ? WORTH_FLAGGED : WORTH_NEAR_FAULT;
+    open->worth = is_first        ? WORTH_FIRST_FAULT
+                  : !is_early     ? WORTH_RECURRENCE
+                  : outlasts_step ? WORTH_FLAGGED
+                                  : WORTH_NEAR_FAULT;
     store->flagged_ops++;
     if (is_first)
         segments_mark_near(store->segments, open->op->step);
@@ -291,6 +296,8 @@ static int
 heed_finding(Store *store, OpenOp *open, const TspFinding *finding)
 {
     gboolean is_error = finding->severity == TSP_ERROR;
+    if (is_error && open == NULL && finding->op != NULL && store->recurrences != NULL)
+        recurrences_count_late(store->recurrences, finding->op);
     return is_error || (finding->flags & TSP_FINDING_KEEP) ? keep_op(store, open, is_error) : 0;
 }
 
@@ -328,11 +335,38 @@ write_event(Store *store, const TspEvent *event)
     }
 }
 
+static const char *
+describe_failure(int code)
+{
+    return code == ENOBUFS ? "the rest of the disk is left to the program; make room, or give "
+                             "--last-steps or --leave-free"
+                           : g_strerror(code);
+}
+
 static int
 give_up(const Store *store)
 {
     return store->host->fail(store->host, "cannot write %s: %s; nothing more is stored",
-                             store->path, g_strerror(store->failure));
+                             store->destination.path, describe_failure(store->failure));
+}
+
+static int
+keep_within_room(Store *store, uint64_t needed)
+{
+    const Room *room = &store->room;
+    if (room->budget > 0 && !store->is_past_budget && shard_length(&store->shard) > room->budget) {
+        store->is_past_budget = TRUE;
+        store->host->notice(store->host,
+                            "summaries alone have passed the budget of %s, and go on growing; "
+                            "--last-steps bounds them",
+                            quantity_format_bytes(room->budget).text);
+    }
+    /* An old run may fill the disk until our first op replaces it. */
+    if (store->destination.is_pending ||
+        (needed == 0 && shard_bytes(&store->shard) == store->counted_bytes))
+        return 0;
+    store->counted_bytes = shard_bytes(&store->shard);
+    return segments_make_room_for_log(store->segments, needed);
 }
 
 static int
@@ -347,12 +381,17 @@ store_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *even
     store->never_began |= store->ops == 0 && event->type == TSP_EVENT_FINDING &&
                           g_str_equal(event->finding->kind, "incomplete") &&
                           g_str_equal(event->finding->plugin, "core");
+    if (store->failure == 0 && event->type == TSP_EVENT_ARTIFACT)
+        store->failure = keep_within_room(store, event->artifact->size);
     store->failure = store->failure ?: write_event(store, event);
-    if (store->failure == 0 && store->budget > 0 &&
-        shard_bytes(&store->shard) != store->budgeted_bytes) {
-        store->budgeted_bytes = shard_bytes(&store->shard);
-        store->failure = segments_keep_budget(store->segments);
+    if (store->failure == 0 && store->ops > 0 && store->destination.is_pending) {
+        if (destination_take_over(&store->destination, &store->shard) < 0) {
+            store->failure = ECANCELED;
+            return -1;
+        }
+        room_forget(&store->room);
     }
+    store->failure = store->failure ?: keep_within_room(store, 0);
     return store->failure == 0 ? 0 : give_up(store);
 }
 
@@ -366,18 +405,25 @@ write_end(Store *store, const char *trouble)
     encode_integer(encoder, KEY_COUNT, (int64_t)store->ops);
     encode_integer(encoder, KEY_ERRORS, (int64_t)store->errors);
     encode_text(encoder, KEY_MESSAGE, trouble ?: code != 0 ? g_strerror(code) : NULL);
-    const TspValue losses[] = {TSP_INT("refused", store->refused),
+    const TspValue losses[] = {TSP_INT("refused", store->refused[DROP_BUDGET]),
+                               TSP_INT("refused_by_disk", store->refused[DROP_DISK]),
                                TSP_INT("overwritten", store->lost)};
     encode_map(encoder, KEY_ATTRIBUTES, &(TspValue)TSP_MAP(NULL, losses, G_N_ELEMENTS(losses)));
     return shard_write_index(&store->shard) ?: code;
 }
 
 static int
-store_finish(G_GNUC_UNUSED const TspHost *host, void *state)
+store_finish(const TspHost *host, void *state)
 {
     Store *store = state;
     if (store->segments != NULL && store->failure == 0)
         store->failure = write_end(store, NULL);
+    /* Or the next command would take the old run for the new one. */
+    if (store->failure == 0 && !store->never_began && destination_holds_old(&store->destination)) {
+        store->old_is_mentioned = TRUE;
+        return host->fail(host, "there was no op to store, so %s still holds the old run",
+                          store->destination.path);
+    }
     return store->failure == 0 ? 0 : give_up(store);
 }
 
@@ -386,16 +432,18 @@ store_close(const TspHost *host, void *state)
 {
     Store *store = state;
     if (store->shard.path != NULL && !store->finished)
-        write_end(store, g_strerror(store->failure ?: ECANCELED));
+        write_end(store, describe_failure(store->failure ?: ECANCELED));
     g_ptr_array_extend_and_steal(store->open_ops, store->spare_ops);
     for (guint i = 0; i < store->open_ops->len; i++)
         open_op_free(store, store->open_ops->pdata[i]);
     g_ptr_array_unref(store->open_ops);
     g_clear_pointer(&store->segments, segments_free);
     shard_clear(&store->shard);
+    g_clear_pointer(&store->recurrences, g_hash_table_unref);
+    if (!store->old_is_mentioned && destination_holds_old(&store->destination))
+        host->notice(host, "%s still holds the old run", store->destination.path);
     /* As after a compiler's error: it holds nothing, and would be in the way of the next try. */
-    if (store->never_began && !host->option(host, "append")->integer)
-        run_folder_delete(store->path, NULL);
+    destination_close(&store->destination, store->never_began);
 }
 
 static const TspOption options[] = {
@@ -404,11 +452,14 @@ static const TspOption options[] = {
      .help = "whose values: none, those of ops where a fault is born, or all"},
     {"budget", TSP_OPTION_SIZE,
      .help = "the most that one process stores, such as 1G; old values go first"},
+    {"leave_free", TSP_OPTION_SIZE, .fallback = "64G",
+     .help = "with less than this free, a run takes no more of the disk than it leaves"},
     {"last_steps", TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE,
      .help = "keep only this many steps, and those of the first faults"},
     {"copy_limit", TSP_OPTION_SIZE, .fallback = "32M",
      .help = "how much of an op's inputs is copied, in case it overwrites them"},
-    {"overwrite", TSP_OPTION_BOOL, "false", .help = "replace a run that is there"},
+    {"overwrite", TSP_OPTION_BOOL, "false",
+     .help = "replace a run that is there, once the new one has an op"},
     {"append", TSP_OPTION_BOOL, "false", .help = "add to a run that is there"},
     {0},
 };

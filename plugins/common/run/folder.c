@@ -5,15 +5,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define CLAIM_PREFIX "recorded-on-"
 #define MARKER_TEXT "This folder is a Tenspect run. `tenspect check` and `tenspect ls` read it.\n"
 
-static gboolean G_GNUC_PRINTF(2, 3) refuse(GError **error, const char *format, ...)
+gboolean
+run_refuse(GError **error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -22,9 +21,8 @@ static gboolean G_GNUC_PRINTF(2, 3) refuse(GError **error, const char *format, .
     return FALSE;
 }
 
-/* Empty where the folder cannot be read. */
-static GPtrArray *
-list_names(const char *path)
+GPtrArray *
+run_folder_list(const char *path)
 {
     return directory_list(path) ?: g_ptr_array_new();
 }
@@ -43,10 +41,10 @@ run_is_shard_name(const char *name)
     return digits > 0 && name[4 + digits] == '-' && strstr(name, "-pid") != NULL;
 }
 
-static gboolean
-is_claim_name(const char *name)
+gboolean
+run_is_claim_name(const char *name)
 {
-    return g_str_has_prefix(name, CLAIM_PREFIX);
+    return g_str_has_prefix(name, RUN_CLAIM_PREFIX);
 }
 
 gboolean
@@ -71,7 +69,7 @@ run_folder_create(const char *path, GError **error)
     if (descriptor < 0) {
         int code = errno;
         return (code == EEXIST && run_folder_is_run(path)) ||
-               refuse(error, "cannot write %s: %s", path, g_strerror(code));
+               run_refuse(error, "cannot write %s: %s", path, g_strerror(code));
     }
     /* Only its presence counts. */
     G_GNUC_UNUSED ssize_t written = write(descriptor, MARKER_TEXT, strlen(MARKER_TEXT));
@@ -84,8 +82,8 @@ delete_shard(const char *path)
 {
     struct stat status;
     if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
-        return unlink(path) == 0;
-    g_autoptr(GPtrArray) names = list_names(path);
+        return unlink(path) == 0 || errno == ENOENT;
+    g_autoptr(GPtrArray) names = run_folder_list(path);
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *file = g_build_filename(path, names->pdata[i], NULL);
         if (g_str_has_suffix(file, ".tsp") && unlink(file) != 0)
@@ -94,77 +92,82 @@ delete_shard(const char *path)
     return rmdir(path) == 0;
 }
 
-static gboolean
-delete_contents(const char *path, GError **error)
+gboolean
+run_folder_delete_named(const char *path, const GPtrArray *names, GError **error)
 {
-    g_autoptr(GPtrArray) names = directory_list(path);
-    if (names == NULL)
-        return refuse(error, "cannot delete %s: %s", path, g_strerror(errno));
     /* The indexes go first, so that wherever this stops, what is left does not pass for whole. */
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *shard = g_build_filename(path, names->pdata[i], NULL);
         g_autofree char *index = g_build_filename(shard, RUN_INDEX, NULL);
         if (run_is_shard_name(names->pdata[i]) && !g_file_test(shard, G_FILE_TEST_IS_SYMLINK) &&
             unlink(index) != 0 && errno != ENOENT && errno != ENOTDIR)
-            return refuse(error, "cannot delete %s: %s", index, g_strerror(errno));
+            return run_refuse(error, "cannot delete %s: %s", index, g_strerror(errno));
     }
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *entry = g_build_filename(path, names->pdata[i], NULL);
         if ((run_is_shard_name(names->pdata[i]) && !delete_shard(entry)) ||
-            (is_claim_name(names->pdata[i]) && unlink(entry) != 0))
-            return refuse(error, "cannot delete %s: %s", entry, g_strerror(errno));
+            (run_is_claim_name(names->pdata[i]) && unlink(entry) != 0 && errno != ENOENT))
+            return run_refuse(error, "cannot delete %s: %s", entry, g_strerror(errno));
     }
     return TRUE;
+}
+
+gboolean
+run_folder_empty(const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) names = directory_list(path);
+    return names != NULL ? run_folder_delete_named(path, names, error)
+                         : run_refuse(error, "cannot delete %s: %s", path, g_strerror(errno));
+}
+
+char *
+run_folder_pending(const char *path)
+{
+    char *pending = g_build_filename(path, RUN_PENDING, NULL);
+    struct stat status;
+    /* A link would lead to someone else's files. */
+    if (lstat(pending, &status) != 0 || !S_ISDIR(status.st_mode))
+        g_clear_pointer(&pending, g_free);
+    return pending;
+}
+
+gboolean
+run_folder_delete_pending(const char *path, GError **error)
+{
+    g_autofree char *pending = run_folder_pending(path);
+    if (pending == NULL)
+        return TRUE;
+    g_autofree char *waiting = g_build_filename(pending, RUN_TO_REPLACE, NULL);
+    g_autofree char *replaced = g_build_filename(pending, RUN_REPLACED, NULL);
+    /* The lists go last, since without them what is here would pass for a part of the run. */
+    if (!run_folder_empty(pending, error))
+        return FALSE;
+    unlink(waiting);
+    unlink(replaced);
+    return rmdir(pending) == 0 ||
+           run_refuse(error, "cannot delete %s: %s", pending, g_strerror(errno));
 }
 
 gboolean
 run_folder_delete(const char *path, GError **error)
 {
     g_autofree char *marker = g_build_filename(path, RUN_MARKER, NULL);
-    if (!delete_contents(path, error))
+    if (!run_folder_delete_pending(path, error) || !run_folder_empty(path, error))
         return FALSE;
     return (unlink(marker) == 0 && (rmdir(path) == 0 || errno == ENOTEMPTY || errno == EINVAL)) ||
-           refuse(error, "cannot delete %s: %s", path, g_strerror(errno));
-}
-
-static gboolean
-holds_captures(const char *path)
-{
-    g_autoptr(GPtrArray) names = list_names(path);
-    for (guint i = 0; i < names->len; i++) {
-        if (run_is_shard_name(names->pdata[i]) || is_claim_name(names->pdata[i]))
-            return TRUE;
-    }
-    return FALSE;
-}
-
-static gboolean
-create_unless_foreign(const char *path, GError **error)
-{
-    g_autoptr(GPtrArray) names = directory_list(path);
-    if (names == NULL && errno != ENOENT)
-        return refuse(error, "cannot write %s: %s", path, g_strerror(errno));
-    if (names != NULL && names->len > 0 && !run_folder_is_run(path))
-        return refuse(error, "%s holds other files and is not a run; choose another folder", path);
-    return run_folder_create(path, error);
-}
-
-static gboolean
-empty_run(const char *path, GError **error)
-{
-    if (run_folder_inspect(path).state == RUN_RUNNING)
-        return refuse(error, "%s is still being written, so it is not overwritten", path);
-    return delete_contents(path, error);
+           run_refuse(error, "cannot delete %s: %s", path, g_strerror(errno));
 }
 
 gboolean
-run_folder_create_fresh(const char *path, gboolean overwrite, GError **error)
+run_folder_create_unless_foreign(const char *path, GError **error)
 {
-    if (!create_unless_foreign(path, error))
-        return FALSE;
-    if (!overwrite && holds_captures(path))
-        return refuse(error, "%s holds a run already; choose another folder, or --overwrite", path);
-    return empty_run(path, error);
+    g_autoptr(GPtrArray) names = directory_list(path);
+    if (names == NULL && errno != ENOENT)
+        return run_refuse(error, "cannot write %s: %s", path, g_strerror(errno));
+    if (names != NULL && names->len > 0 && !run_folder_is_run(path))
+        return run_refuse(error, "%s holds other files and is not a run; choose another folder",
+                          path);
+    return run_folder_create(path, error);
 }
 
 typedef struct {
@@ -216,7 +219,7 @@ gboolean
 run_folder_has_other_job(const char *path, int64_t rank, const char *job)
 {
     g_autofree char *prefix = g_strdup_printf("rank%" PRId64 "-", rank);
-    g_autoptr(GPtrArray) names = list_names(path);
+    g_autoptr(GPtrArray) names = run_folder_list(path);
     for (guint i = 0; i < names->len; i++) {
         if (!g_str_has_prefix(names->pdata[i], prefix))
             continue;
@@ -240,13 +243,19 @@ count_file(const char *path, RunInfo *info)
 }
 
 static void
-inspect_shard(const char *path, RunInfo *info)
+count_files(const char *path, RunInfo *info)
 {
-    g_autoptr(GPtrArray) names = list_names(path);
+    g_autoptr(GPtrArray) names = run_folder_list(path);
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *file = g_build_filename(path, names->pdata[i], NULL);
         count_file(file, info);
     }
+}
+
+static void
+inspect_shard(const char *path, RunInfo *info)
+{
+    count_files(path, info);
     g_autofree char *index = g_build_filename(path, RUN_INDEX, NULL);
     gboolean running = run_file_is_locked(index);
     g_auto(IndexGist) gist = read_gist(index);
@@ -273,59 +282,49 @@ run_folder_inspect(const char *path)
         g_autofree char *entry = g_build_filename(path, name, NULL);
         if (run_is_shard_name(name))
             inspect_shard(entry, &info);
-        else if (is_claim_name(name) || g_str_equal(name, RUN_MARKER))
+        else if (run_is_claim_name(name) || g_str_equal(name, RUN_MARKER))
             count_file(entry, &info);
-        if (is_claim_name(name) && run_file_is_locked(entry))
+        if (run_is_claim_name(name) && run_file_is_locked(entry))
             info.state = RUN_RUNNING;
     }
+    g_autofree char *pending = run_folder_pending(path);
+    if (pending != NULL && run_folder_inspect(pending).state == RUN_RUNNING)
+        info.state = RUN_RUNNING;
     info.started = info.started ?: info.modified;
     return info;
 }
 
-/* Whether all that is here can be from other nodes of the same job. */
-static gboolean
-is_same_job(const char *path, const Claim *claim)
+uint64_t
+run_folder_bytes(const char *path)
 {
-    gboolean has_claims = FALSE, has_running = FALSE;
-    g_autoptr(GPtrArray) names = list_names(path);
-    for (guint i = 0; i < names->len; i++) {
-        g_autofree char *entry = g_build_filename(path, names->pdata[i], NULL), *job = NULL;
-        if (!is_claim_name(names->pdata[i]) || !g_file_get_contents(entry, &job, NULL, NULL))
+    RunInfo info = {0};
+    g_autoptr(GPtrArray) shards = run_folder_list(path);
+    for (guint i = 0; i < shards->len; i++) {
+        if (!run_is_shard_name(shards->pdata[i]))
             continue;
-        gboolean running = run_file_is_locked(entry);
-        /* One that is empty may be about to be filled in. */
-        if (*job != '\0' && !g_str_equal(g_strchomp(job), claim->job ?: ""))
-            return FALSE;
-        has_claims = TRUE;
-        has_running |= running;
+        g_autofree char *shard = g_build_filename(path, shards->pdata[i], NULL);
+        count_files(shard, &info);
     }
-    return has_claims && (claim->job != NULL || claim->has_rank || has_running);
+    return info.bytes;
 }
 
-int
-run_folder_claim(const char *path, const Claim *claim, GError **error)
+RunLock
+run_folder_lock(const char *path)
 {
-    if (!create_unless_foreign(path, error))
-        return -1;
-    g_autofree char *name = g_strconcat(CLAIM_PREFIX, claim->node, ".txt", NULL);
-    g_autofree char *file = g_build_filename(path, g_strdelimit(name, "/", '_'), NULL);
-    gboolean may_join = claim->append || !holds_captures(path) ||
-                        (access(file, F_OK) != 0 && is_same_job(path, claim));
-    if (!may_join && !claim->overwrite) {
-        refuse(error, "%s holds a run already; choose another folder, or --overwrite or --append",
-               path);
-        return -1;
-    }
-    if (!may_join && !empty_run(path, error))
-        return -1;
-
-    int descriptor = open(file, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (descriptor < 0 || dprintf(descriptor, "%s\n", claim->job ?: "") < 0) {
-        refuse(error, "cannot write %s: %s", file, g_strerror(errno));
-        if (descriptor >= 0)
-            close(descriptor);
-        return -1;
-    }
-    flock(descriptor, LOCK_EX | LOCK_NB);
+    g_autofree char *marker = g_build_filename(path, RUN_MARKER, NULL);
+    /* NFS locks only what is open for writing. */
+    int descriptor = open(marker, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    while (descriptor >= 0 && flock(descriptor, LOCK_EX) != 0 && errno == EINTR)
+        continue;
     return descriptor;
+}
+
+void
+run_folder_unlock(RunLock lock)
+{
+    if (lock < 0)
+        return;
+    /* A child that was forked meanwhile would else keep it. */
+    flock(lock, LOCK_UN);
+    close(lock);
 }

@@ -1,4 +1,4 @@
-/* A run's folder as a whole: who may write there, what state it is in, and deleting it. */
+/* A run's folder as a whole: making it, what state it is in, and deleting it. */
 #pragma once
 
 #include <glib.h>
@@ -18,28 +18,38 @@ typedef struct {
     uint64_t shards, ops, errors, bytes;
 } RunInfo;
 
+/* Sets a RUN_ERROR, and returns FALSE. */
+gboolean run_refuse(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 gboolean run_folder_is_run(const char *path);
 gboolean run_is_shard_name(const char *name);
+gboolean run_is_claim_name(const char *name);
 /* Whether a process holds the lock on an index or a claim. */
 gboolean run_file_is_locked(const char *path);
+/* The names in it. Empty where it cannot be read. */
+GPtrArray *run_folder_list(const char *path);
+/* The path of its RUN_PENDING, or NULL if it has none. */
+char *run_folder_pending(const char *path);
 
 /* Makes the folder and its marker where they are missing. */
 gboolean run_folder_create(const char *path, GError **error);
-/* Refuses a folder that holds anything, unless `overwrite` is set and that is a run at rest. */
-gboolean run_folder_create_fresh(const char *path, gboolean overwrite, GError **error);
+gboolean run_folder_create_unless_foreign(const char *path, GError **error);
 /* Whether a process of this rank, but of another job, has been here. */
 gboolean run_folder_has_other_job(const char *path, int64_t rank, const char *job);
 
+/* Makes processes take turns at changing the folder, where its file system has locks. */
+typedef int RunLock;
+RunLock run_folder_lock(const char *path);
+void run_folder_unlock(RunLock lock);
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(RunLock, run_folder_unlock, -1)
+
 RunInfo run_folder_inspect(const char *path);
-/* Removes only what Tenspect wrote, and the folder if that empties it. */
+/* Of its shards, without reading any. */
+uint64_t run_folder_bytes(const char *path);
+
+/* These remove only what Tenspect wrote: the shards and claims among `names`, or all of them. */
+gboolean run_folder_delete_named(const char *path, const GPtrArray *names, GError **error);
+gboolean run_folder_empty(const char *path, GError **error);
+gboolean run_folder_delete_pending(const char *path, GError **error);
+/* All of it, and the folder if that empties it. */
 gboolean run_folder_delete(const char *path, GError **error);
-
-/* One `tenspect record` among those that share a folder. */
-typedef struct {
-    const char *node; /* Unique within a job. */
-    const char *job;  /* NULL where no launcher names one. */
-    gboolean has_rank, overwrite, append;
-} Claim;
-
-/* Returns a descriptor that marks the run as running until it is closed, or -1. */
-int run_folder_claim(const char *path, const Claim *claim, GError **error);

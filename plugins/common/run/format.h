@@ -4,6 +4,10 @@
 #include <inttypes.h>
 
 #define RUN_MARKER "tenspect-run.txt"
+#define RUN_CLAIM_PREFIX "recorded-on-"
+#define RUN_PENDING ".pending"
+#define RUN_TO_REPLACE "to-replace.txt"
+#define RUN_REPLACED "replaced.txt"
 #define RUN_INDEX "index.tsp"
 #define RUN_LOG "log-%06" PRIu64 ".tsp"
 #define RUN_SEGMENT "values-%06" PRIu64 ".tsp"
@@ -103,6 +107,14 @@ enum {
 enum {
     SKETCH_HEAD_BYTES = 10
 };
+
+/* The KEY_KIND of a RECORD_DROPPED. */
+typedef enum {
+    DROP_BUDGET,
+    DROP_DISK,
+    DROP_RECURRENCE,
+    DROP_LIMIT
+} DropReason;
 
 /* Where a tensor's values are. */
 typedef struct {

@@ -16,7 +16,7 @@ enum {
 struct Files {
     char *folder; /* NULL for an archive. */
     int archive;
-    GPtrArray *shards;
+    GPtrArray *shards, *claims;
     GHashTable *members; /* A table for each shard. */
     GHashTable *running;
     struct {
@@ -39,6 +39,7 @@ files_of_archive(int descriptor)
     Files *files = g_rc_box_new0(Files);
     files->archive = descriptor;
     files->shards = g_ptr_array_new_with_free_func(g_free);
+    files->claims = g_ptr_array_new_with_free_func((GDestroyNotify)member_free);
     files->members =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_hash_table_unref);
     files->running = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -64,6 +65,24 @@ files_add(Files *files, const char *shard, const char *name, uint64_t start, uin
 {
     Member member = {g_build_filename(shard, name, NULL), size, start};
     g_hash_table_insert(add_shard(files, shard), g_strdup(name), g_memdup2(&member, sizeof member));
+}
+
+void
+files_add_claim(Files *files, const char *name, uint64_t start, uint64_t size)
+{
+    g_ptr_array_add(files->claims,
+                    g_memdup2(&(Member){g_strdup(name), size, start}, sizeof(Member)));
+}
+
+static void
+list_claim(Files *files, const char *name)
+{
+    g_autofree char *path = g_build_filename(files->folder, name, NULL);
+    if (run_file_is_locked(path))
+        g_hash_table_add(files->running, g_strdup(name));
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        files_add_claim(files, name, 0, (uint64_t)status.st_size);
 }
 
 static void
@@ -99,6 +118,8 @@ files_of_folder(const char *path, GError **error)
         const char *name = names->pdata[i];
         if (run_is_shard_name(name))
             list_shard(files, name);
+        else if (run_is_claim_name(name))
+            list_claim(files, name);
         else if (g_str_equal(name, RUN_INDEX))
             list_shard(files, ".");
     }
@@ -124,6 +145,7 @@ files_clear(void *data)
     g_hash_table_unref(files->members);
     g_hash_table_unref(files->running);
     g_ptr_array_unref(files->shards);
+    g_ptr_array_unref(files->claims);
     g_free(files->folder);
 }
 
@@ -139,6 +161,12 @@ files_shards(const Files *files)
     return files->shards;
 }
 
+const GPtrArray *
+files_claims(const Files *files)
+{
+    return files->claims;
+}
+
 GHashTable *
 files_of_shard(const Files *files, const char *shard)
 {
@@ -146,9 +174,9 @@ files_of_shard(const Files *files, const char *shard)
 }
 
 gboolean
-files_shard_is_running(const Files *files, const char *shard)
+files_is_running(const Files *files, const char *name)
 {
-    return g_hash_table_contains(files->running, shard);
+    return g_hash_table_contains(files->running, name);
 }
 
 static int

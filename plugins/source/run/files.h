@@ -18,6 +18,7 @@ Files *files_of_folder(const char *path, GError **error);
 /* Takes over `descriptor`, the file in which the members will lie. */
 Files *files_of_archive(int descriptor);
 void files_add(Files *files, const char *shard, const char *name, uint64_t start, uint64_t size);
+void files_add_claim(Files *files, const char *name, uint64_t start, uint64_t size);
 
 Files *files_ref(Files *files);
 void files_unref(Files *files);
@@ -27,7 +28,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Files, files_unref)
 const GPtrArray *files_shards(const Files *files);
 /* The members of a shard, by their own names. */
 GHashTable *files_of_shard(const Files *files, const char *shard);
-gboolean files_shard_is_running(const Files *files, const char *shard);
+/* As Member, one for each node that ran `tenspect record`. */
+const GPtrArray *files_claims(const Files *files);
+/* Of a shard or a claim. */
+gboolean files_is_running(const Files *files, const char *name);
 
 /* Short only at the member's end. -1 with errno set. */
 ssize_t files_read(Files *files, const Member *member, uint64_t offset, size_t length,

@@ -2,6 +2,7 @@
 
 #include "plugins/common/communication.h"
 #include "plugins/source/run/decode.h"
+#include "plugins/source/run/ending.h"
 
 enum {
     RECORDS_AT_A_TIME = 1024
@@ -123,7 +124,7 @@ advance(Merge *merge, Lane *lane)
         note_arrival(merge, lane);
         merge->live -= lane->ended;
         if (lane->ended)
-            return player_finish(lane->player);
+            return ending_report_process(lane->player);
     }
     if (must_wait(merge, lane))
         return 0;

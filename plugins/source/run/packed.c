@@ -38,7 +38,7 @@ open_archive(const char *path)
     return archive;
 }
 
-/* Gives the run's own path, the shard and the file, or NULL for what is no part of a run. */
+/* Gives the run's own path, the shard ("" for a claim) and the file, or else NULL. */
 static GStrv
 split_entry(struct archive_entry *entry)
 {
@@ -47,9 +47,14 @@ split_entry(struct archive_entry *entry)
     g_autofree char *folder = g_path_get_dirname(forward);
     g_autofree char *file = g_path_get_basename(forward), *shard = g_path_get_basename(folder);
     g_autofree char *run = g_path_get_dirname(folder);
+    g_autofree char *run_name = g_path_get_basename(run);
+    if (archive_entry_filetype(entry) != AE_IFREG || g_str_equal(shard, RUN_PENDING) ||
+        g_str_equal(run_name, RUN_PENDING))
+        return NULL;
+    if (run_is_claim_name(file))
+        return g_strdupv((char *[]){folder, "", file, NULL});
     /* macOS adds a "._NAME" beside each file. */
-    if (archive_entry_filetype(entry) != AE_IFREG || !g_str_has_suffix(file, ".tsp") ||
-        *file == '.' || !run_is_shard_name(shard))
+    if (!g_str_has_suffix(file, ".tsp") || *file == '.' || !run_is_shard_name(shard))
         return NULL;
     return g_strdupv((char *[]){run, shard, file, NULL});
 }
@@ -139,7 +144,10 @@ copy_members(Unpacking *unpacking, Files *files, GError **error)
         uint64_t start = unpacking->length;
         if (!copy_member(unpacking, error))
             return FALSE;
-        files_add(files, parts[1], parts[2], start, unpacking->length - start);
+        if (*parts[1] == '\0')
+            files_add_claim(files, parts[2], start, unpacking->length - start);
+        else
+            files_add(files, parts[1], parts[2], start, unpacking->length - start);
     }
     g_set_error(error, RUN_ERROR, 0, "it has over %d entries; unpack it first", MOST_ENTRIES);
     return FALSE;

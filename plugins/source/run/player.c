@@ -1,14 +1,10 @@
 #include "plugins/source/run/player.h"
 
-#include "plugins/common/format.h"
+#include "plugins/common/gap.h"
 #include "plugins/source/run/decode.h"
 #include "plugins/source/run/values.h"
 
 #include <errno.h>
-
-enum {
-    MOST_OPS_DIED_IN = 16
-};
 
 static guint
 place_hash(const void *place)
@@ -107,8 +103,8 @@ end_op(Player *player, guint place)
     return player->shard->host->op_end(player->shard->host, op);
 }
 
-static int
-end_all_ops(Player *player)
+int
+player_end_ops(Player *player)
 {
     while (player->open_ops->len > 0) {
         if (end_op(player, player->open_ops->len - 1) < 0)
@@ -232,8 +228,13 @@ play_finding(Player *player, const TspOp *op)
     gboolean is_wanted = player->is_checking && (op_name == NULL || is_selected(player, step));
     if (!is_gap && !is_wanted && (finding.flags & TSP_FINDING_STOP))
         return report_stop(host, &finding, op);
-    if (!is_gap && (!is_wanted || is_superseded))
+    if (is_superseded || (!is_gap && !is_wanted))
         return 0;
+    gboolean is_end = gap_cuts_short(&finding);
+    if (is_end ? finding.flags & TSP_FINDING_PROVISIONAL
+               : op_name != NULL && !is_selected(player, step))
+        return 0;
+    player->end_is_reported |= is_end && g_strcmp0(finding.plugin, "capture") == 0;
 
     uint64_t cause =
         GPOINTER_TO_SIZE(g_hash_table_lookup(player->findings, GSIZE_TO_POINTER(finding.cause)));
@@ -253,7 +254,7 @@ play_finding(Player *player, const TspOp *op)
 }
 
 static void
-mention_process(const Player *player, const TspMeasurement *measurement)
+mention_process(Player *player, const TspMeasurement *measurement)
 {
     const TspHost *host = player->shard->host;
     const char *filter = tsp_value_get(&measurement->values, "filter")->text;
@@ -263,9 +264,8 @@ mention_process(const Player *player, const TspMeasurement *measurement)
         host->notice(host, "only a part of the program was captured: %s", filter);
     if (g_str_equal(measurement->name, "notice") && note != NULL)
         host->notice(host, "%s", note);
-    if (g_str_equal(measurement->name, "exit") && status != 0)
-        host->notice(host, "rank %" PRId64 " exited with status %" PRId64, player->shard->rank,
-                     status);
+    if (g_str_equal(measurement->name, "exit"))
+        player->exit_status = status;
 }
 
 static int
@@ -315,7 +315,7 @@ player_play(Player *player)
     switch (record->type) {
     case RECORD_LOG:
         /* Their ends may have been dropped. Those that are still open are begun again. */
-        return shard->after_gap ? end_all_ops(player) : 0;
+        return shard->after_gap ? player_end_ops(player) : 0;
     case RECORD_TENSOR:
         return play_tensor(player, op);
     case RECORD_FINDING:
@@ -332,49 +332,4 @@ player_play(Player *player)
     default:
         return play_other(player, op);
     }
-}
-
-static int
-report_incomplete(const Player *player, const TspOp *op)
-{
-    const Shard *shard = player->shard;
-    g_autofree char *name = format_printable(op != NULL ? op->name : player->latest_op->str);
-    g_autofree char *where =
-        op != NULL      ? g_strdup_printf("inside %s", name)
-        : *name != '\0' ? g_strdup_printf("after %s, step %" PRId64, name, player->latest_step)
-                        : g_strdup("before its first op");
-    g_autofree char *what =
-        shard->is_running        ? g_strdup_printf("the process is still running, and is %s", where)
-        : shard->trouble != NULL ? g_strdup_printf("storing stopped %s: %s", where, shard->trouble)
-        : !shard->has_end        ? g_strdup_printf("the process died %s", where)
-        : shard->is_cut          ? g_strdup_printf("the log is cut short or damaged %s", where)
-                                 : g_strdup_printf("the process exited %s", where);
-    g_autofree char *message = g_strdup_printf("%s\nits shard is %s", what, shard->label);
-    TspFinding finding = {
-        .kind = "incomplete", .severity = TSP_WARNING, .message = message, .op = op};
-    return shard->host->report(shard->host, &finding) != 0 ? 0 : -1;
-}
-
-int
-player_finish(Player *player)
-{
-    const Shard *shard = player->shard;
-    const GArray *open = player->open_ops;
-    gboolean is_whole = shard->has_end && !shard->is_cut && shard->trouble == NULL;
-    gboolean was_dismissed = shard->is_expendable && !shard->has_end && !shard->is_running;
-    if (open->len == 0 && was_dismissed)
-        shard->host->notice(shard->host,
-                            "a worker process was ended between two ops, as a pool does");
-    if (open->len == 0)
-        return is_whole || was_dismissed ? 0 : report_incomplete(player, NULL);
-
-    /* The innermost op of each thread. */
-    g_autoptr(GHashTable) threads = g_hash_table_new(g_int64_hash, g_int64_equal);
-    for (guint i = open->len; i-- > 0 && g_hash_table_size(threads) < MOST_OPS_DIED_IN;) {
-        TspOp *op = g_array_index(open, OpenOp, i).op;
-        if (g_hash_table_add(threads, &op->thread) && !(is_whole && shard->damage_count > 0) &&
-            report_incomplete(player, op) < 0)
-            return -1;
-    }
-    return end_all_ops(player);
 }

@@ -18,8 +18,10 @@ typedef struct {
     GArray *open_ops;
     GString *latest_op;
     int64_t latest_step;
-    GHashTable *findings; /* The new id, by the stored one. */
-    GHashTable *verified; /* An errno value, by Place. */
+    int64_t exit_status;
+    gboolean end_is_reported; /* There is a gap for the way in which the process ended. */
+    GHashTable *findings;     /* The new id, by the stored one. */
+    GHashTable *verified;     /* An errno value, by Place. */
 } Player;
 
 /* Takes over `shard`. */
@@ -28,7 +30,6 @@ void player_free(Player *player);
 
 /* The op that the shard's current record belongs to, or NULL. */
 TspOp *player_current_op(const Player *player);
-/* For the current record. Both return 0 or -1. */
+/* Plays the current record. Both return 0 or -1. */
 int player_play(Player *player);
-/* After the last: says how the process ended, if not as it should. */
-int player_finish(Player *player);
+int player_end_ops(Player *player);

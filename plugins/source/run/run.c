@@ -1,6 +1,7 @@
 /* Reads a run that the `store` analysis wrote: a folder, or an archive of one. */
-#include "plugins/common/quantity.h"
 #include "plugins/common/run/folder.h"
+#include "plugins/source/run/ending.h"
+#include "plugins/source/run/losses.h"
 #include "plugins/source/run/merge.h"
 #include "plugins/source/run/packed.h"
 
@@ -8,6 +9,7 @@ typedef struct {
     Files *files;
     GPtrArray *players;
     Merge *merge;
+    gboolean lacks_ranks;
 } Reader;
 
 static TspProbe
@@ -43,42 +45,9 @@ shard_at(const Reader *reader, guint i)
     return ((const Player *)reader->players->pdata[i])->shard;
 }
 
-static void
-mention_losses(const TspHost *host, const Reader *reader)
-{
-    Shard sum = {0};
-    for (guint i = 0; i < reader->players->len; i++) {
-        const Shard *shard = shard_at(reader, i);
-        sum.dropped_count += shard->dropped_count;
-        sum.dropped_bytes += shard->dropped_bytes;
-        sum.dropped_flagged += shard->dropped_flagged;
-        sum.refused += shard->refused;
-        sum.overwritten += shard->overwritten;
-        if (shard->dropped_below > 0)
-            sum.first_kept_step = MAX(sum.first_kept_step, shard->first_kept_step);
-    }
-    g_autofree char *flagged =
-        g_strdup_printf(", %" PRIu64 " of them flagged", sum.dropped_flagged);
-    if (sum.dropped_count > 0)
-        host->notice(host, "the values of %s (%s%s) were dropped to stay within the budget",
-                     format_count(sum.dropped_count, "tensor").text,
-                     quantity_format_bytes(sum.dropped_bytes).text,
-                     sum.dropped_flagged > 0 ? flagged : "");
-    if (sum.refused > 0)
-        host->notice(host, "the budget had no room for the values of %s, so they were dropped",
-                     format_count(sum.refused, "tensor").text);
-    if (sum.overwritten > 0)
-        host->notice(host, "%s of a faulty op had been overwritten, and was too large to copy",
-                     format_count(sum.overwritten, "tensor").text);
-    if (sum.first_kept_step > 0)
-        host->notice(host,
-                     "the steps before %" PRId64 " were dropped, but for those of the first faults",
-                     sum.first_kept_step);
-}
-
 /* A rank may have died before its first op, or its shard was not copied. */
 static int
-report_missing_ranks(const TspHost *host, const Reader *reader, const TspRequest *request)
+report_missing_ranks(const TspHost *host, Reader *reader, const TspRequest *request)
 {
     int64_t present = 0, ranks = 0;
     for (guint i = 0; i < reader->players->len; i++) {
@@ -88,8 +57,9 @@ report_missing_ranks(const TspHost *host, const Reader *reader, const TspRequest
     if (present >= ranks || tsp_value_get(request->select, "rank")->type != TSP_VALUE_NONE ||
         files_of_shard(reader->files, ".") != NULL)
         return 0;
+    reader->lacks_ranks = TRUE;
     g_autofree char *message =
-        g_strdup_printf("%s holds only %" PRId64 " of the job's %" PRId64 " ranks\n"
+        g_strdup_printf("%s holds only %" PRId64 " of the job's %" PRId64 " ranks; "
                         "if the others were not meant to capture, choose one with --rank",
                         request->path, present, ranks);
     TspFinding finding = {.kind = "incomplete", .severity = TSP_WARNING, .message = message};
@@ -142,7 +112,7 @@ start(const TspHost *host, Reader *reader, const TspRequest *request)
         player->shares_rank = (i > 0 && shard_at(reader, i - 1)->rank == rank) ||
                               (i + 1 < names->len && shard_at(reader, i + 1)->rank == rank);
     }
-    mention_losses(host, reader);
+    losses_mention(host, reader->players);
     reader->merge = merge_new(reader->players);
     return report_missing_ranks(host, reader, request);
 }
@@ -153,7 +123,13 @@ run_next(const TspHost *host, void *state, const TspRequest *request)
     Reader *reader = state;
     if (reader->merge == NULL && start(host, reader, request) < 0)
         return -1;
-    return merge_next(reader->merge);
+    int status = merge_next(reader->merge);
+    if (status != 0)
+        return status;
+    gboolean end_is_reported = reader->lacks_ranks;
+    for (guint i = 0; i < reader->players->len; i++)
+        end_is_reported |= ((const Player *)reader->players->pdata[i])->end_is_reported;
+    return end_is_reported ? 0 : ending_report_command(host, reader->files, request->path);
 }
 
 static void

@@ -35,6 +35,7 @@ take_header(Shard *shard, Record *record)
     shard->rank = record_integer(record, KEY_RANK);
     shard->ranks = tsp_value_get(&process, "ranks")->integer;
     shard->started = record_integer(record, KEY_TIME);
+    shard->budget = (uint64_t)record_integer(record, KEY_BYTES);
     shard->is_swapped =
         (record_integer(record, KEY_BIG_ENDIAN) != 0) != (G_BYTE_ORDER == G_BIG_ENDIAN);
     shard->is_expendable = tsp_value_get(&process, "expendable")->integer != 0;
@@ -55,16 +56,21 @@ take_index_record(Shard *shard, Record *record)
         int64_t segment = record_integer(record, KEY_SEGMENT);
         uint64_t count = (uint64_t)record_integer(record, KEY_COUNT);
         g_hash_table_add(shard->dropped, g_memdup2(&segment, sizeof segment));
-        shard->dropped_count += count;
-        shard->dropped_bytes += (uint64_t)record_integer(record, KEY_BYTES);
-        shard->dropped_flagged += record_integer(record, KEY_FLAGS) != 0 ? count : 0;
+        uint64_t reason = (uint64_t)record_integer(record, KEY_KIND);
+        Dropped *dropped = &shard->dropped_for[reason < DROP_LIMIT ? reason : DROP_BUDGET];
+        dropped->count += count;
+        dropped->bytes += (uint64_t)record_integer(record, KEY_BYTES);
+        dropped->flagged += record_integer(record, KEY_FLAGS) != 0 ? count : 0;
     } else if (record->type == RECORD_END) {
         TspValue losses = record_map(record, KEY_ATTRIBUTES);
         shard->has_end = TRUE;
         shard->end_log = (uint64_t)record_integer(record, KEY_LOG);
         shard->end_offset = (uint64_t)record_integer(record, KEY_OFFSET);
         shard->trouble = shard->trouble ?: g_strdup(record_text(record, KEY_MESSAGE));
-        shard->refused = (uint64_t)tsp_value_get(&losses, "refused")->integer;
+        shard->dropped_for[DROP_BUDGET].refused =
+            (uint64_t)tsp_value_get(&losses, "refused")->integer;
+        shard->dropped_for[DROP_DISK].refused =
+            (uint64_t)tsp_value_get(&losses, "refused_by_disk")->integer;
         shard->overwritten = (uint64_t)tsp_value_get(&losses, "overwritten")->integer;
     }
 }
@@ -156,7 +162,7 @@ shard_open(const TspHost *host, Files *files, const char *run, const char *name)
                 .files = files,
                 .members = files_of_shard(files, name),
                 .label = g_str_equal(name, ".") ? g_strdup(run) : g_build_filename(run, name, NULL),
-                .is_running = files_shard_is_running(files, name),
+                .is_running = files_is_running(files, name),
                 .rank = g_ascii_strtoll(name + strcspn(name, "0123456789"), NULL, 10),
                 .kept = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
                 .dropped = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),

@@ -6,6 +6,11 @@
 
 #include <tenspect/host.h>
 
+/* Of tensors' values. Those that were refused never reached the disk. */
+typedef struct {
+    uint64_t count, bytes, flagged, refused;
+} Dropped;
+
 typedef struct {
     const TspHost *host;
     Files *files;
@@ -21,7 +26,8 @@ typedef struct {
     char *trouble;       /* Why storing stopped early. */
     GHashTable *kept;    /* Place, by the position of a tensor's record. */
     GHashTable *dropped; /* Segments. */
-    uint64_t dropped_count, dropped_bytes, dropped_flagged, refused, overwritten;
+    Dropped dropped_for[DROP_LIMIT];
+    uint64_t budget, overwritten;
 
     GArray *logs; /* Their numbers. The index is read before them. */
     uint64_t dropped_below;

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from .. import _pipeline, _reading
 from .._abi import decode, encode
 from .._library import Error, library
+from .._printing import printable
 from ._records import (
     INIT,
     Parameter,
@@ -114,7 +115,7 @@ def _locate(info: TensorInfo) -> tuple[_Folder, str]:
 
 def _warn_of(findings: Sequence[_pipeline.Finding], depth: int) -> None:
     for finding in findings:
-        warnings.warn(finding.message, stacklevel=depth + 2)
+        warnings.warn(printable(finding.message), stacklevel=depth + 2)
 
 
 class DbgServices:
@@ -138,7 +139,7 @@ class DbgServices:
         with self._open(_Folder("constants", Place(None, None)), ["/"]) as source:
             for notice in source.notices:
                 if notice.startswith("the dump has no net"):
-                    warnings.warn(notice, stacklevel=2)
+                    warnings.warn(printable(notice), stacklevel=2)
         return 0
 
     def _check_initialized(self) -> None:

@@ -35,7 +35,13 @@ export function splitScope(name) {
 }
 
 // For a POSIX shell.
-export const quote = (word) =>
-  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+export function quote(word) {
+  if (/^[\w@%+=:,./-]+$/.test(word)) return word;
+  // The word is to be pasted into a terminal.
+  const spell = (text) =>
+    [...new TextEncoder().encode(text)].map((byte) => `\\x${byte.toString(16).padStart(2, "0")}`);
+  const quoted = `'${word.replaceAll("'", "'\\''")}'`;
+  return quoted.replace(/[\p{Cc}\p{Bidi_Control}]+/gu, (text) => `'$'${spell(text).join("")}''`);
+}
 
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");

@@ -38,10 +38,11 @@ import { errorMaps, missingErrorMap, valueMap } from "page/tensor-charts.js";
 
 const MOST_INPUTS = 4;
 
-// With no error, an op with a gap, such as the one that a process died in, leads the page.
-const lead =
-  rootCause ??
-  findings.find(({ kind, opId, cause }) => kind === "incomplete" && opId > 0 && cause === null);
+const gaps = findings.filter(
+  ({ kind, severity }) => severity !== "note" && (kind === "incomplete" || kind === "unreadable"),
+);
+// With no error, the gap that the verdict names leads the page, if it is at an op.
+const lead = rootCause ?? gaps.slice(0, 1).find(({ opId, cause }) => opId > 0 && cause === null);
 
 const orderFlags = (op) => ops.flags[op] & (OP_FLAGS.unordered | OP_FLAGS.savedOrder);
 
@@ -60,10 +61,8 @@ function sentence() {
   if (run.verdict === "failed") return failure();
   if (run.nothingChecked) return "No tensor could be checked";
   if (run.error !== null) return "The check stopped early, so a fault could be missed";
-  if (run.verdict === "incomplete") {
-    const gap = findings.find(({ kind }) => kind === "incomplete" || kind === "unreadable");
-    return gap ? gistOf(gap) : "Not all of the run could be checked";
-  }
+  if (run.verdict === "incomplete")
+    return gaps.length > 0 ? gistOf(gaps[0]) : "Not all of the run could be checked";
   const warnings = findings.filter(({ severity }) => severity === "warning").length;
   return warnings > 0
     ? `No fault was found, but ${count(warnings, "warning")}`
@@ -128,7 +127,12 @@ function leadCard(finding) {
       badge(finding.severity, joined(finding.kind, pattern)),
       h("span.hint", joined(placeOf(finding), recurrence(finding))),
     ),
-    h("p.gist", h("a.plain", { href: findingAddress(finding) }, gistOf(finding))),
+    h(
+      "p.gist",
+      finding === rootCause
+        ? h("a.plain", { href: findingAddress(finding) }, gistOf(finding))
+        : ["In ", findingOp(finding)],
+    ),
     evidence(finding),
     op !== undefined && makers(op),
     sourceOf(finding),

@@ -1,0 +1,6 @@
+/* The notices about what a run has dropped, and about a budget that it has passed. */
+#pragma once
+
+#include "plugins/source/run/player.h"
+
+void losses_mention(const TspHost *host, const GPtrArray *players);
