@@ -55,6 +55,9 @@ wrapper = b"\x80\x02cjoblib.numpy_pickle\nNumpyArrayWrapper\n)\x81}b" + bad.toby
 put("joblib", "model.sav", wrapper)
 put("joblib-pkl", "model.pkl", wrapper)
 put("joblib-zlib", "model.sav", zlib.compress(wrapper))
+put("protocol0", "x.dat", pickle.dumps(bad, 0))
+with zipfile.ZipFile(beside("mixed", "x.npz"), "w") as archive:
+    archive.writestr("y.pkl", pickle.dumps(bad))
 put("gguf", "model", b"GGUF\3\0\0\0")
 put("onnx", "model.onnx", b"\x08\x07")
 put("tensorflow", "variables.data-00000-of-00001", bad.tobytes())
@@ -106,6 +109,8 @@ zarr .zarray: Zarr
 joblib model.sav: joblib
 joblib-pkl model.pkl: joblib
 joblib-zlib joblib
+protocol0 protocols 0 and 1
+mixed y.pkl: it is no .npy
 gguf GGUF
 onnx ONNX
 tensorflow TensorFlow

@@ -7,7 +7,7 @@ numpy <<'END'
 values = {"f32": rng.normal(size=(300, 4)).astype("f4"), "f64": rng.normal(size=(2, 900)) * 1e-200,
           "c128": rng.normal(size=(2, 2)) * (1 - 2j), "column": rng.normal(size=5),
           "i64": np.array([[2**62 + 1, -1], [0, 3]])}
-for folder in "npy", "spaces", "commas", "tabs":
+for folder in "npy", "spaces", "commas", "tabs", "comments", "packed":
     os.mkdir(folder)
 for name, array in values.items():
     np.save(f"npy/{name}.npy", array)
@@ -15,10 +15,12 @@ for name, array in values.items():
     np.savetxt(f"spaces/{name}.txt", array, fmt, header="of, a; run\nat 3", footer="end")
     np.savetxt(f"commas/{name}.csv", array, fmt, ",", "\r\n")
     np.savetxt(f"tabs/{name}", array, fmt, "\t")
+    np.savetxt(f"comments/{name}.txt", array, fmt, ";", header="a long, long comment\n" * 400)
+    np.savetxt(f"packed/{name}.txt.gz", array, fmt, header="column " * 2000)
 END
-for folder in spaces commas tabs; do
+for folder in spaces commas tabs comments packed; do
     run tenspect diff npy $folder --rtol 0 --atol 0 --require-paired --json
-    json "np.savetxt with $folder keeps every value" 0 '.checked == 5 and .findings == []'
+    json "np.savetxt ($folder) keeps every value" 0 '.checked == 5 and .findings == []'
     run tenspect ls $folder --json
     json "and the types and shapes" 0 '[.tensors[] | [.dtype, .shape]] ==
         [["c128", [2, 2]], ["f64", [5]], ["f32", [300, 4]], ["f64", [2, 900]], ["i64", [2, 2]]]'
@@ -69,6 +71,9 @@ n.txt|the NaN of Microsoft's C library|[1]|0.5 -nan(ind)\n
 n.txt|its older one|[1]|0.5 1.#QNAN0\n
 n.txt|a NaN in rows of several lengths|[4]|1 2 3\n4 nan\n
 n.txt|a NaN in a complex number|[1]| (1+2j) (nan+0j)\n
+n.txt|one without parentheses|[1]|1+2j nan+0j\n
+n.txt|one below a heading|[0]|loss\nnan\n
+n.csv|one that only has a label beside it|[0]|a,\nb,1.5\n
 n.csv|a spreadsheet's error|[1,0]|1.5,2\n#NUM!,4\n
 n.csv|the empty cell that pandas writes|[1]|name,x\na,1.5\nb,\n
 n.csv|the NA of R, also in the first row|[0]|name,x\na,NA\nb,1.5\n
@@ -91,6 +96,12 @@ line 1: '1,234' may have a decimal comma|1,234;5\n2,345;6\n
 line 3 has 2 cells|x,y,z\n1.5,2,3\n1.5,2\n
 line 2 has 1 cell|1.5,2\n1.
 line 2 is empty|1.5,2\n,\n3,4\n
+line 1 is empty|,\n1.5,2\n
+line 2 is empty|a,b\n,\n,\n
+line 1 is empty|,\n,\n
+loss: it is empty|,loss\n0,\n1,\n
+x: it is empty|name,x\na,\nb,\n
+line 2 has 1 cell|1.5 2\n3 \n4 5\n
 y: it is empty|x,y\n1.5,\n2.5,\n
 column 2 is empty|1.5,,1\n2.5,,2\n
 MindSpore's statistics|Op Name,Max Value,NaN Count\nLog,1.5,2\n

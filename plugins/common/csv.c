@@ -51,7 +51,8 @@ static Census
 take_census(const char *text)
 {
     Census census = {0};
-    for (const char *line = text, *end; line < text + SAMPLED_BYTES && *line != '\0';
+    size_t sampled = 0;
+    for (const char *line = text, *end; sampled < SAMPLED_BYTES && *line != '\0';
          line = end + (*end != '\0')) {
         end = line + strcspn(line, "\r\n");
         const char *start = line + strspn(line, " \t"), *last = MIN(end, line + SAMPLED_BYTES);
@@ -59,6 +60,7 @@ take_census(const char *text)
             continue;
         gboolean quoted = FALSE, seen[256] = {0};
         census.lines++;
+        sampled += last - line;
         /* pandas starts its header with the empty heading of its index. */
         for (const char *at = census.lines == 1 ? line : start; at < last; at++) {
             quoted = quoted != (*at == '"');

@@ -57,7 +57,8 @@ Add-op1,output,0,float32,(4),1,0,0,0,0
 Add-op2,output,0,float32,(4),inf,0,0,0,0
 END
 run tenspect check edited --json
-json "a row whose counts deny its infinite maximum is not checked" 0 '.checked == 1 and .unchecked == 1'
+json "a row whose counts deny its infinite maximum is a gap" 1 \
+    '.verdict == "incomplete" and .checked == 1 and (.findings[0].message | contains("line 3 counts no"))'
 
 mkdir raw
 printf '\x80\x04\x8c\xbe\x00\x00\x80\x3f' >raw/a.bin

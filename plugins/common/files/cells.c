@@ -16,13 +16,15 @@ static gboolean
 read_complex(const char *text, double *real, double *imaginary)
 {
     char *middle = NULL, *end = NULL;
-    if (*text != '(' || strlen(text) > LONGEST_COMPLEX)
+    size_t length = strlen(text);
+    gboolean is_enclosed = *text == '(';
+    if (length < 3 || length > LONGEST_COMPLEX || text[length - 1 - is_enclosed] != 'j')
         return FALSE;
-    *real = g_ascii_strtod(text + 1, &middle);
-    if (middle == text + 1 || (*middle != '+' && *middle != '-'))
+    *real = g_ascii_strtod(text + is_enclosed, &middle);
+    if (middle == text + is_enclosed || (*middle != '+' && *middle != '-'))
         return FALSE;
     *imaginary = g_ascii_strtod(middle + g_str_has_prefix(middle, "+-"), &end);
-    return g_str_equal(end, "j)");
+    return g_str_equal(end, is_enclosed ? "j)" : "j");
 }
 
 static gboolean
@@ -107,6 +109,23 @@ numbers_columns(const Cells *cells)
                      : row->count > 2 && below[CELL_INTEGER] == 0 && !csv_is_spaced(cells->csv);
 }
 
+/* Above the first row with numbers, rows of NaN from pandas look like titles and empty rows. */
+static guint
+count_titles(const Cells *cells, guint data)
+{
+    gboolean has_labels =
+        data < cells->rows->len && cells_at(cells, cells_row(cells, data), 0)->kind == CELL_TEXT;
+    guint titles = data;
+    for (; titles > 0; titles--) {
+        const CellRow *row = cells_row(cells, titles - 1);
+        guint kinds[CELL_KINDS] = {0};
+        if (cells_count(cells, row, kinds) > 0 || kinds[CELL_TEXT] != (guint)has_labels ||
+            (has_labels && row->count != cells_row(cells, data)->count))
+            break;
+    }
+    return titles == 0 || has_labels ? titles : data;
+}
+
 /* The header is the row with the most words, of those before the first that is plainly data. */
 static void
 find_header(Cells *cells)
@@ -134,7 +153,7 @@ find_header(Cells *cells)
             most_words == 1 && width > 1 && cells_at(cells, row, 0)->kind == CELL_TEXT;
         has_header = !is_title && (!csv_is_spaced(cells->csv) || row->count == width);
     }
-    cells->titles = has_header ? header : data;
+    cells->titles = has_header ? header : count_titles(cells, data);
     g_array_remove_range(cells->rows, 0, cells->titles);
     cells->is_matrix = !has_header && cells->rows->len > 0 && numbers_columns(cells);
     if (has_header || cells->is_matrix) {

@@ -1,5 +1,6 @@
 #include "plugins/common/files/npz-file.h"
 
+#include "plugins/common/files/file-source.h"
 #include "plugins/common/files/npy-file.h"
 #include "plugins/common/files/zip.h"
 #include "plugins/common/format.h"
@@ -19,6 +20,18 @@ read_member(Contents *contents, const Zip *zip, const ZipMember *member, const c
         return refuse_excess(error, "%s: %s", key, problem->message);
     g_array_set_size(contents->entries, before);
     return contents_add_problem(contents, key, problem->message, error);
+}
+
+static gboolean
+skip_member(Contents *contents, G_GNUC_UNUSED const Zip *zip, const ZipMember *member,
+            const char *prefix, GError **error)
+{
+    g_autofree char *key = key_join(prefix, member->name);
+    if (request_has_extension(&(TspRequest){.path = member->name}, TENSOR_EXTENSIONS))
+        return contents_add_problem(contents, key, "it is no .npy; unpack it first", error);
+    contents->host->notice(contents->host, "skipped '%s' in an archive: it is no .npy",
+                           member->name);
+    return TRUE;
 }
 
 gboolean
@@ -45,10 +58,8 @@ npz_file_read(Contents *contents, Blob *file, const char *prefix, GError **error
         const ZipMember *member = &g_array_index(zip->members, ZipMember, i);
         if (zip_is_clutter(member))
             continue;
-        if (!g_str_has_suffix(member->name, ".npy"))
-            contents->host->notice(contents->host, "skipped '%s' in an archive: it is no .npy",
-                                   member->name);
-        else if (!read_member(contents, zip, member, prefix, error))
+        gboolean is_npy = g_str_has_suffix(member->name, ".npy");
+        if (!(is_npy ? read_member : skip_member)(contents, zip, member, prefix, error))
             return FALSE;
     }
     if (zip->is_unfinished) {

@@ -22,6 +22,7 @@ typedef struct {
     Column *columns;
     guint width;
     gboolean has_floats;
+    gboolean may_have_nan; /* It has floats, or nothing that says what it has. */
 } Table;
 
 static void
@@ -124,8 +125,13 @@ table_init(Table *table, const Cells *cells)
             g_ptr_array_add(table->rows, (CellRow *)cells_row(cells, i));
     }
     count_columns(table);
-    for (guint at = 0; at < table->width; at++)
-        table->has_floats |= table->columns[at].floats > 0 && !is_labels(table, at);
+    gboolean is_blank = TRUE;
+    for (guint at = 0; at < table->width; at++) {
+        const Column *column = &table->columns[at];
+        table->has_floats |= column->floats > 0 && !is_labels(table, at);
+        is_blank &= column->numbers + column->counts[CELL_TEXT] == 0;
+    }
+    table->may_have_nan = table->has_floats || is_blank;
 }
 
 gboolean
@@ -153,10 +159,23 @@ text_file_recognize(const TspRequest *request)
         uneven += cells_row(cells, i)->count != table.width;
     }
     /* The last row of the head may be cut. */
-    return (numbers >= 3 * counts[CELL_TEXT] &&
-            numbers > cells->titles + (table.width == 1 && cells->header.count > 0)) ||
+    return (numbers >= 3 * counts[CELL_TEXT] && numbers > cells->titles) ||
            (table.has_floats && cells->header.count > 1 &&
             uneven <= (request->size > request->head_size));
+}
+
+gboolean
+text_file_needs_more(const TspRequest *request)
+{
+    const unsigned char *line = request->head, *end = line + request->head_size;
+    if (request->size <= request->head_size || memchr(line, '\0', request->head_size) != NULL)
+        return FALSE;
+    for (const unsigned char *next; (next = memchr(line, '\n', end - line)) != NULL;
+         line = next + 1) {
+        if (*line != '#' && *line != '\n' && *line != '\r')
+            return FALSE;
+    }
+    return TRUE;
 }
 
 gboolean
@@ -298,6 +317,9 @@ static gboolean
 add_column(const Table *table, const char *prefix, guint at, gboolean is_sparse, GError **error)
 {
     const Column *column = &table->columns[at];
+    static const char *const texts[] = {"note",        "notes",  "comment", "comments",
+                                        "description", "remark", "remarks", "name",
+                                        "label",       "text",   NULL};
     const char *name = heading(table, at);
     /* pandas gives its index no heading. */
     if (is_labels(table, at) || (*name == '\0' && column->floats == 0))
@@ -306,7 +328,8 @@ add_column(const Table *table, const char *prefix, guint at, gboolean is_sparse,
     g_autofree char *key = key_join(prefix, *name != '\0' ? name : number);
     if (column->first_bad != NULL)
         return add_bad_cell(table, key, column->first_bad, at, error);
-    if (column->counts[CELL_EMPTY] == table->rows->len && table->has_floats && !is_sparse)
+    if (column->counts[CELL_EMPTY] == table->rows->len && !is_sparse &&
+        !names_is_one_of(name, texts))
         return contents_add_problem(table->contents, key, "it is empty: " EMPTY_MAY_BE_NAN, error);
 
     const TspHost *host = table->contents->host;
@@ -341,10 +364,12 @@ drop_odd_rows(Table *table, gboolean may_be_flat)
         gboolean is_empty = table->width > 1 && filled_width(table->cells, row) == 0;
         gboolean is_cut = i + 1 == count && csv_lacks_line_end(table->cells->csv);
         gboolean is_uneven = !is_empty && !is_even(table, row);
-        if (is_empty && table->has_floats)
+        /* Between spaces, the empty cell that pandas writes for NaN only makes its row short. */
+        gboolean is_rest = may_be_flat && i + 1 == count && row->count < table->width;
+        if (is_empty && table->may_have_nan)
             leave_unfinished(table,
                              g_strdup_printf("line %u is empty: " EMPTY_MAY_BE_NAN, row->line));
-        if (is_uneven && (is_cut || !may_be_flat) && table->has_floats)
+        if (is_uneven && (is_cut || !is_rest) && table->has_floats)
             leave_unfinished(
                 table, g_strdup_printf("line %u has %s, and the table has %u columns", row->line,
                                        format_count(row->count, "cell").text, table->width));

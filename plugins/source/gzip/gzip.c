@@ -26,6 +26,13 @@ find_reader(Blob *file, const char *path)
         .path = inner, .size = size + (size == sizeof start), .head = start, .head_size = size};
     if (blob_has_at(head, TAR_MAGIC_AT, "ustar", 5))
         return NULL;
+    g_autofree unsigned char *longer =
+        text_file_needs_more(&request) ? g_malloc(TEXT_LONG_HEAD) : NULL;
+    if (longer != NULL) {
+        request.head = longer;
+        request.head_size = gzip_peek(file, longer, TEXT_LONG_HEAD);
+        request.size = request.head_size + (request.head_size == TEXT_LONG_HEAD);
+    }
     return blob_has_at(head, 0, NPY_MAGIC, NPY_MAGIC_BYTES) ? npy_file_read
            : safetensors_recognize(head)                    ? safetensors_read
            : pickle_starts_at(head, 0)                      ? pickles_read

@@ -148,7 +148,7 @@ count_or(const Table *table, Column column, gboolean otherwise)
 
 /* Without their counts, the other statistics may still show whether there is NaN or Inf. */
 static void
-take_nonfinite(const Table *table, TspSummary *summary)
+take_nonfinite(const Table *table, gboolean counted, TspSummary *summary)
 {
     const gboolean *known = table->known;
     const double *numbers = table->numbers;
@@ -160,7 +160,6 @@ take_nonfinite(const Table *table, TspSummary *summary)
     summary->neg_inf =
         count_or(table, COLUMN_NEG_INF, known[COLUMN_MIN] && numbers[COLUMN_MIN] == -INFINITY);
 
-    gboolean counted = known[COLUMN_NAN] && known[COLUMN_POS_INF] && known[COLUMN_NEG_INF];
     gboolean has_some = summary->nan + summary->pos_inf + summary->neg_inf > 0;
     /* A mean that is not finite has no other cause, if the extremes were not asked for. */
     if (!counted && !has_some && known[COLUMN_MEAN] && !is_finite(table, COLUMN_MEAN) &&
@@ -223,7 +222,9 @@ static void
 take_summary(const Table *table, Row *row)
 {
     TspSummary *summary = &row->summary;
-    take_nonfinite(table, summary);
+    row->has_counts =
+        table->known[COLUMN_NAN] && table->known[COLUMN_POS_INF] && table->known[COLUMN_NEG_INF];
+    take_nonfinite(table, row->has_counts, summary);
     take_signs(table, summary);
     summary->min = summary->max = summary->std = summary->abs_mean = NAN;
     if (is_finite(table, COLUMN_MIN) && is_finite(table, COLUMN_MAX)) {

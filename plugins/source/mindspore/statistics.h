@@ -9,7 +9,8 @@ typedef struct Row {
     TspDtype dtype;
     int32_t ndim;
     TspSummary summary;
-    gboolean has_data; /* Its size is not 0, or is not known. */
+    gboolean has_data;   /* Its size is not 0, or is not known. */
+    gboolean has_counts; /* Of NaN and both infinities. */
     int64_t shape[];
 } Row;
 

@@ -112,6 +112,10 @@ report_gap(const Item *item)
                              tensor->original_dtype);
     if (row == NULL || dtype->epsilon == 0 || (row->summary.parts & TSP_SUMMARY_NONFINITE))
         return 0;
+    if (row->has_counts)
+        return damage_report(host, item->op, path,
+                             "line %u counts no NaN or Inf, but has one as its maximum or minimum",
+                             item->entry->line);
     return damage_report(host, item->op, path,
                          "line %u does not show whether there is a NaN; it needs the columns NaN "
                          "Count, Positive Inf Count and Negative Inf Count",

@@ -6,7 +6,17 @@
 static TspProbe
 text_probe(const TspRequest *request)
 {
-    return text_file_recognize(request) ? TSP_PROBE_MAYBE : TSP_PROBE_NO;
+    TspRequest longer = *request;
+    g_autoptr(Blob) file = !request->is_folder && text_file_needs_more(request)
+                               ? blob_open(request->path, NULL)
+                               : NULL;
+    size_t size = file != NULL ? MIN(blob_size(file), TEXT_LONG_HEAD) : 0;
+    g_autofree unsigned char *head = g_malloc(size);
+    if (size > 0 && blob_read(file, 0, size, head) == 0) {
+        longer.head = head;
+        longer.head_size = size;
+    }
+    return text_file_recognize(&longer) ? TSP_PROBE_MAYBE : TSP_PROBE_NO;
 }
 
 static int

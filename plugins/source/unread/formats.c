@@ -24,6 +24,7 @@ static const struct {
     {".nc|.nii|.mtx", "^%%MatrixMarket", "NetCDF, NIfTI and Matrix Market files" CONVERT},
     {".mlmodel|.caffemodel|.params|.pdiparams|.mindir|.pte|.engine|.tensorbin", NULL,
      "this runtime's files" CONVERT},
+    {NULL, "(^|[(\\n])c(numpy|torch)[\\w.]*\\n_re", "pickles of protocols 0 and 1" CONVERT},
     {".pt2|.distcp", NULL, "this form of PyTorch's is not read; use torch.save()"},
     {".ckpt", NULL, "not a PyTorch file: it is damaged, or another framework's checkpoint"},
 };
@@ -40,7 +41,8 @@ const char *
 formats_find(const TspRequest *request)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        if (request_has_extension(request, formats[i].extensions) ||
+        if ((formats[i].extensions != NULL &&
+             request_has_extension(request, formats[i].extensions)) ||
             (formats[i].pattern != NULL && head_matches(request, formats[i].pattern)))
             return formats[i].reason;
     }
