@@ -137,6 +137,13 @@ def test_an_overflow_that_the_scaler_skips_is_a_note(observe):
     assert roots(observe(work)[0]) == [("note", "Model/backward/compiled")]
 
 
+def test_a_model_that_gives_only_indices_is_a_gap(observe):
+    model = nn.Linear(3, 3)
+    result, _ = observe(lambda: compiled(lambda x: (model(x) - 9).log().argmax())(X).item())
+    assert result.verdict == "incomplete" and "only integers" in result.findings[0].message
+    assert observe(lambda: compiled(lambda x: model(x).max(0))(X)[1].item())[0].clean
+
+
 def test_a_higher_order_operator(observe):
     def work():
         return torch.ops.higher_order.cond(X[2] > 0, lambda x: (x.sqrt(),), lambda x: (-x,), (X,))

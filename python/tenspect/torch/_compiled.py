@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _abi
 from ._operators import ABSORBERS, ALLOCATORS, NO_ATTRIBUTES, Named, plain_tensors
 from ._patches import after_import, replace, skip_compiler
-from ._recorder import JUNK, MAY_BE_JUNK, Record
+from ._recorder import MAY_BE_JUNK, Record
 from ._tensors import write_count
 
 if TYPE_CHECKING:
@@ -182,18 +182,19 @@ class CompiledGraphs:
         op = observer.describe_here(graph.name, graph.kind, _abi.OP_OPAQUE, computes=True)
         if op is None:
             return None
-        observer.miss(f"the ops within calls of {graph.kind}, whose results are checked")
         # Its CUDA graphs count the references to their tensors, and the queue holds some.
         if "torch._inductor.cudagraph_trees" in sys.modules:
             observer.recorder.flush()
         inputs = observer.inputs_of(given)
-        for seen in inputs:
-            seen.flags |= MAY_BE_JUNK
+        for seen, (_, tensor) in zip(inputs, given):
+            seen.flags |= MAY_BE_JUNK | _abi.TENSOR_PARAMETER * isinstance(
+                tensor, torch.nn.Parameter
+            )
         inputs += [observer.recorder.number(b"constant", each) for each in graph.infinities]
         return observer.recorder.begin(op, NO_ATTRIBUTES, inputs)
 
     def _end(self, record: Record, graph: Graph, given: list[Any], result: Any) -> None:
-        recorder, tensors = self._observer.recorder, self._observer.recorder.tensors
+        tensors = self._observer.recorder.tensors
         changed = [named for named, count in given if write_count(named[1]) != count]
         # In inference mode nothing counts writes.
         for seen, ((_, tensor), count) in zip(record.inputs, given):
@@ -207,8 +208,9 @@ class CompiledGraphs:
                 if id(seen.storage) not in read:
                     seen.flags |= MAY_BE_JUNK * (i in graph.unwritten)
                     outputs.append(seen)
-        tensors.overwrite_all(outputs)
-        recorder.end(record, [], outputs, JUNK)
+        self._observer.end_opaque(
+            record, outputs, "return the scores too, or set TORCHDYNAMO_DISABLE=1"
+        )
 
         nodes = {getattr(value, "grad_fn", None) for value in result}
         for node in nodes:

@@ -144,7 +144,6 @@ class CudaGraphs:
         if record is None:
             return
         with observer.guarded(record):
-            observer.miss("the ops within replays of CUDA graphs, whose results are checked")
             written, scaled = graph.written.restore(b"out"), graph.scaled.restore(b"out")
             # Without a dispatch mode, or from before capture began, its results are not all known.
             if not observer.sees_operators() or not (written or scaled):
@@ -172,8 +171,6 @@ class CudaGraphs:
         return observer.recorder.begin(op, NO_ATTRIBUTES, inputs)
 
     def _end(self, record: Record, written: Named) -> None:
-        recorder = self._observer.recorder
         record.times[1] = time.monotonic_ns()
-        outputs = [recorder.tensors.sight(*named) for named in written]
-        recorder.tensors.overwrite_all(outputs)
-        recorder.end(record, [], outputs)
+        outputs = [self._observer.recorder.tensors.sight(*named) for named in written]
+        self._observer.end_opaque(record, outputs, "keep a reference to the scores too")

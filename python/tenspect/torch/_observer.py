@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import _abi, _capture
+from .._arrays import dtype_number
 from .._library import library
 from ._compiled import CompiledGraphs
 from ._cuda_graphs import CudaGraphs
@@ -21,7 +22,7 @@ from ._exports import Exports
 from ._names import Names
 from ._operators import NO_ATTRIBUTES, Named, plain_tensors
 from ._patches import skip_compiler
-from ._recorder import Record, Recorder
+from ._recorder import JUNK, Record, Recorder
 from ._scopes import Line, Scope, Scopes
 from ._steps import Steps
 from ._tensors import Sighting
@@ -29,6 +30,7 @@ from ._tensors import Sighting
 torch: Any = importlib.import_module("torch")
 
 MOST_GAPS = 10
+_INDEX_TYPES = {dtype_number("int32"), dtype_number("int64")}
 
 current_node = torch._C._current_autograd_node
 mode_of, FAKE = torch._C._get_dispatch_mode, torch._C._TorchDispatchModeKey.FAKE
@@ -168,6 +170,19 @@ class Observer:
         if self.exports.exposed:
             self.exports.check_exposed()
         return [self.recorder.tensors.sight(*each) for each in tensors]
+
+    def end_opaque(self, record: Record, outputs: list[Sighting], remedy: str) -> None:
+        """Ends an op whose inside is hidden, and whose results have to show any fault there."""
+        kinds = {seen.layout.view.dtype for seen in outputs}
+        has_weights = any(seen.flags & _abi.TENSOR_PARAMETER for seen in record.inputs)
+        if has_weights and kinds and kinds <= _INDEX_TYPES:
+            name = _abi.decode(record.op.name)
+            self.report_gap(f"{name} gives only integers, which show no NaN; {remedy}")
+        self.miss(
+            f"the ops within calls of {_abi.decode(record.op.type)}, whose results are checked"
+        )
+        self.recorder.tensors.overwrite_all(outputs)
+        self.recorder.end(record, [], outputs, JUNK)
 
     def follow_node(self, node: Any, op: _abi.Op) -> None:
         """Records one of autograd's nodes as an op, once it has run."""
