@@ -38,7 +38,7 @@ prints "in a pipeline, that fails" 1 "gpu0 grows by 50 B with each step"
 growth "also after a warm-up" leak 100 5000 9000 $(seq 9010 10 9200)
 growth "also in stairs" leak $(for i in {0..29}; do echo $((1000 + (i - i % 3) * 100)); done)
 for period in 10 14; do
-    growth "also once in $period steps of 50" leak $(for i in {0..49}; do echo $((1000 + i / period * 100)); done)
+    growth "also once in $period steps of 50" leak $(for i in {0..49}; do echo $((1000 + (i - i % period) * 10)); done)
 done
 growth "also seldom and unevenly" leak $(for i in {0..49}; do echo $((1000 + 100 * ((i > 8) + (i > 25) + (i > 31) + (i > 47)))); done)
 growth "a window that fills late is not" warm_up $(for i in {0..49}; do echo $((1000 + 100 * (i < 42 ? i : 42))); done)
