@@ -91,3 +91,67 @@ def test_fused_attention_and_its_checks_of_the_mask_are_no_gap(compare):
         return nn.functional.scaled_dot_product_attention(q, q, q).tanh()
 
     assert compare(plain, fused) == ["clean"]
+
+
+@LEVELS
+def test_what_leaves_pytorch_is_compared(compare, level):
+    model = nn.Linear(16, 32)
+    assert compare(lambda: model(X).numpy(), lambda: model(X).numpy(), level) == ["clean"]
+    assert compare(lambda: model(X).numpy(), lambda: model(X).T.numpy(), level) == ["failed"]
+    assert compare(lambda: model(X), lambda: model(X).numpy(), level) == ["clean"]
+
+
+def test_a_loss_outside_any_module_is_a_result(compare):
+    model = nn.Linear(16, 32)
+
+    def loss(power):
+        return lambda: model(X).abs().pow(power).mean().item()
+
+    assert compare(loss(2), loss(2), "modules") == ["clean"]
+    assert compare(loss(2), loss(3), "modules") == ["failed"]
+    assert compare(loss(2), lambda: model(X), "modules") == ["incomplete", "unpaired"]
+
+
+def test_a_number_that_is_read_is_a_result_though_later_ops_use_it(compare):
+    def program(loss):
+        value = loss(X)
+        value.item()
+        return X.exp() + value.expand(16)[:0].sum()
+
+    outcome = compare(lambda: program(torch.amax), lambda: program(torch.mean))
+    assert outcome == ["failed"]
+
+
+def block(x, noise=0.0):
+    return ((x + 1).tanh() * (1 + noise * x.flip(0).sign())).reshape(4, 8, 16)
+
+
+def compiled(noise=0.0):
+    torch.compiler.reset()
+    return torch.compile(lambda x: block(x, noise), backend="eager")(X)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_compiled_against_eager(compare):
+    assert compare(lambda: block(X), compiled) == ["clean"]
+    # The add inside is the eager run's first, and the one outside the compiled run's.
+    assert compare(lambda: block(X) + 5, lambda: compiled() + 5) == ["clean"]
+    assert compare(lambda: block(X), lambda: compiled(0.05)) == ["incomplete", "unpaired"]
+    assert compare(lambda: block(X).numpy(), lambda: compiled(0.05).numpy()) == ["failed"]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_compiled_against_compiled(compare):
+    assert compare(compiled, compiled) == ["clean"]
+    assert compare(lambda: compiled(1e-9), lambda: compiled(5e-4)) == ["incomplete", "compiled"]
+    assert compare(lambda: compiled(1e-9), lambda: compiled(0.05)) == ["failed"]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_running_compiled_program_against_an_eager_reference(tmp_path):
+    with tenspect.torch.capture(None, tmp_path / "eager"):
+        block(X) + 5
+    analyses = [{"plugin": "compare", "reference": str(tmp_path / "eager")}]
+    with tenspect.torch.capture(None, tmp_path / "live", analyses=analyses) as live:
+        compiled() + 5
+    assert live.result.verdict == "clean"

@@ -66,7 +66,9 @@ list_loners(const Pairing *pairing, const Side *side, const Side *other)
     const TspHost *host = pairing->host;
     g_autoptr(GHashTable) wanted = kinds_left(pairing, other);
     GArray *loners = g_array_new(FALSE, FALSE, sizeof(Loner));
-    for (guint i = 0; i < side->count; i++) {
+    for (guint n = 0; n < side->count; n++) {
+        /* Of equal tensors the first in this list is paired, and compiled code returns the last. */
+        guint i = pairing->is_uneven ? side->count - 1 - n : n;
         const TspTensor *tensor = side->entries[i].tensor;
         Loner loner = {&side->entries[i], tensor->summary};
         if (loner.entry->partner != NULL ||

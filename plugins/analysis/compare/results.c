@@ -93,16 +93,17 @@ results_free(Results *results)
 gboolean
 tensor_leaves(const TspTensor *tensor)
 {
-    const char *type = tensor->op->type ?: "";
-    return tensor->direction == TSP_INPUT && (tensor->op->flags & TSP_OP_INCIDENTAL) &&
-           (g_str_has_prefix(type, "tenspect.read.") ||
-            g_str_has_prefix(type, "aten._local_scalar_dense"));
+    const TspOp *op = tensor->op;
+    /* item() is an operator of PyTorch's own. */
+    return tensor->direction == TSP_INPUT &&
+           ((op->flags & TSP_OP_EXPORTS) ||
+            g_str_has_prefix(op->type ?: "", "aten._local_scalar_dense"));
 }
 
 gboolean
 tensor_is_compiled(const TspTensor *tensor)
 {
-    return g_strcmp0(tensor->op->type, "torch.compile") == 0;
+    return (tensor->op->flags & TSP_OP_OPAQUE) != 0;
 }
 
 static gboolean

@@ -22,7 +22,7 @@ gboolean results_are_known(const Results *results);
 
 /* Whether it is a value that leaves the framework, as through item() or numpy(). */
 gboolean tensor_leaves(const TspTensor *tensor);
-/* Whether it belongs to a call of compiled code, the inside of which was not recorded. */
+/* Whether it belongs to an op that stands for many unseen ones, as a compiled graph does. */
 gboolean tensor_is_compiled(const TspTensor *tensor);
 /* Such as a cast's, which another run of the program may lack. */
 gboolean tensor_is_incidental(const TspHost *host, const TspTensor *tensor);

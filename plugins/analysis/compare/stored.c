@@ -20,6 +20,7 @@ static const char *const confidences[] = {"high", "high", "high", "medium", "low
 typedef struct {
     GPtrArray *tensors;
     GPtrArray *reads; /* The values that leave the framework, which have no names to pair by. */
+    gboolean has_compiled;
 } Loaded;
 
 struct Stored {
@@ -57,6 +58,7 @@ loaded_add(Stored *stored, Loaded *loaded, const TspTensor *kept, Value *value)
     if (kept == NULL)
         return stored->host->fail(stored->host,
                                   "too much of the reference would have to stay in memory");
+    loaded->has_compiled |= tensor_is_compiled(kept);
     g_ptr_array_add(tensor_leaves(kept) ? loaded->reads : loaded->tensors, (void *)kept);
     g_hash_table_insert(stored->values, (void *)kept, value);
     return 0;
@@ -276,8 +278,11 @@ stored_event(Stored *stored, const TspEvent *event)
     /* A running program's values are compared while they are there. All else waits for the end. */
     gboolean is_captured = tensor->view.data != NULL && (tensor->op->flags & TSP_OP_AMONG_UNSEEN);
     gboolean is_running = is_captured || (tensor->view.data != NULL && tensor->op->launch != NULL);
-    const TspTensor *reference =
-        is_running && host->option(host, "map")->count == 0 ? take_namesake(stored, tensor) : NULL;
+    /* Where only one side is compiled, calls are counted otherwise and equal names mislead. */
+    stored->actuals.has_compiled |= tensor_is_compiled(tensor);
+    gboolean trusts_names = host->option(host, "map")->count == 0 &&
+                            stored->actuals.has_compiled == stored->references.has_compiled;
+    const TspTensor *reference = is_running && trusts_names ? take_namesake(stored, tensor) : NULL;
     if (reference != NULL)
         return judge(stored, (Match){reference, tensor, .op = tensor->op}, NULL, value);
 
