@@ -158,6 +158,8 @@ watch dump '{condition: not_changed, steps: 0}'
 refused "a change with no step before is no pass" "no earlier step"
 watch stats '[{max_gt: 3.5}]'
 json "a summary is enough for a threshold" 1 'root.details.actual == 4'
+watch stats '[{max_gt: 5}]'
+json "though with no count of NaN a miss is no pass" 1 '[.findings[].details.reason] == ["no_values"]'
 watch stats '[{sd_gt: 1}]'
 refused "but not for one that it lacks" "neither the values nor the statistics"
 

@@ -152,6 +152,6 @@ def test_a_running_compiled_program_against_an_eager_reference(tmp_path):
     with tenspect.torch.capture(None, tmp_path / "eager"):
         block(X) + 5
     analyses = [{"plugin": "compare", "reference": str(tmp_path / "eager")}]
-    with tenspect.torch.capture(None, tmp_path / "live", analyses=analyses) as live:
+    with tenspect.torch.capture(None, tmp_path / "live", pipeline={"analyses": analyses}) as live:
         compiled() + 5
     assert live.result.verdict == "clean"

@@ -255,7 +255,7 @@ value_statistic(const Reading *reading, const Look *look, const TspSummary *summ
     if (settled != 0)
         return isnan(settled) ? blocked(obstacles, reading_nonfinite(reading)) : settled;
 
-    summary = summary_with(reading, TSP_SUMMARY_NONFINITE | parts[statistic] |
+    summary = summary_with(reading, (summary->parts & TSP_SUMMARY_NONFINITE) | parts[statistic] |
                                         (watch->nonzero_only ? TSP_SUMMARY_SIGNS : 0));
     if (summary == NULL || (statistic == STAT_RANGE_PERCENTAGE && !reading->scanned))
         return blocked(obstacles, OBSTACLE_NO_VALUES);
@@ -281,6 +281,10 @@ reading_statistic(const Reading *reading, const Look *look, Statistic statistic,
         return change_statistic(reading, look, statistic, obstacles);
 
     const TspSummary *summary = summary_with(reading, TSP_SUMMARY_NONFINITE);
+    /* A table with no count of NaN can still show a hit, though not that there is none. */
+    if (summary == NULL && statistic < STAT_NAN_COUNT && !tensor_has_values(tensor) &&
+        (summary = tensor->summary) != NULL)
+        *obstacles |= OBSTACLE_NO_COUNTS;
     if (summary == NULL)
         return blocked(obstacles, OBSTACLE_NO_VALUES);
     if (statistic < STAT_NAN_COUNT)

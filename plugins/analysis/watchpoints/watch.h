@@ -14,7 +14,8 @@ enum {
     OBSTACLE_CODES = 63,
     OBSTACLE_UNLIKE = 64, /* The previous tensor has another size or type, or is not finite. */
     OBSTACLE_NO_OVERFLOW_FLAG = 128,
-    OBSTACLE_NO_PREVIOUS_VALUES = 256
+    OBSTACLE_NO_PREVIOUS_VALUES = 256,
+    OBSTACLE_NO_COUNTS = 512 /* Of NaN and Inf. */
 };
 
 typedef enum {

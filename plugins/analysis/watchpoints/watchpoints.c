@@ -107,7 +107,8 @@ conclude(Watchpoints *self, const Reading *reading, const Look *look)
     watch->judged += outcome.judged || from_nonfinite;
     watch->obstacles |= outcome.obstacles;
     watch->lacking += !outcome.hit && reading->tensor->view.dtype != TSP_OPAQUE &&
-                      (outcome.obstacles & (OBSTACLE_NO_VALUES | OBSTACLE_NO_PREVIOUS_VALUES));
+                      (outcome.obstacles &
+                       (OBSTACLE_NO_VALUES | OBSTACLE_NO_PREVIOUS_VALUES | OBSTACLE_NO_COUNTS));
     if ((outcome.obstacles & (OBSTACLE_MEMORY | OBSTACLE_NO_VALUES | OBSTACLE_UNLIKE)) &&
         watch->unmatched == UNMATCHED_ERROR)
         host->skip(host, reading->tensor);
