@@ -105,6 +105,7 @@ class Exports:
         observer = self._observer
         if not observer.is_watching():
             return
+        observer.unchecked_work = ""
         with observer.guarded():
             # The norm of scaled gradients is logged, and may well be infinite.
             flags = _abi.OP_LOSS_SCALED * (way == "item" and observer.steps.is_loss_scaled)
@@ -121,7 +122,6 @@ class Exports:
             # A checkpoint holds masks and best scores, which only operators tell from faults.
             is_unknown = way == "save" and not op.flags & _abi.OP_EAGER
             observer.recorder.mark(op, inputs, _has_nan if is_unknown else None)
-            observer.unchecked_work = ""
 
     def _expose(self, tensor: Any) -> None:
         observer = self._observer
