@@ -69,6 +69,7 @@ SHELL_TESTS = \
 	tests/stored-runs.sh \
 	tests/terminal.sh \
 	tests/text-files.sh \
+	tests/scripts/origin.sh \
 	tests/torch/api.sh \
 	tests/torch/record.sh \
 	tests/ttnn/export.sh \
@@ -119,7 +120,6 @@ EXTRA_DIST += \
 	tests/plugins/source-ramp.c \
 	tests/profile/lib.sh \
 	tests/profile/perfetto.js \
-	tests/profile/source-script.c \
 	tests/profile/test_kernels.py \
 	tests/profile/test_training.py \
 	tests/releases/0.1 \
@@ -133,6 +133,11 @@ EXTRA_DIST += \
 	tests/report/test_faults.py \
 	tests/report/test_sources.py \
 	tests/report/test_views.py \
+	tests/scripts/lib.sh \
+	tests/scripts/origin-eager.txt \
+	tests/scripts/origin-programs.txt \
+	tests/scripts/origin-results.txt \
+	tests/scripts/source-script.c \
 	tests/torch/conftest.py \
 	tests/torch/loading.py \
 	tests/torch/models.py \

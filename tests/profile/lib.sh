@@ -2,7 +2,7 @@
 # For tests on events that source-script.c makes from text.
 # shellcheck source=../capture/lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../capture/lib.sh"
-plugin source-script <"$TENSPECT_SOURCE/tests/profile/source-script.c"
+plugin source-script <"$TENSPECT_SOURCE/tests/scripts/source-script.c"
 
 # calls NAME SIZE TIME...: a call in each step, taking so many microseconds.
 calls() {

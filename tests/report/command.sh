@@ -111,7 +111,7 @@ holds stored.html "a stored run has the kernel as it ran" 'root.kernel | contain
 run tenspect report run -o private.html --set analyses.html.excerpts=false
 holds private.html "excerpts: false leaves source code out" 'root.op == "root" and root.kernel == null'
 
-plugin source-script <"$TENSPECT_SOURCE/tests/profile/source-script.c"
+plugin source-script <"$TENSPECT_SOURCE/tests/scripts/source-script.c"
 printf '%s\n' "op a" "allocate gpu0/l1 id=1 bytes=8" "release gpu0 id=1" >kindless.script
 run tenspect report kindless.script -o kindless.html
 holds kindless.html "a release need not repeat the kind" '.sheets.pools.length == 1 and .sheets.points.length == 2'

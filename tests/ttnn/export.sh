@@ -73,7 +73,7 @@ run tenspect export ttnn run --ops none -o nothing
 refused "no ops" "no ops"
 ok "leave no folder behind" test ! -e nothing
 
-plugin source-script <"$TENSPECT_SOURCE/tests/profile/source-script.c"
+plugin source-script <"$TENSPECT_SOURCE/tests/scripts/source-script.c"
 cat >alike.script <<'END'
 allocate gpu0/dram id=7 bytes=100
 allocate gpu0/l1 id=7 bytes=200
