@@ -45,6 +45,14 @@ copy --set program.backend.device=gfx906
 ok "a device is chosen by its architecture" grep -q -- --offload-arch=gfx906 compiled
 backend=cuda copy --set program.backend.device=1
 ok "or by its number, and cuda runs hip's kernel" grep -q -- --gpu-architecture=sm_90a compiled
+mkdir -p newer/lib venv/lib/python3.99/site-packages/nvidia/cuda_nvrtc/lib
+cc -shared -fPIC -x c - -o newer/lib/libnvrtc.so.13 <<'END'
+int nvrtcGetNumSupportedArchs(int *count) { return !(*count = 1); }
+int nvrtcGetSupportedArchs(int *all) { return !(*all = 75); }
+END
+ln -s "$built/cuda.so" venv/lib/python3.99/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12
+CUDA_HOME=$PWD/newer VIRTUAL_ENV=$PWD/venv backend=cuda copy --compile-only --arch sm_20
+ok "an NVRTC that lacks the architecture gives way to one in a wheel" grep -q -- =sm_20 compiled
 copy --set program.backend.device=2
 refused "a device that is not there" "no device '2'" "1: Stand-in B"
 
