@@ -13,6 +13,7 @@ np.savez("ref", **layers), np.savez("half", **first(3)), np.savez("few", **first
 for name, value in dict(extra=1, nan=nan, inf=inf, mask=-inf).items():
     np.savez(name, **layers, extra=np.float32([0, value]))
 np.savez("padded", **first(5), logits=np.pad(-layers["l5"], [(0, 0), (0, 3)]))
+np.savez("labelled", **first(1), names=["a", "b"], title="c")
 np.savez("spoiled", **layers, loss=np.float32(nan))
 np.save("all-nan", np.full(9, nan)), np.save("all-inf", np.full(9, inf))
 
@@ -47,6 +48,7 @@ gaps "but not most of the reference" '["unpaired"]' ref.npz few.npz
 gaps "or of the new side" '["unpaired"]' few.npz ref.npz
 gaps "unless --ops leaves it out" '[]' ref.npz few.npz --ops l0 --ops l1
 gaps "or --ignore" '[]' ref.npz few.npz --ignore l2 --ignore l3
+gaps "text is not counted" '[]' labelled.npz labelled.npz
 gaps "one side may save something more" '[]' ref.npz extra.npz
 gaps "but both may not end without a partner" '["unpaired"]' ref.npz padded.npz
 run tenspect diff ref.npz padded.npz

@@ -282,7 +282,11 @@ survey_side(const Coverage *coverage, Which which)
         if (!tensor_leaves(tensor) && !g_hash_table_contains(other->scopes, &scope)) {
             count(&survey.stepless, which, omission);
         } else if (!value_is_compared(omission->value)) {
-            count(&survey.uncompared, which, omission);
+            /* It is text, or else its source has reported numbers that it cannot read. */
+            if (omission->fate == FATE_NO_NUMBERS && tensor->view.dtype == TSP_OPAQUE)
+                survey.excluded++;
+            else
+                count(&survey.uncompared, which, omission);
             if (value_is_result(omission->value, tensor))
                 count(&survey.results, which, omission);
         }
