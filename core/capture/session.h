@@ -29,7 +29,7 @@ TspOp *session_begin_op(Session *session, TspOp *op, int64_t step);
 void session_end_op(Session *session, TspOp *op);
 void session_add_tensor(Session *session, TspOp *op, TspTensor *tensor);
 void session_add_memory(Session *session, TspMemory *memory, int64_t step);
-void session_add_finding(Session *session, const TspFinding *finding);
+void session_add_finding(Session *session, const TspFinding *given);
 /* A device, an artifact or a measurement. */
 void session_add_other(Session *session, const TspEvent *given);
 
