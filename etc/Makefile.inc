@@ -11,6 +11,9 @@ dist_export_DATA = etc/export/csv.yaml etc/export/jsonl.yaml etc/export/npy.yaml
 	etc/export/safetensors.yaml etc/export/trace.yaml etc/export/ttnn-json.yaml \
 	etc/export/ttnn.yaml
 
+opsdir = $(pipelinedir)/ops
+dist_ops_DATA = etc/ops/common.yaml etc/ops/pytorch.yaml
+
 selftestdir = $(pipelinedir)/self-test
 dist_selftest_DATA = etc/self-test/cpu.c etc/self-test/hip.hip etc/self-test/opencl.cl \
 	etc/self-test/python.py etc/self-test/suite.yaml

@@ -2,12 +2,12 @@
 
 #include "core/flow/findings.h"
 #include "core/flow/op.h"
+#include "core/flow/traits.h"
 #include "core/value.h"
 #include "plugins/common/clock.h"
 #include "plugins/common/communication.h"
 #include "plugins/common/format.h"
 #include "plugins/common/gap.h"
-#include "plugins/common/names.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -163,23 +163,12 @@ announce(Session *session)
 
 /* Programs name their collectives alike, and few will also declare them. */
 static void
-guess_collective(TspOp *op)
+guess_collective(Session *session, TspOp *op)
 {
-    static const char *const collectives[] = {"allreduce",
-                                              "allgather",
-                                              "allgatherintotensor",
-                                              "reducescatter",
-                                              "alltoall",
-                                              "alltoallsingle",
-                                              "reducescattertensor",
-                                              "bcast",
-                                              "broadcast",
-                                              NULL};
-    static const char *const messages[] = {"send", "isend", "recv", "irecv", NULL};
-    if (names_is_one_of(op->type ?: op->name, collectives))
-        op->group = "";
-    else if (names_is_one_of(op->type ?: op->name, messages))
-        op->group = "(messages)";
+    traits_look_up(session->execution->flow->traits, op, NULL);
+    op->group = op->traits & TSP_TRAIT_COLLECTIVE ? ""
+                : op->traits & TSP_TRAIT_MESSAGE  ? "(messages)"
+                                                  : NULL;
 }
 
 static void
@@ -244,7 +233,7 @@ session_begin_op(Session *session, TspOp *op, int64_t step)
     op->rank = session->rank;
     op->flags |= TSP_OP_AMONG_UNSEEN;
     if (op->group == NULL && session->has_peers)
-        guess_collective(op);
+        guess_collective(session, op);
     if (op->group != NULL)
         count_communication(session, op);
     if (!lets_through(settings, op))

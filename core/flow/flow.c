@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/flow/op.h"
 #include "core/flow/tensor.h"
+#include "core/flow/traits.h"
 #include "core/value.h"
 #include "plugins/common/gap.h"
 
@@ -35,6 +36,7 @@ flow_new(Run *run, FlowSink sink, void *context)
     flow->context = context;
     flow->calls =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)rank_calls_free);
+    flow->traits = traits_cache_new();
     flow->open_ops = g_ptr_array_new_with_free_func((GDestroyNotify)op_unref);
     return flow;
 }
@@ -43,6 +45,7 @@ void
 flow_free(Flow *flow)
 {
     g_hash_table_unref(flow->calls);
+    g_hash_table_unref(flow->traits);
     g_ptr_array_unref(flow->open_ops);
     g_free(flow);
 }
@@ -136,6 +139,10 @@ flow_op_begin(Flow *flow, const TspOp *op, GError **error)
         return NULL;
     }
     Op *own = op_new(op);
+    if (!traits_look_up(flow->traits, &own->public, error)) {
+        op_unref(&own->public);
+        return NULL;
+    }
     g_ptr_array_add(flow->open_ops, own);
     own->public.id = ++flow->op_count;
     own->public.flags |= flow->unordered ? TSP_OP_UNORDERED : 0;

@@ -18,6 +18,7 @@ typedef struct Flow {
     uint64_t op_count;
     GHashTable *calls; /* RankCalls, by rank. */
     struct RankCalls *latest_calls;
+    GHashTable *traits;
     GPtrArray *open_ops;
 } Flow;
 

@@ -69,6 +69,33 @@ enum {
     TSP_OP_EXPORTS = 1u << 11 /* Its inputs leave the framework: they are the program's results. */
 };
 
+/* What an op is, whatever its framework calls it. */
+enum {
+    TSP_TRAIT_ALLOCATES = 1u << 0,  /* Its first output is memory that nothing has written. */
+    TSP_TRAIT_OVERWRITES = 1u << 1, /* Its first input is only a place to write into. */
+    TSP_TRAIT_FILLS = 1u << 2,      /* It makes a new tensor of one constant. */
+    TSP_TRAIT_CASTS = 1u << 3,      /* Of bools alone, it makes numbers that are 0 and 1. */
+    TSP_TRAIT_TESTS = 1u << 4,      /* It only tests or compares. */
+    TSP_TRAIT_ORDERS = 1u << 5,     /* It compares by < or >. */
+    TSP_TRAIT_MAGNITUDE = 1u << 6,  /* It takes the absolute value. */
+    TSP_TRAIT_SELECTS = 1u << 7,  /* It leaves some elements out, with no condition as an input. */
+    TSP_TRAIT_REPLACES = 1u << 8, /* It puts numbers in the place of NaN. */
+    TSP_TRAIT_RANKS = 1u << 9,    /* It picks elements by their rank, and may pick the least. */
+    TSP_TRAIT_SUMS = 1u << 10,    /* It adds elements up. */
+    TSP_TRAIT_CONTRACTS = 1u << 11,    /* It sums up products of its inputs. */
+    TSP_TRAIT_ADDS_FIRST = 1u << 12,   /* Its first input is only added to those. */
+    TSP_TRAIT_ADDS_THIRD = 1u << 13,   /* Its third input is only added to those. */
+    TSP_TRAIT_DIVIDES = 1u << 14,      /* By its second input. */
+    TSP_TRAIT_INVERTS = 1u << 15,      /* It has a pole where its first input is 0. */
+    TSP_TRAIT_LOGARITHM = 1u << 16,    /* It is the natural logarithm. */
+    TSP_TRAIT_UNSCALES = 1u << 17,     /* A loss scaler looks for overflows in its inputs. */
+    TSP_TRAIT_OBJECTIVE = 1u << 18,    /* Its input is the root of a backward pass. */
+    TSP_TRAIT_BACKWARD = 1u << 19,     /* It is a part of a formula for gradients. */
+    TSP_TRAIT_GIVES_NUMBER = 1u << 20, /* It hands its input to the program as a plain number. */
+    TSP_TRAIT_COLLECTIVE = 1u << 21,   /* With no `group`, it is one among all ranks. */
+    TSP_TRAIT_MESSAGE = 1u << 22       /* With no `group`, it sends or receives. */
+};
+
 typedef struct TspOp TspOp;
 struct TspOp {
     uint64_t id;      /* Set by the core: the op's position, from 1. */
@@ -97,7 +124,8 @@ struct TspOp {
     int64_t sequence;
     int64_t peer;
     const TspOp *self; /* Set by the core, which so tells its own ops from copies. */
-    uint64_t spare[4];
+    uint64_t traits;   /* TSP_TRAIT_*. Where this is 0, the core looks the op up in its tables. */
+    uint64_t spare[3];
 };
 
 typedef enum {

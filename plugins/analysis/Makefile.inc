@@ -188,23 +188,20 @@ PLUGINS += plugins/analysis-origin.la
 plugins_analysis_origin_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_origin_la_LIBADD = plugins/libcommon.la
 plugins_analysis_origin_la_SOURCES = \
-	plugins/analysis/origin/account.c \
-	plugins/analysis/origin/account.h \
-	plugins/analysis/origin/holdings.c \
-	plugins/analysis/origin/holdings.h \
+	plugins/analysis/origin/draft.c \
+	plugins/analysis/origin/draft.h \
+	plugins/analysis/origin/facts.c \
+	plugins/analysis/origin/facts.h \
+	plugins/analysis/origin/history.c \
 	plugins/analysis/origin/inputs.c \
 	plugins/analysis/origin/origin.c \
+	plugins/analysis/origin/origin.h \
 	plugins/analysis/origin/outputs.c \
-	plugins/analysis/origin/reporter.c \
-	plugins/analysis/origin/reporter.h \
-	plugins/analysis/origin/results.c \
-	plugins/analysis/origin/state.h \
+	plugins/analysis/origin/pending.c \
+	plugins/analysis/origin/provisional.c \
+	plugins/analysis/origin/rules.c \
 	plugins/analysis/origin/target.c \
-	plugins/analysis/origin/target.h \
-	plugins/analysis/origin/trails.c \
-	plugins/analysis/origin/trails.h \
-	plugins/analysis/origin/trials.c \
-	plugins/analysis/origin/trials.h
+	plugins/analysis/origin/target.h
 
 PLUGINS += plugins/analysis-profile.la
 plugins_analysis_profile_la_LDFLAGS = $(PLUGIN_LDFLAGS)

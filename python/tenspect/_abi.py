@@ -70,7 +70,8 @@ class Op(C.Structure):
         ("group", _text),
         ("sequence peer", _i64),
         ("self", _pointer),
-        _SPARE,
+        ("traits", _u64),
+        ("spare", _u64 * 3),
     )
 
 

@@ -285,13 +285,11 @@ def send_memory(action: str, device: object, kind: str | None, **numbers: int) -
     library().tsp_memory(C.byref(event))
 
 
-def report_gap(message: str) -> None:
-    """Says that work went unseen, which makes the verdict incomplete."""
+def report_gap(message: str, reason: str = "unseen", handle: int | None = None) -> None:
+    """Makes the verdict incomplete. A gap in an open op does not count where that is excluded."""
     finding = _abi.Finding(kind=b"incomplete", severity=_abi.SEVERITIES.index("warning"))
-    finding.message, finding.details = (
-        _abi.encode(message),
-        _abi.to_value(None, {"reason": "unseen"}),
-    )
+    finding.message, finding.details = _abi.encode(message), _abi.to_value(None, {"reason": reason})
+    finding.op = C.cast(handle, C.POINTER(_abi.Op)) if handle else None
     library().tsp_emit(C.byref(_abi.Event(_abi.EVENT_FINDING, finding=C.pointer(finding))))
 
 
@@ -361,8 +359,11 @@ class Capture:
         _is_off, _raises_on_stop, counts_own_steps = False, True, False
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         global _is_off, _raises_on_stop
+        is_success = error is None or (isinstance(error, SystemExit) and not error.code)
+        if not is_success and not isinstance(error, (Stopped, GeneratorExit)):
+            report_gap(f"the block that was captured ended with {type(error).__name__}", "exit")
         _is_off, _raises_on_stop = True, False
         result = library().tsp_capture_stop()
         if not result:

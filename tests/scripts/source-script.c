@@ -2,7 +2,7 @@
  * A source of events from text. Each line is a verb, a name and words:
  *
  *     begin NAME, end, op NAME    begin= end= start= stop= (the device's), step= rank= thread=,
- *                                 type= group= sequence= peer=, and +FLAG for each of TSP_OP_*
+ *                                 type= group= sequence= peer=, and +WORD for each flag and trait
  *     with WORD...                gives the later ops these words too. %s in a type is the last
  *                                 part of the op's name
  *     in NAME, out NAME           size= id=, of an f32 vector with no values. `op` with size= has
@@ -50,6 +50,11 @@ typedef struct {
 static const char *const op_flags[] = {"unordered", "saved_order", "among_unseen", "sends",
                                        "receives",  "counted",     "annotated",    "eager",
                                        "scaled",    "incidental",  "opaque",       "exports"};
+static const char *const traits[] = {
+    "allocates",  "overwrites", "fills",        "casts",      "tests",     "orders",
+    "magnitude",  "selects",    "replaces",     "ranks",      "sums",      "contracts",
+    "adds_first", "adds_third", "divides",      "inverts",    "logarithm", "unscales",
+    "objective",  "backward",   "gives_number", "collective", "message"};
 static const char *const tensor_flags[] = {"parameter", "gradient", "uninitialized", "shapeless",
                                            "steady",    "partial",  "no_sketch",     "incidental"};
 
@@ -107,6 +112,7 @@ begin(Script *script)
                 .type = after(script, "type") != NULL ? type : NULL,
                 .flags = flags_in(script->line, op_flags, COUNT(op_flags)) |
                          flags_in(script->shared, op_flags, COUNT(op_flags)),
+                .traits = flags_in(script->line, traits, COUNT(traits)),
                 .step = number(script, "step"),
                 .rank = number(script, "rank"),
                 .thread = (uint64_t)number(script, "thread"),

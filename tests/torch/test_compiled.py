@@ -7,6 +7,8 @@ import torch
 from models import Block, Model, errors, roots, tokens, train
 from torch import nn
 
+import tenspect
+
 pytestmark = pytest.mark.filterwarnings("ignore:Using `torch.compile")
 X = torch.tensor([-1.0, 0.0, 2.0])
 
@@ -137,10 +139,11 @@ def test_an_overflow_that_the_scaler_skips_is_a_note(observe):
     assert roots(observe(work)[0]) == [("note", "Model/backward/compiled")]
 
 
-def test_a_model_that_gives_only_indices_is_a_gap(observe):
+def test_a_model_that_gives_only_indices_is_a_gap(observe, tmp_path):
     model = nn.Linear(3, 3)
     result, _ = observe(lambda: compiled(lambda x: (model(x) - 9).log().argmax())(X).item())
     assert result.verdict == "incomplete" and "only integers" in result.findings[0].message
+    assert tenspect.check(tmp_path / "run", ignore="compiled").clean
     assert observe(lambda: compiled(lambda x: model(x).max(0))(X)[1].item())[0].clean
 
 

@@ -12,6 +12,8 @@ import torch
 from models import errors, roots
 from torch import nn
 
+import tenspect.torch
+
 pytestmark = pytest.mark.usefixtures("anywhere")
 X = torch.tensor([-1.0, 0.0, 2.0])
 
@@ -212,3 +214,9 @@ def test_an_op_on_which_capture_fails_is_a_gap(observe, monkeypatch):
     monkeypatch.delenv("TENSPECT_TORCH_DEBUG")
     result, _ = observe(work)
     assert result.verdict == "incomplete" and "capture failed" in result.findings[0].message
+
+
+def test_a_block_that_raises_is_a_gap(tmp_path):
+    with pytest.raises(KeyError), tenspect.torch.capture(run=tmp_path / "run") as live:
+        {}[X.sum().item()]
+    assert live.result.verdict == tenspect.check(tmp_path / "run").verdict == "incomplete"

@@ -94,10 +94,8 @@ gboolean
 tensor_leaves(const TspTensor *tensor)
 {
     const TspOp *op = tensor->op;
-    /* item() is an operator of PyTorch's own. */
     return tensor->direction == TSP_INPUT &&
-           ((op->flags & TSP_OP_EXPORTS) ||
-            g_str_has_prefix(op->type ?: "", "aten._local_scalar_dense"));
+           ((op->flags & TSP_OP_EXPORTS) || (op->traits & TSP_TRAIT_GIVES_NUMBER));
 }
 
 gboolean

@@ -1,31 +1,26 @@
 /* Finds the op in which a NaN or an infinity was born, and the ops that only carry it. */
-#include "plugins/analysis/origin/state.h"
-#include "plugins/common/names.h"
+#include "plugins/analysis/origin/origin.h"
+
+#include "plugins/analysis/origin/target.h"
 #include "plugins/common/tensor.h"
 
 #include <tenspect/plugin.h>
 
-/* Whether its contents mean nothing, by its flag or by what its op is called. */
+/* Whether its contents mean nothing, by its flag or by its op. */
 static gboolean
-is_junk(const TspTensor *tensor)
+is_uninitialized(const TspTensor *tensor)
 {
-    static const char *const allocators[] = {"empty",    "emptylike",       "emptystrided",
-                                             "newempty", "newemptystrided", "malloc",
-                                             "alloc",    "allocate",        NULL};
-    static const char *const overwriters[] = {"fill",  "zero",    "memset", "recv",
-                                              "irecv", "receive", NULL};
     const TspOp *op = tensor->op;
-    if (tensor->direction == TSP_INPUT && (op->flags & TSP_OP_RECEIVES))
-        return TRUE;
+    gboolean is_input = tensor->direction == TSP_INPUT;
     /* A pipeline's own buffers are never left as they come. */
     return (tensor->flags & TSP_TENSOR_UNINITIALIZED) ||
+           (is_input && (op->flags & TSP_OP_RECEIVES)) ||
            (op->launch == NULL && tensor->slot == 0 &&
-            names_is_one_of(op->type ?: op->name,
-                            tensor->direction == TSP_INPUT ? overwriters : allocators));
+            (op->traits & (is_input ? TSP_TRAIT_OVERWRITES : TSP_TRAIT_ALLOCATES)));
 }
 
 static int
-see_junk(Origin *origin, const TspTensor *tensor, const TspSummary *summary)
+see_uninitialized(Origin *origin, const TspTensor *tensor, const TspSummary *summary)
 {
     origin->host->skip(origin->host, tensor);
     if (tensor->memory_id == 0 && !(tensor->flags & TSP_TENSOR_UNINITIALIZED))
@@ -35,11 +30,11 @@ see_junk(Origin *origin, const TspTensor *tensor, const TspSummary *summary)
     if (tensor->memory_id == 0 ||
         (tensor->direction == TSP_INPUT && !(tensor->flags & TSP_TENSOR_UNINITIALIZED)))
         return 0;
-    if (holdings_overwrite(origin->holdings, tensor) < 0)
+    if (pending_overwrite(origin, tensor) < 0)
         return -1;
     lineage_mark(origin->lineage, tensor, 0);
-    g_autoptr(Account) account = account_new(origin->host, tensor, summary, ROLE_ALLOCATED, NULL);
-    holdings_add(origin->holdings, tensor, account);
+    g_autoptr(Draft) draft = draft_new(origin->host, tensor, summary, ROLE_ALLOCATED, NULL);
+    pending_add(origin, tensor, draft, NULL);
     return 0;
 }
 
@@ -48,15 +43,15 @@ see_tensor(Origin *origin, const TspTensor *tensor)
 {
     const TspHost *host = origin->host;
     OpState *op = lineage_op(origin->lineage, tensor->op);
-    origin->trail = trail_of(origin->trails, tensor->op->rank);
+    origin->history = history_of(origin, tensor->op->rank);
     const TspSummary *summary = NULL;
     if (tensor_matches(tensor, origin->ignore))
         host->skip(host, tensor);
     else
         summary = host->summary(host, tensor, TSP_SUMMARY_NONFINITE);
-    if (summary != NULL && !is_finite(summary) && is_junk(tensor))
-        return see_junk(origin, tensor, summary);
-    if (summary != NULL && origin->target != NULL && !is_junk(tensor) &&
+    if (summary != NULL && !is_finite(summary) && is_uninitialized(tensor))
+        return see_uninitialized(origin, tensor, summary);
+    if (summary != NULL && origin->target != NULL && !is_uninitialized(tensor) &&
         target_see(origin->target, tensor, op->inputs) < 0)
         return -1;
 
@@ -64,10 +59,10 @@ see_tensor(Origin *origin, const TspTensor *tensor)
         return see_output(origin, tensor, summary, op);
     if (summary != NULL)
         return see_input(origin, tensor, summary, op);
-    intake_of(op)->has_unseen |= !tensor_matches(tensor, origin->ignore);
-    Holding *holding = holdings_find(origin->holdings, tensor);
-    if (holding != NULL)
-        holding->was_read = TRUE;
+    inputs_of(op)->has_unseen |= !tensor_matches(tensor, origin->ignore);
+    Pending *pending = pending_find(origin, tensor);
+    if (pending != NULL)
+        pending->facts |= READ;
     return 0;
 }
 
@@ -80,28 +75,40 @@ mention_swallowing(Origin *origin, const OpState *op)
     for (guint i = 0; i < op->inputs->len; i++) {
         const TspTensor *input = op->inputs->pdata[i];
         if (input->summary != NULL && !is_finite(input->summary))
-            return report_note(&origin->reporter, input, input->summary, ROLE_SWALLOWER,
-                               op->inherited);
+            return report_note(origin, input, input->summary, ROLE_SWALLOWER, op->inherited);
     }
     return 0;
 }
 
-static int
-see_fate_of_trials(OpState *op, const TspOp *ended)
+static Facts
+facts_of_absorber(const TspOp *op, const GPtrArray *inputs)
 {
-    const Intake *intake = op->detail;
+    gboolean has_condition = FALSE;
+    for (guint i = 0; i < inputs->len; i++)
+        has_condition |= ((const TspTensor *)inputs->pdata[i])->view.dtype == TSP_BOOL;
+    gboolean selects =
+        (op->flags & TSP_OP_EAGER) && (has_condition || (op->traits & TSP_TRAIT_SELECTS));
+    return (selects ? SELECTED : 0) | (op->traits & TSP_TRAIT_TESTS ? TESTED : 0) |
+           (op->traits & TSP_TRAIT_REPLACES ? REPLACED : 0);
+}
+
+/* The op has either absorbed the provisional faults that it read, or mixed them in its results. */
+static int
+see_faults_used(Origin *origin, OpState *op, const TspOp *ended)
+{
+    const InputState *inputs = op->detail;
     gboolean absorbs = !op->explained && op->has_outputs && op->inputs->len > 0;
-    if (absorbs && trial_see_absorber(intake->trial, ended, op->inputs) < 0)
+    Facts facts = facts_of_absorber(ended, op->inputs);
+    if (absorbs && judge_fault(origin, inputs->fault, USE_ABSORBED, ended, facts) < 0)
         return -1;
-    uint64_t cause = trial_cause(intake->trial);
-    for (guint i = 0; intake->lesser != NULL && i < intake->lesser->len; i++) {
-        if (absorbs && trial_see_absorber(intake->lesser->pdata[i], ended, op->inputs) < 0)
+    for (guint i = 0; i < inputs->faults->len; i++) {
+        if (absorbs &&
+            judge_fault(origin, inputs->faults->pdata[i], USE_ABSORBED, ended, facts) < 0)
             return -1;
-        if (op->explained && cause == 0 && op->inherited == 0)
-            trial_join(intake->lesser->pdata[i], intake->trial, ended);
+        if (op->explained && inputs->fault->cause == 0 && op->inherited == 0)
+            provisional_join(inputs->faults->pdata[i], inputs->fault, ended);
     }
-    if (absorbs)
-        op->inherited = op->inherited ?: cause;
+    op->inherited = op->inherited ?: absorbs ? inputs->fault->cause : 0;
     return 0;
 }
 
@@ -109,18 +116,17 @@ static int
 end_op(Origin *origin, const TspOp *ended)
 {
     OpState *op = lineage_op(origin->lineage, ended);
-    if (op->detail != NULL && ((Intake *)op->detail)->trial != NULL &&
-        see_fate_of_trials(op, ended) < 0)
+    const InputState *inputs = op->detail;
+    if (inputs != NULL && inputs->fault != NULL && see_faults_used(origin, op, ended) < 0)
         return -1;
-    uint64_t fault = op->passed_on ?: op->detail != NULL ? ((Intake *)op->detail)->inner_fault : 0;
+    uint64_t fault = op->passed_on ?: inputs != NULL ? inputs->inner_fault : 0;
     OpState *parent = fault != 0 ? lineage_parent(origin->lineage, ended) : NULL;
-    if (parent != NULL && intake_of(parent)->inner_fault == 0)
-        intake_of(parent)->inner_fault = fault;
-    /* With no result to clear it, a doubtful input is what it seems. */
+    if (parent != NULL && inputs_of(parent)->inner_fault == 0)
+        inputs_of(parent)->inner_fault = fault;
+    /* With no result to clear it, an input of unknown origin is what it seems. */
     if (ended->group != NULL && !op->has_outputs && op->inherited == 0) {
-        Account *doubt = meeting_of(origin->trails, ended)->doubt;
-        if (doubt != NULL && account_op(doubt) == ended &&
-            report_error(&origin->reporter, doubt, NULL) == 0)
+        Draft *unknown = collective_of(origin, ended)->unknown;
+        if (unknown != NULL && unknown->op == ended && report_error(origin, unknown, NULL) == 0)
             return -1;
     }
     return mention_swallowing(origin, op);
@@ -143,31 +149,34 @@ origin_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *eve
     if (event->type == TSP_EVENT_TENSOR)
         status = see_tensor(origin, event->tensor);
     if (event->type == TSP_EVENT_OP_BEGIN)
-        status = trials_decide(origin->trials, event->op);
+        status = provisional_decide(origin, event->op);
     if (event->type == TSP_EVENT_OP_END)
         status = end_op(origin, event->op);
     if (event->type == TSP_EVENT_MEMORY && event->memory->action == TSP_MEMORY_RELEASE)
-        status = holdings_release(origin->holdings, event->memory->memory_id);
+        status = pending_release(origin, event->memory->memory_id);
     if (event->type == TSP_EVENT_FINDING)
         origin->cut_short |= ends_program(event->finding);
     lineage_observe(origin->lineage, event);
     return status;
 }
 
-static gboolean
-is_last(void *context, const Holding *holding)
-{
-    const Trail *trail = trail_of(((Origin *)context)->trails, holding->rank);
-    return trail->last_was_suspect && trail->last_memory == holding->memory_id;
-}
-
 static int
 origin_finish(G_GNUC_UNUSED const TspHost *host, void *state)
 {
     Origin *origin = state;
-    if (trials_decide(origin->trials, NULL) < 0)
-        return -1;
-    return origin->cut_short ? 0 : holdings_conclude(origin->holdings, is_last, origin);
+    return provisional_decide(origin, NULL) ?: origin->cut_short ? 0 : pending_conclude(origin);
+}
+
+static GHashTable *
+table_by_text(void *free_value)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_value);
+}
+
+static GHashTable *
+table_by_number(void *free_value)
+{
+    return g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_value);
 }
 
 static int
@@ -177,12 +186,12 @@ origin_open(const TspHost *host, void *state)
     *origin = (Origin){.host = host,
                        .ignore = host->option(host, "ignore"),
                        .lineage = lineage_new(host),
-                       .holdings = holdings_new(),
-                       .trails = trails_new(),
-                       .unseen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    origin->reporter = (Reporter){host, origin->lineage};
-    origin->trials =
-        trials_new(&origin->reporter, origin->trails, holdings_have_unread, origin->holdings);
+                       .pending = table_by_number(pending_free),
+                       .histories = table_by_number(history_free),
+                       .collectives = table_by_text(collective_free),
+                       .first_ids = table_by_text(NULL),
+                       .warned = table_by_text(NULL),
+                       .dismissed = table_by_text(NULL)};
     host->want(host, TSP_WANT_REFERENCE | TSP_WANT_FINDINGS);
     const TspValue *target = host->option(host, "target");
     if (target->type != TSP_VALUE_NONE && (origin->target = target_new(host, target)) == NULL)
@@ -195,10 +204,11 @@ origin_close(G_GNUC_UNUSED const TspHost *host, void *state)
 {
     Origin *origin = state;
     lineage_free(origin->lineage);
-    holdings_free(origin->holdings);
-    trials_free(origin->trials);
-    trails_free(origin->trails);
-    g_hash_table_unref(origin->unseen);
+    g_queue_clear_full(&origin->waiting, (GDestroyNotify)provisional_unref);
+    GHashTable *tables[] = {origin->pending,   origin->histories, origin->collectives,
+                            origin->first_ids, origin->warned,    origin->dismissed};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
     g_clear_pointer(&origin->target, target_free);
 }
 

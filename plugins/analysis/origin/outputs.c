@@ -1,7 +1,8 @@
 /* Decides whether an op made the NaNs and infinities in its results, or only carries them. */
-#include "plugins/analysis/origin/state.h"
+#include "plugins/analysis/origin/origin.h"
 #include "plugins/common/format.h"
-#include "plugins/common/names.h"
+
+#include <math.h>
 
 typedef enum {
     REFERENCE_ABSENT,
@@ -22,316 +23,319 @@ ask_reference(const TspHost *host, const TspTensor *tensor, const TspSummary *su
                : REFERENCE_DIFFERS;
 }
 
-/* An output that is not finite, on its way to a verdict. */
+/* An output on its way to a verdict. */
 typedef struct {
     const TspTensor *tensor;
     const TspSummary *summary;
     OpState *op;
-    const Intake *intake;
-    Account *unwritten; /* What its memory held before, if nothing had written that. */
+    const InputState *inputs;
+    Draft *uninitialized; /* What its memory held before, if nothing had written that. */
     uint64_t cause;
-    Trial *trial; /* Instead, while it is open whether there is an error. */
+    Provisional *fault; /* Instead, while it is open whether there is an error. */
 } Output;
+
+static int
+blame_output(Origin *origin, Output *output, Draft *draft, const char *remark)
+{
+    return blame(origin, output->tensor, draft, remark, &output->fault, &output->cause);
+}
 
 /* Whether a NaN is rather the fault of the op that made the infinity behind it. */
 static gboolean
-blames_suspect(const Output *output)
+follows_from_infinity(const Output *output)
 {
-    const Intake *intake = output->intake;
-    if (intake->suspect == NULL || output->summary->nan == 0)
+    const InputState *inputs = output->inputs;
+    const TspSummary *summary = output->summary;
+    if (inputs->infinity.draft == NULL || summary->nan == 0)
         return FALSE;
     /* A mask makes NaN only where it is, as in a fully masked row. An overflow spreads. */
-    return account_overflowed(intake->suspect) ||
-           (output->summary->nan + output->summary->pos_inf + output->summary->neg_inf >
-                intake->negative + intake->positive &&
-            !account_is_fill(intake->suspect));
+    gboolean spreads =
+        summary->nan + summary->pos_inf + summary->neg_inf > inputs->negative + inputs->positive;
+    return (inputs->infinity.draft->facts & NEAR_LIMIT) ||
+           (spreads && !(inputs->infinity.draft->facts & FILLED));
 }
 
-static int
-accuse(Origin *origin, Output *output, Account *account, const char *remark)
+/* Whether only the order of the ops can say where it came from. */
+static gboolean
+follows_from_latest(const Origin *origin, const Output *output)
 {
-    if (!account_is_error(account))
-        output->trial = trials_admit(origin->trials, output->tensor, account, remark);
-    if (output->trial != NULL)
-        return 0;
-    output->cause = report_error(&origin->reporter, account, remark);
-    return output->cause != 0 ? 0 : -1;
+    const TspTensor *tensor = output->tensor;
+    const TspOp *op = tensor->op;
+    if (output->op->inputs->len > 0 || output->summary->nan + output->summary->pos_inf == 0)
+        return FALSE;
+    /* A dump lists a parameter as an op of its own, but it was an earlier op that wrote it. */
+    if ((tensor->flags & TSP_TENSOR_PARAMETER) && tensor->memory_id == 0 &&
+        !(op->flags & TSP_OP_UNORDERED))
+        return TRUE;
+    return is_untracked(tensor) && (op->flags & TSP_OP_AMONG_UNSEEN) && op->group == NULL &&
+           origin->history->last_was_faulty;
 }
 
-/* Leaves `cause` 0 if the op has no earlier fault to point to. */
+/* Sets neither `cause` nor `fault` if the op has no earlier fault to point to. */
 static int
 find_cause(Origin *origin, Output *output)
 {
     const TspOp *op = output->tensor->op;
-    const Intake *intake = output->intake;
-    gboolean is_mask = output->summary->nan + output->summary->pos_inf == 0;
-    const Meeting *meeting = op->group != NULL ? meeting_of(origin->trails, op) : &(Meeting){0};
-    output->cause = output->op->inherited ?: intake->inner_fault ?: meeting->cause;
-    if (output->cause == 0 && intake->trial != NULL) {
-        if (trial_cause(intake->trial) == 0 &&
-            trial_see_carrier(intake->trial, output->tensor, output->summary) < 0)
-            return -1;
-        output->cause = trial_cause(intake->trial);
-        output->trial = output->cause == 0 ? intake->trial : NULL;
-        return 0;
+    const InputState *inputs = output->inputs;
+    const Collective *collective = collective_of(origin, op) ?: &(Collective){0};
+    output->cause = output->op->inherited ?: inputs->inner_fault ?: collective->cause;
+    if (output->cause == 0 && inputs->fault != NULL) {
+        int status = provisional_carry(origin, inputs->fault, output->tensor, output->summary);
+        output->cause = inputs->fault->cause;
+        output->fault = output->cause == 0 ? inputs->fault : NULL;
+        return status;
     }
-    if (output->cause == 0 && tensor_is_loose(output->tensor) &&
-        (op->flags & TSP_OP_AMONG_UNSEEN) && output->op->inputs->len == 0 && op->group == NULL &&
-        origin->trail->last_was_faulty && !is_mask)
-        output->cause = trail_recent_fault(origin->trail, op);
-    /* A dump lists a parameter as an op of its own, but it was an earlier op that wrote it. */
-    if (output->cause == 0 && (output->tensor->flags & TSP_TENSOR_PARAMETER) &&
-        output->tensor->memory_id == 0 && !(op->flags & TSP_OP_UNORDERED) &&
-        output->op->inputs->len == 0 && !is_mask)
-        output->cause = trail_recent_fault(origin->trail, op);
+    if (output->cause == 0 && follows_from_latest(origin, output))
+        output->cause = history_recent_fault(origin->history, op);
     if (output->cause != 0)
         return 0;
 
     g_autofree char *name = format_op(op), *remark = NULL;
-    Account *culprit = meeting->doubt;
-    if (intake->unwritten != NULL) {
-        culprit = intake->unwritten;
+    Draft *culprit = collective->unknown;
+    if (inputs->uninitialized != NULL) {
+        culprit = inputs->uninitialized;
         remark = g_strdup_printf("%s reads it", name);
-    } else if (blames_suspect(output)) {
-        culprit = intake->suspect;
+    } else if (follows_from_infinity(output)) {
+        culprit = inputs->infinity.draft;
         remark = g_strdup_printf("it turns into NaN in %s", name);
     }
-    if (culprit == NULL)
-        return 0;
-    if (accuse(origin, output, culprit, remark) < 0)
+    if (culprit != NULL && blame_output(origin, output, culprit, remark) < 0)
         return -1;
-    return output->trial != NULL ? trial_see_carrier(output->trial, output->tensor, output->summary)
-                                 : 0;
+    return output->fault != NULL
+               ? provisional_carry(origin, output->fault, output->tensor, output->summary)
+               : 0;
 }
 
-/* The suspect in the op's inputs, on any rank, that could account for the output's infinities. */
-static Account *
-inherited_suspect(Origin *origin, const Output *output)
+/* The infinity in the op's inputs, on any rank, that could account for those of the output. */
+static Draft *
+inherited_infinity(Origin *origin, const Output *output)
 {
-    const Intake *intake = output->intake;
+    const InputState *inputs = output->inputs;
     const TspSummary *summary = output->summary;
-    const TspOp *op = output->tensor->op;
-    if (intake->suspect == NULL && op->group != NULL && summary->pos_inf == 0)
-        return meeting_of(origin->trails, op)->suspect;
+    if (inputs->infinity.draft == NULL && output->tensor->op->group != NULL &&
+        summary->pos_inf == 0)
+        return collective_of(origin, output->tensor->op)->infinity;
     /* A mask does not account for an overflow, but it may have been negated. */
-    return summary->pos_inf == 0 || intake->positive > 0 ||
-                   (summary->pos_inf == intake->negative && summary->neg_inf == 0)
-               ? intake->suspect
-               : NULL;
+    gboolean is_negated = summary->pos_inf == inputs->negative && summary->neg_inf == 0;
+    return summary->pos_inf == 0 || inputs->positive > 0 || is_negated ? inputs->infinity.draft
+                                                                       : NULL;
 }
 
 /* The least of some scores, or the last of a beam, may be -Inf in a healthy program. No sum is. */
-static Stake
-stake_of(const Output *output, const Account *suspect)
-{
-    static const char *const rankers[] = {"min",    "amin",      "aminmax",  "topk", "sort",
-                                          "median", "nanmedian", "kthvalue", NULL};
-    static const char *const sums[] = {"sum", "nansum", "mean", "dot", NULL};
-    const char *name = output->tensor->op->name;
-    if (!account_is_computed(suspect))
-        return STAKE_MASK;
-    gboolean was_ranked =
-        suspect == output->intake->suspect && output->intake->stake == STAKE_RANKED;
-    return names_is_one_of(name, rankers) || (was_ranked && !names_is_one_of(name, sums))
-               ? STAKE_RANKED
-               : STAKE_FAULT;
-}
-
-/* The result of item(), which is in no tensor's memory. */
 static gboolean
-is_taken_out(const Output *output)
+is_ranked(const Output *output, const Draft *infinity)
 {
-    return (output->tensor->op->flags & TSP_OP_EAGER) && output->tensor->memory_id == 0 &&
-           output->summary->count == 1;
+    uint64_t traits = output->tensor->op->traits;
+    const Pending *read = &output->inputs->infinity;
+    gboolean was_ranked = infinity == read->draft && (read->facts & RANKED);
+    return (infinity->facts & COMPUTED) &&
+           ((traits & TSP_TRAIT_RANKS) || (was_ranked && !(traits & TSP_TRAIT_SUMS)));
 }
 
 static void
-hold_suspect(Origin *origin, const Output *output, Account *suspect, gboolean is_expected)
+hold_infinity(Origin *origin, const Output *output, Draft *infinity, Agreement agreement)
 {
-    Holding *holding = holdings_add(origin->holdings, output->tensor, suspect);
-    holding->stake = stake_of(output, suspect);
-    holding->is_number = output->summary->count == 1;
-    holding->is_expected = is_expected;
-    holding->has_positive = output->summary->pos_inf > 0;
-    holding->is_total =
-        output->summary->pos_inf + output->summary->neg_inf == output->summary->count;
-    replace(&origin->trail->suspect, suspect);
-    origin->trail->suspect_memory = output->tensor->memory_id;
-    origin->trail->last_was_suspect = TRUE;
-    OpState *parent = lineage_parent(origin->lineage, output->tensor->op);
+    const TspSummary *summary = output->summary;
+    const TspOp *op = output->tensor->op;
+    Pending *pending = pending_add(origin, output->tensor, infinity, NULL);
+    pending->facts |= is_ranked(output, infinity) ? RANKED : 0;
+    pending->facts |= summary->count == 1 ? NUMBER : 0;
+    pending->facts |= agreement == REFERENCE_AGREES ? EXPECTED : 0;
+    pending->facts |= summary->pos_inf > 0 && !(infinity->facts & BORN_POSITIVE) ? NEGATED : 0;
+    pending->facts |= summary->pos_inf + summary->neg_inf == summary->count ? TOTAL : 0;
+    /* The number whose magnitude it is stays unread in its place. */
+    pending->facts |=
+        summary->count == 1 && (op->traits & TSP_TRAIT_MAGNITUDE) && !(infinity->facts & FILLED)
+            ? READ
+            : 0;
+    draft_set(&origin->history->infinity, infinity);
+    origin->history->infinite_memory = output->tensor->memory_id;
+    origin->history->last_was_infinite = TRUE;
+    OpState *parent = lineage_parent(origin->lineage, op);
     if (parent != NULL) {
-        replace(&intake_of(parent)->suspect, suspect);
-        intake_of(parent)->negative += output->summary->neg_inf;
-        intake_of(parent)->positive += output->summary->pos_inf;
+        draft_set(&inputs_of(parent)->infinity.draft, infinity);
+        inputs_of(parent)->negative += summary->neg_inf;
+        inputs_of(parent)->positive += summary->pos_inf;
     }
 }
 
-static int
-judge_output(Origin *origin, Output *output)
+/* Whether it only shows what its memory held before anything wrote that. */
+static gboolean
+is_left_unwritten(const Output *output)
 {
-    const TspHost *host = origin->host;
+    const TspSummary *now = output->summary,
+                     *old = output->uninitialized != NULL ? &output->uninitialized->summary : NULL;
+    /* A framework's operator writes all of a result that it does not also read. */
+    gboolean may_leave_some =
+        !(output->tensor->op->flags & TSP_OP_EAGER) ||
+        (output->inputs->uninitialized != NULL && output->inputs->fault == NULL);
+    return output->op->inherited == 0 && old != NULL && may_leave_some && now->nan <= old->nan &&
+           now->pos_inf <= old->pos_inf && now->neg_inf <= old->neg_inf &&
+           (now->count != old->count || now->nan == 0 || now->first_nan >= old->first_nan);
+}
+
+static void
+hold_unwritten(Origin *origin, const Output *output)
+{
+    const TspSummary *now = output->summary, *old = &output->uninitialized->summary;
+    gboolean is_untouched = now->nan == old->nan && now->pos_inf == old->pos_inf &&
+                            now->neg_inf == old->neg_inf && now->zero == old->zero &&
+                            (now->mean == old->mean || isnan(old->mean));
+    g_autoptr(Draft) rest = draft_new(origin->host, output->tensor, now, ROLE_UNWRITTEN, NULL);
+    pending_add(origin, output->tensor, is_untouched ? output->uninitialized : rest, NULL);
+}
+
+static int
+see_birth(Origin *origin, Output *output, gboolean may_be_mask, Agreement agreement)
+{
+    const TspOp *op = output->tensor->op;
+    g_autoptr(Draft) draft =
+        draft_new(origin->host, output->tensor, output->summary, ROLE_ORIGIN, output->op->inputs);
+    if (may_be_mask && !(op->flags & TSP_OP_LOSS_SCALED) &&
+        (output->summary->pos_inf == 0 || (draft->facts & FILLED))) {
+        if ((op->traits & TSP_TRAIT_LOGARITHM) &&
+            history_are_conditions(origin->history, output->op->inputs))
+            draft->facts = (draft->facts & ~COMPUTED) | OF_CONDITION;
+        hold_infinity(origin, output, draft, agreement);
+        /* By the time that it is an error, the op's values will be gone. A mask comes every step.
+         */
+        Facts facts = facts_of(origin, &(Pending){draft});
+        if ((facts & OVERFLOWED) || (facts & (COMPUTED | REPEATED)) == COMPUTED)
+            origin->host->emit(origin->host, &(TspEvent){TSP_EVENT_KEEP, op});
+        return 0;
+    }
+    const Draft *source = output->summary->nan > 0 || (draft->facts & BORN_TOTAL)
+                              ? output->inputs->infinity.draft
+                              : NULL;
+    g_autofree char *maker =
+        source != NULL && source->role == ROLE_ORIGIN ? format_op(source->op) : NULL;
+    g_autofree char *remark =
+        maker != NULL ? g_strdup_printf("the infinity in its input was made by %s", maker) : NULL;
+    return blame_output(origin, output, draft,
+                        op->group != NULL ? "or it came from a rank that is not seen here"
+                        : output->inputs->has_unseen
+                            ? "or it came from an input that has no values here"
+                            : remark);
+}
+
+static int
+see_nonfinite(Origin *origin, Output *output)
+{
     const TspTensor *tensor = output->tensor;
     const TspSummary *summary = output->summary;
-    OpState *op = output->op;
-    /* A framework's operator writes all of a result that it does not also read. */
-    gboolean may_leave_some = !(tensor->op->flags & TSP_OP_EAGER) ||
-                              (output->intake->unwritten != NULL && output->intake->trial == NULL);
-    if (op->inherited == 0 && output->unwritten != NULL && may_leave_some &&
-        account_covers(output->unwritten, summary)) {
-        g_autoptr(Account) rest = account_new(host, tensor, summary, ROLE_UNWRITTEN, NULL);
-        gboolean is_untouched = account_equals(output->unwritten, summary);
-        holdings_add(origin->holdings, tensor, is_untouched ? output->unwritten : rest);
+    if (is_left_unwritten(output)) {
+        hold_unwritten(origin, output);
         return 0;
     }
     if (find_cause(origin, output) < 0)
         return -1;
-    if (output->trial != NULL)
+    if (output->fault != NULL)
         return 0;
     if (output->cause != 0) {
-        op->explained = TRUE;
-        return report_note(&origin->reporter, tensor, summary, ROLE_CARRIER, output->cause);
+        output->op->explained = TRUE;
+        return report_note(origin, tensor, summary, ROLE_CARRIER, output->cause);
     }
 
-    Agreement agreement = ask_reference(host, tensor, summary);
-    Account *suspect = inherited_suspect(origin, output);
-    /* A gradient holds no mask. */
+    Agreement agreement = ask_reference(origin->host, tensor, summary);
+    gboolean may_be_mask = summary->nan == 0 && agreement != REFERENCE_DIFFERS;
     gboolean is_gradient = (tensor->flags & TSP_TENSOR_GRADIENT) && tensor->memory_id != 0;
-    if (suspect != NULL && summary->nan == 0 && agreement != REFERENCE_DIFFERS) {
-        if (is_gradient)
-            return accuse(origin, output, suspect, "it ends up in a gradient");
-        if (is_taken_out(output) && stake_of(output, suspect) == STAKE_FAULT)
-            return accuse(origin, output, suspect,
-                          summary->pos_inf > 0
-                              ? "it ends up as +Inf in a number that the program reads"
-                              : "it ends up in a number that the program reads");
-        hold_suspect(origin, output, suspect, agreement == REFERENCE_AGREES);
-        return 0;
-    }
-    g_autoptr(Account) account = account_new(host, tensor, summary, ROLE_ORIGIN, op->inputs);
-    if (summary->nan == 0 && agreement != REFERENCE_DIFFERS && !is_gradient &&
-        !(tensor->op->flags & TSP_OP_LOSS_SCALED) &&
-        (summary->pos_inf == 0 || account_is_fill(account))) {
-        if (names_is_one_of(tensor->op->name, (const char *const[]){"log", NULL}) &&
-            trail_are_conditions(origin->trail, op->inputs))
-            account_note_condition(account);
-        hold_suspect(origin, output, account, agreement == REFERENCE_AGREES);
-        /* By the time that it is an error, the op's values will be gone. A mask comes every step.
-         */
-        if (account_overflowed_unmasked(account) ||
-            (account_is_computed(account) && holdings_is_first(origin->holdings, account)))
-            host->emit(host, &(TspEvent){TSP_EVENT_KEEP, tensor->op});
-        return 0;
-    }
-    const Account *source =
-        summary->nan > 0 || account_is_total(account) ? output->intake->suspect : NULL;
-    g_autofree char *maker = source != NULL && account_role(source) == ROLE_ORIGIN
-                                 ? format_op(account_op(source))
-                                 : NULL;
-    g_autofree char *remark =
-        maker != NULL ? g_strdup_printf("the infinity in its input was made by %s", maker) : NULL;
-    return accuse(origin, output, account,
-                  tensor->op->group != NULL    ? "or it came from a rank that is not seen here"
-                  : output->intake->has_unseen ? "or it came from an input that has no values here"
-                                               : remark);
+    Draft *infinity = may_be_mask ? inherited_infinity(origin, output) : NULL;
+    if (infinity == NULL)
+        return see_birth(origin, output, may_be_mask && !is_gradient, agreement);
+    if (is_gradient)
+        return blame_output(origin, output, infinity, "it ends up in a gradient");
+    /* The result of item() is in no tensor's memory. */
+    if ((tensor->op->flags & TSP_OP_EAGER) && tensor->memory_id == 0 && summary->count == 1 &&
+        (infinity->facts & COMPUTED) && !is_ranked(output, infinity))
+        return blame_output(origin, output, infinity,
+                            summary->pos_inf > 0
+                                ? "it ends up as +Inf in a number that the program reads"
+                                : "it ends up in a number that the program reads");
+    hold_infinity(origin, output, infinity, agreement);
+    return 0;
 }
 
-static Account *
-unwritten_before(const Origin *origin, const TspTensor *tensor)
-{
-    const Holding *old =
-        tensor->memory_id != 0 ? holdings_at(origin->holdings, tensor->memory_id) : NULL;
-    return old != NULL && old->account != NULL && account_is_junk(old->account)
-               ? account_ref(old->account)
-               : NULL;
-}
-
-/* Whether -Inf gives there what any number beyond the type's range would: a probability of 0. */
-static gboolean
-gives_probabilities(const Origin *origin, const Output *output)
-{
-    const TspSummary *summary = output->summary;
-    return origin->host->dtype(output->tensor->view.dtype)->type_class == TSP_CLASS_FLOAT &&
-           summary->min >= 0 && summary->max <= 1 && summary->max > 0 &&
-           !names_is_one_of(output->tensor->op->name, (const char *const[]){"div", NULL});
-}
-
-/* An overflow that ends in finite numbers was clamped or cast, unless it is the sum of two masks.
- */
 static int
-catch_absorbed_overflow(Origin *origin, Output *output)
+see_finite(Origin *origin, Output *output)
 {
-    Account *suspect = output->intake->suspect;
-    if (suspect == NULL || output->op->inherited != 0 || !account_overflowed_unmasked(suspect) ||
-        output->tensor->view.dtype == TSP_BOOL)
+    const Pending *infinity = &output->inputs->infinity;
+    const TspSummary *summary = output->summary;
+    const TspTensor *tensor = output->tensor;
+    if (infinity->draft == NULL || output->op->inherited != 0)
         return 0;
-    if (gives_probabilities(origin, output) && !op_sums_products(account_op(suspect))) {
-        const char *remark = "it ends up as a probability of 0, as a mask would";
-        return !holdings_is_first(origin->holdings, suspect) ||
-                       account_report(suspect, TSP_WARNING, 0, remark) != 0
-                   ? 0
-                   : -1;
-    }
-    output->op->inherited = report_error(&origin->reporter, suspect, NULL);
-    return output->op->inherited != 0 ? 0 : -1;
+    gboolean is_probable = origin->host->dtype(tensor->view.dtype)->type_class == TSP_CLASS_FLOAT &&
+                           summary->min >= 0 && summary->max <= 1 && summary->max > 0 &&
+                           !(tensor->op->traits & TSP_TRAIT_DIVIDES);
+    Facts facts = tensor->view.dtype == TSP_BOOL ? TESTED : is_probable ? PROBABILITIES : 0;
+    int status = judge(origin, infinity, USE_ABSORBED, tensor->op, facts);
+    if (infinity->draft->is_error && (infinity->draft->facts & OVERFLOWED) && facts != TESTED)
+        output->op->inherited = infinity->draft->id;
+    return status;
+}
+
+static void
+remember(Origin *origin, const TspTensor *tensor, const TspSummary *summary, const OpState *op)
+{
+    History *history = origin->history;
+    const TspSummary *known = summary ?: tensor->summary;
+    OpState *parent = summary == NULL ? lineage_parent(origin->lineage, tensor->op) : NULL;
+    history->last_was_ignored = summary == NULL && known != NULL && !is_finite(known);
+    if (parent != NULL && history->last_was_ignored)
+        inputs_of(parent)->ignored = TRUE;
+    if ((tensor->op->traits & TSP_TRAIT_CASTS) && history_are_conditions(history, op->inputs))
+        history_add_condition(history, tensor);
+    history->last_was_infinite = FALSE;
+    history->last_memory = tensor->memory_id;
+    history->last_count = tsp_view_count(&tensor->view);
 }
 
 int
 see_output(Origin *origin, const TspTensor *tensor, const TspSummary *summary, OpState *op)
 {
-    static const Intake nothing;
-    g_autoptr(Account) unwritten = unwritten_before(origin, tensor);
-    Output output = {tensor, summary, op, op->detail ?: &nothing, unwritten};
-    if (summary != NULL && !is_finite(summary) && output.intake->ignored && op->inherited == 0) {
+    static const InputState nothing;
+    Pending *old = tensor->memory_id != 0 ? pending_at(origin, tensor->memory_id) : NULL;
+    Draft *held = old != NULL && old->fault == NULL ? old->draft : NULL;
+    g_autoptr(Draft) uninitialized =
+        held != NULL && (held->facts & UNINITIALIZED) ? draft_ref(held) : NULL;
+    Output output = {tensor, summary, op, op->detail ?: &nothing, uninitialized};
+    if (summary != NULL && !is_finite(summary) && output.inputs->ignored && op->inherited == 0) {
         origin->host->skip(origin->host, tensor);
         summary = NULL;
     }
     /* An op that hands on the result of one within it has overwritten nothing. */
-    Holding *same =
-        tensor->op->flags & TSP_OP_AMONG_UNSEEN ? holdings_find(origin->holdings, tensor) : NULL;
-    if (same != NULL && same->account != NULL && same->account == output.intake->suspect)
-        same->was_read = TRUE;
+    if (held != NULL && held == output.inputs->infinity.draft && old->version == tensor->version &&
+        (tensor->op->flags & TSP_OP_AMONG_UNSEEN))
+        old->facts |= READ;
     /* The rest of its memory holds what it did. */
     gboolean is_patch =
         (tensor->flags & TSP_TENSOR_PARTIAL) && summary != NULL && is_finite(summary);
     if (is_patch) {
-        holdings_patch(origin->holdings, tensor);
+        pending_patch(origin, tensor);
         lineage_keep_mark(origin->lineage, tensor);
-    } else if (holdings_overwrite(origin->holdings, tensor) < 0) {
+    } else if (pending_overwrite(origin, tensor) < 0) {
         return -1;
     }
 
-    Trail *trail = origin->trail;
-    const TspSummary *known = summary ?: tensor->summary;
-    OpState *parent = summary == NULL ? lineage_parent(origin->lineage, tensor->op) : NULL;
-    trail->last_was_ignored = summary == NULL && known != NULL && !is_finite(known);
-    if (parent != NULL && trail->last_was_ignored)
-        intake_of(parent)->ignored = TRUE;
-    if ((tensor->op->flags & TSP_OP_EAGER) && trail_are_conditions(trail, op->inputs) &&
-        names_is_one_of(tensor->op->name, (const char *const[]){"tocopy", "mul", NULL}))
-        trail_add_condition(trail, tensor);
-    trail->last_was_suspect = FALSE;
-    trail->last_memory = tensor->memory_id;
-    trail->last_count = tsp_view_count(&tensor->view);
+    remember(origin, tensor, summary, op);
     if (summary == NULL && tensor->memory_id != 0)
-        holdings_add(origin->holdings, tensor, NULL);
-    if (summary != NULL &&
-        (is_finite(summary) ? catch_absorbed_overflow : judge_output)(origin, &output) < 0)
+        pending_add(origin, tensor, NULL, NULL);
+    if (summary != NULL && (is_finite(summary) ? see_finite : see_nonfinite)(origin, &output) < 0)
         return -1;
-    if (output.trial != NULL) {
-        holdings_add_trial(origin->holdings, tensor, output.trial);
+    if (output.fault != NULL) {
+        pending_add(origin, tensor, NULL, output.fault);
         op->explained = TRUE;
-        OpState *around = lineage_parent(origin->lineage, tensor->op);
-        if (around != NULL)
-            take_trial(intake_of(around), output.trial);
+        OpState *parent = lineage_parent(origin->lineage, tensor->op);
+        if (parent != NULL)
+            inputs_add_fault(inputs_of(parent), output.fault);
     }
     if (!is_patch)
         lineage_mark(origin->lineage, tensor, output.cause);
     op->has_outputs |= summary != NULL;
-    trail->last_was_faulty = output.cause != 0;
+    origin->history->last_was_faulty = output.cause != 0;
     if (output.cause == 0)
         return 0;
-    trail->fault = output.cause;
-    trail->fault_step = tensor->op->step;
+    origin->history->fault = output.cause;
+    origin->history->fault_step = tensor->op->step;
     op->passed_on = op->passed_on ?: output.cause;
     return 0;
 }

@@ -238,6 +238,7 @@ encode_op(Encoder *encoder, const TspOp *op)
     encode_text(encoder, KEY_GROUP, op->group);
     encode_integer(encoder, KEY_SEQUENCE, op->sequence);
     encode_integer(encoder, KEY_PEER, op->peer);
+    encode_integer(encoder, KEY_TRAITS, (int64_t)op->traits);
 }
 
 static int64_t

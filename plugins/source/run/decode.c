@@ -66,7 +66,8 @@ decode_op(Record *record)
                    .launch = decode_launch(record, record_field(record, KEY_LAUNCH)),
                    .group = record_text(record, KEY_GROUP),
                    .sequence = record_integer(record, KEY_SEQUENCE),
-                   .peer = record_integer(record, KEY_PEER)};
+                   .peer = record_integer(record, KEY_PEER),
+                   .traits = (uint64_t)record_integer(record, KEY_TRAITS)};
 }
 
 void

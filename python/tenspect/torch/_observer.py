@@ -177,7 +177,7 @@ class Observer:
         has_weights = any(seen.flags & _abi.TENSOR_PARAMETER for seen in record.inputs)
         if has_weights and kinds and kinds <= _INDEX_TYPES:
             name = _abi.decode(record.op.name)
-            self.report_gap(f"{name} gives only integers, which show no NaN; {remedy}")
+            record.gap = f"{name} gives only integers, which show no NaN; {remedy}"
         self.miss(
             f"the ops within calls of {_abi.decode(record.op.type)}, whose results are checked"
         )

@@ -29,7 +29,7 @@ _NUMBER = Layout("float64", (), (), 8)
 class Record:
     __slots__ = (
         *("op", "attributes", "inputs", "outputs", "handle", "is_queued"),
-        *("times", "capture_time", "error", "only_if"),
+        *("times", "capture_time", "error", "gap", "only_if"),
     )
 
     def __init__(self, op: _abi.Op, attributes: _abi.Value, inputs: list[Sighting]) -> None:
@@ -41,6 +41,7 @@ class Record:
         self.times = [0, 0]
         self.capture_time = 0  # Ours, for the ops inside.
         self.error: BaseException | None = None
+        self.gap = ""  # Why its results cannot be checked.
 
 
 class Recorder:
@@ -57,6 +58,7 @@ class Recorder:
         self._queue: list[tuple[Callable[[Any], None], Any]] = []
         self._owing: list[Contents] = []
         self._held_bytes = 0
+        self._gaps_in_step: set[str] = set()
         self._library = library()
         self._tensor = _abi.Tensor()
         self._view = self._tensor.view
@@ -258,6 +260,9 @@ class Recorder:
             if source is not None:
                 seen.contents.is_junk, seen.contents.copy_of = source.is_junk, None
             self._send_tensor(handle, seen, _abi.OUTPUT, wants_values, record.is_queued)
+        if record.gap and record.gap not in self._gaps_in_step:
+            self._gaps_in_step.add(record.gap)
+            _capture.report_gap(record.gap, handle=handle)
         if record.error is not None:
             _capture.note_exception(handle, record.error)
         record.handle = None
@@ -307,6 +312,7 @@ class Recorder:
 
     def end_step(self) -> None:
         self.flush()
+        self._gaps_in_step.clear()
         self.tensors.report_releases()
         if self.has_ops:
             _capture.sample_resident_memory()

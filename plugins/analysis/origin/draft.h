@@ -1,0 +1,49 @@
+/* A finding that is worded, but perhaps not due yet. */
+#pragma once
+
+#include "plugins/analysis/origin/facts.h"
+
+#include <glib.h>
+#include <tenspect/host.h>
+
+typedef enum {
+    ROLE_ORIGIN, /* The op made the value. */
+    ROLE_INPUT,  /* It was in the program's input. */
+    ROLE_CARRIER,
+    ROLE_SWALLOWER, /* The op took it in, and its results are finite. */
+    ROLE_ALLOCATED, /* It is what the memory happened to hold. */
+    ROLE_UNWRITTEN  /* The op wrote the memory, but not there. */
+} Role;
+
+typedef struct {
+    const TspHost *host;
+    const TspTensor *tensor;
+    const TspOp *op;
+    TspSummary summary;
+    Role role;
+    Facts facts;
+    uint64_t id; /* Once it has been reported. */
+    gboolean is_error;
+    GArray *inputs;
+    gboolean has_reference, has_masked_row;
+    double reference;
+    GString *message;
+    gsize bare_length; /* Without a remark. */
+} Draft;
+
+/* For ROLE_ORIGIN, `inputs` are those of the tensor's op, with their summaries, or NULL. */
+Facts facts_at_birth(const TspHost *host, const TspTensor *tensor, const TspSummary *summary,
+                     Role role, const GPtrArray *inputs);
+Draft *draft_new(const TspHost *host, const TspTensor *tensor, const TspSummary *summary, Role role,
+                 const GPtrArray *inputs);
+/* Both accept NULL. */
+Draft *draft_ref(Draft *draft);
+void draft_unref(Draft *draft);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Draft, draft_unref)
+void draft_set(Draft **slot, Draft *draft);
+
+/*
+ * Reports it, unless that has been done; what was less may yet be reported as an error. `remark` is
+ * an optional last line. Returns the finding's id, or 0 on failure.
+ */
+uint64_t draft_report(Draft *draft, TspSeverity severity, uint64_t cause, const char *remark);
