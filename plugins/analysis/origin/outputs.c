@@ -144,10 +144,9 @@ hold_infinity(Origin *origin, const Output *output, Draft *infinity, Agreement a
     pending->facts |= summary->pos_inf > 0 && !(infinity->facts & BORN_POSITIVE) ? NEGATED : 0;
     pending->facts |= summary->pos_inf + summary->neg_inf == summary->count ? TOTAL : 0;
     /* The number whose magnitude it is stays unread in its place. */
-    pending->facts |=
-        summary->count == 1 && (op->traits & TSP_TRAIT_MAGNITUDE) && !(infinity->facts & FILLED)
-            ? READ
-            : 0;
+    if (summary->count == 1 && (op->traits & TSP_TRAIT_MAGNITUDE) && infinity->op != op &&
+        !(infinity->facts & FILLED))
+        pending->facts |= READ;
     draft_set(&origin->history->infinity, infinity);
     origin->history->infinite_memory = output->tensor->memory_id;
     origin->history->last_was_infinite = TRUE;
