@@ -24,6 +24,7 @@ SH_LOG_COMPILER = bash
 
 pkgconfig_DATA = tenspect.pc
 
+include lib/Makefile.inc
 include core/Makefile.inc
 include plugins/Makefile.inc
 include cli/Makefile.inc

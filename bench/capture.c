@@ -1,6 +1,6 @@
 /* capture off | small OPS | large | plain FILE: prints the seconds that one unit of the work takes.
  */
-#include "plugins/common/clock.h"
+#include "lib/base/clock.h"
 
 #include <fcntl.h>
 #include <stdio.h>

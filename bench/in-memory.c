@@ -1,8 +1,8 @@
 /* Times the numerics on tensors in memory, on one thread, as ratios to other work in the same run.
  */
 #include "bench/plain-read.h"
-#include "core/numerics/kernels/kernels.h"
-#include "core/numerics/numerics.h"
+#include "lib/numerics/kernels/kernels.h"
+#include "lib/numerics/numerics.h"
 
 #include <glib.h>
 #include <math.h>

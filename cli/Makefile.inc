@@ -1,6 +1,6 @@
 noinst_PROGRAMS += tenspect
 tenspect_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
-tenspect_LDADD = plugins/libjson.la plugins/librun.la core/libcore.la
+tenspect_LDADD = lib/libjson.la lib/librun.la core/libcore.la
 tenspect_SOURCES = \
 	cli/cases.c \
 	cli/cases.h \
@@ -30,6 +30,8 @@ tenspect_SOURCES = \
 	cli/schema-parts.h \
 	cli/schema.c \
 	cli/schema.h \
+	cli/self-test.c \
+	cli/self-test.h \
 	cli/tap.c \
 	cli/tap.h \
 	cli/terminal.c \

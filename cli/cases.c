@@ -3,8 +3,8 @@
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/wording.h"
-#include "plugins/common/format.h"
-#include "plugins/common/table.h"
+#include "lib/base/format.h"
+#include "lib/base/table.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "cli/child.h"
 
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
 
 #include <errno.h>
 #include <signal.h>

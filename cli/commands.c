@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 
-#include "plugins/common/names.h"
-#include "plugins/common/table.h"
+#include "lib/base/names.h"
+#include "lib/base/table.h"
 
 #include <tenspect/tenspect.h>
 

@@ -1,8 +1,8 @@
 #include "cli/json.h"
 
 #include "cli/wording.h"
-#include "plugins/common/format.h"
-#include "plugins/common/json.h"
+#include "lib/base/format.h"
+#include "lib/base/json.h"
 
 #include <stdio.h>
 

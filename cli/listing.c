@@ -1,8 +1,8 @@
 #include "cli/listing.h"
 
 #include "cli/terminal.h"
-#include "plugins/common/format.h"
-#include "plugins/common/table.h"
+#include "lib/base/format.h"
+#include "lib/base/table.h"
 
 #include <inttypes.h>
 #include <stdio.h>

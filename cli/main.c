@@ -8,13 +8,13 @@
 #include "cli/record.h"
 #include "cli/report.h"
 #include "cli/runs.h"
+#include "cli/self-test.h"
 #include "cli/tap.h"
 #include "cli/terminal.h"
 #include "cli/wording.h"
 #include "core/catalog.h"
 #include "core/pipeline.h"
-#include "core/program/self-test.h"
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 #include <signal.h>
 

@@ -1,8 +1,8 @@
 #include "cli/process.h"
 
 #include "cli/commands.h"
-#include "plugins/common/names.h"
-#include "plugins/common/temporary.h"
+#include "lib/base/names.h"
+#include "lib/base/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -8,9 +8,9 @@
 #include "core/config/override.h"
 #include "core/error.h"
 #include "core/paths.h"
-#include "plugins/common/quantity.h"
-#include "plugins/common/run/claim.h"
-#include "plugins/common/run/overwrite.h"
+#include "lib/base/quantity.h"
+#include "lib/run/claim.h"
+#include "lib/run/overwrite.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -4,9 +4,9 @@
 #include "cli/terminal.h"
 #include "core/error.h"
 #include "core/value.h"
-#include "plugins/common/quantity.h"
-#include "plugins/common/run/folder.h"
-#include "plugins/common/table.h"
+#include "lib/base/quantity.h"
+#include "lib/base/table.h"
+#include "lib/run/folder.h"
 
 #include <errno.h>
 #include <stdio.h>

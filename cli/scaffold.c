@@ -5,8 +5,8 @@
 #include "core/loader.h"
 #include "core/paths.h"
 #include "core/value.h"
-#include "plugins/common/names.h"
-#include "plugins/common/temporary.h"
+#include "lib/base/names.h"
+#include "lib/base/temporary.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>

@@ -6,11 +6,11 @@
 #include "core/config/document.h"
 #include "core/config/options.h"
 #include "core/loader.h"
-#include "core/numerics/numerics.h"
 #include "core/paths.h"
 #include "core/pipeline.h"
-#include "plugins/common/format.h"
-#include "plugins/common/names.h"
+#include "lib/base/format.h"
+#include "lib/base/names.h"
+#include "lib/numerics/numerics.h"
 
 #include <math.h>
 

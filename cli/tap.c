@@ -1,7 +1,7 @@
 #include "cli/tap.h"
 
 #include "cli/wording.h"
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
 
 /* In a test's line, "# TODO" or "# SKIP" within a name would turn a failure into a pass. */
 static void

@@ -1,6 +1,6 @@
 #include "cli/terminal.h"
 
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "cli/wording.h"
 
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@ core_libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(YAML_CFLAGS) \
 	-DPREFIX='"$(prefix)"' -DBINDIR='"$(bindir)"' -DLIBDIR='"$(libdir)"' \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPLUGINDIR='"$(plugindir)"' \
 	-DPIPELINEDIR='"$(pipelinedir)"' -DPYTHONROOTDIR='"$(pythonrootdir)"'
-core_libcore_la_LIBADD = core/libnumerics.la plugins/libcommon.la plugins/libsources.la \
+core_libcore_la_LIBADD = lib/libnumerics.la lib/libbase.la lib/libsources.la \
 	$(YAML_LIBS) $(GLIB_LIBS)
 core_libcore_la_SOURCES = \
 	core/catalog.c \
@@ -65,7 +65,7 @@ libtenspect_la_LIBADD = core/libcore.la
 libtenspect_la_LDFLAGS = -version-info 0:0:0 -rpath /nowhere
 
 noinst_PROGRAMS += tenspect-worker
-tenspect_worker_SOURCES = core/program/worker-main.c
+tenspect_worker_SOURCES = core/worker/worker-main.c
 tenspect_worker_LDADD = core/libcore.la
 
 pkginclude_HEADERS = \
@@ -77,6 +77,7 @@ pkginclude_HEADERS = \
 	include/tenspect/tenspect.h \
 	include/tenspect/types.h
 
-include core/numerics/Makefile.inc
+include core/cases/Makefile.inc
+include core/worker/Makefile.inc
 include core/program/Makefile.inc
 include core/capture/Makefile.inc

@@ -2,9 +2,9 @@
 
 #include "core/config/options.h"
 #include "core/error.h"
-#include "core/program/worker.h"
 #include "core/value.h"
-#include "plugins/common/names.h"
+#include "core/worker/worker.h"
+#include "lib/base/names.h"
 
 static TspValue
 describe_plugin(TspPluginKind kind, const char *name)

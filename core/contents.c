@@ -5,7 +5,7 @@
 #include "core/flow/op.h"
 #include "core/flow/stage.h"
 #include "core/flow/tensor.h"
-#include "core/numerics/numerics.h"
+#include "lib/numerics/numerics.h"
 
 typedef struct {
     TspContents public;

@@ -1,5 +1,7 @@
 #include "core/execution.h"
 
+#include "core/cases/batch.h"
+#include "core/cases/cases.h"
 #include "core/config/options.h"
 #include "core/config/override.h"
 #include "core/config/scalar.h"
@@ -9,8 +11,6 @@
 #include "core/flow/stage.h"
 #include "core/loader.h"
 #include "core/outputs.h"
-#include "core/program/batch.h"
-#include "core/program/cases.h"
 #include "core/program/runner.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "core/error.h"
 #include "core/paths.h"
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 #include <dlfcn.h>
 

@@ -1,7 +1,7 @@
 #include "core/outputs.h"
 
 #include "core/error.h"
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 static gboolean
 is_stream(const char *path)

@@ -5,7 +5,7 @@
 #include "core/config/override.h"
 #include "core/error.h"
 #include "core/paths.h"
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 const char *
 tsp_version(void)

@@ -11,7 +11,7 @@ SHELL_TESTS = \
 	tests/backend-stand-in.sh \
 	tests/bad-files.sh \
 	tests/blame.sh \
-	tests/bundled-plugins.sh \
+	tests/plugin-links.sh \
 	tests/capture/api.sh \
 	tests/capture/crashes.sh \
 	tests/capture/disk.sh \

@@ -10,8 +10,8 @@ read -ra flags <<<"$(pkg-config --cflags glib-2.0 json-c zlib)"
 read -ra libraries <<<"$(pkg-config --libs glib-2.0 json-c zlib) -lm"
 flags+=(-std=gnu11 -D_GNU_SOURCE -O1 -g -I"$TENSPECT_SOURCE/include" -I"$TENSPECT_SOURCE"
     "-fsanitize=address,undefined" -fno-sanitize-recover=all)
-run clang "${flags[@]}" -fsanitize=fuzzer-no-link -c "$TENSPECT_SOURCE"/{plugins/common/files/*.c,\
-plugins/common/{csv,format,names,npy,numeral}.c,plugins/common/slice.c,core/numerics/dtype.c,tests/fuzz/harness.c}
+run clang "${flags[@]}" -fsanitize=fuzzer-no-link -c "$TENSPECT_SOURCE"/{lib/files/*.c,\
+lib/base/{csv,format,names,numeral,slice}.c,lib/npy/npy.c,lib/numerics/dtype.c,tests/fuzz/harness.c}
 prints "the readers compile with clang" 0
 
 mkdir -p samples corpus/{gzip,npy,pickle,safetensors,slice,text,zip}

@@ -1,7 +1,7 @@
 #include "attach/opencl/buffers.h"
 
 #include "attach/opencl/commands.h"
-#include "core/numerics/numerics.h"
+#include "lib/numerics/numerics.h"
 
 typedef struct {
     uint64_t start, end;

@@ -1,8 +1,8 @@
 #include "attach/opencl/faults.h"
 
 #include "attach/opencl/events.h"
-#include "plugins/common/oclgrind.h"
-#include "plugins/common/opencl-faults.h"
+#include "lib/opencl/faults.h"
+#include "lib/opencl/oclgrind.h"
 
 typedef void(CL_CALLBACK *Notify)(const char *, const void *, size_t, void *);
 

@@ -1,6 +1,6 @@
 /* Says which of a launch's results could not be checked, and how the user can have them checked. */
 #include "attach/opencl/launch.h"
-#include "core/numerics/numerics.h"
+#include "lib/numerics/numerics.h"
 
 #include <inttypes.h>
 

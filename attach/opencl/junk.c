@@ -1,6 +1,6 @@
 #include "attach/opencl/junk.h"
 
-#include "core/numerics/numerics.h"
+#include "lib/numerics/numerics.h"
 
 enum {
     WORD_BYTES = 2,

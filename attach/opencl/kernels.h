@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attach/opencl/programs.h"
-#include "plugins/common/opencl-types.h"
+#include "lib/opencl/types.h"
 
 typedef enum {
     PARAMETER_UNKNOWN, /* The driver does not say. */

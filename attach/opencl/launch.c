@@ -5,7 +5,7 @@
 #include "attach/opencl/events.h"
 #include "attach/opencl/faults.h"
 #include "attach/opencl/groups.h"
-#include "plugins/common/clock.h"
+#include "lib/base/clock.h"
 
 #include <unistd.h>
 

@@ -4,7 +4,7 @@
 #include "attach/opencl/arguments.h"
 #include "attach/opencl/copies.h"
 #include "attach/opencl/events.h"
-#include "core/numerics/numerics.h"
+#include "lib/numerics/numerics.h"
 
 static const Junk no_junk;
 

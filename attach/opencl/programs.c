@@ -1,7 +1,7 @@
 #include "attach/opencl/programs.h"
 
-#include "plugins/common/opencl-types.h"
-#include "plugins/common/run/sources.h"
+#include "lib/kernels/sources.h"
+#include "lib/opencl/types.h"
 
 #define ARGUMENT_INFO " -cl-kernel-arg-info"
 

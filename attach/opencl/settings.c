@@ -1,6 +1,6 @@
 #include "attach/opencl/settings.h"
 
-#include "core/numerics/numerics.h"
+#include "lib/numerics/numerics.h"
 
 #define LAYER_FILE "attach-opencl.so"
 

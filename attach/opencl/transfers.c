@@ -2,7 +2,7 @@
 
 #include "attach/opencl/buffers.h"
 #include "attach/opencl/commands.h"
-#include "plugins/common/clock.h"
+#include "lib/base/clock.h"
 
 #define WAITS cl_uint wait_count, const cl_event *waits, cl_event *event
 #define PASS_WAITS wait_count, waits, &transfer.command.event

@@ -4,9 +4,9 @@
 #include "core/error.h"
 #include "core/flow/op.h"
 #include "core/flow/tensor.h"
-#include "core/numerics/float-mode.h"
-#include "core/numerics/numerics.h"
-#include "plugins/common/clock.h"
+#include "lib/base/clock.h"
+#include "lib/numerics/float-mode.h"
+#include "lib/numerics/numerics.h"
 
 #include <errno.h>
 #include <pthread.h>

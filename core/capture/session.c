@@ -4,10 +4,10 @@
 #include "core/flow/op.h"
 #include "core/flow/traits.h"
 #include "core/value.h"
-#include "plugins/common/clock.h"
-#include "plugins/common/communication.h"
-#include "plugins/common/format.h"
-#include "plugins/common/gap.h"
+#include "lib/base/clock.h"
+#include "lib/base/communication.h"
+#include "lib/base/format.h"
+#include "lib/base/gap.h"
 
 #include <errno.h>
 #include <signal.h>

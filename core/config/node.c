@@ -1,7 +1,7 @@
 #include "core/config/node.h"
 
 #include "core/error.h"
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 enum {
     MOST_QUOTED = 60

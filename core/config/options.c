@@ -3,7 +3,7 @@
 #include "core/config/document.h"
 #include "core/config/scalar.h"
 #include "core/value.h"
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 void
 options_add_names(const TspOption *table, const Node *node, GPtrArray *names)

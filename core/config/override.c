@@ -1,7 +1,7 @@
 #include "core/config/override.h"
 
 #include "core/config/document.h"
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 typedef struct {
     char **parts;

@@ -1,9 +1,9 @@
 #include "core/config/scalar.h"
 
-#include "core/numerics/numerics.h"
-#include "plugins/common/format.h"
-#include "plugins/common/names.h"
-#include "plugins/common/quantity.h"
+#include "lib/base/format.h"
+#include "lib/base/names.h"
+#include "lib/base/quantity.h"
+#include "lib/numerics/numerics.h"
 
 #include <math.h>
 

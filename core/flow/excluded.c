@@ -1,6 +1,6 @@
 #include "core/flow/excluded.h"
 
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 gboolean
 excluded_as_file(const TspValue *select, const char *path, const char *relative)

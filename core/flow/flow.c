@@ -5,7 +5,7 @@
 #include "core/flow/tensor.h"
 #include "core/flow/traits.h"
 #include "core/value.h"
-#include "plugins/common/gap.h"
+#include "lib/base/gap.h"
 
 enum {
     MOST_IDLE_COUNTERS = 1 << 16

@@ -1,7 +1,7 @@
 #include "core/flow/folder.h"
 
 #include "core/error.h"
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "core/flow/findings.h"
 #include "core/flow/stage.h"
-#include "plugins/common/gap.h"
+#include "lib/base/gap.h"
 
 enum {
     MOST_NOTICES = 100

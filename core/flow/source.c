@@ -8,7 +8,7 @@
 #include "core/flow/stage.h"
 #include "core/loader.h"
 #include "core/value.h"
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 #include <errno.h>
 #include <fcntl.h>

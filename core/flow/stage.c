@@ -9,7 +9,7 @@
 #include "core/flow/storage.h"
 #include "core/flow/tensor.h"
 #include "core/value.h"
-#include "plugins/common/gap.h"
+#include "lib/base/gap.h"
 
 /* Formats the variable arguments of the function that it is used in. */
 #define FORMATTED(text, format)                                                                    \

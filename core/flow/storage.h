@@ -1,7 +1,7 @@
 /* The bytes behind stored tensors. */
 #pragma once
 
-#include "core/numerics/numerics.h"
+#include "lib/numerics/numerics.h"
 
 #include <glib.h>
 #include <tenspect/host.h>

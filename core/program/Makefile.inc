@@ -1,12 +1,6 @@
 core_libcore_la_SOURCES += \
-	core/program/batch.c \
-	core/program/batch.h \
-	core/program/cases.c \
-	core/program/cases.h \
 	core/program/checks.c \
 	core/program/checks.h \
-	core/program/expression.c \
-	core/program/expression.h \
 	core/program/faults.c \
 	core/program/faults.h \
 	core/program/golden.c \
@@ -17,8 +11,6 @@ core_libcore_la_SOURCES += \
 	core/program/nudge.h \
 	core/program/pattern.c \
 	core/program/pattern.h \
-	core/program/placeholders.c \
-	core/program/placeholders.h \
 	core/program/program.c \
 	core/program/program.h \
 	core/program/recipe.c \
@@ -29,15 +21,9 @@ core_libcore_la_SOURCES += \
 	core/program/rig.h \
 	core/program/runner.c \
 	core/program/runner.h \
-	core/program/self-test.c \
-	core/program/self-test.h \
 	core/program/signature.c \
 	core/program/signature.h \
 	core/program/tensors.c \
 	core/program/tensors.h \
 	core/program/trial.c \
-	core/program/trial.h \
-	core/program/wire.c \
-	core/program/wire.h \
-	core/program/worker.c \
-	core/program/worker.h
+	core/program/trial.h

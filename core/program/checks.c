@@ -1,7 +1,7 @@
 #include "core/program/checks.h"
 
-#include "core/numerics/numerics.h"
 #include "core/program/tensors.h"
+#include "lib/numerics/numerics.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 #include "core/program/faults.h"
 
-#include "core/numerics/numerics.h"
 #include "core/program/tensors.h"
 #include "core/value.h"
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
+#include "lib/numerics/numerics.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/program/trial.h"
-#include "plugins/common/region.h"
+#include "lib/base/region.h"
 
 typedef struct {
     const char *kind;

@@ -1,7 +1,7 @@
 #include "core/program/golden.h"
 
 #include "core/program/tensors.h"
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
 
 static const ProgramLaunch *
 find_last_writer(const Program *program, const ProgramTensor *tensor)

@@ -2,9 +2,9 @@
 
 #include "core/config/options.h"
 #include "core/config/scalar.h"
-#include "core/numerics/numerics.h"
 #include "core/value.h"
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
+#include "lib/numerics/numerics.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "core/program/nudge.h"
 
-#include "core/numerics/numerics.h"
 #include "core/program/tensors.h"
+#include "lib/numerics/numerics.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,10 +1,10 @@
 #include "core/program/recipe.h"
 
 #include "core/flow/stage.h"
-#include "core/numerics/numerics.h"
 #include "core/value.h"
-#include "plugins/common/npy.h"
-#include "plugins/common/run/sources.h"
+#include "lib/kernels/sources.h"
+#include "lib/npy/npy.h"
+#include "lib/numerics/numerics.h"
 
 enum {
     LARGEST_EXPECTED = 256 << 20

@@ -1,5 +1,5 @@
 /* What a replay of one launch needs besides its op and its inputs. See
- * plugins/common/run/sources.h. */
+ * lib/kernels/sources.h. */
 #pragma once
 
 #include "core/program/rig.h"

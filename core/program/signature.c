@@ -1,7 +1,7 @@
 #include "core/program/signature.h"
 
-#include "core/numerics/numerics.h"
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
+#include "lib/numerics/numerics.h"
 
 static gboolean
 is_integer(const TspDtypeInfo *info)

@@ -4,8 +4,8 @@
 #include "core/error.h"
 #include "core/flow/source.h"
 #include "core/flow/storage.h"
-#include "plugins/common/format.h"
-#include "plugins/common/names.h"
+#include "lib/base/format.h"
+#include "lib/base/names.h"
 
 #include <math.h>
 #include <unistd.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/program/pattern.h"
-#include "core/program/worker.h"
+#include "core/worker/worker.h"
 
 typedef struct {
     const Checks *checks;

@@ -1,14 +1,14 @@
 PLUGINS += plugins/analysis-artifacts.la
 plugins_analysis_artifacts_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_artifacts_la_LIBADD = plugins/libcommon.la
+plugins_analysis_artifacts_la_LIBADD = lib/libbase.la
 plugins_analysis_artifacts_la_SOURCES = plugins/analysis/artifacts/artifacts.c
 
 PLUGINS += plugins/analysis-compare.la
 plugins_analysis_compare_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_compare_la_LIBADD = plugins/libcommon.la
+plugins_analysis_compare_la_LIBADD = lib/libbase.la
 plugins_analysis_compare_la_SOURCES = \
-	plugins/analysis/compare/alignment.c \
-	plugins/analysis/compare/alignment.h \
+	plugins/analysis/compare/pairing/alignment.c \
+	plugins/analysis/compare/pairing/alignment.h \
 	plugins/analysis/compare/appeal.c \
 	plugins/analysis/compare/appeal.h \
 	plugins/analysis/compare/blame.c \
@@ -22,14 +22,14 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/estimate.h \
 	plugins/analysis/compare/examine.c \
 	plugins/analysis/compare/examine.h \
-	plugins/analysis/compare/likeness.c \
-	plugins/analysis/compare/likeness.h \
-	plugins/analysis/compare/map.c \
-	plugins/analysis/compare/map.h \
+	plugins/analysis/compare/pairing/likeness.c \
+	plugins/analysis/compare/pairing/likeness.h \
+	plugins/analysis/compare/pairing/map.c \
+	plugins/analysis/compare/pairing/map.h \
 	plugins/analysis/compare/pair.c \
 	plugins/analysis/compare/pair.h \
-	plugins/analysis/compare/pairing.c \
-	plugins/analysis/compare/pairing.h \
+	plugins/analysis/compare/pairing/pairing.c \
+	plugins/analysis/compare/pairing/pairing.h \
 	plugins/analysis/compare/pattern.c \
 	plugins/analysis/compare/pattern.h \
 	plugins/analysis/compare/profile.c \
@@ -51,16 +51,16 @@ plugins_analysis_compare_la_SOURCES = \
 
 PLUGINS += plugins/analysis-csv.la
 plugins_analysis_csv_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_csv_la_LIBADD = plugins/libcommon.la
+plugins_analysis_csv_la_LIBADD = lib/libbase.la
 plugins_analysis_csv_la_SOURCES = plugins/analysis/export/csv.c
 
 PLUGINS += plugins/analysis-events.la
 plugins_analysis_events_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_events_la_LIBADD = plugins/libcommon.la
+plugins_analysis_events_la_LIBADD = lib/libbase.la
 plugins_analysis_events_la_SOURCES = plugins/analysis/events/events.c
 
 EXTRACT_SCRIPT = plugins/analysis/extract/replay.py
-plugins/analysis/extract-script.c: plugins/common/embed.sh $(EXTRACT_SCRIPT)
+plugins/analysis/extract-script.c: lib/base/embed.sh $(EXTRACT_SCRIPT)
 	$(call EMBED,extract_script)
 EXTRA_DIST += $(EXTRACT_SCRIPT)
 CLEANFILES += plugins/analysis/extract-script.c
@@ -68,7 +68,7 @@ CLEANFILES += plugins/analysis/extract-script.c
 PLUGINS += plugins/analysis-extract.la
 plugins_analysis_extract_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 plugins_analysis_extract_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_extract_la_LIBADD = plugins/libjson.la plugins/libsources.la plugins/libcommon.la
+plugins_analysis_extract_la_LIBADD = lib/libjson.la lib/libsources.la lib/libbase.la
 nodist_plugins_analysis_extract_la_SOURCES = plugins/analysis/extract-script.c
 plugins_analysis_extract_la_SOURCES = \
 	plugins/analysis/extract/arguments.c \
@@ -110,7 +110,7 @@ HTML_PAGE = \
 	plugins/analysis/html/page/tensor-view.js \
 	plugins/analysis/html/page/time-view.js \
 	plugins/analysis/html/page/torch-call.js
-plugins/analysis/html-page.c: plugins/common/embed.sh $(HTML_PAGE)
+plugins/analysis/html-page.c: lib/base/embed.sh $(HTML_PAGE)
 	$(call EMBED,page_files)
 EXTRA_DIST += $(HTML_PAGE)
 CLEANFILES += plugins/analysis/html-page.c
@@ -119,7 +119,7 @@ EXTRA_DIST += plugins/analysis/html/biome.json
 PLUGINS += plugins/analysis-html.la
 plugins_analysis_html_la_CPPFLAGS = $(AM_CPPFLAGS) $(ZLIB_CFLAGS)
 plugins_analysis_html_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_html_la_LIBADD = plugins/libjson.la plugins/libcommon.la $(ZLIB_LIBS)
+plugins_analysis_html_la_LIBADD = lib/libjson.la lib/libbase.la $(ZLIB_LIBS)
 nodist_plugins_analysis_html_la_SOURCES = plugins/analysis/html-page.c
 plugins_analysis_html_la_SOURCES = \
 	plugins/analysis/html/entries.c \
@@ -148,17 +148,17 @@ plugins_analysis_html_la_SOURCES = \
 
 PLUGINS += plugins/analysis-jsonl.la
 plugins_analysis_jsonl_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_jsonl_la_LIBADD = plugins/libjson.la plugins/libcommon.la
+plugins_analysis_jsonl_la_LIBADD = lib/libjson.la lib/libbase.la
 plugins_analysis_jsonl_la_SOURCES = plugins/analysis/export/jsonl.c
 
 PLUGINS += plugins/analysis-list.la
 plugins_analysis_list_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_list_la_LIBADD = plugins/libcommon.la
+plugins_analysis_list_la_LIBADD = lib/libbase.la
 plugins_analysis_list_la_SOURCES = plugins/analysis/list/list.c
 
 PLUGINS += plugins/analysis-memory.la
 plugins_analysis_memory_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_memory_la_LIBADD = plugins/libcommon.la
+plugins_analysis_memory_la_LIBADD = lib/libbase.la
 plugins_analysis_memory_la_SOURCES = \
 	plugins/analysis/memory/course.c \
 	plugins/analysis/memory/course.h \
@@ -178,7 +178,7 @@ plugins_analysis_memory_la_SOURCES = \
 
 PLUGINS += plugins/analysis-npy.la
 plugins_analysis_npy_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_npy_la_LIBADD = plugins/libcommon.la
+plugins_analysis_npy_la_LIBADD = lib/libbase.la
 plugins_analysis_npy_la_SOURCES = \
 	plugins/analysis/export/exported.c \
 	plugins/analysis/export/exported.h \
@@ -186,7 +186,7 @@ plugins_analysis_npy_la_SOURCES = \
 
 PLUGINS += plugins/analysis-origin.la
 plugins_analysis_origin_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_origin_la_LIBADD = plugins/libcommon.la
+plugins_analysis_origin_la_LIBADD = lib/libbase.la
 plugins_analysis_origin_la_SOURCES = \
 	plugins/analysis/origin/draft.c \
 	plugins/analysis/origin/draft.h \
@@ -205,7 +205,7 @@ plugins_analysis_origin_la_SOURCES = \
 
 PLUGINS += plugins/analysis-profile.la
 plugins_analysis_profile_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_profile_la_LIBADD = plugins/libtimeline.la plugins/libjson.la plugins/libcommon.la
+plugins_analysis_profile_la_LIBADD = lib/libtimeline.la lib/libjson.la lib/libbase.la
 plugins_analysis_profile_la_SOURCES = \
 	plugins/analysis/profile/changes.c \
 	plugins/analysis/profile/changes.h \
@@ -225,7 +225,7 @@ plugins_analysis_profile_la_SOURCES = \
 
 PLUGINS += plugins/analysis-safetensors.la
 plugins_analysis_safetensors_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_safetensors_la_LIBADD = plugins/libjson.la plugins/libcommon.la
+plugins_analysis_safetensors_la_LIBADD = lib/libjson.la lib/libbase.la
 plugins_analysis_safetensors_la_SOURCES = \
 	plugins/analysis/export/exported.c \
 	plugins/analysis/export/exported.h \
@@ -233,7 +233,7 @@ plugins_analysis_safetensors_la_SOURCES = \
 
 PLUGINS += plugins/analysis-show.la
 plugins_analysis_show_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_show_la_LIBADD = plugins/libcommon.la
+plugins_analysis_show_la_LIBADD = lib/libbase.la
 plugins_analysis_show_la_SOURCES = \
 	plugins/analysis/show/histogram.c \
 	plugins/analysis/show/histogram.h \
@@ -244,7 +244,7 @@ plugins_analysis_show_la_SOURCES = \
 PLUGINS += plugins/analysis-store.la
 plugins_analysis_store_la_CPPFLAGS = $(RUN_CPPFLAGS)
 plugins_analysis_store_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_store_la_LIBADD = plugins/librun.la plugins/libcommon.la
+plugins_analysis_store_la_LIBADD = lib/librun.la lib/libbase.la
 plugins_analysis_store_la_SOURCES = \
 	plugins/analysis/store/destination.c \
 	plugins/analysis/store/destination.h \
@@ -266,13 +266,13 @@ plugins_analysis_store_la_SOURCES = \
 
 PLUGINS += plugins/analysis-trace.la
 plugins_analysis_trace_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_trace_la_LIBADD = plugins/libtimeline.la plugins/libjson.la plugins/libcommon.la
+plugins_analysis_trace_la_LIBADD = lib/libtimeline.la lib/libjson.la lib/libbase.la
 plugins_analysis_trace_la_SOURCES = plugins/analysis/trace/trace.c
 
 PLUGINS += plugins/analysis-ttnn-json.la
 plugins_analysis_ttnn_json_la_CPPFLAGS = $(TTNN_CPPFLAGS)
 plugins_analysis_ttnn_json_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_ttnn_json_la_LIBADD = plugins/libttnn-writer.la plugins/libcommon.la
+plugins_analysis_ttnn_json_la_LIBADD = lib/libttnn-writer.la lib/libbase.la
 plugins_analysis_ttnn_json_la_SOURCES = \
 	plugins/analysis/ttnn-json/graph.c \
 	plugins/analysis/ttnn-json/graph.h \
@@ -289,12 +289,12 @@ plugins_analysis_ttnn_json_la_SOURCES = \
 PLUGINS += plugins/analysis-ttnn.la
 plugins_analysis_ttnn_la_CPPFLAGS = $(TTNN_CPPFLAGS)
 plugins_analysis_ttnn_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_ttnn_la_LIBADD = plugins/libttnn-writer.la plugins/libcommon.la
+plugins_analysis_ttnn_la_LIBADD = lib/libttnn-writer.la lib/libbase.la
 plugins_analysis_ttnn_la_SOURCES = plugins/analysis/ttnn/ttnn.c
 
 PLUGINS += plugins/analysis-watchpoints.la
 plugins_analysis_watchpoints_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_analysis_watchpoints_la_LIBADD = plugins/libcommon.la
+plugins_analysis_watchpoints_la_LIBADD = lib/libbase.la
 plugins_analysis_watchpoints_la_SOURCES = \
 	plugins/analysis/watchpoints/conditions.c \
 	plugins/analysis/watchpoints/conditions.h \

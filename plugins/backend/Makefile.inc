@@ -9,8 +9,8 @@ CPU_HEADERS_TO_EMBED = \
 	plugins/backend/cpu/device/vectors.hpp \
 	plugins/backend/cpu/device/warps.hpp \
 	plugins/backend/cpu/device/widened.h \
-	plugins/common/kernels/signature.hpp
-plugins/backend/cpu-headers.c: plugins/common/embed.sh $(CPU_HEADERS_TO_EMBED)
+	lib/kernels/signature.hpp
+plugins/backend/cpu-headers.c: lib/base/embed.sh $(CPU_HEADERS_TO_EMBED)
 	$(call EMBED,cpu_headers)
 EXTRA_DIST += $(CPU_HEADERS_TO_EMBED)
 CLEANFILES += plugins/backend/cpu-headers.c
@@ -18,7 +18,7 @@ CLEANFILES += plugins/backend/cpu-headers.c
 # The tests' stand-in for a GPU runs its kernels with this too.
 noinst_LTLIBRARIES += plugins/backend/libcpu.la
 plugins_backend_libcpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CPU_BACKEND_CFLAGS)
-plugins_backend_libcpu_la_LIBADD = plugins/libkernels.la plugins/libcommon.la $(CPU_BACKEND_LIBS)
+plugins_backend_libcpu_la_LIBADD = lib/libkernels.la lib/libbase.la $(CPU_BACKEND_LIBS)
 nodist_plugins_backend_libcpu_la_SOURCES = plugins/backend/cpu-headers.c
 plugins_backend_libcpu_la_SOURCES = \
 	plugins/backend/cpu/buffer.c \
@@ -61,16 +61,16 @@ plugins_backend_cpu_la_SOURCES = plugins/backend/cpu/cpu.c
 
 PLUGINS += plugins/backend-cuda.la
 plugins_backend_cuda_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_backend_cuda_la_LIBADD = plugins/libgpu.la
+plugins_backend_cuda_la_LIBADD = lib/libgpu.la
 plugins_backend_cuda_la_SOURCES = plugins/backend/cuda/cuda.c
 
 PLUGINS += plugins/backend-hip.la
 plugins_backend_hip_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_backend_hip_la_LIBADD = plugins/libgpu.la
+plugins_backend_hip_la_LIBADD = lib/libgpu.la
 plugins_backend_hip_la_SOURCES = plugins/backend/hip/hip.c
 
 PYTHON_BRIDGE = plugins/backend/python/bridge.py
-plugins/backend/python-sources.c: plugins/common/embed.sh $(PYTHON_BRIDGE)
+plugins/backend/python-sources.c: lib/base/embed.sh $(PYTHON_BRIDGE)
 	$(call EMBED,python_sources)
 EXTRA_DIST += $(PYTHON_BRIDGE)
 CLEANFILES += plugins/backend/python-sources.c
@@ -78,7 +78,7 @@ CLEANFILES += plugins/backend/python-sources.c
 PLUGINS += plugins/backend-python.la
 plugins_backend_python_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 plugins_backend_python_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_backend_python_la_LIBADD = plugins/libkernels.la plugins/libcommon.la $(JSON_LIBS)
+plugins_backend_python_la_LIBADD = lib/libkernels.la lib/libbase.la $(JSON_LIBS)
 nodist_plugins_backend_python_la_SOURCES = plugins/backend/python-sources.c
 plugins_backend_python_la_SOURCES = \
 	plugins/backend/python/interpreter.c \
@@ -89,8 +89,8 @@ if WITH_OPENCL
 PLUGINS += plugins/backend-opencl.la
 plugins_backend_opencl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 plugins_backend_opencl_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_backend_opencl_la_LIBADD = plugins/libopencl.la plugins/libkernels.la \
-	plugins/libcommon.la $(OPENCL_LIBS)
+plugins_backend_opencl_la_LIBADD = lib/libopencl.la lib/libkernels.la \
+	lib/libbase.la $(OPENCL_LIBS)
 plugins_backend_opencl_la_SOURCES = \
 	plugins/backend/opencl/api.c \
 	plugins/backend/opencl/api.h \

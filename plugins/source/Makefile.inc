@@ -1,12 +1,12 @@
 PLUGINS += plugins/source-gzip.la
 plugins_source_gzip_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_gzip_la_LIBADD = plugins/libfiles-json.la plugins/libfiles-text.la \
-	plugins/libfiles-zip.la plugins/libfiles.la
+plugins_source_gzip_la_LIBADD = lib/libfiles-json.la lib/libfiles-text.la \
+	lib/libfiles-zip.la lib/libfiles.la
 plugins_source_gzip_la_SOURCES = plugins/source/gzip/gzip.c
 
 PLUGINS += plugins/source-mindspore.la
 plugins_source_mindspore_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_mindspore_la_LIBADD = plugins/libcsv.la plugins/libcommon.la
+plugins_source_mindspore_la_LIBADD = lib/libcsv.la lib/libbase.la
 plugins_source_mindspore_la_SOURCES = \
 	plugins/source/mindspore/ascend.c \
 	plugins/source/mindspore/ascend.h \
@@ -33,7 +33,7 @@ plugins_source_mindspore_la_SOURCES = \
 PLUGINS += plugins/source-ninodes.la
 plugins_source_ninodes_la_CPPFLAGS = $(AM_CPPFLAGS) $(XXHASH_CFLAGS)
 plugins_source_ninodes_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_ninodes_la_LIBADD = plugins/libfiles.la $(XXHASH_LIBS)
+plugins_source_ninodes_la_LIBADD = lib/libfiles.la $(XXHASH_LIBS)
 plugins_source_ninodes_la_SOURCES = \
 	plugins/source/ninodes/ninodes.c \
 	plugins/source/ninodes/records.c \
@@ -43,28 +43,28 @@ plugins_source_ninodes_la_SOURCES = \
 
 PLUGINS += plugins/source-npy.la
 plugins_source_npy_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_npy_la_LIBADD = plugins/libfiles.la
+plugins_source_npy_la_LIBADD = lib/libfiles.la
 plugins_source_npy_la_SOURCES = plugins/source/npy/npy.c
 
 PLUGINS += plugins/source-npz.la
 plugins_source_npz_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_npz_la_LIBADD = plugins/libfiles-zip.la plugins/libfiles.la
+plugins_source_npz_la_LIBADD = lib/libfiles-zip.la lib/libfiles.la
 plugins_source_npz_la_SOURCES = plugins/source/npz/npz.c
 
 PLUGINS += plugins/source-pickle.la
 plugins_source_pickle_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_pickle_la_LIBADD = plugins/libfiles.la
+plugins_source_pickle_la_LIBADD = lib/libfiles.la
 plugins_source_pickle_la_SOURCES = plugins/source/pickle/pickle.c
 
 PLUGINS += plugins/source-raw.la
 plugins_source_raw_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_raw_la_LIBADD = plugins/libfiles.la
+plugins_source_raw_la_LIBADD = lib/libfiles.la
 plugins_source_raw_la_SOURCES = plugins/source/raw/raw.c
 
 PLUGINS += plugins/source-run.la
 plugins_source_run_la_CPPFLAGS = $(RUN_CPPFLAGS) $(ARCHIVE_CFLAGS)
 plugins_source_run_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_run_la_LIBADD = plugins/librun.la plugins/libcommon.la $(ARCHIVE_LIBS)
+plugins_source_run_la_LIBADD = lib/librun.la lib/libbase.la $(ARCHIVE_LIBS)
 plugins_source_run_la_SOURCES = \
 	plugins/source/run/decode.c \
 	plugins/source/run/decode.h \
@@ -90,31 +90,31 @@ plugins_source_run_la_SOURCES = \
 
 PLUGINS += plugins/source-safetensors.la
 plugins_source_safetensors_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_safetensors_la_LIBADD = plugins/libfiles-json.la plugins/libfiles.la
+plugins_source_safetensors_la_LIBADD = lib/libfiles-json.la lib/libfiles.la
 plugins_source_safetensors_la_SOURCES = plugins/source/safetensors/safetensors.c
 
 PLUGINS += plugins/source-shards.la
 plugins_source_shards_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 plugins_source_shards_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_shards_la_LIBADD = plugins/libfiles-json.la plugins/libfiles-zip.la \
-	plugins/libfiles.la
+plugins_source_shards_la_LIBADD = lib/libfiles-json.la lib/libfiles-zip.la \
+	lib/libfiles.la
 plugins_source_shards_la_SOURCES = plugins/source/shards/shards.c
 
 PLUGINS += plugins/source-text.la
 plugins_source_text_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_text_la_LIBADD = plugins/libfiles-text.la plugins/libfiles.la
+plugins_source_text_la_LIBADD = lib/libfiles-text.la lib/libfiles.la
 plugins_source_text_la_SOURCES = plugins/source/text/text.c
 
 PLUGINS += plugins/source-torch.la
 plugins_source_torch_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_torch_la_LIBADD = plugins/libfiles-zip.la plugins/libfiles.la
+plugins_source_torch_la_LIBADD = lib/libfiles-zip.la lib/libfiles.la
 plugins_source_torch_la_SOURCES = plugins/source/torch/torch.c
 
 PLUGINS += plugins/source-ttnn.la
 plugins_source_ttnn_la_CPPFLAGS = $(TTNN_CPPFLAGS)
 plugins_source_ttnn_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_ttnn_la_LIBADD = plugins/libttnn.la plugins/libcsv.la plugins/libfiles-zip.la \
-	plugins/libfiles.la
+plugins_source_ttnn_la_LIBADD = lib/libttnn.la lib/libcsv.la lib/libfiles-zip.la \
+	lib/libfiles.la
 plugins_source_ttnn_la_SOURCES = \
 	plugins/source/ttnn/buffers.c \
 	plugins/source/ttnn/buffers.h \
@@ -133,8 +133,8 @@ plugins_source_ttnn_la_SOURCES = \
 PLUGINS += plugins/source-unread.la
 plugins_source_unread_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_source_unread_la_CPPFLAGS = $(AM_CPPFLAGS) $(ARCHIVE_CFLAGS)
-plugins_source_unread_la_LIBADD = plugins/libfiles-text.la plugins/libfiles-zip.la \
-	plugins/libfiles.la $(ARCHIVE_LIBS)
+plugins_source_unread_la_LIBADD = lib/libfiles-text.la lib/libfiles-zip.la \
+	lib/libfiles.la $(ARCHIVE_LIBS)
 plugins_source_unread_la_SOURCES = \
 	plugins/source/unread/archives.c \
 	plugins/source/unread/archives.h \

@@ -1,6 +1,6 @@
 /* Fuzzes gzip's streams, and reading back and forth in what they expand to. */
-#include "plugins/common/files/gzip.h"
-#include "plugins/common/files/npy-file.h"
+#include "lib/files/gzip.h"
+#include "lib/files/npy-file.h"
 #include "tests/fuzz/harness.h"
 
 static gboolean

@@ -1,6 +1,6 @@
 #include "tests/fuzz/harness.h"
 
-#include "core/numerics/numerics.h"
+#include "lib/numerics/numerics.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* What the libFuzzer targets share. */
 #pragma once
 
-#include "plugins/common/files/contents.h"
+#include "lib/files/contents.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* Fuzzes the .npy header, and the pickle after it. */
-#include "plugins/common/files/npy-file.h"
+#include "lib/files/npy-file.h"
 #include "tests/fuzz/harness.h"
 
 int

@@ -1,5 +1,5 @@
 /* Fuzzes the pickle machine, the search for tensors, and PyTorch's legacy stream. */
-#include "plugins/common/files/objects.h"
+#include "lib/files/objects.h"
 #include "tests/fuzz/harness.h"
 
 int

@@ -1,5 +1,5 @@
 /* Fuzzes the safetensors header, and the walk through JSON that index files share. */
-#include "plugins/common/files/safetensors-file.h"
+#include "lib/files/safetensors-file.h"
 #include "tests/fuzz/harness.h"
 
 int

@@ -1,5 +1,5 @@
 /* Fuzzes the slices of `tenspect show`. One that is accepted must stay inside its tensor. */
-#include "plugins/common/slice.h"
+#include "lib/base/slice.h"
 #include "tests/fuzz/harness.h"
 
 int

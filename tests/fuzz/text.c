@@ -1,5 +1,5 @@
 /* Fuzzes the reader of CSV, its numbers, and the tables that they make. */
-#include "plugins/common/files/text-file.h"
+#include "lib/files/text-file.h"
 #include "tests/fuzz/harness.h"
 
 int

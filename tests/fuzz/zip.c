@@ -1,6 +1,6 @@
 /* Fuzzes the zip directory, the salvage of archives without one, and both of their readers. */
-#include "plugins/common/files/npz-file.h"
-#include "plugins/common/files/torch-file.h"
+#include "lib/files/npz-file.h"
+#include "lib/files/torch-file.h"
 #include "tests/fuzz/harness.h"
 
 int

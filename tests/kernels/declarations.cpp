@@ -9,7 +9,7 @@
 #define PICK(hip, cuda) hip
 #endif
 
-#include "plugins/common/gpu/api.h"
+#include "lib/gpu/api.h"
 
 #include <type_traits>
 

@@ -153,7 +153,7 @@ ok "a launch" same_keys ".definitions.launch | delpaths($own_keys) | " '- launch
 ok "a source" same_keys '.definitions["source-map"]' '- {source: {plugin: my-plugin, qqqqqqqq: 1}}'
 ok "capture" same_keys .definitions.capture '- {capture: {qqqqqqqq: 1}}'
 
-mapfile -t aliases < <(grep -oP '^    \{"\K\w+(?=", TSP_)' "$TENSPECT_SOURCE/core/numerics/dtype.c")
+mapfile -t aliases < <(grep -oP '^    \{"\K\w+(?=", TSP_)' "$TENSPECT_SOURCE/lib/numerics/dtype.c")
 printf 'analyses:\n' >aliases.yaml
 printf -- '- {plugin: every, type: %s}\n' "${aliases[@]}" >>aliases.yaml
 validate aliases.yaml

@@ -1,6 +1,6 @@
 #include "samples.h"
 
-#include "core/numerics/kernels/kernels.h"
+#include "lib/numerics/kernels/kernels.h"
 
 #include <math.h>
 

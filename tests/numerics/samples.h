@@ -1,7 +1,7 @@
 /* Seeded tensors for the tests, and every awkward way of storing one. */
 #pragma once
 
-#include "core/numerics/numerics.h"
+#include "lib/numerics/numerics.h"
 
 #include <glib.h>
 

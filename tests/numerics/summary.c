@@ -1,5 +1,5 @@
 /* Summaries and histograms against the oracle. */
-#include "core/numerics/kernels/kernels.h"
+#include "lib/numerics/kernels/kernels.h"
 #include "oracle.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Stands in for hiprtc and NVRTC. Its "code object" is a library for this processor. */
+#include "lib/kernels/toolchain.h"
 #include "plugins/backend/cpu/simt.h"
-#include "plugins/common/kernels/toolchain.h"
 #include "tests/stand-in/stand-in.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Stands in for the HIP runtime and for NVIDIA's driver. It has two devices of 64 MiB. */
+#include "lib/base/clock.h"
 #include "plugins/backend/cpu/scheduler.h"
 #include "plugins/backend/cpu/watch.h"
-#include "plugins/common/clock.h"
 #include "tests/stand-in/stand-in.h"
 
 #include <dlfcn.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "plugins/common/gpu/api.h"
+#include "lib/gpu/api.h"
 
 #include <glib.h>
 #include <tenspect/host.h>

@@ -1,5 +1,5 @@
 /* Saves kernel sources and compiled binaries. */
-#include "plugins/common/output.h"
+#include "lib/analysis/output.h"
 
 #include <errno.h>
 #include <tenspect/plugin.h>

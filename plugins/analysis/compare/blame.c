@@ -1,11 +1,11 @@
 #include "plugins/analysis/compare/blame.h"
 
-#include "plugins/analysis/compare/alignment.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
 #include "plugins/analysis/compare/doubts.h"
+#include "plugins/analysis/compare/pairing/alignment.h"
 #include "plugins/analysis/compare/unseen.h"
 #include "plugins/analysis/compare/verdict.h"
-#include "plugins/common/format.h"
-#include "plugins/common/tensor.h"
 
 #include <math.h>
 

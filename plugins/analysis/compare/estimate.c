@@ -1,6 +1,6 @@
 #include "plugins/analysis/compare/estimate.h"
 
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 #include "plugins/analysis/compare/examine.h"
 
+#include "lib/analysis/tensor.h"
 #include "plugins/analysis/compare/estimate.h"
 #include "plugins/analysis/compare/tolerance.h"
-#include "plugins/common/tensor.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "plugins/analysis/compare/pair.h"
 
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
 
 #include <math.h>
 

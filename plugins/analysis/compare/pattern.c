@@ -1,8 +1,8 @@
 #include "plugins/analysis/compare/pattern.h"
 
-#include "plugins/common/format.h"
-#include "plugins/common/region.h"
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
+#include "lib/base/region.h"
 
 #include <math.h>
 

@@ -1,11 +1,11 @@
 #include "plugins/analysis/compare/replayed.h"
 
+#include "lib/analysis/lineage.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
 #include "plugins/analysis/compare/appeal.h"
 #include "plugins/analysis/compare/tolerance.h"
 #include "plugins/analysis/compare/verdict.h"
-#include "plugins/common/format.h"
-#include "plugins/common/lineage.h"
-#include "plugins/common/tensor.h"
 
 #include <math.h>
 

@@ -1,10 +1,10 @@
 #include "plugins/analysis/compare/stored.h"
 
-#include "plugins/analysis/compare/alignment.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
+#include "lib/base/table.h"
 #include "plugins/analysis/compare/blame.h"
-#include "plugins/common/format.h"
-#include "plugins/common/table.h"
-#include "plugins/common/tensor.h"
+#include "plugins/analysis/compare/pairing/alignment.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "plugins/analysis/compare/tolerance.h"
 
+#include "lib/analysis/tensor.h"
 #include "plugins/analysis/compare/profile.h"
-#include "plugins/common/tensor.h"
 
 #include <float.h>
 #include <math.h>

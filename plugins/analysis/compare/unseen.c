@@ -1,8 +1,8 @@
 #include "plugins/analysis/compare/unseen.h"
 
-#include "plugins/analysis/compare/pairing.h"
-#include "plugins/common/format.h"
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
+#include "plugins/analysis/compare/pairing/pairing.h"
 
 /* In epsilons of a narrow type: the most that a few operations on its numbers cause. */
 #define FEW_ROUNDINGS 1.5

@@ -1,8 +1,8 @@
 #include "plugins/analysis/compare/verdict.h"
 
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
 #include "plugins/analysis/compare/tolerance.h"
-#include "plugins/common/format.h"
-#include "plugins/common/tensor.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Prints every event on a line, to see what a source yields or an earlier stage measured. */
-#include "plugins/common/format.h"
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
 
 #include <inttypes.h>
 #include <tenspect/plugin.h>

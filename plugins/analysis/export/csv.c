@@ -1,7 +1,7 @@
 /* Writes a row for each tensor, with its summary. */
-#include "plugins/common/format.h"
-#include "plugins/common/lines.h"
-#include "plugins/common/tensor.h"
+#include "lib/analysis/lines.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
 
 #include <inttypes.h>
 

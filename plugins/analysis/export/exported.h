@@ -1,7 +1,7 @@
 /* What the exporters of values share. */
 #pragma once
 
-#include "plugins/common/output.h"
+#include "lib/analysis/output.h"
 
 /* Start from a zeroed one. */
 typedef struct {

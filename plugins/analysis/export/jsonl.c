@@ -1,7 +1,7 @@
 /* Writes each event as a line of JSON. */
-#include "plugins/common/json.h"
-#include "plugins/common/lines.h"
-#include "plugins/common/tensor.h"
+#include "lib/analysis/lines.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/json.h"
 
 #define WRITE_LINE(output, event, kind, ...)                                                       \
     write_line(output, event, kind, (const TspValue[]){__VA_ARGS__},                               \

@@ -1,8 +1,8 @@
 /* Writes each tensor as a .npy file below a folder. */
-#include "plugins/common/npy.h"
+#include "lib/npy/npy.h"
+#include "lib/analysis/output-folder.h"
+#include "lib/base/format.h"
 #include "plugins/analysis/export/exported.h"
-#include "plugins/common/format.h"
-#include "plugins/common/output-folder.h"
 
 #include <tenspect/plugin.h>
 

@@ -1,7 +1,7 @@
 /* Writes all tensors into one safetensors file. */
+#include "lib/base/format.h"
+#include "lib/base/json.h"
 #include "plugins/analysis/export/exported.h"
-#include "plugins/common/format.h"
-#include "plugins/common/json.h"
 
 #include <tenspect/plugin.h>
 

@@ -1,8 +1,8 @@
 #include "plugins/analysis/extract/arguments.h"
 
-#include "plugins/common/format.h"
-#include "plugins/common/run/sources.h"
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
+#include "lib/kernels/sources.h"
 
 #include <math.h>
 

@@ -1,11 +1,11 @@
 #include "plugins/analysis/extract/case.h"
 
-#include "plugins/common/directory.h"
-#include "plugins/common/format.h"
-#include "plugins/common/npy.h"
-#include "plugins/common/run/sources.h"
-#include "plugins/common/temporary.h"
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/directory.h"
+#include "lib/base/format.h"
+#include "lib/base/temporary.h"
+#include "lib/kernels/sources.h"
+#include "lib/npy/npy.h"
 
 #include <errno.h>
 #include <inttypes.h>

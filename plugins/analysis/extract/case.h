@@ -1,7 +1,7 @@
 /* The op that is cut out, and the folder that it is written to. */
 #pragma once
 
-#include "plugins/common/output-folder.h"
+#include "lib/analysis/output-folder.h"
 
 #include <glib.h>
 #include <json.h>

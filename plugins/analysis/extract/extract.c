@@ -1,11 +1,11 @@
 /* Chooses the op to cut out. Which one is at fault is known only at the end, so suspects are kept.
  */
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
+#include "lib/base/json.h"
+#include "lib/kernels/sources.h"
 #include "plugins/analysis/extract/pipeline.h"
 #include "plugins/analysis/extract/torch.h"
-#include "plugins/common/format.h"
-#include "plugins/common/json.h"
-#include "plugins/common/run/sources.h"
-#include "plugins/common/tensor.h"
 
 #include <tenspect/plugin.h>
 

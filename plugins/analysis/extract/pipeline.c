@@ -1,9 +1,9 @@
 #include "plugins/analysis/extract/pipeline.h"
 
+#include "lib/base/json.h"
+#include "lib/kernels/sources.h"
 #include "plugins/analysis/extract/arguments.h"
 #include "plugins/analysis/extract/yaml.h"
-#include "plugins/common/json.h"
-#include "plugins/common/run/sources.h"
 
 typedef struct {
     json_object *backend, *settings;

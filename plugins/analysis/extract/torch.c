@@ -1,6 +1,6 @@
 #include "plugins/analysis/extract/torch.h"
 
-#include "plugins/common/embedded.h"
+#include "lib/base/embedded.h"
 
 extern const Embedded extract_script[];
 

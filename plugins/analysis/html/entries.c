@@ -1,9 +1,9 @@
 #include "plugins/analysis/html/entries.h"
 
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
+#include "lib/base/json.h"
 #include "plugins/analysis/html/redact.h"
-#include "plugins/common/format.h"
-#include "plugins/common/json.h"
-#include "plugins/common/tensor.h"
 
 #include <inttypes.h>
 #include <math.h>

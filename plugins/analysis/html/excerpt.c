@@ -1,7 +1,7 @@
 #include "plugins/analysis/html/excerpt.h"
 
+#include "lib/base/names.h"
 #include "plugins/analysis/html/redact.h"
-#include "plugins/common/names.h"
 
 #include <sys/stat.h>
 

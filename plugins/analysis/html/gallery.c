@@ -1,7 +1,7 @@
 #include "plugins/analysis/html/gallery.h"
 
+#include "lib/analysis/tensor.h"
 #include "plugins/analysis/html/picture.h"
-#include "plugins/common/tensor.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* Writes a run and its findings as one page that opens offline. */
+#include "lib/base/format.h"
+#include "lib/base/names.h"
 #include "plugins/analysis/html/page.h"
 #include "plugins/analysis/html/payload.h"
 #include "plugins/analysis/html/pools.h"
-#include "plugins/common/format.h"
-#include "plugins/common/names.h"
 
 #include <tenspect/plugin.h>
 

@@ -1,7 +1,7 @@
 #include "plugins/analysis/html/kernels.h"
 
+#include "lib/kernels/sources.h"
 #include "plugins/analysis/html/redact.h"
-#include "plugins/common/run/sources.h"
 
 enum {
     MOST_BYTES = 32 << 20,

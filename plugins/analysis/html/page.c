@@ -1,6 +1,6 @@
 #include "plugins/analysis/html/page.h"
 
-#include "plugins/common/embedded.h"
+#include "lib/base/embedded.h"
 
 #include <zlib.h>
 

@@ -1,10 +1,10 @@
 #include "plugins/analysis/html/payload.h"
 
+#include "lib/base/format.h"
+#include "lib/base/json.h"
 #include "plugins/analysis/html/excerpt.h"
 #include "plugins/analysis/html/pools.h"
 #include "plugins/analysis/html/redact.h"
-#include "plugins/common/format.h"
-#include "plugins/common/json.h"
 
 #include <math.h>
 

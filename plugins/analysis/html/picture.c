@@ -1,6 +1,6 @@
 #include "plugins/analysis/html/picture.h"
 
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
 
 #include <math.h>
 

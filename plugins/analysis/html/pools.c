@@ -1,6 +1,6 @@
 #include "plugins/analysis/html/pools.h"
 
-#include "plugins/common/memory.h"
+#include "lib/analysis/memory.h"
 
 enum {
     MOST_POOLS = 1024,

@@ -1,7 +1,7 @@
 /* Lists tensors with their summaries. */
-#include "plugins/common/format.h"
-#include "plugins/common/table.h"
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
+#include "lib/base/table.h"
 
 #include <inttypes.h>
 #include <math.h>

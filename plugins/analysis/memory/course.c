@@ -1,6 +1,6 @@
 #include "plugins/analysis/memory/course.h"
 
-#include "plugins/common/memory.h"
+#include "lib/analysis/memory.h"
 
 Course *
 course_new(const TspHost *host, int64_t rank, int64_t step)

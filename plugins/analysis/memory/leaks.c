@@ -1,6 +1,6 @@
 #include "plugins/analysis/memory/leaks.h"
 
-#include "plugins/common/quantity.h"
+#include "lib/base/quantity.h"
 
 #include <inttypes.h>
 #include <math.h>

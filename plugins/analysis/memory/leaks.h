@@ -1,8 +1,8 @@
 /* Judges the growth of a rank's memory, and reports what leaks. */
 #pragma once
 
+#include "lib/base/format.h"
 #include "plugins/analysis/memory/course.h"
-#include "plugins/common/format.h"
 
 typedef struct {
     Growth growth;

@@ -1,6 +1,6 @@
 #include "plugins/analysis/memory/pool.h"
 
-#include "plugins/common/memory.h"
+#include "lib/analysis/memory.h"
 
 enum {
     FEWEST_IDLE_OPS = 3

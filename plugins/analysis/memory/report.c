@@ -1,8 +1,8 @@
 #include "plugins/analysis/memory/report.h"
 
-#include "plugins/common/json.h"
-#include "plugins/common/quantity.h"
-#include "plugins/common/table.h"
+#include "lib/base/json.h"
+#include "lib/base/quantity.h"
+#include "lib/base/table.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "plugins/analysis/origin/draft.h"
 
-#include "plugins/common/format.h"
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
 
 #include <math.h>
 

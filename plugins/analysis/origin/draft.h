@@ -3,18 +3,6 @@
 
 #include "plugins/analysis/origin/facts.h"
 
-#include <glib.h>
-#include <tenspect/host.h>
-
-typedef enum {
-    ROLE_ORIGIN, /* The op made the value. */
-    ROLE_INPUT,  /* It was in the program's input. */
-    ROLE_CARRIER,
-    ROLE_SWALLOWER, /* The op took it in, and its results are finite. */
-    ROLE_ALLOCATED, /* It is what the memory happened to hold. */
-    ROLE_UNWRITTEN  /* The op wrote the memory, but not there. */
-} Role;
-
 typedef struct {
     const TspHost *host;
     const TspTensor *tensor;
@@ -31,9 +19,7 @@ typedef struct {
     gsize bare_length; /* Without a remark. */
 } Draft;
 
-/* For ROLE_ORIGIN, `inputs` are those of the tensor's op, with their summaries, or NULL. */
-Facts facts_at_birth(const TspHost *host, const TspTensor *tensor, const TspSummary *summary,
-                     Role role, const GPtrArray *inputs);
+/* `inputs` are as for facts_at_birth(). */
 Draft *draft_new(const TspHost *host, const TspTensor *tensor, const TspSummary *summary, Role role,
                  const GPtrArray *inputs);
 /* Both accept NULL. */

@@ -1,5 +1,5 @@
 /* Tells from an op and its inputs how a value that is not finite came about. */
-#include "plugins/analysis/origin/draft.h"
+#include "plugins/analysis/origin/facts.h"
 
 enum {
     NEAR_FACTOR = 8 /* Of a type's maximum. */

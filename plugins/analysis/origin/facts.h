@@ -1,7 +1,8 @@
 /* What is known of a value that is not finite. The rules are written in these. */
 #pragma once
 
-#include <stdint.h>
+#include <glib.h>
+#include <tenspect/host.h>
 
 typedef uint64_t Facts;
 #define FACT(bit) ((Facts)1 << (bit))
@@ -48,3 +49,16 @@ typedef uint64_t Facts;
 #define REPLACED FACT(43)
 #define PROBABILITIES                                                                              \
     FACT(44) /* The results are what any number beyond the type's range would give. */
+
+typedef enum {
+    ROLE_ORIGIN, /* The op made the value. */
+    ROLE_INPUT,  /* It was in the program's input. */
+    ROLE_CARRIER,
+    ROLE_SWALLOWER, /* The op took it in, and its results are finite. */
+    ROLE_ALLOCATED, /* It is what the memory happened to hold. */
+    ROLE_UNWRITTEN  /* The op wrote the memory, but not there. */
+} Role;
+
+/* For ROLE_ORIGIN, `inputs` are those of the tensor's op, with their summaries, or NULL. */
+Facts facts_at_birth(const TspHost *host, const TspTensor *tensor, const TspSummary *summary,
+                     Role role, const GPtrArray *inputs);

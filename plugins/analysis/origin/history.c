@@ -1,6 +1,6 @@
 /* What stands in for the data flow where that is not seen: on one rank, and between ranks. */
+#include "lib/base/communication.h"
 #include "plugins/analysis/origin/origin.h"
-#include "plugins/common/communication.h"
 
 enum {
     MOST_COLLECTIVES = 1 << 16

@@ -1,7 +1,7 @@
 /* Finds out where the NaNs and infinities that an op reads came from. */
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
 #include "plugins/analysis/origin/origin.h"
-#include "plugins/common/format.h"
-#include "plugins/common/tensor.h"
 
 static void
 inputs_free(void *data)

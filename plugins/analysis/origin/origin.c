@@ -1,8 +1,8 @@
 /* Finds the op in which a NaN or an infinity was born, and the ops that only carry it. */
 #include "plugins/analysis/origin/origin.h"
 
+#include "lib/analysis/tensor.h"
 #include "plugins/analysis/origin/target.h"
-#include "plugins/common/tensor.h"
 
 #include <tenspect/plugin.h>
 

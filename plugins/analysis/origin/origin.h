@@ -1,8 +1,8 @@
 /* What the parts of `origin` share. README.md draws the states of a value. */
 #pragma once
 
+#include "lib/analysis/lineage.h"
 #include "plugins/analysis/origin/draft.h"
-#include "plugins/common/lineage.h"
 
 /*
  * A fault that a framework may yet undo. Its operators compute both sides of a choice, as in

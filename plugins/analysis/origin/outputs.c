@@ -1,6 +1,6 @@
 /* Decides whether an op made the NaNs and infinities in its results, or only carries them. */
+#include "lib/base/format.h"
 #include "plugins/analysis/origin/origin.h"
-#include "plugins/common/format.h"
 
 #include <math.h>
 

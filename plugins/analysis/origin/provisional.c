@@ -1,6 +1,6 @@
 /* Holds back the faults that a framework may yet undo, until they are confirmed or dismissed. */
+#include "lib/base/format.h"
 #include "plugins/analysis/origin/origin.h"
-#include "plugins/common/format.h"
 
 enum {
     MOST_OPS_WAITED = 32 /* Within which a choice has to drop the values. */

@@ -1,6 +1,6 @@
 /* Decides what a use of a pending value means. */
+#include "lib/base/format.h"
 #include "plugins/analysis/origin/origin.h"
-#include "plugins/common/format.h"
 
 enum {
     MOST_ERRORS = 10000

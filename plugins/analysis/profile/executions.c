@@ -1,9 +1,9 @@
 #include "plugins/analysis/profile/executions.h"
 
+#include "lib/base/json.h"
+#include "lib/trace/timeline.h"
 #include "plugins/analysis/profile/folder.h"
 #include "plugins/analysis/profile/report.h"
-#include "plugins/common/json.h"
-#include "plugins/common/trace/timeline.h"
 
 #include <inttypes.h>
 

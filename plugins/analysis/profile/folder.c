@@ -1,7 +1,7 @@
 #include "plugins/analysis/profile/folder.h"
 
-#include "plugins/common/names.h"
-#include "plugins/common/trace/timeline.h"
+#include "lib/base/names.h"
+#include "lib/trace/timeline.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* Says where the time goes. */
+#include "lib/analysis/output.h"
 #include "plugins/analysis/profile/changes.h"
 #include "plugins/analysis/profile/executions.h"
 #include "plugins/analysis/profile/report.h"
-#include "plugins/common/output.h"
 
 #include <tenspect/plugin.h>
 

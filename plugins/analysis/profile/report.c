@@ -1,7 +1,7 @@
 #include "plugins/analysis/profile/report.h"
 
-#include "plugins/common/json.h"
-#include "plugins/common/quantity.h"
+#include "lib/base/json.h"
+#include "lib/base/quantity.h"
 
 #include <inttypes.h>
 #include <math.h>

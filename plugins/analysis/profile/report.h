@@ -1,8 +1,8 @@
 /* Concluded timings, for people and for programs. */
 #pragma once
 
+#include "lib/base/table.h"
 #include "plugins/analysis/profile/timings.h"
-#include "plugins/common/table.h"
 
 typedef void (*RowFn)(const void *context, const char *table, const TspValue *row);
 

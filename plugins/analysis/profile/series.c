@@ -1,6 +1,6 @@
 #include "plugins/analysis/profile/series.h"
 
-#include "plugins/common/json.h"
+#include "lib/base/json.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The times of repeated calls, with the first call apart. */
 #pragma once
 
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
 
 enum {
     PERCENTILE_COUNT = 8

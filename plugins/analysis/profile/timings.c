@@ -1,6 +1,6 @@
 #include "plugins/analysis/profile/timings.h"
 
-#include "plugins/common/shapes.h"
+#include "lib/analysis/shapes.h"
 
 #include <inttypes.h>
 #include <math.h>

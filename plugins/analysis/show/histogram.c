@@ -1,8 +1,8 @@
 #include "plugins/analysis/show/histogram.h"
 
-#include "plugins/common/format.h"
-#include "plugins/common/table.h"
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
+#include "lib/base/table.h"
 
 #include <math.h>
 

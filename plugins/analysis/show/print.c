@@ -1,9 +1,9 @@
 #include "plugins/analysis/show/print.h"
 
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
+#include "lib/base/table.h"
 #include "plugins/analysis/show/histogram.h"
-#include "plugins/common/format.h"
-#include "plugins/common/table.h"
-#include "plugins/common/tensor.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,10 +1,10 @@
 /* Picks one tensor, and prints or saves it. */
+#include "lib/analysis/output.h"
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
+#include "lib/base/slice.h"
+#include "lib/npy/npy.h"
 #include "plugins/analysis/show/print.h"
-#include "plugins/common/format.h"
-#include "plugins/common/npy.h"
-#include "plugins/common/output.h"
-#include "plugins/common/slice.h"
-#include "plugins/common/tensor.h"
 
 #include <inttypes.h>
 #include <tenspect/plugin.h>

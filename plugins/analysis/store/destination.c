@@ -1,7 +1,7 @@
 #include "plugins/analysis/store/destination.h"
 
-#include "plugins/common/run/claim.h"
-#include "plugins/common/run/overwrite.h"
+#include "lib/run/claim.h"
+#include "lib/run/overwrite.h"
 
 int
 destination_open(Destination *destination, const TspHost *host)

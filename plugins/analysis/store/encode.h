@@ -1,7 +1,7 @@
 /* Turns events into records. Fields that are zero or NULL are left out. */
 #pragma once
 
-#include "plugins/common/run/frame.h"
+#include "lib/run/frame.h"
 
 #include <tenspect/events.h>
 

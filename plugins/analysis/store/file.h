@@ -1,7 +1,7 @@
 /* Files that grow at their ends. Functions return 0 or an errno value, and raise no signal. */
 #pragma once
 
-#include "plugins/common/run/frame.h"
+#include "lib/run/frame.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 #include "plugins/analysis/store/held.h"
 
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
 
 #include <errno.h>
 #include <sys/uio.h>

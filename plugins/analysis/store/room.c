@@ -1,6 +1,6 @@
 #include "plugins/analysis/store/room.h"
 
-#include "plugins/common/run/folder.h"
+#include "lib/run/folder.h"
 
 #include <sys/statvfs.h>
 

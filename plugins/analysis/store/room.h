@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "plugins/common/run/format.h"
+#include "lib/run/format.h"
 
 #include <glib.h>
 

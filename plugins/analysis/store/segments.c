@@ -1,7 +1,7 @@
 #include "plugins/analysis/store/segments.h"
 
-#include "plugins/common/quantity.h"
-#include "plugins/common/run/hash.h"
+#include "lib/base/quantity.h"
+#include "lib/run/hash.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 /* Writes every event to a run, with the values that the options ask for. */
+#include "lib/analysis/tensor.h"
+#include "lib/base/quantity.h"
 #include "plugins/analysis/store/destination.h"
 #include "plugins/analysis/store/held.h"
 #include "plugins/analysis/store/recurrences.h"
-#include "plugins/common/quantity.h"
-#include "plugins/common/tensor.h"
 
 #include <errno.h>
 #include <tenspect/plugin.h>

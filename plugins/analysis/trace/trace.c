@@ -1,6 +1,6 @@
 /* Writes a timeline for Perfetto. */
-#include "plugins/common/lines.h"
-#include "plugins/common/trace/timeline.h"
+#include "lib/analysis/lines.h"
+#include "lib/trace/timeline.h"
 
 typedef struct {
     Levels *levels;

@@ -1,6 +1,6 @@
 #include "plugins/analysis/ttnn-json/route.h"
 
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 #include <inttypes.h>
 

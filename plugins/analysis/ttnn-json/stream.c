@@ -1,6 +1,6 @@
 #include "plugins/analysis/ttnn-json/stream.h"
 
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
 
 #include <math.h>
 

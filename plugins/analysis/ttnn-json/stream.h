@@ -1,8 +1,8 @@
 /* Writes JSON as it goes. A tree of objects for each row would take most of a route's time. */
 #pragma once
 
-#include "plugins/common/output.h"
-#include "plugins/common/ttnn/rows.h"
+#include "lib/analysis/output.h"
+#include "lib/ttnn/rows.h"
 
 typedef struct {
     Report *report;

@@ -1,7 +1,7 @@
 #include "plugins/analysis/ttnn-json/tensors.h"
 
+#include "lib/ttnn/links.h"
 #include "plugins/analysis/ttnn-json/route.h"
-#include "plugins/common/ttnn/links.h"
 
 #define CONFIG_START "MemoryConfig("
 

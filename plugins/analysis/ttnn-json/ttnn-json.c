@@ -1,8 +1,8 @@
 /* Gives what ttnn-visualizer's backend answers for a route. */
+#include "lib/base/names.h"
+#include "lib/base/temporary.h"
+#include "lib/ttnn/writer.h"
 #include "plugins/analysis/ttnn-json/route.h"
-#include "plugins/common/names.h"
-#include "plugins/common/temporary.h"
-#include "plugins/common/ttnn/writer.h"
 
 #include <tenspect/plugin.h>
 

@@ -1,8 +1,8 @@
 /* Writes a report folder that ttnn-visualizer opens. */
-#include "plugins/common/json.h"
-#include "plugins/common/output-folder.h"
-#include "plugins/common/ttnn/report.h"
-#include "plugins/common/ttnn/writer.h"
+#include "lib/analysis/output-folder.h"
+#include "lib/base/json.h"
+#include "lib/ttnn/report.h"
+#include "lib/ttnn/writer.h"
 
 #include <tenspect/plugin.h>
 #include <unistd.h>

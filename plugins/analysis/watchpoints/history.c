@@ -1,6 +1,6 @@
 #include "plugins/analysis/watchpoints/history.h"
 
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>

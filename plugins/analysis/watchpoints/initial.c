@@ -1,6 +1,6 @@
 #include "plugins/analysis/watchpoints/initial.h"
 
-#include "plugins/common/tensor.h"
+#include "lib/analysis/tensor.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "plugins/analysis/watchpoints/selector.h"
 
+#include "lib/analysis/tensor.h"
 #include "plugins/analysis/watchpoints/suggest.h"
-#include "plugins/common/tensor.h"
 
 #if !GLIB_CHECK_VERSION(2, 70, 0)
 #define g_pattern_spec_match_string g_pattern_match_string

@@ -1,7 +1,7 @@
 #include "plugins/analysis/watchpoints/suggest.h"
 
-#include "plugins/common/format.h"
-#include "plugins/common/names.h"
+#include "lib/base/format.h"
+#include "lib/base/names.h"
 
 enum {
     MOST_SUGGESTED = 3,

@@ -1,6 +1,6 @@
 #include "plugins/analysis/watchpoints/watch.h"
 
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 
 #include <math.h>
 #include <tenspect/plugin.h>

@@ -1,8 +1,8 @@
 /* Reports the tensors that meet a user's conditions. */
+#include "lib/analysis/tensor.h"
+#include "lib/base/format.h"
+#include "lib/base/quantity.h"
 #include "plugins/analysis/watchpoints/initial.h"
-#include "plugins/common/format.h"
-#include "plugins/common/quantity.h"
-#include "plugins/common/tensor.h"
 
 #include <inttypes.h>
 #include <tenspect/plugin.h>

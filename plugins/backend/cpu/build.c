@@ -4,11 +4,11 @@
  */
 #include "plugins/backend/cpu/build.h"
 
+#include "lib/base/temporary.h"
+#include "lib/kernels/toolchain.h"
 #include "plugins/backend/cpu/compiler.h"
 #include "plugins/backend/cpu/headers.h"
 #include "plugins/backend/cpu/key.h"
-#include "plugins/common/kernels/toolchain.h"
-#include "plugins/common/temporary.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>

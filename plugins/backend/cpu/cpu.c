@@ -1,13 +1,13 @@
 /* Runs ordinary C functions, and HIP and CUDA kernels, on this machine's processor. */
+#include "lib/base/clock.h"
+#include "lib/kernels/artifact.h"
+#include "lib/kernels/toolchain.h"
 #include "plugins/backend/cpu/buffer.h"
 #include "plugins/backend/cpu/build.h"
 #include "plugins/backend/cpu/scheduler.h"
 #include "plugins/backend/cpu/simt.h"
 #include "plugins/backend/cpu/watch.h"
 #include "plugins/backend/cpu/widened.h"
-#include "plugins/common/artifact.h"
-#include "plugins/common/clock.h"
-#include "plugins/common/kernels/toolchain.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>

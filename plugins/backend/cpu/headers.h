@@ -1,7 +1,7 @@
 /* The headers in device/, which the backend carries and writes out for the compiler. */
 #pragma once
 
-#include "plugins/common/embedded.h"
+#include "lib/base/embedded.h"
 
 #include <tenspect/host.h>
 

@@ -1,6 +1,6 @@
 #include "plugins/backend/cpu/key.h"
 
-#include "plugins/common/kernels/toolchain.h"
+#include "lib/kernels/toolchain.h"
 
 gboolean
 key_covers_options(const GPtrArray *words)

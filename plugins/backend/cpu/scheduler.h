@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "lib/kernels/geometry.h"
 #include "plugins/backend/cpu/device/module.h"
-#include "plugins/common/kernels/geometry.h"
 
 /* Goes between watch_begin() and watch_end(). `args` points to each parameter's value. */
 void scheduler_run(const TspHost *host, SimtModule *module, const Geometry *geometry,

@@ -1,7 +1,7 @@
 #include "plugins/backend/cpu/shared-memory.h"
 
+#include "lib/base/format.h"
 #include "plugins/backend/cpu/watch.h"
-#include "plugins/common/format.h"
 
 /* Both are NaNs in every float format of 16 bits or more. */
 enum {

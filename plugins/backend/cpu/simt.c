@@ -1,12 +1,12 @@
 #include "plugins/backend/cpu/simt.h"
 
+#include "lib/kernels/signature.h"
 #include "plugins/backend/cpu/buffer.h"
 #include "plugins/backend/cpu/build.h"
 #include "plugins/backend/cpu/headers.h"
 #include "plugins/backend/cpu/rewrite.h"
 #include "plugins/backend/cpu/scheduler.h"
 #include "plugins/backend/cpu/watch.h"
-#include "plugins/common/kernels/signature.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>

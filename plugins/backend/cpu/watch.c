@@ -1,9 +1,9 @@
 #include "plugins/backend/cpu/watch.h"
 
+#include "lib/base/format.h"
 #include "plugins/backend/cpu/buffer.h"
 #include "plugins/backend/cpu/races.h"
 #include "plugins/backend/cpu/source-line.h"
-#include "plugins/common/format.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>

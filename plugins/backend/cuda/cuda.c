@@ -1,6 +1,6 @@
 /* Runs CUDA and HIP kernels on NVIDIA GPUs, through the driver API and NVRTC. */
-#include "plugins/common/gpu/gpu.h"
-#include "plugins/common/gpu/runtime.h"
+#include "lib/gpu/gpu.h"
+#include "lib/gpu/runtime.h"
 
 #include <dlfcn.h>
 

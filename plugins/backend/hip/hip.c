@@ -1,5 +1,5 @@
 /* Runs HIP kernels on AMD GPUs, through ROCm 5, 6 or 7. */
-#include "plugins/common/gpu/gpu.h"
+#include "lib/gpu/gpu.h"
 
 #include <dlfcn.h>
 

@@ -1,6 +1,6 @@
 #include "plugins/backend/opencl/api.h"
 
-#include "plugins/common/opencl-faults.h"
+#include "lib/opencl/faults.h"
 
 enum {
     LONGEST_TEXT = 1024

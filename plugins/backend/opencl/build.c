@@ -1,8 +1,8 @@
 #include "plugins/backend/opencl/build.h"
 
-#include "plugins/common/artifact.h"
-#include "plugins/common/kernels/includes.h"
-#include "plugins/common/opencl-types.h"
+#include "lib/kernels/artifact.h"
+#include "lib/kernels/includes.h"
+#include "lib/opencl/types.h"
 
 #include <fcntl.h>
 #include <unistd.h>

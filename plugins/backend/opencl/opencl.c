@@ -1,10 +1,10 @@
 /* Runs OpenCL C kernels through the ICD loader. */
+#include "lib/opencl/faults.h"
+#include "lib/opencl/oclgrind.h"
 #include "plugins/backend/opencl/build.h"
 #include "plugins/backend/opencl/devices.h"
 #include "plugins/backend/opencl/kernel.h"
 #include "plugins/backend/opencl/parameters.h"
-#include "plugins/common/oclgrind.h"
-#include "plugins/common/opencl-faults.h"
 
 #include <inttypes.h>
 

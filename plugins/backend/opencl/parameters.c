@@ -1,7 +1,7 @@
 #include "plugins/backend/opencl/parameters.h"
 
+#include "lib/opencl/types.h"
 #include "plugins/backend/opencl/build.h"
-#include "plugins/common/opencl-types.h"
 
 enum {
     LONGEST_NAME = 512

@@ -1,6 +1,6 @@
 #include "plugins/backend/python/interpreter.h"
 
-#include "plugins/common/embedded.h"
+#include "lib/base/embedded.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Runs NumPy and PyTorch functions as kernels, in the user's own Python. */
+#include "lib/analysis/tensor.h"
+#include "lib/kernels/artifact.h"
+#include "lib/kernels/toolchain.h"
 #include "plugins/backend/python/interpreter.h"
-#include "plugins/common/artifact.h"
-#include "plugins/common/kernels/toolchain.h"
-#include "plugins/common/tensor.h"
 
 #include <errno.h>
 #include <sys/mman.h>

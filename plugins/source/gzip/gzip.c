@@ -1,13 +1,13 @@
 /* Reads a tensor file that gzip has compressed, without unpacking it to the disk. */
-#include "plugins/common/files/gzip.h"
-#include "plugins/common/files/cells.h"
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/npy-file.h"
-#include "plugins/common/files/objects.h"
-#include "plugins/common/files/safetensors-file.h"
-#include "plugins/common/files/text-file.h"
-#include "plugins/common/names.h"
-#include "plugins/common/npy.h"
+#include "lib/files/gzip.h"
+#include "lib/base/names.h"
+#include "lib/files/cells.h"
+#include "lib/files/file-source.h"
+#include "lib/files/npy-file.h"
+#include "lib/files/objects.h"
+#include "lib/files/safetensors-file.h"
+#include "lib/files/text-file.h"
+#include "lib/npy/npy.h"
 
 enum {
     HEAD_BYTES = 4096,

@@ -1,8 +1,8 @@
 #include "plugins/source/mindspore/iteration.h"
 
-#include "plugins/common/csv.h"
-#include "plugins/common/directory.h"
-#include "plugins/common/names.h"
+#include "lib/base/csv.h"
+#include "lib/base/directory.h"
+#include "lib/base/names.h"
 #include "plugins/source/mindspore/damage.h"
 #include "plugins/source/mindspore/markers.h"
 #include "plugins/source/mindspore/statistics.h"

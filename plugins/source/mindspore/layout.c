@@ -8,7 +8,7 @@
  */
 #include "plugins/source/mindspore/layout.h"
 
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
 #include "plugins/source/mindspore/entry.h"
 
 #include <dirent.h>

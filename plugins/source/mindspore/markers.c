@@ -1,6 +1,6 @@
 #include "plugins/source/mindspore/markers.h"
 
-#include "plugins/common/directory.h"
+#include "lib/base/directory.h"
 #include "plugins/source/mindspore/damage.h"
 
 #include <errno.h>

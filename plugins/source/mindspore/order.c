@@ -1,7 +1,7 @@
 #include "plugins/source/mindspore/order.h"
 
-#include "plugins/common/csv.h"
-#include "plugins/common/names.h"
+#include "lib/base/csv.h"
+#include "lib/base/names.h"
 
 #include <inttypes.h>
 

@@ -4,8 +4,8 @@
  */
 #include "plugins/source/mindspore/statistics.h"
 
-#include "plugins/common/csv.h"
-#include "plugins/common/numeral.h"
+#include "lib/base/csv.h"
+#include "lib/base/numeral.h"
 #include "plugins/source/mindspore/damage.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "plugins/source/mindspore/tensors.h"
 
-#include "plugins/common/format.h"
-#include "plugins/common/npy.h"
+#include "lib/base/format.h"
+#include "lib/npy/npy.h"
 #include "plugins/source/mindspore/ascend.h"
 #include "plugins/source/mindspore/damage.h"
 #include "plugins/source/mindspore/statistics.h"

@@ -1,7 +1,7 @@
 /* Reads the capture folders of rocm-ninodes, a set of ComfyUI nodes for AMD's GPUs. */
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/objects.h"
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
+#include "lib/files/file-source.h"
+#include "lib/files/objects.h"
 #include "plugins/source/ninodes/timeline.h"
 
 #include <xxhash.h>

@@ -1,8 +1,8 @@
 #include "plugins/source/ninodes/records.h"
 
-#include "plugins/common/directory.h"
-#include "plugins/common/files/contents.h"
-#include "plugins/common/names.h"
+#include "lib/base/directory.h"
+#include "lib/base/names.h"
+#include "lib/files/contents.h"
 
 #include <math.h>
 

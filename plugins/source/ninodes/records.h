@@ -1,7 +1,7 @@
 /* The files of a rocm-ninodes capture folder. */
 #pragma once
 
-#include "plugins/common/files/pickle.h"
+#include "lib/files/pickle.h"
 
 typedef enum {
     RECORD_INPUT,

@@ -1,6 +1,6 @@
 #include "plugins/source/ninodes/timeline.h"
 
-#include "plugins/common/files/file-source.h"
+#include "lib/files/file-source.h"
 
 typedef struct {
     Timeline *timeline;

@@ -1,7 +1,7 @@
 /* Reads NumPy's .npy files. */
-#include "plugins/common/npy.h"
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/npy-file.h"
+#include "lib/npy/npy.h"
+#include "lib/files/file-source.h"
+#include "lib/files/npy-file.h"
 
 static TspProbe
 npy_probe(const TspRequest *request)

@@ -1,7 +1,7 @@
 /* Reads NumPy's .npz archives. */
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/npz-file.h"
-#include "plugins/common/files/zip.h"
+#include "lib/files/file-source.h"
+#include "lib/files/npz-file.h"
+#include "lib/files/zip.h"
 
 static TspProbe
 npz_probe(const TspRequest *request)

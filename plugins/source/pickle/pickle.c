@@ -1,6 +1,6 @@
 /* Reads the PyTorch tensors and NumPy arrays in a plain pickle. */
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/objects.h"
+#include "lib/files/file-source.h"
+#include "lib/files/objects.h"
 
 /* Two bytes are too little to go by: raw values start like a pickle once in 16,384 times. */
 static gboolean

@@ -1,6 +1,6 @@
 /* Reads files that hold nothing but elements, as a C harness or an API tracer dumps them. */
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
+#include "lib/files/file-source.h"
 
 #include <inttypes.h>
 

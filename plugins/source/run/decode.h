@@ -1,7 +1,7 @@
 /* Turns records into the structs of events. What these point to lasts as long as the record. */
 #pragma once
 
-#include "plugins/common/run/record.h"
+#include "lib/run/record.h"
 
 #include <tenspect/host.h>
 

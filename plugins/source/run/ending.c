@@ -1,7 +1,7 @@
 #include "plugins/source/run/ending.h"
 
-#include "plugins/common/format.h"
-#include "plugins/common/run/claim.h"
+#include "lib/base/format.h"
+#include "lib/run/claim.h"
 
 enum {
     MOST_OPS_DIED_IN = 16,

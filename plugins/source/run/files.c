@@ -1,8 +1,8 @@
 #include "plugins/source/run/files.h"
 
-#include "plugins/common/directory.h"
-#include "plugins/common/run/folder.h"
-#include "plugins/common/run/format.h"
+#include "lib/base/directory.h"
+#include "lib/run/folder.h"
+#include "lib/run/format.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Goes through the frames of one file, and past damage. */
 #pragma once
 
-#include "plugins/common/run/frame.h"
+#include "lib/run/frame.h"
 #include "plugins/source/run/files.h"
 
 typedef struct {

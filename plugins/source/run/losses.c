@@ -1,7 +1,7 @@
 #include "plugins/source/run/losses.h"
 
-#include "plugins/common/format.h"
-#include "plugins/common/quantity.h"
+#include "lib/base/format.h"
+#include "lib/base/quantity.h"
 
 static const char *const purposes[DROP_LIMIT] = {
     [DROP_BUDGET] = " to stay within the budget",

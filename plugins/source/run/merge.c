@@ -1,6 +1,6 @@
 #include "plugins/source/run/merge.h"
 
-#include "plugins/common/communication.h"
+#include "lib/base/communication.h"
 #include "plugins/source/run/decode.h"
 #include "plugins/source/run/ending.h"
 

@@ -1,7 +1,7 @@
 #include "plugins/source/run/packed.h"
 
-#include "plugins/common/run/folder.h"
-#include "plugins/common/run/format.h"
+#include "lib/run/folder.h"
+#include "lib/run/format.h"
 
 #include <archive.h>
 #include <archive_entry.h>

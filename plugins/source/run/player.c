@@ -1,6 +1,6 @@
 #include "plugins/source/run/player.h"
 
-#include "plugins/common/gap.h"
+#include "lib/base/gap.h"
 #include "plugins/source/run/decode.h"
 #include "plugins/source/run/values.h"
 

@@ -1,5 +1,5 @@
 /* Reads a run that the `store` analysis wrote: a folder, or an archive of one. */
-#include "plugins/common/run/folder.h"
+#include "lib/run/folder.h"
 #include "plugins/source/run/ending.h"
 #include "plugins/source/run/losses.h"
 #include "plugins/source/run/merge.h"

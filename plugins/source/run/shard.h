@@ -1,7 +1,7 @@
 /* Reads the records of one process, and knows what became of it. */
 #pragma once
 
-#include "plugins/common/run/record.h"
+#include "lib/run/record.h"
 #include "plugins/source/run/frames.h"
 
 #include <tenspect/host.h>

@@ -1,6 +1,6 @@
 #include "plugins/source/run/values.h"
 
-#include "plugins/common/run/hash.h"
+#include "lib/run/hash.h"
 
 #include <errno.h>
 

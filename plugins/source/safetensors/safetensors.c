@@ -1,6 +1,6 @@
 /* Reads .safetensors files. */
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/safetensors-file.h"
+#include "lib/files/file-source.h"
+#include "lib/files/safetensors-file.h"
 
 static TspProbe
 safetensors_probe(const TspRequest *request)

@@ -1,10 +1,10 @@
 /* Reads a checkpoint that is split over files, through an index such as
  * model.safetensors.index.json. */
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/json-members.h"
-#include "plugins/common/files/safetensors-file.h"
-#include "plugins/common/files/torch-file.h"
-#include "plugins/common/names.h"
+#include "lib/base/names.h"
+#include "lib/files/file-source.h"
+#include "lib/files/json-members.h"
+#include "lib/files/safetensors-file.h"
+#include "lib/files/torch-file.h"
 
 #define MAP_KEY "weight_map"
 

@@ -1,6 +1,6 @@
 /* Reads tables of numbers in text. */
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/text-file.h"
+#include "lib/files/file-source.h"
+#include "lib/files/text-file.h"
 
 /* Never sure, since a table may have a source of its own, which knows what its columns mean. */
 static TspProbe

@@ -1,7 +1,7 @@
 /* Reads what torch.save() writes. */
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/torch-file.h"
-#include "plugins/common/files/zip.h"
+#include "lib/files/file-source.h"
+#include "lib/files/torch-file.h"
+#include "lib/files/zip.h"
 
 static TspProbe
 torch_probe(const TspRequest *request)

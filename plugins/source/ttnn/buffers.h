@@ -1,8 +1,8 @@
 /* Turns a report's snapshots of the live buffers into allocations and releases. */
 #pragma once
 
-#include "plugins/common/format.h"
-#include "plugins/common/ttnn/rows.h"
+#include "lib/base/format.h"
+#include "lib/ttnn/rows.h"
 
 typedef struct {
     int64_t device, address;

@@ -1,7 +1,7 @@
 /* Plays one rank of a memory report as events. */
 #pragma once
 
-#include "plugins/common/ttnn/report.h"
+#include "lib/ttnn/report.h"
 
 typedef struct Operations Operations;
 

@@ -1,10 +1,10 @@
 #include "plugins/source/ttnn/performance.h"
 
-#include "plugins/common/csv.h"
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/format.h"
-#include "plugins/common/names.h"
-#include "plugins/common/numeral.h"
+#include "lib/base/csv.h"
+#include "lib/base/format.h"
+#include "lib/base/names.h"
+#include "lib/base/numeral.h"
+#include "lib/files/file-source.h"
 #include "plugins/source/ttnn/buffers.h"
 #include "plugins/source/ttnn/spelling.h"
 

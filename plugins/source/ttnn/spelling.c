@@ -1,6 +1,6 @@
 #include "plugins/source/ttnn/spelling.h"
 
-#include "plugins/common/ttnn/schema.h"
+#include "lib/ttnn/schema.h"
 
 #define DIGITS "0123456789"
 

@@ -1,8 +1,8 @@
 #include "plugins/source/ttnn/tensors.h"
 
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/torch-file.h"
-#include "plugins/common/ttnn/links.h"
+#include "lib/files/file-source.h"
+#include "lib/files/torch-file.h"
+#include "lib/ttnn/links.h"
 #include "plugins/source/ttnn/spelling.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Reads TT-NN's memory reports and its profiler's tables. */
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/ttnn/report.h"
+#include "lib/files/file-source.h"
+#include "lib/ttnn/report.h"
 #include "plugins/source/ttnn/operations.h"
 #include "plugins/source/ttnn/performance.h"
 

@@ -1,6 +1,6 @@
 #include "plugins/source/ttnn/verdicts.h"
 
-#include "plugins/common/format.h"
+#include "lib/base/format.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* What TT-NN itself concluded: its comparison records and its errors. */
 #pragma once
 
-#include "plugins/common/ttnn/rows.h"
+#include "lib/ttnn/rows.h"
 
 typedef struct Verdicts Verdicts;
 

@@ -1,12 +1,12 @@
 #include "plugins/source/unread/archives.h"
 
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/files/gzip.h"
-#include "plugins/common/files/pickle.h"
-#include "plugins/common/files/text-file.h"
-#include "plugins/common/files/zip.h"
-#include "plugins/common/names.h"
-#include "plugins/common/npy.h"
+#include "lib/base/names.h"
+#include "lib/files/file-source.h"
+#include "lib/files/gzip.h"
+#include "lib/files/pickle.h"
+#include "lib/files/text-file.h"
+#include "lib/files/zip.h"
+#include "lib/npy/npy.h"
 #include "plugins/source/unread/formats.h"
 
 #include <archive.h>

@@ -1,7 +1,7 @@
 #include "plugins/source/unread/formats.h"
 
-#include "plugins/common/files/file-source.h"
-#include "plugins/common/numeral.h"
+#include "lib/base/numeral.h"
+#include "lib/files/file-source.h"
 
 #define CONVERT " are not read; save the tensors as .npz or .safetensors"
 

@@ -1,0 +1,236 @@
+#include "core/cases/cases.h"
+
+#include "core/cases/batch.h"
+#include "core/cases/placeholders.h"
+#include "core/config/override.h"
+#include "core/config/scalar.h"
+#include "core/error.h"
+#include "core/value.h"
+
+enum {
+    MOST_CASES = 100000
+};
+
+/* Stands between a case and the caller's observer, to say which case each output is from. */
+typedef struct {
+    TspObserver outer;
+    gint64 number;
+    gboolean within_line;
+} Relay;
+
+static const Node *
+find_key(const Node *root, const char *key)
+{
+    return node_get(root, key) ?: node_get(node_get(root, "program"), key);
+}
+
+gboolean
+cases_are_used(const Node *root)
+{
+    return find_key(root, "cases") != NULL || find_key(root, "case") != NULL;
+}
+
+/* The pipeline less its `cases` and `case`. */
+static Node *
+without_cases(const Node *map, gboolean is_root)
+{
+    Node *copy = node_new(NODE_MAP, &map->origin);
+    copy->line = map->line;
+    copy->column = map->column;
+    for (guint i = 0; i < node_count(map); i++) {
+        const Node *key = node_key(map, i), *item = node_item(map, i);
+        gboolean is_program =
+            is_root && g_str_equal(key->text, "program") && item->kind == NODE_MAP;
+        if (!g_str_equal(key->text, "cases") && !g_str_equal(key->text, "case"))
+            node_append(copy, node_ref(key),
+                        is_program ? without_cases(item, FALSE) : node_ref(item));
+    }
+    return copy;
+}
+
+/* Takes over `template`. Each case is stored as a run of its own, so that none replaces another. */
+static Node *
+separate_runs(Node *template)
+{
+    const Node *store = node_get(template, "store");
+    const Node *path = store != NULL ? node_head(store, "path") : NULL;
+    if (path == NULL || path->kind != NODE_SCALAR || strstr(path->text, "${") != NULL)
+        return template;
+    g_autoptr(Node) old = template;
+    g_autofree char *text = g_build_filename(path->text, "case-${case}", NULL);
+    g_autoptr(Node) own = node_new_text(text, &path->origin);
+    return override_apply(old, "store.path", own, NULL) ?: node_ref(old);
+}
+
+static guint
+count_choices(const Node *values)
+{
+    return values->kind == NODE_LIST ? node_count(values) : 1;
+}
+
+static gboolean
+count_cases(const Node *root, gint64 *count, GError **error)
+{
+    const Node *cases = find_key(root, "cases"), *inner = node_get(root, "program");
+    if (cases == NULL)
+        return node_fail(find_key(root, "case"), error, "the pipeline has no 'cases'");
+    if (node_get(root, "cases") != NULL && node_get(inner, "cases") != NULL)
+        return node_fail(cases, error, "'cases' stands both here and in the program");
+    if (cases->kind != NODE_MAP && !node_expect(cases, NODE_LIST, "cases", error))
+        return FALSE;
+
+    *count = cases->kind == NODE_LIST ? node_count(cases) : node_count(cases) > 0;
+    for (guint i = 0; i < node_count(cases) && *count <= MOST_CASES; i++) {
+        if (cases->kind == NODE_MAP)
+            *count *= count_choices(node_item(cases, i));
+        else if (!node_expect(node_item(cases, i), NODE_MAP, "a case", error))
+            return FALSE;
+    }
+    if (*count > MOST_CASES)
+        return node_fail(cases, error, "there may be at most %d cases", MOST_CASES);
+    return *count > 0 || node_fail(cases, error, "there are no cases, so nothing would be checked");
+}
+
+/* A map of lists stands for all combinations, with the last name changing fastest. */
+static Node *
+values_of_case(const Node *cases, gint64 count, gint64 number)
+{
+    const Node *map = cases->kind == NODE_LIST ? node_item(cases, number - 1) : cases;
+    Node *values = node_new(NODE_MAP, &map->origin);
+    for (guint i = 0; i < node_count(map); i++) {
+        const Node *value = node_item(map, i);
+        if (map == cases && value->kind == NODE_LIST) {
+            count /= node_count(value);
+            value = node_item(value, (number - 1) / count % node_count(value));
+        }
+        node_append(values, node_ref(node_key(map, i)), node_ref(value));
+    }
+    return values;
+}
+
+static void
+describe(const Node *node, const char *equals, const char *between, GString *text)
+{
+    for (guint i = 0; i < node_count(node); i++) {
+        const Node *item = node_item(node, i);
+        g_string_append(text, i > 0 ? between : "");
+        if (node->kind == NODE_MAP)
+            g_string_append_printf(text, "%s%s", node_key(node, i)->text, equals);
+        if (item->kind == NODE_SCALAR) {
+            g_string_append(text, item->text);
+            continue;
+        }
+        describe(item, ":", ",", g_string_append(text, item->kind == NODE_MAP ? "{" : "["));
+        g_string_append(text, item->kind == NODE_MAP ? "}" : "]");
+    }
+}
+
+static char *
+name_case(const Node *values)
+{
+    const Node *name = node_get(values, "name");
+    if (name != NULL && name->kind == NODE_SCALAR)
+        return g_strdup(name->text);
+    GString *text = g_string_new(NULL);
+    describe(values, "=", " ", text);
+    return g_string_free(text, FALSE);
+}
+
+static int
+relay_event(const TspHost *host, void *context, const TspEvent *event)
+{
+    const TspObserver *outer = &((Relay *)context)->outer;
+    return outer->event(host, outer->context, event);
+}
+
+static void
+relay_text(void *context, const char *text)
+{
+    Relay *relay = context;
+    g_autoptr(GString) marked = g_string_new(NULL);
+    for (const char *at = text; *at != '\0'; at++) {
+        if (!relay->within_line)
+            g_string_append_printf(marked, "case %" G_GINT64_FORMAT ": ", relay->number);
+        g_string_append_c(marked, *at);
+        relay->within_line = *at != '\n';
+    }
+    relay->outer.text(relay->outer.context, marked->str);
+}
+
+static void
+relay_row(void *context, const char *table, const TspValue *row)
+{
+    const Relay *relay = context;
+    g_auto(TspValue) marked = value_copy(row);
+    if (marked.type == TSP_VALUE_MAP)
+        value_add(&marked, (TspValue)TSP_INT("case", relay->number));
+    relay->outer.row(relay->outer.context, table, &marked);
+}
+
+static void
+relay_progress(void *context, const char *what, uint64_t done, uint64_t total)
+{
+    const Relay *relay = context;
+    g_autofree char *marked = g_strdup_printf("case %" G_GINT64_FORMAT ": %s", relay->number, what);
+    relay->outer.progress(relay->outer.context, marked, done, total);
+}
+
+static TspResult *
+run_relayed(const Node *root, const TspObserver *observer, gint64 number, const char *name,
+            RunCase run)
+{
+    Relay relay = {.number = number};
+    if (observer != NULL)
+        memcpy(&relay.outer, observer, MIN(observer->size, sizeof relay.outer));
+    TspObserver inner = {.size = sizeof inner,
+                         .jobs = relay.outer.jobs,
+                         .context = &relay,
+                         .event = relay.outer.event != NULL ? relay_event : NULL,
+                         .text = relay.outer.text != NULL ? relay_text : NULL,
+                         .row = relay.outer.row != NULL ? relay_row : NULL,
+                         .progress = relay.outer.progress != NULL ? relay_progress : NULL};
+    return run(root, &inner, number, name);
+}
+
+/* Takes over `values`. */
+static void
+run_case(Batch *batch, const Node *template, Node *values, gint64 number,
+         const TspObserver *observer, RunCase run)
+{
+    g_autofree char *name = name_case(values);
+    g_autofree char *digits = g_strdup_printf("%" G_GINT64_FORMAT, number);
+    node_append(values, node_new_text("case", &values->origin),
+                node_new_text(digits, &values->origin));
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Node) root = placeholders_fill(template, values, &error);
+    node_unref(values);
+    if (root == NULL) {
+        batch_add(batch, number, name,
+                  &(TspResult){.verdict = TSP_VERDICT_INCOMPLETE, .error = error->message});
+        return;
+    }
+    TspResult *result = run_relayed(root, observer, number, name, run);
+    batch_add(batch, number, name, result);
+    tsp_result_free(result);
+}
+
+TspResult *
+cases_run(const Node *root, const TspObserver *observer, RunCase run)
+{
+    Batch *batch = batch_new();
+    g_autoptr(GError) error = NULL;
+    gint64 count = 0, chosen = 0;
+    if (!count_cases(root, &count, &error) ||
+        !scalar_int(find_key(root, "case"), "the case", 1, count, &chosen, &error))
+        return batch_finish(batch, error);
+
+    g_autoptr(Node) template = without_cases(root, TRUE);
+    if (chosen == 0)
+        template = separate_runs(template);
+    for (gint64 number = 1; number <= count; number++) {
+        if (chosen == 0 || chosen == number)
+            run_case(batch, template, values_of_case(find_key(root, "cases"), count, number),
+                     number, observer, run);
+    }
+    return batch_finish(batch, NULL);
+}

@@ -1,0 +1,253 @@
+#include "lib/base/csv.h"
+
+#include "lib/base/numeral.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    LARGEST_FILE = 1 << 30,
+    SAMPLED_BYTES = 4096,
+    SAMPLED_FOR_MARK = 64 << 10
+};
+
+struct Csv {
+    char *text, *at;
+    char separator;
+    GPtrArray *fields;
+    guint line, next_line;
+    gboolean allows_line_breaks, expects_numbers, lacks_line_end;
+};
+
+/* Takes over `bytes`. */
+static char *
+decode(char *bytes, gsize size, GError **error)
+{
+    g_autofree char *text = bytes;
+    if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
+        return g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, NULL, error);
+    if (strlen(text) == size)
+        return g_steal_pointer(&text);
+    g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "it is not text");
+    return NULL;
+}
+
+/* A spreadsheet's errors, such as "#NUM!" and "#N/A", start like one. */
+static gboolean
+is_comment(const char *line)
+{
+    return *line == '#' && !g_str_has_prefix(line, "#N/A") && !g_str_has_prefix(line, "#NUM!") &&
+           !g_str_has_prefix(line, "#DIV/0!");
+}
+
+/* How many lines at the start of a text have each character between two fields. */
+typedef struct {
+    guint lines, having[256];
+    gboolean has_loose_comma; /* One that is not between two digits. */
+} Census;
+
+static Census
+take_census(const char *text)
+{
+    Census census = {0};
+    size_t sampled = 0;
+    for (const char *line = text, *end; sampled < SAMPLED_BYTES && *line != '\0';
+         line = end + (*end != '\0')) {
+        end = line + strcspn(line, "\r\n");
+        const char *start = line + strspn(line, " \t"), *last = MIN(end, line + SAMPLED_BYTES);
+        if (start >= last || is_comment(start))
+            continue;
+        gboolean quoted = FALSE, seen[256] = {0};
+        census.lines++;
+        sampled += last - line;
+        /* pandas starts its header with the empty heading of its index. */
+        for (const char *at = census.lines == 1 ? line : start; at < last; at++) {
+            quoted = quoted != (*at == '"');
+            gboolean is_padding = *at == ' ' && (at < start || at[1] == ' ' || at + 1 == end);
+            census.having[(guchar)*at] += !quoted && !is_padding && !seen[(guchar)*at];
+            seen[(guchar)*at] |= !quoted && !is_padding;
+            census.has_loose_comma |=
+                *at == ',' && (at == line || !g_ascii_isdigit(at[-1]) || !g_ascii_isdigit(at[1]));
+        }
+    }
+    return census;
+}
+
+/* The one in the most lines. A comma comes last, since it may be in the numbers. */
+static char
+guess_separator(const Census *census)
+{
+    char best = ',';
+    for (const char *each = "|;\t"; *each != '\0'; each++) {
+        guint lines = census->having[(guchar)*each];
+        best = lines > 0 && lines >= census->having[(guchar)best] ? *each : best;
+    }
+    return best;
+}
+
+Csv *
+csv_of_bytes(char *bytes, gsize size, GError **error)
+{
+    char *text = decode(bytes, size, error);
+    if (text == NULL)
+        return NULL;
+    char *start = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0);
+    Census census = take_census(start);
+    Csv csv = {text, start, guess_separator(&census), g_ptr_array_new(), .next_line = 1};
+    return g_memdup2(&csv, sizeof csv);
+}
+
+Csv *
+csv_open(const char *path, GError **error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR))
+        return NULL;
+    if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE)) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "%s: %s", path,
+                    S_ISREG(status.st_mode) ? "over the limit of 1 GiB" : "not a regular file");
+        return NULL;
+    }
+    char *text = NULL;
+    gsize size = 0;
+    Csv *csv =
+        g_file_get_contents(path, &text, &size, error) ? csv_of_bytes(text, size, error) : NULL;
+    if (csv == NULL)
+        g_prefix_error(error, "%s: ", path);
+    return csv;
+}
+
+void
+csv_free(Csv *csv)
+{
+    g_free(csv->text);
+    g_ptr_array_unref(csv->fields);
+    g_free(csv);
+}
+
+void
+csv_allow_line_breaks(Csv *csv)
+{
+    csv->allows_line_breaks = TRUE;
+}
+
+void
+csv_expect_numbers(Csv *csv)
+{
+    csv->expects_numbers = TRUE;
+    Census census = take_census(csv->at);
+    guint separated = census.having[(guchar)csv->separator];
+    /* As in "1,5 2,5". */
+    gboolean has_decimal_commas = csv->separator == ',' && !census.has_loose_comma &&
+                                  census.having[' '] == census.lines &&
+                                  census.having['.'] + census.having[':'] + census.having['"'] == 0;
+    /* Among spaces a tab separates too, so a tie between them loses nothing. */
+    guint tie = csv->separator == '\t';
+    if (has_decimal_commas ||
+        (2 * separated < census.lines + tie && census.having[' '] + tie > separated))
+        csv->separator = ' ';
+}
+
+gboolean
+csv_is_spaced(const Csv *csv)
+{
+    return csv->separator == ' ';
+}
+
+char
+csv_decimal_mark(const Csv *csv)
+{
+    g_autoptr(Csv) sample = g_memdup2(csv, sizeof *csv);
+    sample->at = sample->text = g_strndup(csv->at, strnlen(csv->at, SAMPLED_FOR_MARK));
+    sample->fields = g_ptr_array_new();
+    guint points = 0, commas = 0;
+    for (const GPtrArray *fields; (fields = csv_next(sample)) != NULL;) {
+        for (guint i = 0; i < fields->len; i++) {
+            Numeral numeral;
+            numeral_read(fields->pdata[i], 0, &numeral);
+            points += numeral.decimal_mark == '.';
+            commas += numeral.decimal_mark == ',';
+        }
+    }
+    return commas > points ? ',' : points > 0 || csv->separator == ',' ? '.' : '\0';
+}
+
+static gboolean
+is_separator(const Csv *csv, char character)
+{
+    return character == csv->separator || (csv_is_spaced(csv) && character == '\t');
+}
+
+/* A quote that is never closed must not swallow the rows after it. */
+static gboolean
+is_closed(const Csv *csv, const char *inside)
+{
+    while ((inside = strchr(inside, '"')) != NULL && inside[1] == '"')
+        inside += 2;
+    return inside != NULL && (inside[1] == csv->separator || strchr("\r\n", inside[1]) != NULL);
+}
+
+/* Unquotes a field where it lies, and returns the character that ended it. */
+static char
+take_field(Csv *csv)
+{
+    char *field = csv->at + strspn(csv->at, csv_is_spaced(csv) ? " \t" : " "), *from = field,
+         *to = field;
+    gboolean quoted = *from == '"';
+    gboolean spans_lines = quoted && csv->allows_line_breaks && is_closed(csv, from + 1);
+    for (from += quoted; *from != '\0'; from++) {
+        gboolean is_break = *from == '\n' || *from == '\r';
+        if (is_break ? !quoted || !spans_lines : !quoted && is_separator(csv, *from))
+            break;
+        csv->next_line += *from == '\n';
+        if (quoted && *from == '"' && from[1] != '"') {
+            quoted = FALSE;
+            continue;
+        }
+        from += quoted && *from == '"';
+        *to++ = *from;
+    }
+    char end = *from;
+    csv->lacks_line_end = end == '\0';
+    csv->at = from + (end != '\0') + (end == '\r' && from[1] == '\n');
+    *to = '\0';
+    g_ptr_array_add(csv->fields, g_strstrip(field));
+    return end;
+}
+
+const GPtrArray *
+csv_next(Csv *csv)
+{
+    while (*csv->at != '\0') {
+        g_ptr_array_set_size(csv->fields, 0);
+        csv->line = csv->next_line++;
+        char *start = csv->at + strspn(csv->at, " \t");
+        if (csv->expects_numbers && is_comment(start))
+            csv->at = start + strcspn(start, "\r\n");
+        gboolean is_blank = strchr("\r\n", csv->at[strspn(csv->at, " ")]) != NULL;
+        while (is_separator(csv, take_field(csv)))
+            continue;
+        if (csv_is_spaced(csv) && *(char *)csv->fields->pdata[csv->fields->len - 1] == '\0')
+            g_ptr_array_set_size(csv->fields, (int)csv->fields->len - 1);
+        if (csv->expects_numbers && !is_blank && csv->fields->len > 0)
+            return csv->fields;
+        for (guint i = 0; i < csv->fields->len; i++) {
+            if (*(char *)csv->fields->pdata[i] != '\0')
+                return csv->fields;
+        }
+    }
+    return NULL;
+}
+
+guint
+csv_line(const Csv *csv)
+{
+    return csv->line;
+}
+
+gboolean
+csv_lacks_line_end(const Csv *csv)
+{
+    return csv->lacks_line_end;
+}

@@ -1,0 +1,30 @@
+/* Recognises the calls with which Python would rebuild a PyTorch tensor or a NumPy array. */
+#pragma once
+
+#include "lib/files/contents.h"
+#include "lib/files/torch-storage.h"
+
+typedef struct {
+    const char *function; /* "module.name" */
+    const PyObject *arguments, *state;
+} Call;
+
+typedef struct Arrays Arrays;
+
+/* For the objects of one pickle. `shelf` may be NULL. */
+Arrays *arrays_new(const TspHost *host, Pickle *pickle, const Shelf *shelf);
+void arrays_free(Arrays *arrays);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Arrays, arrays_free)
+
+typedef enum {
+    ARRAY_NONE,  /* The call makes something else. */
+    ARRAY_FOUND, /* The description is valid until the next one is made. */
+    ARRAY_BROKEN,
+    ARRAY_OF_OBJECTS /* Only the shape is set. The last item of the state lists them. */
+} ArrayKind;
+
+ArrayKind arrays_describe(Arrays *arrays, const Call *call, Description *description,
+                          GError **error);
+/* The same for a storage that was saved by itself. */
+ArrayKind arrays_describe_storage(Arrays *arrays, const PyObject *storage, Description *description,
+                                  GError **error);

@@ -1,0 +1,27 @@
+/* Python's own floats in a pickle: which of them are values to check, and which are settings. */
+#pragma once
+
+#include "lib/files/contents.h"
+#include "lib/files/pickle.h"
+
+/*
+ * Whether `key` says that this NaN or infinity is meant, as a best score's is before the first
+ * epoch. `is_plain`: it was saved as Python's float, as settings are, and not in a tensor.
+ */
+gboolean floats_is_meant(const char *key, double number, gboolean is_plain);
+gboolean floats_is_loss(const char *key);
+
+typedef enum {
+    LIST_OTHER,    /* It is ragged, or holds more than numbers. */
+    LIST_INTEGERS, /* None can be NaN. */
+    LIST_FLOATS
+} ListKind;
+
+/*
+ * Takes a float, or lists of equal length with numbers in them, for a tensor. For LIST_FLOATS the
+ * caller owns the description's bytes. Adds the objects that it looked at to `visits`.
+ */
+ListKind floats_describe(const PyObject *object, Description *description, uint64_t *visits);
+
+/* Of dense f32 or f64 elements: NaN if any is, or else the first infinity, or else 0. */
+double floats_worst(const Description *description);

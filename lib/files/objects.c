@@ -1,0 +1,451 @@
+#include "lib/files/objects.h"
+
+#include "lib/base/format.h"
+#include "lib/files/arrays.h"
+#include "lib/files/floats.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    DEEPEST = 500,
+    MOST_VISITS = 50000000,
+    EXCUSE_VISITS = 50 /* What it costs to judge a key. */
+};
+
+/* An object's `mark`. */
+enum {
+    SEEN = 1 << 0,
+    CLOSED = 1 << 1 /* It is being visited, or is not worth visiting again. */
+};
+
+typedef struct {
+    Contents *contents;
+    Arrays *arrays;
+    Description description;
+    GString *key;
+    GError **error;
+    guint depth;
+    uint64_t tensors;
+    uint64_t excused; /* Floats that were left out for their key, and may count under another. */
+} Walk;
+
+/* What an object passes on to those in it. */
+typedef struct {
+    char separator;     /* Between the key so far and the next part. */
+    gboolean only_new;  /* Objects that have been seen are passed over. */
+    gboolean quiet;     /* Unknown objects are not listed. */
+    uint32_t flags;     /* TSP_TENSOR_* */
+    gboolean in_module; /* Lists are settings, as a scale for each dimension is. */
+} Manner;
+
+/* Calls that make plain data, which nobody would take for a tensor that was left unread. */
+static const char *const plain_data[] = {"_codecs.encode",
+                                         "argparse.Namespace",
+                                         "collections.Counter",
+                                         "collections.OrderedDict",
+                                         "collections.defaultdict",
+                                         "collections.deque",
+                                         "datetime.date",
+                                         "datetime.datetime",
+                                         "datetime.timedelta",
+                                         "numpy.dtype",
+                                         "pathlib.PosixPath",
+                                         "pathlib.WindowsPath",
+                                         "torch.Size",
+                                         "torch.device",
+                                         "torch.torch_version.TorchVersion",
+                                         NULL};
+static const char *const plain_builtins[] = {"bytearray", "bytes", "complex", "frozenset", "range",
+                                             "set",       "slice", "xrange",  NULL};
+
+/* Each has a tensor as its first argument. */
+static const char *const wrappers[] = {"torch._utils._rebuild_parameter",
+                                       "torch._utils._rebuild_parameter_with_state",
+                                       "torch._utils._rebuild_device_tensor_from_cpu_tensor",
+                                       "torch._utils._rebuild_device_tensor_from_numpy",
+                                       "torch._utils._rebuild_xla_tensor",
+                                       NULL};
+
+static gboolean visit(Walk *walk, PyObject *object, Manner manner);
+
+static gboolean
+visit_below(Walk *walk, const char *part, PyObject *object, Manner manner, char next_separator)
+{
+    size_t length = walk->key->len;
+    if (length > 0)
+        g_string_append_c(walk->key, manner.separator);
+    g_string_append(walk->key, part);
+    manner.separator = next_separator;
+    gboolean visited = visit(walk, object, manner);
+    g_string_truncate(walk->key, length);
+    return visited;
+}
+
+static gboolean
+may_hold_tensors(const PyObject *object)
+{
+    /* A finite float is a setting, a time or a count more often than a result. */
+    return object->type == PY_REAL ? !isfinite(object->real)
+                                   : object->count > 0 && !(object->mark & CLOSED);
+}
+
+static gboolean
+count_visits(Walk *walk, uint64_t count)
+{
+    walk->contents->visits += count;
+    return walk->contents->visits <= MOST_VISITS ||
+           refuse_excess(walk->error, "its shared objects unfold to over the limit of %d",
+                         MOST_VISITS);
+}
+
+static void
+append_key(GString *text, const PyObject *key, size_t index, int depth)
+{
+    if (key->type == PY_TEXT || key->type == PY_BYTES || key->type == PY_GLOBAL) {
+        g_string_append(text, key->text);
+    } else if (key->type == PY_INT) {
+        g_string_append_printf(text, "%" PRId64, key->integer);
+    } else if (key->type == PY_REAL) {
+        g_string_append(text, format_digits(key->real, 15).text);
+    } else if (key->type == PY_BOOL || key->type == PY_NONE) {
+        g_string_append(text, key->type == PY_NONE ? "None" : key->integer ? "True" : "False");
+    } else if (key->type == PY_TUPLE && depth == 0 && key->count <= TSP_MAX_DIMS) {
+        for (size_t i = 0; i < key->count; i++)
+            append_key(g_string_append(text, i > 0 ? "," : ""), key->items[i], index, 1);
+    } else {
+        g_string_append_printf(text, "#%zu", index);
+    }
+}
+
+static gboolean
+visit_pair(Walk *walk, const PyObject *key, size_t index, PyObject *value, Manner manner,
+           char next_separator)
+{
+    if (!may_hold_tensors(value))
+        return TRUE;
+    g_autoptr(GString) part = g_string_new(NULL);
+    append_key(part, key, index, 0);
+    return count_visits(walk, part->len / 16) &&
+           visit_below(walk, part->str, value, manner, next_separator);
+}
+
+static gboolean
+visit_pairs(Walk *walk, const PyObject *dict, Manner manner, char next_separator)
+{
+    const PyObject *pairs = py_pairs(dict);
+    for (size_t i = 0; pairs != NULL && i < pairs->count; i += 2) {
+        if (!visit_pair(walk, pairs->items[i], i / 2, pairs->items[i + 1], manner, next_separator))
+            return FALSE;
+    }
+    return pairs == NULL || count_visits(walk, pairs->count);
+}
+
+static gboolean
+visit_items(Walk *walk, const PyObject *list, Manner manner)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        PyObject index = {.type = PY_INT, .integer = (int64_t)i};
+        if (!visit_pair(walk, &index, i, list->items[i], manner, '/'))
+            return FALSE;
+    }
+    return count_visits(walk, list->count);
+}
+
+/* Python 2 gave an OrderedDict its items as a list of pairs. */
+static gboolean
+visit_listed_pairs(Walk *walk, const PyObject *list, Manner manner)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (!visit_pair(walk, py_item(list->items[i], 0), i, py_item(list->items[i], 1), manner,
+                        '/'))
+            return FALSE;
+    }
+    return count_visits(walk, list->count);
+}
+
+/* A whole torch.nn.Module gets the names of its state dict, so that the two can be compared. */
+static gboolean
+visit_module(Walk *walk, const PyObject *state, Manner manner)
+{
+    manner.quiet = manner.in_module = TRUE;
+    if (!visit_pairs(walk, py_get(state, "_parameters"), manner, '/') ||
+        !visit_pairs(walk, py_get(state, "_buffers"), manner, '/') ||
+        !visit_pairs(walk, py_get(state, "_modules"), manner, '.'))
+        return FALSE;
+    manner.only_new = TRUE;
+    return visit_pairs(walk, state, manner, '/');
+}
+
+static gboolean
+visit_state(Walk *walk, PyObject *state, Manner manner)
+{
+    /* A class with slots has a pair of dicts, of which the first may be None. */
+    if (state->type == PY_TUPLE && state->count == 2 && state->items[1]->type == PY_DICT)
+        return visit(walk, state->items[0], manner) && visit(walk, state->items[1], manner);
+    return visit(walk, state, manner);
+}
+
+/* The indices and values of a sparse tensor are tensors, and each of them is checked. */
+static gboolean
+visit_sparse(Walk *walk, const PyObject *parts, Manner manner)
+{
+    gboolean is_compressed = g_str_equal(py_called(py_item(parts, 3)), "torch.Size");
+    const char *const *names =
+        is_compressed ? (const char *const[]){"compressed_indices", "indices", "values"}
+                      : (const char *const[]){"indices", "values"};
+    for (size_t i = 0; i < (is_compressed ? 3 : 2); i++) {
+        if (!visit_below(walk, names[i], py_item(parts, i), manner, '/'))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean
+add_opaque(Walk *walk, const char *type_name)
+{
+    walk->description = (Description){.original_dtype = *type_name != '\0' ? type_name : "object",
+                                      .has_no_numbers = TRUE};
+    return contents_add(walk->contents, walk->key->str, &walk->description, walk->error);
+}
+
+static gboolean
+is_plain_data(const char *function)
+{
+    const char *dot = strchr(function, '.');
+    return g_strv_contains(plain_data, function) || ((g_str_has_prefix(function, "builtins.") ||
+                                                      g_str_has_prefix(function, "__builtin__.")) &&
+                                                     g_strv_contains(plain_builtins, dot + 1));
+}
+
+/* Tensors are looked for in all that the object was made of. With none, it is listed as opaque. */
+static gboolean
+visit_unknown(Walk *walk, PyObject *object, Manner manner)
+{
+    const char *function = py_called(object);
+    PyObject *arguments = py_item(object, CALL_ARGUMENTS), *state = py_item(object, CALL_STATE);
+    /* A type of pandas names its missing value, which is NaN. */
+    if (g_str_has_suffix(function, "Dtype"))
+        return TRUE;
+    if (!count_visits(walk, state->count))
+        return FALSE;
+    if (py_pairs(py_get(state, "_modules")) != NULL &&
+        py_pairs(py_get(state, "_parameters")) != NULL)
+        return visit_module(walk, state, manner);
+
+    uint64_t tensors = walk->tensors;
+    gboolean is_plain = is_plain_data(function), is_listed = !manner.quiet && !is_plain;
+    manner.quiet |= !is_plain;
+    if (!visit(walk, py_item(object, CALL_ASSIGNED), manner) ||
+        !visit(walk, py_item(object, CALL_APPENDED), manner))
+        return FALSE;
+    /* One class may hand over the same tensors as items, as attributes and as arguments. */
+    manner.only_new |= walk->tensors > tensors;
+    if (!visit_state(walk, state, manner))
+        return FALSE;
+    manner.only_new |= walk->tensors > tensors;
+    if (!(g_str_equal(function, "collections.OrderedDict")
+              ? visit_listed_pairs(walk, py_item(arguments, 0), manner)
+              : visit(walk, arguments, manner)))
+        return FALSE;
+
+    gboolean names_class = g_str_has_suffix(function, "reg._reconstructor");
+    return walk->tensors > tensors || !is_listed ||
+           add_opaque(walk, names_class ? py_item(arguments, 0)->text : function);
+}
+
+/* pandas marks a missing label with NaN. */
+static gboolean
+is_labels(const PyObject *list)
+{
+    gboolean has_text = FALSE;
+    for (size_t i = 0; i < list->count; i++) {
+        const PyObject *item = list->items[i];
+        if (item->count > 0 || (item->type == PY_REAL && !isnan(item->real)))
+            return FALSE;
+        has_text |= item->type == PY_TEXT;
+    }
+    return has_text;
+}
+
+static gboolean
+visit_array_of_objects(Walk *walk, const PyObject *state, Manner manner)
+{
+    PyObject *list = py_item(state, state->count - 1);
+    Description *own = &walk->description;
+    int32_t ndim = own->ndim;
+    g_autofree int64_t *shape = g_memdup2(own->shape, sizeof own->shape);
+    guint before = walk->contents->entries->len;
+    if (!count_visits(walk, list->count) ||
+        (!is_labels(list) && !visit(walk, ndim == 0 ? py_item(list, 0) : list, manner)))
+        return FALSE;
+    if (walk->contents->entries->len > before || manner.quiet)
+        return TRUE;
+    *own = (Description){.original_dtype = "object", .has_no_numbers = TRUE, .ndim = ndim};
+    memcpy(own->shape, shape, sizeof own->shape);
+    return contents_add(walk->contents, walk->key->str, own, walk->error);
+}
+
+static gboolean
+add_array(Walk *walk, ArrayKind kind, const GError *problem, Manner manner)
+{
+    walk->tensors++;
+    if (kind == ARRAY_BROKEN)
+        return contents_add_problem(walk->contents, walk->key->str, problem->message, walk->error);
+    Description *description = &walk->description;
+    description->flags = manner.flags;
+    /* Lightning keeps its best score in a tensor, and so do the observers of quantization. */
+    const char *key = walk->key->str;
+    if (description_bytes(description, 1) == 1 && floats_is_meant(key, -INFINITY, FALSE)) {
+        double number = floats_worst(description);
+        description->is_start_value = isinf(number) && floats_is_meant(key, number, FALSE);
+    }
+    return contents_add(walk->contents, key, description, walk->error);
+}
+
+/* Takes over the bytes of the walk's description. */
+static gboolean
+add_floats(Walk *walk)
+{
+    Description *description = &walk->description;
+    g_autoptr(Blob) bytes = description->bytes;
+    const char *key = walk->key->str;
+    double worst = floats_worst(description);
+    gboolean is_meant = worst != 0 && floats_is_meant(key, worst, TRUE);
+    /* Settings are infinite under more names than can be listed. */
+    if (is_meant || (isinf(worst) && description->ndim == 0 && !floats_is_loss(key))) {
+        const TspHost *host = walk->contents->host;
+        if (!is_meant || description->ndim > 0)
+            host->notice(host, "'%s' is not finite, and is taken for a setting", key);
+        walk->excused++;
+        return count_visits(walk, walk->key->len + EXCUSE_VISITS);
+    }
+    walk->tensors++;
+    return contents_add(walk->contents, key, description, walk->error);
+}
+
+static gboolean
+visit_plain(Walk *walk, const PyObject *object, Manner manner)
+{
+    uint64_t visits = 0;
+    ListKind kind = object->type == PY_REAL || (object->type == PY_LIST && !manner.in_module)
+                        ? floats_describe(object, &walk->description, &visits)
+                        : LIST_OTHER;
+    return (kind != LIST_FLOATS || add_floats(walk)) && count_visits(walk, visits) &&
+           (kind != LIST_OTHER || visit_items(walk, object, manner));
+}
+
+static gboolean
+visit_call(Walk *walk, PyObject *object, Manner manner)
+{
+    Call call = {py_called(object), py_item(object, CALL_ARGUMENTS), py_item(object, CALL_STATE)};
+    const PyObject *given = call.arguments;
+    PyObject *attributes = py_item(given, SIZE_MAX);
+    if (g_str_has_prefix(call.function, "torch._tensor._rebuild_from_type")) {
+        call = (Call){py_item(given, 0)->text, py_item(given, 2), call.state};
+        attributes = py_item(given, 3);
+    } else if (g_str_equal(call.function, "jax._src.array._reconstruct_array")) {
+        call = (Call){py_item(given, 0)->text, py_item(given, 1), py_item(given, 2)};
+    }
+
+    if (g_strv_contains(wrappers, call.function)) {
+        Manner inner = manner;
+        inner.flags |= strstr(call.function, "parameter") != NULL ? TSP_TENSOR_PARAMETER : 0;
+        manner.quiet = manner.only_new = TRUE;
+        return visit(walk, py_item(call.arguments, 0), inner) &&
+               visit_state(walk, py_item(call.arguments, 3), manner);
+    }
+    if (g_str_equal(call.function, "torch._utils._rebuild_sparse_tensor"))
+        return visit_sparse(walk, py_item(call.arguments, 1), manner);
+
+    g_autoptr(GError) problem = NULL;
+    ArrayKind kind = arrays_describe(walk->arrays, &call, &walk->description, &problem);
+    if (kind == ARRAY_NONE)
+        kind = arrays_describe_storage(walk->arrays, object, &walk->description, &problem);
+    if (kind == ARRAY_OF_OBJECTS)
+        return visit_array_of_objects(walk, call.state, manner);
+    if (kind != ARRAY_NONE && !add_array(walk, kind, problem, manner))
+        return FALSE;
+
+    /* A subclass of Tensor may have more tensors as attributes, or nothing but those. */
+    uint64_t tensors = walk->tensors;
+    Manner inner = {'/', manner.only_new || kind != ARRAY_NONE, TRUE, manner.flags,
+                    manner.in_module};
+    if (!visit_state(walk, attributes, inner))
+        return FALSE;
+    return kind != ARRAY_NONE || walk->tensors > tensors || object->type == PY_PERSISTENT ||
+           visit_unknown(walk, object, manner);
+}
+
+static gboolean
+visit(Walk *walk, PyObject *object, Manner manner)
+{
+    if (!may_hold_tensors(object) || (manner.only_new && (object->mark & SEEN)))
+        return TRUE;
+    if (walk->depth == DEEPEST)
+        return refuse_excess(walk->error, "its objects are nested over the limit of %d deep",
+                             DEEPEST);
+
+    guint before = walk->contents->entries->len;
+    uint64_t excused = walk->excused;
+    object->mark = SEEN | CLOSED;
+    walk->depth++;
+    gboolean visited = object->type == PY_DICT   ? visit_pairs(walk, object, manner, '/')
+                       : object->type >= PY_CALL ? visit_call(walk, object, manner)
+                                                 : visit_plain(walk, object, manner);
+    walk->depth--;
+    /* Tied weights are one object under several keys, and each key is listed. */
+    if (walk->contents->entries->len > before || manner.only_new || walk->excused > excused)
+        object->mark = SEEN;
+    return visited;
+}
+
+gboolean
+objects_collect(Contents *contents, Pickle *pickle, PyObject *object, const Shelf *shelf,
+                const char *prefix, GError **error)
+{
+    g_autoptr(Arrays) arrays = arrays_new(contents->host, pickle, shelf);
+    g_autoptr(GString) key = g_string_new(prefix);
+    Walk walk = {.contents = contents, .arrays = arrays, .key = key, .error = error};
+    return visit(&walk, object, (Manner){.separator = '/'});
+}
+
+static gboolean
+read_next(Contents *contents, Blob *file, const char *prefix, uint64_t *at, GError **error)
+{
+    if (legacy_starts_at(file, *at)) {
+        g_autoptr(Legacy) legacy = legacy_read(file, *at, error);
+        *at = legacy != NULL ? legacy->end : *at;
+        return legacy != NULL && objects_collect(contents, legacy->pickle, legacy->pickle->root,
+                                                 &legacy->shelf, prefix, error);
+    }
+    if (!pickle_starts_at(file, *at))
+        return *at == 0 ? refuse(error, "not a pickle of protocol 2 to 5; if it is compressed, as "
+                                        "joblib's may be, "
+                                        "save its tensors as .npz")
+                        : refuse(error, "%" PRIu64 " bytes that are no pickle follow the pickle",
+                                 blob_size(file) - *at);
+    g_autoptr(Pickle) pickle = pickle_read(file, *at, error);
+    *at = pickle != NULL ? pickle->end : *at;
+    return pickle != NULL && objects_collect(contents, pickle, pickle->root, NULL, prefix, error);
+}
+
+gboolean
+pickles_read(Contents *contents, Blob *file, const char *prefix, GError **error)
+{
+    uint64_t at = 0;
+    if (!read_next(contents, file, prefix, &at, error))
+        return FALSE;
+    while (at < blob_size(file)) {
+        g_autoptr(GError) problem = NULL;
+        if (read_next(contents, file, prefix, &at, &problem))
+            continue;
+        if (problem->code == FILES_OVER_LIMIT)
+            return refuse(error, "%s", problem->message);
+        g_free(contents->unfinished);
+        contents->unfinished =
+            g_strdup_printf("it was read only up to byte %" PRIu64 ": %s", at, problem->message);
+        break;
+    }
+    return TRUE;
+}

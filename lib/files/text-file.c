@@ -1,0 +1,418 @@
+#include "lib/files/text-file.h"
+
+#include "lib/base/format.h"
+#include "lib/base/names.h"
+#include "lib/base/numeral.h"
+#include "lib/files/cells.h"
+#include "lib/files/file-source.h"
+#include "lib/files/recode.h"
+
+#define EMPTY_MAY_BE_NAN "pandas writes NaN so; save it with na_rep='nan', or delete what is empty"
+
+typedef struct {
+    guint counts[CELL_KINDS];
+    guint numbers, floats;
+    const CellRow *first_bad; /* Its cell is text, or ambiguous. */
+} Column;
+
+typedef struct {
+    Contents *contents;
+    const Cells *cells;
+    GPtrArray *rows; /* The CellRow of those with data. */
+    Column *columns;
+    guint width;
+    gboolean has_floats;
+    gboolean may_have_nan; /* It has floats, or nothing that says what it has. */
+} Table;
+
+static void
+table_clear(Table *table)
+{
+    g_clear_pointer(&table->rows, g_ptr_array_unref);
+    g_free(table->columns);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
+
+static guint
+filled_width(const Cells *cells, const CellRow *row)
+{
+    guint width = row->count;
+    while (width > 0 && cells_at(cells, row, width - 1)->kind == CELL_EMPTY)
+        width--;
+    return width;
+}
+
+static const char *
+heading(const Table *table, guint column)
+{
+    const Cell *cell = cells_at(table->cells, &table->cells->header, column);
+    return cell->kind <= CELL_TEXT ? cell->text : "";
+}
+
+/* A header that comes again, as where runs append to one file, or a remark below the table. */
+static gboolean
+is_remark(const Table *table, const CellRow *row, gboolean has_labels)
+{
+    guint counts[CELL_KINDS] = {0};
+    if (cells_count(table->cells, row, counts) > 0 || counts[CELL_TEXT] == 0)
+        return FALSE;
+    guint filled = filled_width(table->cells, row);
+    const Cell *last = cells_at(table->cells, row, filled - 1);
+    return g_str_equal(last->text, heading(table, filled - 1)) ||
+           (table->width > 1 && filled == 1 && (row->count == 1 || !has_labels));
+}
+
+/* ",s,-" below the header. Above floats, a row of NaN would have empty cells, or "NA". */
+static gboolean
+starts_with_units(const Cells *cells)
+{
+    guint counts[CELL_KINDS] = {0}, units = 0;
+    if (cells->header.count < 2 || cells->rows->len < 2 ||
+        cells_count(cells, cells_row(cells, 0), counts) > 0)
+        return FALSE;
+    for (guint at = 0; at < cells->header.count; at++) {
+        const Cell *cell = cells_at(cells, cells_row(cells, 0), at);
+        if (cells_at(cells, cells_row(cells, 1), at)->kind <= CELL_INTEGER)
+            continue;
+        if (cell->kind != CELL_TEXT && *cell->text != '-')
+            return FALSE;
+        units++;
+    }
+    return units > 0;
+}
+
+static void
+count_columns(Table *table)
+{
+    table->columns = g_new0(Column, table->width + 1);
+    for (guint i = 0; i < table->rows->len; i++) {
+        const CellRow *row = table->rows->pdata[i];
+        for (guint at = 0; at < MIN(table->width, row->count); at++) {
+            Column *column = &table->columns[at];
+            CellKind kind = cells_at(table->cells, row, at)->kind;
+            column->counts[kind]++;
+            column->numbers += kind >= CELL_INTEGER;
+            column->floats += kind > CELL_INTEGER;
+            if (column->first_bad == NULL && (kind == CELL_TEXT || kind == CELL_AMBIGUOUS))
+                column->first_bad = row;
+        }
+    }
+}
+
+/* Text among integers makes them codes. Among floats it is damage. */
+static gboolean
+is_labels(const Table *table, guint at)
+{
+    const Column *column = &table->columns[at];
+    if (column->counts[CELL_TEXT] == 0)
+        return FALSE;
+    const char *text = cells_at(table->cells, column->first_bad, at)->text;
+    return (column->floats == 0 || column->counts[CELL_TEXT] > column->numbers) &&
+           !numeral_list_starts(text, strlen(text));
+}
+
+static void
+table_init(Table *table, const Cells *cells)
+{
+    guint count = cells->rows->len, labels = 0;
+    table->cells = cells;
+    table->rows = g_ptr_array_new();
+    table->width = cells->header.count ?: count > 0 ? cells_row(cells, 0)->count : 0;
+    for (guint i = 0; i < count; i++)
+        labels += cells_at(cells, cells_row(cells, i), 0)->kind == CELL_TEXT;
+    for (guint i = starts_with_units(cells); i < count; i++) {
+        if (!is_remark(table, cells_row(cells, i), 2 * labels > count))
+            g_ptr_array_add(table->rows, (CellRow *)cells_row(cells, i));
+    }
+    count_columns(table);
+    gboolean is_blank = TRUE;
+    for (guint at = 0; at < table->width; at++) {
+        const Column *column = &table->columns[at];
+        table->has_floats |= column->floats > 0 && !is_labels(table, at);
+        is_blank &= column->numbers + column->counts[CELL_TEXT] == 0;
+    }
+    table->may_have_nan = table->has_floats || is_blank;
+}
+
+gboolean
+text_file_recognize(const TspRequest *request)
+{
+    gboolean is_named_so = request_has_extension(request, ".csv|.tsv");
+    if (request->is_folder || request->size == 0 ||
+        request_has_extension(request, ".json|.jsonl|.yaml|.yml|.md|.py|.c|.h|.mtx") ||
+        numeral_list_starts((const char *)request->head, request->head_size))
+        return FALSE;
+    if (is_named_so && request->size <= LARGEST_TABLE)
+        return TRUE;
+    g_autoptr(Blob) head = blob_of_memory(request->head, request->head_size);
+    g_autoptr(Cells) cells = cells_read(head, NULL);
+    if (cells == NULL)
+        return is_named_so;
+    g_auto(Table) table = {0};
+    table_init(&table, cells);
+    if (is_named_so)
+        return table.has_floats || table.rows->len == 0;
+
+    guint counts[CELL_KINDS] = {0}, numbers = 0, uneven = 0;
+    for (guint i = 0; i < cells->rows->len; i++) {
+        numbers += cells_count(cells, cells_row(cells, i), counts);
+        uneven += cells_row(cells, i)->count != table.width;
+    }
+    /* The last row of the head may be cut. */
+    return (numbers >= 3 * counts[CELL_TEXT] && numbers > cells->titles) ||
+           (table.has_floats && cells->header.count > 1 &&
+            uneven <= (request->size > request->head_size));
+}
+
+gboolean
+text_file_needs_more(const TspRequest *request)
+{
+    const unsigned char *line = request->head, *end = line + request->head_size;
+    if (request->size <= request->head_size || memchr(line, '\0', request->head_size) != NULL)
+        return FALSE;
+    for (const unsigned char *next; (next = memchr(line, '\n', end - line)) != NULL;
+         line = next + 1) {
+        if (*line != '#' && *line != '\n' && *line != '\r')
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean
+text_file_has_floats(const TspRequest *request)
+{
+    g_autoptr(Blob) head = blob_of_memory(request->head, request->head_size);
+    g_autoptr(Cells) cells = text_file_recognize(request) ? cells_read(head, NULL) : NULL;
+    g_auto(Table) table = {0};
+    if (cells != NULL)
+        table_init(&table, cells);
+    return table.has_floats;
+}
+
+static void
+leave_unfinished(const Table *table, char *reason)
+{
+    if (table->contents->unfinished == NULL)
+        table->contents->unfinished = g_steal_pointer(&reason);
+    g_free(reason);
+}
+
+static Blob *
+pack(const GPtrArray *cells, TspDtype dtype)
+{
+    if (dtype == TSP_I64) {
+        int64_t *integers = g_new(int64_t, cells->len);
+        for (guint i = 0; i < cells->len; i++)
+            integers[i] = ((const Cell *)cells->pdata[i])->integer;
+        return blob_take_memory(integers, cells->len * sizeof *integers);
+    }
+    g_autoptr(GArray) reals = g_array_sized_new(FALSE, FALSE, sizeof(double), cells->len);
+    for (guint i = 0; i < cells->len; i++) {
+        double parts[2];
+        cell_value(cells->pdata[i], &parts[0], &parts[1]);
+        g_array_append_vals(reals, parts, dtype == TSP_C128 ? 2 : 1);
+    }
+    return blob_of_reals(reals, dtype == TSP_F32);
+}
+
+/* As np.loadtxt() does, this drops a dimension of 1. */
+static gboolean
+add_tensor(const Table *table, const char *key, const GPtrArray *cells, guint width, GError **error)
+{
+    guint counts[CELL_KINDS] = {0};
+    gboolean is_f64 = FALSE;
+    for (guint i = 0; i < cells->len; i++) {
+        counts[((const Cell *)cells->pdata[i])->kind]++;
+        is_f64 |= ((const Cell *)cells->pdata[i])->is_f64;
+    }
+    const TspHost *host = table->contents->host;
+    if (counts[CELL_EMPTY] + counts[CELL_ABSENT] > 0)
+        host->notice(host, "a cell with no value is read as NaN, which pandas writes so");
+    Description description = {.dtype = counts[CELL_COMPLEX] > 0             ? TSP_C128
+                                        : counts[CELL_INTEGER] == cells->len ? TSP_I64
+                                        : is_f64                             ? TSP_F64
+                                                                             : TSP_F32};
+    if (width > 1 && cells->len > width)
+        description.shape[description.ndim++] = cells->len / width;
+    description.shape[description.ndim++] = width > 1 ? width : cells->len;
+    g_autoptr(Blob) bytes = description.bytes = pack(cells, description.dtype);
+    return contents_add(table->contents, key, &description, error);
+}
+
+static gboolean
+add_bad_cell(const Table *table, const char *key, const CellRow *row, guint at, GError **error)
+{
+    const Cell *cell = cells_at(table->cells, row, at);
+    g_autofree char *problem =
+        g_strdup_printf("line %u: '%.40s' %s", row->line, cell->text,
+                        cell->kind == CELL_AMBIGUOUS
+                            ? "may have a decimal comma or a thousands mark; write it with a point"
+                            : "is not a number");
+    return contents_add_problem(table->contents, key, problem, error);
+}
+
+/* Rows of any lengths, as a program prints so many numbers to a line. */
+static gboolean
+add_flat(const Table *table, const char *key, GError **error)
+{
+    g_autoptr(GPtrArray) cells = g_ptr_array_new();
+    for (guint i = 0; i < table->rows->len; i++) {
+        const CellRow *row = table->rows->pdata[i];
+        for (guint at = 0, width = filled_width(table->cells, row); at < width; at++) {
+            const Cell *cell = cells_at(table->cells, row, at);
+            if (cell->kind == CELL_TEXT || cell->kind == CELL_AMBIGUOUS)
+                return add_bad_cell(table, key, row, at, error);
+            g_ptr_array_add(cells, (Cell *)cell);
+        }
+    }
+    const TspHost *host = table->contents->host;
+    host->notice(host, "text whose rows differ in length is read as one row");
+    return add_tensor(table, key, cells, 1, error);
+}
+
+static gboolean
+add_matrix(const Table *table, const char *key, GError **error)
+{
+    const Cells *all = table->cells;
+    g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(guint));
+    gboolean has_index = all->is_matrix && cells_at(all, &all->header, 0)->kind == CELL_EMPTY;
+    for (guint at = has_index; at < table->width; at++) {
+        const Column *column = &table->columns[at];
+        gboolean is_empty = column->counts[CELL_EMPTY] == table->rows->len && !all->is_matrix;
+        if (is_labels(table, at))
+            continue;
+        if (column->first_bad != NULL)
+            return add_bad_cell(table, key, column->first_bad, at, error);
+        /* A loop that prints a comma after each number leaves the last one empty. */
+        if (is_empty && table->has_floats && at + 1 < table->width)
+            leave_unfinished(table,
+                             g_strdup_printf("column %u is empty: " EMPTY_MAY_BE_NAN, at + 1));
+        else if (is_empty && table->has_floats)
+            table->contents->host->notice(table->contents->host,
+                                          "an empty last column is left out");
+        if (!is_empty &&
+            (table->has_floats || all->is_matrix || column->numbers == table->rows->len))
+            g_array_append_val(places, at);
+    }
+    g_autoptr(GPtrArray) cells = g_ptr_array_new();
+    for (guint i = 0; i < table->rows->len; i++) {
+        for (guint at = 0; at < places->len; at++)
+            g_ptr_array_add(cells, (Cell *)cells_at(all, table->rows->pdata[i],
+                                                    g_array_index(places, guint, at)));
+    }
+    return cells->len == 0 || add_tensor(table, key, cells, places->len, error);
+}
+
+static gboolean
+has_heading(const Table *table, const char *const *words)
+{
+    for (guint at = 0; at < table->width; at++) {
+        if (names_is_one_of(heading(table, at), words))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean
+add_column(const Table *table, const char *prefix, guint at, gboolean is_sparse, GError **error)
+{
+    const Column *column = &table->columns[at];
+    static const char *const texts[] = {"note",        "notes",  "comment", "comments",
+                                        "description", "remark", "remarks", "name",
+                                        "label",       "text",   NULL};
+    const char *name = heading(table, at);
+    /* pandas gives its index no heading. */
+    if (is_labels(table, at) || (*name == '\0' && column->floats == 0))
+        return TRUE;
+    g_autofree char *number = g_strdup_printf("%u", at);
+    g_autofree char *key = key_join(prefix, *name != '\0' ? name : number);
+    if (column->first_bad != NULL)
+        return add_bad_cell(table, key, column->first_bad, at, error);
+    if (column->counts[CELL_EMPTY] == table->rows->len && !is_sparse &&
+        !names_is_one_of(name, texts))
+        return contents_add_problem(table->contents, key, "it is empty: " EMPTY_MAY_BE_NAN, error);
+
+    const TspHost *host = table->contents->host;
+    g_autoptr(GPtrArray) cells = g_ptr_array_new();
+    for (guint i = 0; i < table->rows->len; i++) {
+        const Cell *cell = cells_at(table->cells, table->rows->pdata[i], at);
+        if (cell->kind >= CELL_INTEGER || (column->floats > 0 && !is_sparse))
+            g_ptr_array_add(cells, (Cell *)cell);
+    }
+    if (cells->len < table->rows->len && column->floats > 0)
+        host->notice(host, "in a table of steps or epochs, an empty cell is taken as not logged");
+    return cells->len == 0 || add_tensor(table, key, cells, 1, error);
+}
+
+static gboolean
+is_even(const Table *table, const CellRow *row)
+{
+    return row->count >= MAX(filled_width(table->cells, &table->cells->header),
+                             table->cells->header.count > 0 ? 0 : table->width) &&
+           filled_width(table->cells, row) <= table->width;
+}
+
+/* Leaves out the rows that are empty or, unless `may_be_flat`, uneven. Whether the rest are even.
+ */
+static gboolean
+drop_odd_rows(Table *table, gboolean may_be_flat)
+{
+    gboolean are_even = TRUE;
+    guint kept = 0, count = table->rows->len;
+    for (guint i = 0; i < count; i++) {
+        CellRow *row = table->rows->pdata[i];
+        gboolean is_empty = table->width > 1 && filled_width(table->cells, row) == 0;
+        gboolean is_cut = i + 1 == count && csv_lacks_line_end(table->cells->csv);
+        gboolean is_uneven = !is_empty && !is_even(table, row);
+        /* Between spaces, the empty cell that pandas writes for NaN only makes its row short. */
+        gboolean is_rest = may_be_flat && i + 1 == count && row->count < table->width;
+        if (is_empty && table->may_have_nan)
+            leave_unfinished(table,
+                             g_strdup_printf("line %u is empty: " EMPTY_MAY_BE_NAN, row->line));
+        if (is_uneven && (is_cut || !is_rest) && table->has_floats)
+            leave_unfinished(
+                table, g_strdup_printf("line %u has %s, and the table has %u columns", row->line,
+                                       format_count(row->count, "cell").text, table->width));
+        are_even &= !is_uneven || !may_be_flat;
+        if (!is_empty && (!is_uneven || may_be_flat))
+            table->rows->pdata[kept++] = row;
+    }
+    g_ptr_array_set_size(table->rows, (int)kept);
+    if (kept < count) {
+        g_free(table->columns);
+        count_columns(table);
+    }
+    return are_even;
+}
+
+gboolean
+text_file_read(Contents *contents, Blob *file, const char *prefix, GError **error)
+{
+    g_autoptr(Cells) cells = cells_read(file, error);
+    if (cells == NULL)
+        return FALSE;
+    g_auto(Table) table = {contents};
+    table_init(&table, cells);
+    gboolean may_be_flat = cells->header.count == 0;
+    for (guint at = 0; at < table.width; at++)
+        may_be_flat &= !is_labels(&table, at);
+    if (!drop_odd_rows(&table, may_be_flat))
+        return add_flat(&table, prefix, error);
+    if (table.rows->len == 0)
+        return TRUE;
+    if (cells->header.count == 0 || cells->is_matrix)
+        return add_matrix(&table, prefix, error);
+
+    /* Its numbers would all be finite, and say that there are NaNs. */
+    if (has_heading(&table, (const char *const[]){"nan count", NULL}))
+        return refuse(error, "MindSpore's statistics are read only as statistic.csv; give that as "
+                             "the path, or --ignore it");
+    /* A trainer logs each metric at some steps only, and leaves its cell empty at the others. */
+    gboolean is_sparse = has_heading(
+        &table, (const char *const[]){"step", "globalstep", "epoch", "iteration", NULL});
+    for (guint at = 0; at < table.width; at++) {
+        if (!add_column(&table, prefix, at, is_sparse, error))
+            return FALSE;
+    }
+    return TRUE;
+}

@@ -1,0 +1,16 @@
+/* Numbers in text, as np.savetxt(), pandas, a spreadsheet or a loop of printf() writes them. */
+#pragma once
+
+#include "lib/files/contents.h"
+
+enum {
+    TEXT_LONG_HEAD = 1 << 20
+};
+
+/* From a file's name, its size and its first bytes: whether it is a table, and not prose or labels.
+ */
+gboolean text_file_recognize(const TspRequest *request);
+/* Its first bytes are all comments or one long line, so it takes TEXT_LONG_HEAD to recognise it. */
+gboolean text_file_needs_more(const TspRequest *request);
+gboolean text_file_has_floats(const TspRequest *request);
+gboolean text_file_read(Contents *contents, Blob *file, const char *prefix, GError **error);

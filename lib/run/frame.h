@@ -1,0 +1,25 @@
+/* What goes around each record of a run: a mark, its type, its length and a checksum. */
+#pragma once
+
+#include "lib/run/format.h"
+
+#include <glib.h>
+
+enum {
+    FRAME_MARK = 0xc1, /* The one byte that MessagePack never starts anything with. */
+    FRAME_HEAD_BYTES = 10,
+    FRAME_LARGEST = 1 << 30
+};
+
+typedef struct {
+    RecordType type;
+    const char *payload;
+    size_t size;
+} Frame;
+
+/* `offset` is where the frame lies in its file, so that a copy of it elsewhere is not valid. */
+void frame_make_head(const Frame *frame, uint64_t offset, unsigned char *head);
+/* Takes FRAME_HEAD_BYTES. FALSE if they cannot be a frame's. */
+gboolean frame_read_head(const unsigned char *head, Frame *frame);
+/* The payload must follow the head. */
+gboolean frame_is_intact(const unsigned char *head, const Frame *frame, uint64_t offset);

@@ -1,0 +1,17 @@
+/*
+ * Replaces a run only once the new one has an op. Until then the new shards and claims wait in the
+ * hidden folder RUN_PENDING, beside a list of the old ones. Renaming that list is the decision.
+ * The caller of each function holds the folder's lock.
+ */
+#pragma once
+
+#include "lib/run/folder.h"
+
+/* Refuses a run that is being written. A folder with no shard is just emptied. */
+gboolean overwrite_begin(const char *run, GError **error);
+/* Whether the old run is still the folder's own. */
+gboolean overwrite_is_pending(const char *run);
+/* For a process's first op. Its shard leaves RUN_PENDING, and `*shard` becomes the new path. */
+gboolean overwrite_commit(const char *run, char **shard, GError **error);
+/* Once nothing runs in RUN_PENDING, gives up or completes what was begun, even after a kill. */
+gboolean overwrite_settle(const char *run, GError **error);

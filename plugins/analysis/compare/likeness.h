@@ -1,6 +1,0 @@
-/* Pairs the tensors that names left over: by their values, and then by their positions. */
-#pragma once
-
-#include "plugins/analysis/compare/pairing.h"
-
-void likeness_pair(Pairing *pairing);

@@ -1,0 +1,365 @@
+#include "plugins/analysis/compare/pairing/likeness.h"
+
+#include "lib/analysis/tensor.h"
+
+#include <math.h>
+
+enum {
+    /* Close sketches most likely agree in the signs of some band of lanes. Band 0 has none. */
+    BANDS = 5,
+    LANES_IN_BAND = 16,
+    NEIGHBOURS = 12,
+    MOST_IN_GAP = 256,
+    CANDIDATES_KEPT = 4,
+    FEW_ELEMENTS = 16
+};
+
+/* Distances, as a share of the reference's spread around its mean. */
+#define SAME_VALUES 0.15
+#define SAME_FEW_VALUES 0.03
+#define RELATED_VALUES 0.7
+
+typedef struct {
+    Entry *entry;
+    const TspSummary *summary;
+    uint64_t kind;         /* Its scope, direction and shape. */
+    uint64_t bucket;       /* Within a band. */
+    guint gap;             /* The place in the reference after the latest pair before it. */
+    gboolean leads_astray; /* The next pair after it, if any, is no close one. */
+} Loner;
+
+typedef struct {
+    Loner *reference, *actual;
+    double distance;
+} Candidate;
+
+static uint64_t
+kind_of(const Pairing *pairing, const TspTensor *tensor)
+{
+    g_autofree char *scope = pairing_scope(pairing, tensor);
+    uint64_t hash = 2 * (uint64_t)g_str_hash(scope) + tensor->direction;
+    /* Views are no ops, so compiled code may return in another shape what an op made. */
+    if (pairing->is_uneven)
+        return hash * 0x9e3779b97f4a7c15u + tsp_view_count(&tensor->view);
+    for (int32_t dim = 0; dim < tensor->view.ndim; dim++) {
+        if (tensor->view.shape[dim] != 1)
+            hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15u + (uint64_t)tensor->view.shape[dim];
+    }
+    return hash;
+}
+
+static GHashTable *
+kinds_left(const Pairing *pairing, const Side *side)
+{
+    GHashTable *kinds = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < side->count; i++) {
+        if (side->entries[i].partner == NULL)
+            g_hash_table_add(kinds, GSIZE_TO_POINTER(kind_of(pairing, side->entries[i].tensor)));
+    }
+    return kinds;
+}
+
+/* Only those of a kind that the other side has are read. */
+static GArray *
+list_loners(const Pairing *pairing, const Side *side, const Side *other)
+{
+    const TspHost *host = pairing->host;
+    g_autoptr(GHashTable) wanted = kinds_left(pairing, other);
+    GArray *loners = g_array_new(FALSE, FALSE, sizeof(Loner));
+    for (guint n = 0; n < side->count; n++) {
+        /* Of equal tensors the first in this list is paired, and compiled code returns the last. */
+        guint i = pairing->is_uneven ? side->count - 1 - n : n;
+        const TspTensor *tensor = side->entries[i].tensor;
+        Loner loner = {&side->entries[i], tensor->summary};
+        if (loner.entry->partner != NULL ||
+            !g_hash_table_contains(wanted, GSIZE_TO_POINTER(loner.kind = kind_of(pairing, tensor))))
+            continue;
+        if (tensor_has_values(tensor))
+            loner.summary = host->summary(host, tensor, TSP_SUMMARY_SKETCH);
+        if (loner.summary != NULL && (loner.summary->parts & TSP_SUMMARY_SKETCH))
+            g_array_append_val(loners, loner);
+    }
+    return loners;
+}
+
+/* As "layer.1" and "layer.10" are, but not "Conv_12" and "Conv_15". */
+static gboolean
+are_other_layers(const char *a, const char *b)
+{
+    gboolean differ = FALSE;
+    for (char before = '.'; *a != '\0' || *b != '\0';) {
+        size_t length_a = strspn(a, G_CSET_DIGITS), length_b = strspn(b, G_CSET_DIGITS);
+        if (length_a > 0 && length_b > 0) {
+            gboolean is_prefix = strncmp(a, b, MIN(length_a, length_b)) == 0;
+            gboolean is_index = strchr("./[", before) != NULL && !g_ascii_isalpha(a[length_a]) &&
+                                a[length_a] != '_';
+            differ |= is_prefix ? length_a != length_b : is_index;
+            a += length_a;
+            b += length_b;
+        } else if (*a == *b++) {
+            before = *a++;
+        } else {
+            return FALSE;
+        }
+    }
+    return differ;
+}
+
+/* Infinite where they may not be partners, or where nothing tells them from other constants. */
+static double
+distance(const Loner *reference, const Loner *actual)
+{
+    const TspSummary *own = reference->summary, *other = actual->summary;
+    double spread = own->count > 1 ? own->std * sqrt((double)own->count) : own->l2;
+    if (!(spread > 0) || reference->kind != actual->kind)
+        return INFINITY;
+    double rr = 0, ra = 0, aa = 0, squares = 0, inverse = 1 / spread;
+    for (int lane = 0; lane < TSP_SKETCH_LANES; lane++) {
+        double r = own->sketch->lanes[lane] * inverse, a = other->sketch->lanes[lane] * inverse;
+        rr += r * r;
+        ra += r * a;
+        aa += a * a;
+        squares += (a - r) * (a - r);
+    }
+    /* A multiple of it, or one that is no longer finite, is related however far off it is. */
+    gboolean is_multiple =
+        own->count >= FEW_ELEMENTS && rr - ra * ra / aa < SAME_VALUES * SAME_VALUES;
+    gboolean is_spoiled = other->nan + other->pos_inf > 0 && own->nan + own->pos_inf == 0;
+    double apart = is_multiple || is_spoiled ? fmin(sqrt(squares), RELATED_VALUES) : sqrt(squares);
+    return apart <= RELATED_VALUES && !are_other_layers(reference->entry->tensor->op->name,
+                                                        actual->entry->tensor->op->name)
+               ? apart
+               : INFINITY;
+}
+
+static int
+compare_loners(const void *a, const void *b)
+{
+    const Loner *left = *(Loner *const *)a, *right = *(Loner *const *)b;
+    if (left->bucket != right->bucket)
+        return left->bucket < right->bucket ? -1 : 1;
+    double own = left->summary->l2 >= 0 ? left->summary->l2 : -1,
+           other = right->summary->l2 >= 0 ? right->summary->l2 : -1;
+    return (own > other) - (own < other);
+}
+
+static void
+choose_bucket(Loner *loner, int band)
+{
+    loner->bucket = loner->kind << LANES_IN_BAND ^ loner->kind >> (64 - LANES_IN_BAND);
+    for (int lane = 0; band > 0 && lane < LANES_IN_BAND; lane++)
+        loner->bucket ^=
+            (uint64_t)(loner->summary->sketch->lanes[(band - 1) * LANES_IN_BAND + lane] > 0)
+            << lane;
+}
+
+static void
+consider(Candidate *best, Candidate candidate)
+{
+    for (int i = 0; i < CANDIDATES_KEPT && best[i].reference != candidate.reference; i++) {
+        if (best[i].reference == NULL || candidate.distance < best[i].distance) {
+            memmove(&best[i + 1], &best[i], (CANDIDATES_KEPT - 1 - i) * sizeof *best);
+            best[i] = candidate;
+            return;
+        }
+    }
+}
+
+static void
+search_band(GArray *references, GArray *actuals, int band, double limit, Candidate *best)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    for (guint i = 0; i < references->len; i++) {
+        Loner *loner = &g_array_index(references, Loner, i);
+        choose_bucket(loner, band);
+        if (loner->entry->partner == NULL)
+            g_ptr_array_add(sorted, loner);
+    }
+    g_ptr_array_sort(sorted, compare_loners);
+    guint reach = sorted->len <= MOST_IN_GAP ? MOST_IN_GAP : NEIGHBOURS;
+    for (guint i = 0; i < actuals->len; i++) {
+        Loner *actual = &g_array_index(actuals, Loner, i);
+        if (actual->entry->partner != NULL)
+            continue;
+        choose_bucket(actual, band);
+        guint low = 0;
+        for (guint high = sorted->len; low < high;) {
+            guint middle = low + (high - low) / 2;
+            if (compare_loners(&sorted->pdata[middle], &actual) < 0)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        double own_limit =
+            limit == SAME_VALUES && actual->summary->count < FEW_ELEMENTS ? SAME_FEW_VALUES : limit;
+        for (guint j = low - MIN(low, reach); j < MIN(low + reach, sorted->len); j++) {
+            Loner *reference = sorted->pdata[j];
+            double apart =
+                reference->bucket == actual->bucket ? distance(reference, actual) : INFINITY;
+            if (apart <= own_limit)
+                consider(&best[(size_t)i * CANDIDATES_KEPT], (Candidate){reference, actual, apart});
+        }
+    }
+}
+
+static int
+compare_candidates(const void *a, const void *b)
+{
+    const Candidate *left = a, *right = b;
+    if (left->distance != right->distance)
+        return left->distance < right->distance ? -1 : 1;
+    if (left->actual != right->actual)
+        return left->actual < right->actual ? -1 : 1;
+    return (left->reference > right->reference) - (left->reference < right->reference);
+}
+
+/* The closest first, so that a near miss does not take another's true partner. */
+static void
+join_closest(Candidate *candidates, size_t count, Method method)
+{
+    qsort(candidates, count, sizeof *candidates, compare_candidates);
+    for (size_t i = 0; i < count; i++) {
+        if (candidates[i].reference != NULL && candidates[i].reference->entry->partner == NULL &&
+            candidates[i].actual->entry->partner == NULL)
+            pairing_join(candidates[i].reference->entry, candidates[i].actual->entry, method);
+    }
+}
+
+static void
+pair_within(GArray *references, GArray *actuals, double limit, Method method)
+{
+    size_t count = (size_t)actuals->len * CANDIDATES_KEPT;
+    g_autofree Candidate *best = g_new0(Candidate, count);
+    for (int band = 0; band < (references->len > MOST_IN_GAP ? BANDS : 1); band++)
+        search_band(references, actuals, band, limit, best);
+    join_closest(best, count, method);
+}
+
+/* The reference's loners from `first` up to its next pair. Those of a longer gap are not tried. */
+static GPtrArray *
+list_gap(const Pairing *pairing, Loner *const *by_place, guint first)
+{
+    GPtrArray *gap = g_ptr_array_new();
+    for (guint i = first; i < pairing->reference.count && i - first < MOST_IN_GAP; i++) {
+        if (pairing->reference.entries[i].partner != NULL)
+            break;
+        if (by_place[i] != NULL)
+            g_ptr_array_add(gap, by_place[i]);
+    }
+    return gap;
+}
+
+/* A fused op gives the last result of those that it replaces. */
+static Loner *
+choose_in_gap(const GPtrArray *gap, const Loner *actual, gboolean takes_unrelated, guint rivals)
+{
+    Loner *closest = NULL, *last = NULL, *first = NULL;
+    double least = RELATED_VALUES;
+    for (guint i = 0; i < gap->len; i++) {
+        Loner *reference = gap->pdata[i];
+        if (reference->kind != actual->kind ||
+            are_other_layers(reference->entry->tensor->op->name, actual->entry->tensor->op->name))
+            continue;
+        double apart = distance(reference, actual);
+        closest = apart <= least ? reference : closest;
+        least = MIN(least, apart);
+        first = first ?: reference;
+        last = reference;
+    }
+    if (closest != NULL || !takes_unrelated)
+        return closest;
+    return rivals == 1 ? last : first;
+}
+
+static guint
+count_rivals(const GArray *actuals, guint from)
+{
+    const Loner *own = &g_array_index(actuals, Loner, from);
+    guint rivals = 0;
+    for (guint i = from; i < actuals->len && i - from < MOST_IN_GAP; i++) {
+        const Loner *other = &g_array_index(actuals, Loner, i);
+        if (other->gap != own->gap)
+            break;
+        rivals += other->kind == own->kind && other->entry->partner == NULL;
+    }
+    return rivals;
+}
+
+static void
+find_gaps(const Pairing *pairing, GArray *actuals)
+{
+    const Side *side = &pairing->reference;
+    for (guint i = 0, next = 0, gap = 0; i < pairing->actual.count && next < actuals->len; i++) {
+        const Entry *entry = &pairing->actual.entries[i];
+        if (g_array_index(actuals, Loner, next).entry == entry)
+            g_array_index(actuals, Loner, next++).gap = gap;
+        gap = entry->partner != NULL ? (guint)(entry->partner - side->entries) + 1 : gap;
+    }
+
+    gboolean is_astray = TRUE;
+    for (guint i = pairing->actual.count, next = actuals->len; i-- > 0 && next > 0;) {
+        const Entry *entry = &pairing->actual.entries[i];
+        if (g_array_index(actuals, Loner, next - 1).entry == entry)
+            g_array_index(actuals, Loner, --next).leads_astray = is_astray;
+        is_astray = entry->partner != NULL ? entry->method == PAIRED_BY_POSITION : is_astray;
+    }
+}
+
+static void
+pair_by_position(Pairing *pairing, GArray *references, GArray *actuals, gboolean takes_unrelated)
+{
+    const Side *side = &pairing->reference;
+    g_autofree Loner **by_place = g_new0(Loner *, side->count);
+    for (guint i = 0; i < references->len; i++)
+        by_place[g_array_index(references, Loner, i).entry - side->entries] =
+            &g_array_index(references, Loner, i);
+    find_gaps(pairing, actuals);
+    for (guint i = 0, gap = G_MAXUINT, first = 0; i < actuals->len; i++) {
+        Loner *actual = &g_array_index(actuals, Loner, i);
+        first = actual->gap != gap ? actual->gap : first;
+        gap = actual->gap;
+        if (actual->entry->partner != NULL)
+            continue;
+        g_autoptr(GPtrArray) choices = list_gap(pairing, by_place, first);
+        Loner *reference = choose_in_gap(choices, actual, takes_unrelated && actual->leads_astray,
+                                         count_rivals(actuals, i));
+        if (reference != NULL) {
+            pairing_join(reference->entry, actual->entry, PAIRED_BY_POSITION);
+            first = (guint)(reference->entry - side->entries) + 1;
+        }
+    }
+}
+
+static guint
+count_paired(const Side *side)
+{
+    guint count = 0;
+    for (guint i = 0; i < side->count; i++)
+        count += side->entries[i].partner != NULL;
+    return count;
+}
+
+void
+likeness_pair(Pairing *pairing)
+{
+    guint named = count_paired(&pairing->actual);
+    if (named == pairing->actual.count || named == pairing->reference.count)
+        return;
+    g_autoptr(GArray) references = list_loners(pairing, &pairing->reference, &pairing->actual);
+    g_autoptr(GArray) actuals = list_loners(pairing, &pairing->actual, &pairing->reference);
+    if (references->len == 0 || actuals->len == 0)
+        return;
+    pair_within(references, actuals, SAME_VALUES, PAIRED_BY_VALUE);
+    /* With no pair at all, nothing says that the two sides are of one program. */
+    if (count_paired(&pairing->actual) == 0 || pairing->is_uneven)
+        return;
+    if (pairing_order_of(&pairing->reference) > 0 && pairing_order_of(&pairing->actual) > 0) {
+        /* Where only names pair, what is left over is more likely extra than renamed and wrong. */
+        gboolean is_renamed = named < count_paired(&pairing->actual);
+        pair_by_position(pairing, references, actuals, FALSE);
+        if (is_renamed)
+            pair_by_position(pairing, references, actuals, TRUE);
+    } else {
+        pair_within(references, actuals, RELATED_VALUES, PAIRED_BY_POSITION);
+    }
+}

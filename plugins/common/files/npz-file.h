@@ -1,9 +1,0 @@
-/* The arrays in a .npz archive. */
-#pragma once
-
-#include "plugins/common/files/contents.h"
-
-/* Whether it is a zip archive of .npy files and nothing else. */
-gboolean npz_file_recognize(Blob *file);
-/* A ContentsReader. */
-gboolean npz_file_read(Contents *contents, Blob *file, const char *prefix, GError **error);
