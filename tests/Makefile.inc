@@ -69,6 +69,7 @@ SHELL_TESTS = \
 	tests/stored-runs.sh \
 	tests/terminal.sh \
 	tests/text-files.sh \
+	tests/scripts/compare.sh \
 	tests/scripts/origin.sh \
 	tests/torch/api.sh \
 	tests/torch/record.sh \
@@ -133,6 +134,11 @@ EXTRA_DIST += \
 	tests/report/test_faults.py \
 	tests/report/test_sources.py \
 	tests/report/test_views.py \
+	tests/scripts/compare-gaps.txt \
+	tests/scripts/compare-noise.txt \
+	tests/scripts/compare-outliers.txt \
+	tests/scripts/compare-pairing.txt \
+	tests/scripts/compare-patterns.txt \
 	tests/scripts/lib.sh \
 	tests/scripts/origin-eager.txt \
 	tests/scripts/origin-programs.txt \

@@ -11,10 +11,13 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 plugin source-script <"$TENSPECT_SOURCE/tests/scripts/source-script.c"
 
+# The jq filter that gives each FINDING. A test may set another.
+findings='.findings[] | select(.cause == null) | "\(.severity) \(.kind) \(.op)"'
+
 finds() {
     local found
-    found=$(jq -r '[.findings[] | select(.cause == null) | "\(.severity) \(.kind) \(.op)"] as $roots |
-        .verdict + if $roots == [] then "" else ": " + ($roots | join(", ")) end' "$out")
+    found=$(jq -r "[$findings]"' as $listed |
+        .verdict + if $listed == [] then "" else ": " + ($listed | join(", ")) end' "$out")
     [[ $found == "$1" ]] && return
     echo "# found: $found"
     return 1

@@ -14,11 +14,18 @@
  *     allocate, release, sample   DEVICE[/KIND] id= address= bytes= allocated= reserved=
  *                                 step= rank=
  *     finding KIND
+ *     exit STATUS                 the process failed, as a run reports it
  *
- * A TENSOR is NAME[:DTYPE][=VALUE,...][+FLAG...]. Its name stands for its memory, and each write is
- * a new version. Without values it has its last ones, and with `=?` none. A name that starts with
- * `$` is in no memory.
+ * A TENSOR is NAME[:DTYPE][@SHAPE][=VALUE,...][|EDIT...][+FLAG...]. Its name stands for its memory,
+ * and each write is a new version. Without values it has its last ones, and with `=?` none. A name
+ * that starts with `$` is in no memory. With a SHAPE such as 64x32, `=~SEED` gives random values
+ * that are about normal. An EDIT changes all elements, or COUNT of them (by default 1) from FIRST:
+ *
+ *     set=X[,FIRST[,COUNT]]       and likewise add= and scale=
+ *     noise=X[,FIRST[,COUNT]]     adds random errors, of standard deviation X
+ *     transpose                   of a matrix
  */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <tenspect/plugin.h>
@@ -26,15 +33,18 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 enum {
-    MOST_VALUES = 64
+    MOST_VALUES = 4096,
+    MOST_DIMS = 4
 };
 
 typedef struct {
     char name[64];
     TspDtype dtype;
     int64_t count; /* -1 with no values. */
+    int32_t ndim;  /* 0 for a vector of `count`. */
+    int64_t shape[MOST_DIMS];
     double values[MOST_VALUES];
-    uint64_t version;
+    uint64_t seed, version;
 } Memory;
 
 typedef struct {
@@ -154,7 +164,8 @@ memory_named(Script *script, const char *name, size_t length)
     if (script->memory_count == COUNT(script->memories))
         abort();
     Memory *memory = &script->memories[script->memory_count++];
-    *memory = (Memory){.dtype = TSP_F32, .version = 1};
+    memory->dtype = TSP_F32;
+    memory->version = 1;
     snprintf(memory->name, sizeof memory->name, "%.*s", (int)length, name);
     return memory;
 }
@@ -165,31 +176,114 @@ identity(const Script *script, const Memory *memory)
     return *memory->name == '$' ? 0 : (uint64_t)(memory - script->memories) + 1;
 }
 
+/* The sum of 12 uniform numbers from SplitMix64, so that it is the same on every machine. */
+static double
+random_normal(uint64_t seed, int64_t position)
+{
+    double sum = -6;
+    for (uint64_t i = 0; i < 12; i++) {
+        uint64_t bits = ((seed << 32) + (uint64_t)position * 12 + i) * 0x9e3779b97f4a7c15u;
+        bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
+        bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
+        sum += (double)(bits >> 11) * 0x1p-53;
+    }
+    return sum;
+}
+
+static void
+read_shape(Memory *memory, char *text)
+{
+    memory->ndim = 0;
+    for (memory->count = 1; memory->ndim < MOST_DIMS && (*text == '@' || *text == 'x');)
+        memory->count *= memory->shape[memory->ndim++] = strtoll(text + 1, &text, 10);
+    if (memory->count > MOST_VALUES)
+        abort();
+}
+
 static void
 read_values(const Script *script, Memory *memory, char *text)
 {
     char dtype[16];
     if (sscanf(text, ":%15[a-z0-9]", dtype) == 1)
         memory->dtype = script->host->dtype_named(dtype)->dtype;
-    if ((text = strchr(text, '=')) == NULL)
+    if (strchr(text, '@') != NULL)
+        read_shape(memory, strchr(text, '@'));
+    if (*(text += strcspn(text, "=|")) != '=')
         return;
+    if (text[1] == '~') {
+        memory->seed = strtoull(text + 2, NULL, 10);
+        for (int64_t i = 0; i < memory->count; i++)
+            memory->values[i] = random_normal(memory->seed, i);
+        return;
+    }
     memory->count = text[1] == '?' ? -1 : 0;
     while (memory->count >= 0 && memory->count < MOST_VALUES && (*text == '=' || *text == ','))
         memory->values[memory->count++] = strtod(text + 1, &text);
 }
 
+static void
+transpose(Memory *memory)
+{
+    const Memory old = *memory;
+    int64_t rows = memory->shape[1] = old.shape[0], columns = memory->shape[0] = old.shape[1];
+    for (int64_t i = 0; i < old.count; i++)
+        memory->values[i % columns * rows + i / columns] = old.values[i];
+}
+
+static void
+edit(Memory *memory, const char *text)
+{
+    char verb[16] = "";
+    double x = 0;
+    int first = 0, count = 1;
+    /* NOLINTNEXTLINE: a test's own text */
+    if (sscanf(text, "%15[a-z]=%lf,%d,%d", verb, &x, &first, &count) < 3)
+        count = MOST_VALUES;
+    if (strcmp(verb, "transpose") == 0) {
+        transpose(memory);
+        return;
+    }
+    for (int64_t i = first; i < first + count && i < memory->count; i++) {
+        if (strcmp(verb, "set") == 0)
+            memory->values[i] = x;
+        else if (strcmp(verb, "add") == 0)
+            memory->values[i] += x;
+        else if (strcmp(verb, "scale") == 0)
+            memory->values[i] *= x;
+        else if (strcmp(verb, "noise") == 0)
+            memory->values[i] += x * random_normal(~memory->seed, i);
+        else
+            abort();
+    }
+}
+
+/* Rounds to nearest even. Not every compiler has _Float16. */
+static uint16_t
+to_f16(double value)
+{
+    double size = signbit(value) ? -value : value, step = 0x1p-24;
+    int bits = signbit(value) ? 0x8000 : 0;
+    if (!(size < 65520))
+        return (uint16_t)(bits | (isnan(value) ? 0x7e00 : 0x7c00));
+    for (; size >= 2048 * step; bits += 0x400)
+        step *= 2;
+    return (uint16_t)(bits + (int)(size / step + 0x1p52 - 0x1p52));
+}
+
 static int
 add_tensor(Script *script, char *text, TspDirection direction, int32_t slot)
 {
-    size_t length = strcspn(text, ":=+");
+    size_t length = strcspn(text, ":@=|+");
     Memory *memory = memory_named(script, text, length);
     read_values(script, memory, text + length);
+    for (const char *bar = text; (bar = strchr(bar, '|')) != NULL;)
+        edit(memory, ++bar);
     memory->version += direction == TSP_OUTPUT;
 
     union {
         double f64[MOST_VALUES];
         float f32[MOST_VALUES];
-        _Float16 f16[MOST_VALUES];
+        uint16_t f16[MOST_VALUES];
         int32_t i32[MOST_VALUES];
         uint8_t flags[MOST_VALUES];
     } data;
@@ -199,7 +293,7 @@ add_tensor(Script *script, char *text, TspDirection direction, int32_t slot)
         else if (memory->dtype == TSP_F32)
             data.f32[i] = (float)memory->values[i];
         else if (memory->dtype == TSP_F16)
-            data.f16[i] = (_Float16)memory->values[i];
+            data.f16[i] = to_f16(memory->values[i]);
         else if (memory->dtype == TSP_I32)
             data.i32[i] = (int32_t)memory->values[i];
         else
@@ -210,7 +304,8 @@ add_tensor(Script *script, char *text, TspDirection direction, int32_t slot)
                         innermost(script),
                         direction,
                         slot,
-                        .view = {memory->count >= 0 ? &data : NULL, memory->dtype, 1, &count},
+                        .view = {memory->count >= 0 ? &data : NULL, memory->dtype,
+                                 memory->ndim ?: 1, memory->ndim > 0 ? memory->shape : &count},
                         .flags = flags_in(text, tensor_flags, COUNT(tensor_flags)),
                         .memory_id = identity(script, memory),
                         .version = memory->version};
@@ -263,6 +358,22 @@ add_memory(Script *script, TspMemoryAction action, uint64_t id)
                               &(TspEvent){TSP_EVENT_MEMORY, innermost(script), .memory = &memory});
 }
 
+static int
+add_exit(const Script *script)
+{
+    const TspValue status = TSP_INT("status", strtoll(script->name, NULL, 10));
+    const TspValue reason = TSP_TEXT("reason", "exit");
+    TspMeasurement measurement = {.name = "exit", .values = TSP_MAP(NULL, &status, 1)};
+    TspFinding finding = {.kind = "incomplete",
+                          .severity = TSP_WARNING,
+                          .message = "the process failed",
+                          .details = TSP_MAP(NULL, &reason, 1)};
+    if (script->host->report(script->host, &finding) == 0)
+        return -1;
+    return script->host->emit(script->host,
+                              &(TspEvent){TSP_EVENT_MEASUREMENT, .measurement = &measurement});
+}
+
 static int perform(Script *script, const char *line);
 
 static int
@@ -301,6 +412,8 @@ perform(Script *script, const char *line)
         TspFinding finding = {.kind = name, .message = "it is wrong", .op = innermost(script)};
         return script->host->report(script->host, &finding) != 0 ? 0 : -1;
     }
+    if (strcmp(verb, "exit") == 0)
+        return add_exit(script);
     if (strcmp(verb, "with") == 0)
         return snprintf(script->shared, sizeof script->shared, "%s", rest) < 0;
     if (strcmp(verb, "op") == 0)
