@@ -24,6 +24,8 @@ core_libcore_la_SOURCES = \
 	core/error.h \
 	core/execution.c \
 	core/execution.h \
+	core/flow/delivery.c \
+	core/flow/delivery.h \
 	core/flow/excluded.c \
 	core/flow/excluded.h \
 	core/flow/findings.c \
@@ -32,6 +34,8 @@ core_libcore_la_SOURCES = \
 	core/flow/flow.h \
 	core/flow/folder.c \
 	core/flow/folder.h \
+	core/flow/host.c \
+	core/flow/host.h \
 	core/flow/kept.c \
 	core/flow/kept.h \
 	core/flow/op.c \

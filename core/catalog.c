@@ -2,6 +2,7 @@
 
 #include "core/config/options.h"
 #include "core/error.h"
+#include "core/flow/host.h"
 #include "core/value.h"
 #include "core/worker/worker.h"
 #include "lib/base/names.h"
@@ -64,7 +65,7 @@ describe_backend(const char *name)
 {
     TspValue map = {.type = TSP_VALUE_MAP}, devices = {.type = TSP_VALUE_LIST};
     g_autoptr(GError) error = NULL;
-    g_autoptr(Run) run = run_new(NULL);
+    g_autoptr(Run) run = run_new(&host_functions, NULL);
     g_autoptr(Flow) flow = flow_new(run, collect_device, &devices);
     const Plugin *plugin = plugin_load(TSP_KIND_BACKEND, name, &error);
     g_autoptr(Worker) worker = plugin != NULL ? worker_start(plugin, flow, -1, &error) : NULL;

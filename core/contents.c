@@ -56,7 +56,7 @@ tsp_pipeline_open(const TspPipeline *pipeline)
 
     GError *error = NULL;
     execution_run(execution, &error);
-    run_close_stages(execution->run);
+    stages_close(execution->run);
     if (error != NULL) {
         error_publish(error);
         tsp_close(&contents->public);

@@ -6,11 +6,14 @@
 #include "core/config/override.h"
 #include "core/config/scalar.h"
 #include "core/error.h"
+#include "core/flow/delivery.h"
 #include "core/flow/findings.h"
+#include "core/flow/host.h"
 #include "core/flow/source.h"
 #include "core/flow/stage.h"
 #include "core/loader.h"
 #include "core/outputs.h"
+#include "core/program/parser.h"
 #include "core/program/runner.h"
 
 typedef struct {
@@ -22,7 +25,7 @@ Execution *
 execution_new(const TspPipeline *pipeline, const TspObserver *observer)
 {
     Execution *execution = g_new0(Execution, 1);
-    execution->run = run_new(observer);
+    execution->run = run_new(&host_functions, observer);
     execution->flow = execution->run->flow = flow_new(execution->run, NULL, NULL);
     execution->root = node_ref(pipeline->root);
     execution->own_stage = (TspPlugin){
@@ -34,6 +37,7 @@ void
 execution_free(Execution *execution)
 {
     flow_free(execution->flow);
+    stages_close(execution->run);
     run_free(execution->run);
     node_unref(execution->root);
     g_clear_pointer(&execution->defaults, node_unref);
@@ -292,7 +296,7 @@ run_once(const Node *root, const TspObserver *observer, gint64 case_number, cons
     execution->case_name = case_name;
     execution->has_siblings = case_name != NULL;
     execution_run(execution, &error);
-    run_close_stages(execution->run);
+    stages_close(execution->run);
     return execution_conclude(execution, error);
 }
 

@@ -19,6 +19,7 @@ plugins_attach_opencl_la_SOURCES = \
 	attach/opencl/commands.h \
 	attach/opencl/copies.c \
 	attach/opencl/copies.h \
+	attach/opencl/entry.c \
 	attach/opencl/events.c \
 	attach/opencl/events.h \
 	attach/opencl/extensions.c \

@@ -2,6 +2,7 @@
 
 #include "core/flow/findings.h"
 #include "core/flow/op.h"
+#include "core/flow/stage.h"
 #include "core/flow/traits.h"
 #include "core/value.h"
 #include "lib/base/clock.h"
@@ -118,7 +119,7 @@ session_new(const TspPipeline *pipeline, gboolean is_main, GError **error)
 void
 session_free(Session *session)
 {
-    run_close_stages(session->execution->run);
+    stages_close(session->execution->run);
     execution_free(session->execution);
     settings_clear(&session->settings);
     g_hash_table_unref(session->sequences);
@@ -398,6 +399,6 @@ session_finish(Session *session)
     if (session->announced || !session->execution->has_siblings)
         execution_finish_stages(session->execution, &error);
     say_notices(session, NULL);
-    run_close_stages(session->execution->run);
+    stages_close(session->execution->run);
     return execution_conclude(session->execution, error);
 }

@@ -1,6 +1,7 @@
 #include "core/flow/flow.h"
 
 #include "core/error.h"
+#include "core/flow/delivery.h"
 #include "core/flow/op.h"
 #include "core/flow/tensor.h"
 #include "core/flow/traits.h"

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <glib.h>
+#include <tenspect/host.h>
 #include <tenspect/tenspect.h>
 
 typedef struct {
+    const TspHost *host; /* For each new stage. A host opens sources, which are stages too. */
     TspObserver observer;
     struct Flow *flow;   /* The one that feeds the analyses. */
     GPtrArray *stages;   /* The analyses, as Stage. */
@@ -21,18 +23,10 @@ typedef struct {
     gboolean is_guest;       /* In another program, where a stage that fails is only left out. */
 } Run;
 
-Run *run_new(const TspObserver *observer);
-void run_close_stages(Run *run);
+Run *run_new(const TspHost *host, const TspObserver *observer);
+/* After stages_close(), if it has analyses. */
 void run_free(Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 
 void run_notice(Run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void run_progress(const Run *run, const char *what, uint64_t done, uint64_t total);
-
-/* Turns what a stage's callback returned into an error, or for a guest into a finding. */
-gboolean run_check_stage(Run *run, guint number, int status, GError **error);
-/* Hands an event to the stages from `first` on. */
-gboolean run_deliver(Run *run, guint first, const TspEvent *event, GError **error);
-/* Records a finding and delivers it in the same way. Returns its id, or 0. */
-uint64_t run_report(Run *run, guint first, const char *plugin, const TspFinding *finding,
-                    GError **error);

@@ -9,9 +9,10 @@ core_libcore_la_SOURCES += \
 	core/program/launch.h \
 	core/program/nudge.c \
 	core/program/nudge.h \
+	core/program/parser.c \
+	core/program/parser.h \
 	core/program/pattern.c \
 	core/program/pattern.h \
-	core/program/program.c \
 	core/program/program.h \
 	core/program/recipe.c \
 	core/program/recipe.h \

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum {
+    LONGEST_TIMEOUT = 1000000,
     MOST_ARGS = 1024,
     SLOT_ALIGNMENT = 64
 };
@@ -218,6 +219,17 @@ check_keys(const Node *node, const Program *program, GError **error)
            node_require(node, "kernel", "a launch", error) != NULL;
 }
 
+gboolean
+launch_read_limits(const Node *node, double *timeout, gint64 *repeat, GError **error)
+{
+    if (!scalar_real(node_get(node, "timeout"), "timeout", timeout, error))
+        return FALSE;
+    if (!(*timeout > 0 && *timeout <= LONGEST_TIMEOUT))
+        return node_fail(node_get(node, "timeout"), error,
+                         "timeout must be more than 0 and at most %d seconds", LONGEST_TIMEOUT);
+    return scalar_int(node_get(node, "repeat"), "repeat", 1, G_MAXINT32, repeat, error);
+}
+
 ProgramLaunch *
 launch_read(const Node *node, const Program *program, GError **error)
 {
@@ -231,7 +243,7 @@ launch_read(const Node *node, const Program *program, GError **error)
                               .parameter_names = g_ptr_array_new_with_free_func(g_free)};
     if (!check_keys(node, program, error) ||
         !scalar_text(node_get(node, "name"), "name", &launch->name, error) ||
-        !program_read_limits(node, &launch->timeout, &launch->repeat, error) ||
+        !launch_read_limits(node, &launch->timeout, &launch->repeat, error) ||
         !read_args(node_get(node, "args"), program, launch, error))
         return NULL;
     g_ptr_array_set_size(launch->parameter_names, (int)launch->args->len);

@@ -79,14 +79,6 @@ typedef struct {
     GPtrArray *launches;
 } Program;
 
-/* Points into `node`, which must outlive it. A tensor from a file has no dtype or shape yet. */
-Program *program_read(const Node *node, GError **error);
-void program_free(Program *program);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
-
-/* `timeout` and `repeat`, which both a program and a launch may have. */
-gboolean program_read_limits(const Node *node, double *timeout, gint64 *repeat, GError **error);
-
 static inline const Slot *
 launch_slot(const ProgramLaunch *launch, guint number)
 {

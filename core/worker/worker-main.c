@@ -2,6 +2,8 @@
 #include "core/config/options.h"
 #include "core/error.h"
 #include "core/flow/findings.h"
+#include "core/flow/flow.h"
+#include "core/flow/host.h"
 #include "core/flow/stage.h"
 #include "core/loader.h"
 #include "core/value.h"
@@ -330,7 +332,7 @@ main(int argc, char **argv)
         return 2;
     }
 
-    g_autoptr(Run) run = run_new(NULL);
+    g_autoptr(Run) run = run_new(&host_functions, NULL);
     Server server;
     g_autoptr(Flow) flow = flow_new(run, send_event, &server);
     g_autoptr(GHashTable) buffers = g_hash_table_new(g_str_hash, g_str_equal);

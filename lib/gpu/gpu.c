@@ -1,7 +1,6 @@
 #include "lib/gpu/gpu.h"
 
 #include "lib/base/clock.h"
-#include "lib/gpu/module.h"
 
 #include <inttypes.h>
 
@@ -33,23 +32,23 @@ gpu_open(const TspHost *host, void *state)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)module_free);
     gpu->kernels = g_ptr_array_new_with_free_func(g_free);
     gpu->buffers = g_ptr_array_new_with_free_func(g_free);
-    gpu->architecture = g_strdup(host->option(host, "arch")->text);
-    if ((gpu->compiler = compiler_start(host)) == NULL)
+    gpu->target.architecture = g_strdup(host->option(host, "arch")->text);
+    if ((gpu->target.compiler = compiler_start(host)) == NULL)
         return -1;
     gboolean only_compiles = (host->wanted(host) & TSP_WANT_COMPILE_ONLY) != 0;
-    if (only_compiles && gpu->architecture != NULL)
+    if (only_compiles && gpu->target.architecture != NULL)
         return 0;
 
-    if (devices_choose(host, &gpu->runtime, &gpu->device) < 0) {
+    if (devices_choose(host, &gpu->target.runtime, &gpu->target.device) < 0) {
         if (only_compiles)
             host->notice(host, "to compile with no device, name an architecture, as in --arch %s",
                          vendor.example_architecture);
         return -1;
     }
-    if (gpu->architecture == NULL)
-        gpu->architecture = vendor.architecture(&gpu->runtime, gpu->device);
-    const GpuCalls *call = &gpu->runtime.call;
-    return runtime_check(host, &gpu->runtime,
+    if (gpu->target.architecture == NULL)
+        gpu->target.architecture = vendor.architecture(&gpu->target.runtime, gpu->target.device);
+    const GpuCalls *call = &gpu->target.runtime.call;
+    return runtime_check(host, &gpu->target.runtime,
                          call->create_event(&gpu->events[0], 0)
                              ?: call->create_event(&gpu->events[1], 0),
                          "making an event");
@@ -60,14 +59,14 @@ gpu_close(G_GNUC_UNUSED const TspHost *host, void *state)
 {
     Gpu *gpu = state;
     for (guint i = 0; i < gpu->buffers->len; i++)
-        gpu->runtime.call.release(((Buffer *)gpu->buffers->pdata[i])->start);
+        gpu->target.runtime.call.release(((Buffer *)gpu->buffers->pdata[i])->start);
     for (size_t i = 0; i < G_N_ELEMENTS(gpu->events) && gpu->events[i] != NULL; i++)
-        gpu->runtime.call.destroy_event(gpu->events[i]);
+        gpu->target.runtime.call.destroy_event(gpu->events[i]);
     g_ptr_array_unref(gpu->buffers);
     g_ptr_array_unref(gpu->kernels);
     g_hash_table_unref(gpu->modules);
-    g_clear_pointer(&gpu->compiler, compiler_stop);
-    g_free(gpu->architecture);
+    g_clear_pointer(&gpu->target.compiler, compiler_stop);
+    g_free(gpu->target.architecture);
 }
 
 int
@@ -81,10 +80,10 @@ gpu_compile(const TspHost *host, void *state, const TspLaunch *launch, TspKernel
 
     g_autofree char *key = g_strjoin("\n", launch->file, launch->options, launch->entry, NULL);
     Module *module = g_hash_table_lookup(gpu->modules, key);
-    if (module == NULL && (module = module_new(host, gpu, launch)) != NULL)
+    if (module == NULL && (module = module_new(host, &gpu->target, launch)) != NULL)
         g_hash_table_insert(gpu->modules, g_steal_pointer(&key), module);
     kernel->module = module;
-    if (module == NULL || module_admit(host, gpu, module, &kernel->geometry) < 0)
+    if (module == NULL || module_admit(host, &gpu->target, module, &kernel->geometry) < 0)
         return -1;
     return signature_publish(host, module->image->signature, launch, compiled);
 }
@@ -94,7 +93,7 @@ static int
 emit_memory(const TspHost *host, const Gpu *gpu, const Buffer *buffer, uint64_t bytes)
 {
     size_t free = 0, total = 0;
-    gpu->runtime.call.memory_info(&free, &total);
+    gpu->target.runtime.call.memory_info(&free, &total);
     TspMemory added = {.action = TSP_MEMORY_ALLOCATE,
                        .device = vendor.backend,
                        .kind = "global",
@@ -114,13 +113,13 @@ gpu_allocate(const TspHost *host, void *state, uint64_t bytes, uint64_t guard, v
     Gpu *gpu = state;
     Buffer buffer = {.size = bytes + 2 * guard};
     size_t free = 0, total = 0;
-    int code = gpu->runtime.call.allocate(&buffer.start, MAX(buffer.size, 1));
-    if (code == GPU_OUT_OF_MEMORY && gpu->runtime.call.memory_info(&free, &total) == 0)
+    int code = gpu->target.runtime.call.allocate(&buffer.start, MAX(buffer.size, 1));
+    if (code == GPU_OUT_OF_MEMORY && gpu->target.runtime.call.memory_info(&free, &total) == 0)
         return host->fail(host,
                           "out of device memory: it needs %" PRIu64
                           " bytes with its guard bands, and %zu of %zu are free",
                           buffer.size, free, total);
-    if (runtime_check(host, &gpu->runtime, code, "allocating on the device") < 0)
+    if (runtime_check(host, &gpu->target.runtime, code, "allocating on the device") < 0)
         return -1;
     buffer.values = (char *)buffer.start + guard;
     g_ptr_array_add(gpu->buffers, *handle = g_memdup2(&buffer, sizeof buffer));
@@ -131,7 +130,7 @@ gpu_allocate(const TspHost *host, void *state, uint64_t bytes, uint64_t guard, v
 int
 gpu_upload(const TspHost *host, void *state, void *handle, const void *from)
 {
-    const Runtime *runtime = &((Gpu *)state)->runtime;
+    const Runtime *runtime = &((Gpu *)state)->target.runtime;
     const Buffer *buffer = handle;
     int code = buffer->size > 0 ? runtime->call.upload(buffer->start, from, buffer->size) : 0;
     return runtime_check(host, runtime, code, "copying to the device");
@@ -159,7 +158,7 @@ check_kernel(const TspHost *host, const Runtime *runtime, int code, const char *
 int
 gpu_download(const TspHost *host, void *state, void *handle, void *to)
 {
-    const Runtime *runtime = &((Gpu *)state)->runtime;
+    const Runtime *runtime = &((Gpu *)state)->target.runtime;
     const Buffer *buffer = handle;
     int code = buffer->size > 0 ? runtime->call.download(to, buffer->start, buffer->size) : 0;
     return check_kernel(host, runtime, code, "copying from the device");
@@ -178,7 +177,7 @@ gpu_launch(const TspHost *host, void *state, void *handle, const TspLaunch *laun
                                                    : (void *)arg->scalar;
     }
 
-    const GpuCalls *call = &gpu->runtime.call;
+    const GpuCalls *call = &gpu->target.runtime.call;
     const unsigned *grid = kernel->geometry.grid, *block = kernel->geometry.block;
     gpu->launch_time = clock_nanoseconds();
     int code = call->record_event(gpu->events[0], NULL);
@@ -187,7 +186,7 @@ gpu_launch(const TspHost *host, void *state, void *handle, const TspLaunch *laun
                             block[2], kernel->geometry.shared_bytes, NULL, values, NULL);
     if (code == 0)
         code = call->record_event(gpu->events[1], NULL);
-    return check_kernel(host, &gpu->runtime, code, "the launch");
+    return check_kernel(host, &gpu->target.runtime, code, "the launch");
 }
 
 /* Events give only a duration, so it is placed at the time of the launch. */
@@ -195,11 +194,11 @@ int
 gpu_wait(const TspHost *host, void *state, int64_t *begin, int64_t *end)
 {
     const Gpu *gpu = state;
-    const GpuCalls *call = &gpu->runtime.call;
+    const GpuCalls *call = &gpu->target.runtime.call;
     float milliseconds = 0;
     int code = call->await_event(gpu->events[1])
                    ?: call->elapsed(&milliseconds, gpu->events[0], gpu->events[1]);
     *begin = gpu->launch_time;
     *end = *begin + (int64_t)(milliseconds * 1e6);
-    return check_kernel(host, &gpu->runtime, code, "waiting for the kernel");
+    return check_kernel(host, &gpu->target.runtime, code, "waiting for the kernel");
 }

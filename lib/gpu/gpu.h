@@ -1,14 +1,11 @@
 /* The backend that HIP and CUDA share. */
 #pragma once
 
-#include "lib/gpu/compiler.h"
 #include "lib/gpu/devices.h"
+#include "lib/gpu/module.h"
 
 typedef struct {
-    Runtime runtime; /* Not started where the program is only compiled. */
-    int device;
-    char *architecture;
-    Compiler *compiler;
+    GpuTarget target;
     GHashTable *modules; /* By file, options and entry. */
     GPtrArray *kernels, *buffers;
     uint64_t allocated;

@@ -1,6 +1,5 @@
 #include "lib/gpu/image.h"
 
-#include "lib/gpu/metadata.h"
 #include "lib/gpu/vendor.h"
 
 #include <gelf.h>
@@ -19,7 +18,7 @@ image_free(Image *image)
 {
     g_bytes_unref(image->code);
     g_free(image->symbol);
-    g_free(image->target);
+    g_free(image->metadata.target);
     signature_free(image->signature);
     g_free(image);
 }
@@ -85,7 +84,8 @@ read_notes(Elf *elf, Image *image)
         size_t at = 0, owner = 0, contents = 0;
         while (data != NULL && (at = gelf_getnote(data, at, &note, &owner, &contents)) != 0) {
             if (note.n_type == NOTE_AMDGPU_METADATA && note.n_namesz == sizeof "AMDGPU")
-                metadata_read((const char *)data->d_buf + contents, note.n_descsz, image);
+                metadata_read((const char *)data->d_buf + contents, note.n_descsz, image->symbol,
+                              image->signature, &image->metadata);
         }
     }
 }
@@ -192,10 +192,10 @@ read_elf(const TspHost *host, const TspLaunch *launch, GBytes *code, const char 
         return FALSE;
     /* A probe in it may be that of another of its kernels. */
     describe_kernel(elf, image, FALSE);
-    return image->target == NULL || is_for(image->target, architecture) ||
-           strstr(image->target, "generic") != NULL ||
-           host->fail(host, "%s has code for %s, and none for %s", launch->file, image->target,
-                      architecture) == 0;
+    return image->metadata.target == NULL || is_for(image->metadata.target, architecture) ||
+           strstr(image->metadata.target, "generic") != NULL ||
+           host->fail(host, "%s has code for %s, and none for %s", launch->file,
+                      image->metadata.target, architecture) == 0;
 }
 
 Image *

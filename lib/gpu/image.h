@@ -1,15 +1,13 @@
 /* A code object or a cubin, and what it says of one kernel. */
 #pragma once
 
-#include "lib/kernels/signature.h"
+#include "lib/gpu/metadata.h"
 
 typedef struct {
     GBytes *code; /* For the runtime to load. */
     char *symbol;
     Signature *signature;
-    /* From AMD's metadata; 0 or NULL where there is none. */
-    uint64_t most_threads, static_shared_bytes;
-    char *target;
+    KernelMetadata metadata; /* Only AMD's code objects have it. */
 } Image;
 
 void image_free(Image *image);

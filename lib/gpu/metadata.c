@@ -59,25 +59,25 @@ read_arguments(const msgpack_object_array *args, Signature *signature)
 }
 
 void
-metadata_read(const char *data, size_t size, Image *image)
+metadata_read(const char *data, size_t size, const char *symbol, Signature *signature,
+              KernelMetadata *metadata)
 {
     msgpack_unpacked note;
     msgpack_unpacked_init(&note);
     if (msgpack_unpack_next(&note, data, size, NULL) == MSGPACK_UNPACK_SUCCESS) {
         g_autofree char *triple = text_of(&note.data, "amdhsa.target");
-        if (strstr(triple, "--") != NULL && image->target == NULL)
-            image->target = g_strdup(strstr(triple, "--") + 2);
+        if (strstr(triple, "--") != NULL && metadata->target == NULL)
+            metadata->target = g_strdup(strstr(triple, "--") + 2);
 
         const msgpack_object_array *kernels =
             &member(&note.data, "amdhsa.kernels", MSGPACK_OBJECT_ARRAY)->via.array;
         for (uint32_t i = 0; i < kernels->size; i++) {
             const msgpack_object *kernel = &kernels->ptr[i];
-            if (!is_text(member(kernel, ".name", MSGPACK_OBJECT_STR), image->symbol))
+            if (!is_text(member(kernel, ".name", MSGPACK_OBJECT_STR), symbol))
                 continue;
-            read_arguments(&member(kernel, ".args", MSGPACK_OBJECT_ARRAY)->via.array,
-                           image->signature);
-            image->most_threads = number_of(kernel, ".max_flat_workgroup_size");
-            image->static_shared_bytes = number_of(kernel, ".group_segment_fixed_size");
+            read_arguments(&member(kernel, ".args", MSGPACK_OBJECT_ARRAY)->via.array, signature);
+            metadata->most_threads = number_of(kernel, ".max_flat_workgroup_size");
+            metadata->static_shared_bytes = number_of(kernel, ".group_segment_fixed_size");
         }
     }
     msgpack_unpacked_destroy(&note);

@@ -1,7 +1,14 @@
 /* The MessagePack note of an AMD code object, version 3 and later. */
 #pragma once
 
-#include "lib/gpu/image.h"
+#include "lib/kernels/signature.h"
 
-/* Adds what it says of `image->symbol`. To a signature that is known, it adds only names. */
-void metadata_read(const char *data, size_t size, Image *image);
+/* 0 or NULL for what the note does not say. */
+typedef struct {
+    uint64_t most_threads, static_shared_bytes;
+    char *target;
+} KernelMetadata;
+
+/* Adds what it says of `symbol`. To a signature that is known, it adds only names. */
+void metadata_read(const char *data, size_t size, const char *symbol, Signature *signature,
+                   KernelMetadata *metadata);

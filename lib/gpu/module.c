@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 static Image *
-compile_source(const TspHost *host, const Gpu *gpu, const TspLaunch *launch)
+compile_source(const TspHost *host, const GpuTarget *gpu, const TspLaunch *launch)
 {
     char *symbol = NULL;
     GBytes *code = compiler_run(host, gpu->compiler, launch, gpu->architecture, &symbol);
@@ -22,7 +22,7 @@ compile_source(const TspHost *host, const Gpu *gpu, const TspLaunch *launch)
 }
 
 static Image *
-read_precompiled(const TspHost *host, const Gpu *gpu, const TspLaunch *launch)
+read_precompiled(const TspHost *host, const GpuTarget *gpu, const TspLaunch *launch)
 {
     g_autoptr(Image) image = image_from_file(host, launch, gpu->architecture);
     if (image == NULL || artifact_emit_file(host, launch->file, "", "binary", launch->file) < 0)
@@ -48,7 +48,7 @@ load(const TspHost *host, const TspLaunch *launch, Module *module)
 }
 
 Module *
-module_new(const TspHost *host, const Gpu *gpu, const TspLaunch *launch)
+module_new(const TspHost *host, const GpuTarget *gpu, const TspLaunch *launch)
 {
     gboolean is_source =
         toolchain_is_gpu_source(launch->file) || g_str_has_suffix(launch->file, ".cpp");
@@ -85,7 +85,7 @@ function_attribute(const Module *module, int attribute, uint64_t otherwise)
 }
 
 static int
-check_sizes(const TspHost *host, const Gpu *gpu, const char *what, GpuAttribute attribute,
+check_sizes(const TspHost *host, const GpuTarget *gpu, const char *what, GpuAttribute attribute,
             const unsigned sizes[3])
 {
     for (int dim = 0; dim < 3; dim++) {
@@ -99,9 +99,10 @@ check_sizes(const TspHost *host, const Gpu *gpu, const char *what, GpuAttribute 
 }
 
 int
-module_admit(const TspHost *host, const Gpu *gpu, Module *module, const Geometry *geometry)
+module_admit(const TspHost *host, const GpuTarget *gpu, Module *module, const Geometry *geometry)
 {
-    uint64_t most = function_attribute(module, FUNCTION_MOST_THREADS, module->image->most_threads);
+    uint64_t most =
+        function_attribute(module, FUNCTION_MOST_THREADS, module->image->metadata.most_threads);
     if (most != 0 && geometry_threads(geometry) > most)
         return host->fail(host,
                           "a block of %u threads is more than the %" PRIu64
@@ -111,8 +112,8 @@ module_admit(const TspHost *host, const Gpu *gpu, Module *module, const Geometry
         return 0;
 
     uint64_t shared =
-        geometry->shared_bytes +
-        function_attribute(module, FUNCTION_STATIC_SHARED, module->image->static_shared_bytes);
+        geometry->shared_bytes + function_attribute(module, FUNCTION_STATIC_SHARED,
+                                                    module->image->metadata.static_shared_bytes);
     uint64_t available = runtime_attribute(&gpu->runtime, gpu->device, ATTRIBUTE_SHARED, 0);
     if (available != 0 && shared > available)
         return host->fail(

@@ -27,6 +27,8 @@ plugins_backend_libcpu_la_SOURCES = \
 	plugins/backend/cpu/build.h \
 	plugins/backend/cpu/compiler.c \
 	plugins/backend/cpu/compiler.h \
+	plugins/backend/cpu/fault.c \
+	plugins/backend/cpu/fault.h \
 	plugins/backend/cpu/fiber.c \
 	plugins/backend/cpu/fiber.h \
 	plugins/backend/cpu/function.c \

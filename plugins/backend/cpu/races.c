@@ -1,7 +1,7 @@
 #include "plugins/backend/cpu/races.h"
 
+#include "plugins/backend/cpu/fault.h"
 #include "plugins/backend/cpu/source-line.h"
-#include "plugins/backend/cpu/watch.h"
 
 #include <sys/mman.h>
 
@@ -25,7 +25,7 @@ histories(void)
         all = mmap(NULL, SIMT_ARENA_BYTES * sizeof *all, PROT_READ | PROT_WRITE,
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (all == MAP_FAILED)
-        watch_fail((Mishap){"crash"}, "found no memory to look for races in");
+        fault_report((KernelFault){"crash"}, "found no memory to look for races in");
     return all;
 }
 
@@ -42,12 +42,12 @@ report(const SimtArray *array, unsigned long offset, const Access *earlier, cons
 {
     int line = 0;
     const char *file = source_line_find(earlier->caller - 1, &line);
-    Mishap mishap = {"barrier", .has_block = TRUE, .has_thread = TRUE};
-    mishap.file = source_line_find(now->caller - 1, &mishap.line);
-    mishap.more = g_strdup_printf("thread %u, of another warp, %s it at %s", earlier->thread,
-                                  writes ? "read" : "wrote", watch_name_place(file ?: "?", line));
-    watch_fail(mishap, "lacks a __syncthreads before it %s %s (byte %lu)",
-               writes ? "writes" : "reads", watch_name_array(array), offset);
+    KernelFault fault = {"barrier", .has_block = TRUE, .has_thread = TRUE};
+    fault.file = source_line_find(now->caller - 1, &fault.line);
+    fault.more = g_strdup_printf("thread %u, of another warp, %s it at %s", earlier->thread,
+                                 writes ? "read" : "wrote", fault_name_place(file ?: "?", line));
+    fault_report(fault, "lacks a __syncthreads before it %s %s (byte %lu)",
+                 writes ? "writes" : "reads", fault_name_array(array), offset);
 }
 
 void

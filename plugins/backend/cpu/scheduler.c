@@ -1,8 +1,8 @@
 #include "plugins/backend/cpu/scheduler.h"
 
+#include "plugins/backend/cpu/fault.h"
 #include "plugins/backend/cpu/fiber.h"
 #include "plugins/backend/cpu/shared-memory.h"
-#include "plugins/backend/cpu/watch.h"
 
 G_STATIC_ASSERT((int)GEOMETRY_MOST_THREADS == (int)SIMT_MOST_THREADS);
 
@@ -40,8 +40,9 @@ on_wait(unsigned thread)
 static void
 on_failure(const char *what, SimtSite site)
 {
-    watch_fail((Mishap){"crash", site.file, site.line, .has_block = TRUE, .has_thread = TRUE}, "%s",
-               what);
+    fault_report(
+        (KernelFault){"crash", site.file, site.line, .has_block = TRUE, .has_thread = TRUE}, "%s",
+        what);
 }
 
 static void
@@ -59,7 +60,7 @@ start_threads(void)
     for (block.first = 0; block.first < block.thread_count;
          block.first = block.latest->thread + 1) {
         if (block.pool[used] == NULL && (block.pool[used] = fiber_new(run_threads)) == NULL)
-            watch_fail((Mishap){"crash"}, "found no memory for its threads' stacks");
+            fault_report((KernelFault){"crash"}, "found no memory for its threads' stacks");
         fiber_resume(block.pool[used]);
         if (block.latest == NULL)
             break;
@@ -96,14 +97,15 @@ describe_thread(unsigned thread)
         return g_strdup_printf(
             "thread %u has returned; if that is meant, set allow_early_return on the backend",
             thread);
-    g_autofree char *place = watch_name_place(wait->site.file, wait->site.line);
+    g_autofree char *place = fault_name_place(wait->site.file, wait->site.line);
     return g_strdup_printf("thread %u waits in %s at %s", thread, wait->site.function, place);
 }
 
-static Mishap
+static KernelFault
 barrier_at(const SimtWait *wait, const char *more)
 {
-    return (Mishap){"barrier", wait->site.file, wait->site.line, .has_block = TRUE, .more = more};
+    return (KernelFault){"barrier", wait->site.file, wait->site.line, .has_block = TRUE,
+                         .more = more};
 }
 
 /* The lanes that wait with `wait`, of those in `among`. */
@@ -130,7 +132,7 @@ check_own_lane(const SimtWait *wait, unsigned lane)
     if (wait->mask >> lane & 1)
         return;
     gboolean assumes_32 = lane >= 32 && wait->mask >> 32 == 0;
-    watch_fail(
+    fault_report(
         barrier_at(wait, assumes_32 ? "the mask is for 32 lanes, and this warp has 64" : NULL),
         "called %s from lane %u with the mask 0x%llx, which lacks that lane", wait->site.function,
         lane, wait->mask);
@@ -149,8 +151,8 @@ choose_unmasked(const SimtWait *const *warp, Lanes unmasked)
     Lanes group = find_companions(warp, unmasked, earliest);
     if (group != unmasked && !block.has_mentioned_divergence) {
         const SimtSite *later = &warp[__builtin_ctzll(unmasked & ~group)]->site;
-        g_autofree char *one = watch_name_place(earliest->site.file, earliest->site.line);
-        g_autofree char *other = watch_name_place(later->file, later->line);
+        g_autofree char *one = fault_name_place(earliest->site.file, earliest->site.line);
+        g_autofree char *other = fault_name_place(later->file, later->line);
         block.host->notice(
             block.host,
             "lanes of a warp came to both %s and %s; the cpu backend ran the earlier "
@@ -185,9 +187,9 @@ choose_lanes(unsigned first, unsigned count)
     if (unmasked != 0)
         return choose_unmasked(warp, unmasked);
     if (stuck != NULL)
-        watch_fail(barrier_at(stuck, describe_thread(first + __builtin_ctzll(missing))),
-                   "has a %s that not all lanes of its mask 0x%llx reach", stuck->site.function,
-                   stuck->mask);
+        fault_report(barrier_at(stuck, describe_thread(first + __builtin_ctzll(missing))),
+                     "has a %s that not all lanes of its mask 0x%llx reach", stuck->site.function,
+                     stuck->mask);
     return 0;
 }
 
@@ -228,9 +230,9 @@ pass_barrier(void)
         }
     }
     if (leader != NULL && absent != G_MAXUINT)
-        watch_fail(barrier_at(leader, describe_thread(absent)),
-                   "has a %s that only %u of %u threads reach", leader->site.function, arrived,
-                   block.thread_count);
+        fault_report(barrier_at(leader, describe_thread(absent)),
+                     "has a %s that only %u of %u threads reach", leader->site.function, arrived,
+                     block.thread_count);
     block.module->interval = ++block.intervals;
     for (unsigned thread = 0; thread < block.thread_count; thread++) {
         if (block.waits[thread] != NULL)
@@ -258,7 +260,7 @@ mention_absent_lane(const SimtSite *site)
 {
     if (site->file == NULL)
         return;
-    g_autofree char *place = watch_name_place(site->file, site->line);
+    g_autofree char *place = fault_name_place(site->file, site->line);
     block.host->notice(block.host,
                        "the shuffle at %s read a lane that is absent or took no part; that value "
                        "is undefined on a GPU, and a NaN or -1 on the cpu backend",

@@ -1,7 +1,7 @@
 #include "plugins/backend/cpu/shared-memory.h"
 
 #include "lib/base/format.h"
-#include "plugins/backend/cpu/watch.h"
+#include "plugins/backend/cpu/fault.h"
 
 /* Both are NaNs in every float format of 16 bits or more. */
 enum {
@@ -36,12 +36,13 @@ check_band(const SimtArray *array, long first)
         if (array->start[at] == band_byte(at))
             continue;
         const TspValue details[] = {TSP_TEXT("access", "write"), TSP_INT("byte_offset", at)};
-        watch_fail((Mishap){"out_of_bounds", .details = details, .detail_count = 2,
-                            .more = *array->name == '\0' && at >= 0
-                                        ? "its size is that of the launch's {local: BYTES}"
-                                        : "'sanitize: true' on the backend gives the line"},
-                   "wrote %s of %s (byte %ld of %s)", at < 0 ? "before the start" : "past the end",
-                   watch_name_array(array), at, format_count(array->size, "byte").text);
+        fault_report((KernelFault){"out_of_bounds", .details = details, .detail_count = 2,
+                                   .more = *array->name == '\0' && at >= 0
+                                               ? "its size is that of the launch's {local: BYTES}"
+                                               : "'sanitize: true' on the backend gives the line"},
+                     "wrote %s of %s (byte %ld of %s)",
+                     at < 0 ? "before the start" : "past the end", fault_name_array(array), at,
+                     format_count(array->size, "byte").text);
     }
 }
 

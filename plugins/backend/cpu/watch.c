@@ -2,15 +2,14 @@
 
 #include "lib/base/format.h"
 #include "plugins/backend/cpu/buffer.h"
+#include "plugins/backend/cpu/fault.h"
 #include "plugins/backend/cpu/races.h"
 #include "plugins/backend/cpu/source-line.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
 #include <ucontext.h>
-#include <unistd.h>
 
 typedef void (*Check)(const char *address, unsigned long size, int writes, const char *caller);
 
@@ -26,90 +25,23 @@ static struct {
     stack_t stack;
 } watched;
 
-char *
-watch_name_place(const char *file, int line)
-{
-    g_autofree char *name = g_path_get_basename(file);
-    return g_strdup_printf("%s:%d", name, line);
-}
-
-char *
-watch_name_array(const SimtArray *array)
-{
-    return *array->name != '\0' ? g_strconcat("__shared__ ", array->name, NULL)
-                                : g_strdup("the dynamic shared memory");
-}
-
-static void
-add_index(GString *message, GArray *details, const char *key, const unsigned index[3],
-          TspValue items[3])
-{
-    g_string_append_printf(message, " %s (%u, %u, %u)", key, index[0], index[1], index[2]);
-    for (int dim = 0; dim < 3; dim++)
-        items[dim] = (TspValue)TSP_INT(NULL, index[dim]);
-    g_array_append_vals(details, &(TspValue)TSP_LIST(key, items, 3), 1);
-}
-
-void
-watch_fail(Mishap mishap, const char *format, ...)
-{
-    GString *message = g_string_new(NULL);
-    va_list arguments;
-    va_start(arguments, format);
-    g_string_vprintf(message, format, arguments);
-    va_end(arguments);
-
-    GArray *details = g_array_new(FALSE, FALSE, sizeof(TspValue));
-    g_array_append_vals(details, mishap.details, mishap.detail_count);
-    if (mishap.file != NULL) {
-        g_string_append_printf(message, ", at %s", watch_name_place(mishap.file, mishap.line));
-        const TspValue place[] = {TSP_TEXT("source_file", mishap.file),
-                                  TSP_INT("source_line", mishap.line)};
-        g_array_append_vals(details, place, G_N_ELEMENTS(place));
-    }
-    const SimtModule *module = watched.module;
-    TspValue thread_items[3], block_items[3];
-    if (module != NULL && mishap.has_block) {
-        unsigned flat = module->current_thread(), width = module->block[0],
-                 height = module->block[1];
-        g_string_append(message, "\nin");
-        if (mishap.has_thread)
-            add_index(message, details, "thread",
-                      (unsigned[]){flat % width, flat / width % height, flat / width / height},
-                      thread_items);
-        add_index(g_string_append(message, mishap.has_thread ? " of" : ""), details, "block",
-                  module->block_index, block_items);
-    }
-    if (mishap.more != NULL)
-        g_string_append_printf(message, "\n%s", mishap.more);
-
-    TspFinding finding = {.kind = mishap.kind,
-                          .message = message->str,
-                          .tensor = mishap.tensor,
-                          .details =
-                              TSP_MAP(NULL, (TspValue *)(void *)details->data, details->len)};
-    fflush(stdout);
-    watched.host->report(watched.host, &finding);
-    _exit(1);
-}
-
 /* `offset` is that of the first byte outside, and `extent` the size of what was missed. */
 G_NORETURN static void
-fail_access(Mishap mishap, const char *what, int64_t offset, uint64_t extent, unsigned unit,
+fail_access(KernelFault fault, const char *what, int64_t offset, uint64_t extent, unsigned unit,
             int writes, const char *caller)
 {
     int64_t element = (offset - (offset < 0 ? (int64_t)unit - 1 : 0)) / (int64_t)unit;
     const TspValue details[] = {TSP_TEXT("access", writes ? "write" : "read"),
                                 TSP_INT("byte_offset", offset), TSP_INT("offset", element)};
-    mishap.kind = "out_of_bounds";
-    mishap.file = source_line_find(caller - 1, &mishap.line);
-    mishap.has_block = mishap.has_thread = TRUE;
-    mishap.details = details;
-    mishap.detail_count = G_N_ELEMENTS(details) - (mishap.tensor == NULL);
-    watch_fail(mishap, "%s %s of %s (%s %" PRId64 " of %s)", writes ? "wrote" : "read",
-               offset < 0 ? "before the start" : "past the end", what,
-               mishap.tensor != NULL ? "offset" : "byte", element,
-               format_count(extent / unit, mishap.tensor != NULL ? "element" : "byte").text);
+    fault.kind = "out_of_bounds";
+    fault.file = source_line_find(caller - 1, &fault.line);
+    fault.has_block = fault.has_thread = TRUE;
+    fault.details = details;
+    fault.detail_count = G_N_ELEMENTS(details) - (fault.tensor == NULL);
+    fault_report(fault, "%s %s of %s (%s %" PRId64 " of %s)", writes ? "wrote" : "read",
+                 offset < 0 ? "before the start" : "past the end", what,
+                 fault.tensor != NULL ? "offset" : "byte", element,
+                 format_count(extent / unit, fault.tensor != NULL ? "element" : "byte").text);
 }
 
 static void
@@ -120,7 +52,7 @@ check_shared(const char *address, unsigned long size, int writes, const char *ca
         array--;
     int64_t offset = address - (const char *)array->start;
     if (offset < 0 || offset + size > array->size)
-        fail_access((Mishap){0}, watch_name_array(array),
+        fail_access((KernelFault){0}, fault_name_array(array),
                     offset < 0 ? offset : MAX(offset, (int64_t)array->size), array->size, 1, writes,
                     caller);
     races_check(watched.module, array, offset, size, writes, caller);
@@ -129,20 +61,20 @@ check_shared(const char *address, unsigned long size, int writes, const char *ca
 G_NORETURN static void
 fail_index(const char *code)
 {
-    Mishap mishap = {"out_of_bounds", .has_block = TRUE, .has_thread = TRUE};
-    mishap.file = source_line_find(code, &mishap.line);
-    watch_fail(mishap, "used an index outside an array's declared size");
+    KernelFault fault = {"out_of_bounds", .has_block = TRUE, .has_thread = TRUE};
+    fault.file = source_line_find(code, &fault.line);
+    fault_report(fault, "used an index outside an array's declared size");
 }
 
 G_NORETURN static void
 fail_alignment(const char *address, const char *code)
 {
-    Mishap mishap = {"crash", .has_block = TRUE, .has_thread = TRUE};
-    mishap.file = source_line_find(code, &mishap.line);
-    watch_fail(mishap,
-               "used a misaligned address, on which an NVIDIA GPU faults: it is a multiple of "
-               "only %u, and its type needs more",
-               1u << __builtin_ctzll((uintptr_t)address));
+    KernelFault fault = {"crash", .has_block = TRUE, .has_thread = TRUE};
+    fault.file = source_line_find(code, &fault.line);
+    fault_report(fault,
+                 "used a misaligned address, on which an NVIDIA GPU faults: it is a multiple of "
+                 "only %u, and its type needs more",
+                 1u << __builtin_ctzll((uintptr_t)address));
 }
 
 static void
@@ -162,7 +94,7 @@ check_access(const char *address, unsigned long size, int writes, const char *ca
             continue;
         int64_t offset = address - buffer_values(arg->buffer);
         if (offset < 0 || offset + size > arg->bytes)
-            fail_access((Mishap){.tensor = arg->tensor}, arg->tensor,
+            fail_access((KernelFault){.tensor = arg->tensor}, arg->tensor,
                         offset < 0 ? offset : MAX(offset, (int64_t)arg->bytes), arg->bytes,
                         watched.host->dtype(arg->dtype)->size, writes, caller);
         return;
@@ -188,17 +120,18 @@ on_signal(int number, siginfo_t *info, void *context)
     if (watched.hook != NULL && (number == SIGILL || number == SIGTRAP))
         fail_index(program_counter(context));
     /* Unless every access is a call, the compiler need not keep the thread's index in memory. */
-    Mishap mishap = {"crash", .has_block = TRUE, .has_thread = watched.hook != NULL};
-    mishap.file = source_line_find(program_counter(context), &mishap.line);
+    KernelFault fault = {"crash", .has_block = TRUE, .has_thread = watched.hook != NULL};
+    fault.file = source_line_find(program_counter(context), &fault.line);
     if (number == SIGBUS || (number == SIGSEGV && info->si_code == SI_KERNEL))
-        mishap.more = "the address is wild, or misaligned for a vector such as float4";
-    watch_fail(mishap, "crashed with SIG%s (%s)", sigabbrev_np(number), sigdescr_np(number));
+        fault.more = "the address is wild, or misaligned for a vector such as float4";
+    fault_report(fault, "crashed with SIG%s (%s)", sigabbrev_np(number), sigdescr_np(number));
 }
 
 void
 watch_begin(const TspHost *host, const TspLaunch *launch, void *library, const SimtModule *module)
 {
     static char spare_stack[1 << 20];
+    fault_set_context(host, module);
     watched.host = host;
     watched.launch = launch;
     watched.module = module;

@@ -1,4 +1,4 @@
-#include "core/program/program.h"
+#include "core/program/parser.h"
 
 #include "core/config/options.h"
 #include "core/config/override.h"
@@ -9,7 +9,6 @@
 
 enum {
     DEFAULT_TIMEOUT = 60,
-    LONGEST_TIMEOUT = 1000000,
     LARGEST_GUARD = 1 << 30
 };
 
@@ -44,17 +43,6 @@ read_checks(const Node *node, Checks *checks, GError **error)
                        &checks->guard_bytes, error));
 }
 
-gboolean
-program_read_limits(const Node *node, double *timeout, gint64 *repeat, GError **error)
-{
-    if (!scalar_real(node_get(node, "timeout"), "timeout", timeout, error))
-        return FALSE;
-    if (!(*timeout > 0 && *timeout <= LONGEST_TIMEOUT))
-        return node_fail(node_get(node, "timeout"), error,
-                         "timeout must be more than 0 and at most %d seconds", LONGEST_TIMEOUT);
-    return scalar_int(node_get(node, "repeat"), "repeat", 1, G_MAXINT32, repeat, error);
-}
-
 /* `arch` is for --arch, which must outlast a later --set of the whole backend. */
 static Node *
 move_arch(const Node *node, GError **error)
@@ -79,7 +67,7 @@ read_settings(const Node *node, Program *program, GError **error)
     return backend != NULL &&
            scalar_int(node_get(node, "steps"), "steps", 1, G_MAXINT32, &program->steps, error) &&
            scalar_int(node_get(node, "warmup"), "warmup", 0, G_MAXINT32, &program->warmup, error) &&
-           program_read_limits(node, &program->timeout, &program->repeat, error) &&
+           launch_read_limits(node, &program->timeout, &program->repeat, error) &&
            scalar_flag(node_get(node, "compile_only"), "compile_only", &program->compile_only,
                        error) &&
            read_checks(node_get(node, "checks"), &program->checks, error) &&
