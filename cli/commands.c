@@ -1,34 +1,25 @@
 #include "cli/commands.h"
 
+#include "core/error.h"
 #include "lib/base/names.h"
 #include "lib/base/table.h"
 
 #include <tenspect/tenspect.h>
 
-#define DTYPE_FLAG(keys)                                                                           \
+/* Each takes its keys, and then any further members. */
+#define FLAG(name, placeholder, help, keys, ...)                                                   \
     {                                                                                              \
-        "dtype", "TYPE", keys, "the type of files that say only how wide it is"                    \
+        name, placeholder, keys, help, __VA_ARGS__                                                 \
     }
-#define SHAPE_FLAG(keys)                                                                           \
-    {                                                                                              \
-        "shape", "A,B,...", keys, "the shape of raw files"                                         \
-    }
-#define STEPS_FLAG(keys)                                                                           \
-    {                                                                                              \
-        "steps", "A:B", keys, "only the steps from A up to, but not, B"                            \
-    }
-#define IGNORE_FLAG(keys)                                                                          \
-    {                                                                                              \
-        "ignore", "GLOB", keys, "ops or tensors to leave out; may be repeated"                     \
-    }
-#define OPS_FLAG(keys)                                                                             \
-    {                                                                                              \
-        "ops", "GLOB", keys, "only these ops; may be repeated"                                     \
-    }
-#define RANK_FLAG(keys)                                                                            \
-    {                                                                                              \
-        "rank", "N", keys, "only this rank"                                                        \
-    }
+#define DTYPE_FLAG(...)                                                                            \
+    FLAG("dtype", "TYPE", "the type of files that say only how wide it is", __VA_ARGS__)
+#define SHAPE_FLAG(...) FLAG("shape", "A,B,...", "the shape of raw files", __VA_ARGS__)
+#define STEPS_FLAG(...) FLAG("steps", "A:B", "only the steps from A up to, but not, B", __VA_ARGS__)
+#define IGNORE_FLAG(...)                                                                           \
+    FLAG("ignore", "GLOB", "ops or tensors to leave out; may be repeated", __VA_ARGS__)
+#define OPS_FLAG(...) FLAG("ops", "GLOB", "only these ops; may be repeated", __VA_ARGS__)
+#define RANK_FLAG(...) FLAG("rank", "N", "only this rank", __VA_ARGS__)
+#define REFERENCE_KEY "analyses.compare.reference."
 #define SETTINGS(...) ((const Setting[]){__VA_ARGS__, {0}})
 #define NO_SETTINGS ((const Setting[]){{0}})
 
@@ -46,28 +37,24 @@ static const Command commands[] = {
               {"arch", "NAME", "program.arch", "the GPU to compile for, such as gfx90a"}),
      1},
     {"record", COMMAND_RECORD, "capture a program and its children", SETTINGS({"-- COMMAND..."}),
-     SETTINGS(
-         {"output", "RUN", "TENSPECT_RUN", "the folder to store it in", 'o'},
-         {"keep", "summary|flagged|all", "TENSPECT_KEEP",
-          "whose values to store; by default those of faulty ops"},
-         {"budget", "SIZE", "TENSPECT_BUDGET", "the most that one process stores, as in 1G"},
-         {"leave-free", "SIZE", "TENSPECT_LEAVE_FREE",
-          "the run may fill the disk until this much is left"},
-         {"last-steps", "N", "TENSPECT_LAST_STEPS", "drop the steps before the last N"},
-         {"pipeline", "FILE", "TENSPECT_PIPELINE", "the analyses that run in the program", 'p'},
-         OPS_FLAG("TENSPECT_OPS"), STEPS_FLAG("TENSPECT_STEPS"),
-         {"every", "N", "TENSPECT_EVERY", "only every Nth step"},
-         {"first-step", "N", "TENSPECT_FIRST_STEP",
-          "added to the program's steps, for a resumed job"},
-         {"torch", "ops|modules|off", "TENSPECT_TORCH",
-          "how finely PyTorch is captured; by default ops"},
-         {"opencl", "values|times", "TENSPECT_OPENCL", "with times, no buffer is read"},
-         {"types", "[KERNEL:]PARAMETER=DTYPE", "TENSPECT_TYPES",
-          "what an OpenCL buffer holds; may be repeated"},
-         {"stop-on", "error|warning", "TENSPECT_STOP_ON", "end the program at such a finding"},
-         {"fail-on", "error|warning", .help = "exit with 1 after such a finding"},
-         {"overwrite", .help = "replace a run that is there"},
-         {"append", .help = "add to a run that is there"}),
+     SETTINGS({"output", "RUN", "TENSPECT_RUN", "the folder to store it in", 'o', SETTING_PATH},
+              {"keep", "summary|flagged|all", "TENSPECT_KEEP",
+               "whose values to store; by default those of faulty ops"},
+              {"budget", "SIZE", "TENSPECT_BUDGET", "the most that one process stores, as in 1G"},
+              {"leave-free", "SIZE", "TENSPECT_LEAVE_FREE",
+               "the run may fill the disk until this much is left"},
+              {"last-steps", "N", "TENSPECT_LAST_STEPS", "drop the steps before the last N"},
+              {"pipeline", "FILE", "TENSPECT_PIPELINE", "the analyses that run in the program", 'p',
+               SETTING_PIPELINE},
+              OPS_FLAG("TENSPECT_OPS", .type = SETTING_GLOBS), STEPS_FLAG("TENSPECT_STEPS"),
+              {"every", "N", "TENSPECT_EVERY", "only every Nth step"},
+              {"first-step", "N", "TENSPECT_FIRST_STEP",
+               "added to the program's steps, for a resumed job"},
+              {"ADAPTERS", .type = SETTING_ADAPTERS},
+              {"stop-on", "error|warning", "TENSPECT_STOP_ON", "end the program at such a finding"},
+              {"fail-on", "error|warning", .help = "exit with 1 after such a finding"},
+              {"overwrite", .help = "replace a run that is there"},
+              {"append", .help = "add to a run that is there"}),
      1},
     {"check", COMMAND_JUDGE, "find where NaN or Inf was born",
      SETTINGS({"PATH", .keys = "source.path"}),
@@ -89,7 +76,7 @@ static const Command commands[] = {
          {"precision", "TYPE", "analyses.0.precision",
           "what NEW computed in, if its tensors are wider"},
          {"map", "FILE", "analyses.0.map", "partners that have other names or layouts",
-          .is_yaml_file = TRUE},
+          .type = SETTING_YAML_FILE},
          {"step", "N", "source.steps analyses.0.source_steps", "only this step of NEW"},
          {"ref-step", "N", "analyses.0.reference.steps", "only this step of REF"},
          {"rank", "N", "source.rank analyses.0.source_rank", "only this rank of NEW"},
@@ -149,19 +136,22 @@ static const Command commands[] = {
           "also compare with this, as diff does"},
          {"baseline", "PATH", "analyses.compare.baseline.path", "as for diff",
           .needs_reference = TRUE},
-         {"map", "FILE", "analyses.compare.map", "as for diff", .is_yaml_file = TRUE,
+         {"map", "FILE", "analyses.compare.map", "as for diff", .type = SETTING_YAML_FILE,
           .needs_reference = TRUE},
          {"rtol", "X", "analyses.compare.rtol", "as for diff", .needs_reference = TRUE},
          {"atol", "X", "analyses.compare.atol", "as for diff", .needs_reference = TRUE},
-         OPS_FLAG("source.ops. " REFERENCE_KEY "ops. analyses.html.selection.ops."),
-         STEPS_FLAG("source.steps " REFERENCE_KEY "steps analyses.html.selection.steps"),
-         RANK_FLAG("source.rank " COMPARE_KEY "source_rank analyses.html.selection.rank"),
+         OPS_FLAG("source.ops. analyses.html.selection.ops.",
+                  .reference_keys = REFERENCE_KEY "ops."),
+         STEPS_FLAG("source.steps analyses.html.selection.steps",
+                    .reference_keys = REFERENCE_KEY "steps"),
+         RANK_FLAG("source.rank analyses.html.selection.rank",
+                   .reference_keys = "analyses.compare.source_rank"),
          {"ref-rank", "N", REFERENCE_KEY "rank", "only this rank of REF", .needs_reference = TRUE},
          IGNORE_FLAG("source.ignore. analyses.origin.ignore. analyses.watchpoints.ignore. "
-                     "analyses.compare.ignore. " REFERENCE_KEY
-                     "ignore. analyses.html.selection.ignore."),
-         DTYPE_FLAG("source.dtype " REFERENCE_KEY "dtype"),
-         SHAPE_FLAG("source.shape " REFERENCE_KEY "shape")),
+                     "analyses.compare.ignore. analyses.html.selection.ignore.",
+                     .reference_keys = REFERENCE_KEY "ignore."),
+         DTYPE_FLAG("source.dtype", .reference_keys = REFERENCE_KEY "dtype"),
+         SHAPE_FLAG("source.shape", .reference_keys = REFERENCE_KEY "shape")),
      1},
     {"export", COMMAND_VIEW,
      "write tensors or events as npy, safetensors, jsonl, csv, trace, ttnn or ttnn-json",
@@ -172,11 +162,12 @@ static const Command commands[] = {
                "for ttnn-json: the visualizer's route, such as operations/3"},
               {"reference", "REF", "analyses.compare.reference.path",
                "for ttnn: also compare with this, as diff does"},
-              OPS_FLAG("source.ops. " REFERENCE_KEY "ops."),
-              STEPS_FLAG("source.steps " REFERENCE_KEY "steps"), RANK_FLAG("source.rank"),
-              DTYPE_FLAG("source.dtype " REFERENCE_KEY "dtype"),
-              SHAPE_FLAG("source.shape " REFERENCE_KEY "shape")),
-     2},
+              OPS_FLAG("source.ops.", .reference_keys = REFERENCE_KEY "ops."),
+              STEPS_FLAG("source.steps", .reference_keys = REFERENCE_KEY "steps"),
+              RANK_FLAG("source.rank"),
+              DTYPE_FLAG("source.dtype", .reference_keys = REFERENCE_KEY "dtype"),
+              SHAPE_FLAG("source.shape", .reference_keys = REFERENCE_KEY "shape")),
+     2, .has_formats = TRUE},
     {"runs", COMMAND_RUNS, "list the runs in a folder, newest last", SETTINGS({"DIR"}),
      SETTINGS({"latest", .help = "print only the newest one's path"}), 1},
     {"prune", COMMAND_PRUNE, "delete old runs", SETTINGS({"DIR"}),
@@ -295,16 +286,6 @@ add_shared_entries(GArray *entries, Invocation *invocation, gboolean *help)
     add_entry(entries, &(Setting){"help", .help = "print this", 'h'}, G_OPTION_ARG_NONE, help);
 }
 
-static gboolean G_GNUC_PRINTF(2, 3) refuse(GError **error, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_propagate_error(error,
-                      g_error_new_valist(G_OPTION_ERROR, G_OPTION_ERROR_FAILED, format, arguments));
-    va_end(arguments);
-    return FALSE;
-}
-
 /* `rest` is the program's name and the operands. */
 static gboolean
 take_operands(Invocation *invocation, char **rest, GError **error)
@@ -323,15 +304,15 @@ take_operands(Invocation *invocation, char **rest, GError **error)
     guint count = g_strv_length(invocation->operands);
     g_autofree char *usage = synopsis(command);
     if (count < command->required_operands)
-        return refuse(error, "%s is missing; usage: tenspect %s", command->operands[count].name,
-                      usage);
+        return fail(error, "%s is missing; usage: tenspect %s", command->operands[count].name,
+                    usage);
     if (count > count_settings(command->operands) && !is_record)
-        return refuse(error, "'%s' is one operand too many; usage: tenspect %s",
-                      invocation->operands[count - 1], usage);
+        return fail(error, "'%s' is one operand too many; usage: tenspect %s",
+                    invocation->operands[count - 1], usage);
     if (invocation->json && invocation->tap)
-        return refuse(error, "--json and --tap cannot be used together");
+        return fail(error, "--json and --tap cannot be used together");
     if (invocation->jobs < 0 || invocation->jobs > MOST_JOBS)
-        return refuse(error, "--jobs must be from 1 to %d", MOST_JOBS);
+        return fail(error, "--jobs must be from 1 to %d", MOST_JOBS);
     return TRUE;
 }
 
@@ -346,26 +327,47 @@ refuse_flag(const Command *command, const GArray *entries, const GError *problem
         g_ptr_array_add(names,
                         g_strconcat("--", g_array_index(entries, GOptionEntry, i).long_name, NULL));
     g_autofree char *hint = name != NULL ? names_suggest(name, names) : NULL;
-    return refuse(error, "%s%s\nsee `tenspect %s --help`", problem->message, hint ?: "",
-                  command->name);
+    return fail(error, "%s%s\nsee `tenspect %s --help`", problem->message, hint ?: "",
+                command->name);
+}
+
+static gboolean
+gather_flags(Invocation *invocation, GError **error)
+{
+    g_autoptr(GArray) flags = g_array_new(TRUE, TRUE, sizeof(Setting));
+    for (const Setting *flag = invocation->command->flags; flag->name != NULL; flag++) {
+        if (flag->type != SETTING_ADAPTERS) {
+            g_array_append_vals(flags, flag, 1);
+            continue;
+        }
+        if ((invocation->adapters = adapters_load(error)) == NULL)
+            return FALSE;
+        const GArray *settings = invocation->adapters->settings;
+        for (guint i = 0; i < settings->len; i++) {
+            const AdapterSetting *own = &g_array_index(settings, AdapterSetting, i);
+            Setting added = {own->flag, own->values, own->variable, own->help,
+                             .type = own->is_list ? SETTING_LIST : SETTING_TEXT};
+            g_array_append_val(flags, added);
+        }
+    }
+    invocation->flags = (Setting *)(void *)g_array_free(g_steal_pointer(&flags), FALSE);
+    return TRUE;
 }
 
 static gboolean
 parse_flags(Invocation *invocation, char **arguments, guint command_at, GError **error)
 {
     const Command *command = invocation->command;
-    guint flag_count = count_settings(command->flags);
-    g_autofree gboolean *switches = g_new0(gboolean, flag_count);
+    Setting *flags = invocation->flags;
+    g_autofree gboolean *switches = g_new0(gboolean, count_settings(flags));
     gboolean help = FALSE;
     g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
-    invocation->values = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-    g_ptr_array_set_size(invocation->values, (int)flag_count);
     /* As file names, because GLib passes those on untouched in any locale. */
-    for (guint i = 0; i < flag_count; i++) {
-        gboolean has_value = command->flags[i].placeholder != NULL;
-        add_entry(entries, &command->flags[i],
-                  has_value ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
-                  has_value ? (void *)&invocation->values->pdata[i] : (void *)&switches[i]);
+    for (guint i = 0; flags[i].name != NULL; i++) {
+        if (flags[i].placeholder != NULL)
+            add_entry(entries, &flags[i], G_OPTION_ARG_FILENAME_ARRAY, &flags[i].given);
+        else
+            add_entry(entries, &flags[i], G_OPTION_ARG_NONE, &switches[i]);
     }
     add_shared_entries(entries, invocation, &help);
 
@@ -381,14 +383,12 @@ parse_flags(Invocation *invocation, char **arguments, guint command_at, GError *
     g_autoptr(GError) problem = NULL;
     if (!g_option_context_parse_strv(context, &rest, &problem))
         return refuse_flag(command, entries, problem, error);
-    for (guint i = 0; i < flag_count; i++) {
+    for (guint i = 0; !help && flags[i].name != NULL; i++) {
         if (switches[i])
-            invocation->values->pdata[i] = g_strsplit("true", " ", -1);
-    }
-    for (guint i = 0; !help && i < flag_count; i++) {
-        if (command->flags[i].needs_reference && invocation->values->pdata[i] != NULL &&
+            flags[i].given = g_strsplit("true", " ", -1);
+        if (flags[i].needs_reference && flags[i].given != NULL &&
             invocation_flag(invocation, "reference") == NULL)
-            return refuse(error, "--%s needs --reference", command->flags[i].name);
+            return fail(error, "--%s needs --reference", flags[i].name);
     }
     if (help)
         invocation->text = command_help(command, entries);
@@ -423,22 +423,22 @@ invocation_parse(Invocation *invocation, char **arguments, GError **error)
             invocation->command = &commands[i];
             if (commands[i].kind == COMMAND_RECORD)
                 invocation->json = invocation->tap = FALSE;
-            return parse_flags(invocation, arguments, (guint)(name - words) + 1, error);
+            return gather_flags(invocation, error) &&
+                   parse_flags(invocation, arguments, (guint)(name - words) + 1, error);
         }
     }
     g_autofree char *help = general_help();
     g_autofree char *hint = *name != NULL ? names_suggest(*name, names) : NULL;
-    return *name != NULL ? refuse(error, "unknown command '%s'%s", *name, hint)
-                         : refuse(error, "a command is missing\n\n%s", g_strchomp(help));
+    return *name != NULL ? fail(error, "unknown command '%s'%s", *name, hint)
+                         : fail(error, "a command is missing\n\n%s", g_strchomp(help));
 }
 
 const char *
 invocation_flag(const Invocation *invocation, const char *name)
 {
-    for (guint i = 0; i < invocation->values->len; i++) {
-        char **values = invocation->values->pdata[i];
-        if (values != NULL && g_str_equal(invocation->command->flags[i].name, name))
-            return values[g_strv_length(values) - 1];
+    for (const Setting *flag = invocation->flags; flag->name != NULL; flag++) {
+        if (flag->given != NULL && g_str_equal(flag->name, name))
+            return flag->given[g_strv_length(flag->given) - 1];
     }
     return NULL;
 }
@@ -447,7 +447,10 @@ void
 invocation_clear(Invocation *invocation)
 {
     g_strfreev(invocation->operands);
-    g_clear_pointer(&invocation->values, g_ptr_array_unref);
+    for (Setting *flag = invocation->flags; flag != NULL && flag->name != NULL; flag++)
+        g_strfreev(flag->given);
+    g_free(invocation->flags);
+    g_clear_pointer(&invocation->adapters, adapters_free);
     g_strfreev(invocation->sets);
     g_free(invocation->text);
 }

@@ -1,7 +1,7 @@
 /* The commands and their flags, and the parsing and help that follow from them. */
 #pragma once
 
-#include <glib.h>
+#include "core/adapters.h"
 
 enum {
     EXIT_CLEAN = 0,
@@ -9,9 +9,15 @@ enum {
     EXIT_TROUBLE = 2
 };
 
-/* Keys that start so are set only along with --reference. */
-#define COMPARE_KEY "analyses.compare."
-#define REFERENCE_KEY COMPARE_KEY "reference."
+typedef enum {
+    SETTING_TEXT,
+    SETTING_YAML_FILE, /* Its contents are the value. */
+    SETTING_PATH,
+    SETTING_PIPELINE, /* A path, or the name of a shipped one. */
+    SETTING_LIST,
+    SETTING_GLOBS,
+    SETTING_ADAPTERS /* Stands for the flags in the adapters' manifests. */
+} SettingType;
 
 /* An operand or a flag that sets a key of the command's pipeline. */
 typedef struct {
@@ -20,8 +26,10 @@ typedef struct {
     const char *keys;        /* Separated by spaces. One that ends in a dot is a list to add to. */
     const char *help;
     char letter;
-    gboolean is_yaml_file; /* Its contents are the value. */
+    SettingType type;
+    const char *reference_keys; /* More keys, which are set only along with --reference. */
     gboolean needs_reference;
+    GStrv given; /* In an invocation's copy; NULL if it was not given. */
 } Setting;
 
 typedef enum {
@@ -42,12 +50,14 @@ typedef struct {
     const char *summary;
     const Setting *operands, *flags; /* Each ends with a NULL name. */
     guint required_operands;
+    gboolean has_formats; /* Its first operand chooses among the pipelines in its folder. */
 } Command;
 
 typedef struct {
     const Command *command;
     GStrv operands;
-    GPtrArray *values; /* For each of the command's flags: NULL, or a GStrv of what was given. */
+    Setting *flags;
+    Adapters *adapters; /* For a command that has their flags. */
     GStrv sets;
     gboolean json, tap, skip_unavailable;
     int jobs;

@@ -13,6 +13,7 @@
 #include "cli/terminal.h"
 #include "cli/wording.h"
 #include "core/catalog.h"
+#include "core/error.h"
 #include "core/pipeline.h"
 #include "lib/base/names.h"
 
@@ -63,20 +64,10 @@ give_up(const Invocation *invocation, const char *message)
     return EXIT_TROUBLE;
 }
 
-/* The operand that chooses among the pipelines in the command's folder, or NULL. */
-static const char *
-format_of(const Invocation *invocation)
-{
-    return g_str_equal(invocation->command->operands[0].name, "FORMAT") ? invocation->operands[0]
-                                                                        : NULL;
-}
-
-/* A flag for several stages passes over those that are not in use. */
+/* A flag for several analyses passes over those that the user's own pipeline lacks. */
 static gboolean
-is_idle(const TspPipeline *pipeline, const Invocation *invocation, const char *key)
+is_unused(const TspPipeline *pipeline, const Invocation *invocation, const char *key)
 {
-    if (g_str_has_prefix(key, REFERENCE_KEY) || g_str_equal(key, COMPARE_KEY "source_rank"))
-        return invocation_flag(invocation, "reference") == NULL;
     g_auto(GStrv) parts = g_strsplit(key, ".", 4);
     return invocation_flag(invocation, "pipeline") != NULL && g_str_has_suffix(key, ".ignore.") &&
            g_str_equal(parts[0], "analyses") && !pipeline_has_analysis(pipeline, parts[1]);
@@ -84,58 +75,52 @@ is_idle(const TspPipeline *pipeline, const Invocation *invocation, const char *k
 
 static gboolean
 apply_setting(TspPipeline *pipeline, const Invocation *invocation, const Setting *setting,
-              const char *label, char **values)
+              const char *label, char **values, GError **error)
 {
     g_autoptr(GString) joined = g_string_new(setting->keys);
-    g_string_replace(joined, "FORMAT", format_of(invocation) ?: "", 0);
+    if (setting->reference_keys != NULL && invocation_flag(invocation, "reference") != NULL)
+        g_string_append_printf(joined, " %s", setting->reference_keys);
+    if (invocation->command->has_formats)
+        g_string_replace(joined, "FORMAT", invocation->operands[0], 0);
     g_auto(GStrv) keys = g_strsplit(joined->str, " ", -1);
     for (char **key = keys; *key != NULL; key++) {
-        if (is_idle(pipeline, invocation, *key))
+        if (is_unused(pipeline, invocation, *key))
             continue;
         for (guint i = 0; values[i] != NULL; i++) {
             g_autofree char *full =
                 g_str_has_suffix(*key, ".") ? g_strdup_printf("%s%u", *key, i) : g_strdup(*key);
-            if ((setting->is_yaml_file
+            if ((setting->type == SETTING_YAML_FILE
                      ? tsp_pipeline_set_file(pipeline, full, values[i])
                      : tsp_pipeline_set_text(pipeline, full, values[i], label)) < 0)
-                return FALSE;
+                return fail(error, "%s", tsp_error());
         }
     }
     return TRUE;
 }
 
 static gboolean
-apply_arguments(TspPipeline *pipeline, const Invocation *invocation)
+apply_arguments(TspPipeline *pipeline, const Invocation *invocation, GError **error)
 {
-    const Command *command = invocation->command;
     for (guint i = 0; invocation->operands[i] != NULL; i++) {
-        if (!apply_setting(pipeline, invocation, &command->operands[i], "",
-                           (char *[]){invocation->operands[i], NULL}))
+        if (!apply_setting(pipeline, invocation, &invocation->command->operands[i], "",
+                           (char *[]){invocation->operands[i], NULL}, error))
             return FALSE;
     }
-    for (guint i = 0; i < invocation->values->len; i++) {
-        g_autofree char *label = g_strconcat("--", command->flags[i].name, NULL);
-        char **values = invocation->values->pdata[i];
-        if (values != NULL &&
-            !apply_setting(pipeline, invocation, &command->flags[i], label, values))
+    for (const Setting *flag = invocation->flags; flag->name != NULL; flag++) {
+        g_autofree char *label = g_strconcat("--", flag->name, NULL);
+        if (flag->given != NULL &&
+            !apply_setting(pipeline, invocation, flag, label, flag->given, error))
             return FALSE;
     }
-    return TRUE;
-}
-
-/* Returns NULL, or why it could not. */
-static char *
-apply_sets(TspPipeline *pipeline, char **sets)
-{
-    for (char **set = sets; set != NULL && *set != NULL; set++) {
+    for (char **set = invocation->sets; set != NULL && *set != NULL; set++) {
         g_auto(GStrv) halves = g_strsplit(*set, "=", 2);
         if (g_strv_length(halves) != 2)
-            return g_strdup_printf("--set takes KEY=VALUE, not '%s'", *set);
+            return fail(error, "--set takes KEY=VALUE, not '%s'", *set);
         g_autofree char *label = g_strconcat("--set ", halves[0], NULL);
         if (tsp_pipeline_set(pipeline, halves[0], halves[1], label) < 0)
-            return g_strdup(tsp_error());
+            return fail(error, "%s", tsp_error());
     }
-    return NULL;
+    return TRUE;
 }
 
 static void
@@ -163,13 +148,22 @@ print_for_people(const Invocation *invocation, const TspResult *result, const GS
         print_lines(is_view ? stderr : stdout, "note: ", "  ", result->notices[i]);
 }
 
-/* These look for faults on the side, and what they write is of use without any. */
+/* "check", or "export/npy" */
+static char *
+shipped_name(const Invocation *invocation)
+{
+    const Command *command = invocation->command;
+    return g_build_filename(command->name, command->has_formats ? invocation->operands[0] : NULL,
+                            NULL);
+}
+
 static gboolean
 needs_no_values(const Invocation *invocation, const TspResult *result)
 {
-    const char *format = format_of(invocation) ?: "";
-    return invocation->command->kind == COMMAND_REPORT || g_str_equal(format, "ttnn") ||
-           (g_str_equal(format, "jsonl") && result->unchecked > 0);
+    g_autofree char *name = shipped_name(invocation);
+    g_autoptr(Node) table = pipeline_read_shipped("defaults/needs-no-values", NULL);
+    const Node *when = node_get(table, name);
+    return when != NULL && (g_strcmp0(when->text, "always") == 0 || result->unchecked > 0);
 }
 
 static int
@@ -205,37 +199,40 @@ present(const Invocation *invocation, const TspResult *result, const Collected *
     return judges && result->verdict != TSP_VERDICT_CLEAN ? EXIT_FOUND : EXIT_CLEAN;
 }
 
-/* NULL if it is one. */
-static char *
-refuse_format(const char *command, const char *format)
+static gboolean
+check_format(const char *command, const char *format, GError **error)
 {
     g_autoptr(GPtrArray) formats = pipeline_shipped_names(command);
-    if (g_ptr_array_find_with_equal_func(formats, format, g_str_equal, NULL))
-        return NULL;
     g_autofree char *hint = names_suggest(format, formats);
-    return g_strdup_printf("unknown format '%s'%s", format, hint);
+    return g_ptr_array_find_with_equal_func(formats, format, g_str_equal, NULL) ||
+           fail(error, "unknown format '%s'%s", format, hint);
 }
 
-static int
-run_pipeline(const Invocation *invocation)
+static TspPipeline *
+load_pipeline(const Invocation *invocation, GError **error)
 {
     const Command *command = invocation->command;
-    const char *format = format_of(invocation);
-    g_autofree char *refusal = format != NULL ? refuse_format(command->name, format) : NULL;
-    if (refusal != NULL)
-        return give_up(invocation, refusal);
-    g_autofree char *shipped = g_build_filename(command->name, format, NULL);
+    if (command->has_formats && !check_format(command->name, invocation->operands[0], error))
+        return NULL;
+    g_autofree char *shipped = shipped_name(invocation);
     const char *file = command->kind == COMMAND_RUN ? invocation->operands[0]
                                                     : invocation_flag(invocation, "pipeline");
     TspPipeline *pipeline =
         file != NULL ? tsp_pipeline_from_file(file) : tsp_pipeline_shipped(shipped);
-    g_autofree char *problem = pipeline != NULL && apply_arguments(pipeline, invocation)
-                                   ? apply_sets(pipeline, invocation->sets)
-                                   : g_strdup(tsp_error());
-    if (problem != NULL) {
-        tsp_pipeline_free(pipeline);
-        return give_up(invocation, problem);
-    }
+    if (pipeline == NULL)
+        fail(error, "%s", tsp_error());
+    else if (!apply_arguments(pipeline, invocation, error))
+        g_clear_pointer(&pipeline, tsp_pipeline_free);
+    return pipeline;
+}
+
+static int
+run_pipeline(const Invocation *invocation, GError **error)
+{
+    const Command *command = invocation->command;
+    TspPipeline *pipeline = load_pipeline(invocation, error);
+    if (pipeline == NULL)
+        return EXIT_TROUBLE;
 
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(JsonTables) tables = json_tables_new();
@@ -263,9 +260,7 @@ static int
 test_backends(Invocation invocation, const char *backend)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    TspObserver observer = {.size = sizeof observer, .progress = terminal_progress};
-    TspResult *result = self_test_run(backend, &observer);
-    terminal_clear_progress();
+    TspResult *result = self_test_run(backend);
     /* Among all backends, those that this machine lacks are no failure. */
     invocation.skip_unavailable = !result->unavailable;
     int status = present(&invocation, result, &(Collected){text, NULL});
@@ -276,9 +271,9 @@ test_backends(Invocation invocation, const char *backend)
 static int
 list_devices(const Invocation *invocation)
 {
-    char **self_test = invocation->values->pdata[0], **backend = invocation->values->pdata[1];
-    if (self_test != NULL)
-        return test_backends(*invocation, backend != NULL ? backend[0] : NULL);
+    const char *backend = invocation_flag(invocation, "backend");
+    if (invocation_flag(invocation, "self-test") != NULL)
+        return test_backends(*invocation, backend);
     if (backend != NULL || invocation->tap)
         return give_up(invocation, "--backend and --tap go only with --self-test");
 
@@ -291,6 +286,25 @@ list_devices(const Invocation *invocation)
     return EXIT_CLEAN;
 }
 
+static int
+run_command(const Invocation *invocation, GError **error)
+{
+    switch (invocation->command->kind) {
+    case COMMAND_RECORD:
+        return record_command(invocation);
+    case COMMAND_RUNS:
+        return runs_list(invocation, error) ? EXIT_CLEAN : EXIT_TROUBLE;
+    case COMMAND_PRUNE:
+        return runs_prune(invocation, error) ? EXIT_CLEAN : EXIT_TROUBLE;
+    case COMMAND_PLUGINS:
+        return plugins_command(invocation, error) ? EXIT_CLEAN : EXIT_TROUBLE;
+    case COMMAND_DEVICES:
+        return list_devices(invocation);
+    default:
+        return run_pipeline(invocation, error);
+    }
+}
+
 int
 main(G_GNUC_UNUSED int argc, char **argv)
 {
@@ -298,24 +312,12 @@ main(G_GNUC_UNUSED int argc, char **argv)
     g_auto(Invocation) invocation = {0};
     g_autoptr(GError) error = NULL;
     int status = EXIT_CLEAN;
-    if (!invocation_parse(&invocation, argv, &error))
+    if (invocation_parse(&invocation, argv, &error) && invocation.text == NULL)
+        status = run_command(&invocation, &error);
+    if (error != NULL)
         status = give_up(&invocation, error->message);
     else if (invocation.text != NULL)
         fputs(invocation.text, stdout);
-    else if (invocation.command->kind == COMMAND_RECORD)
-        status = record_command(&invocation);
-    else if (invocation.command->kind == COMMAND_RUNS)
-        status = runs_list(&invocation, &error) ? EXIT_CLEAN : give_up(&invocation, error->message);
-    else if (invocation.command->kind == COMMAND_PRUNE)
-        status =
-            runs_prune(&invocation, &error) ? EXIT_CLEAN : give_up(&invocation, error->message);
-    else if (invocation.command->kind == COMMAND_PLUGINS)
-        status = plugins_command(&invocation, &error) ? EXIT_CLEAN
-                                                      : give_up(&invocation, error->message);
-    else if (invocation.command->kind == COMMAND_DEVICES)
-        status = list_devices(&invocation);
-    else
-        status = run_pipeline(&invocation);
 
     fflush(stdout);
     process_check_output();

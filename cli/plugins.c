@@ -19,7 +19,7 @@ list_plugins(const Invocation *invocation, GError **error)
                                           : NULL;
     gboolean listed = refusal == NULL;
     if (!listed)
-        g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, refusal);
+        fail(error, "%s", refusal);
     else if (invocation->json)
         json_print_member("plugins", plugins);
     else

@@ -1,13 +1,11 @@
 #include "cli/record.h"
 
-#include "attach/opencl/settings.h"
 #include "cli/child.h"
 #include "cli/report.h"
 #include "cli/wording.h"
 #include "core/capture/session.h"
 #include "core/config/override.h"
 #include "core/error.h"
-#include "core/paths.h"
 #include "lib/base/quantity.h"
 #include "lib/run/claim.h"
 #include "lib/run/overwrite.h"
@@ -15,45 +13,30 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-/* Each flag's `keys` is the variable that carries it to the command. */
-static void
-export_flags(const Invocation *invocation)
+/* The flag's value, as its variable carries it to a command that may change its folder. */
+static char *
+variable_text(const Setting *flag)
 {
-    const Setting *flags = invocation->command->flags;
-    for (guint i = 0; i < invocation->values->len; i++) {
-        char **values = invocation->values->pdata[i];
-        if (values == NULL || flags[i].keys == NULL)
-            continue;
-        const char *last = values[g_strv_length(values) - 1];
-        g_autofree char *value = NULL;
-        if (g_str_equal(flags[i].name, "types")) {
-            value = g_strjoinv(",", values);
-        } else if (g_str_equal(flags[i].name, "ops")) {
-            /* Commas separate the globs there, and `?` matches one too. */
-            for (char **glob = values; *glob != NULL; glob++)
-                g_strdelimit(*glob, ",", '?');
-            value = g_strjoinv(",", values);
-        } else if (flags[i].letter != 0 && !g_path_is_absolute(last) &&
-                   (flags[i].letter != 'p' || g_file_test(last, G_FILE_TEST_IS_REGULAR))) {
-            g_autofree char *folder = g_get_current_dir();
-            value = g_build_filename(folder, last, NULL);
-        }
-        g_setenv(flags[i].keys, value ?: last, TRUE);
-    }
+    /* Commas separate the globs there, and `?` matches one too. */
+    for (char **glob = flag->given; flag->type == SETTING_GLOBS && *glob != NULL; glob++)
+        g_strdelimit(*glob, ",", '?');
+    if (flag->type == SETTING_LIST || flag->type == SETTING_GLOBS)
+        return g_strjoinv(",", flag->given);
+    const char *last = flag->given[g_strv_length(flag->given) - 1];
+    gboolean is_path = flag->type == SETTING_PATH || (flag->type == SETTING_PIPELINE &&
+                                                      g_file_test(last, G_FILE_TEST_IS_REGULAR));
+    g_autofree char *folder = is_path && !g_path_is_absolute(last) ? g_get_current_dir() : NULL;
+    return folder != NULL ? g_build_filename(folder, last, NULL) : g_strdup(last);
 }
 
 static void
-export_installation(void)
+export_flags(const Invocation *invocation)
 {
-    const char *others = g_getenv("PYTHONPATH");
-    const char *package = paths_get()->python;
-    g_autofree char *python =
-        g_strconcat(package, "/startup:", package, others != NULL && *others != '\0' ? ":" : NULL,
-                    others, NULL);
-    g_setenv("PYTHONPATH", python, TRUE);
-    g_setenv("TENSPECT_LIBRARY", paths_get()->library, TRUE);
-    g_autofree char *recorder = g_strdup_printf("%d", (int)getpid());
-    g_setenv(RECORDER_VARIABLE, recorder, TRUE);
+    for (const Setting *flag = invocation->flags; flag->name != NULL; flag++) {
+        g_autofree char *value = flag->given != NULL ? variable_text(flag) : NULL;
+        if (value != NULL && flag->keys != NULL)
+            g_setenv(flag->keys, value, TRUE);
+    }
 }
 
 /* So that a mistake is refused now, and not found as a warning after hours. */
@@ -118,13 +101,14 @@ review_run(const char *run, const TspPipeline *live)
 }
 
 static void
-print_review(const char *run, const RunInfo *info, const TspResult *result)
+print_review(const Adapters *adapters, const char *run, const RunInfo *info,
+             const TspResult *result)
 {
     g_autofree char *name = format_printable(run);
     g_autofree char *tally = result_tally(result);
     gboolean is_quiet = result->verdict == TSP_VERDICT_CLEAN && result->finding_count == 0;
-    gboolean is_only_timed = result->nothing_checked && result->unchecked == 0 &&
-                             g_strcmp0(g_getenv("TENSPECT_OPENCL"), "times") == 0;
+    gboolean is_only_timed =
+        result->nothing_checked && result->unchecked == 0 && adapters_only_time(adapters);
     printf("tenspect: %s %s in %s (%s)%s%s\n", is_only_timed ? "timed" : "recorded",
            info->shards > 1              ? format_count(info->shards, "shard").text
            : info->state == RUN_FINISHED ? format_count(info->ops, "op").text
@@ -142,16 +126,18 @@ print_review(const char *run, const RunInfo *info, const TspResult *result)
 }
 
 static void
-print_nothing_captured(const char *run, gboolean holds_old, int status)
+print_nothing_captured(const Adapters *adapters, const char *run, gboolean holds_old, int status)
 {
+    g_autofree char *runtimes = adapters_name_runtimes(adapters);
+    g_autofree char *advice =
+        g_strdup_printf("; it has to use %s, tenspect/capture.h or the Python package", runtimes);
+    gboolean has_filter =
+        g_getenv("TENSPECT_OPS") || g_getenv("TENSPECT_STEPS") || g_getenv("TENSPECT_EVERY");
     if (status != EXIT_NOT_FOUND && status != EXIT_NOT_RUNNABLE)
         fprintf(stderr, "tenspect: nothing was captured: the command reported no op%s\n",
-                status != 0 ? ", and failed"
-                : g_getenv("TENSPECT_OPS") || g_getenv("TENSPECT_STEPS") ||
-                        g_getenv("TENSPECT_EVERY")
-                    ? " that the filters let through; a glob must match a whole name"
-                    : "; it has to use PyTorch, OpenCL through a loader with layers (such as "
-                      "ocl-icd 2.3), tenspect/capture.h or the Python package");
+                status != 0  ? ", and failed"
+                : has_filter ? " that the filters let through; a glob must match a whole name"
+                             : advice);
     g_autofree char *name = format_printable(run);
     if (holds_old)
         fprintf(stderr, "tenspect: %s still holds the old run\n", name);
@@ -187,7 +173,7 @@ conclude(const Invocation *invocation, const char *run, const TspPipeline *live,
     if (holds_old || info.shards == 0) {
         if (!holds_old && info.state != RUN_RUNNING)
             run_folder_delete(run, NULL);
-        print_nothing_captured(run, holds_old, status);
+        print_nothing_captured(invocation->adapters, run, holds_old, status);
         return unchecked_status;
     }
     TspResult *result = review_run(run, live);
@@ -197,7 +183,7 @@ conclude(const Invocation *invocation, const char *run, const TspPipeline *live,
     }
     /* Standard output is the command's alone. */
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    print_review(run, &info, result);
+    print_review(invocation->adapters, run, &info, result);
 
     gboolean has_warning = FALSE;
     for (size_t i = 0; i < result->finding_count; i++)
@@ -222,9 +208,6 @@ check_flags(const Invocation *invocation, GError **error)
         return fail(error, "-o RUN is missing; usage: tenspect record -o RUN -- COMMAND...");
     if (invocation_flag(invocation, "overwrite") && invocation_flag(invocation, "append"))
         return fail(error, "--overwrite and --append cannot be used together");
-    const char *level = g_getenv("TENSPECT_TORCH") ?: "";
-    if (!g_strv_contains((const char *const[]){"", "ops", "modules", "off", NULL}, level))
-        return fail(error, "TENSPECT_TORCH must be ops, modules or off, not '%s'", level);
     return g_str_equal(fail_on, "error") || g_str_equal(fail_on, "warning") ||
            fail(error, "--fail-on must be error or warning, not '%s'", fail_on);
 }
@@ -234,9 +217,9 @@ static void
 print_in_flags(const Invocation *invocation, const char *message)
 {
     g_autoptr(GString) text = g_string_new(message);
-    for (const Setting *flag = invocation->command->flags; flag->name != NULL; flag++) {
+    for (const Setting *flag = invocation->flags; flag->name != NULL; flag++) {
         g_autofree char *spelled = g_strconcat("--", flag->name, NULL);
-        if (flag->keys != NULL && invocation_flag(invocation, flag->name) != NULL)
+        if (flag->keys != NULL && flag->given != NULL)
             g_string_replace(text, flag->keys, spelled, 1);
     }
     print_lines(stderr, "tenspect: ", "", text->str);
@@ -249,7 +232,7 @@ record_command(const Invocation *invocation)
     g_autoptr(GError) error = NULL;
     export_flags(invocation);
     TspPipeline *live =
-        check_flags(invocation, &error) && layer_export(paths_get()->plugins, &error)
+        check_flags(invocation, &error) && adapters_check(invocation->adapters, &error)
             ? try_pipeline(&error)
             : NULL;
     g_autofree char *program = g_find_program_in_path(invocation->operands[0]);
@@ -266,7 +249,9 @@ record_command(const Invocation *invocation)
     }
     int claim = live != NULL && program != NULL ? claim_folder(invocation, run, &error) : -1;
     if (claim >= 0) {
-        export_installation();
+        g_autofree char *recorder = g_strdup_printf("%d", (int)getpid());
+        g_setenv(RECORDER_VARIABLE, recorder, TRUE);
+        adapters_export(invocation->adapters);
         uint64_t old_shards =
             invocation_flag(invocation, "append") != NULL ? run_folder_inspect(run).shards : 0;
         status = child_run(invocation->operands);

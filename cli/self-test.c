@@ -1,5 +1,6 @@
 #include "cli/self-test.h"
 
+#include "cli/terminal.h"
 #include "core/cases/batch.h"
 #include "core/cases/expression.h"
 #include "core/config/document.h"
@@ -16,7 +17,6 @@ typedef struct {
     Batch *batch;
     int64_t count;
     const Node *tests;
-    TspObserver observer;
 } Suite;
 
 /* What one test's last launch gave. */
@@ -108,9 +108,7 @@ run_test(const Suite *suite, const char *backend, const char *kernels, guint num
 {
     TspObserver observer = {.size = sizeof observer, .context = seen, .event = watch};
     g_autofree char *digits = g_strdup_printf("%u", number + 1);
-    if (suite->observer.progress != NULL)
-        suite->observer.progress(suite->observer.context, backend, number,
-                                 node_count(suite->tests));
+    terminal_progress(NULL, backend, number, node_count(suite->tests));
     TspPipeline *pipeline = tsp_pipeline_shipped(SUITE);
     tsp_pipeline_set(pipeline, "program.backend", backend, "");
     tsp_pipeline_set_text(pipeline, "program.launches.0.kernel", kernels, "");
@@ -233,18 +231,17 @@ forgive_unavailable(TspResult *sum)
 }
 
 TspResult *
-self_test_run(const char *backend, const TspObserver *observer)
+self_test_run(const char *backend)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *path = g_build_filename(paths_get()->pipelines, SUITE ".yaml", NULL);
     g_autoptr(Node) root = document_read_file(path, path, &error);
     Suite suite = {.batch = batch_new(), .tests = node_get(root, "cases")};
-    if (observer != NULL)
-        memcpy(&suite.observer, observer, MIN(observer->size, sizeof suite.observer));
     if (root != NULL && backend != NULL)
         test_backend(&suite, backend, &error);
     else if (root != NULL)
         test_all_backends(&suite);
+    terminal_clear_progress();
 
     TspResult *sum = batch_finish(suite.batch, error);
     if (backend == NULL)

@@ -7,4 +7,4 @@
  * `backend` is YAML, as in a program; NULL means each backend that is available. The result is a
  * batch with a case for each backend, kernel file and test.
  */
-TspResult *self_test_run(const char *backend, const TspObserver *observer);
+TspResult *self_test_run(const char *backend);

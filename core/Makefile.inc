@@ -7,6 +7,8 @@ core_libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(YAML_CFLAGS) \
 core_libcore_la_LIBADD = lib/libnumerics.la lib/libbase.la lib/libsources.la \
 	$(YAML_LIBS) $(GLIB_LIBS)
 core_libcore_la_SOURCES = \
+	core/adapters.c \
+	core/adapters.h \
 	core/catalog.c \
 	core/catalog.h \
 	core/config/document.c \

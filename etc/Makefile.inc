@@ -2,9 +2,14 @@ pipelinedir = $(pkgdatadir)/pipelines
 dist_pipeline_DATA = etc/check.yaml etc/diff.yaml etc/extract.yaml etc/half-headroom.yaml \
 	etc/health.yaml etc/ls.yaml etc/profile.yaml etc/record.yaml etc/report.yaml etc/show.yaml
 
+# Links to the adapters' own files. The numbers order their flags in the help.
+adaptersdir = $(pipelinedir)/adapters
+dist_adapters_DATA = etc/adapters/10-pytorch.yaml etc/adapters/20-opencl.yaml
+EXTRA_DIST += attach/opencl/manifest.yaml python/tenspect/torch/manifest.yaml
+
 defaultsdir = $(pipelinedir)/defaults
-dist_defaults_DATA = etc/defaults/alone.yaml etc/defaults/store.yaml \
-	etc/defaults/with-reference.yaml
+dist_defaults_DATA = etc/defaults/alone.yaml etc/defaults/needs-no-values.yaml \
+	etc/defaults/store.yaml etc/defaults/with-reference.yaml
 
 exportdir = $(pipelinedir)/export
 dist_export_DATA = etc/export/csv.yaml etc/export/jsonl.yaml etc/export/npy.yaml \

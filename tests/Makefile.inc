@@ -2,6 +2,7 @@ AM_TESTS_ENVIRONMENT = export TENSPECT_BUILD='$(abs_top_builddir)' \
 	TENSPECT_SOURCE='$(abs_top_srcdir)';
 
 SHELL_TESTS = \
+	tests/adapters.sh \
 	tests/backend-cpu-hip.sh \
 	tests/backend-cpu.sh \
 	tests/backend-cuda.sh \

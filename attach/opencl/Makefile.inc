@@ -1,6 +1,3 @@
-# `tenspect record` checks the settings before it starts the program.
-tenspect_SOURCES += attach/opencl/settings.c attach/opencl/settings.h
-
 if WITH_OPENCL
 # Beside the plugins. It calls the driver only through the table that the loader hands it.
 PLUGINS += plugins/attach-opencl.la
@@ -43,6 +40,7 @@ plugins_attach_opencl_la_SOURCES = \
 	attach/opencl/queues.c \
 	attach/opencl/queues.h \
 	attach/opencl/settings.c \
+	attach/opencl/settings.h \
 	attach/opencl/transfers.c \
 	attach/opencl/transfers.h \
 	core/capture/stub-loader.c \

@@ -2,8 +2,6 @@
 
 #include "lib/numerics/numerics.h"
 
-#define LAYER_FILE "attach-opencl.so"
-
 static gboolean
 refuse(GError **error, const char *variable, const char *wanted, const char *given)
 {
@@ -57,25 +55,4 @@ layer_settings_clear(LayerSettings *own)
 {
     g_clear_pointer(&own->types, g_array_unref);
     g_clear_pointer(&own->ops, g_strfreev);
-}
-
-gboolean
-layer_export(const char *folder, GError **error)
-{
-    g_auto(LayerSettings) checked = {0};
-    if (!layer_settings_read(&checked, error))
-        return FALSE;
-    g_autofree char *layer = g_build_filename(folder, LAYER_FILE, NULL);
-    const char *others = g_getenv("OPENCL_LAYERS") ?: "";
-    if (!g_file_test(layer, G_FILE_TEST_EXISTS) || strstr(others, "/" LAYER_FILE) != NULL)
-        return TRUE;
-    /* The last one is nearest to the program, and so sees its calls as it made them. */
-    g_autofree char *layers = g_strconcat(others, *others != '\0' ? ":" : "", layer, NULL);
-    g_setenv("OPENCL_LAYERS", layers, TRUE);
-    /* A program that comes from these caches has no source. */
-    if (!checked.times_only) {
-        g_setenv("PYOPENCL_NO_CACHE", "1", FALSE);
-        g_setenv("OPENCV_OPENCL_CACHE_ENABLE", "0", FALSE);
-    }
-    return TRUE;
 }

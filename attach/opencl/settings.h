@@ -1,4 +1,4 @@
-/* The layer's variables, which `tenspect record` also checks before it starts a program. */
+/* The layer's variables, which manifest.yaml describes to `tenspect record`. */
 #pragma once
 
 #include <glib.h>
@@ -20,6 +20,3 @@ typedef struct {
 gboolean layer_settings_read(LayerSettings *own, GError **error);
 void layer_settings_clear(LayerSettings *own);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LayerSettings, layer_settings_clear)
-
-/* Sets this process's variables so that its children load the layer, if it is in `folder`. */
-gboolean layer_export(const char *folder, GError **error);

@@ -35,6 +35,7 @@ pipeline_names() {
         "key \(.key) \(.value | del(.definitions) | .. | .properties? // empty | keys[])"'
     (cd "$TENSPECT_SOURCE/etc" && printf 'pipeline %s\n' *.yaml export/*.yaml)
     grep -ohE '"TENSPECT_[A-Z_]+"' "$TENSPECT_SOURCE/cli/commands.c" | sed 's/"//g; s/^/variable /'
+    sed -n 's/^ *variable: /variable /p' "$TENSPECT_SOURCE"/etc/adapters/*.yaml
 }
 
 library_names() {

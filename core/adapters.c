@@ -1,0 +1,217 @@
+#include "core/adapters.h"
+
+#include "core/config/document.h"
+#include "core/config/scalar.h"
+#include "core/error.h"
+#include "core/flow/folder.h"
+#include "core/paths.h"
+#include "lib/numerics/numerics.h"
+
+static gboolean
+require_text(const Node *map, const char *key, const char **text, GError **error)
+{
+    const Node *node = node_require(map, key, "this part of a manifest", error);
+    return node != NULL && scalar_text(node, key, text, error);
+}
+
+static gboolean
+read_setting(const Node *node, AdapterSetting *setting, GError **error)
+{
+    return node_allow_keys(node, "flag|variable|values|help|list|pattern|refusal|times_only",
+                           "a setting", error) &&
+           require_text(node, "flag", &setting->flag, error) &&
+           require_text(node, "variable", &setting->variable, error) &&
+           require_text(node, "values", &setting->values, error) &&
+           require_text(node, "help", &setting->help, error) &&
+           require_text(node, "refusal", &setting->refusal, error) &&
+           scalar_flag(node_get(node, "list"), "list", &setting->is_list, error) &&
+           scalar_text(node_get(node, "pattern"), "pattern", &setting->pattern, error) &&
+           scalar_text(node_get(node, "times_only"), "times_only", &setting->times_only, error);
+}
+
+static gboolean
+read_settings(const Node *manifest, GArray *settings, GError **error)
+{
+    const Node *list = node_get(manifest, "settings");
+    if (list != NULL && !node_expect(list, NODE_LIST, "settings", error))
+        return FALSE;
+    for (guint i = 0; i < node_count(list); i++) {
+        AdapterSetting setting = {manifest};
+        if (!read_setting(node_item(list, i), &setting, error))
+            return FALSE;
+        g_array_append_val(settings, setting);
+    }
+    return TRUE;
+}
+
+/* So that the rest of this file can use the keys as they are. */
+static gboolean
+check_manifest(const Node *manifest, GError **error)
+{
+    const char *text = NULL;
+    const Node *environment = node_get(manifest, "environment");
+    if (!node_allow_keys(manifest, "runtime|settings|python_path|library|library_list|environment",
+                         "a manifest", error) ||
+        !require_text(manifest, "runtime", &text, error) ||
+        !scalar_text(node_get(manifest, "python_path"), "python_path", &text, error))
+        return FALSE;
+    if (node_get(manifest, "library") != NULL &&
+        !(require_text(manifest, "library", &text, error) &&
+          require_text(manifest, "library_list", &text, error)))
+        return FALSE;
+    if (environment != NULL && !node_expect(environment, NODE_MAP, "environment", error))
+        return FALSE;
+    for (guint i = 0; i < node_count(environment); i++) {
+        if (!require_text(environment, node_key(environment, i)->text, &text, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean
+add_adapter(Adapters *adapters, const char *path, GError **error)
+{
+    Node *manifest = document_read_file(path, path, error);
+    if (manifest == NULL)
+        return FALSE;
+    g_ptr_array_add(adapters->manifests, manifest);
+    return check_manifest(manifest, error) && read_settings(manifest, adapters->settings, error);
+}
+
+Adapters *
+adapters_load(GError **error)
+{
+    g_autofree char *folder = g_build_filename(paths_get()->pipelines, "adapters", NULL);
+    g_autoptr(GPtrArray) names = folder_list(folder, error);
+    if (names == NULL)
+        return NULL;
+    Adapters *adapters = g_new(Adapters, 1);
+    adapters->manifests = g_ptr_array_new_with_free_func((GDestroyNotify)node_unref);
+    adapters->settings = g_array_new(FALSE, FALSE, sizeof(AdapterSetting));
+    for (guint i = 0; adapters != NULL && i < names->len; i++) {
+        g_autofree char *path = g_build_filename(folder, names->pdata[i], NULL);
+        /* Without one of them, a part of a program could go unchecked and pass for clean. */
+        if (g_str_has_suffix(path, ".yaml") && !add_adapter(adapters, path, error))
+            g_clear_pointer(&adapters, adapters_free);
+    }
+    return adapters;
+}
+
+void
+adapters_free(Adapters *adapters)
+{
+    g_ptr_array_unref(adapters->manifests);
+    g_array_unref(adapters->settings);
+    g_free(adapters);
+}
+
+static gboolean
+check_value(const AdapterSetting *setting, const char *value, GError **error)
+{
+    g_autofree char *whole = g_strdup_printf("\\A(?:%s)\\z", setting->pattern ?: setting->values);
+    g_autoptr(GRegex) regex = g_regex_new(whole, G_REGEX_RAW | G_REGEX_DOTALL, 0, error);
+    if (regex == NULL)
+        return FALSE;
+    g_autoptr(GMatchInfo) match = NULL;
+    gboolean matches = g_regex_match(regex, value, 0, &match);
+    g_autofree char *dtype = matches ? g_match_info_fetch_named(match, "dtype") : NULL;
+    return (matches && (dtype == NULL || dtype_by_name(dtype) != NULL)) ||
+           fail(error, "%s %s, not '%s'", setting->variable, setting->refusal, value);
+}
+
+gboolean
+adapters_check(const Adapters *adapters, GError **error)
+{
+    for (guint i = 0; i < adapters->settings->len; i++) {
+        const AdapterSetting *setting = &g_array_index(adapters->settings, AdapterSetting, i);
+        /* An empty variable has no items, and so counts as unset. */
+        g_auto(GStrv) items =
+            g_strsplit(g_getenv(setting->variable) ?: "", ",", setting->is_list ? -1 : 1);
+        for (char **item = items; *item != NULL; item++) {
+            if (!check_value(setting, *item, error))
+                return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+/* `manifest` is NULL for any of them. */
+static gboolean
+only_times(const Adapters *adapters, const Node *manifest)
+{
+    for (guint i = 0; i < adapters->settings->len; i++) {
+        const AdapterSetting *setting = &g_array_index(adapters->settings, AdapterSetting, i);
+        if ((manifest == NULL || setting->manifest == manifest) && setting->times_only != NULL &&
+            g_strcmp0(g_getenv(setting->variable), setting->times_only) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean
+adapters_only_time(const Adapters *adapters)
+{
+    return only_times(adapters, NULL);
+}
+
+static void
+set_search_path(const char *variable, const char *first, const char *last)
+{
+    g_autofree char *joined =
+        g_strconcat(first, *first != '\0' && *last != '\0' ? ":" : "", last, NULL);
+    g_setenv(variable, joined, TRUE);
+}
+
+static void
+prepend_python_path(const char *below_package)
+{
+    g_autofree char *folder = g_build_filename(paths_get()->python, below_package, NULL);
+    set_search_path("PYTHONPATH", folder, g_getenv("PYTHONPATH") ?: "");
+}
+
+/* FALSE if it was not built, or if an outer `tenspect record` has already put it there. */
+static gboolean
+append_library(const char *variable, const char *name)
+{
+    g_autofree char *path = g_build_filename(paths_get()->plugins, name, NULL);
+    const char *others = g_getenv(variable) ?: "";
+    if (!g_file_test(path, G_FILE_TEST_EXISTS) || strstr(others, strrchr(path, '/')) != NULL)
+        return FALSE;
+    set_search_path(variable, others, path);
+    return TRUE;
+}
+
+static void
+export_adapter(const Adapters *adapters, const Node *manifest)
+{
+    const Node *folder = node_get(manifest, "python_path"),
+               *library = node_get(manifest, "library");
+    if (folder != NULL)
+        prepend_python_path(folder->text);
+    if (library != NULL && !append_library(node_get(manifest, "library_list")->text, library->text))
+        return;
+    const Node *environment =
+        only_times(adapters, manifest) ? NULL : node_get(manifest, "environment");
+    for (guint i = 0; i < node_count(environment); i++)
+        g_setenv(node_key(environment, i)->text, node_item(environment, i)->text, FALSE);
+}
+
+void
+adapters_export(const Adapters *adapters)
+{
+    /* Adapters report through these, as does a program that calls us itself. */
+    g_setenv("TENSPECT_LIBRARY", paths_get()->library, TRUE);
+    prepend_python_path("");
+    for (guint i = 0; i < adapters->manifests->len; i++)
+        export_adapter(adapters, adapters->manifests->pdata[i]);
+}
+
+char *
+adapters_name_runtimes(const Adapters *adapters)
+{
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < adapters->manifests->len; i++)
+        g_string_append_printf(text, "%s%s", i > 0 ? ", " : "",
+                               node_get(adapters->manifests->pdata[i], "runtime")->text);
+    return g_string_free(text, FALSE);
+}

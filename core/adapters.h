@@ -1,0 +1,30 @@
+/* The adapters through which an unchanged program is captured, as their manifests describe them. */
+#pragma once
+
+#include "core/config/node.h"
+
+/* Its texts belong to its manifest, and are those of the keys with the same names. */
+typedef struct {
+    const Node *manifest;
+    const char *flag, *variable, *values, *help, *pattern, *refusal, *times_only;
+    gboolean is_list;
+} AdapterSetting;
+
+typedef struct {
+    GPtrArray *manifests; /* Node */
+    GArray *settings;     /* AdapterSetting, of all of them. */
+} Adapters;
+
+/* Those in the folder `adapters` of the shipped pipelines. */
+Adapters *adapters_load(GError **error);
+void adapters_free(Adapters *adapters);
+
+/* These three take the settings from this process's environment. */
+gboolean adapters_check(const Adapters *adapters, GError **error);
+/* Whether one of them is set to read no values. */
+gboolean adapters_only_time(const Adapters *adapters);
+/* Sets the variables with which this process's children load the adapters. */
+void adapters_export(const Adapters *adapters);
+
+/* For people: "PyTorch, OpenCL". */
+char *adapters_name_runtimes(const Adapters *adapters);

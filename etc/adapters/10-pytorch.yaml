@@ -1,0 +1,1 @@
+../../python/tenspect/torch/manifest.yaml

@@ -1,0 +1,1 @@
+../../attach/opencl/manifest.yaml
