@@ -26,6 +26,10 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/pairing/likeness.h \
 	plugins/analysis/compare/pairing/map.c \
 	plugins/analysis/compare/pairing/map.h \
+	plugins/analysis/compare/pairing/names.c \
+	plugins/analysis/compare/pairing/names.h \
+	plugins/analysis/compare/pairing/partners.c \
+	plugins/analysis/compare/pairing/partners.h \
 	plugins/analysis/compare/pair.c \
 	plugins/analysis/compare/pair.h \
 	plugins/analysis/compare/pairing/pairing.c \

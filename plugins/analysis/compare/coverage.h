@@ -1,7 +1,7 @@
 /* Says what a comparison left out, and where that is too much for a clean verdict. */
 #pragma once
 
-#include "plugins/analysis/compare/pairing/pairing.h"
+#include "plugins/analysis/compare/pairing/partners.h"
 #include "plugins/analysis/compare/results.h"
 
 typedef enum {

@@ -5,6 +5,8 @@
 #include "lib/base/table.h"
 #include "plugins/analysis/compare/blame.h"
 #include "plugins/analysis/compare/pairing/alignment.h"
+#include "plugins/analysis/compare/pairing/names.h"
+#include "plugins/analysis/compare/pairing/pairing.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -252,10 +254,10 @@ take_namesake(Stored *stored, const TspTensor *tensor)
         stored->waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         for (guint i = stored->references.tensors->len; i-- > 0;)
             g_hash_table_insert(stored->waiting,
-                                pairing_exact_key(stored->references.tensors->pdata[i]),
+                                names_exact_key(stored->references.tensors->pdata[i]),
                                 stored->references.tensors->pdata[i]);
     }
-    g_autofree char *key = pairing_exact_key(tensor);
+    g_autofree char *key = names_exact_key(tensor);
     void *reference = g_hash_table_lookup(stored->waiting, key);
     return reference != NULL && g_hash_table_add(stored->taken, reference) ? reference : NULL;
 }

@@ -2,7 +2,7 @@
 
 #include "lib/analysis/tensor.h"
 #include "lib/base/format.h"
-#include "plugins/analysis/compare/pairing/pairing.h"
+#include "plugins/analysis/compare/pairing/partners.h"
 
 /* In epsilons of a narrow type: the most that a few operations on its numbers cause. */
 #define FEW_ROUNDINGS 1.5

@@ -1,6 +1,6 @@
 /* Pairs the tensors that names left over: by their values, and then by their positions. */
 #pragma once
 
-#include "plugins/analysis/compare/pairing/pairing.h"
+#include "plugins/analysis/compare/pairing/partners.h"
 
 void likeness_pair(Pairing *pairing);

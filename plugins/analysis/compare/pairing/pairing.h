@@ -1,57 +1,10 @@
-/* Finds each tensor's partner on the other side. */
+/* Finds each tensor's partner on the other side, by each rule in turn. */
 #pragma once
 
-#include <glib.h>
-#include <tenspect/host.h>
-
-/* From the surest to the least sure. */
-typedef enum {
-    PAIRED_BY_NAME,
-    PAIRED_BY_MAP,
-    PAIRED_BY_STEM,
-    PAIRED_BY_VALUE,
-    PAIRED_BY_POSITION
-} Method;
-
-typedef struct Entry Entry;
-struct Entry {
-    const TspTensor *tensor;
-    Entry *partner;
-    Method method;
-    const TspValue *rule; /* Of `map`. */
-};
-
-/* In the order of its source. */
-typedef struct {
-    Entry *entries;
-    guint count;
-} Side;
-
-typedef struct {
-    const TspHost *host;
-    Side reference, actual;
-    gboolean ignores_step, ignores_rank; /* Each side has only one. */
-    /* One side has compiled code where the other has the ops inside it, so calls count otherwise.
-     */
-    gboolean is_uneven;
-} Pairing;
+#include "plugins/analysis/compare/pairing/partners.h"
 
 /* The tensors must outlive it. NULL on failure. */
 Pairing *pairing_new(const TspHost *host, const GPtrArray *references, const GPtrArray *actuals);
-/* For values that leave the framework: in their order, where both sides have as many of a kind. */
+/* For values that leave the framework. `others` is the pairing of the same runs' other tensors. */
 Pairing *pairing_new_for_reads(const Pairing *others, const GPtrArray *references,
                                const GPtrArray *actuals);
-void pairing_free(Pairing *pairing);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pairing, pairing_free)
-
-/* All of a tensor's key. */
-char *pairing_exact_key(const TspTensor *tensor);
-/* A tensor's name, with its op's where that is another. */
-char *pairing_label(const TspTensor *tensor);
-/* How well a side knows the order of execution: 2, 1 for that of saving, or 0. */
-int pairing_order_of(const Side *side);
-
-/* For the parts of pairing_new(). */
-void pairing_join(Entry *reference, Entry *actual, Method method);
-/* Partners must have the same. */
-char *pairing_scope(const Pairing *pairing, const TspTensor *tensor);

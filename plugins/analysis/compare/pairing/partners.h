@@ -1,0 +1,51 @@
+/* The tensors of both sides, and the partner that each has so far. Every pairing rule adds to it.
+ */
+#pragma once
+
+#include <glib.h>
+#include <tenspect/host.h>
+
+/* From the surest to the least sure. */
+typedef enum {
+    PAIRED_BY_NAME,
+    PAIRED_BY_MAP,
+    PAIRED_BY_STEM,
+    PAIRED_BY_VALUE,
+    PAIRED_BY_POSITION
+} Method;
+
+typedef struct Entry Entry;
+struct Entry {
+    const TspTensor *tensor;
+    Entry *partner;
+    Method method;
+    const TspValue *rule; /* Of `map`. */
+};
+
+/* In the order of its source. */
+typedef struct {
+    Entry *entries;
+    guint count;
+} Side;
+
+typedef struct {
+    const TspHost *host;
+    Side reference, actual;
+    gboolean ignores_step, ignores_rank; /* Each side has only one. */
+    /* One side has compiled code where the other has the ops inside it, so calls count otherwise.
+     */
+    gboolean is_uneven;
+} Pairing;
+
+/* Lists both sides, with no partners yet. The tensors must outlive `pairing`. */
+void pairing_set_sides(Pairing *pairing, const GPtrArray *references, const GPtrArray *actuals);
+void pairing_free(Pairing *pairing);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pairing, pairing_free)
+
+void pairing_join(Entry *reference, Entry *actual, Method method);
+/* A tensor's rank and step as text. Only tensors with equal scopes may be partners. */
+char *pairing_scope(const Pairing *pairing, const TspTensor *tensor);
+/* A tensor's name, with its op's where that is another. */
+char *pairing_label(const TspTensor *tensor);
+/* How well a side knows the order of execution: 2, 1 for that of saving, or 0. */
+int pairing_order_of(const Side *side);
