@@ -72,7 +72,7 @@ static const Command commands[] = {
      SETTINGS({"REF", .keys = "analyses.0.reference.path"}, {"NEW", .keys = "source.path"}),
      SETTINGS(
          {"baseline", "PATH", "analyses.0.baseline.path",
-          "a trusted run in NEW's precision; its error is the yardstick"},
+          "a trusted run in NEW's precision; its error counts as normal"},
          {"precision", "TYPE", "analyses.0.precision",
           "what NEW computed in, if its tensors are wider"},
          {"map", "FILE", "analyses.0.map", "partners that have other names or layouts",

@@ -7,37 +7,43 @@ PLUGINS += plugins/analysis-compare.la
 plugins_analysis_compare_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_compare_la_LIBADD = lib/libbase.la
 plugins_analysis_compare_la_SOURCES = \
-	plugins/analysis/compare/pairing/alignment.c \
-	plugins/analysis/compare/pairing/alignment.h \
-	plugins/analysis/compare/appeal.c \
-	plugins/analysis/compare/appeal.h \
 	plugins/analysis/compare/blame.c \
 	plugins/analysis/compare/blame.h \
 	plugins/analysis/compare/compare.c \
 	plugins/analysis/compare/coverage.c \
 	plugins/analysis/compare/coverage.h \
-	plugins/analysis/compare/doubts.c \
-	plugins/analysis/compare/doubts.h \
+	plugins/analysis/compare/error-stats.c \
+	plugins/analysis/compare/error-stats.h \
 	plugins/analysis/compare/estimate.c \
 	plugins/analysis/compare/estimate.h \
 	plugins/analysis/compare/examine.c \
 	plugins/analysis/compare/examine.h \
-	plugins/analysis/compare/pairing/likeness.c \
-	plugins/analysis/compare/pairing/likeness.h \
+	plugins/analysis/compare/exceptions.c \
+	plugins/analysis/compare/exceptions.h \
+	plugins/analysis/compare/findings.c \
+	plugins/analysis/compare/findings.h \
+	plugins/analysis/compare/hidden-rounding.c \
+	plugins/analysis/compare/hidden-rounding.h \
+	plugins/analysis/compare/noise-model.c \
+	plugins/analysis/compare/noise-model.h \
+	plugins/analysis/compare/pair.c \
+	plugins/analysis/compare/pair.h \
+	plugins/analysis/compare/pairing/alignment.c \
+	plugins/analysis/compare/pairing/alignment.h \
 	plugins/analysis/compare/pairing/map.c \
 	plugins/analysis/compare/pairing/map.h \
 	plugins/analysis/compare/pairing/names.c \
 	plugins/analysis/compare/pairing/names.h \
-	plugins/analysis/compare/pairing/partners.c \
-	plugins/analysis/compare/pairing/partners.h \
-	plugins/analysis/compare/pair.c \
-	plugins/analysis/compare/pair.h \
 	plugins/analysis/compare/pairing/pairing.c \
 	plugins/analysis/compare/pairing/pairing.h \
+	plugins/analysis/compare/pairing/partners.c \
+	plugins/analysis/compare/pairing/partners.h \
+	plugins/analysis/compare/pairing/similarity.c \
+	plugins/analysis/compare/pairing/similarity.h \
 	plugins/analysis/compare/pattern.c \
 	plugins/analysis/compare/pattern.h \
-	plugins/analysis/compare/profile.c \
-	plugins/analysis/compare/profile.h \
+	plugins/analysis/compare/recheck.c \
+	plugins/analysis/compare/recheck.h \
 	plugins/analysis/compare/replayed.c \
 	plugins/analysis/compare/replayed.h \
 	plugins/analysis/compare/results.c \
@@ -45,13 +51,7 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/stored.c \
 	plugins/analysis/compare/stored.h \
 	plugins/analysis/compare/tolerance.c \
-	plugins/analysis/compare/tolerance.h \
-	plugins/analysis/compare/unseen.c \
-	plugins/analysis/compare/unseen.h \
-	plugins/analysis/compare/verdict.c \
-	plugins/analysis/compare/verdict.h \
-	plugins/analysis/compare/yardstick.c \
-	plugins/analysis/compare/yardstick.h
+	plugins/analysis/compare/tolerance.h
 
 PLUGINS += plugins/analysis-csv.la
 plugins_analysis_csv_la_LDFLAGS = $(PLUGIN_LDFLAGS)
@@ -130,17 +130,17 @@ plugins_analysis_html_la_SOURCES = \
 	plugins/analysis/html/entries.h \
 	plugins/analysis/html/excerpt.c \
 	plugins/analysis/html/excerpt.h \
-	plugins/analysis/html/gallery.c \
-	plugins/analysis/html/gallery.h \
 	plugins/analysis/html/html.c \
 	plugins/analysis/html/kernels.c \
 	plugins/analysis/html/kernels.h \
-	plugins/analysis/html/ledger.c \
-	plugins/analysis/html/ledger.h \
+	plugins/analysis/html/op-table.c \
+	plugins/analysis/html/op-table.h \
 	plugins/analysis/html/page.c \
 	plugins/analysis/html/page.h \
 	plugins/analysis/html/payload.c \
 	plugins/analysis/html/payload.h \
+	plugins/analysis/html/picture-selection.c \
+	plugins/analysis/html/picture-selection.h \
 	plugins/analysis/html/picture.c \
 	plugins/analysis/html/picture.h \
 	plugins/analysis/html/pools.c \
@@ -164,8 +164,6 @@ PLUGINS += plugins/analysis-memory.la
 plugins_analysis_memory_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_analysis_memory_la_LIBADD = lib/libbase.la
 plugins_analysis_memory_la_SOURCES = \
-	plugins/analysis/memory/course.c \
-	plugins/analysis/memory/course.h \
 	plugins/analysis/memory/growth.c \
 	plugins/analysis/memory/growth.h \
 	plugins/analysis/memory/holes.c \
@@ -175,6 +173,8 @@ plugins_analysis_memory_la_SOURCES = \
 	plugins/analysis/memory/memory.c \
 	plugins/analysis/memory/pool.c \
 	plugins/analysis/memory/pool.h \
+	plugins/analysis/memory/rank-memory.c \
+	plugins/analysis/memory/rank-memory.h \
 	plugins/analysis/memory/report.c \
 	plugins/analysis/memory/report.h \
 	plugins/analysis/memory/rounds.c \
@@ -311,8 +311,8 @@ plugins_analysis_watchpoints_la_SOURCES = \
 	plugins/analysis/watchpoints/loops.h \
 	plugins/analysis/watchpoints/outcome.c \
 	plugins/analysis/watchpoints/outcome.h \
-	plugins/analysis/watchpoints/reading.c \
-	plugins/analysis/watchpoints/reading.h \
+	plugins/analysis/watchpoints/scan.c \
+	plugins/analysis/watchpoints/scan.h \
 	plugins/analysis/watchpoints/selector.c \
 	plugins/analysis/watchpoints/selector.h \
 	plugins/analysis/watchpoints/suggest.c \

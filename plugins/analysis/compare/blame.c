@@ -2,10 +2,10 @@
 
 #include "lib/analysis/tensor.h"
 #include "lib/base/format.h"
-#include "plugins/analysis/compare/doubts.h"
+#include "plugins/analysis/compare/exceptions.h"
+#include "plugins/analysis/compare/findings.h"
+#include "plugins/analysis/compare/hidden-rounding.h"
 #include "plugins/analysis/compare/pairing/alignment.h"
-#include "plugins/analysis/compare/unseen.h"
-#include "plugins/analysis/compare/verdict.h"
 
 #include <math.h>
 
@@ -15,29 +15,29 @@ enum {
 
 /* An op is taken to amplify if it could have made this much of its error from what came in. */
 #define AMPLIFIED_SHARE 0.3
-#define BEYOND_INHERITANCE 30
+#define OVER_INHERITED_ERROR 30
 
 /* What came into an op: its paired inputs, or with none the result before it. */
 typedef struct {
     uint64_t op, parent;
-    Outcome worst;
+    PairOutcome worst;
     gboolean has_inputs;
     const TspTensor *noisiest; /* Of the reference. */
     double error, error_l2;
-} Incoming;
+} IncomingError;
 
 struct Blame {
     const TspHost *host;
-    History history;
-    Incoming inputs, previous;
+    NoiseModel model;
+    IncomingError inputs, previous;
     uint64_t root;        /* The latest fault. */
     GHashTable *patterns; /* Of the faults so far. */
     double faulty_error;
     uint64_t compared, estimated, notes, elements, finite;
     double worst_error, share_used, drift;
     const TspTensor *drifted;
-    Doubts *doubts;
-    Unseen *unseen;
+    NoiseExceptions *exceptions;
+    HiddenRounding *hidden;
     TspTolerance given;
     gboolean is_given;
 };
@@ -46,7 +46,8 @@ Blame *
 blame_new(const TspHost *host)
 {
     return g_memdup2(&(Blame){host, .patterns = g_hash_table_new(g_str_hash, g_str_equal),
-                              .doubts = doubts_new(host), .unseen = unseen_new(host)},
+                              .exceptions = exceptions_new(host),
+                              .hidden = hidden_rounding_new(host)},
                      sizeof(Blame));
 }
 
@@ -56,8 +57,8 @@ blame_free(Blame *blame)
     blame->host->release(blame->inputs.noisiest);
     blame->host->release(blame->previous.noisiest);
     blame->host->release(blame->drifted);
-    doubts_free(blame->doubts);
-    unseen_free(blame->unseen);
+    exceptions_free(blame->exceptions);
+    hidden_rounding_free(blame->hidden);
     g_hash_table_unref(blame->patterns);
     g_free(blame);
 }
@@ -66,24 +67,24 @@ static void
 remember(Blame *blame, const Examination *examination)
 {
     const TspHost *host = blame->host;
-    const Pair *pair = &examination->pair;
+    const TensorPair *pair = &examination->pair;
     gboolean is_input = pair->actual->direction == TSP_INPUT;
-    Incoming *incoming = is_input ? &blame->inputs : &blame->previous;
+    IncomingError *incoming = is_input ? &blame->inputs : &blame->previous;
     if (!is_input || incoming->op != pair->actual->op->id) {
         host->release(incoming->noisiest);
         *incoming =
-            (Incoming){pair->actual->op->id, pair->actual->op->parent, .has_inputs = is_input};
+            (IncomingError){pair->actual->op->id, pair->actual->op->parent, .has_inputs = is_input};
     }
     incoming->worst = MAX(incoming->worst, examination->outcome);
-    if (examination->outcome == OUTCOME_WRONG || !(examination->profile.error > incoming->error))
+    if (examination->outcome == OUTCOME_WRONG || !(examination->stats.error > incoming->error))
         return;
     host->release(incoming->noisiest);
     incoming->noisiest = host->keep(host, pair->reference, TSP_KEEP_VALUES);
-    incoming->error = examination->profile.error;
+    incoming->error = examination->stats.error;
     incoming->error_l2 = pair->comparison.error_l2;
 }
 
-static const Incoming *
+static const IncomingError *
 incoming_of(const Blame *blame, const TspTensor *tensor)
 {
     return tensor->direction == TSP_OUTPUT && blame->inputs.op == tensor->op->id ? &blame->inputs
@@ -95,10 +96,10 @@ static gboolean
 could_amplify(const Blame *blame, const Examination *examination)
 {
     const TspHost *host = blame->host;
-    const Pair *pair = &examination->pair;
-    const Incoming *incoming = incoming_of(blame, pair->actual);
+    const TensorPair *pair = &examination->pair;
+    const IncomingError *incoming = incoming_of(blame, pair->actual);
     if (examination->is_exact || examination->has_baseline || incoming->noisiest == NULL ||
-        (examination->reading.signs & SIGN_NONFINITE) || pair->actual->direction == TSP_INPUT)
+        (examination->check.signs & SIGN_NONFINITE) || pair->actual->direction == TSP_INPUT)
         return FALSE;
     const TspSummary *before = host->summary(host, incoming->noisiest, TSP_SUMMARY_STD);
     const TspSummary *own = host->summary(host, pair->reference, TSP_SUMMARY_RANGE);
@@ -107,14 +108,14 @@ could_amplify(const Blame *blame, const Examination *examination)
     double absolute = incoming->error_l2 / sqrt((double)before->count);
     double reach = MAX(before->std > 0 ? absolute / before->std : 0,
                        own->min >= 0 && own->max <= 1 ? absolute : 0);
-    return reach >= AMPLIFIED_SHARE * examination->profile.error && reach > 3 * incoming->error;
+    return reach >= AMPLIFIED_SHARE * examination->stats.error && reach > 3 * incoming->error;
 }
 
 static gboolean
-is_independent(const Blame *blame, const Examination *examination, const Pattern *pattern)
+is_independent(const Blame *blame, const Examination *examination, const MismatchPattern *pattern)
 {
     const TspTensor *tensor = examination->pair.actual;
-    const Incoming *incoming = incoming_of(blame, tensor);
+    const IncomingError *incoming = incoming_of(blame, tensor);
     /* An inherited error often shows in few elements, or overflows. */
     gboolean is_distinct = pattern->sentence != NULL && !g_str_equal(pattern->name, "sparse") &&
                            (pattern->is_inevitable || !g_str_equal(pattern->name, "overflow"));
@@ -128,10 +129,10 @@ is_independent(const Blame *blame, const Examination *examination, const Pattern
     if (incoming->has_inputs)
         return !(blame->previous.worst == OUTCOME_WRONG &&
                  blame->previous.parent == tensor->op->id) &&
-               (is_distinct || incoming->error <= examination->profile.error / BEYOND_INHERITANCE);
+               (is_distinct || incoming->error <= examination->stats.error / OVER_INHERITED_ERROR);
     if (incoming->worst == OUTCOME_CLOSE)
         return pattern->sentence != NULL ||
-               examination->profile.error > BEYOND_INHERITANCE * blame->faulty_error;
+               examination->stats.error > OVER_INHERITED_ERROR * blame->faulty_error;
     return is_distinct && (incoming->worst != OUTCOME_WRONG ||
                            !g_hash_table_contains(blame->patterns, pattern->name));
 }
@@ -139,25 +140,25 @@ is_independent(const Blame *blame, const Examination *examination, const Pattern
 static void
 describe_noise(const Examination *examination, GString *remarks)
 {
-    const Reading *reading = &examination->reading;
+    const NoiseCheck *check = &examination->check;
     const char *measure =
         examination->has_baseline ? "the baseline" : "rounding and the tensors before it";
-    if (examination->pair.is_estimate && (reading->signs & SIGN_ZEROS))
+    if (examination->pair.is_estimate && (check->signs & SIGN_ZEROS))
         g_string_append_printf(remarks,
                                "\nit has %s that the reference lacks, which would cause that",
-                               format_count(examination->profile.extra_zeros, "zero").text);
-    if (reading->signs & SIGN_JUMP)
+                               format_count(examination->stats.extra_zeros, "zero").text);
+    if (check->signs & SIGN_JUMP)
         g_string_append_printf(
             remarks, "\nby %s, the relative L2 error should be about %s, and at most %s", measure,
-            format_digits(reading->expected, 2).text, format_digits(reading->allowed, 2).text);
-    else if (!(reading->signs & SIGN_NONFINITE))
+            format_digits(check->expected, 2).text, format_digits(check->allowed, 2).text);
+    else if (!(check->signs & SIGN_NONFINITE))
         g_string_append_printf(
             remarks, "\nby %s, noise of about %s is expected here, but this error is not random",
-            measure, format_digits(reading->expected, 2).text);
+            measure, format_digits(check->expected, 2).text);
 }
 
 static void
-describe_doubt(const Match *match, const Examination *examination, GString *remarks)
+describe_certainty(const Match *match, const Examination *examination, GString *remarks)
 {
     g_autofree char *label = pairing_label(match->reference);
     g_autofree char *partner = format_printable(label);
@@ -171,7 +172,7 @@ describe_doubt(const Match *match, const Examination *examination, GString *rema
         g_string_append(remarks, "\nthis op is a suspect: only a replay or a --baseline can prove "
                                  "that it made the error");
     else if (!examination->has_baseline && !examination->is_exact &&
-             (examination->reading.signs & SIGN_JUMP))
+             (examination->check.signs & SIGN_JUMP))
         g_string_append(
             remarks, "\nif more is expected, give --baseline, --precision, or --rtol and --atol");
 }
@@ -179,7 +180,7 @@ describe_doubt(const Match *match, const Examination *examination, GString *rema
 static int
 report_amplifier(Blame *blame, const Match *match, const Examination *examination, double error_in)
 {
-    double error = examination->profile.error;
+    double error = examination->stats.error;
     g_autofree char *name = tensor_element_name(match->actual, -1);
     g_autofree char *message = g_strdup_printf(
         "%s has a relative L2 error of %s, %s times the %s that came in\n%s", name,
@@ -195,7 +196,7 @@ report_amplifier(Blame *blame, const Match *match, const Examination *examinatio
     Wording wording = {.severity = examination->has_baseline ? TSP_NOTE : TSP_WARNING,
                        .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))};
     blame->notes++;
-    return verdict_plain(&examination->pair, message, &wording) != 0 ? 0 : -1;
+    return findings_plain(&examination->pair, message, &wording) != 0 ? 0 : -1;
 }
 
 static int
@@ -205,41 +206,41 @@ report_carrier(Blame *blame, const Examination *examination)
         blame->host->notice(blame->host, "only the first %d consequences are listed", MOST_NOTES);
         return 0;
     }
-    const Pair *pair = &examination->pair;
+    const TensorPair *pair = &examination->pair;
     g_autofree char *name = tensor_element_name(pair->actual, -1);
     g_autofree char *message =
-        examination->profile.nonfinite > 0
+        examination->stats.nonfinite > 0
             ? g_strdup_printf("error carried on: %s differs in being finite", name)
             : g_strdup_printf("error carried on: %s has a relative L2 error of %s", name,
                               format_digits(pair->comparison.relative_l2, 3).text);
     const TspValue details[] = {TSP_TEXT("role", "carrier"), TSP_TEXT("pattern", "unexplained")};
     Wording wording = {.cause = blame->root,
                        .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))};
-    return verdict_plain(pair, message, &wording) != 0 ? 0 : -1;
+    return findings_plain(pair, message, &wording) != 0 ? 0 : -1;
 }
 
 static int
 report_wrong(Blame *blame, const Match *match, Examination *examination)
 {
-    Pair *pair = &examination->pair;
-    const Incoming *incoming = incoming_of(blame, pair->actual);
+    TensorPair *pair = &examination->pair;
+    const IncomingError *incoming = incoming_of(blame, pair->actual);
     gboolean is_carrier =
         blame->root != 0 && incoming->has_inputs && incoming->worst == OUTCOME_WRONG;
-    g_auto(Pattern) pattern =
-        is_carrier ? (Pattern){.name = "unexplained"} : examine_pattern(examination);
+    g_auto(MismatchPattern) pattern =
+        is_carrier ? (MismatchPattern){.name = "unexplained"} : examine_pattern(examination);
     if (blame->root == 0 && pattern.sentence == NULL && could_amplify(blame, examination)) {
         examination->outcome = OUTCOME_NOISY;
         return report_amplifier(blame, match, examination, incoming->error);
     }
     gboolean is_own = !is_carrier && is_independent(blame, examination, &pattern);
-    blame->faulty_error = fmax(blame->faulty_error, examination->profile.error);
+    blame->faulty_error = fmax(blame->faulty_error, examination->stats.error);
     if (!is_own)
         return report_carrier(blame, examination);
 
     g_autoptr(GString) remarks = g_string_new(NULL);
     if (!examination->is_exact)
         describe_noise(examination, remarks);
-    describe_doubt(match, examination, remarks);
+    describe_certainty(match, examination, remarks);
     if (pair_coarser_type(pair)->size == 1 && pair_is_real(pair) &&
         (pattern.number.real == 2 || pattern.number.real == 0.5) &&
         g_str_equal(pattern.name, "scaled"))
@@ -258,14 +259,14 @@ report_wrong(Blame *blame, const Match *match, Examination *examination)
                        .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))};
     const TspComparison *found = &pair->comparison;
     int64_t position = found->outside > 0 ? found->first_outside : found->max_abs.position;
-    blame->root = verdict_worded(pair, position, &wording);
+    blame->root = findings_worded(pair, position, &wording);
     g_hash_table_add(blame->patterns, (char *)pattern.name);
     return blame->root != 0 ? 0 : -1;
 }
 
 /* Agreement is what was asked about, but agreeing on NaN should not pass in silence. */
 static int
-mention_shared_nan(const Pair *pair)
+mention_shared_nan(const TensorPair *pair)
 {
     g_autofree char *name = tensor_element_name(pair->actual, -1);
     g_autofree char *message =
@@ -280,27 +281,27 @@ static int
 accept_healthy(Blame *blame, const Match *match, const Examination *examination)
 {
     const TspHost *host = blame->host;
-    const Pair *pair = &examination->pair;
-    const Profile *profile = &examination->profile;
-    const Incoming *incoming = incoming_of(blame, pair->actual);
-    blame->worst_error = fmax(blame->worst_error, profile->error);
-    doubts_note(blame->doubts, examination);
+    const TensorPair *pair = &examination->pair;
+    const ErrorStats *stats = &examination->stats;
+    const IncomingError *incoming = incoming_of(blame, pair->actual);
+    blame->worst_error = fmax(blame->worst_error, stats->error);
+    exceptions_note(blame->exceptions, examination);
     if (!pair->is_automatic && pair_is_real(pair)) {
         blame->is_given = TRUE;
         blame->given = pair->tolerance;
         blame->share_used = examine_share_used(pair, blame->share_used);
     }
     if (examination->has_baseline && incoming->error > 0 && blame->notes < MOST_NOTES &&
-        yardstick_read(&blame->history, pair, profile, NULL).signs & SIGN_JUMP &&
+        noise_model_check(&blame->model, pair, stats, NULL).signs & SIGN_JUMP &&
         report_amplifier(blame, match, examination, incoming->error) < 0)
         return -1;
-    unseen_note(blame->unseen, examination);
+    hidden_rounding_note(blame->hidden, examination);
     if (!examination->is_exact)
-        history_add(&blame->history, pair, profile);
+        noise_model_add(&blame->model, pair, stats);
     if (!examination->is_exact && !examination->has_baseline &&
         examination->outcome == OUTCOME_NOISY &&
-        profile->error > history_drift_limit(&blame->history)) {
-        blame->drift = MAX(blame->drift, profile->error);
+        stats->error > noise_model_drift_limit(&blame->model)) {
+        blame->drift = MAX(blame->drift, stats->error);
         blame->drifted = blame->drifted ?: host->keep(host, pair->actual, TSP_KEEP_SUMMARY);
     }
     return pair->comparison.both_nan > 0 ? mention_shared_nan(pair) : 0;
@@ -313,58 +314,59 @@ is_damaged(const TspTensor *tensor)
 }
 
 int
-blame_see(Blame *blame, const Match *match, Judgement *judgement)
+blame_see(Blame *blame, const Match *match, MatchResult *result)
 {
     const TspHost *host = blame->host;
     const TspTensor *reference = match->reference, *actual = match->actual;
     Examination examination = {{host, reference, actual, .op = match->op}};
-    const Pair *pair = &examination.pair;
-    *judgement = (Judgement){FATE_UNPAIRED, NAN};
+    const TensorPair *pair = &examination.pair;
+    *result = (MatchResult){STATUS_UNPAIRED, NAN};
     gboolean is_opaque = reference->view.dtype == TSP_OPAQUE || actual->view.dtype == TSP_OPAQUE;
     /* A source has reported a damaged one already, and its real type is unknown. */
     gboolean types_differ = is_opaque && reference->view.dtype != actual->view.dtype &&
                             !is_damaged(reference) && !is_damaged(actual);
-    gboolean is_junk = ((reference->flags | actual->flags) & TSP_TENSOR_UNINITIALIZED) != 0;
+    gboolean is_uninitialized =
+        ((reference->flags | actual->flags) & TSP_TENSOR_UNINITIALIZED) != 0;
     gboolean fits = match->is_tentative
                         ? tsp_view_count(&reference->view) == tsp_view_count(&actual->view)
                         : shapes_agree(&reference->view, &actual->view);
     if (types_differ || (!is_opaque && !fits)) {
         if (match->is_tentative)
             return 0;
-        judgement->fate = FATE_COMPARED;
+        result->status = STATUS_COMPARED;
         blame->compared++;
-        blame->root = types_differ ? verdict_types_differ(pair)
-                                   : verdict_shapes_differ(pair, blame->history.error);
+        blame->root = types_differ ? findings_types_differ(pair)
+                                   : findings_shapes_differ(pair, blame->model.error);
         examination.outcome = OUTCOME_WRONG;
         remember(blame, &examination);
         return blame->root != 0 ? 0 : -1;
     }
-    if (!is_opaque && !is_junk)
-        examine(&examination, match->baseline, &blame->history);
+    if (!is_opaque && !is_uninitialized)
+        examine(&examination, match->baseline, &blame->model);
     if (examination.outcome == OUTCOME_UNKNOWN) {
-        if (!is_junk && (is_opaque || pair->is_estimate))
+        if (!is_uninitialized && (is_opaque || pair->is_estimate))
             host->notice(host, "%s was not compared: a side has no numbers for it that would tell",
                          actual->name);
         host->skip(host, actual);
-        judgement->fate = is_junk ? FATE_MEANINGLESS : FATE_NO_NUMBERS;
+        result->status = is_uninitialized ? STATUS_UNINITIALIZED : STATUS_NO_NUMBERS;
         return 0;
     }
 
     if (match->is_tentative && examination.outcome == OUTCOME_WRONG)
         return 0;
     if (blame->root == 0)
-        unseen_weigh(blame->unseen, &examination, match->is_from_compiled, &blame->history);
+        hidden_rounding_check(blame->hidden, &examination, match->is_from_compiled, &blame->model);
     if (blame->root == 0)
-        doubts_excuse_outlier(blame->doubts, &examination);
+        exceptions_apply(blame->exceptions, &examination);
     blame->compared++;
     blame->estimated += pair->is_estimate;
     const TspComparison *found = &pair->comparison;
     blame->finite += found->finite;
     blame->elements += found->count;
-    *judgement = (Judgement){found->both_nan > 0 && found->both_nan == found->count ? FATE_ALL_NAN
-                                                                                    : FATE_COMPARED,
-                             found->relative_l2};
-    int status = verdict_measure(pair, pair->is_estimate ? "estimated" : "stored");
+    *result = (MatchResult){
+        found->both_nan > 0 && found->both_nan == found->count ? STATUS_ALL_NAN : STATUS_COMPARED,
+        found->relative_l2};
+    int status = findings_measure(pair, pair->is_estimate ? "estimated" : "stored");
     if (status == 0 && examination.outcome == OUTCOME_WRONG)
         status = report_wrong(blame, match, &examination);
     if (status == 0 && examination.outcome != OUTCOME_WRONG)
@@ -403,7 +405,7 @@ report_nothing_finite(const TspHost *host)
 }
 
 gboolean
-blame_is_settled(const Blame *blame)
+blame_rules_out_clean(const Blame *blame)
 {
     return blame->root != 0 || blame->compared == 0 || (blame->finite == 0 && blame->elements > 0);
 }
@@ -426,7 +428,7 @@ blame_finish(Blame *blame, const char *reference_path)
         return 0;
     if (blame->finite == 0 && blame->elements > 0)
         return report_nothing_finite(host);
-    if (doubts_report(blame->doubts) < 0 || unseen_report(blame->unseen) < 0)
+    if (exceptions_report(blame->exceptions) < 0 || hidden_rounding_report(blame->hidden) < 0)
         return -1;
     host->print(host, "compared %s with the reference; the largest relative L2 error is %s\n",
                 format_count(blame->compared, "tensor").text,

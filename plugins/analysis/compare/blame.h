@@ -7,16 +7,16 @@ typedef struct {
     const TspTensor *reference, *actual;
     const TspTensor *baseline; /* Optional. */
     const TspOp *op;           /* That a finding is about. */
-    Method method;
+    PairingMethod method;
     gboolean is_alone;     /* There is no other pair, so no question of which op is to blame. */
     gboolean is_tentative; /* A guess that counts only if the two agree. */
     gboolean is_from_compiled;
 } Match;
 
 typedef struct {
-    Fate fate;
+    CompareStatus status;
     double error; /* Relative L2, or NaN. */
-} Judgement;
+} MatchResult;
 
 typedef struct Blame Blame;
 
@@ -24,8 +24,8 @@ Blame *blame_new(const TspHost *host);
 void blame_free(Blame *blame);
 
 /* Whether the verdict cannot be clean, whatever was left out. */
-gboolean blame_is_settled(const Blame *blame);
+gboolean blame_rules_out_clean(const Blame *blame);
 
 /* Both return 0 or -1. */
-int blame_see(Blame *blame, const Match *match, Judgement *judgement);
+int blame_see(Blame *blame, const Match *match, MatchResult *result);
 int blame_finish(Blame *blame, const char *reference_path);

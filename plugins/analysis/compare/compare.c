@@ -7,8 +7,8 @@
 
 /* At most one of the two is set. */
 typedef struct {
-    Replayed *replayed;
-    Stored *stored;
+    ReplayComparison *replayed;
+    StoredComparison *stored;
 } Compare;
 
 static int
@@ -87,7 +87,7 @@ static const TspOption map_rule[] = {
 static const TspOption options[] = {
     {"reference", TSP_OPTION_SOURCE, .help = "a stored reference; by default the program's own"},
     {"baseline", TSP_OPTION_SOURCE,
-     .help = "a trusted run in the same precision; its error is the yardstick"},
+     .help = "a trusted run in the same precision; its error counts as normal"},
     {"precision", TSP_OPTION_DTYPE,
      .help = "the type that it computed in, if that is narrower than its tensors"},
     {"map", TSP_OPTION_MAP, .flags = TSP_OPTION_LIST | TSP_OPTION_KEYED, .members = map_rule,

@@ -15,7 +15,7 @@ static const char *const side_names[] = {"the new side", "the reference"};
 typedef struct {
     const TspTensor *tensor; /* Kept. */
     const Value *value;
-    Fate fate;
+    CompareStatus status;
 } Omission;
 
 typedef struct {
@@ -31,19 +31,19 @@ typedef struct {
     gboolean has_steps, has_ranks; /* More than one. */
     int64_t exit_status;           /* Of a process that failed, or 0. */
     const TspValue *steps, *rank;  /* The user's selection. */
-} Account;
+} SideCoverage;
 
 struct Coverage {
     const TspHost *host;
-    Account sides[2];
+    SideCoverage sides[2];
 };
 
 /* The omissions of one kind, and the one that stands for them. */
 typedef struct {
     uint64_t count;
     const Omission *example;
-    Which which;
-} Tally;
+    WhichSide which;
+} OmissionGroup;
 
 static guint
 hash_scope(const void *key)
@@ -67,7 +67,7 @@ coverage_new(const TspHost *host)
         host,
         {{.steps = host->option(host, "source_steps"), .rank = host->option(host, "source_rank")},
          {.steps = tsp_value_get(reference, "steps"), .rank = tsp_value_get(reference, "rank")}}};
-    for (Account *side = coverage->sides; side < coverage->sides + 2; side++) {
+    for (SideCoverage *side = coverage->sides; side < coverage->sides + 2; side++) {
         side->results = results_new(host);
         side->omissions = g_array_new(FALSE, FALSE, sizeof(Omission));
         side->scopes = g_hash_table_new_full(hash_scope, scopes_equal, g_free, NULL);
@@ -78,7 +78,7 @@ coverage_new(const TspHost *host)
 void
 coverage_free(Coverage *coverage)
 {
-    for (Account *side = coverage->sides; side < coverage->sides + 2; side++) {
+    for (SideCoverage *side = coverage->sides; side < coverage->sides + 2; side++) {
         for (guint i = 0; i < side->omissions->len; i++)
             coverage->host->release(g_array_index(side->omissions, Omission, i).tensor);
         g_array_unref(side->omissions);
@@ -89,7 +89,7 @@ coverage_free(Coverage *coverage)
 }
 
 static void
-note_scope(Account *side, const TspOp *op)
+note_scope(SideCoverage *side, const TspOp *op)
 {
     Scope scope = {op->rank, op->step};
     if (g_hash_table_size(side->scopes) == 0)
@@ -101,10 +101,10 @@ note_scope(Account *side, const TspOp *op)
 }
 
 Value *
-coverage_see(Coverage *coverage, Which which, const TspEvent *event)
+coverage_see(Coverage *coverage, WhichSide which, const TspEvent *event)
 {
     const TspHost *host = coverage->host;
-    Account *side = &coverage->sides[which];
+    SideCoverage *side = &coverage->sides[which];
     if (event->type == TSP_EVENT_MEASUREMENT && g_str_equal(event->measurement->name, "exit"))
         side->exit_status =
             side->exit_status ?: tsp_value_get(&event->measurement->values, "status")->integer;
@@ -117,41 +117,42 @@ coverage_see(Coverage *coverage, Which which, const TspEvent *event)
     Value *value = results_add(side->results, tensor, is_ignored);
     if (is_ignored || tensor_is_incidental(host, tensor))
         return NULL;
-    if (tensor_leaves(tensor))
+    if (tensor_is_exported(tensor))
         return value_is_ignored(value) ? NULL : value;
     note_scope(side, tensor->op);
     return value;
 }
 
 void
-coverage_settle(Coverage *coverage, Which which, const TspTensor *tensor, Value *value, Fate fate)
+coverage_record(Coverage *coverage, WhichSide which, const TspTensor *tensor, Value *value,
+                CompareStatus status)
 {
     const TspHost *host = coverage->host;
-    Account *side = &coverage->sides[which];
-    side->tensors += fate != FATE_MEANINGLESS;
-    if (fate == FATE_COMPARED)
+    SideCoverage *side = &coverage->sides[which];
+    side->tensors += status != STATUS_UNINITIALIZED;
+    if (status == STATUS_COMPARED)
         value_mark_compared(value, tensor);
-    if (fate == FATE_COMPARED || fate == FATE_MEANINGLESS)
+    if (status == STATUS_COMPARED || status == STATUS_UNINITIALIZED)
         return;
-    if (fate == FATE_UNPAIRED && which == SIDE_NEW)
+    if (status == STATUS_UNPAIRED && which == SIDE_NEW)
         tensor_best_summary(host, tensor);
-    if (fate == FATE_UNPAIRED)
+    if (status == STATUS_UNPAIRED)
         host->skip(host, tensor);
-    Omission omission = {host->keep(host, tensor, TSP_KEEP_SUMMARY), value, fate};
+    Omission omission = {host->keep(host, tensor, TSP_KEEP_SUMMARY), value, status};
     g_array_append_val(side->omissions, omission);
 }
 
 /* Where that of `op` would be on the other side. With one on each, their numbers may differ. */
 static Scope
-scope_across(const Coverage *coverage, Which which, const TspOp *op)
+scope_across(const Coverage *coverage, WhichSide which, const TspOp *op)
 {
-    const Account *own = &coverage->sides[which], *other = &coverage->sides[!which];
+    const SideCoverage *own = &coverage->sides[which], *other = &coverage->sides[!which];
     return (Scope){own->has_ranks || other->has_ranks ? op->rank : other->first.rank,
                    own->has_steps || other->has_steps ? op->step : other->first.step};
 }
 
 static gboolean
-is_selected(const Account *side, Scope scope)
+is_selected(const SideCoverage *side, Scope scope)
 {
     const TspValue *steps = side->steps;
     return (side->rank->type == TSP_VALUE_NONE || side->rank->integer == scope.rank) &&
@@ -160,9 +161,10 @@ is_selected(const Account *side, Scope scope)
 }
 
 static int
-report_gap(const Coverage *coverage, const char *reason, const Tally *tally, const char *message)
+report_gap(const Coverage *coverage, const char *reason, const OmissionGroup *group,
+           const char *message)
 {
-    const TspValue details[] = {TSP_TEXT("reason", reason), TSP_UINT("count", tally->count)};
+    const TspValue details[] = {TSP_TEXT("reason", reason), TSP_UINT("count", group->count)};
     TspFinding finding = {.kind = "incomplete",
                           .severity = TSP_WARNING,
                           .message = message,
@@ -171,177 +173,178 @@ report_gap(const Coverage *coverage, const char *reason, const Tally *tally, con
 }
 
 static char *
-label_of(const Tally *tally)
+label_of(const OmissionGroup *group)
 {
-    g_autofree char *label = pairing_label(tally->example->tensor);
+    g_autofree char *label = pairing_label(group->example->tensor);
     return format_printable(label);
 }
 
 static int
-report_nonfinite(const Coverage *coverage, const Tally *tally)
+report_nonfinite(const Coverage *coverage, const OmissionGroup *group)
 {
-    g_autofree char *label = label_of(tally);
-    g_autofree char *counts = format_nonfinite(tally->example->tensor->summary);
+    g_autofree char *label = label_of(group);
+    g_autofree char *counts = format_nonfinite(group->example->tensor->summary);
     g_autofree char *message =
         g_strdup_printf("%s has %s and no partner; `tenspect check` finds the origin\n"
                         "in all, NaN or +Inf is in %s that only the new side has",
-                        label, counts, format_count(tally->count, "tensor").text);
-    return report_gap(coverage, "nonfinite", tally, message);
+                        label, counts, format_count(group->count, "tensor").text);
+    return report_gap(coverage, "nonfinite", group, message);
 }
 
 static int
-report_missing_steps(const Coverage *coverage, const Tally *tally)
+report_missing_steps(const Coverage *coverage, const OmissionGroup *group)
 {
-    const TspOp *op = tally->example->tensor->op;
+    const TspOp *op = group->example->tensor->op;
     gboolean has_ranks = coverage->sides[0].has_ranks || coverage->sides[1].has_ranks;
     g_autofree char *rank = g_strdup_printf(" of rank %" PRId64, op->rank);
     g_autofree char *message =
         g_strdup_printf("%s lacks step %" PRId64 "%s; record it, or choose with %s\n"
                         "the steps that it lacks hold %s",
-                        side_names[!tally->which], op->step, has_ranks ? rank : "",
+                        side_names[!group->which], op->step, has_ranks ? rank : "",
                         has_ranks ? "--steps, --rank and --ref-rank" : "--steps",
-                        format_count(tally->count, "tensor").text);
-    return report_gap(coverage, "steps", tally, message);
+                        format_count(group->count, "tensor").text);
+    return report_gap(coverage, "steps", group, message);
 }
 
 static int
-report_results(const Coverage *coverage, const Tally *tally)
+report_results(const Coverage *coverage, const OmissionGroup *group)
 {
-    static const char *const reasons[] = {[FATE_UNPAIRED] = "unpaired",
-                                          [FATE_NO_NUMBERS] = "no_values",
-                                          [FATE_ALL_NAN] = "nonfinite"};
-    const Omission *example = tally->example;
+    static const char *const reasons[] = {[STATUS_UNPAIRED] = "unpaired",
+                                          [STATUS_NO_NUMBERS] = "no_values",
+                                          [STATUS_ALL_NAN] = "nonfinite"};
+    const Omission *example = group->example;
     const TspView *view = &example->tensor->view;
-    g_autofree char *label = label_of(tally), *shape = format_index(view->shape, view->ndim);
-    const char *why = example->fate == FATE_UNPAIRED ? "has no partner; pair it with --map"
-                      : example->fate == FATE_ALL_NAN
+    g_autofree char *label = label_of(group), *shape = format_index(view->shape, view->ndim);
+    const char *why = example->status == STATUS_UNPAIRED ? "has no partner; pair it with --map"
+                      : example->status == STATUS_ALL_NAN
                           ? "is all NaN on both sides; `tenspect check` finds the origin"
                       : view->dtype == TSP_OPAQUE
                           ? "has a type that is not read; convert it to floats"
                           : "has no values to compare; record with --keep all";
     g_autofree char *message = g_strdup_printf(
         "%s's result %s %s\nit is %s %s; in all, %s went uncompared, and --ignore excuses any",
-        side_names[tally->which], label, why, tensor_dtype_name(coverage->host, example->tensor),
-        shape, format_count(tally->count, "result").text);
-    return report_gap(coverage, reasons[example->fate], tally, message);
+        side_names[group->which], label, why, tensor_dtype_name(coverage->host, example->tensor),
+        shape, format_count(group->count, "result").text);
+    return report_gap(coverage, reasons[example->status], group, message);
 }
 
 static int
-report_majority(const Coverage *coverage, const Tally *tally, uint64_t total)
+report_majority(const Coverage *coverage, const OmissionGroup *group, uint64_t total)
 {
-    gboolean is_unpaired = tally->example->fate == FATE_UNPAIRED;
-    g_autofree char *label = label_of(tally);
+    gboolean is_unpaired = group->example->status == STATUS_UNPAIRED;
+    g_autofree char *label = label_of(group);
     g_autofree char *message = g_strdup_printf(
-        "%s has %" PRIu64 " of %s %s; %s\nthe first is %s", side_names[tally->which], tally->count,
+        "%s has %" PRIu64 " of %s %s; %s\nthe first is %s", side_names[group->which], group->count,
         format_count(total, "tensor").text,
         is_unpaired ? "with no partner" : "with no numbers to compare",
         is_unpaired ? "pair them with --map, or choose with --ops" : "choose others with --ops",
         label);
-    return report_gap(coverage, is_unpaired ? "unpaired" : "no_values", tally, message);
+    return report_gap(coverage, is_unpaired ? "unpaired" : "no_values", group, message);
 }
 
 typedef struct {
-    Tally unpaired, stepless, nonfinite, results, uncompared;
+    OmissionGroup unpaired, in_missing_step, nonfinite, results, uncompared;
     uint64_t excluded;
-} Survey;
+} SideOmissions;
 
 static void
-count(Tally *tally, Which which, const Omission *omission)
+count(OmissionGroup *group, WhichSide which, const Omission *omission)
 {
-    if (tally->count++ == 0)
-        *tally = (Tally){1, omission, which};
+    if (group->count++ == 0)
+        *group = (OmissionGroup){1, omission, which};
 }
 
 /* -Inf is mostly a mask. */
 static gboolean
-is_spoiled(const TspTensor *tensor)
+has_nonfinite(const TspTensor *tensor)
 {
     const TspSummary *summary = tensor->summary;
     return summary != NULL && (summary->parts & TSP_SUMMARY_NONFINITE) &&
            summary->nan + summary->pos_inf > 0;
 }
 
-static Survey
-survey_side(const Coverage *coverage, Which which)
+static SideOmissions
+classify_omissions(const Coverage *coverage, WhichSide which)
 {
-    const Account *own = &coverage->sides[which], *other = &coverage->sides[!which];
-    Survey survey = {0};
+    const SideCoverage *own = &coverage->sides[which], *other = &coverage->sides[!which];
+    SideOmissions omitted = {0};
     for (guint i = 0; i < own->omissions->len; i++) {
         const Omission *omission = &g_array_index(own->omissions, Omission, i);
         const TspTensor *tensor = omission->tensor;
         Scope scope = scope_across(coverage, which, tensor->op);
         if (!is_selected(other, scope) || (tensor->flags & TSP_TENSOR_UNINITIALIZED)) {
-            survey.excluded++;
+            omitted.excluded++;
             continue;
         }
-        if (omission->fate == FATE_UNPAIRED)
-            count(&survey.unpaired, which, omission);
-        if (omission->fate == FATE_UNPAIRED && which == SIDE_NEW && is_spoiled(tensor) &&
+        if (omission->status == STATUS_UNPAIRED)
+            count(&omitted.unpaired, which, omission);
+        if (omission->status == STATUS_UNPAIRED && which == SIDE_NEW && has_nonfinite(tensor) &&
             !value_is_compared(omission->value))
-            count(&survey.nonfinite, which, omission);
-        if (!tensor_leaves(tensor) && !g_hash_table_contains(other->scopes, &scope)) {
-            count(&survey.stepless, which, omission);
+            count(&omitted.nonfinite, which, omission);
+        if (!tensor_is_exported(tensor) && !g_hash_table_contains(other->scopes, &scope)) {
+            count(&omitted.in_missing_step, which, omission);
         } else if (!value_is_compared(omission->value)) {
             /* It is text, or else its source has reported numbers that it cannot read. */
-            if (omission->fate == FATE_NO_NUMBERS && tensor->view.dtype == TSP_OPAQUE)
-                survey.excluded++;
+            if (omission->status == STATUS_NO_NUMBERS && tensor->view.dtype == TSP_OPAQUE)
+                omitted.excluded++;
             else
-                count(&survey.uncompared, which, omission);
+                count(&omitted.uncompared, which, omission);
             if (value_is_result(omission->value, tensor))
-                count(&survey.results, which, omission);
+                count(&omitted.results, which, omission);
         }
     }
-    return survey;
+    return omitted;
 }
 
 /* What was saved last need not be a result, unless the other side ends unmatched as well. */
-static const Tally *
-missed_results(const Survey *own, const Survey *other)
+static const OmissionGroup *
+missed_results(const SideOmissions *own, const SideOmissions *other)
 {
     const Omission *example = own->results.example;
     if (example == NULL || !(example->tensor->op->flags & TSP_OP_SAVED_ORDER))
         return example != NULL ? &own->results : NULL;
-    return example->fate != FATE_NO_NUMBERS && other->results.count > 0 ? &own->results : NULL;
+    return example->status != STATUS_NO_NUMBERS && other->results.count > 0 ? &own->results : NULL;
 }
 
 static int
 report_gaps(const Coverage *coverage)
 {
-    const Survey surveys[] = {survey_side(coverage, SIDE_NEW),
-                              survey_side(coverage, SIDE_REFERENCE)};
-    if (surveys[SIDE_NEW].nonfinite.count > 0 &&
-        report_nonfinite(coverage, &surveys[SIDE_NEW].nonfinite) < 0)
+    const SideOmissions omitted[] = {classify_omissions(coverage, SIDE_NEW),
+                                     classify_omissions(coverage, SIDE_REFERENCE)};
+    if (omitted[SIDE_NEW].nonfinite.count > 0 &&
+        report_nonfinite(coverage, &omitted[SIDE_NEW].nonfinite) < 0)
         return -1;
     /* Each cause below would also show as those after it, so only the first is given. */
-    for (Which which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
+    for (WhichSide which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
         /* Its source has reported that gap, which explains the tensors that it lacks. */
-        if (coverage->sides[which].exit_status != 0 && surveys[!which].unpaired.count > 0)
+        if (coverage->sides[which].exit_status != 0 && omitted[!which].unpaired.count > 0)
             return 0;
     }
-    for (Which which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
-        if (surveys[which].stepless.count > 0)
-            return report_missing_steps(coverage, &surveys[which].stepless);
+    for (WhichSide which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
+        if (omitted[which].in_missing_step.count > 0)
+            return report_missing_steps(coverage, &omitted[which].in_missing_step);
     }
-    for (Which which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
-        const Account *side = &coverage->sides[which];
-        uint64_t total = side->tensors - surveys[which].excluded;
-        if (!results_are_known(side->results) && surveys[which].uncompared.count > total / 2)
-            return report_majority(coverage, &surveys[which].uncompared, total);
+    for (WhichSide which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
+        const SideCoverage *side = &coverage->sides[which];
+        uint64_t total = side->tensors - omitted[which].excluded;
+        if (!results_are_known(side->results) && omitted[which].uncompared.count > total / 2)
+            return report_majority(coverage, &omitted[which].uncompared, total);
     }
-    const Tally *missed = missed_results(&surveys[SIDE_NEW], &surveys[SIDE_REFERENCE])
-                              ?: missed_results(&surveys[SIDE_REFERENCE], &surveys[SIDE_NEW]);
+    const OmissionGroup *missed =
+        missed_results(&omitted[SIDE_NEW], &omitted[SIDE_REFERENCE])
+            ?: missed_results(&omitted[SIDE_REFERENCE], &omitted[SIDE_NEW]);
     return missed != NULL ? report_results(coverage, missed) : 0;
 }
 
 static int
-report_unpaired(const Coverage *coverage, Which which, uint64_t *listed)
+report_unpaired(const Coverage *coverage, WhichSide which, uint64_t *listed)
 {
     const TspHost *host = coverage->host;
     const GArray *omissions = coverage->sides[which].omissions;
     for (guint i = 0; i < omissions->len; i++) {
         const Omission *omission = &g_array_index(omissions, Omission, i);
-        if (omission->fate != FATE_UNPAIRED ||
-            (tensor_leaves(omission->tensor) && value_is_compared(omission->value)))
+        if (omission->status != STATUS_UNPAIRED ||
+            (tensor_is_exported(omission->tensor) && value_is_compared(omission->value)))
             continue;
         if ((*listed)++ >= MOST_UNPAIRED_LISTED) {
             host->notice(host, "only the first %d tensors with no partner are listed",

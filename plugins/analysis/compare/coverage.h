@@ -7,15 +7,15 @@
 typedef enum {
     SIDE_NEW,
     SIDE_REFERENCE
-} Which;
+} WhichSide;
 
 typedef enum {
-    FATE_COMPARED,
-    FATE_UNPAIRED,
-    FATE_NO_NUMBERS, /* A side is opaque, or its summary does not tell. */
-    FATE_ALL_NAN,
-    FATE_MEANINGLESS /* It is uninitialised. */
-} Fate;
+    STATUS_COMPARED,
+    STATUS_UNPAIRED,
+    STATUS_NO_NUMBERS, /* A side is opaque, or its summary does not tell. */
+    STATUS_ALL_NAN,
+    STATUS_UNINITIALIZED /* It is uninitialised. */
+} CompareStatus;
 
 typedef struct Coverage Coverage;
 
@@ -23,9 +23,9 @@ Coverage *coverage_new(const TspHost *host);
 void coverage_free(Coverage *coverage);
 
 /* For every event of a side. Returns the value of a tensor that is to be compared, or NULL. */
-Value *coverage_see(Coverage *coverage, Which which, const TspEvent *event);
+Value *coverage_see(Coverage *coverage, WhichSide which, const TspEvent *event);
 /* Once for each of those. */
-void coverage_settle(Coverage *coverage, Which which, const TspTensor *tensor, Value *value,
-                     Fate fate);
+void coverage_record(Coverage *coverage, WhichSide which, const TspTensor *tensor, Value *value,
+                     CompareStatus status);
 /* Warns of each tensor with no partner, and if asked, reports the gaps. Returns 0 or -1. */
 int coverage_report(Coverage *coverage, gboolean seeks_gaps);

@@ -35,51 +35,51 @@ sketch_distance(const TspSummary *reference, const TspSummary *actual, double fa
 }
 
 static void
-measure_fits(const TspSummary *r, const TspSummary *a, Profile *profile)
+measure_fits(const TspSummary *r, const TspSummary *a, ErrorStats *stats)
 {
     double factor =
         copysign(a->l2 / r->l2, sketch_distance(r, a, -1, r->l2) - sketch_distance(r, a, 1, r->l2));
-    profile->error = MAX(profile->error, sketch_distance(r, a, 1, r->l2));
-    profile->slope = profile->plain_slope = factor - 1;
-    profile->weighty = pow(r->l2 / MAX(r->max, -r->min), 2);
-    profile->slope_residual = sketch_distance(r, a, factor, r->l2);
+    stats->error = MAX(stats->error, sketch_distance(r, a, 1, r->l2));
+    stats->slope = stats->plain_slope = factor - 1;
+    stats->effective_count = pow(r->l2 / MAX(r->max, -r->min), 2);
+    stats->slope_residual = sketch_distance(r, a, factor, r->l2);
     /* The distance is too rough to take the offset from it and see what is left. */
-    double beside = MAX(profile->error / SKETCH_SLACK - fabs(profile->offset), 0);
-    profile->offset_residual = MAX(beside, fabs(a->std - r->std) / profile->scale);
-    profile->prefers_offset = fabs(profile->offset) * SKETCH_SLACK > profile->error &&
-                              profile->offset_residual < profile->slope_residual;
-    if (!profile->prefers_offset)
-        profile->offset_residual = MAX(profile->offset_residual, profile->slope_residual);
+    double beside = MAX(stats->error / SKETCH_SLACK - fabs(stats->offset), 0);
+    stats->offset_residual = MAX(beside, fabs(a->std - r->std) / stats->scale);
+    stats->prefers_offset = fabs(stats->offset) * SKETCH_SLACK > stats->error &&
+                            stats->offset_residual < stats->slope_residual;
+    if (!stats->prefers_offset)
+        stats->offset_residual = MAX(stats->offset_residual, stats->slope_residual);
 }
 
 static void
-measure_finite(const TspSummary *r, const TspSummary *a, uint32_t parts, Profile *profile)
+measure_finite(const TspSummary *r, const TspSummary *a, uint32_t parts, ErrorStats *stats)
 {
-    double root = sqrt((double)profile->count);
-    profile->scale = parts & TSP_SUMMARY_L2      ? r->l2 / root
-                     : parts & TSP_SUMMARY_RANGE ? MAX(r->max, -r->min)
-                                                 : fabs(r->mean);
-    double unit = profile->scale > 0 ? profile->scale : DBL_MIN;
+    double root = sqrt((double)stats->count);
+    stats->scale = parts & TSP_SUMMARY_L2      ? r->l2 / root
+                   : parts & TSP_SUMMARY_RANGE ? MAX(r->max, -r->min)
+                                               : fabs(r->mean);
+    double unit = stats->scale > 0 ? stats->scale : DBL_MIN;
     if (parts & TSP_SUMMARY_RANGE)
-        profile->peak = MAX(fabs(a->max - r->max) / (fabs(r->max) + unit),
-                            fabs(a->min - r->min) / (fabs(r->min) + unit));
-    profile->offset = parts & TSP_SUMMARY_MEAN ? (a->mean - r->mean) / unit : 0;
-    profile->error =
-        MAX(fabs(profile->offset), parts & TSP_SUMMARY_L2 ? fabs(a->l2 - r->l2) / root / unit : 0);
-    if ((parts & TSP_SUMMARY_SKETCH) && profile->scale > 0)
-        measure_fits(r, a, profile);
+        stats->peak = MAX(fabs(a->max - r->max) / (fabs(r->max) + unit),
+                          fabs(a->min - r->min) / (fabs(r->min) + unit));
+    stats->offset = parts & TSP_SUMMARY_MEAN ? (a->mean - r->mean) / unit : 0;
+    stats->error =
+        MAX(fabs(stats->offset), parts & TSP_SUMMARY_L2 ? fabs(a->l2 - r->l2) / root / unit : 0);
+    if ((parts & TSP_SUMMARY_SKETCH) && stats->scale > 0)
+        measure_fits(r, a, stats);
     else
-        profile->slope_residual = profile->offset_residual = profile->error =
-            MAX(profile->error, profile->peak);
-    profile->weighted_error = profile->error;
+        stats->slope_residual = stats->offset_residual = stats->error =
+            MAX(stats->error, stats->peak);
+    stats->weighted_error = stats->error;
     /* As in normal noise. */
-    profile->shoulder = profile->tail = profile->bulk = 2 * profile->error;
+    stats->ninth_largest = stats->tail = stats->bulk = 2 * stats->error;
 }
 
 /* None where the values crowd towards zero, as after a ReLU or a softmax, and so may round to it.
  */
 static uint64_t
-count_extra_zeros(const Pair *pair, const TspSummary *r, const TspSummary *a, double scale)
+count_extra_zeros(const TensorPair *pair, const TspSummary *r, const TspSummary *a, double scale)
 {
     const uint32_t needed = TSP_SUMMARY_SIGNS | TSP_SUMMARY_SUBNORMAL | TSP_SUMMARY_SKETCH;
     if ((r->parts & a->parts & needed) != needed || a->zero <= CROWDING * r->zero)
@@ -90,8 +90,8 @@ count_extra_zeros(const Pair *pair, const TspSummary *r, const TspSummary *a, do
 }
 
 static gboolean
-exceeds_tolerance(const Pair *pair, const TspSummary *r, const TspSummary *a, uint32_t parts,
-                  const Profile *profile)
+exceeds_tolerance(const TensorPair *pair, const TspSummary *r, const TspSummary *a, uint32_t parts,
+                  const ErrorStats *stats)
 {
     const TspTolerance *tolerance = &pair->tolerance;
     if ((parts & TSP_SUMMARY_RANGE) &&
@@ -101,8 +101,8 @@ exceeds_tolerance(const Pair *pair, const TspSummary *r, const TspSummary *a, ui
         (a->integer_max != r->integer_max || a->integer_min != r->integer_min))
         return TRUE;
     double slack = parts & TSP_SUMMARY_SKETCH ? 1e-14 : 1e-5;
-    return profile->error * profile->scale / SKETCH_SLACK >
-           tolerance->atol + (tolerance->rtol + slack) * profile->scale;
+    return stats->error * stats->scale / SKETCH_SLACK >
+           tolerance->atol + (tolerance->rtol + slack) * stats->scale;
 }
 
 /* Such as the one number that a model builds its mask from. */
@@ -113,7 +113,7 @@ is_all_mask(const TspHost *host, const TspTensor *tensor, const TspSummary *summ
 }
 
 gboolean
-estimate_measure(Pair *pair, Profile *profile)
+estimate_measure(TensorPair *pair, ErrorStats *stats)
 {
     const TspHost *host = pair->host;
     const TspSummary *r = summary_of(host, pair->reference), *a = summary_of(host, pair->actual);
@@ -130,21 +130,21 @@ estimate_measure(Pair *pair, Profile *profile)
                              .pcc = NAN,
                              .slope = NAN,
                              .offset = NAN};
-    *profile = (Profile){.count = r->count, .peak_position = -1};
+    *stats = (ErrorStats){.count = r->count, .peak_position = -1};
     if (parts & TSP_SUMMARY_NONFINITE) {
         found->nan_differs = apart(r->nan, a->nan);
         found->both_nan = MIN(r->nan, a->nan);
         found->inf_differs = apart(r->pos_inf, a->pos_inf) + apart(r->neg_inf, a->neg_inf);
-        profile->count -= MIN(r->nan + r->pos_inf + r->neg_inf, r->count);
+        stats->count -= MIN(r->nan + r->pos_inf + r->neg_inf, r->count);
     }
-    profile->nonfinite = found->outside = found->nan_differs + found->inf_differs;
+    stats->nonfinite = found->outside = found->nan_differs + found->inf_differs;
     if (found->outside > 0 && (a->parts & TSP_SUMMARY_POSITIONS))
         found->first_outside = a->nan > r->nan           ? a->first_nan
                                : a->pos_inf > r->pos_inf ? a->first_pos_inf
                                                          : a->first_neg_inf;
-    found->finite = profile->count;
+    found->finite = stats->count;
     found->relative_l2 = found->outside > 0 ? NAN : 0;
-    if (found->outside > 0 || profile->count == 0)
+    if (found->outside > 0 || stats->count == 0)
         return TRUE;
 
     gboolean is_masked =
@@ -153,11 +153,11 @@ estimate_measure(Pair *pair, Profile *profile)
          (is_all_mask(host, pair->reference, r) && is_all_mask(host, pair->actual, a)));
     if (is_masked && pair_coarser_type(pair)->epsilon > 0)
         return FALSE;
-    measure_finite(r, a, parts, profile);
-    profile->extra_zeros = count_extra_zeros(pair, r, a, profile->scale);
-    found->relative_l2 = profile->error;
-    found->reference_l2 = profile->scale * sqrt((double)profile->count);
-    found->error_l2 = found->reference_l2 * profile->error;
-    found->outside = exceeds_tolerance(pair, r, a, parts, profile);
+    measure_finite(r, a, parts, stats);
+    stats->extra_zeros = count_extra_zeros(pair, r, a, stats->scale);
+    found->relative_l2 = stats->error;
+    found->reference_l2 = stats->scale * sqrt((double)stats->count);
+    found->error_l2 = found->reference_l2 * stats->error;
+    found->outside = exceeds_tolerance(pair, r, a, parts, stats);
     return TRUE;
 }

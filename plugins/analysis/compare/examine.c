@@ -12,14 +12,14 @@ enum {
 };
 
 static gboolean
-is_close(const Pair *pair)
+is_close(const TensorPair *pair)
 {
     return pair->comparison.outside == 0 && (pair->is_estimate || !tolerance_finds_bias(pair));
 }
 
-/* The profile is whole only with `needs_profile`, or for a pair that is not close. */
+/* The profile is whole only with `needs_stats`, or for a pair that is not close. */
 static gboolean
-measure(Pair *pair, Profile *profile, gboolean needs_profile)
+measure(TensorPair *pair, ErrorStats *stats, gboolean needs_stats)
 {
     const TspHost *host = pair->host;
     pair->is_estimate = !tensor_has_values(pair->reference) || !tensor_has_values(pair->actual);
@@ -27,35 +27,35 @@ measure(Pair *pair, Profile *profile, gboolean needs_profile)
     if (pair->is_estimate && pair->is_automatic && pair_is_real(pair))
         tolerance_find_precision(pair);
     if (pair->is_estimate)
-        return estimate_measure(pair, profile);
+        return estimate_measure(pair, stats);
     if (host->compare(host, pair->reference, pair->actual, &pair->tolerance, &pair->comparison) < 0)
         return FALSE;
-    *profile = profile_from_comparison(pair);
-    if (!pair->is_automatic || !pair_is_real(pair) || (is_close(pair) && !needs_profile))
+    *stats = error_stats_from_comparison(pair);
+    if (!pair->is_automatic || !pair_is_real(pair) || (is_close(pair) && !needs_stats))
         return TRUE;
     tolerance_find_precision(pair);
-    return profile_measure(pair, profile);
+    return error_stats_measure(pair, stats);
 }
 
 /* Returns whether the tensor is the baseline's own, to within rounding. */
 static gboolean
 consult_baseline(Examination *examination, const TspTensor *baseline)
 {
-    const Pair *pair = &examination->pair;
-    Pair trusted = {pair->host, pair->reference, baseline},
-         direct = {pair->host, baseline, pair->actual};
+    const TensorPair *pair = &examination->pair;
+    TensorPair trusted = {pair->host, pair->reference, baseline},
+               direct = {pair->host, baseline, pair->actual};
     examination->has_baseline = measure(&trusted, &examination->baseline, TRUE);
-    Profile unused;
+    ErrorStats unused;
     return examination->has_baseline &&
-           (examination->is_exact || examination->profile.nonfinite > 0) &&
+           (examination->is_exact || examination->stats.nonfinite > 0) &&
            measure(&direct, &unused, FALSE) && is_close(&direct);
 }
 
 void
-examine(Examination *examination, const TspTensor *baseline, const History *history)
+examine(Examination *examination, const TspTensor *baseline, const NoiseModel *model)
 {
-    Pair *pair = &examination->pair;
-    if (!measure(pair, &examination->profile, FALSE))
+    TensorPair *pair = &examination->pair;
+    if (!measure(pair, &examination->stats, FALSE))
         return;
     examination->is_exact = !pair->is_automatic || !pair_is_real(pair);
     examination->outcome = OUTCOME_CLOSE;
@@ -65,36 +65,36 @@ examine(Examination *examination, const TspTensor *baseline, const History *hist
         return;
     if (baseline != NULL && pair->is_automatic && consult_baseline(examination, baseline)) {
         examination->outcome = OUTCOME_NOISY;
-        examination->profile.error = 0;
+        examination->stats.error = 0;
         return;
     }
     if (!examination->is_exact)
-        examination->reading =
-            yardstick_read(history, pair, &examination->profile,
-                           examination->has_baseline ? &examination->baseline : NULL);
-    examination->outcome = examination->is_exact || examination->reading.signs != 0 ? OUTCOME_WRONG
-                           : is_within                                              ? OUTCOME_CLOSE
-                                                                                    : OUTCOME_NOISY;
+        examination->check =
+            noise_model_check(model, pair, &examination->stats,
+                              examination->has_baseline ? &examination->baseline : NULL);
+    examination->outcome = examination->is_exact || examination->check.signs != 0 ? OUTCOME_WRONG
+                           : is_within                                            ? OUTCOME_CLOSE
+                                                                                  : OUTCOME_NOISY;
 }
 
-static Pattern
+static MismatchPattern
 pattern_of_fit(const Examination *examination)
 {
-    const Profile *profile = &examination->profile;
-    guint signs = examination->reading.signs;
-    if (examination->reading.fits && !(signs & SIGN_NONFINITE) && profile->slope != -1) {
-        if (profile->prefers_offset && (signs & (SIGN_OFFSET | SIGN_SCALE)))
-            return pattern_offset(profile->offset * profile->scale);
+    const ErrorStats *stats = &examination->stats;
+    guint signs = examination->check.signs;
+    if (examination->check.fits && !(signs & SIGN_NONFINITE) && stats->slope != -1) {
+        if (stats->prefers_offset && (signs & (SIGN_OFFSET | SIGN_SCALE)))
+            return pattern_offset(stats->offset * stats->scale);
         if (signs & (SIGN_OFFSET | SIGN_SCALE))
-            return pattern_scaled(1 + profile->slope);
+            return pattern_scaled(1 + stats->slope);
     }
-    return (Pattern){.name = "unexplained"};
+    return (MismatchPattern){.name = "unexplained"};
 }
 
-static Pattern
+static MismatchPattern
 pattern_of_estimate(const Examination *examination)
 {
-    const Pair *pair = &examination->pair;
+    const TensorPair *pair = &examination->pair;
     const TspSummary *reference = pair->reference->summary;
     if (pair->comparison.inf_differs > 0 && reference != NULL &&
         (reference->parts & TSP_SUMMARY_RANGE) &&
@@ -103,53 +103,53 @@ pattern_of_estimate(const Examination *examination)
     return pattern_of_fit(examination);
 }
 
-static Pattern
-pattern_beyond(Pair *pair, const Profile *profile, double excess)
+static MismatchPattern
+pattern_beyond(TensorPair *pair, const ErrorStats *stats, double excess)
 {
-    pair->tolerance = (TspTolerance){excess, excess * profile->scale};
+    pair->tolerance = (TspTolerance){excess, excess * stats->scale};
     return pattern_find(pair);
 }
 
 /* Looks at the elements that stand out from the noise. */
-static Pattern
+static MismatchPattern
 pattern_of_outliers(Examination *examination)
 {
-    const Profile *profile = &examination->profile;
-    const Reading *reading = &examination->reading;
-    Pair *pair = &examination->pair;
-    double healthy = 2 * MAX(reading->peak, MIN(4 * profile->tail, 16 * profile->bulk));
-    if (reading->signs & (SIGN_JUMP | SIGN_SCALE | SIGN_OFFSET))
-        healthy = MIN(healthy, MAX(2 * reading->peak, reading->allowed));
-    pair->noise = reading->allowed;
+    const ErrorStats *stats = &examination->stats;
+    const NoiseCheck *check = &examination->check;
+    TensorPair *pair = &examination->pair;
+    double healthy = 2 * MAX(check->peak, MIN(4 * stats->tail, 16 * stats->bulk));
+    if (check->signs & (SIGN_JUMP | SIGN_SCALE | SIGN_OFFSET))
+        healthy = MIN(healthy, MAX(2 * check->peak, check->allowed));
+    pair->noise = check->allowed;
     /* A few elements explain nothing where most of the others are off too. */
-    if (profile->bulk > reading->allowed)
-        return pattern_beyond(pair, profile, reading->allowed);
+    if (stats->bulk > check->allowed)
+        return pattern_beyond(pair, stats, check->allowed);
 
     for (int i = 0; i < ENVELOPES_TRIED; i++) {
-        double excess = ldexp(MAX(1.05 * profile->nonzero_peak, 2 * profile->tail), i);
-        if (excess >= profile->peak || excess > 2 * healthy)
+        double excess = ldexp(MAX(1.05 * stats->nonzero_peak, 2 * stats->tail), i);
+        if (excess >= stats->peak || excess > 2 * healthy)
             break;
-        Pattern pattern = pattern_beyond(pair, profile, excess);
+        MismatchPattern pattern = pattern_beyond(pair, stats, excess);
         if (pattern.sentence != NULL && !g_str_equal(pattern.name, "sparse"))
             return pattern;
         pattern_clear(&pattern);
     }
-    gboolean has_peak = (reading->signs & (SIGN_OUTLIERS | SIGN_ZEROS)) != 0;
-    return pattern_beyond(pair, profile, has_peak ? MIN(healthy, 0.7 * profile->peak) : healthy);
+    gboolean has_peak = (check->signs & (SIGN_OUTLIERS | SIGN_ZEROS)) != 0;
+    return pattern_beyond(pair, stats, has_peak ? MIN(healthy, 0.7 * stats->peak) : healthy);
 }
 
-Pattern
+MismatchPattern
 examine_pattern(Examination *examination)
 {
-    Pair *pair = &examination->pair;
+    TensorPair *pair = &examination->pair;
     if (pair->is_estimate)
         return pattern_of_estimate(examination);
-    const Profile *profile = &examination->profile;
-    gboolean is_quiet = examination->is_exact || profile->scale == 0 ||
-                        MAX(examination->reading.peak, profile->bulk) <= pair->tolerance.rtol / 2;
-    Pattern pattern = pattern_find(pair);
+    const ErrorStats *stats = &examination->stats;
+    gboolean is_quiet = examination->is_exact || stats->scale == 0 ||
+                        MAX(examination->check.peak, stats->bulk) <= pair->tolerance.rtol / 2;
+    MismatchPattern pattern = pattern_find(pair);
     /* What holds for every element needs no allowance for noise. */
-    if (examination->is_exact || profile->scale == 0 ||
+    if (examination->is_exact || stats->scale == 0 ||
         (pattern.sentence != NULL && (is_quiet || !g_str_equal(pattern.name, "sparse"))))
         return pattern;
     pattern_clear(&pattern);
@@ -167,7 +167,7 @@ share_of(const TspTolerance *tolerance, double reference, double actual)
 }
 
 double
-examine_share_used(const Pair *pair, double known)
+examine_share_used(const TensorPair *pair, double known)
 {
     const TspComparison *found = &pair->comparison;
     if (pair->is_estimate || found->max_abs.value <= known * pair->tolerance.atol)
@@ -177,7 +177,7 @@ examine_share_used(const Pair *pair, double known)
         known = MAX(known, share_of(&pair->tolerance,
                                     tensor_element(pair->host, pair->reference, suspects[i]),
                                     tensor_element(pair->host, pair->actual, suspects[i])));
-    g_autofree Piece *piece = found->count <= MOST_READ_FOR_SHARE ? piece_new(pair) : NULL;
+    g_autofree PairPiece *piece = found->count <= MOST_READ_FOR_SHARE ? piece_new(pair) : NULL;
     while (piece != NULL && piece_next(piece)) {
         for (uint64_t i = 0; i < piece->count; i++)
             known = MAX(known, share_of(&pair->tolerance, piece->reference[i], piece->actual[i]));

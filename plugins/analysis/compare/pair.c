@@ -12,27 +12,27 @@ pair_accepts(const TspTolerance *tolerance, double reference, double actual)
     return fabs(actual - reference) <= tolerance->atol + tolerance->rtol * fabs(reference);
 }
 
-Piece *
-piece_new(const Pair *pair)
+PairPiece *
+piece_new(const TensorPair *pair)
 {
     uint64_t capacity =
         MAX(tensor_piece_elements(pair->reference), tensor_piece_elements(pair->actual));
-    Piece *piece = g_malloc(sizeof *piece + 2 * capacity * sizeof(double));
-    *piece = (Piece){pair, .capacity = capacity, piece->values, piece->values + capacity};
+    PairPiece *piece = g_malloc(sizeof *piece + 2 * capacity * sizeof(double));
+    *piece = (PairPiece){pair, .capacity = capacity, piece->values, piece->values + capacity};
     return piece;
 }
 
 gboolean
-piece_at_end(const Piece *piece)
+piece_at_end(const PairPiece *piece)
 {
     return piece->first == tsp_view_count(&piece->pair->actual->view);
 }
 
 /* A mask is -1e9, or the lowest number that its type has. */
 static void
-equate_masks(Piece *piece)
+equate_masks(PairPiece *piece)
 {
-    const Pair *pair = piece->pair;
+    const TensorPair *pair = piece->pair;
     const TspDtypeInfo *type = pair_actual_type(pair);
     double own_mask = dtype_mask_limit(type);
     for (uint64_t i = 0; type->dtype != pair->reference->view.dtype && i < piece->count; i++) {
@@ -42,9 +42,9 @@ equate_masks(Piece *piece)
 }
 
 gboolean
-piece_next(Piece *piece)
+piece_next(PairPiece *piece)
 {
-    const Pair *pair = piece->pair;
+    const TensorPair *pair = piece->pair;
     const TspHost *host = pair->host;
     piece->first += piece->count;
     piece->count = MIN(piece->capacity, tsp_view_count(&pair->actual->view) - piece->first);
@@ -59,7 +59,7 @@ piece_next(Piece *piece)
 }
 
 const TspDtypeInfo *
-pair_actual_type(const Pair *pair)
+pair_actual_type(const TensorPair *pair)
 {
     const TspDtypeInfo *own = pair->host->dtype(pair->actual->view.dtype);
     return pair->precision != NULL && pair->precision->epsilon > own->epsilon ? pair->precision
@@ -67,14 +67,14 @@ pair_actual_type(const Pair *pair)
 }
 
 gboolean
-pair_is_real(const Pair *pair)
+pair_is_real(const TensorPair *pair)
 {
     return pair->host->dtype(pair->reference->view.dtype)->type_class == TSP_CLASS_FLOAT &&
            pair->host->dtype(pair->actual->view.dtype)->type_class == TSP_CLASS_FLOAT;
 }
 
 const TspDtypeInfo *
-pair_coarser_type(const Pair *pair)
+pair_coarser_type(const TensorPair *pair)
 {
     const TspDtypeInfo *reference = pair->host->dtype(pair->reference->view.dtype);
     const TspDtypeInfo *actual = pair_actual_type(pair);

@@ -18,12 +18,12 @@ typedef struct {
     const TspDtypeInfo *precision; /* A narrower type that the values went through. */
     gboolean is_estimate;
     double noise; /* A relative L2 error that is healthy, where `tolerance` is widened to that. */
-} Pair;
+} TensorPair;
 
-const TspDtypeInfo *pair_actual_type(const Pair *pair);
-const TspDtypeInfo *pair_coarser_type(const Pair *pair);
+const TspDtypeInfo *pair_actual_type(const TensorPair *pair);
+const TspDtypeInfo *pair_coarser_type(const TensorPair *pair);
 /* Whether both sides are of floating-point types, and neither is complex. */
-gboolean pair_is_real(const Pair *pair);
+gboolean pair_is_real(const TensorPair *pair);
 
 /* Whether an element is inside the tolerance, by the same rule as TspHost.compare. */
 gboolean pair_accepts(const TspTolerance *tolerance, double reference, double actual);
@@ -31,14 +31,14 @@ gboolean pair_accepts(const TspTolerance *tolerance, double reference, double ac
 /* Walks both tensors in step. Where both hold a mask, each in its own type's way, they are equal.
  */
 typedef struct {
-    const Pair *pair;
+    const TensorPair *pair;
     uint64_t first, count, capacity;
     double *reference, *actual;
     double values[];
-} Piece;
+} PairPiece;
 
 /* Free it with g_free(). */
-Piece *piece_new(const Pair *pair);
+PairPiece *piece_new(const TensorPair *pair);
 /* FALSE at the end, or where a side cannot be read. */
-gboolean piece_next(Piece *piece);
-gboolean piece_at_end(const Piece *piece);
+gboolean piece_next(PairPiece *piece);
+gboolean piece_at_end(const PairPiece *piece);

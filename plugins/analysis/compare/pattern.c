@@ -21,13 +21,13 @@ typedef struct {
     gboolean overflow, flushed, zero, scaled, shifted;
     double factor, offset;
     Region region;
-} Survey;
+} PatternCandidates;
 
 /* Fits both on the piece that has the first bad element; the survey then tests them everywhere. */
 static void
-fit(const Pair *pair, Survey *survey)
+fit(const TensorPair *pair, PatternCandidates *candidates)
 {
-    g_autofree Piece *piece = piece_new(pair);
+    g_autofree PairPiece *piece = piece_new(pair);
     uint64_t first = (uint64_t)MAX(pair->comparison.first_outside, 0);
     piece->first = first - first % piece->capacity;
     long double products = 0, squares = 0, differences = 0, count = 0;
@@ -40,46 +40,49 @@ fit(const Pair *pair, Survey *survey)
             count++;
         }
     }
-    survey->factor = (double)(products / squares);
-    survey->offset = (double)(differences / count);
+    candidates->factor = (double)(products / squares);
+    candidates->offset = (double)(differences / count);
     /* Any one number is some multiple of any other. */
-    survey->scaled = pair->comparison.finite > 1 && isfinite(survey->factor) && survey->factor != 0;
-    survey->shifted = pair->comparison.finite > 1 && isfinite(survey->offset);
+    candidates->scaled =
+        pair->comparison.finite > 1 && isfinite(candidates->factor) && candidates->factor != 0;
+    candidates->shifted = pair->comparison.finite > 1 && isfinite(candidates->offset);
 }
 
 static gboolean
-survey_elements(const Pair *pair, Survey *survey)
+test_candidates(const TensorPair *pair, PatternCandidates *candidates)
 {
     const TspDtypeInfo *type = pair_actual_type(pair);
-    TspTolerance rescaled = {pair->tolerance.rtol, pair->tolerance.atol * fabs(survey->factor)};
-    g_autofree Piece *piece = piece_new(pair);
+    TspTolerance rescaled = {pair->tolerance.rtol, pair->tolerance.atol * fabs(candidates->factor)};
+    g_autofree PairPiece *piece = piece_new(pair);
     while (piece_next(piece)) {
         for (uint64_t i = 0; i < piece->count; i++) {
             double reference = piece->reference[i], actual = piece->actual[i];
-            survey->scaled =
-                survey->scaled && pair_accepts(&rescaled, survey->factor * reference, actual);
-            survey->shifted = survey->shifted &&
-                              pair_accepts(&pair->tolerance, reference + survey->offset, actual);
+            candidates->scaled = candidates->scaled &&
+                                 pair_accepts(&rescaled, candidates->factor * reference, actual);
+            candidates->shifted =
+                candidates->shifted &&
+                pair_accepts(&pair->tolerance, reference + candidates->offset, actual);
             if (pair_accepts(&pair->tolerance, reference, actual))
                 continue;
-            region_add(&survey->region, (int64_t)(piece->first + i));
-            survey->overflow &=
+            region_add(&candidates->region, (int64_t)(piece->first + i));
+            candidates->overflow &=
                 isfinite(reference) && (isinf(actual) || fabs(reference) > type->max);
-            survey->flushed &=
+            candidates->flushed &=
                 actual == 0 && fabs(reference) < type->min_normal * (pair->noise > 0 ? 1.5 : 1);
-            survey->zero &= actual == 0;
+            candidates->zero &= actual == 0;
         }
         if (pair->comparison.count > MOST_LOCATED && pair->noise == 0 &&
-            !(survey->overflow | survey->flushed | survey->zero | survey->scaled | survey->shifted))
+            !(candidates->overflow | candidates->flushed | candidates->zero | candidates->scaled |
+              candidates->shifted))
             return FALSE;
     }
     return piece_at_end(piece);
 }
 
 static gboolean
-is_zero_throughout(const Pair *pair, const Region *region)
+is_zero_throughout(const TensorPair *pair, const Region *region)
 {
-    g_autofree Piece *piece = piece_new(pair);
+    g_autofree PairPiece *piece = piece_new(pair);
     while (region->count < region_volume(region) && piece_next(piece)) {
         for (uint64_t i = 0; i < piece->count; i++) {
             if (piece->actual[i] != 0 && region_contains(region, (int64_t)(piece->first + i)))
@@ -92,7 +95,7 @@ is_zero_throughout(const Pair *pair, const Region *region)
 /* Whether `turned`, with its last two dimensions swapped, has the elements of the pair's other
  * side. */
 static gboolean
-agrees_when_turned(const Pair *pair, const TspTensor *turned)
+agrees_when_transposed(const TensorPair *pair, const TspTensor *turned)
 {
     const TspHost *host = pair->host;
     int32_t ndim = turned->view.ndim, order[TSP_MAX_DIMS];
@@ -123,61 +126,62 @@ agrees_when_turned(const Pair *pair, const TspTensor *turned)
 }
 
 static gboolean
-is_complex(const Pair *pair)
+is_complex(const TensorPair *pair)
 {
     return pair->host->dtype(pair->reference->view.dtype)->type_class == TSP_CLASS_COMPLEX ||
            pair->host->dtype(pair->actual->view.dtype)->type_class == TSP_CLASS_COMPLEX;
 }
 
 gboolean
-pattern_is_transposed(const Pair *pair)
+pattern_is_transposed(const TensorPair *pair)
 {
     /* With equal shapes, either side may be the one that has the other layout. */
     uint64_t count = tsp_view_count(&pair->reference->view);
     return count > 0 && count == tsp_view_count(&pair->actual->view) &&
            tensor_has_values(pair->reference) && tensor_has_values(pair->actual) &&
-           (agrees_when_turned(pair, pair->reference) || agrees_when_turned(pair, pair->actual));
+           (agrees_when_transposed(pair, pair->reference) ||
+            agrees_when_transposed(pair, pair->actual));
 }
 
 static void
-explain(Pattern *pattern, const char *name, char *sentence)
+explain(MismatchPattern *pattern, const char *name, char *sentence)
 {
     pattern->name = name;
     pattern->sentence = sentence;
 }
 
-Pattern
+MismatchPattern
 pattern_scaled(double factor)
 {
-    return (Pattern){"scaled",
-                     g_strdup_printf("it is %s x the reference", format_real(factor).text),
-                     TSP_REAL("factor", factor)};
+    return (MismatchPattern){"scaled",
+                             g_strdup_printf("it is %s x the reference", format_real(factor).text),
+                             TSP_REAL("factor", factor)};
 }
 
-Pattern
+MismatchPattern
 pattern_offset(double offset)
 {
-    return (Pattern){"offset",
-                     g_strdup_printf("it is the reference %c %s", offset < 0 ? '-' : '+',
-                                     format_real(fabs(offset)).text),
-                     TSP_REAL("offset", offset)};
+    return (MismatchPattern){"offset",
+                             g_strdup_printf("it is the reference %c %s", offset < 0 ? '-' : '+',
+                                             format_real(fabs(offset)).text),
+                             TSP_REAL("offset", offset)};
 }
 
-Pattern
-pattern_overflow(const Pair *pair, double reference)
+MismatchPattern
+pattern_overflow(const TensorPair *pair, double reference)
 {
     const TspDtypeInfo *type = pair_actual_type(pair);
-    return (Pattern){"overflow",
-                     fabs(reference) > type->max
-                         ? g_strdup_printf("the reference exceeds the %s maximum %s", type->name,
-                                           format_real(type->max).text)
-                         : g_strdup("it overflowed where the reference is finite"),
-                     .is_inevitable = fabs(reference) > type->max};
+    return (MismatchPattern){"overflow",
+                             fabs(reference) > type->max
+                                 ? g_strdup_printf("the reference exceeds the %s maximum %s",
+                                                   type->name, format_real(type->max).text)
+                                 : g_strdup("it overflowed where the reference is finite"),
+                             .is_inevitable = fabs(reference) > type->max};
 }
 
 /* Whether the box's face at `index` of `dim` is zero, where the reference mostly is not. */
 static gboolean
-is_face_lost(const Pair *pair, const Region *region, int32_t dim, int64_t index, int *reads)
+is_face_zeroed(const TensorPair *pair, const Region *region, int32_t dim, int64_t index, int *reads)
 {
     const TspView *view = region->view;
     uint64_t count = region_volume(region) / (region->end[dim] - region->start[dim]), lost = 0;
@@ -197,63 +201,63 @@ is_face_lost(const Pair *pair, const Region *region, int32_t dim, int64_t index,
 
 /* At the edge of a zeroed tile, small elements are lost in the noise. */
 static void
-widen_zero_region(const Pair *pair, Region *region)
+widen_zero_region(const TensorPair *pair, Region *region)
 {
     int reads = 0;
     for (int32_t dim = region->view->ndim - 1; dim >= 0; dim--) {
         while (region->start[dim] > 0 &&
-               is_face_lost(pair, region, dim, region->start[dim] - 1, &reads))
+               is_face_zeroed(pair, region, dim, region->start[dim] - 1, &reads))
             region->start[dim]--;
         while (region->end[dim] < region->view->shape[dim] &&
-               is_face_lost(pair, region, dim, region->end[dim], &reads))
+               is_face_zeroed(pair, region, dim, region->end[dim], &reads))
             region->end[dim]++;
     }
 }
 
-static Pattern
-explain_survey(const Pair *pair, Survey *survey)
+static MismatchPattern
+choose_pattern(const TensorPair *pair, PatternCandidates *candidates)
 {
     const TspComparison *found = &pair->comparison;
-    Region *region = &survey->region;
-    if (region->count > 0 && survey->overflow)
+    Region *region = &candidates->region;
+    if (region->count > 0 && candidates->overflow)
         return pattern_overflow(pair, tensor_element(pair->host, pair->reference, region->first));
-    if (region->count > 0 && survey->flushed)
-        return (Pattern){
+    if (region->count > 0 && candidates->flushed)
+        return (MismatchPattern){
             "flushed_subnormals",
             g_strdup_printf(
                 "%s%% of the reference is subnormal in %s, and it is zero there",
                 format_digits(100.0 * (double)region->count / (double)found->count, 3).text,
                 pair_actual_type(pair)->name)};
-    if (region->count > 1 && survey->zero && is_zero_throughout(pair, region)) {
+    if (region->count > 1 && candidates->zero && is_zero_throughout(pair, region)) {
         widen_zero_region(pair, region);
         g_autofree char *box = region_format(region);
-        return (Pattern){"zero_region", g_strdup_printf("it is zero in %s", box)};
+        return (MismatchPattern){"zero_region", g_strdup_printf("it is zero in %s", box)};
     }
-    if (survey->scaled && found->outside != 1)
-        return pattern_scaled(survey->factor);
-    if (survey->shifted && found->outside != 1)
-        return pattern_offset(survey->offset);
-    return (Pattern){.name = "unexplained"};
+    if (candidates->scaled && found->outside != 1)
+        return pattern_scaled(candidates->factor);
+    if (candidates->shifted && found->outside != 1)
+        return pattern_offset(candidates->offset);
+    return (MismatchPattern){.name = "unexplained"};
 }
 
-Pattern
-pattern_find(Pair *pair)
+MismatchPattern
+pattern_find(TensorPair *pair)
 {
-    Pattern pattern = {.name = "unexplained"};
+    MismatchPattern pattern = {.name = "unexplained"};
     TspComparison *found = &pair->comparison;
-    Survey survey = {TRUE, TRUE, TRUE, .region = {.view = &pair->actual->view}};
+    PatternCandidates candidates = {TRUE, TRUE, TRUE, .region = {.view = &pair->actual->view}};
     /* A tolerance as wide as the noise would let any small factor pass. */
     if (!is_complex(pair) && pair->noise == 0)
-        fit(pair, &survey);
-    gboolean is_surveyed = !is_complex(pair) && survey_elements(pair, &survey);
-    if (is_surveyed && pair->is_automatic && pair_is_real(pair)) {
-        found->outside = survey.region.count;
-        found->first_outside = found->outside > 0 ? survey.region.first : -1;
+        fit(pair, &candidates);
+    gboolean is_tested = !is_complex(pair) && test_candidates(pair, &candidates);
+    if (is_tested && pair->is_automatic && pair_is_real(pair)) {
+        found->outside = candidates.region.count;
+        found->first_outside = found->outside > 0 ? candidates.region.first : -1;
     }
     /* As doubles, large integers can look equal; then these elements are not the right ones. */
-    if (is_surveyed && survey.region.count == found->outside) {
-        pattern = explain_survey(pair, &survey);
-        pattern.region = found->outside > 0 ? region_format(&survey.region) : NULL;
+    if (is_tested && candidates.region.count == found->outside) {
+        pattern = choose_pattern(pair, &candidates);
+        pattern.region = found->outside > 0 ? region_format(&candidates.region) : NULL;
     }
     if (pattern.sentence != NULL || found->outside == 0)
         return pattern;
@@ -268,7 +272,7 @@ pattern_find(Pair *pair)
 }
 
 void
-pattern_clear(Pattern *pattern)
+pattern_clear(MismatchPattern *pattern)
 {
     g_free(pattern->sentence);
     g_free(pattern->region);

@@ -3,9 +3,9 @@
 #include "lib/analysis/lineage.h"
 #include "lib/analysis/tensor.h"
 #include "lib/base/format.h"
-#include "plugins/analysis/compare/appeal.h"
+#include "plugins/analysis/compare/findings.h"
+#include "plugins/analysis/compare/recheck.h"
 #include "plugins/analysis/compare/tolerance.h"
-#include "plugins/analysis/compare/verdict.h"
 
 #include <math.h>
 
@@ -16,7 +16,7 @@ typedef struct {
     gboolean mentioned; /* It, or what it was made from, has a note on drift. */
 } Drift;
 
-struct Replayed {
+struct ReplayComparison {
     const TspHost *host;
     Lineage *lineage;
     GHashTable *drifts;
@@ -30,12 +30,12 @@ typedef struct {
 
     uint64_t nonfinite; /* Elements, in those that follow from a fault. */
     Drift drift;
-} Intake;
+} InputErrors;
 
-Replayed *
+ReplayComparison *
 replayed_new(const TspHost *host)
 {
-    Replayed *replayed = g_new0(Replayed, 1);
+    ReplayComparison *replayed = g_new0(ReplayComparison, 1);
     replayed->host = host;
     replayed->lineage = lineage_new(host);
     replayed->drifts = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
@@ -43,7 +43,7 @@ replayed_new(const TspHost *host)
 }
 
 void
-replayed_free(Replayed *replayed)
+replayed_free(ReplayComparison *replayed)
 {
     lineage_free(replayed->lineage);
     g_hash_table_unref(replayed->drifts);
@@ -51,7 +51,7 @@ replayed_free(Replayed *replayed)
 }
 
 static void
-see_input(Replayed *replayed, const TspTensor *tensor, OpState *op)
+see_input(ReplayComparison *replayed, const TspTensor *tensor, OpState *op)
 {
     const TspHost *host = replayed->host;
     uint64_t cause = lineage_cause(replayed->lineage, tensor);
@@ -62,27 +62,27 @@ see_input(Replayed *replayed, const TspTensor *tensor, OpState *op)
     g_ptr_array_add(op->inputs, (void *)host->keep(host, tensor, TSP_KEEP_SUMMARY));
 }
 
-static Intake
-take_stock(const Replayed *replayed, const OpState *op)
+static InputErrors
+gather_input_errors(const ReplayComparison *replayed, const OpState *op)
 {
-    Intake intake = {0};
+    InputErrors inputs = {0};
     for (guint i = 0; i < op->inputs->len; i++) {
         const TspTensor *input = op->inputs->pdata[i];
         const Drift *drift = g_hash_table_lookup(replayed->drifts, &input->memory_id);
         if (drift != NULL) {
-            intake.drift.relative_l2 = MAX(intake.drift.relative_l2, drift->relative_l2);
-            intake.drift.mentioned |= drift->mentioned;
+            inputs.drift.relative_l2 = MAX(inputs.drift.relative_l2, drift->relative_l2);
+            inputs.drift.mentioned |= drift->mentioned;
         }
         const TspSummary *summary = input->summary;
         if (summary != NULL && lineage_cause(replayed->lineage, input) != 0)
-            intake.nonfinite += summary->nan + summary->pos_inf + summary->neg_inf;
+            inputs.nonfinite += summary->nan + summary->pos_inf + summary->neg_inf;
     }
-    return intake;
+    return inputs;
 }
 
 /* 1 where it was compared, 0 where it could not be, or -1. */
 static int
-measure(Pair *pair, TspVariant variant)
+measure(TensorPair *pair, TspVariant variant)
 {
     const TspHost *host = pair->host;
     pair->reference = host->variant(host, pair->actual, variant);
@@ -91,19 +91,19 @@ measure(Pair *pair, TspVariant variant)
     tolerance_choose(pair);
     if (host->compare(host, pair->reference, pair->actual, &pair->tolerance, &pair->comparison) < 0)
         return 0;
-    return verdict_measure(pair, variant == TSP_VARIANT_ISOLATED ? "isolated" : "accumulated") < 0
+    return findings_measure(pair, variant == TSP_VARIANT_ISOLATED ? "isolated" : "accumulated") < 0
                ? -1
                : 1;
 }
 
 static int
-grant_appeal(const Pair *pair, Appeal appeal, double terms, int64_t position)
+report_rounding(const TensorPair *pair, RecheckResult result, double terms, int64_t position)
 {
-    if (appeal == APPEAL_LONG_SUM)
-        return verdict_long_sum(pair, terms, position) != 0 ? 0 : -1;
+    if (result == RECHECK_LONG_SUM)
+        return findings_long_sum(pair, terms, position) != 0 ? 0 : -1;
     pair->host->notice(
         pair->host, "%s of %s %s", pair->actual->name, pair->actual->op->name,
-        appeal == APPEAL_SENSITIVE
+        result == RECHECK_SENSITIVE
             ? "is very sensitive to rounding, so its tolerance was widened to the measured noise"
             : "was judged against the reference in double precision, which in float rounds too "
               "much");
@@ -112,31 +112,32 @@ grant_appeal(const Pair *pair, Appeal appeal, double terms, int64_t position)
 
 /* Sets `finding` where the op is wrong on its own inputs. */
 static int
-judge_isolated(Replayed *replayed, const Pair *pair, const Intake *intake, const OpState *op,
-               uint64_t *finding)
+judge_isolated(ReplayComparison *replayed, const TensorPair *pair, const InputErrors *inputs,
+               const OpState *op, uint64_t *finding)
 {
     const TspComparison *found = &pair->comparison;
     replayed->worst = fmax(replayed->worst, found->relative_l2);
     if (found->outside == 0 && !tolerance_finds_bias(pair))
         return 0;
 
-    Exposure exposure = appeal_assess(op->inputs, pair->actual);
+    RoundingBound bound = recheck_bound(op->inputs, pair->actual);
     int64_t position = found->max_abs.position;
-    Appeal appeal = found->outside > 0 ? appeal_hear(pair, &exposure, &position) : APPEAL_REFUSED;
-    if (appeal != APPEAL_REFUSED)
-        return grant_appeal(pair, appeal, exposure.terms, position);
+    RecheckResult result =
+        found->outside > 0 ? recheck_launch(pair, &bound, &position) : RECHECK_FAILED;
+    if (result != RECHECK_FAILED)
+        return report_rounding(pair, result, bound.terms, position);
 
     /*
      * Backends disagree on what fmax or a cast makes of a NaN, and then the NaN is the fault. Not
      * so where both pass it on, or where more finite results are wrong than there were NaNs.
      */
     gboolean follows =
-        intake->nonfinite > 0 && found->outside > 0 && found->both_nan == 0 &&
-        found->outside - found->nan_differs - found->inf_differs <= intake->nonfinite;
+        inputs->nonfinite > 0 && found->outside > 0 && found->both_nan == 0 &&
+        found->outside - found->nan_differs - found->inf_differs <= inputs->nonfinite;
     /* An `expect` file is for the whole program, so an earlier fault explains a difference. */
     gboolean is_golden = tsp_value_get(&pair->actual->attributes, "expect")->text != NULL;
-    *finding = verdict_mismatch(pair, is_golden ? "expected" : "isolated", position,
-                                follows || is_golden ? op->inherited : 0);
+    *finding = findings_mismatch(pair, is_golden ? "expected" : "isolated", position,
+                                 follows || is_golden ? op->inherited : 0);
     replayed->has_errors = TRUE;
     return *finding != 0 ? 0 : -1;
 }
@@ -149,10 +150,11 @@ is_finite(const TspHost *host, const TspTensor *tensor)
 }
 
 static int
-judge_accumulated(Replayed *replayed, const Pair *isolated, const Intake *intake, OpState *op)
+judge_accumulated(ReplayComparison *replayed, const TensorPair *isolated, const InputErrors *inputs,
+                  OpState *op)
 {
     const TspTensor *tensor = isolated->actual;
-    Pair pair = {.host = replayed->host, .actual = tensor};
+    TensorPair pair = {.host = replayed->host, .actual = tensor};
     int measured = measure(&pair, TSP_VARIANT_ACCUMULATED);
     if (measured <= 0)
         return measured;
@@ -165,23 +167,23 @@ judge_accumulated(Replayed *replayed, const Pair *isolated, const Intake *intake
         replayed->host->explain(replayed->host, op->own_nonfinite, op->inherited);
 
     Drift *drift = g_new(Drift, 1);
-    *drift = (Drift){tensor->memory_id, pair.comparison.relative_l2, intake->drift.mentioned};
+    *drift = (Drift){tensor->memory_id, pair.comparison.relative_l2, inputs->drift.mentioned};
     g_hash_table_replace(replayed->drifts, &drift->memory_id, drift);
-    gboolean is_news =
-        op->inherited != 0 ? !op->explained : !drift->mentioned && intake->drift.relative_l2 > 0;
-    if (pair.comparison.outside == 0 || op->own != 0 || !is_news ||
+    gboolean needs_note =
+        op->inherited != 0 ? !op->explained : !drift->mentioned && inputs->drift.relative_l2 > 0;
+    if (pair.comparison.outside == 0 || op->own != 0 || !needs_note ||
         !lineage_admit_note(replayed->lineage))
         return 0;
     drift->mentioned = TRUE;
-    return verdict_drift(&pair, op->inherited, intake->drift.relative_l2) != 0 ? 0 : -1;
+    return findings_drift(&pair, op->inherited, inputs->drift.relative_l2) != 0 ? 0 : -1;
 }
 
 static int
-see_output(Replayed *replayed, const TspTensor *tensor, OpState *op)
+see_output(ReplayComparison *replayed, const TspTensor *tensor, OpState *op)
 {
     const TspHost *host = replayed->host;
-    Intake intake = take_stock(replayed, op);
-    Pair pair = {.host = host, .actual = tensor};
+    InputErrors inputs = gather_input_errors(replayed, op);
+    TensorPair pair = {.host = host, .actual = tensor};
     gboolean ignored = tensor_matches(tensor, host->option(host, "ignore"));
     int measured = ignored ? 0 : measure(&pair, TSP_VARIANT_ISOLATED);
     if (measured == 0)
@@ -189,11 +191,11 @@ see_output(Replayed *replayed, const TspTensor *tensor, OpState *op)
 
     uint64_t finding = 0;
     if (measured < 0 ||
-        (measured > 0 && judge_isolated(replayed, &pair, &intake, op, &finding) < 0))
+        (measured > 0 && judge_isolated(replayed, &pair, &inputs, op, &finding) < 0))
         return -1;
     if (op->own == 0)
         op->own = finding;
-    if (measured > 0 && judge_accumulated(replayed, &pair, &intake, op) < 0)
+    if (measured > 0 && judge_accumulated(replayed, &pair, &inputs, op) < 0)
         return -1;
     replayed->compared += measured;
     lineage_mark(replayed->lineage, tensor,
@@ -204,7 +206,7 @@ see_output(Replayed *replayed, const TspTensor *tensor, OpState *op)
 }
 
 int
-replayed_event(Replayed *replayed, const TspEvent *event)
+replayed_event(ReplayComparison *replayed, const TspEvent *event)
 {
     lineage_observe(replayed->lineage, event);
     replayed->has_errors |=
@@ -219,7 +221,7 @@ replayed_event(Replayed *replayed, const TspEvent *event)
 }
 
 int
-replayed_finish(Replayed *replayed)
+replayed_finish(ReplayComparison *replayed)
 {
     const TspHost *host = replayed->host;
     if (replayed->has_errors)

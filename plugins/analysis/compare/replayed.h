@@ -6,9 +6,9 @@
 
 #include <tenspect/host.h>
 
-typedef struct Replayed Replayed;
+typedef struct ReplayComparison ReplayComparison;
 
-Replayed *replayed_new(const TspHost *host);
-void replayed_free(Replayed *replayed);
-int replayed_event(Replayed *replayed, const TspEvent *event);
-int replayed_finish(Replayed *replayed);
+ReplayComparison *replayed_new(const TspHost *host);
+void replayed_free(ReplayComparison *replayed);
+int replayed_event(ReplayComparison *replayed, const TspEvent *event);
+int replayed_finish(ReplayComparison *replayed);

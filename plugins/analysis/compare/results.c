@@ -6,18 +6,18 @@ typedef struct {
     gboolean is_traced;    /* Whatever reads its outputs is an op too. */
     gboolean is_outermost; /* In a source that has an order. */
     gboolean has_children;
-    gboolean is_last;   /* Of the outermost ones in its step. */
-    gboolean computes;  /* It reads floats, or what was made from them. */
-    gboolean is_test;   /* All its outputs are truth values. */
-    gboolean gives_out; /* Through it, a result leaves the framework. */
+    gboolean is_last;  /* Of the outermost ones in its step. */
+    gboolean computes; /* It reads floats, or what was made from them. */
+    gboolean is_test;  /* All its outputs are truth values. */
+    gboolean exports;  /* Through it, a result leaves the framework. */
     gboolean has_outputs;
     gboolean is_read, is_used; /* For any of its outputs. */
-} Node;
+} OpNode;
 
 struct Value {
     int64_t rank, step;
     uint64_t memory_id, version, count;
-    Node *producer;
+    OpNode *producer;
     Value *original;  /* Of a cast or a copy, or of what an op only hands on. */
     gboolean is_used; /* Read for more than a cast or a test that leads nowhere. */
     gboolean is_ignored, is_from_compiled, is_compared;
@@ -61,7 +61,7 @@ have_same_step(const void *a, const void *b)
 }
 
 static void
-node_free(Node *node)
+node_free(OpNode *node)
 {
     g_ptr_array_unref(node->inputs);
     g_free(node);
@@ -91,7 +91,7 @@ results_free(Results *results)
 }
 
 gboolean
-tensor_leaves(const TspTensor *tensor)
+tensor_is_exported(const TspTensor *tensor)
 {
     const TspOp *op = tensor->op;
     return tensor->direction == TSP_INPUT &&
@@ -114,21 +114,21 @@ gboolean
 tensor_is_incidental(const TspHost *host, const TspTensor *tensor)
 {
     /* A single integer or truth value mostly steers the program, and libraries differ in those. */
-    if (tensor_leaves(tensor))
+    if (tensor_is_exported(tensor))
         return tsp_view_count(&tensor->view) == 1 && !holds_floats(host, tensor);
     return (tensor->op->flags & TSP_OP_INCIDENTAL) || (tensor->flags & TSP_TENSOR_INCIDENTAL);
 }
 
-static Node *
+static OpNode *
 node_of(Results *results, const TspOp *op)
 {
-    Node *node = g_hash_table_lookup(results->open, GSIZE_TO_POINTER(op->id));
+    OpNode *node = g_hash_table_lookup(results->open, GSIZE_TO_POINTER(op->id));
     if (node != NULL)
         return node;
-    node = g_new(Node, 1);
-    *node =
-        (Node){g_ptr_array_new(), .is_incidental = (op->flags & TSP_OP_INCIDENTAL) != 0,
-               .is_outermost = op->parent == 0 && !(op->flags & TSP_OP_UNORDERED), .is_test = TRUE};
+    node = g_new(OpNode, 1);
+    *node = (OpNode){g_ptr_array_new(), .is_incidental = (op->flags & TSP_OP_INCIDENTAL) != 0,
+                     .is_outermost = op->parent == 0 && !(op->flags & TSP_OP_UNORDERED),
+                     .is_test = TRUE};
     g_ptr_array_add(results->nodes, node);
     g_hash_table_insert(results->open, GSIZE_TO_POINTER(op->id), node);
     return node;
@@ -141,23 +141,23 @@ results_observe(Results *results, const TspEvent *event)
         g_hash_table_remove(results->open, GSIZE_TO_POINTER(event->op->id));
     if (event->type != TSP_EVENT_OP_BEGIN)
         return;
-    Node *parent = g_hash_table_lookup(results->open, GSIZE_TO_POINTER(event->op->parent));
+    OpNode *parent = g_hash_table_lookup(results->open, GSIZE_TO_POINTER(event->op->parent));
     if (!node_of(results, event->op)->is_incidental && parent != NULL)
         parent->has_children = TRUE;
 }
 
 static void
-add_input(const TspHost *host, Node *node, Value *value, const TspTensor *tensor)
+add_input(const TspHost *host, OpNode *node, Value *value, const TspTensor *tensor)
 {
     g_ptr_array_add(node->inputs, value);
-    node->gives_out |= tensor_leaves(tensor) && !tensor_is_incidental(host, tensor);
+    node->exports |= tensor_is_exported(tensor) && !tensor_is_incidental(host, tensor);
     node->computes |=
         !(tensor->flags & TSP_TENSOR_UNINITIALIZED) &&
         (holds_floats(host, tensor) || (value->producer && value->producer->computes));
 }
 
 static void
-add_output(Results *results, Node *node, Value *value, const TspTensor *tensor)
+add_output(Results *results, OpNode *node, Value *value, const TspTensor *tensor)
 {
     const TspOp *op = tensor->op;
     value->producer = node;
@@ -184,7 +184,7 @@ derive(Value *value, Value *from)
 Value *
 results_add(Results *results, const TspTensor *tensor, gboolean is_ignored)
 {
-    Node *node = node_of(results, tensor->op);
+    OpNode *node = node_of(results, tensor->op);
     Value own = {tensor->op->rank, tensor->op->step, tensor->memory_id, tensor->version,
                  tsp_view_count(&tensor->view)};
     Value *earlier = own.memory_id != 0 ? g_hash_table_lookup(results->latest, &own) : NULL;
@@ -213,7 +213,7 @@ results_add(Results *results, const TspTensor *tensor, gboolean is_ignored)
 }
 
 static gboolean
-may_have_results(const Node *node)
+may_have_results(const OpNode *node)
 {
     return node->has_outputs && !node->is_incidental && node->computes &&
            (node->is_traced || (node->is_outermost && (node->has_children || node->is_compiled)));
@@ -223,9 +223,9 @@ void
 results_conclude(Results *results)
 {
     for (guint i = results->nodes->len; i-- > 0;) {
-        const Node *node = results->nodes->pdata[i];
+        const OpNode *node = results->nodes->pdata[i];
         gboolean only_passes_on = node->is_incidental || (node->has_outputs && node->is_test);
-        gboolean uses = !only_passes_on || node->is_used || node->gives_out;
+        gboolean uses = !only_passes_on || node->is_used || node->exports;
         for (guint j = 0; j < node->inputs->len; j++) {
             Value *input = node->inputs->pdata[j];
             input->is_used |= uses;
@@ -238,7 +238,7 @@ results_conclude(Results *results)
     }
     GHashTableIter each;
     g_hash_table_iter_init(&each, results->last_nodes);
-    for (Node *node; g_hash_table_iter_next(&each, NULL, (void **)&node);)
+    for (OpNode *node; g_hash_table_iter_next(&each, NULL, (void **)&node);)
         node->is_last = TRUE;
 }
 
@@ -265,8 +265,8 @@ gboolean
 value_is_result(const Value *value, const TspTensor *tensor)
 {
     if (tensor->direction == TSP_INPUT)
-        return tensor_leaves(tensor);
-    const Node *node = value->producer;
+        return tensor_is_exported(tensor);
+    const OpNode *node = value->producer;
     if (!may_have_results(node))
         return node->is_last && !node->is_traced && !value->is_used;
     if (node->is_test)

@@ -21,7 +21,7 @@ void results_conclude(Results *results);
 gboolean results_are_known(const Results *results);
 
 /* Whether it is a value that leaves the framework, as through item() or numpy(). */
-gboolean tensor_leaves(const TspTensor *tensor);
+gboolean tensor_is_exported(const TspTensor *tensor);
 /* Whether it belongs to an op that stands for many unseen ones, as a compiled graph does. */
 gboolean tensor_is_compiled(const TspTensor *tensor);
 /* Such as a cast's, which another run of the program may lack. */

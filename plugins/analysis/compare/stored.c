@@ -23,15 +23,15 @@ typedef struct {
     GPtrArray *tensors;
     GPtrArray *reads; /* The values that leave the framework, which have no names to pair by. */
     gboolean has_compiled;
-} Loaded;
+} LoadedSide;
 
-struct Stored {
+struct StoredComparison {
     const TspHost *host;
     const char *path;
-    Loaded references, actuals, trusted;
+    LoadedSide references, actuals, trusted;
     GHashTable *values; /* By kept tensor. */
     Coverage *coverage;
-    GHashTable *baselines; /* An Entry of the next two, by reference. */
+    GHashTable *baselines; /* An PairingEntry of the next two, by reference. */
     Pairing *baseline_pairing, *baseline_reads;
     GHashTable *waiting; /* For a running program: references, by key. */
     GHashTable *taken;
@@ -40,28 +40,28 @@ struct Stored {
     Table *guesses;
 };
 
-static Loaded
+static LoadedSide
 loaded_new(const TspHost *host)
 {
-    return (Loaded){g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
-                    g_ptr_array_new_with_free_func((GDestroyNotify)host->release)};
+    return (LoadedSide){g_ptr_array_new_with_free_func((GDestroyNotify)host->release),
+                        g_ptr_array_new_with_free_func((GDestroyNotify)host->release)};
 }
 
 static void
-loaded_clear(Loaded *loaded)
+loaded_clear(LoadedSide *loaded)
 {
     g_ptr_array_unref(loaded->tensors);
     g_ptr_array_unref(loaded->reads);
 }
 
 static int
-loaded_add(Stored *stored, Loaded *loaded, const TspTensor *kept, Value *value)
+loaded_add(StoredComparison *stored, LoadedSide *loaded, const TspTensor *kept, Value *value)
 {
     if (kept == NULL)
         return stored->host->fail(stored->host,
                                   "too much of the reference would have to stay in memory");
     loaded->has_compiled |= tensor_is_compiled(kept);
-    g_ptr_array_add(tensor_leaves(kept) ? loaded->reads : loaded->tensors, (void *)kept);
+    g_ptr_array_add(tensor_is_exported(kept) ? loaded->reads : loaded->tensors, (void *)kept);
     g_hash_table_insert(stored->values, (void *)kept, value);
     return 0;
 }
@@ -69,7 +69,7 @@ loaded_add(Stored *stored, Loaded *loaded, const TspTensor *kept, Value *value)
 static int
 collect_reference(const TspHost *host, void *context, const TspEvent *event)
 {
-    Stored *stored = context;
+    StoredComparison *stored = context;
     Value *value = coverage_see(stored->coverage, SIDE_REFERENCE, event);
     return value != NULL ? loaded_add(stored, &stored->references,
                                       host->keep(host, event->tensor, TSP_KEEP_VALUES), value)
@@ -79,7 +79,7 @@ collect_reference(const TspHost *host, void *context, const TspEvent *event)
 static int
 collect_baseline(const TspHost *host, void *context, const TspEvent *event)
 {
-    Stored *stored = context;
+    StoredComparison *stored = context;
     if (event->type != TSP_EVENT_TENSOR || tensor_is_incidental(host, event->tensor) ||
         tensor_matches(event->tensor, host->option(host, "ignore")))
         return 0;
@@ -88,7 +88,7 @@ collect_baseline(const TspHost *host, void *context, const TspEvent *event)
 }
 
 static int
-load(Stored *stored, const TspValue *source, TspEventFn collect)
+load(StoredComparison *stored, const TspValue *source, TspEventFn collect)
 {
     const TspHost *host = stored->host;
     TspCursor *cursor = host->cursor_open(host, source);
@@ -100,17 +100,17 @@ load(Stored *stored, const TspValue *source, TspEventFn collect)
 }
 
 static void
-index_baselines(Stored *stored, const Side *side)
+index_baselines(StoredComparison *stored, const PairingSide *side)
 {
     for (guint i = 0; i < side->count; i++) {
-        const Entry *entry = &side->entries[i];
+        const PairingEntry *entry = &side->entries[i];
         if (entry->partner != NULL && entry->method != PAIRED_BY_POSITION)
             g_hash_table_insert(stored->baselines, (void *)entry->tensor, entry->partner);
     }
 }
 
 static int
-load_baseline(Stored *stored, const TspValue *source)
+load_baseline(StoredComparison *stored, const TspValue *source)
 {
     const TspHost *host = stored->host;
     if (load(stored, source, collect_baseline) < 0 ||
@@ -127,21 +127,21 @@ load_baseline(Stored *stored, const TspValue *source)
     return 0;
 }
 
-Stored *
+StoredComparison *
 stored_new(const TspHost *host, const TspValue *reference)
 {
-    Stored *stored = g_new(Stored, 1);
-    *stored = (Stored){.host = host,
-                       .path = tsp_value_get(reference, "path")->text,
-                       .references = loaded_new(host),
-                       .actuals = loaded_new(host),
-                       .trusted = loaded_new(host),
-                       .values = g_hash_table_new(NULL, NULL),
-                       .coverage = coverage_new(host),
-                       .baselines = g_hash_table_new(NULL, NULL),
-                       .taken = g_hash_table_new(NULL, NULL),
-                       .blame = blame_new(host),
-                       .guesses = table_new("llll")};
+    StoredComparison *stored = g_new(StoredComparison, 1);
+    *stored = (StoredComparison){.host = host,
+                                 .path = tsp_value_get(reference, "path")->text,
+                                 .references = loaded_new(host),
+                                 .actuals = loaded_new(host),
+                                 .trusted = loaded_new(host),
+                                 .values = g_hash_table_new(NULL, NULL),
+                                 .coverage = coverage_new(host),
+                                 .baselines = g_hash_table_new(NULL, NULL),
+                                 .taken = g_hash_table_new(NULL, NULL),
+                                 .blame = blame_new(host),
+                                 .guesses = table_new("llll")};
     host->want(host, TSP_WANT_UNTYPED);
     const TspValue *baseline = host->option(host, "baseline");
     if (load(stored, reference, collect_reference) < 0 ||
@@ -151,7 +151,7 @@ stored_new(const TspHost *host, const TspValue *reference)
 }
 
 void
-stored_free(Stored *stored)
+stored_free(StoredComparison *stored)
 {
     blame_free(stored->blame);
     table_free(stored->guesses);
@@ -169,7 +169,7 @@ stored_free(Stored *stored)
 }
 
 static void
-list_pair(Stored *stored, const Match *match, double error)
+list_pair(StoredComparison *stored, const Match *match, double error)
 {
     g_autofree char *label = pairing_label(match->actual),
                     *partner = pairing_label(match->reference);
@@ -197,11 +197,11 @@ list_pair(Stored *stored, const Match *match, double error)
 
 /* NULL where it has none in the layout of `aligned`. */
 static const TspTensor *
-baseline_for(const Stored *stored, const TspTensor *reference, const TspValue *rule,
+baseline_for(const StoredComparison *stored, const TspTensor *reference, const TspValue *rule,
              const TspTensor *aligned, GPtrArray *views)
 {
     const TspHost *host = stored->host;
-    const Entry *entry = g_hash_table_lookup(stored->baselines, reference);
+    const PairingEntry *entry = g_hash_table_lookup(stored->baselines, reference);
     if (entry == NULL)
         return NULL;
     const TspTensor *baseline = entry->tensor;
@@ -222,7 +222,7 @@ baseline_for(const Stored *stored, const TspTensor *reference, const TspValue *r
 }
 
 static int
-judge(Stored *stored, Match match, const TspValue *rule, Value *value)
+judge(StoredComparison *stored, Match match, const TspValue *rule, Value *value)
 {
     const TspHost *host = stored->host;
     const TspTensor *reference = match.reference, *actual = match.actual;
@@ -233,22 +233,22 @@ judge(Stored *stored, Match match, const TspValue *rule, Value *value)
     if (status < 0)
         return -1;
     Value *reference_value = g_hash_table_lookup(stored->values, reference);
-    Judgement judgement = {FATE_NO_NUMBERS};
+    MatchResult result = {STATUS_NO_NUMBERS};
     if (status > 0) {
         match.baseline = baseline_for(stored, reference, rule, match.reference, views);
         match.is_from_compiled =
             value_is_from_compiled(value) || value_is_from_compiled(reference_value);
-        status = blame_see(stored->blame, &match, &judgement);
-        if (judgement.fate != FATE_UNPAIRED)
-            list_pair(stored, &match, judgement.error);
+        status = blame_see(stored->blame, &match, &result);
+        if (result.status != STATUS_UNPAIRED)
+            list_pair(stored, &match, result.error);
     }
-    coverage_settle(stored->coverage, SIDE_NEW, actual, value, judgement.fate);
-    coverage_settle(stored->coverage, SIDE_REFERENCE, reference, reference_value, judgement.fate);
+    coverage_record(stored->coverage, SIDE_NEW, actual, value, result.status);
+    coverage_record(stored->coverage, SIDE_REFERENCE, reference, reference_value, result.status);
     return status;
 }
 
 static const TspTensor *
-take_namesake(Stored *stored, const TspTensor *tensor)
+take_by_name(StoredComparison *stored, const TspTensor *tensor)
 {
     if (stored->waiting == NULL) {
         stored->waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -263,7 +263,7 @@ take_namesake(Stored *stored, const TspTensor *tensor)
 }
 
 int
-stored_event(Stored *stored, const TspEvent *event)
+stored_event(StoredComparison *stored, const TspEvent *event)
 {
     const TspHost *host = stored->host;
     Value *value = coverage_see(stored->coverage, SIDE_NEW, event);
@@ -284,7 +284,7 @@ stored_event(Stored *stored, const TspEvent *event)
     stored->actuals.has_compiled |= tensor_is_compiled(tensor);
     gboolean trusts_names = host->option(host, "map")->count == 0 &&
                             stored->actuals.has_compiled == stored->references.has_compiled;
-    const TspTensor *reference = is_running && trusts_names ? take_namesake(stored, tensor) : NULL;
+    const TspTensor *reference = is_running && trusts_names ? take_by_name(stored, tensor) : NULL;
     if (reference != NULL)
         return judge(stored, (Match){reference, tensor, .op = tensor->op}, NULL, value);
 
@@ -296,32 +296,32 @@ stored_event(Stored *stored, const TspEvent *event)
 }
 
 static void
-settle_unpaired(Stored *stored, const Side *side, Which which)
+record_unpaired(StoredComparison *stored, const PairingSide *side, WhichSide which)
 {
     for (guint i = 0; i < side->count; i++) {
         const TspTensor *tensor = side->entries[i].tensor;
         if (side->entries[i].partner == NULL)
-            coverage_settle(stored->coverage, which, tensor,
-                            g_hash_table_lookup(stored->values, tensor), FATE_UNPAIRED);
+            coverage_record(stored->coverage, which, tensor,
+                            g_hash_table_lookup(stored->values, tensor), STATUS_UNPAIRED);
     }
 }
 
 /* Two programs may well print the same numbers in another order. */
 static gboolean
-is_known_number(const Stored *stored, const TspTensor *tensor)
+is_known_number(const StoredComparison *stored, const TspTensor *tensor)
 {
-    return tensor_leaves(tensor) && tsp_view_count(&tensor->view) == 1 &&
+    return tensor_is_exported(tensor) && tsp_view_count(&tensor->view) == 1 &&
            value_is_compared(g_hash_table_lookup(stored->values, tensor));
 }
 
 static int
-judge_all(Stored *stored, const Pairing *pairing)
+judge_all(StoredComparison *stored, const Pairing *pairing)
 {
     gboolean reference_leads =
         pairing_order_of(&pairing->reference) > pairing_order_of(&pairing->actual);
-    const Side *side = reference_leads ? &pairing->reference : &pairing->actual;
+    const PairingSide *side = reference_leads ? &pairing->reference : &pairing->actual;
     for (guint i = 0; i < side->count; i++) {
-        const Entry *entry = &side->entries[i];
+        const PairingEntry *entry = &side->entries[i];
         if (entry->partner == NULL)
             continue;
         Match match = {reference_leads ? entry->tensor : entry->partner->tensor,
@@ -329,7 +329,8 @@ judge_all(Stored *stored, const Pairing *pairing)
                        .op = entry->tensor->op,
                        .method = entry->method,
                        .is_alone = stored->references.tensors->len == 1,
-                       .is_tentative = pairing->is_uneven && entry->method > PAIRED_BY_MAP};
+                       .is_tentative =
+                           pairing->differs_in_compilation && entry->method > PAIRED_BY_MAP};
         if (is_known_number(stored, match.reference) && is_known_number(stored, match.actual)) {
             stored->host->skip(stored->host, match.actual);
             continue;
@@ -345,13 +346,13 @@ judge_all(Stored *stored, const Pairing *pairing)
             0)
             return -1;
     }
-    settle_unpaired(stored, &pairing->actual, SIDE_NEW);
-    settle_unpaired(stored, &pairing->reference, SIDE_REFERENCE);
+    record_unpaired(stored, &pairing->actual, SIDE_NEW);
+    record_unpaired(stored, &pairing->reference, SIDE_REFERENCE);
     return 0;
 }
 
 int
-stored_finish(Stored *stored)
+stored_finish(StoredComparison *stored)
 {
     const TspHost *host = stored->host;
     g_autoptr(GPtrArray) left = g_ptr_array_new();
@@ -365,7 +366,7 @@ stored_finish(Stored *stored)
     g_autoptr(Pairing) reads =
         pairing_new_for_reads(pairing, stored->references.reads, stored->actuals.reads);
     if (judge_all(stored, reads) < 0 ||
-        coverage_report(stored->coverage, !blame_is_settled(stored->blame)) < 0)
+        coverage_report(stored->coverage, !blame_rules_out_clean(stored->blame)) < 0)
         return -1;
     g_autofree char *guesses = table_format(stored->guesses, "  ");
     if (stored->guessed > 0)

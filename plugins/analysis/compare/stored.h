@@ -3,10 +3,10 @@
 
 #include <tenspect/host.h>
 
-typedef struct Stored Stored;
+typedef struct StoredComparison StoredComparison;
 
 /* Reads the reference's index, but none of its values. NULL after fail(). */
-Stored *stored_new(const TspHost *host, const TspValue *reference);
-void stored_free(Stored *stored);
-int stored_event(Stored *stored, const TspEvent *event);
-int stored_finish(Stored *stored);
+StoredComparison *stored_new(const TspHost *host, const TspValue *reference);
+void stored_free(StoredComparison *stored);
+int stored_event(StoredComparison *stored, const TspEvent *event);
+int stored_finish(StoredComparison *stored);

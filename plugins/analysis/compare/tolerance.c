@@ -1,7 +1,7 @@
 #include "plugins/analysis/compare/tolerance.h"
 
 #include "lib/analysis/tensor.h"
-#include "plugins/analysis/compare/profile.h"
+#include "plugins/analysis/compare/error-stats.h"
 
 #include <float.h>
 #include <math.h>
@@ -93,7 +93,7 @@ highest_ordinary_bin(const guint16 *counts, int top, gboolean has_zeros)
 /* An error that is small beside an ordinary element. Outliers must not excuse the others' errors.
  */
 static double
-absolute_tolerance(Pair *pair, const TspDtypeInfo *type)
+absolute_tolerance(TensorPair *pair, const TspDtypeInfo *type)
 {
     pair->ordinary_limit = INFINITY;
     if (pair->is_estimate)
@@ -140,7 +140,7 @@ absolute_tolerance(Pair *pair, const TspDtypeInfo *type)
 }
 
 static const TspValue *
-given(const Pair *pair, const char *name)
+given(const TensorPair *pair, const char *name)
 {
     const TspValue *rules = pair->host->option(pair->host, "tolerances");
     for (size_t i = 0; i < rules->count; i++) {
@@ -151,7 +151,7 @@ given(const Pair *pair, const char *name)
 }
 
 void
-tolerance_choose(Pair *pair)
+tolerance_choose(TensorPair *pair)
 {
     const TspValue *rtol = given(pair, "rtol"), *atol = given(pair, "atol");
     const TspValue *precision = pair->host->option(pair->host, "precision");
@@ -214,7 +214,7 @@ count_fitting(const TspHost *host, const TspTensor *tensor, const TspDtypeInfo *
 }
 
 void
-tolerance_find_precision(Pair *pair)
+tolerance_find_precision(TensorPair *pair)
 {
     const TspHost *host = pair->host;
     const TspDtype narrow[] = {TSP_BF16, TSP_F16};
@@ -235,14 +235,14 @@ tolerance_find_precision(Pair *pair)
 }
 
 static gboolean
-is_bias(const Pair *pair, double slope, double error, uint64_t count)
+is_bias(const TensorPair *pair, double slope, double error, uint64_t count)
 {
     return count >= SMALLEST_BIAS_SAMPLE && fabs(slope) > pair->tolerance.rtol / 2 &&
            fabs(slope) > 0.7 * error && fabs(slope) < 1.3 * error;
 }
 
 gboolean
-tolerance_finds_bias(const Pair *pair)
+tolerance_finds_bias(const TensorPair *pair)
 {
     /* In a wide type, a long sum in another order is biased too, and the bounds are tight anyway.
      */
@@ -255,7 +255,7 @@ tolerance_finds_bias(const Pair *pair)
     gboolean has_masks =
         pair->ordinary_rms > 0 && found->max_abs.value > 0 &&
         found->reference_l2 > MASKED_RMS * pair->ordinary_rms * sqrt((double)found->finite);
-    Profile profile;
-    return has_masks && pair_is_real(pair) && profile_measure(pair, &profile) &&
-           is_bias(pair, profile.plain_slope, profile.error, profile.count);
+    ErrorStats stats;
+    return has_masks && pair_is_real(pair) && error_stats_measure(pair, &stats) &&
+           is_bias(pair, stats.plain_slope, stats.error, stats.count);
 }

@@ -5,10 +5,10 @@
 
 /* Sets the pair's tolerance from the options, or else from the dtypes and the reference's values.
  */
-void tolerance_choose(Pair *pair);
+void tolerance_choose(TensorPair *pair);
 
 /* Dumps are often widened to f32. For such a one, it chooses the tolerance and compares again. */
-void tolerance_find_precision(Pair *pair);
+void tolerance_find_precision(TensorPair *pair);
 
 /* Whether every element is a little off in the same direction, though each is within bounds. */
-gboolean tolerance_finds_bias(const Pair *pair);
+gboolean tolerance_finds_bias(const TensorPair *pair);

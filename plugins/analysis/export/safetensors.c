@@ -14,7 +14,7 @@ typedef struct {
     const TspTensor *tensor;
     char *name;
     uint32_t element_size;
-} Entry;
+} SafetensorsEntry;
 
 typedef struct {
     Exported exported; /* First, for exported_finish(). */
@@ -31,7 +31,7 @@ as_key(const char *name)
 static int
 safetensors_open(G_GNUC_UNUSED const TspHost *host, void *state)
 {
-    ((Safetensors *)state)->entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    ((Safetensors *)state)->entries = g_array_new(FALSE, FALSE, sizeof(SafetensorsEntry));
     return 0;
 }
 
@@ -44,8 +44,8 @@ safetensors_event(const TspHost *host, void *state, const TspEvent *event)
     const TspTensor *kept = host->keep(host, event->tensor, TSP_KEEP_VALUES);
     if (kept == NULL)
         return host->fail(host, "too many live values for one file; store a run, and export that");
-    Entry entry = {kept, exported_name(&self->exported, kept, as_key),
-                   host->dtype(kept->view.dtype)->size};
+    SafetensorsEntry entry = {kept, exported_name(&self->exported, kept, as_key),
+                              host->dtype(kept->view.dtype)->size};
     g_array_append_val(self->entries, entry);
     self->exported.written++;
     return 0;
@@ -72,7 +72,7 @@ original_dtype(const TspHost *host, TspDtype dtype)
 }
 
 static void
-describe(const TspHost *host, const Entry *entry, uint64_t *end, GString *header)
+describe(const TspHost *host, const SafetensorsEntry *entry, uint64_t *end, GString *header)
 {
     const TspView *view = &entry->tensor->view;
     TspValue shape[TSP_MAX_DIMS + 1];
@@ -95,7 +95,8 @@ describe(const TspHost *host, const Entry *entry, uint64_t *end, GString *header
 static int
 widest_first(const void *a, const void *b)
 {
-    return (int)((const Entry *)b)->element_size - (int)((const Entry *)a)->element_size;
+    return (int)((const SafetensorsEntry *)b)->element_size -
+           (int)((const SafetensorsEntry *)a)->element_size;
 }
 
 static int
@@ -108,7 +109,7 @@ safetensors_conclude(const TspHost *host, void *state, const TspResult *result)
     g_autoptr(GString) header = g_string_new(NULL);
     uint64_t end = 0;
     for (guint i = 0; i < self->entries->len; i++)
-        describe(host, &g_array_index(self->entries, Entry, i), &end, header);
+        describe(host, &g_array_index(self->entries, SafetensorsEntry, i), &end, header);
     g_string_append_printf(header, "}%*s", (int)(-(header->len + 1) % ALIGNMENT), "");
     if (header->len > LARGEST_HEADER)
         return host->fail(host, "there are too many tensors for one safetensors file; use --steps");
@@ -120,7 +121,8 @@ safetensors_conclude(const TspHost *host, void *state, const TspResult *result)
         output_write(output, header->str, header->len) < 0)
         return -1;
     for (guint i = 0; i < self->entries->len; i++) {
-        if (output_write_values(output, g_array_index(self->entries, Entry, i).tensor) < 0)
+        if (output_write_values(output, g_array_index(self->entries, SafetensorsEntry, i).tensor) <
+            0)
             return -1;
     }
     if (output_commit(output) < 0)
@@ -136,8 +138,8 @@ safetensors_close(const TspHost *host, void *state)
 {
     Safetensors *self = state;
     for (guint i = 0; i < self->entries->len; i++) {
-        host->release(g_array_index(self->entries, Entry, i).tensor);
-        g_free(g_array_index(self->entries, Entry, i).name);
+        host->release(g_array_index(self->entries, SafetensorsEntry, i).tensor);
+        g_free(g_array_index(self->entries, SafetensorsEntry, i).name);
     }
     g_array_unref(self->entries);
     exported_clear(&self->exported);

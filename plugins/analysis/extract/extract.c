@@ -18,30 +18,30 @@ typedef struct {
     GPtrArray *tensors;
     GString *recipe; /* JSON */
     gboolean is_suspect;
-} Cut;
+} CandidateOp;
 
 typedef struct {
-    GHashTable *cuts; /* By op id: open ops, suspects and the first match. */
+    GHashTable *candidates; /* By op id: open ops, suspects and the first match. */
     GHashTable *artifacts;
     uint64_t first, matches;
     GPtrArray *matching, *others; /* Some of the names of the ops that can be cut out. */
 } Extract;
 
 static void
-cut_free(Cut *cut)
+candidate_free(CandidateOp *candidate)
 {
-    for (guint i = 0; i < cut->tensors->len; i++)
-        cut->host->release(cut->tensors->pdata[i]);
-    g_ptr_array_unref(cut->tensors);
-    g_string_free(cut->recipe, TRUE);
-    g_free(cut);
+    for (guint i = 0; i < candidate->tensors->len; i++)
+        candidate->host->release(candidate->tensors->pdata[i]);
+    g_ptr_array_unref(candidate->tensors);
+    g_string_free(candidate->recipe, TRUE);
+    g_free(candidate);
 }
 
 static int
 extract_open(const TspHost *host, void *state)
 {
     *(Extract *)state = (Extract){
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cut_free),
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)candidate_free),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref),
         .matching = g_ptr_array_new_with_free_func(g_free),
         .others = g_ptr_array_new_with_free_func(g_free)};
@@ -53,7 +53,7 @@ static void
 extract_close(G_GNUC_UNUSED const TspHost *host, void *state)
 {
     Extract *extract = state;
-    g_hash_table_unref(extract->cuts);
+    g_hash_table_unref(extract->candidates);
     g_hash_table_unref(extract->artifacts);
     g_ptr_array_unref(extract->matching);
     g_ptr_array_unref(extract->others);
@@ -97,12 +97,13 @@ begin_op(const TspHost *host, Extract *extract, const TspOp *op)
         return;
     if (extract->matches++ == 0)
         extract->first = op->id;
-    Cut cut = {host, g_ptr_array_new(), g_string_new(NULL), op->id == extract->first};
-    g_hash_table_insert(extract->cuts, GSIZE_TO_POINTER(op->id), g_memdup2(&cut, sizeof cut));
+    CandidateOp candidate = {host, g_ptr_array_new(), g_string_new(NULL), op->id == extract->first};
+    g_hash_table_insert(extract->candidates, GSIZE_TO_POINTER(op->id),
+                        g_memdup2(&candidate, sizeof candidate));
 }
 
 static int
-add_tensor(const TspHost *host, Cut *cut, const TspTensor *tensor)
+add_tensor(const TspHost *host, CandidateOp *candidate, const TspTensor *tensor)
 {
     const TspSummary *summary = host->summary(host, tensor, TSP_SUMMARY_NONFINITE);
     const TspTensor *kept = host->keep(host, tensor, TSP_KEEP_VALUES);
@@ -111,8 +112,9 @@ add_tensor(const TspHost *host, Cut *cut, const TspTensor *tensor)
                           "there is no room for a copy of %s; store the run and extract from "
                           "that",
                           tensor->name);
-    g_ptr_array_add(cut->tensors, (void *)kept);
-    cut->is_suspect |= summary != NULL && summary->nan + summary->pos_inf + summary->neg_inf > 0;
+    g_ptr_array_add(candidate->tensors, (void *)kept);
+    candidate->is_suspect |=
+        summary != NULL && summary->nan + summary->pos_inf + summary->neg_inf > 0;
     return 0;
 }
 
@@ -121,7 +123,8 @@ extract_event(const TspHost *host, void *state, const TspEvent *event)
 {
     Extract *extract = state;
     const TspOp *op = event->type == TSP_EVENT_FINDING ? event->finding->op : event->op;
-    Cut *cut = op != NULL ? g_hash_table_lookup(extract->cuts, GSIZE_TO_POINTER(op->id)) : NULL;
+    CandidateOp *candidate =
+        op != NULL ? g_hash_table_lookup(extract->candidates, GSIZE_TO_POINTER(op->id)) : NULL;
     const TspArtifact *artifact = event->artifact;
     if (event->type == TSP_EVENT_ARTIFACT)
         g_hash_table_insert(extract->artifacts,
@@ -129,15 +132,15 @@ extract_event(const TspHost *host, void *state, const TspEvent *event)
                             g_bytes_new(artifact->data, artifact->size));
     if (event->type == TSP_EVENT_OP_BEGIN && op != NULL)
         begin_op(host, extract, op);
-    if (cut == NULL)
+    if (candidate == NULL)
         return 0;
-    cut->is_suspect |= event->type == TSP_EVENT_FINDING;
+    candidate->is_suspect |= event->type == TSP_EVENT_FINDING;
     if (event->type == TSP_EVENT_MEASUREMENT &&
         g_str_equal(event->measurement->name, MEASUREMENT_RECIPE))
-        json_append(g_string_truncate(cut->recipe, 0), &event->measurement->values);
-    if (event->type == TSP_EVENT_OP_END && !cut->is_suspect)
-        g_hash_table_remove(extract->cuts, GSIZE_TO_POINTER(op->id));
-    return event->type == TSP_EVENT_TENSOR ? add_tensor(host, cut, event->tensor) : 0;
+        json_append(g_string_truncate(candidate->recipe, 0), &event->measurement->values);
+    if (event->type == TSP_EVENT_OP_END && !candidate->is_suspect)
+        g_hash_table_remove(extract->candidates, GSIZE_TO_POINTER(op->id));
+    return event->type == TSP_EVENT_TENSOR ? add_tensor(host, candidate, event->tensor) : 0;
 }
 
 /* The root cause; or else the op that the process died in, or one with a warning. */
@@ -179,11 +182,12 @@ choose_by_name(const TspHost *host, const Extract *extract, Case *chosen)
         return refuse_with_names(host, "no op has a finding, so name one:", extract->matching);
     if (extract->matching->len > 1)
         return refuse_with_names(host, "several ops match:", extract->matching);
-    const Cut *cut = g_hash_table_lookup(extract->cuts, GSIZE_TO_POINTER(extract->first));
-    if (cut->tensors->len == 0)
+    const CandidateOp *candidate =
+        g_hash_table_lookup(extract->candidates, GSIZE_TO_POINTER(extract->first));
+    if (candidate->tensors->len == 0)
         return host->fail(host, "the run has no tensors of %s; record it without --opencl times",
                           (char *)extract->matching->pdata[0]);
-    chosen->op = ((const TspTensor *)cut->tensors->pdata[0])->op;
+    chosen->op = ((const TspTensor *)candidate->tensors->pdata[0])->op;
     if (extract->matches > 1)
         host->notice(host, "this is the first of %s; choose another with --call, --step or --rank",
                      format_count(extract->matches, "call").text);
@@ -219,14 +223,15 @@ extract_conclude(const TspHost *host, void *state, const TspResult *result)
         chosen.op = chosen.finding->op;
     else if (choose_by_name(host, extract, &chosen) < 0 || chosen.op == NULL)
         return -1;
-    const Cut *cut = g_hash_table_lookup(extract->cuts, GSIZE_TO_POINTER(chosen.op->id));
+    const CandidateOp *candidate =
+        g_hash_table_lookup(extract->candidates, GSIZE_TO_POINTER(chosen.op->id));
     if (!can_replay(chosen.op))
         return case_refuse(&chosen, "it is neither a kernel's launch nor one operator of PyTorch");
-    if (cut == NULL)
+    if (candidate == NULL)
         return case_refuse(&chosen, "its finding came too late; name it, with --step and --call");
 
-    g_autoptr(json_object) recipe = json_tokener_parse(cut->recipe->str);
-    chosen.tensors = cut->tensors;
+    g_autoptr(json_object) recipe = json_tokener_parse(candidate->recipe->str);
+    chosen.tensors = candidate->tensors;
     chosen.recipe = recipe;
     g_autoptr(OutputFolder) files = output_folder_open(host, chosen.folder);
     chosen.files = files;

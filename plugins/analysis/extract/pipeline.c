@@ -8,7 +8,7 @@
 typedef struct {
     json_object *backend, *settings;
     const char *source, *entry, *options;
-} Kernel;
+} KernelSpec;
 
 static const char *
 text_at(json_object *map, const char *key)
@@ -16,12 +16,12 @@ text_at(json_object *map, const char *key)
     return json_object_get_string(json_object_object_get(map, key));
 }
 
-static Kernel
+static KernelSpec
 kernel_of(json_object *side)
 {
-    return (Kernel){json_object_object_get(side, "backend"),
-                    json_object_object_get(side, "settings"), text_at(side, "source"),
-                    text_at(side, "entry") ?: "", text_at(side, "options") ?: ""};
+    return (KernelSpec){json_object_object_get(side, "backend"),
+                        json_object_object_get(side, "settings"), text_at(side, "source"),
+                        text_at(side, "entry") ?: "", text_at(side, "options") ?: ""};
 }
 
 /* A recorded launch, as a recipe has the kernel of a program's. */
@@ -73,7 +73,7 @@ write_sources(Case *self, const char *subfolder, const char *source)
 
 /* One value for both sides, or a map where the reference has another. */
 static void
-append_choice(GString *yaml, const char *key, const Kernel *device, const char *own,
+append_choice(GString *yaml, const char *key, const KernelSpec *device, const char *own,
               const char *other)
 {
     const char *backend =
@@ -104,7 +104,7 @@ append_entries(GString *yaml, int indent, json_object *map)
 }
 
 static int
-append_launch(Case *self, GString *yaml, const Kernel *device, const Kernel *reference)
+append_launch(Case *self, GString *yaml, const KernelSpec *device, const KernelSpec *reference)
 {
     g_autofree char *own = write_sources(self, "", device->source), *other = NULL;
     gboolean has_other = reference->backend != NULL;
@@ -144,7 +144,8 @@ append_heading(const Case *self, GString *yaml)
 }
 
 static void
-append_settings(const Case *self, GString *yaml, const Kernel *device, const Kernel *reference)
+append_settings(const Case *self, GString *yaml, const KernelSpec *device,
+                const KernelSpec *reference)
 {
     yaml_append_entry(g_string_append(yaml, "program:\n"), 2, "backend", device->backend);
     yaml_append_entry(yaml, 2, "reference", reference->backend);
@@ -205,8 +206,8 @@ pipeline_write(Case *self)
     g_autoptr(json_object) side =
         self->recipe != NULL ? json_object_get(json_object_object_get(self->recipe, "device"))
                              : side_of_recorded(self->op->launch);
-    Kernel device = kernel_of(side);
-    Kernel reference = kernel_of(json_object_object_get(self->recipe, "reference"));
+    KernelSpec device = kernel_of(side);
+    KernelSpec reference = kernel_of(json_object_object_get(self->recipe, "reference"));
     g_autoptr(json_object) tensors = json_object_new_object();
     g_autoptr(json_object) args = json_object_new_array();
     if (arguments_write(self, tensors, args) < 0)

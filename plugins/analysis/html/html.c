@@ -20,11 +20,11 @@ typedef struct {
     /* Where its op was left out: */
     Deviation *deviation;
     const TspTensor *actual, *reference;
-} Measured;
+} LatestComparison;
 
 typedef struct {
-    Gathered gathered;
-    Measured measured;
+    PageData page_data;
+    LatestComparison measured;
     uint64_t latest_op;
     guint restored;
 } Html;
@@ -45,10 +45,10 @@ html_open(const TspHost *host, void *state)
     }
     host->want(host, TSP_WANT_FINDINGS |
                          (host->option(host, "excerpts")->integer ? TSP_WANT_ARTIFACTS : 0));
-    ((Html *)state)->gathered = (Gathered){
+    ((Html *)state)->page_data = (PageData){
         host,
-        ledger_new((guint)most_ops->integer, host->option(host, "verbatim")->integer != 0),
-        gallery_new(host),
+        op_table_new((guint)most_ops->integer, host->option(host, "verbatim")->integer != 0),
+        picture_selection_new(host),
         kernels_new(),
         pools_new(),
         g_hash_table_new(NULL, NULL)};
@@ -56,13 +56,13 @@ html_open(const TspHost *host, void *state)
 }
 
 static void
-forget_measured(const TspHost *host, Measured *measured)
+forget_measured(const TspHost *host, LatestComparison *measured)
 {
     if (measured->deviation != NULL)
         deviation_free(measured->deviation);
     host->release(measured->actual);
     host->release(measured->reference);
-    *measured = (Measured){0};
+    *measured = (LatestComparison){0};
 }
 
 static void
@@ -70,42 +70,43 @@ html_close(const TspHost *host, void *state)
 {
     Html *html = state;
     forget_measured(host, &html->measured);
-    g_clear_pointer(&html->gathered.gallery, gallery_free);
-    g_clear_pointer(&html->gathered.kernels, kernels_free);
-    g_clear_pointer(&html->gathered.ledger, ledger_free);
-    g_clear_pointer(&html->gathered.pools, g_ptr_array_unref);
-    g_clear_pointer(&html->gathered.finding_ops, g_hash_table_unref);
+    g_clear_pointer(&html->page_data.selection, picture_selection_free);
+    g_clear_pointer(&html->page_data.kernels, kernels_free);
+    g_clear_pointer(&html->page_data.op_table, op_table_free);
+    g_clear_pointer(&html->page_data.pools, g_ptr_array_unref);
+    g_clear_pointer(&html->page_data.finding_ops, g_hash_table_unref);
 }
 
 static void
 begin_op(Html *html, const TspOp *op)
 {
-    Gathered *gathered = &html->gathered;
-    forget_measured(gathered->host, &html->measured);
-    if (ledger_is_full(gathered->ledger)) {
-        gallery_withdraw(gathered->gallery);
-        ledger_thin(gathered->ledger);
+    PageData *page_data = &html->page_data;
+    forget_measured(page_data->host, &html->measured);
+    if (op_table_is_full(page_data->op_table)) {
+        picture_selection_withdraw(page_data->selection);
+        op_table_thin(page_data->op_table);
     }
-    ledger_begin(gathered->ledger, op);
+    op_table_begin(page_data->op_table, op);
     html->latest_op = op->id;
 }
 
 static void
-see_tensor(const Gathered *gathered, const TspTensor *tensor)
+see_tensor(const PageData *page_data, const TspTensor *tensor)
 {
-    OpEntry *op = ledger_find(gathered->ledger, tensor->op);
+    OpEntry *op = op_table_find(page_data->op_table, tensor->op);
     if (op == NULL)
         return;
     const TensorEntry *same = NULL;
-    TensorEntry *entry = ledger_add_tensor(gathered->ledger, gathered->host, op, tensor, &same);
+    TensorEntry *entry =
+        op_table_add_tensor(page_data->op_table, page_data->host, op, tensor, &same);
     if (same != NULL && same->picture != 0)
         entry->picture = same->picture;
     else
-        gallery_offer(gathered->gallery, op, tensor, NULL, &entry->picture);
+        picture_selection_offer(page_data->selection, op, tensor, NULL, &entry->picture);
 }
 
 static void
-attach_deviation(const Gathered *gathered, const OpEntry *op, TensorEntry *entry,
+attach_deviation(const PageData *page_data, const OpEntry *op, TensorEntry *entry,
                  Deviation *deviation, const TspTensor *actual, const TspTensor *reference)
 {
     entry->deviations = g_slist_append(entry->deviations, deviation);
@@ -113,23 +114,23 @@ attach_deviation(const Gathered *gathered, const OpEntry *op, TensorEntry *entry
         return;
     /* A stored reference is compared at the end, long after the tensor itself went by. */
     if (entry->is_described && entry->picture == 0 && (deviation->outside > 0 || op->has_findings))
-        gallery_offer(gathered->gallery, op, actual, NULL, &entry->picture);
-    gallery_offer(gathered->gallery, op, actual, reference, &deviation->picture);
+        picture_selection_offer(page_data->selection, op, actual, NULL, &entry->picture);
+    picture_selection_offer(page_data->selection, op, actual, reference, &deviation->picture);
 }
 
 static void
 see_measurement(Html *html, const TspOp *op, const TspMeasurement *measurement)
 {
-    const TspHost *host = html->gathered.host;
-    Measured *measured = &html->measured;
+    const TspHost *host = html->page_data.host;
+    LatestComparison *measured = &html->measured;
     if (op == NULL || measurement->tensor == NULL || !g_str_equal(measurement->name, "error"))
         return;
     forget_measured(host, measured);
-    measured->op = ledger_find(html->gathered.ledger, op);
+    measured->op = op_table_find(html->page_data.op_table, op);
     if (measured->op != NULL) {
         TensorEntry *entry = op_entry_measured_tensor(measured->op, measurement);
         measured->tensor = entry;
-        attach_deviation(&html->gathered, measured->op, entry, deviation_new(measurement),
+        attach_deviation(&html->page_data, measured->op, entry, deviation_new(measurement),
                          measurement->actual, measurement->reference);
     } else if (measurement->actual != NULL && measurement->reference != NULL) {
         measured->deviation = deviation_new(measurement);
@@ -142,17 +143,17 @@ see_measurement(Html *html, const TspOp *op, const TspMeasurement *measurement)
 static OpEntry *
 restore_op(Html *html, const TspFinding *finding)
 {
-    const Gathered *gathered = &html->gathered;
-    Measured *measured = &html->measured;
+    const PageData *page_data = &html->page_data;
+    LatestComparison *measured = &html->measured;
     const TspTensor *actual = measured->actual;
     gboolean is_measured = actual != NULL && g_strcmp0(actual->name, finding->tensor) == 0;
     if (g_str_equal(finding->kind, "unpaired") ||
         html->restored >= MOST_RESTORED * (finding->severity == TSP_ERROR ? 2 : 1))
         return NULL;
-    OpEntry *op = ledger_restore(gathered->ledger, is_measured ? actual->op : finding->op);
+    OpEntry *op = op_table_restore(page_data->op_table, is_measured ? actual->op : finding->op);
     html->restored += op != NULL;
     if (op != NULL && is_measured)
-        attach_deviation(gathered, op, op_entry_add_tensor(op, gathered->host, actual),
+        attach_deviation(page_data, op, op_entry_add_tensor(op, page_data->host, actual),
                          g_steal_pointer(&measured->deviation), actual, measured->reference);
     return op;
 }
@@ -160,11 +161,11 @@ restore_op(Html *html, const TspFinding *finding)
 static void
 see_finding(Html *html, const TspFinding *finding)
 {
-    const Gathered *gathered = &html->gathered;
-    const Measured *measured = &html->measured;
+    const PageData *page_data = &html->page_data;
+    const LatestComparison *measured = &html->measured;
     if (finding->op == NULL)
         return;
-    OpEntry *op = ledger_find(gathered->ledger, finding->op);
+    OpEntry *op = op_table_find(page_data->op_table, finding->op);
     if (op == NULL) {
         /* Where only the reference knows the order, a finding names the reference's op. */
         op = measured->tensor != NULL && g_strcmp0(measured->tensor->name, finding->tensor) == 0
@@ -172,13 +173,13 @@ see_finding(Html *html, const TspFinding *finding)
                  : restore_op(html, finding);
         if (op == NULL)
             return;
-        g_hash_table_insert(gathered->finding_ops, GSIZE_TO_POINTER(finding->id),
+        g_hash_table_insert(page_data->finding_ops, GSIZE_TO_POINTER(finding->id),
                             GSIZE_TO_POINTER(op->id));
     }
     if (is_only_unpaired(finding))
         return;
-    ledger_flag(gathered->ledger, op, finding->severity == TSP_ERROR);
-    gallery_flag(gathered->gallery, op, finding);
+    op_table_flag(page_data->op_table, op, finding->severity == TSP_ERROR);
+    picture_selection_flag(page_data->selection, op, finding);
 }
 
 static int
@@ -190,18 +191,18 @@ html_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event
         begin_op(html, event->op);
         break;
     case TSP_EVENT_OP_END:
-        ledger_end(html->gathered.ledger, event->op);
-        gallery_end_op(html->gathered.gallery);
+        op_table_end(html->page_data.op_table, event->op);
+        picture_selection_end_op(html->page_data.selection);
         break;
     case TSP_EVENT_TENSOR:
-        see_tensor(&html->gathered, event->tensor);
+        see_tensor(&html->page_data, event->tensor);
         break;
     case TSP_EVENT_MEMORY:
-        pools_add(html->gathered.pools, event->memory,
+        pools_add(html->page_data.pools, event->memory,
                   event->op != NULL ? event->op->id : html->latest_op);
         break;
     case TSP_EVENT_ARTIFACT:
-        kernels_add(html->gathered.kernels, event->artifact);
+        kernels_add(html->page_data.kernels, event->artifact);
         break;
     case TSP_EVENT_MEASUREMENT:
         see_measurement(html, event->op, event->measurement);
@@ -217,7 +218,7 @@ html_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event
 
 /* The page's data is compressed, so a search of the file would not tell. */
 static char *
-describe_contents(Quoted quoted, gboolean is_verbatim)
+describe_contents(QuotedSource quoted, gboolean is_verbatim)
 {
     const char *lines = !quoted.has_lines ? ""
                         : is_verbatim     ? "the source lines around each faulty op"
@@ -237,23 +238,23 @@ describe_contents(Quoted quoted, gboolean is_verbatim)
 static int
 html_conclude(const TspHost *host, void *state, const TspResult *result)
 {
-    const Gathered *gathered = &((Html *)state)->gathered;
+    const PageData *page_data = &((Html *)state)->page_data;
     const char *path = host->option(host, "output")->text;
     g_autofree char *name = format_printable(path);
     gboolean is_process = result_is_process(result);
     /* An earlier page is worth more than an empty one. Many a child process has no ops. */
-    if (gathered->ledger->op_count + gathered->pools->len + result->finding_count == 0)
+    if (page_data->op_table->op_count + page_data->pools->len + result->finding_count == 0)
         return is_process
                    ? 0
                    : host->fail(host, "there are no ops to report, so %s was not written", name);
 
-    Quoted quoted;
-    g_autoptr(GByteArray) payload = payload_make(gathered, result, &quoted);
+    QuotedSource quoted;
+    g_autoptr(GByteArray) payload = payload_make(page_data, result, &quoted);
     g_autoptr(Output) output = output_open(host, path);
     if (output == NULL || page_write(host, output, payload) < 0)
         return -1;
     /* What a captured program's analyses print goes nowhere. */
-    g_autofree char *contents = describe_contents(quoted, gathered->ledger->is_verbatim);
+    g_autofree char *contents = describe_contents(quoted, page_data->op_table->is_verbatim);
     if (is_process) {
         host->notice(host, "wrote %s", name);
         host->notice(host, "%s", contents);

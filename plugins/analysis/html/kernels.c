@@ -9,27 +9,27 @@ enum {
     LONGEST_LINE = 200
 };
 
-struct Kernels {
+struct KernelSources {
     GHashTable *sources; /* By file name. NULL for a name that different files have. */
     size_t bytes;
 };
 
-Kernels *
+KernelSources *
 kernels_new(void)
 {
-    Kernels kernels = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    KernelSources kernels = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     return g_memdup2(&kernels, sizeof kernels);
 }
 
 void
-kernels_free(Kernels *kernels)
+kernels_free(KernelSources *kernels)
 {
     g_hash_table_unref(kernels->sources);
     g_free(kernels);
 }
 
 void
-kernels_add(Kernels *kernels, const TspArtifact *artifact)
+kernels_add(KernelSources *kernels, const TspArtifact *artifact)
 {
     static const char *const kinds[] = {"source", ARTIFACT_KERNEL, NULL};
     if (artifact->name == NULL || !g_strv_contains(kinds, artifact->kind ?: ""))
@@ -67,7 +67,8 @@ line_start(const char *text, const char *at)
 }
 
 char *
-kernels_quote(const Kernels *kernels, const TspLaunch *launch, gboolean is_verbatim, int64_t *first)
+kernels_quote(const KernelSources *kernels, const TspLaunch *launch, gboolean is_verbatim,
+              int64_t *first)
 {
     if (launch == NULL || launch->file == NULL || launch->entry == NULL)
         return NULL;

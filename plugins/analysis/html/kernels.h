@@ -4,12 +4,12 @@
 #include <glib.h>
 #include <tenspect/events.h>
 
-typedef struct Kernels Kernels;
+typedef struct KernelSources KernelSources;
 
-Kernels *kernels_new(void);
-void kernels_free(Kernels *kernels);
-void kernels_add(Kernels *kernels, const TspArtifact *artifact);
+KernelSources *kernels_new(void);
+void kernels_free(KernelSources *kernels);
+void kernels_add(KernelSources *kernels, const TspArtifact *artifact);
 
 /* The function that was launched, from the line `*first` on. NULL where it is not known. */
-char *kernels_quote(const Kernels *kernels, const TspLaunch *launch, gboolean is_verbatim,
+char *kernels_quote(const KernelSources *kernels, const TspLaunch *launch, gboolean is_verbatim,
                     int64_t *first);

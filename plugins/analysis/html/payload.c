@@ -18,14 +18,14 @@ enum {
 };
 
 typedef struct {
-    const Gathered *gathered;
+    const PageData *page_data;
     GString *head, *texts;
     GHashTable *text_numbers; /* By address, since they are interned. */
     GPtrArray *sheets;
     size_t detail_bytes;
     uint64_t omitted_details;
     gboolean is_verbatim;
-    Quoted quoted;
+    QuotedSource quoted;
 } Packer;
 
 static Sheet *
@@ -130,7 +130,7 @@ pack_ops(Packer *packer, const TspSeverity *severities)
                                "producerSlot picture errorCount");
     Sheet *errors = add_sheet(packer, "errors",
                               "basis relativeL2 pccGap maxAbs atol outside nonfinite picture");
-    const GPtrArray *entries = packer->gathered->ledger->ops;
+    const GPtrArray *entries = packer->page_data->op_table->ops;
     int64_t epochs[2];
     find_epochs(entries, epochs);
     for (guint i = 0; i < entries->len; i++) {
@@ -179,7 +179,7 @@ pack_totals(Packer *packer)
 {
     Sheet *sheet = add_sheet(packer, "totals", "name calls total longest");
     g_autoptr(GList) totals =
-        g_list_sort(g_hash_table_get_values(packer->gathered->ledger->totals), compare_totals);
+        g_list_sort(g_hash_table_get_values(packer->page_data->op_table->totals), compare_totals);
     double sum = 0;
     for (const GList *link = totals; link != NULL; link = link->next) {
         const TimeTotal *total = link->data;
@@ -199,10 +199,10 @@ pack_pools(Packer *packer)
                   "omittedBlocks pointCount blockCount");
     Sheet *points = add_sheet(packer, "points", "event op step used reserved");
     Sheet *blocks = add_sheet(packer, "blocks", "address bytes op firstEvent lastEvent");
-    const GPtrArray *pools = packer->gathered->pools;
+    const GPtrArray *pools = packer->page_data->pools;
     for (guint i = 0; i < pools->len; i++) {
-        Pool *pool = pools->pdata[i];
-        const GArray *settled = pool_settle(pool, MOST_BLOCKS / pools->len);
+        PoolHistory *pool = pools->pdata[i];
+        const GArray *settled = pool_select_blocks(pool, MOST_BLOCKS / pools->len);
         SHEET_ADD(sheet, text(packer, pool->device), text(packer, pool->kind), (double)pool->rank,
                   pool->is_sampled, (double)pool->events, pool->peak.used, (double)pool->peak.event,
                   (double)pool->peak.op, (double)pool->peak.step, pool->used,
@@ -228,20 +228,20 @@ is_only_unpaired(const TspFinding *finding)
 
 /* 0 where the page has no such op. */
 static uint64_t
-op_id_of(const Gathered *gathered, const TspFinding *finding)
+op_id_of(const PageData *page_data, const TspFinding *finding)
 {
-    void *id = g_hash_table_lookup(gathered->finding_ops, GSIZE_TO_POINTER(finding->id));
+    void *id = g_hash_table_lookup(page_data->finding_ops, GSIZE_TO_POINTER(finding->id));
     if (id != NULL)
         return GPOINTER_TO_SIZE(id);
-    const OpEntry *op = ledger_find(gathered->ledger, finding->op);
+    const OpEntry *op = op_table_find(page_data->op_table, finding->op);
     return op != NULL ? op->id : 0;
 }
 
 /* For each op, the gravest of its findings, or one past TSP_NOTE. */
 static TspSeverity *
-rate_ops(const Gathered *gathered, const TspResult *result)
+rate_ops(const PageData *page_data, const TspResult *result)
 {
-    const GPtrArray *ops = gathered->ledger->ops;
+    const GPtrArray *ops = page_data->op_table->ops;
     TspSeverity *severities = g_new(TspSeverity, ops->len);
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (guint i = 0; i < ops->len; i++) {
@@ -249,7 +249,7 @@ rate_ops(const Gathered *gathered, const TspResult *result)
         g_hash_table_insert(by_id, &((OpEntry *)ops->pdata[i])->id, &severities[i]);
     }
     for (size_t i = 0; i < result->finding_count; i++) {
-        uint64_t id = op_id_of(gathered, result->findings[i]);
+        uint64_t id = op_id_of(page_data, result->findings[i]);
         TspSeverity *severity = g_hash_table_lookup(by_id, &id);
         if (severity != NULL && !is_only_unpaired(result->findings[i]))
             *severity = MIN(*severity, result->findings[i]->severity);
@@ -267,7 +267,7 @@ pack_finding(Packer *packer, const TspFinding *finding, gboolean with_excerpt)
                                    : NULL;
     const TspLaunch *launch = with_excerpt && op != NULL ? op->launch : NULL;
     g_autofree char *kernel =
-        kernels_quote(packer->gathered->kernels, launch, packer->is_verbatim, &kernel_line);
+        kernels_quote(packer->page_data->kernels, launch, packer->is_verbatim, &kernel_line);
     packer->quoted.has_lines |= excerpt != NULL;
     packer->quoted.has_kernels |= kernel != NULL;
     TspFinding shown = *finding;
@@ -276,7 +276,7 @@ pack_finding(Packer *packer, const TspFinding *finding, gboolean with_excerpt)
     FindingRow row;
     TspValue shared = json_finding(&shown, &row);
     TspValue items[G_N_ELEMENTS(row.items) + 7] = {
-        TSP_UINT("opId", op_id_of(packer->gathered, finding)),
+        TSP_UINT("opId", op_id_of(packer->page_data, finding)),
         TSP_UINT("opFlags", op != NULL ? op->flags : 0),
         TSP_TEXT("excerpt", excerpt),
         TSP_INT("excerptLine", first),
@@ -291,7 +291,7 @@ pack_finding(Packer *packer, const TspFinding *finding, gboolean with_excerpt)
 static uint64_t
 pack_findings(Packer *packer, const TspResult *result)
 {
-    const TspHost *host = packer->gathered->host;
+    const TspHost *host = packer->page_data->host;
     uint64_t counts[TSP_NOTE + 1] = {0}, unpaired = 0, packed = 0;
     g_string_append(packer->head, "\"findings\":[");
     for (size_t i = 0; i < result->finding_count; i++) {
@@ -313,7 +313,7 @@ pack_dtypes(Packer *packer)
 {
     const TspDtypeInfo *type = NULL;
     g_string_append(packer->head, "\"dtypes\":[");
-    for (TspDtype dtype = TSP_BOOL; (type = packer->gathered->host->dtype(dtype)) != NULL;
+    for (TspDtype dtype = TSP_BOOL; (type = packer->page_data->host->dtype(dtype)) != NULL;
          dtype++) {
         const TspValue items[] = {TSP_TEXT("name", type->name), TSP_REAL("max", type->max),
                                   TSP_FLAG("isFloat", type->epsilon > 0)};
@@ -326,8 +326,8 @@ pack_dtypes(Packer *packer)
 static void
 pack_run(Packer *packer, const TspResult *result, uint64_t omitted_findings, double time)
 {
-    const TspHost *host = packer->gathered->host;
-    const Ledger *ledger = packer->gathered->ledger;
+    const TspHost *host = packer->page_data->host;
+    const OpTable *op_table = packer->page_data->op_table;
     g_autofree TspValue *notices = g_new(TspValue, result->notice_count);
     for (size_t i = 0; i < result->notice_count; i++)
         notices[i] = (TspValue)TSP_TEXT(NULL, result->notices[i]);
@@ -342,9 +342,9 @@ pack_run(Packer *packer, const TspResult *result, uint64_t omitted_findings, dou
         TSP_UINT("checked", result->checked),
         TSP_UINT("unchecked", result->unchecked),
         TSP_LIST("notices", notices, result->notice_count),
-        TSP_UINT("opCount", ledger->op_count),
+        TSP_UINT("opCount", op_table->op_count),
         TSP_REAL("time", time),
-        TSP_UINT("omittedOps", ledger->omitted),
+        TSP_UINT("omittedOps", op_table->omitted),
         TSP_UINT("omittedFindings", omitted_findings),
         TSP_UINT("omittedDetails", packer->omitted_details),
     };
@@ -355,16 +355,16 @@ pack_run(Packer *packer, const TspResult *result, uint64_t omitted_findings, dou
 }
 
 GByteArray *
-payload_make(const Gathered *gathered, const TspResult *result, Quoted *quoted)
+payload_make(const PageData *page_data, const TspResult *result, QuotedSource *quoted)
 {
     g_autoptr(GString) head = g_string_new("{");
     g_autoptr(GString) texts = g_string_new("null");
     g_autoptr(GHashTable) text_numbers = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) own_sheets = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_free);
-    Packer packer = {gathered,     head,       texts,
-                     text_numbers, own_sheets, .is_verbatim = gathered->ledger->is_verbatim};
+    Packer packer = {page_data,    head,       texts,
+                     text_numbers, own_sheets, .is_verbatim = page_data->op_table->is_verbatim};
 
-    g_autofree TspSeverity *severities = rate_ops(gathered, result);
+    g_autofree TspSeverity *severities = rate_ops(page_data, result);
     pack_ops(&packer, severities);
     pack_pools(&packer);
     pack_dtypes(&packer);
@@ -375,7 +375,7 @@ payload_make(const Gathered *gathered, const TspResult *result, Quoted *quoted)
 
     g_autoptr(GPtrArray) sheets = g_ptr_array_new();
     g_ptr_array_extend(sheets, own_sheets, NULL, NULL);
-    gallery_list_sheets(gathered->gallery, sheets);
+    picture_selection_list_sheets(page_data->selection, sheets);
     GByteArray *bytes = g_byte_array_new();
     for (guint i = 0; i < sheets->len; i++) {
         g_string_append(head, i > 0 ? "," : "");

@@ -8,7 +8,7 @@ enum {
 };
 
 static void
-pool_free(Pool *pool)
+pool_free(PoolHistory *pool)
 {
     g_free(pool->device);
     g_free(pool->kind);
@@ -24,13 +24,13 @@ pools_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)pool_free);
 }
 
-static Pool *
+static PoolHistory *
 find_pool(GPtrArray *pools, const TspMemory *memory)
 {
-    Pool wanted = {.rank = memory->rank, .is_sampled = memory->action == TSP_MEMORY_SAMPLE};
-    Pool *named = NULL;
+    PoolHistory wanted = {.rank = memory->rank, .is_sampled = memory->action == TSP_MEMORY_SAMPLE};
+    PoolHistory *named = NULL;
     for (guint i = 0; i < pools->len; i++) {
-        Pool *pool = pools->pdata[i];
+        PoolHistory *pool = pools->pdata[i];
         if (pool->rank != wanted.rank || pool->is_sampled != wanted.is_sampled)
             continue;
         if (memory_releases_from(memory, pool->device, pool->live))
@@ -60,7 +60,7 @@ higher(PoolPoint first, PoolPoint second)
 }
 
 static void
-add_point(Pool *pool, PoolPoint point)
+add_point(PoolHistory *pool, PoolPoint point)
 {
     PoolPoint *points = (PoolPoint *)(void *)pool->points->data;
     if (point.event == MOST_POINTS * pool->stride) {
@@ -88,7 +88,7 @@ compare_blocks(const void *a, const void *b, void *peak_event)
 }
 
 static void
-trim_blocks(Pool *pool, guint most)
+trim_blocks(PoolHistory *pool, guint most)
 {
     g_array_sort_with_data(pool->released, compare_blocks, &pool->peak.event);
     if (pool->released->len > most) {
@@ -98,7 +98,7 @@ trim_blocks(Pool *pool, guint most)
 }
 
 static void
-release(Pool *pool, void *key)
+release(PoolHistory *pool, void *key)
 {
     PoolBlock *block = g_hash_table_lookup(pool->live, key);
     if (block == NULL)
@@ -114,7 +114,7 @@ release(Pool *pool, void *key)
 void
 pools_add(GPtrArray *pools, const TspMemory *memory, uint64_t op)
 {
-    Pool *pool = find_pool(pools, memory);
+    PoolHistory *pool = find_pool(pools, memory);
     if (pool == NULL)
         return;
     void *key = memory_buffer_key(memory);
@@ -132,7 +132,7 @@ pools_add(GPtrArray *pools, const TspMemory *memory, uint64_t op)
 }
 
 const GArray *
-pool_settle(Pool *pool, guint most)
+pool_select_blocks(PoolHistory *pool, guint most)
 {
     GHashTableIter blocks;
     g_hash_table_iter_init(&blocks, pool->live);

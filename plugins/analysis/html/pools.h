@@ -31,11 +31,11 @@ typedef struct {
     GArray *points;   /* PoolPoint */
     GArray *released; /* PoolBlock: the largest. */
     GHashTable *live; /* PoolBlock, by memory id. */
-} Pool;
+} PoolHistory;
 
-/* An array of Pool. */
+/* An array of PoolHistory. */
 GPtrArray *pools_new(void);
 /* `op` is the id of the op that is running, or of the latest one. */
 void pools_add(GPtrArray *pools, const TspMemory *memory, uint64_t op);
 /* At the end: at most `most` of its blocks, those alive at the peak first and then the largest. */
-const GArray *pool_settle(Pool *pool, guint most);
+const GArray *pool_select_blocks(PoolHistory *pool, guint most);

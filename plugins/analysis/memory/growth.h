@@ -19,7 +19,7 @@ typedef enum {
 typedef struct {
     double values[MEASURE_COUNT];
     int64_t step;
-    uint64_t moment; /* How many allocations there had been. */
+    uint64_t allocation_index; /* How many allocations there had been. */
     gboolean has_new_shape;
 } Point;
 

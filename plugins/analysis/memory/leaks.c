@@ -11,7 +11,7 @@ enum {
 };
 
 static gboolean
-is_resident(const Pool *pool)
+is_resident(const MemoryPool *pool)
 {
     return g_strcmp0(pool->kind, "rss") == 0;
 }
@@ -35,20 +35,20 @@ trend_rate(const Trend *trend)
 }
 
 static const char *
-pace_unit(const Course *course)
+period_name(const RankMemory *rank_memory)
 {
-    return course_pace(course) == BY_STEP ? "step" : "round";
+    return rank_memory_period(rank_memory) == BY_STEP ? "step" : "round";
 }
 
 const char *
-trend_unit(const Trend *trend, const Course *course)
+trend_unit(const Trend *trend, const RankMemory *rank_memory)
 {
-    return trend->growth.kind == GROWTH_BY_SHAPE ? "new shape" : pace_unit(course);
+    return trend->growth.kind == GROWTH_BY_SHAPE ? "new shape" : period_name(rank_memory);
 }
 
 /* The count of buffers goes first: batches of varying size do not blur it. */
 static Trend
-find_trend(const Pool *pool, Pace pace)
+find_trend(const MemoryPool *pool, Period period)
 {
     static const Trend attempts[] = {{.measure = MEASURE_BUFFERS, .is_tracked = TRUE},
                                      {.measure = MEASURE_BYTES, .is_tracked = TRUE},
@@ -58,7 +58,7 @@ find_trend(const Pool *pool, Pace pace)
     for (size_t i = 0; i < G_N_ELEMENTS(attempts) && !trend_leaks(&best); i++) {
         Trend trend = attempts[i];
         trend.growth =
-            growth_find((trend.is_tracked ? pool->tracked : pool->sampled)[pace], trend.measure,
+            growth_find((trend.is_tracked ? pool->tracked : pool->sampled)[period], trend.measure,
                         trend.measure != MEASURE_RESERVED && !is_resident(pool));
         trend.bytes = trend.growth.rate;
         best = trend.growth.kind > best.growth.kind ? trend : best;
@@ -68,10 +68,11 @@ find_trend(const Pool *pool, Pace pace)
 
 /* Those of the last two steps may only be waiting for the next to replace them. */
 static GArray *
-find_survivors(const Pool *pool, Trend *trend)
+find_survivors(const MemoryPool *pool, Trend *trend)
 {
     const Growth *growth = &trend->growth;
-    GArray *sites = pool_survivors(pool, growth->from->moment, growth->to[-2].moment);
+    GArray *sites =
+        pool_survivors(pool, growth->from->allocation_index, growth->to[-2].allocation_index);
     double bytes = 0, count = 0;
     for (guint i = 0; i < sites->len; i++) {
         bytes += (double)g_array_index(sites, Site, i).bytes;
@@ -99,11 +100,11 @@ append_sites(GString *message, const GArray *sites)
 
 /* The finding on a pool that this one includes, if it accounts for most of the growth. */
 static uint64_t
-find_cause(const Course *course, const Trend *trends, guint number)
+find_cause(const RankMemory *rank_memory, const Trend *trends, guint number)
 {
-    const Pool *pool = course->pools->pdata[number];
-    for (guint i = 0; i < course->pools->len && !trends[number].is_tracked; i++) {
-        const Pool *other = course->pools->pdata[i];
+    const MemoryPool *pool = rank_memory->pools->pdata[number];
+    for (guint i = 0; i < rank_memory->pools->len && !trends[number].is_tracked; i++) {
+        const MemoryPool *other = rank_memory->pools->pdata[i];
         if (trends[i].finding != 0 && trends[i].bytes >= trends[number].bytes / 2 &&
             (is_resident(pool) || g_strcmp0(pool->device, other->device) == 0))
             return trends[i].finding;
@@ -112,33 +113,34 @@ find_cause(const Course *course, const Trend *trends, guint number)
 }
 
 static gboolean
-has_allocator(const Course *course)
+has_allocator(const RankMemory *rank_memory)
 {
-    for (guint i = 0; i < course->pools->len; i++) {
-        if (!is_resident(course->pools->pdata[i]))
+    for (guint i = 0; i < rank_memory->pools->len; i++) {
+        if (!is_resident(rank_memory->pools->pdata[i]))
             return TRUE;
     }
     return FALSE;
 }
 
 static void
-append_course(GString *message, const Course *course, const Trend *trend)
+append_growth(GString *message, const RankMemory *rank_memory, const Trend *trend)
 {
     const Point *from = trend->growth.from, *to = trend->growth.to;
     Measure measure = trend->measure == MEASURE_RESERVED ? MEASURE_RESERVED : MEASURE_BYTES;
-    const char *unit = pace_unit(course);
+    const char *unit = period_name(rank_memory);
     g_string_append_printf(message, "\nfrom %s after %s %" PRId64 " to %s after %s %" PRId64,
                            format_amount(from->values[measure]).text, unit, from->step,
                            format_amount(to->values[measure]).text, unit, to->step);
-    if (course->rank != 0)
-        g_string_append_printf(message, ", on rank %" PRId64, course->rank);
+    if (rank_memory->rank != 0)
+        g_string_append_printf(message, ", on rank %" PRId64, rank_memory->rank);
 }
 
 static uint64_t
-start_of_round(const Course *course, guint round)
+start_of_round(const RankMemory *rank_memory, guint round)
 {
-    const Rounds *rounds = &course->rounds;
-    return g_array_index(course->beats, Beat, rounds->first + round * rounds->length).position;
+    const Rounds *rounds = &rank_memory->rounds;
+    return g_array_index(rank_memory->outer_ops, OuterOp, rounds->first + round * rounds->length)
+        .position;
 }
 
 /*
@@ -146,19 +148,20 @@ start_of_round(const Course *course, guint round)
  * layers, about as many are used for the last time in any round as in the last and a head after it.
  */
 static gboolean
-has_weights_for_each_round(const Course *course, const Pool *pool)
+has_weights_for_each_round(const RankMemory *rank_memory, const MemoryPool *pool)
 {
     /* The first two rounds are left out, since one hands its result to the next. */
-    guint first = 2, last = course->rounds.count - 1;
-    uint64_t old = g_array_index(pool->tracked[BY_ROUND], Point, 0).moment, midway = 0,
+    guint first = 2, last = rank_memory->rounds.count - 1;
+    uint64_t old = g_array_index(pool->tracked[BY_ROUND], Point, 0).allocation_index, midway = 0,
              in_the_end = 0;
     GHashTableIter buffers;
     g_hash_table_iter_init(&buffers, pool->live);
     for (void *each; g_hash_table_iter_next(&buffers, NULL, &each);) {
-        const Buffer *buffer = each;
-        if (buffer->moment >= old || buffer->last_use.position < start_of_round(course, first))
+        const TrackedBuffer *buffer = each;
+        if (buffer->allocation_index >= old ||
+            buffer->last_use.position < start_of_round(rank_memory, first))
             continue;
-        if (buffer->last_use.position < start_of_round(course, last))
+        if (buffer->last_use.position < start_of_round(rank_memory, last))
             midway++;
         else
             in_the_end++;
@@ -168,7 +171,7 @@ has_weights_for_each_round(const Course *course, const Pool *pool)
 
 /* Why the program may mean it, or NULL. */
 static const char *
-find_excuse(const Course *course, const Pool *pool, const Trend *trend)
+find_benign_cause(const RankMemory *rank_memory, const MemoryPool *pool, const Trend *trend)
 {
     if (!trend->is_tracked)
         return NULL;
@@ -176,69 +179,71 @@ find_excuse(const Course *course, const Pool *pool, const Trend *trend)
         return "buffers are replaced by larger ones, which a cache may intend";
     if (trend->bytes <= LARGEST_SCALAR * trend->growth.rate)
         return "they are single numbers, which a log of losses may intend";
-    if (course_pace(course) == BY_ROUND &&
+    if (rank_memory_period(rank_memory) == BY_ROUND &&
         g_hash_table_size(pool->live) <= trend->growth.from->values[MEASURE_BUFFERS])
         return "they are released in the end, so the rounds may be the layers of one pass";
-    if (course_pace(course) == BY_ROUND && has_weights_for_each_round(course, pool))
+    if (rank_memory_period(rank_memory) == BY_ROUND &&
+        has_weights_for_each_round(rank_memory, pool))
         return "each round reads other old buffers, so the rounds may be the layers of one pass";
     return NULL;
 }
 
 static int
-report_leak(const Course *course, Trend *trends, guint number)
+report_leak(const RankMemory *rank_memory, Trend *trends, guint number)
 {
-    const Pool *pool = course->pools->pdata[number];
+    const MemoryPool *pool = rank_memory->pools->pdata[number];
     Trend *trend = &trends[number];
     g_autoptr(GArray) sites =
         trend->measure == MEASURE_BUFFERS ? find_survivors(pool, trend) : NULL;
-    uint64_t cause = find_cause(course, trends, number);
+    uint64_t cause = find_cause(rank_memory, trends, number);
     gboolean is_outside = cause == 0 && (trend->measure == MEASURE_RESERVED ||
-                                         (is_resident(pool) && has_allocator(course)));
-    const char *excuse = find_excuse(course, pool, trend);
+                                         (is_resident(pool) && has_allocator(rank_memory)));
+    const char *benign_cause = find_benign_cause(rank_memory, pool, trend);
 
     g_autofree char *name = format_printable(pool->name);
     g_autoptr(GString) message = g_string_new(NULL);
     g_string_printf(message, "%s%s grows by %s with each %s%s", name,
                     trend->measure == MEASURE_RESERVED ? " (reserved)" : "", trend_rate(trend).text,
-                    trend_unit(trend, course), is_outside ? ", outside the allocator's count" : "");
-    append_course(message, course, trend);
-    if (excuse != NULL)
-        g_string_append_printf(message, "\n%s", excuse);
+                    trend_unit(trend, rank_memory),
+                    is_outside ? ", outside the allocator's count" : "");
+    append_growth(message, rank_memory, trend);
+    if (benign_cause != NULL)
+        g_string_append_printf(message, "\n%s", benign_cause);
     if (sites != NULL)
         append_sites(message, sites);
 
     const Site *site =
         sites != NULL && sites->len > 0 ? &g_array_index(sites, Site, 0) : &(Site){0};
-    const TspTensor *sample = g_hash_table_lookup(course->samples, site->op);
+    const TspTensor *sample = g_hash_table_lookup(rank_memory->samples, site->op);
     const TspValue details[] = {
         TSP_TEXT("device", pool->device),
         TSP_TEXT("kind", pool->kind),
         TSP_INT("rank", pool->rank),
         TSP_REAL("bytes", trend->bytes),
-        TSP_TEXT("per", trend_unit(trend, course)),
+        TSP_TEXT("per", trend_unit(trend, rank_memory)),
         TSP_FLAG("outside_allocator", is_outside),
     };
     TspFinding finding = {.cause = cause,
                           .kind = "leak",
-                          .severity = excuse != NULL ? TSP_WARNING : TSP_ERROR,
+                          .severity = benign_cause != NULL ? TSP_WARNING : TSP_ERROR,
                           .message = message->str,
                           .op = sample != NULL ? sample->op : NULL,
                           .tensor = site->tensor,
                           .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))};
-    trend->finding = course->host->report(course->host, &finding);
+    trend->finding = rank_memory->host->report(rank_memory->host, &finding);
     return trend->finding != 0 ? 0 : -1;
 }
 
 int
-leaks_report(const Course *course, Trend *trends)
+leaks_report(const RankMemory *rank_memory, Trend *trends)
 {
-    for (guint i = 0; i < course->pools->len; i++)
-        trends[i] = find_trend(course->pools->pdata[i], course_pace(course));
+    for (guint i = 0; i < rank_memory->pools->len; i++)
+        trends[i] = find_trend(rank_memory->pools->pdata[i], rank_memory_period(rank_memory));
     /* Buffers explain an allocator's count, and both explain the resident size. */
     for (int depth = 0; depth < 3; depth++) {
-        for (guint i = 0; i < course->pools->len; i++) {
-            int own = trends[i].is_tracked ? 0 : 1 + is_resident(course->pools->pdata[i]);
-            if (own == depth && trend_leaks(&trends[i]) && report_leak(course, trends, i) < 0)
+        for (guint i = 0; i < rank_memory->pools->len; i++) {
+            int own = trends[i].is_tracked ? 0 : 1 + is_resident(rank_memory->pools->pdata[i]);
+            if (own == depth && trend_leaks(&trends[i]) && report_leak(rank_memory, trends, i) < 0)
                 return -1;
         }
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/format.h"
-#include "plugins/analysis/memory/course.h"
+#include "plugins/analysis/memory/rank-memory.h"
 
 typedef struct {
     Growth growth;
@@ -13,9 +13,9 @@ typedef struct {
 } Trend;
 
 /* Fills in a trend for each pool of a concluded course. Returns 0 or -1. */
-int leaks_report(const Course *course, Trend *trends);
+int leaks_report(const RankMemory *rank_memory, Trend *trends);
 gboolean trend_leaks(const Trend *trend);
 /* Its `bytes`, rounded up: "1.5 MiB" */
 Word trend_rate(const Trend *trend);
 /* "step", "round" or "new shape" */
-const char *trend_unit(const Trend *trend, const Course *course);
+const char *trend_unit(const Trend *trend, const RankMemory *rank_memory);

@@ -6,64 +6,66 @@
 
 typedef struct {
     GHashTable *by_rank;
-    GPtrArray *courses;
-} Memory;
+    GPtrArray *ranks;
+} MemoryAnalysis;
 
 static int
 memory_open(G_GNUC_UNUSED const TspHost *host, void *state)
 {
-    *(Memory *)state = (Memory){g_hash_table_new(g_int64_hash, g_int64_equal),
-                                g_ptr_array_new_with_free_func((GDestroyNotify)course_free)};
+    *(MemoryAnalysis *)state =
+        (MemoryAnalysis){g_hash_table_new(g_int64_hash, g_int64_equal),
+                         g_ptr_array_new_with_free_func((GDestroyNotify)rank_memory_free)};
     return 0;
 }
 
 static int
 memory_event(const TspHost *host, void *state, const TspEvent *event)
 {
-    Memory *memory = state;
+    MemoryAnalysis *memory = state;
     gboolean is_memory = event->type == TSP_EVENT_MEMORY;
     if (!is_memory && event->op == NULL)
         return 0;
     int64_t rank = is_memory ? event->memory->rank : event->op->rank;
-    Course *course = g_hash_table_lookup(memory->by_rank, &rank);
-    if (course == NULL) {
-        course = course_new(host, rank, is_memory ? event->memory->step : event->op->step);
-        g_ptr_array_add(memory->courses, course);
-        g_hash_table_insert(memory->by_rank, &course->rank, course);
+    RankMemory *rank_memory = g_hash_table_lookup(memory->by_rank, &rank);
+    if (rank_memory == NULL) {
+        rank_memory =
+            rank_memory_new(host, rank, is_memory ? event->memory->step : event->op->step);
+        g_ptr_array_add(memory->ranks, rank_memory);
+        g_hash_table_insert(memory->by_rank, &rank_memory->rank, rank_memory);
     }
-    course_observe(course, event);
+    rank_memory_observe(rank_memory, event);
     return 0;
 }
 
 static int
 compare_ranks(const void *a, const void *b)
 {
-    int64_t left = (*(Course *const *)a)->rank, right = (*(Course *const *)b)->rank;
+    int64_t left = (*(RankMemory *const *)a)->rank, right = (*(RankMemory *const *)b)->rank;
     return (left > right) - (left < right);
 }
 
 static int
 memory_finish(const TspHost *host, void *state)
 {
-    Memory *memory = state;
-    g_ptr_array_sort(memory->courses, compare_ranks);
+    MemoryAnalysis *memory = state;
+    g_ptr_array_sort(memory->ranks, compare_ranks);
     gboolean is_gate = !host->option(host, "optional")->integer;
     guint pools = 0, judged = 0;
-    for (guint i = 0; i < memory->courses->len; i++) {
-        Course *course = memory->courses->pdata[i];
-        course_conclude(course);
-        g_autofree Trend *trends = g_new0(Trend, course->pools->len);
-        if (leaks_report(course, trends) < 0)
+    for (guint i = 0; i < memory->ranks->len; i++) {
+        RankMemory *rank_memory = memory->ranks->pdata[i];
+        rank_memory_conclude(rank_memory);
+        g_autofree Trend *trends = g_new0(Trend, rank_memory->pools->len);
+        if (leaks_report(rank_memory, trends) < 0)
             return -1;
         guint before = judged;
-        for (guint j = 0; j < course->pools->len; j++, pools++) {
-            report_pool(course, course->pools->pdata[j], &trends[j],
-                        memory->courses->len > 1 || course->rank != 0,
+        for (guint j = 0; j < rank_memory->pools->len; j++, pools++) {
+            report_pool(rank_memory, rank_memory->pools->pdata[j], &trends[j],
+                        memory->ranks->len > 1 || rank_memory->rank != 0,
                         (guint)MIN(host->option(host, "top")->integer, G_MAXINT32));
             judged += trends[j].growth.kind != GROWTH_UNKNOWN;
         }
-        if (is_gate && judged == before && memory->courses->len > 1)
-            host->notice(host, "rank %" PRId64 " was not checked for leaks", course->rank);
+        if (is_gate && judged == before && memory->ranks->len > 1)
+            host->notice(host, "rank %" PRId64 " was not checked for leaks", rank_memory->rank);
     }
     if (pools == 0 && is_gate)
         return host->fail(host, "the source says nothing about memory");
@@ -79,9 +81,9 @@ memory_finish(const TspHost *host, void *state)
 static void
 memory_close(G_GNUC_UNUSED const TspHost *host, void *state)
 {
-    Memory *memory = state;
+    MemoryAnalysis *memory = state;
     g_hash_table_unref(memory->by_rank);
-    g_ptr_array_unref(memory->courses);
+    g_ptr_array_unref(memory->ranks);
 }
 
 static const TspOption options[] = {
@@ -92,6 +94,6 @@ static const TspOption options[] = {
 };
 
 TSP_ANALYSIS(.name = "memory", .summary = "says where the memory goes, and finds leaks",
-             .options = options, .state_size = sizeof(Memory), .open = memory_open,
+             .options = options, .state_size = sizeof(MemoryAnalysis), .open = memory_open,
              .close = memory_close, .event = memory_event, .finish = memory_finish,
              .needs_no_tensors = 1);

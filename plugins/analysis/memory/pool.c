@@ -12,35 +12,35 @@ array_of(size_t size)
     return g_array_new(FALSE, FALSE, (guint)size);
 }
 
-Pool *
+MemoryPool *
 pool_new(const TspMemory *memory)
 {
     /* A framework's tensors on the host lie in a heap that holds much else. */
     gboolean is_in_heap =
         g_strcmp0(memory->kind, "tensor") == 0 && g_strcmp0(memory->device, "cpu") == 0;
-    Pool *pool = g_new(Pool, 1);
-    *pool = (Pool){memory_name(memory),
-                   g_strdup(memory->device),
-                   g_strdup(memory->kind),
-                   memory->rank,
-                   .live = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                   .released_since_peak = array_of(sizeof(Buffer)),
-                   .released_lately = array_of(sizeof(Buffer)),
-                   .idlest = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                   .holes = is_in_heap ? NULL : holes_new()};
-    for (Pace pace = 0; pace < PACE_COUNT; pace++) {
-        pool->tracked[pace] = array_of(sizeof(Point));
-        pool->sampled[pace] = array_of(sizeof(Point));
+    MemoryPool *pool = g_new(MemoryPool, 1);
+    *pool = (MemoryPool){memory_name(memory),
+                         g_strdup(memory->device),
+                         g_strdup(memory->kind),
+                         memory->rank,
+                         .live = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                         .released_since_peak = array_of(sizeof(TrackedBuffer)),
+                         .released_lately = array_of(sizeof(TrackedBuffer)),
+                         .idlest = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                         .holes = is_in_heap ? NULL : holes_new()};
+    for (Period period = 0; period < PERIOD_COUNT; period++) {
+        pool->tracked[period] = array_of(sizeof(Point));
+        pool->sampled[period] = array_of(sizeof(Point));
     }
     return pool;
 }
 
 void
-pool_free(Pool *pool)
+pool_free(MemoryPool *pool)
 {
-    for (Pace pace = 0; pace < PACE_COUNT; pace++) {
-        g_array_unref(pool->tracked[pace]);
-        g_array_unref(pool->sampled[pace]);
+    for (Period period = 0; period < PERIOD_COUNT; period++) {
+        g_array_unref(pool->tracked[period]);
+        g_array_unref(pool->sampled[period]);
     }
     g_hash_table_unref(pool->live);
     g_array_unref(pool->released_since_peak);
@@ -54,13 +54,13 @@ pool_free(Pool *pool)
 }
 
 static double
-waste_of(const Buffer *buffer)
+waste_of(const TrackedBuffer *buffer)
 {
     return (double)buffer->bytes * (double)buffer->idle_ops;
 }
 
 static void
-note_idleness(Pool *pool, Buffer *buffer, Place place)
+note_idleness(MemoryPool *pool, TrackedBuffer *buffer, RunPosition place)
 {
     buffer->idle_ops = place.position - buffer->last_use.position;
     if (buffer->last_use.op == NULL || buffer->is_parameter || buffer->idle_ops < FEWEST_IDLE_OPS)
@@ -68,14 +68,14 @@ note_idleness(Pool *pool, Buffer *buffer, Place place)
     /* State that lasts from step to step, which only the program's end leaves unused. */
     if (buffer->is_reused && (double)buffer->last_use.step + 1 >= (double)place.step)
         return;
-    const Buffer *worst = g_hash_table_lookup(pool->idlest, buffer->op);
+    const TrackedBuffer *worst = g_hash_table_lookup(pool->idlest, buffer->op);
     if (worst == NULL || waste_of(buffer) > waste_of(worst))
         g_hash_table_insert(pool->idlest, (void *)buffer->op, g_memdup2(buffer, sizeof *buffer));
 }
 
 /* Worst is the most free room outside the largest hole, where no large request can use it. */
 static void
-note_gaps(Pool *pool, Place place)
+note_gaps(MemoryPool *pool, RunPosition place)
 {
     Gaps gaps = pool->holes != NULL ? holes_measure(pool->holes) : (Gaps){0};
     const Gaps *worst = &pool->worst_gaps;
@@ -87,9 +87,9 @@ note_gaps(Pool *pool, Place place)
 }
 
 static void
-release(Pool *pool, void *key, Place place)
+release(MemoryPool *pool, void *key, RunPosition place)
 {
-    Buffer *buffer = g_hash_table_lookup(pool->live, key);
+    TrackedBuffer *buffer = g_hash_table_lookup(pool->live, key);
     if (buffer == NULL)
         return;
     pool->bytes -= buffer->bytes;
@@ -97,20 +97,20 @@ release(Pool *pool, void *key, Place place)
     note_idleness(pool, buffer, place);
     if (pool->holes != NULL && buffer->bytes > 0)
         holes_vacate(pool->holes, buffer->address);
-    if (buffer->moment < pool->peak_moment)
+    if (buffer->allocation_index < pool->peak_allocation_index)
         g_array_append_val(pool->released_since_peak, *buffer);
-    if (buffer->moment < pool->step_moment)
+    if (buffer->allocation_index < pool->step_allocation_index)
         g_array_append_val(pool->released_lately, *buffer);
     g_hash_table_remove(pool->live, key);
 }
 
-static Buffer *
-allocate(Pool *pool, const TspMemory *memory, Place place)
+static TrackedBuffer *
+allocate(MemoryPool *pool, const TspMemory *memory, RunPosition place)
 {
     /* Holes count when something needs room, not while a program frees everything at its end. */
     note_gaps(pool, place);
-    Buffer *buffer = g_new(Buffer, 1);
-    *buffer = (Buffer){memory->bytes, memory->address, pool->allocations++};
+    TrackedBuffer *buffer = g_new(TrackedBuffer, 1);
+    *buffer = (TrackedBuffer){memory->bytes, memory->address, pool->allocations++};
     g_hash_table_insert(pool->live, memory_buffer_key(memory), buffer);
     pool->has_addresses |= memory->address != 0;
     if (pool->holes != NULL && buffer->bytes > 0 &&
@@ -119,14 +119,14 @@ allocate(Pool *pool, const TspMemory *memory, Place place)
     pool->bytes += buffer->bytes;
     if (pool->bytes > pool->peak.allocated) {
         pool->peak = (Usage){pool->bytes, .place = place};
-        pool->peak_moment = pool->allocations;
+        pool->peak_allocation_index = pool->allocations;
         g_array_set_size(pool->released_since_peak, 0);
     }
     return buffer;
 }
 
 static void
-sample(Pool *pool, Usage usage)
+sample(MemoryPool *pool, Usage usage)
 {
     if (pool->samples++ == 0 || usage.allocated > pool->most_allocated.allocated)
         pool->most_allocated = usage;
@@ -136,8 +136,8 @@ sample(Pool *pool, Usage usage)
     pool->is_sample_fresh[BY_STEP] = pool->is_sample_fresh[BY_ROUND] = TRUE;
 }
 
-Buffer *
-pool_observe(Pool *pool, const TspMemory *memory, Place place)
+TrackedBuffer *
+pool_observe(MemoryPool *pool, const TspMemory *memory, RunPosition place)
 {
     if (memory->action == TSP_MEMORY_SAMPLE) {
         sample(pool, (Usage){memory->allocated, memory->reserved, place});
@@ -149,25 +149,26 @@ pool_observe(Pool *pool, const TspMemory *memory, Place place)
 }
 
 void
-pool_mark(Pool *pool, Pace pace, int64_t number, gboolean has_new_shape)
+pool_mark(MemoryPool *pool, Period period, int64_t number, gboolean has_new_shape)
 {
     Point point = {
         {[MEASURE_BYTES] = (double)pool->bytes, [MEASURE_BUFFERS] = g_hash_table_size(pool->live)},
         number,
         pool->allocations,
         has_new_shape};
-    GArray *tracked = pool->tracked[pace];
+    GArray *tracked = pool->tracked[period];
     const Point *last = tracked->len > 0 ? &g_array_index(tracked, Point, tracked->len - 1) : NULL;
     /* There may be millions of beats, and most change nothing. */
-    gboolean is_repeat = pace == BY_ROUND && last != NULL && last->moment == point.moment &&
+    gboolean is_repeat = period == BY_ROUND && last != NULL &&
+                         last->allocation_index == point.allocation_index &&
                          last->values[MEASURE_BUFFERS] == point.values[MEASURE_BUFFERS];
     if (pool->allocations > 0 && !is_repeat)
         g_array_append_val(tracked, point);
     point.values[MEASURE_BYTES] = (double)pool->latest_sample.allocated;
     point.values[MEASURE_RESERVED] = (double)pool->latest_sample.reserved;
-    if (pool->is_sample_fresh[pace])
-        g_array_append_val(pool->sampled[pace], point);
-    pool->is_sample_fresh[pace] = FALSE;
+    if (pool->is_sample_fresh[period])
+        g_array_append_val(pool->sampled[period], point);
+    pool->is_sample_fresh[period] = FALSE;
 }
 
 /* A count of buffers holds until it changes, but a sample says nothing of a later round. */
@@ -192,21 +193,21 @@ keep_rounds(GArray **points, Rounds rounds, const gboolean *has_new_shape, gbool
 }
 
 void
-pool_keep_rounds(Pool *pool, Rounds rounds, const gboolean *has_new_shape)
+pool_keep_rounds(MemoryPool *pool, Rounds rounds, const gboolean *has_new_shape)
 {
     keep_rounds(&pool->tracked[BY_ROUND], rounds, has_new_shape, TRUE);
     keep_rounds(&pool->sampled[BY_ROUND], rounds, has_new_shape, FALSE);
 }
 
 void
-pool_forget_releases(Pool *pool)
+pool_forget_releases(MemoryPool *pool)
 {
-    pool->step_moment = pool->allocations;
+    pool->step_allocation_index = pool->allocations;
     g_array_set_size(pool->released_lately, 0);
 }
 
 void
-pool_conclude(Pool *pool, Place place)
+pool_conclude(MemoryPool *pool, RunPosition place)
 {
     note_gaps(pool, place);
     GHashTableIter buffers;
@@ -216,24 +217,25 @@ pool_conclude(Pool *pool, Place place)
 }
 
 static int
-compare_moments(const void *a, const void *b)
+compare_allocation_order(const void *a, const void *b)
 {
-    const Buffer *left = a, *right = b;
-    return (left->moment > right->moment) - (left->moment < right->moment);
+    const TrackedBuffer *left = a, *right = b;
+    return (left->allocation_index > right->allocation_index) -
+           (left->allocation_index < right->allocation_index);
 }
 
 /* In the order of their allocation, so that no report depends on that of a hash table. */
 static GArray *
 list_buffers(GHashTable *table, const GArray *more)
 {
-    GArray *buffers = array_of(sizeof(Buffer));
+    GArray *buffers = array_of(sizeof(TrackedBuffer));
     if (more != NULL)
         g_array_append_vals(buffers, more->data, more->len);
     GHashTableIter entries;
     g_hash_table_iter_init(&entries, table);
     for (void *buffer; g_hash_table_iter_next(&entries, NULL, &buffer);)
         g_array_append_vals(buffers, buffer, 1);
-    g_array_sort(buffers, compare_moments);
+    g_array_sort(buffers, compare_allocation_order);
     return buffers;
 }
 
@@ -245,14 +247,14 @@ compare_sites(const void *a, const void *b)
 }
 
 static GArray *
-gather_sites(const Pool *pool, const GArray *released, uint64_t from, uint64_t to)
+gather_sites(const MemoryPool *pool, const GArray *released, uint64_t from, uint64_t to)
 {
     g_autoptr(GArray) buffers = list_buffers(pool->live, released);
     g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     GArray *sites = array_of(sizeof(Site));
     for (guint i = 0; i < buffers->len; i++) {
-        const Buffer *buffer = &g_array_index(buffers, Buffer, i);
-        if (buffer->moment < from || buffer->moment >= to)
+        const TrackedBuffer *buffer = &g_array_index(buffers, TrackedBuffer, i);
+        if (buffer->allocation_index < from || buffer->allocation_index >= to)
             continue;
         char *key = g_strdup_printf("%p %p", (void *)buffer->op, (void *)buffer->tensor);
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
@@ -271,13 +273,13 @@ gather_sites(const Pool *pool, const GArray *released, uint64_t from, uint64_t t
 }
 
 GArray *
-pool_alive_at_peak(const Pool *pool)
+pool_alive_at_peak(const MemoryPool *pool)
 {
-    return gather_sites(pool, pool->released_since_peak, 0, pool->peak_moment);
+    return gather_sites(pool, pool->released_since_peak, 0, pool->peak_allocation_index);
 }
 
 GArray *
-pool_survivors(const Pool *pool, uint64_t from, uint64_t to)
+pool_survivors(const MemoryPool *pool, uint64_t from, uint64_t to)
 {
     return gather_sites(pool, pool->released_lately, from, to);
 }
@@ -289,12 +291,12 @@ compare_waste(const void *a, const void *b)
 }
 
 GArray *
-pool_idle_buffers(const Pool *pool, uint64_t ops_a_step)
+pool_idle_buffers(const MemoryPool *pool, uint64_t ops_a_step)
 {
     g_autoptr(GArray) buffers = list_buffers(pool->idlest, NULL);
-    GArray *idle = array_of(sizeof(Buffer));
+    GArray *idle = array_of(sizeof(TrackedBuffer));
     for (guint i = 0; i < buffers->len; i++) {
-        const Buffer *buffer = &g_array_index(buffers, Buffer, i);
+        const TrackedBuffer *buffer = &g_array_index(buffers, TrackedBuffer, i);
         if (buffer->idle_ops >= ops_a_step / 4 && buffer->bytes >= pool->peak.allocated / 100)
             g_array_append_vals(idle, buffer, 1);
     }

@@ -13,30 +13,30 @@ typedef struct {
     int64_t step;
     uint64_t position; /* How many ops have begun. */
     gboolean is_after; /* The op has ended. */
-} Place;
+} RunPosition;
 
 /* Its texts are interned, so that equal ones are one pointer. */
 typedef struct {
     uint64_t bytes, address;
-    uint64_t moment; /* How many allocations there were before it. */
-    const char *op;  /* That allocated it, or first used it. */
+    uint64_t allocation_index; /* How many allocations there were before it. */
+    const char *op;            /* That allocated it, or first used it. */
     const char *tensor;
-    Place last_use;    /* With no `op`, it never was a tensor. */
-    uint64_t idle_ops; /* After its last use. Known once it is released, or the run is over. */
+    RunPosition last_use; /* With no `op`, it never was a tensor. */
+    uint64_t idle_ops;    /* After its last use. Known once it is released, or the run is over. */
     gboolean is_parameter, is_released;
     gboolean is_reused; /* In a later step than its first. */
-} Buffer;
+} TrackedBuffer;
 
 /* What growth is measured over. */
 typedef enum {
     BY_STEP,
     BY_ROUND, /* In a program that marks no steps: each repeat of its ops. */
-    PACE_COUNT
-} Pace;
+    PERIOD_COUNT
+} Period;
 
 typedef struct {
     uint64_t allocated, reserved;
-    Place place;
+    RunPosition place;
 } Usage;
 
 typedef struct {
@@ -44,39 +44,39 @@ typedef struct {
     int64_t rank;
 
     /* From allocations and releases. */
-    GHashTable *live; /* Buffer */
+    GHashTable *live; /* TrackedBuffer */
     uint64_t bytes, allocations;
     Usage peak;
-    uint64_t peak_moment;
-    GArray *released_since_peak; /* Buffer: those that were alive then. */
-    GArray *released_lately;     /* Buffer: those of earlier steps that went in this one. */
-    uint64_t step_moment;
-    GHashTable *idlest; /* For each op, the Buffer of its making that waited worst. */
+    uint64_t peak_allocation_index;
+    GArray *released_since_peak; /* TrackedBuffer: those that were alive then. */
+    GArray *released_lately;     /* TrackedBuffer: those of earlier steps that went in this one. */
+    uint64_t step_allocation_index;
+    GHashTable *idlest; /* For each op, the TrackedBuffer of its making that waited worst. */
     Holes *holes;       /* NULL once the addresses have proved to be of no use. */
     gboolean has_addresses;
     Gaps worst_gaps;
-    Place worst_gaps_place;
-    GArray *tracked[PACE_COUNT]; /* Point */
+    RunPosition worst_gaps_place;
+    GArray *tracked[PERIOD_COUNT]; /* Point */
 
     /* From samples. */
     uint64_t samples;
     Usage latest_sample, most_allocated, most_reserved;
-    gboolean is_sample_fresh[PACE_COUNT];
-    GArray *sampled[PACE_COUNT]; /* Point */
-} Pool;
+    gboolean is_sample_fresh[PERIOD_COUNT];
+    GArray *sampled[PERIOD_COUNT]; /* Point */
+} MemoryPool;
 
-Pool *pool_new(const TspMemory *memory);
-void pool_free(Pool *pool);
+MemoryPool *pool_new(const TspMemory *memory);
+void pool_free(MemoryPool *pool);
 
 /* Gives the new buffer for an allocation, and else NULL. */
-Buffer *pool_observe(Pool *pool, const TspMemory *memory, Place place);
+TrackedBuffer *pool_observe(MemoryPool *pool, const TspMemory *memory, RunPosition place);
 /* Ends a step, or notes how things stand before a beat. */
-void pool_mark(Pool *pool, Pace pace, int64_t number, gboolean has_new_shape);
+void pool_mark(MemoryPool *pool, Period period, int64_t number, gboolean has_new_shape);
 /* Of the notes before each beat, keeps those at the ends of rounds. */
-void pool_keep_rounds(Pool *pool, Rounds rounds, const gboolean *has_new_shape);
+void pool_keep_rounds(MemoryPool *pool, Rounds rounds, const gboolean *has_new_shape);
 /* The program goes on, so what was released until now was no part of the program's ending. */
-void pool_forget_releases(Pool *pool);
-void pool_conclude(Pool *pool, Place place);
+void pool_forget_releases(MemoryPool *pool);
+void pool_conclude(MemoryPool *pool, RunPosition place);
 
 /* Buffers that one op made, for tensors of one name. */
 typedef struct {
@@ -86,9 +86,10 @@ typedef struct {
 } Site;
 
 /* Both give an array of Site, the largest first. */
-GArray *pool_alive_at_peak(const Pool *pool);
+GArray *pool_alive_at_peak(const MemoryPool *pool);
 /* Those allocated between two moments that lasted into the last step. */
-GArray *pool_survivors(const Pool *pool, uint64_t from, uint64_t to);
-/* Buffer, the worst first: those of some size that are kept for long, where a step has so many ops.
+GArray *pool_survivors(const MemoryPool *pool, uint64_t from, uint64_t to);
+/* TrackedBuffer, the worst first: those of some size that are kept for long, where a step has so
+ * many ops.
  */
-GArray *pool_idle_buffers(const Pool *pool, uint64_t ops_a_step);
+GArray *pool_idle_buffers(const MemoryPool *pool, uint64_t ops_a_step);

@@ -9,7 +9,7 @@ typedef struct {
     const char *name;  /* Interned. */
     uint64_t position; /* Among all ops. */
     uint64_t shapes;   /* A hash of those of its tensors. */
-} Beat;
+} OuterOp;
 
 /* `count` rounds of `length` beats each, from beat `first` on. */
 typedef struct {

@@ -13,22 +13,22 @@ typedef struct {
     uint64_t open_ops;
     Timeline *timeline;
     Timings *timings;
-} Execution;
+} TracedExecution;
 
 struct Executions {
     const TspHost *host;
-    Folder *folder;
+    WorkFolder *folder;
     int64_t nth, first_step, latest_step;
     gboolean has_begun, is_warm, was_stopped;
-    GPtrArray *open;       /* Execution. An op may outlast its step, so there can be several. */
-    Levels *levels;        /* Memory is allocated in the steps between the traces too. */
-    GPtrArray *binaries;   /* GBytes that are not yet saved. */
+    GPtrArray *open;     /* TracedExecution. An op may outlast its step, so there can be several. */
+    Levels *levels;      /* Memory is allocated in the steps between the traces too. */
+    GPtrArray *binaries; /* GBytes that are not yet saved. */
     guint binaries_vetted; /* So many of them are known not to be the reference's. */
     int64_t binaries_saved, traces_saved;
 };
 
 static void
-execution_free(Execution *execution)
+execution_free(TracedExecution *execution)
 {
     g_clear_pointer(&execution->timeline, timeline_free);
     timings_free(execution->timings);
@@ -43,7 +43,7 @@ executions_open(const TspHost *host)
         host->fail_at(host, nth, "profile_nth must be from 1 to %d", G_MAXINT32);
         return NULL;
     }
-    Folder *folder = folder_open(host);
+    WorkFolder *folder = folder_open(host);
     if (folder == NULL)
         return NULL;
     host->want(host, TSP_WANT_ARTIFACTS);
@@ -112,7 +112,7 @@ append_row(const void *context, const char *table, const TspValue *row)
 }
 
 static int
-conclude(Executions *executions, Execution *execution)
+conclude(Executions *executions, TracedExecution *execution)
 {
     g_autoptr(GString) text = g_string_new(TIMELINE_SIGNATURE);
     g_string_append_printf(text, ",\"execution\":%" PRId64 ",\"step\":%" PRId64,
@@ -130,7 +130,7 @@ static int
 conclude_those_over(Executions *executions, gboolean all)
 {
     for (guint i = executions->open->len; i-- > 0;) {
-        Execution *execution = executions->open->pdata[i];
+        TracedExecution *execution = executions->open->pdata[i];
         if (!all && (execution->open_ops > 0 || execution->step >= executions->latest_step))
             continue;
         if (conclude(executions, execution) < 0)
@@ -140,11 +140,11 @@ conclude_those_over(Executions *executions, gboolean all)
     return 0;
 }
 
-static Execution *
+static TracedExecution *
 find(const Executions *executions, int64_t step)
 {
     for (guint i = 0; i < executions->open->len; i++) {
-        if (((Execution *)executions->open->pdata[i])->step == step)
+        if (((TracedExecution *)executions->open->pdata[i])->step == step)
             return executions->open->pdata[i];
     }
     return NULL;
@@ -169,10 +169,10 @@ enter_step(Executions *executions, int64_t step)
         host->notice(host, "steps go back; only the first pass through each was traced");
         return 0;
     }
-    Execution *execution = g_new(Execution, 1);
-    *execution =
-        (Execution){step, .timeline = timeline_open(host, path, executions->levels),
-                    .timings = timings_new(executions->is_warm || step > executions->first_step)};
+    TracedExecution *execution = g_new(TracedExecution, 1);
+    *execution = (TracedExecution){
+        step, .timeline = timeline_open(host, path, executions->levels),
+        .timings = timings_new(executions->is_warm || step > executions->first_step)};
     g_ptr_array_add(executions->open, execution);
     return execution->timeline != NULL ? 0 : -1;
 }
@@ -204,9 +204,10 @@ executions_observe(Executions *executions, const TspEvent *event)
         return -1;
 
     levels_observe(executions->levels, event);
-    Execution *execution = find(executions, event->type == TSP_EVENT_MEMORY ? event->memory->step
-                                            : event->op != NULL             ? event->op->step
-                                                                : executions->latest_step);
+    TracedExecution *execution =
+        find(executions, event->type == TSP_EVENT_MEMORY ? event->memory->step
+                         : event->op != NULL             ? event->op->step
+                                                         : executions->latest_step);
     if (execution == NULL)
         return 0;
     execution->open_ops += event->type == TSP_EVENT_OP_BEGIN;

@@ -16,7 +16,7 @@ typedef struct {
     const char *infix;
 } Naming;
 
-struct Folder {
+struct WorkFolder {
     const TspHost *host;
     Naming namings[FILE_KINDS];
     GPtrArray *earlier[FILE_KINDS]; /* The paths that were there at first. */
@@ -59,7 +59,7 @@ check_name(const TspHost *host, const TspValue *option, const char *name)
 }
 
 static int
-read_names(Folder *folder)
+read_names(WorkFolder *folder)
 {
     const TspHost *host = folder->host;
     const TspValue *binary = host->option(host, "save_binary_name");
@@ -88,7 +88,7 @@ read_names(Folder *folder)
 }
 
 static int
-survey(Folder *folder, FileKind kind)
+survey(WorkFolder *folder, FileKind kind)
 {
     const TspHost *host = folder->host;
     const Naming *naming = &folder->namings[kind];
@@ -110,10 +110,10 @@ survey(Folder *folder, FileKind kind)
     return 0;
 }
 
-Folder *
+WorkFolder *
 folder_open(const TspHost *host)
 {
-    Folder *folder = g_new0(Folder, 1);
+    WorkFolder *folder = g_new0(WorkFolder, 1);
     folder->host = host;
     folder->claimed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     int status = read_names(folder);
@@ -131,7 +131,7 @@ folder_open(const TspHost *host)
 }
 
 void
-folder_free(Folder *folder)
+folder_free(WorkFolder *folder)
 {
     for (FileKind kind = 0; kind < FILE_KINDS; kind++) {
         g_free(folder->namings[kind].folder);
@@ -144,7 +144,7 @@ folder_free(Folder *folder)
 }
 
 const char *
-folder_claim(Folder *folder, FileKind kind, int64_t number)
+folder_claim(WorkFolder *folder, FileKind kind, int64_t number)
 {
     g_autofree char *name = name_of(&folder->namings[kind], number);
     g_autofree char *path = g_build_filename(folder->namings[kind].folder, name, NULL);
@@ -167,7 +167,7 @@ is_signed(const char *path)
 }
 
 int
-folder_remove_stale(Folder *folder)
+folder_remove_stale(WorkFolder *folder)
 {
     const TspHost *host = folder->host;
     for (FileKind kind = 0; kind < FILE_KINDS; kind++) {

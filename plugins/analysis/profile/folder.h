@@ -11,13 +11,13 @@ typedef enum {
     FILE_KINDS
 } FileKind;
 
-typedef struct Folder Folder;
+typedef struct WorkFolder WorkFolder;
 
 /* Checks the options, refuses to replace files without `overwrite`, and makes the folders. */
-Folder *folder_open(const TspHost *host);
-void folder_free(Folder *folder);
+WorkFolder *folder_open(const TspHost *host);
+void folder_free(WorkFolder *folder);
 
 /* The path to write a file to. `number` counts from 1. NULL if it was given out before. */
-const char *folder_claim(Folder *folder, FileKind kind, int64_t number);
+const char *folder_claim(WorkFolder *folder, FileKind kind, int64_t number);
 /* Removes the files of an earlier profile that this one has not replaced. Returns 0 or -1. */
-int folder_remove_stale(Folder *folder);
+int folder_remove_stale(WorkFolder *folder);

@@ -7,8 +7,8 @@ enum {
     MOST_INDEPENDENT_CALLS = 16,
     STANDARD_ERRORS = 3,
     CLOCK_NOISE_NS = 1000,
-    MOST_WITNESSES = 32,
-    QUICKEST_WITNESS_NS = 10000
+    MOST_CONTROLS = 32,
+    QUICKEST_CONTROL_NS = 10000
 };
 
 /* As much as a shared or throttled processor was seen to vary between identical runs. */
@@ -66,25 +66,25 @@ pair_groups(Group *now, Group *before, double threshold)
 
 /* The costliest ops, whose times show how the machine itself differed between the runs. */
 static GPtrArray *
-find_witnesses(const GArray *changes)
+find_controls(const GArray *changes)
 {
-    GPtrArray *witnesses = g_ptr_array_new();
-    for (guint i = 0; i < changes->len && witnesses->len < MOST_WITNESSES; i++) {
+    GPtrArray *controls = g_ptr_array_new();
+    for (guint i = 0; i < changes->len && controls->len < MOST_CONTROLS; i++) {
         Change *change = &g_array_index(changes, Change, i);
         if (change->kind < CHANGE_TOO_FEW_CALLS &&
-            fmin(median_of(change->now), median_of(change->before)) >= QUICKEST_WITNESS_NS)
-            g_ptr_array_add(witnesses, change);
+            fmin(median_of(change->now), median_of(change->before)) >= QUICKEST_CONTROL_NS)
+            g_ptr_array_add(controls, change);
     }
-    return witnesses;
+    return controls;
 }
 
 /* The factor by which the other ops went the same way as this one, with their scatter. */
 static double
-drift_beside(const Change *change, const GPtrArray *witnesses)
+drift_of_controls(const Change *change, const GPtrArray *controls)
 {
     Series logs = {0};
-    for (guint i = 0; i < witnesses->len; i++) {
-        const Change *other = witnesses->pdata[i];
+    for (guint i = 0; i < controls->len; i++) {
+        const Change *other = controls->pdata[i];
         double slowing = log(median_of(other->now) / median_of(other->before));
         if (other != change &&
             group_is_on_device(other->group) == group_is_on_device(change->group))
@@ -96,26 +96,26 @@ drift_beside(const Change *change, const GPtrArray *witnesses)
 }
 
 static double
-time_at_stake(const Change *change)
+time_difference(const Change *change)
 {
     return fabs(median_of(change->now) - median_of(change->before)) *
            (double)change->group->own.count;
 }
 
 static void
-doubt_changes(GArray *changes, Timings *now, double threshold)
+mark_unclear_changes(GArray *changes, Timings *now, double threshold)
 {
     double totals[2] = {0}; /* On the host, and on the device. */
     for (guint i = 0; i < now->groups->len; i++)
         totals[group_is_on_device(now->groups->pdata[i])] += group_cost(now->groups->pdata[i]);
-    g_autoptr(GPtrArray) witnesses = find_witnesses(changes);
+    g_autoptr(GPtrArray) controls = find_controls(changes);
     for (guint i = 0; i < changes->len; i++) {
         Change *change = &g_array_index(changes, Change, i);
         gboolean is_slower = change->kind == CHANGE_SLOWER;
         if (change->kind < CHANGE_SAME &&
-            (time_at_stake(change) < LEAST_SHARE * totals[group_is_on_device(change->group)] ||
+            (time_difference(change) < LEAST_SHARE * totals[group_is_on_device(change->group)] ||
              !exceeds(is_slower ? change->now : change->before,
-                      is_slower ? change->before : change->now, drift_beside(change, witnesses),
+                      is_slower ? change->before : change->now, drift_of_controls(change, controls),
                       threshold)))
             change->kind = CHANGE_UNCLEAR;
     }
@@ -127,8 +127,8 @@ compare_changes(const void *a, const void *b)
     const Change *left = a, *right = b;
     if (left->kind != right->kind)
         return left->kind < right->kind ? -1 : 1;
-    return (time_at_stake(left) < time_at_stake(right)) -
-           (time_at_stake(left) > time_at_stake(right));
+    return (time_difference(left) < time_difference(right)) -
+           (time_difference(left) > time_difference(right));
 }
 
 GArray *
@@ -147,7 +147,7 @@ judge_ops(Timings *now, Timings *before, double threshold)
         if (!g_hash_table_contains(now->by_key, group->key))
             g_array_append_val(changes, change);
     }
-    doubt_changes(changes, now, threshold);
+    mark_unclear_changes(changes, now, threshold);
     g_array_sort(changes, compare_changes);
     return changes;
 }

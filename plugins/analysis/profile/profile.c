@@ -10,10 +10,10 @@ typedef struct {
     Timings *timings, *against;
     Executions *executions;
     gboolean has_memory, has_error;
-} Profile;
+} ProfileAnalysis;
 
 static int
-read_against(const TspHost *host, Profile *profile)
+read_against(const TspHost *host, ProfileAnalysis *profile)
 {
     TspCursor *cursor = host->cursor_open(host, host->option(host, "against"));
     if (cursor == NULL)
@@ -30,7 +30,7 @@ read_against(const TspHost *host, Profile *profile)
 static int
 profile_open(const TspHost *host, void *state)
 {
-    Profile *profile = state;
+    ProfileAnalysis *profile = state;
     profile->timings = timings_new(FALSE);
     if (host->option(host, "against")->type != TSP_VALUE_NONE && read_against(host, profile) < 0)
         return -1;
@@ -47,7 +47,7 @@ profile_open(const TspHost *host, void *state)
 static int
 profile_event(const TspHost *host, void *state, const TspEvent *event)
 {
-    Profile *profile = state;
+    ProfileAnalysis *profile = state;
     profile->has_memory |= event->type == TSP_EVENT_MEMORY;
     profile->has_error |= event->type == TSP_EVENT_FINDING && event->finding->severity == TSP_ERROR;
     timings_observe(host, profile->timings, event);
@@ -64,7 +64,7 @@ add_row(const void *context, const char *table, const TspValue *row)
 static int
 profile_finish(const TspHost *host, void *state)
 {
-    Profile *profile = state;
+    ProfileAnalysis *profile = state;
     Timings *timings = profile->timings;
     timings_conclude(timings);
     if (timings->groups->len > 0) {
@@ -86,14 +86,14 @@ profile_finish(const TspHost *host, void *state)
 static int
 profile_conclude(G_GNUC_UNUSED const TspHost *host, void *state, const TspResult *result)
 {
-    Executions *executions = ((Profile *)state)->executions;
+    Executions *executions = ((ProfileAnalysis *)state)->executions;
     return executions != NULL && !result_broke_off(result) ? executions_finish(executions) : 0;
 }
 
 static void
 profile_close(G_GNUC_UNUSED const TspHost *host, void *state)
 {
-    Profile *profile = state;
+    ProfileAnalysis *profile = state;
     g_clear_pointer(&profile->timings, timings_free);
     g_clear_pointer(&profile->against, timings_free);
     g_clear_pointer(&profile->executions, executions_free);
@@ -118,6 +118,6 @@ static const TspOption options[] = {
 
 TSP_ANALYSIS(.name = "profile",
              .summary = "says where the time goes, and saves binaries and traces",
-             .options = options, .state_size = sizeof(Profile), .open = profile_open,
+             .options = options, .state_size = sizeof(ProfileAnalysis), .open = profile_open,
              .close = profile_close, .event = profile_event, .finish = profile_finish,
              .conclude = profile_conclude, .needs_no_tensors = 1);

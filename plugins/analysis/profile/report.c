@@ -45,7 +45,7 @@ time_compiling(const Timings *timings)
 {
     double time = 0;
     for (guint i = 0; i < timings->compilations->len; i++)
-        time += (double)((Compilation *)timings->compilations->pdata[i])->time;
+        time += (double)((CompileTime *)timings->compilations->pdata[i])->time;
     return time;
 }
 
@@ -59,12 +59,12 @@ typedef struct {
     const char *name;
     uint64_t calls;
     double cost;
-} Type;
+} TypeTotal;
 
 static int
 compare_types(const void *a, const void *b)
 {
-    const Type *left = a, *right = b;
+    const TypeTotal *left = a, *right = b;
     return (left->cost < right->cost) - (left->cost > right->cost);
 }
 
@@ -72,7 +72,7 @@ compare_types(const void *a, const void *b)
 static GArray *
 gather_types(Timings *timings, const Totals *totals)
 {
-    GArray *types = g_array_new(FALSE, FALSE, sizeof(Type));
+    GArray *types = g_array_new(FALSE, FALSE, sizeof(TypeTotal));
     g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < timings->groups->len; i++) {
         Group *group = timings->groups->pdata[i];
@@ -81,10 +81,10 @@ gather_types(Timings *timings, const Totals *totals)
         char *name = group->type ?: group->name;
         if (!g_hash_table_contains(numbers, name)) {
             g_hash_table_insert(numbers, name, GUINT_TO_POINTER(types->len));
-            g_array_append_vals(types, &(Type){name}, 1);
+            g_array_append_vals(types, &(TypeTotal){name}, 1);
         }
-        Type *type =
-            &g_array_index(types, Type, GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name)));
+        TypeTotal *type =
+            &g_array_index(types, TypeTotal, GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name)));
         type->calls += group->own.count;
         type->cost += group_cost(group);
     }
@@ -134,7 +134,7 @@ add_type_rows(Timings *timings, const Totals *totals, RowFn add, const void *con
 {
     g_autoptr(GArray) types = gather_types(timings, totals);
     for (guint i = 0; i < types->len; i++) {
-        const Type *type = &g_array_index(types, Type, i);
+        const TypeTotal *type = &g_array_index(types, TypeTotal, i);
         const TspValue items[] = {
             TSP_TEXT("type", type->name), TSP_TEXT("clock", totals->on_device ? "device" : "host"),
             TSP_INT("count", type->calls), TSP_REAL("share", share_of(type->cost, totals))};
@@ -159,7 +159,7 @@ report_rows(Timings *timings, RowFn add, const void *context)
     };
     add(context, "time", &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
     for (guint i = 0; i < timings->compilations->len; i++) {
-        const Compilation *compilation = timings->compilations->pdata[i];
+        const CompileTime *compilation = timings->compilations->pdata[i];
         const TspValue pair[] = {TSP_TEXT("op", compilation->launch),
                                  TSP_INT("host_ns", compilation->time)};
         add(context, "compilations", &(TspValue)TSP_MAP(NULL, pair, G_N_ELEMENTS(pair)));
@@ -235,7 +235,7 @@ print_heading(const TspHost *host, Timings *timings, const Totals *totals, gbool
     if (types->len == totals->groups || types->len == 1)
         return;
     for (guint i = 0; i < MIN(types->len, MOST_TYPES_SHOWN); i++) {
-        const Type *type = &g_array_index(types, Type, i);
+        const TypeTotal *type = &g_array_index(types, TypeTotal, i);
         g_autofree char *name = format_printable(type->name);
         host->print(host, "%s %s %s", i > 0 ? "," : "By type:", name,
                     format_share(type->cost, totals).text);

@@ -15,16 +15,16 @@ typedef struct {
     uint64_t first_input, first_version;
     gboolean writes, aliases;
     gboolean spans_steps;
-} Call;
+} OpenCall;
 
 typedef struct {
     int64_t rank, step;
     double time;
     gboolean is_first;
-} Step;
+} StepTime;
 
 static void
-call_free(Call *call)
+call_free(OpenCall *call)
 {
     g_string_free(call->shapes[TSP_INPUT], TRUE);
     g_string_free(call->shapes[TSP_OUTPUT], TRUE);
@@ -45,7 +45,7 @@ group_free(Group *group)
 }
 
 static void
-compilation_free(Compilation *compilation)
+compilation_free(CompileTime *compilation)
 {
     g_free(compilation->launch);
     g_free(compilation);
@@ -98,7 +98,7 @@ bytes_of(const TspHost *host, const TspTensor *tensor)
 }
 
 static void
-add_tensor(const TspHost *host, Call *call, const TspTensor *tensor)
+add_tensor(const TspHost *host, OpenCall *call, const TspTensor *tensor)
 {
     gboolean is_input = tensor->direction == TSP_INPUT;
     if (is_input && call->shapes[TSP_INPUT]->len == 0) {
@@ -135,7 +135,7 @@ describe_size(const TspOp *op)
 }
 
 static Group *
-find_group(Timings *timings, const TspOp *op, const Call *call)
+find_group(Timings *timings, const TspOp *op, const OpenCall *call)
 {
     const char *shape = call->shapes[call->shapes[TSP_INPUT]->len > 0]->str;
     g_autofree char *size = *shape == '\0' ? describe_size(op) : NULL;
@@ -155,7 +155,7 @@ find_group(Timings *timings, const TspOp *op, const Call *call)
 
 /* Each rank's first step is a first call. They share one series, which sets only one apart. */
 static void
-close_step(Timings *timings, const Step *step)
+close_step(Timings *timings, const StepTime *step)
 {
     if (!step->is_first || timings->is_warm || timings->steps.count == 0)
         series_add(&timings->steps, step->time, timings->is_warm);
@@ -164,9 +164,9 @@ close_step(Timings *timings, const Step *step)
 static void
 add_to_step(Timings *timings, const TspOp *op, gboolean is_late, double time)
 {
-    Step *step = g_hash_table_lookup(timings->current_steps, &op->rank);
+    StepTime *step = g_hash_table_lookup(timings->current_steps, &op->rank);
     if (step == NULL) {
-        step = g_memdup2(&(Step){op->rank, op->step, .is_first = TRUE}, sizeof *step);
+        step = g_memdup2(&(StepTime){op->rank, op->step, .is_first = TRUE}, sizeof *step);
         g_hash_table_insert(timings->current_steps, &step->rank, step);
     }
     if (op->step != step->step) {
@@ -174,7 +174,7 @@ add_to_step(Timings *timings, const TspOp *op, gboolean is_late, double time)
         if (is_late)
             return;
         close_step(timings, step);
-        *step = (Step){op->rank, op->step};
+        *step = (StepTime){op->rank, op->step};
     }
     step->time += time;
 }
@@ -187,12 +187,12 @@ span(int64_t begin, int64_t end)
 }
 
 static void
-end_call(Timings *timings, const TspOp *op, const Call *call)
+end_call(Timings *timings, const TspOp *op, const OpenCall *call)
 {
     /* An op that a process died in has no end, and one that is only a marker has no length. */
     gboolean on_host = op->host_end != 0 && op->host_end != op->host_begin,
              on_device = op->device_end != 0;
-    Call *parent = g_hash_table_lookup(timings->calls, &op->parent);
+    OpenCall *parent = g_hash_table_lookup(timings->calls, &op->parent);
     double checking = (double)tsp_value_get(&op->attributes, "$capture_ns")->integer;
     double host = fmax(span(op->host_begin, op->host_end) - checking, 0);
     if (parent != NULL) {
@@ -227,7 +227,7 @@ add_measurement(Timings *timings, const TspMeasurement *measurement)
     if (!g_str_equal(measurement->name, "compile") ||
         g_strcmp0(tsp_value_get(values, "side")->text, "reference") == 0)
         return;
-    Compilation compilation = {g_strdup(tsp_value_get(values, "launch")->text ?: ""),
+    CompileTime compilation = {g_strdup(tsp_value_get(values, "launch")->text ?: ""),
                                tsp_value_get(values, "host_ns")->integer};
     g_ptr_array_add(timings->compilations, g_memdup2(&compilation, sizeof compilation));
 }
@@ -241,9 +241,9 @@ timings_observe(const TspHost *host, void *state, const TspEvent *event)
         add_measurement(timings, event->measurement);
     if (op == NULL)
         return 0;
-    Call *call = g_hash_table_lookup(timings->calls, &op->id);
+    OpenCall *call = g_hash_table_lookup(timings->calls, &op->id);
     if (event->type == TSP_EVENT_OP_BEGIN) {
-        call = g_memdup2(&(Call){op->id, op->step, {g_string_new(NULL), g_string_new(NULL)}},
+        call = g_memdup2(&(OpenCall){op->id, op->step, {g_string_new(NULL), g_string_new(NULL)}},
                          sizeof *call);
         g_hash_table_replace(timings->calls, &call->id, call);
     } else if (call != NULL && event->type == TSP_EVENT_TENSOR) {

@@ -29,12 +29,12 @@ group_series(Group *group)
 typedef struct {
     char *launch;
     int64_t time;
-} Compilation;
+} CompileTime;
 
 typedef struct {
     GPtrArray *groups;       /* After timings_conclude(), the costliest first. */
     GHashTable *by_key;      /* Group */
-    GPtrArray *compilations; /* Compilation */
+    GPtrArray *compilations; /* CompileTime */
     Series steps;            /* The sum of the ops' own times, in each step of each rank. */
     gboolean is_warm;        /* The first calls were made before these events. */
     gboolean has_ranks;

@@ -19,24 +19,24 @@ typedef struct {
     const char *direction;
     int32_t slot;
     int64_t numbers[KEY_NUMBERS];
-} Candidate;
+} ListedTensor;
 
 typedef struct {
-    Candidate listed[MOST_LISTED];
+    ListedTensor listed[MOST_LISTED];
     /* What any of them needs is listed for all, so that a line with a 0 selects one tensor too. */
     gboolean needs_place, needs_number[KEY_NUMBERS];
     char *lines;
     uint64_t count;
     const TspTensor *first;
-} Candidates;
+} TensorListing;
 
 /* A name that ends in brackets is taken literally if a tensor has it, and else as a stem and a
  * slice. */
 typedef struct {
     char *stem;
     const char *brackets;
-    Candidates matches, stem_matches;
-    Candidates similar, others; /* The first have the name as a part of theirs. */
+    TensorListing matches, stem_matches;
+    TensorListing similar, others; /* The first have the name as a part of theirs. */
 } Show;
 
 static int
@@ -53,7 +53,7 @@ show_open(const TspHost *host, void *state)
 }
 
 static void
-clear_candidates(Candidates *candidates)
+clear_candidates(TensorListing *candidates)
 {
     for (size_t i = 0; i < MOST_LISTED; i++)
         g_free(candidates->listed[i].text);
@@ -88,13 +88,13 @@ number_allows(const TspHost *host, const char *option, int64_t number)
 }
 
 static void
-add_candidate(Candidates *candidates, const TspTensor *tensor)
+add_candidate(TensorListing *candidates, const TspTensor *tensor)
 {
     const TspOp *op = tensor->op;
     gboolean is_alike = g_str_equal(op->name, tensor->name);
-    Candidate candidate = {.direction = tensor_direction_name(tensor),
-                           .slot = tensor->slot,
-                           .numbers = {op->call, op->step, op->rank, op->graph}};
+    ListedTensor candidate = {.direction = tensor_direction_name(tensor),
+                              .slot = tensor->slot,
+                              .numbers = {op->call, op->step, op->rank, op->graph}};
     candidates->needs_place |= !is_alike || op->type != NULL || tensor->slot > 0;
     for (size_t i = 0; i < KEY_NUMBERS; i++)
         candidates->needs_number[i] |= candidate.numbers[i] != 0;
@@ -107,12 +107,12 @@ add_candidate(Candidates *candidates, const TspTensor *tensor)
 }
 
 static const char *
-list_candidates(Candidates *candidates)
+list_candidates(TensorListing *candidates)
 {
     static const char *const flags[KEY_NUMBERS] = {"call", "step", "rank", "graph"};
     GString *lines = g_string_new(NULL);
     for (size_t at = 0; at < MIN(candidates->count, MOST_LISTED); at++) {
-        const Candidate *candidate = &candidates->listed[at];
+        const ListedTensor *candidate = &candidates->listed[at];
         g_string_append_printf(lines, "\n  %s", candidate->text);
         if (candidates->needs_place)
             g_string_append_printf(lines, " --direction %s --slot %d", candidate->direction,
@@ -143,8 +143,8 @@ show_event(const TspHost *host, void *state, const TspEvent *event)
         number_allows(host, "step", op->step) && number_allows(host, "rank", op->rank) &&
         number_allows(host, "graph", op->graph);
     const char *wanted = show->stem ?: host->option(host, "name")->text;
-    Candidates *rest = strstr(tensor->name, wanted) != NULL ? &show->similar : &show->others;
-    Candidates *group = rest;
+    TensorListing *rest = strstr(tensor->name, wanted) != NULL ? &show->similar : &show->others;
+    TensorListing *group = rest;
     if (is_placed && text_allows(host, "name", tensor->name))
         group = &show->matches;
     else if (is_placed && show->stem != NULL && g_pattern_match_simple(show->stem, tensor->name))
@@ -210,7 +210,7 @@ show_finish(const TspHost *host, void *state)
 {
     Show *show = state;
     gboolean by_stem = show->matches.count == 0 && show->stem != NULL;
-    Candidates *matches = by_stem ? &show->stem_matches : &show->matches;
+    TensorListing *matches = by_stem ? &show->stem_matches : &show->matches;
     const char *name = by_stem ? show->stem : host->option(host, "name")->text;
     const char *slice = by_stem ? show->brackets : host->option(host, "slice")->text;
     if (matches->count == 0 && show->similar.count > 0)

@@ -29,7 +29,8 @@ destination_holds_old(const Destination *destination)
 }
 
 int
-destination_add_shard(Destination *destination, Shard *shard, const ShardHeader *header, int *code)
+destination_add_shard(Destination *destination, ShardWriter *shard, const ShardHeader *header,
+                      int *code)
 {
     const TspHost *host = destination->host;
     const char *path = destination->path;
@@ -53,7 +54,7 @@ destination_add_shard(Destination *destination, Shard *shard, const ShardHeader 
 }
 
 int
-destination_take_over(Destination *destination, Shard *shard)
+destination_take_over(Destination *destination, ShardWriter *shard)
 {
     if (!destination->is_pending)
         return 0;

@@ -16,10 +16,10 @@ typedef struct {
 /* Those that return an int give 0, or fail through the host. */
 int destination_open(Destination *destination, const TspHost *host);
 /* Also opens the shard, which fails only by `*code`, an errno value. */
-int destination_add_shard(Destination *destination, Shard *shard, const ShardHeader *header,
+int destination_add_shard(Destination *destination, ShardWriter *shard, const ShardHeader *header,
                           int *code);
 /* For when the shard has its first op. */
-int destination_take_over(Destination *destination, Shard *shard);
+int destination_take_over(Destination *destination, ShardWriter *shard);
 /* Whether no op has come, from any process, to replace the run that this store found. */
 gboolean destination_holds_old(const Destination *destination);
 /* After the shard is closed. With `is_void`, a run that this store has made is deleted. */

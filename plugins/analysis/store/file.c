@@ -29,10 +29,10 @@ honours_reservations(int descriptor)
 }
 
 int
-file_create(File *file, const char *folder, const char *name, uint64_t largest_window)
+file_create(AppendFile *file, const char *folder, const char *name, uint64_t largest_window)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    *file = (File){-1, .largest_window = largest_window};
+    *file = (AppendFile){-1, .largest_window = largest_window};
     int low = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     struct stat status;
     if (low < 0 || fstat(low, &status) != 0)
@@ -48,7 +48,7 @@ file_create(File *file, const char *folder, const char *name, uint64_t largest_w
 }
 
 gboolean
-file_is_ours(const File *file)
+file_is_ours(const AppendFile *file)
 {
     struct stat status;
     return fstat(file->descriptor, &status) == 0 && status.st_dev == file->device &&
@@ -64,7 +64,7 @@ may_grow_to(uint64_t length)
 }
 
 static int
-write_parts(File *file, struct iovec *parts, int count, size_t size)
+write_parts(AppendFile *file, struct iovec *parts, int count, size_t size)
 {
     if (!file_is_ours(file))
         return EBADF;
@@ -87,7 +87,7 @@ write_parts(File *file, struct iovec *parts, int count, size_t size)
 }
 
 int
-file_write(File *file, const void *data, size_t size)
+file_write(AppendFile *file, const void *data, size_t size)
 {
     /* It spares the file system from accounting for each page by itself. */
     if (size >= LEAST_SET_ASIDE && file_is_ours(file))
@@ -96,7 +96,7 @@ file_write(File *file, const void *data, size_t size)
 }
 
 static void
-unmap(File *file)
+unmap(AppendFile *file)
 {
     if (file->window != NULL)
         munmap(file->window, file->reserved - file->window_start);
@@ -105,7 +105,7 @@ unmap(File *file)
 
 /* On any trouble the file goes back to plain writes, which then find out what is wrong. */
 static void
-move_window(File *file, size_t needed)
+move_window(AppendFile *file, size_t needed)
 {
     unmap(file);
     uint64_t start = file->length - file->length % WINDOW_UNIT;
@@ -132,7 +132,7 @@ move_window(File *file, size_t needed)
 }
 
 int
-file_write_frame(File *file, const Frame *frame)
+file_write_frame(AppendFile *file, const Frame *frame)
 {
     size_t size = FRAME_HEAD_BYTES + frame->size;
     unsigned char head[FRAME_HEAD_BYTES];
@@ -153,7 +153,7 @@ file_write_frame(File *file, const Frame *frame)
 }
 
 void
-file_rewind(File *file, uint64_t length)
+file_rewind(AppendFile *file, uint64_t length)
 {
     unmap(file);
     file->length = length;
@@ -162,7 +162,7 @@ file_rewind(File *file, uint64_t length)
 }
 
 int
-file_close(File *file)
+file_close(AppendFile *file)
 {
     if (file->descriptor < 0)
         return 0;

@@ -18,13 +18,13 @@ typedef struct {
     uint64_t largest_window; /* 0 for a file that is not to be mapped. */
     unsigned char *window;
     uint64_t window_start;
-} File;
+} AppendFile;
 
-int file_create(File *file, const char *folder, const char *name, uint64_t largest_window);
+int file_create(AppendFile *file, const char *folder, const char *name, uint64_t largest_window);
 /* A program may close every descriptor, and then get ours for a file of its own. */
-gboolean file_is_ours(const File *file);
-int file_write(File *file, const void *data, size_t size);
-int file_write_frame(File *file, const Frame *frame);
+gboolean file_is_ours(const AppendFile *file);
+int file_write(AppendFile *file, const void *data, size_t size);
+int file_write_frame(AppendFile *file, const Frame *frame);
 /* Takes back what was written past `length`. */
-void file_rewind(File *file, uint64_t length);
-int file_close(File *file);
+void file_rewind(AppendFile *file, uint64_t length);
+int file_close(AppendFile *file);

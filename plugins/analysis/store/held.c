@@ -31,7 +31,7 @@ content_of(const TspHost *host, const TspTensor *tensor)
 }
 
 static gboolean
-copy_into_arena(Held *held, const TspHost *host, const Content *content)
+copy_into_arena(HeldTensors *held, const TspHost *host, const Content *content)
 {
     if (content->size > held->capacity - held->used) {
         char *arena = g_try_realloc(held->arena, held->used + content->size);
@@ -51,8 +51,8 @@ copy_into_arena(Held *held, const TspHost *host, const Content *content)
 }
 
 void
-held_add(Held *held, const TspHost *host, const TspTensor *tensor, uint64_t log, uint64_t offset,
-         uint64_t copy_limit)
+held_add(HeldTensors *held, const TspHost *host, const TspTensor *tensor, uint64_t log,
+         uint64_t offset, uint64_t copy_limit)
 {
     Content content = content_of(host, tensor);
     HeldTensor entry = {log, offset, content.size, held->used};
@@ -104,7 +104,8 @@ is_unchanged(const TspSummary *before, const TspSummary *now)
 }
 
 gboolean
-held_recover(const Held *held, const TspHost *host, const HeldTensor *tensor, Content *content)
+held_recover(const HeldTensors *held, const TspHost *host, const HeldTensor *tensor,
+             Content *content)
 {
     if (tensor->tensor == NULL) {
         *content = (Content){held->arena + tensor->copy_at, .size = tensor->size};
@@ -119,7 +120,7 @@ held_recover(const Held *held, const TspHost *host, const HeldTensor *tensor, Co
 }
 
 void
-held_reset(Held *held, const TspHost *host)
+held_reset(HeldTensors *held, const TspHost *host)
 {
     for (guint i = 0; held->tensors != NULL && i < held->tensors->len; i++) {
         host->release(g_array_index(held->tensors, HeldTensor, i).tensor);
@@ -131,7 +132,7 @@ held_reset(Held *held, const TspHost *host)
 }
 
 void
-held_clear(Held *held, const TspHost *host)
+held_clear(HeldTensors *held, const TspHost *host)
 {
     held_reset(held, host);
     g_clear_pointer(&held->tensors, g_array_unref);

@@ -16,7 +16,7 @@ typedef struct {
     GArray *tensors;
     char *arena;
     uint64_t used, capacity;
-} Held;
+} HeldTensors;
 
 /* A program's memory of an unknown type, which cannot be judged but can be replayed. */
 gboolean is_live_bytes(const TspTensor *tensor);
@@ -24,10 +24,10 @@ gboolean is_live_bytes(const TspTensor *tensor);
 Content content_of(const TspHost *host, const TspTensor *tensor);
 
 /* Inputs are copied while their sum stays within `copy_limit`. */
-void held_add(Held *held, const TspHost *host, const TspTensor *tensor, uint64_t log,
+void held_add(HeldTensors *held, const TspHost *host, const TspTensor *tensor, uint64_t log,
               uint64_t offset, uint64_t copy_limit);
 /* FALSE if the values have changed or gone since. */
-gboolean held_recover(const Held *held, const TspHost *host, const HeldTensor *tensor,
+gboolean held_recover(const HeldTensors *held, const TspHost *host, const HeldTensor *tensor,
                       Content *content);
-void held_reset(Held *held, const TspHost *host);
-void held_clear(Held *held, const TspHost *host);
+void held_reset(HeldTensors *held, const TspHost *host);
+void held_clear(HeldTensors *held, const TspHost *host);

@@ -15,37 +15,37 @@ enum {
     MOST_REMEMBERED = 1 << 20
 };
 
-typedef struct Stored Stored;
+typedef struct StoredContent StoredContent;
 
 typedef struct {
     uint64_t number, bytes, count;
-    Worth worth;
-    uint64_t op; /* The id of the one that a WORTH_RECURRENCE is for. */
+    KeepPriority priority;
+    uint64_t op; /* The id of the one that a PRIORITY_RECURRENCE is for. */
     uint64_t last_use;
     int64_t last_step;
-    Stored *contents;
+    StoredContent *contents;
 } Segment;
 
-struct Stored {
+struct StoredContent {
     XXH128_hash_t hash;
     Segment *segment;
     uint64_t offset;
-    Stored *next; /* In its segment. */
+    StoredContent *next; /* In its segment. */
 };
 
 /* The segment that is being added to. */
 typedef struct {
     Segment *segment;
-    File file;
-} Writing;
+    AppendFile file;
+} OpenSegment;
 
 struct Segments {
     const TspHost *host;
-    Shard *shard;
+    ShardWriter *shard;
     Room *room;
     gboolean drops_steps;
     GPtrArray *all;
-    Writing writing[WORTH_FIRST_FAULT + 1];
+    OpenSegment writing[PRIORITY_FIRST_FAULT + 1];
     GHashTable *by_hash;
     uint64_t bytes, next_number, uses;
     XXH3_state_t *hasher;
@@ -55,17 +55,17 @@ struct Segments {
 static guint
 stored_hash(const void *stored)
 {
-    return (guint)((const Stored *)stored)->hash.high64;
+    return (guint)((const StoredContent *)stored)->hash.high64;
 }
 
 static gboolean
 stored_equal(const void *a, const void *b)
 {
-    return XXH128_isEqual(((const Stored *)a)->hash, ((const Stored *)b)->hash);
+    return XXH128_isEqual(((const StoredContent *)a)->hash, ((const StoredContent *)b)->hash);
 }
 
 Segments *
-segments_new(const TspHost *host, Shard *shard, Room *room, gboolean drops_steps)
+segments_new(const TspHost *host, ShardWriter *shard, Room *room, gboolean drops_steps)
 {
     Segments *segments = g_new(Segments, 1);
     *segments = (Segments){.host = host,
@@ -90,7 +90,7 @@ static void
 forget_contents(Segments *segments, Segment *segment)
 {
     while (segment->contents != NULL) {
-        Stored *stored = segment->contents;
+        StoredContent *stored = segment->contents;
         segment->contents = stored->next;
         if (g_hash_table_lookup(segments->by_hash, stored) == stored)
             g_hash_table_remove(segments->by_hash, stored);
@@ -107,7 +107,7 @@ forget_all(Segments *segments)
 }
 
 static int
-stop_writing(Writing *writing)
+stop_writing(OpenSegment *writing)
 {
     return g_steal_pointer(&writing->segment) != NULL ? file_close(&writing->file) : 0;
 }
@@ -143,8 +143,8 @@ static void
 drop(Segments *segments, guint number)
 {
     Segment *segment = segments->all->pdata[number];
-    if (segments->writing[segment->worth].segment == segment)
-        stop_writing(&segments->writing[segment->worth]);
+    if (segments->writing[segment->priority].segment == segment)
+        stop_writing(&segments->writing[segment->priority]);
     g_autofree char *path =
         g_strdup_printf("%s/" RUN_SEGMENT, segments->shard->path, segment->number);
     unlink(path);
@@ -164,7 +164,7 @@ drop_and_note(Segments *segments, guint number, DropReason reason)
     encode_integer(encoder, KEY_COUNT, (int64_t)segment->count);
     encode_integer(encoder, KEY_BYTES, (int64_t)segment->bytes);
     encode_integer(encoder, KEY_STEP, segment->last_step);
-    encode_integer(encoder, KEY_FLAGS, segment->worth >= WORTH_RECURRENCE);
+    encode_integer(encoder, KEY_FLAGS, segment->priority >= PRIORITY_RECURRENCE);
     encode_integer(encoder, KEY_KIND, reason);
     int code = shard_write_index(segments->shard);
     if (code == 0)
@@ -201,20 +201,20 @@ mention_lack(const Segments *segments)
 }
 
 static int
-drop_until_room(Segments *segments, uint64_t needed, Worth most)
+drop_until_room(Segments *segments, uint64_t needed, KeepPriority most)
 {
     while (!has_room(segments, segments->bytes + needed)) {
         const Segment *cheapest = NULL;
         guint number = 0;
         for (guint i = 0; i < segments->all->len; i++) {
             const Segment *other = segments->all->pdata[i];
-            if (cheapest == NULL || other->worth < cheapest->worth ||
-                (other->worth == cheapest->worth && other->last_use < cheapest->last_use)) {
+            if (cheapest == NULL || other->priority < cheapest->priority ||
+                (other->priority == cheapest->priority && other->last_use < cheapest->last_use)) {
                 cheapest = other;
                 number = i;
             }
         }
-        if (cheapest == NULL || cheapest->worth > most)
+        if (cheapest == NULL || cheapest->priority > most)
             return ENOBUFS;
         mention_lack(segments);
         int code = drop_and_note(segments, number, room_reason(segments->room));
@@ -228,7 +228,7 @@ int
 segments_make_room_for_log(Segments *segments, uint64_t needed)
 {
     update_room(segments, needed);
-    int code = drop_until_room(segments, needed, WORTH_FIRST_FAULT);
+    int code = drop_until_room(segments, needed, PRIORITY_FIRST_FAULT);
     gboolean fits = shard_bytes(segments->shard) + needed <= segments->room->for_summaries;
     return code == ENOBUFS && fits ? 0 : code;
 }
@@ -245,7 +245,7 @@ segments_drop_recurrence(Segments *segments, uint64_t op)
 }
 
 static int
-make_room(Segments *segments, uint64_t size, Worth worth)
+make_room(Segments *segments, uint64_t size, KeepPriority priority)
 {
     uint64_t needed = on_disk(size), staying = 0;
     update_room(segments, needed);
@@ -253,10 +253,10 @@ make_room(Segments *segments, uint64_t size, Worth worth)
         return 0;
     mention_lack(segments);
     /* Nothing is given up for what would not fit anyway. */
-    Worth most = MIN(worth, WORTH_FLAGGED);
+    KeepPriority most = MIN(priority, PRIORITY_FLAGGED);
     for (guint i = 0; i < segments->all->len; i++) {
         const Segment *segment = segments->all->pdata[i];
-        staying += segment->worth > most ? on_disk(segment->bytes) : 0;
+        staying += segment->priority > most ? on_disk(segment->bytes) : 0;
     }
     return has_room(segments, staying + needed) ? drop_until_room(segments, needed, most) : ENOBUFS;
 }
@@ -297,9 +297,9 @@ hash_in_pieces(Segments *segments, const Content *content, XXH128_hash_t *hash)
 }
 
 static int
-start_writing(Segments *segments, Worth worth, uint64_t op, uint64_t size)
+start_writing(Segments *segments, KeepPriority priority, uint64_t op, uint64_t size)
 {
-    Writing *writing = &segments->writing[worth];
+    OpenSegment *writing = &segments->writing[priority];
     uint64_t limit = CLAMP(room_for_values(segments->room) / SEGMENTS_IN_ROOM, SMALLEST_SEGMENT,
                            LARGEST_SEGMENT);
     if (writing->segment != NULL && writing->segment->op == op &&
@@ -308,21 +308,22 @@ start_writing(Segments *segments, Worth worth, uint64_t op, uint64_t size)
     g_autofree char *name = g_strdup_printf(RUN_SEGMENT, segments->next_number);
     int code = stop_writing(writing) ?: file_create(&writing->file, segments->shard->path, name, 0);
     if (code == 0) {
-        writing->segment = g_memdup2(&(Segment){segments->next_number++, .worth = worth, .op = op},
-                                     sizeof(Segment));
+        writing->segment = g_memdup2(
+            &(Segment){segments->next_number++, .priority = priority, .op = op}, sizeof(Segment));
         g_ptr_array_add(segments->all, writing->segment);
     }
     return code;
 }
 
 static int
-append(Segments *segments, const Content *content, Worth worth, uint64_t op, Stored *stored)
+append(Segments *segments, const Content *content, KeepPriority priority, uint64_t op,
+       StoredContent *stored)
 {
-    int code = make_room(segments, content->size, worth)
-                   ?: start_writing(segments, worth, op, content->size);
+    int code = make_room(segments, content->size, priority)
+                   ?: start_writing(segments, priority, op, content->size);
     if (code != 0)
         return code;
-    Writing *writing = &segments->writing[worth];
+    OpenSegment *writing = &segments->writing[priority];
     Segment *segment = stored->segment = writing->segment;
     stored->offset = segment->bytes;
     const void *data = NULL;
@@ -341,34 +342,34 @@ append(Segments *segments, const Content *content, Worth worth, uint64_t op, Sto
 }
 
 static void
-remember(Segments *segments, const Stored *stored)
+remember(Segments *segments, const StoredContent *stored)
 {
     if (g_hash_table_size(segments->by_hash) >= MOST_REMEMBERED)
         forget_all(segments);
-    Stored *copy = g_memdup2(stored, sizeof *stored);
+    StoredContent *copy = g_memdup2(stored, sizeof *stored);
     copy->next = stored->segment->contents;
     stored->segment->contents = copy;
     g_hash_table_add(segments->by_hash, copy);
 }
 
 int
-segments_put(Segments *segments, const Content *content, Worth worth, uint64_t op, int64_t step,
-             Place *place)
+segments_put(Segments *segments, const Content *content, KeepPriority priority, uint64_t op,
+             int64_t step, Place *place)
 {
     Content own = *content;
     if (own.data == NULL && own.size <= PIECE_BYTES &&
         next_piece(segments, content, 0, &own.data) == 0)
         return ENODATA;
-    Stored fresh = {0};
+    StoredContent fresh = {0};
     if (own.data != NULL)
         fresh.hash = XXH3_128bits(own.data, own.size);
     else if (!hash_in_pieces(segments, &own, &fresh.hash))
         return ENODATA;
 
-    const Stored *stored = g_hash_table_lookup(segments->by_hash, &fresh);
-    if (stored == NULL || (segments_may_drop(segments) && stored->segment->worth < worth)) {
-        gboolean is_shared = worth != WORTH_RECURRENCE;
-        int code = append(segments, &own, worth, is_shared ? 0 : op, &fresh);
+    const StoredContent *stored = g_hash_table_lookup(segments->by_hash, &fresh);
+    if (stored == NULL || (segments_may_drop(segments) && stored->segment->priority < priority)) {
+        gboolean is_shared = priority != PRIORITY_RECURRENCE;
+        int code = append(segments, &own, priority, is_shared ? 0 : op, &fresh);
         if (code != 0)
             return code;
         stored = &fresh;
@@ -386,21 +387,21 @@ segments_turn_step(Segments *segments, int64_t first_kept)
 {
     for (guint i = segments->all->len; i-- > 0;) {
         const Segment *segment = segments->all->pdata[i];
-        if (segment->worth < WORTH_FLAGGED && segment->last_step < first_kept)
+        if (segment->priority < PRIORITY_FLAGGED && segment->last_step < first_kept)
             drop(segments, i);
     }
-    return stop_writing(&segments->writing[WORTH_ORDINARY]);
+    return stop_writing(&segments->writing[PRIORITY_ORDINARY]);
 }
 
 void
 segments_mark_near(Segments *segments, int64_t step)
 {
-    stop_writing(&segments->writing[WORTH_ORDINARY]);
+    stop_writing(&segments->writing[PRIORITY_ORDINARY]);
     uint64_t marked = 0;
     for (guint i = segments->all->len; i-- > 0;) {
         Segment *segment = segments->all->pdata[i];
-        if (segment->worth == WORTH_ORDINARY && segment->last_step >= step - 1 &&
+        if (segment->priority == PRIORITY_ORDINARY && segment->last_step >= step - 1 &&
             (marked += segment->bytes) <= room_for_values(segments->room) / 3)
-            segment->worth = WORTH_NEAR_FAULT;
+            segment->priority = PRIORITY_NEAR_FAULT;
     }
 }

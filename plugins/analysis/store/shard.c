@@ -38,7 +38,7 @@ drop_inherited_locks(void)
 {
     for (GSList *item = locked_files; item != NULL; item = item->next) {
         if (file_is_ours(item->data))
-            close(((File *)item->data)->descriptor);
+            close(((AppendFile *)item->data)->descriptor);
     }
     locked_files = NULL;
     pthread_mutex_init(&locks_mutex, NULL);
@@ -51,7 +51,7 @@ watch_forks(void)
 }
 
 static void
-lock_index(File *index)
+lock_index(AppendFile *index)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -64,7 +64,7 @@ lock_index(File *index)
 }
 
 static int
-make_folder(Shard *shard, const char *run, gboolean is_pending, int64_t rank)
+make_folder(ShardWriter *shard, const char *run, gboolean is_pending, int64_t rank)
 {
     g_autofree char *host = g_strcanon(g_strndup(g_get_host_name(), 64),
                                        G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-", '_');
@@ -87,26 +87,26 @@ make_folder(Shard *shard, const char *run, gboolean is_pending, int64_t rank)
 }
 
 static int
-write_record(Shard *shard, File *file)
+write_record(ShardWriter *shard, AppendFile *file)
 {
     Frame frame;
     return encode_end(&shard->encoder, &frame) ? file_write_frame(file, &frame) : E2BIG;
 }
 
 int
-shard_write_log(Shard *shard)
+shard_write_log(ShardWriter *shard)
 {
     return write_record(shard, &shard->log);
 }
 
 int
-shard_write_index(Shard *shard)
+shard_write_index(ShardWriter *shard)
 {
     return write_record(shard, &shard->index);
 }
 
 static int
-open_log(Shard *shard, int64_t first_kept)
+open_log(ShardWriter *shard, int64_t first_kept)
 {
     g_autofree char *name = g_strdup_printf(RUN_LOG, shard->log_number);
     int code = file_create(&shard->log, shard->path, name, shard->largest_window);
@@ -119,9 +119,9 @@ open_log(Shard *shard, int64_t first_kept)
 }
 
 int
-shard_open(Shard *shard, const char *run, gboolean is_pending, const ShardHeader *header)
+shard_open(ShardWriter *shard, const char *run, gboolean is_pending, const ShardHeader *header)
 {
-    *shard = (Shard){.index.descriptor = -1, .log.descriptor = -1, .log_step = INT64_MIN};
+    *shard = (ShardWriter){.index.descriptor = -1, .log.descriptor = -1, .log_step = INT64_MIN};
     int64_t rank = tsp_value_get(header->process, "rank")->integer;
     int code = make_folder(shard, run, is_pending, rank)
                    ?: file_create(&shard->index, shard->path, RUN_INDEX, 0);
@@ -146,13 +146,13 @@ shard_open(Shard *shard, const char *run, gboolean is_pending, const ShardHeader
 }
 
 void
-shard_set_window(Shard *shard, uint64_t largest)
+shard_set_window(ShardWriter *shard, uint64_t largest)
 {
     shard->largest_window = shard->log.largest_window = largest;
 }
 
 void
-shard_clear(Shard *shard)
+shard_clear(ShardWriter *shard)
 {
     if (shard->path == NULL)
         return;
@@ -167,7 +167,7 @@ shard_clear(Shard *shard)
 }
 
 int
-shard_turn_log(Shard *shard, int64_t step, int64_t first_kept)
+shard_turn_log(ShardWriter *shard, int64_t step, int64_t first_kept)
 {
     encode_begin(&shard->encoder, RECORD_LOG_END);
     int code = shard_write_log(shard) ?: file_close(&shard->log);
@@ -195,19 +195,19 @@ shard_turn_log(Shard *shard, int64_t step, int64_t first_kept)
 }
 
 uint64_t
-shard_bytes(const Shard *shard)
+shard_bytes(const ShardWriter *shard)
 {
     return FOLDER_BYTES + shard->index.length + shard->old_log_bytes + shard->log.reserved;
 }
 
 uint64_t
-shard_length(const Shard *shard)
+shard_length(const ShardWriter *shard)
 {
     return shard->index.length + shard->old_log_bytes + shard->log.length;
 }
 
 int
-shard_begin_end(Shard *shard)
+shard_begin_end(ShardWriter *shard)
 {
     int code = file_close(&shard->log);
     encode_begin(&shard->encoder, RECORD_END);

@@ -8,7 +8,7 @@
 typedef struct {
     char *path;
     Encoder encoder;
-    File index, log;
+    AppendFile index, log;
     uint64_t log_number;
     int64_t log_step;       /* The latest step in the current log. */
     gboolean log_has_fault; /* So it is not dropped with its step. */
@@ -16,7 +16,7 @@ typedef struct {
     uint64_t old_log_bytes;
     uint64_t dropped_below; /* Logs before this one may be missing. */
     uint64_t largest_window;
-} Shard;
+} ShardWriter;
 
 typedef struct {
     const TspValue *process; /* A map of what is known about it. */
@@ -25,22 +25,22 @@ typedef struct {
 } ShardHeader;
 
 /* With `is_pending` it is made in the run's RUN_PENDING, under a name that is free in both. */
-int shard_open(Shard *shard, const char *run, gboolean is_pending, const ShardHeader *header);
+int shard_open(ShardWriter *shard, const char *run, gboolean is_pending, const ShardHeader *header);
 /* The most that a log sets aside ahead of its end. */
-void shard_set_window(Shard *shard, uint64_t largest);
+void shard_set_window(ShardWriter *shard, uint64_t largest);
 /* Safe on a zeroed one. */
-void shard_clear(Shard *shard);
+void shard_clear(ShardWriter *shard);
 
 /* These write the record that is in `encoder`. */
-int shard_write_log(Shard *shard);
-int shard_write_index(Shard *shard);
+int shard_write_log(ShardWriter *shard);
+int shard_write_index(ShardWriter *shard);
 
 /* Starts the log for `step`, and drops those whose steps are all before `first_kept`. */
-int shard_turn_log(Shard *shard, int64_t step, int64_t first_kept);
+int shard_turn_log(ShardWriter *shard, int64_t step, int64_t first_kept);
 /* What it takes on the disk, without its values. */
-uint64_t shard_bytes(const Shard *shard);
+uint64_t shard_bytes(const ShardWriter *shard);
 /* The same, without what is only set aside. */
-uint64_t shard_length(const Shard *shard);
+uint64_t shard_length(const ShardWriter *shard);
 
 /* Closes the log and begins the last record, for the caller to add to and write to the index. */
-int shard_begin_end(Shard *shard);
+int shard_begin_end(ShardWriter *shard);

@@ -26,10 +26,10 @@ typedef struct {
     const TspOp *op;
     int64_t recorded_begin;
     size_t recorded_attributes;
-    Worth worth;
+    KeepPriority priority;
     gboolean stays; /* Though it is a recurrence. */
-    Held held;
-} OpenOp;
+    HeldTensors held;
+} RecordingOp;
 
 typedef struct {
     const TspHost *host;
@@ -39,7 +39,7 @@ typedef struct {
     uint64_t copy_limit;
     int64_t last_steps;
 
-    Shard shard;
+    ShardWriter shard;
     Segments *segments; /* NULL before the first event. */
     GPtrArray *open_ops, *spare_ops;
     Recurrences *recurrences; /* NULL where the options say which steps keep their values. */
@@ -93,11 +93,11 @@ open_shard(Store *store, const TspValue *process)
     return 0;
 }
 
-static OpenOp *
+static RecordingOp *
 find_open(const Store *store, const TspOp *op)
 {
     for (guint i = store->open_ops->len; i-- > 0;) {
-        if (((OpenOp *)store->open_ops->pdata[i])->op == op)
+        if (((RecordingOp *)store->open_ops->pdata[i])->op == op)
             return store->open_ops->pdata[i];
     }
     return NULL;
@@ -107,7 +107,7 @@ find_open(const Store *store, const TspOp *op)
 static int
 turn_step(Store *store, int64_t step)
 {
-    Shard *shard = &store->shard;
+    ShardWriter *shard = &store->shard;
     if (store->last_steps == 0 || step <= shard->log_step)
         return 0;
     if (shard->log_step == INT64_MIN) {
@@ -118,7 +118,7 @@ turn_step(Store *store, int64_t step)
     int code =
         shard_turn_log(shard, step, first_kept) ?: segments_turn_step(store->segments, first_kept);
     for (guint i = 0; code == 0 && i < store->open_ops->len; i++) {
-        encode_op(&shard->encoder, ((OpenOp *)store->open_ops->pdata[i])->op);
+        encode_op(&shard->encoder, ((RecordingOp *)store->open_ops->pdata[i])->op);
         encode_integer(&shard->encoder, KEY_REPEATED, 1);
         code = shard_write_log(shard);
     }
@@ -129,10 +129,10 @@ static int
 begin_op(Store *store, const TspOp *op)
 {
     int code = turn_step(store, op->step);
-    OpenOp *open = store->spare_ops->len > 0
-                       ? g_ptr_array_steal_index(store->spare_ops, store->spare_ops->len - 1)
-                       : g_new0(OpenOp, 1);
-    *open = (OpenOp){op, op->host_begin, op->attributes.count, .held = open->held};
+    RecordingOp *open = store->spare_ops->len > 0
+                            ? g_ptr_array_steal_index(store->spare_ops, store->spare_ops->len - 1)
+                            : g_new0(RecordingOp, 1);
+    *open = (RecordingOp){op, op->host_begin, op->attributes.count, .held = open->held};
     g_ptr_array_add(store->open_ops, open);
     store->ops++;
     encode_op(&store->shard.encoder, op);
@@ -140,17 +140,17 @@ begin_op(Store *store, const TspOp *op)
 }
 
 static void
-open_op_free(const Store *store, OpenOp *open)
+open_op_free(const Store *store, RecordingOp *open)
 {
     held_clear(&open->held, store->host);
     g_free(open);
 }
 
 static int
-end_op(Store *store, OpenOp *open)
+end_op(Store *store, RecordingOp *open)
 {
     const TspOp *op = open->op;
-    uint64_t superseded = open->worth == WORTH_RECURRENCE && !open->stays
+    uint64_t superseded = open->priority == PRIORITY_RECURRENCE && !open->stays
                               ? recurrences_supersede(store->recurrences, op)
                               : 0;
     encode_op_end(&store->shard.encoder, op, open->recorded_begin);
@@ -173,7 +173,7 @@ end_op(Store *store, OpenOp *open)
 
 /* So that they are there if the process dies in the op. */
 static int
-write_new_attributes(Store *store, OpenOp *open)
+write_new_attributes(Store *store, RecordingOp *open)
 {
     const TspValue *all = &open->op->attributes;
     if (all->count <= open->recorded_attributes)
@@ -190,9 +190,10 @@ write_new_attributes(Store *store, OpenOp *open)
 
 /* Leaves `*stored` FALSE where the values cannot be kept, which is no failure. */
 static int
-put_values(Store *store, const OpenOp *open, const Content *content, Place *place, gboolean *stored)
+put_values(Store *store, const RecordingOp *open, const Content *content, Place *place,
+           gboolean *stored)
 {
-    int code = segments_put(store->segments, content, open->worth, open->op->id,
+    int code = segments_put(store->segments, content, open->priority, open->op->id,
                             MAX(open->op->step, store->shard.log_step), place);
     *stored = code == 0;
     store->refused[room_reason(&store->room)] += code == ENOBUFS;
@@ -200,10 +201,10 @@ put_values(Store *store, const OpenOp *open, const Content *content, Place *plac
 }
 
 static int
-write_tensor(Store *store, OpenOp *open, const TspTensor *tensor)
+write_tensor(Store *store, RecordingOp *open, const TspTensor *tensor)
 {
     const TspHost *host = store->host;
-    Shard *shard = &store->shard;
+    ShardWriter *shard = &store->shard;
     gboolean has_values = tensor_has_values(tensor);
     const TspSummary *summary =
         has_values ? host->summary(host, tensor, TSP_SUMMARY_BASIC | TSP_SUMMARY_SKETCH)
@@ -212,7 +213,7 @@ write_tensor(Store *store, OpenOp *open, const TspTensor *tensor)
                           ? content_of(host, tensor)
                           : (Content){0};
     gboolean is_wanted =
-        content.size > 0 && (store->keep == KEEP_ALL || open->worth != WORTH_ORDINARY);
+        content.size > 0 && (store->keep == KEEP_ALL || open->priority != PRIORITY_ORDINARY);
     gboolean is_inline = is_wanted && store->room.budget == 0 && content.size <= LARGEST_INLINE &&
                          content.data != NULL;
     Place place;
@@ -221,7 +222,7 @@ write_tensor(Store *store, OpenOp *open, const TspTensor *tensor)
     if (code == 0 && is_wanted && !is_inline)
         code = put_values(store, open, &content, &place, &is_placed);
 
-    if (content.size > 0 && open->worth == WORTH_ORDINARY && !is_inline &&
+    if (content.size > 0 && open->priority == PRIORITY_ORDINARY && !is_inline &&
         (store->keep == KEEP_FLAGGED ||
          (store->keep == KEEP_ALL && segments_may_drop(store->segments))))
         held_add(&open->held, host, tensor, shard->log_number, shard->log.length,
@@ -235,7 +236,7 @@ write_tensor(Store *store, OpenOp *open, const TspTensor *tensor)
 }
 
 static int
-keep_held(Store *store, const OpenOp *open, const HeldTensor *tensor)
+keep_held(Store *store, const RecordingOp *open, const HeldTensor *tensor)
 {
     Content content;
     if (!held_recover(&open->held, store->host, tensor, &content)) {
@@ -260,7 +261,7 @@ keep_held(Store *store, const OpenOp *open, const HeldTensor *tensor)
 }
 
 static int
-keep_op(Store *store, OpenOp *open, gboolean is_error)
+keep_op(Store *store, RecordingOp *open, gboolean is_error)
 {
     gboolean is_first = is_error ? store->errors++ == 0 : store->flagged_ops == 0;
     if (!store->shard.log_has_fault && (is_first || store->faulty_steps < MOST_FAULTY_STEPS)) {
@@ -270,18 +271,18 @@ keep_op(Store *store, OpenOp *open, gboolean is_error)
     if (open == NULL || store->keep == KEEP_SUMMARY)
         return 0;
     gboolean is_early =
-        store->recurrences == NULL || ((is_error || open->worth == WORTH_ORDINARY) &&
+        store->recurrences == NULL || ((is_error || open->priority == PRIORITY_ORDINARY) &&
                                        recurrences_count(store->recurrences, open->op, is_error));
     open->stays |= is_early;
-    if (open->worth != WORTH_ORDINARY)
+    if (open->priority != PRIORITY_ORDINARY)
         return 0;
 
     /* Values of a step that will be dropped go with it. */
     gboolean outlasts_step = store->last_steps == 0 || store->shard.log_has_fault;
-    open->worth = is_first        ? WORTH_FIRST_FAULT
-                  : !is_early     ? WORTH_RECURRENCE
-                  : outlasts_step ? WORTH_FLAGGED
-                                  : WORTH_NEAR_FAULT;
+    open->priority = is_first        ? PRIORITY_FIRST_FAULT
+                     : !is_early     ? PRIORITY_RECURRENCE
+                     : outlasts_step ? PRIORITY_FLAGGED
+                                     : PRIORITY_NEAR_FAULT;
     store->flagged_ops++;
     if (is_first)
         segments_mark_near(store->segments, open->op->step);
@@ -293,7 +294,7 @@ keep_op(Store *store, OpenOp *open, gboolean is_error)
 }
 
 static int
-heed_finding(Store *store, OpenOp *open, const TspFinding *finding)
+handle_finding(Store *store, RecordingOp *open, const TspFinding *finding)
 {
     gboolean is_error = finding->severity == TSP_ERROR;
     if (is_error && open == NULL && finding->op != NULL && store->recurrences != NULL)
@@ -302,9 +303,9 @@ heed_finding(Store *store, OpenOp *open, const TspFinding *finding)
 }
 
 static int
-write_other(Store *store, const OpenOp *open, const TspEvent *event)
+write_other(Store *store, const RecordingOp *open, const TspEvent *event)
 {
-    Shard *shard = &store->shard;
+    ShardWriter *shard = &store->shard;
     int code = event->type == TSP_EVENT_MEMORY ? turn_step(store, event->memory->step) : 0;
     if (code != 0 || !encode_event(&shard->encoder, event))
         return code;
@@ -320,7 +321,7 @@ write_event(Store *store, const TspEvent *event)
 {
     if (event->type == TSP_EVENT_OP_BEGIN)
         return begin_op(store, event->op);
-    OpenOp *open = event->op != NULL ? find_open(store, event->op) : NULL;
+    RecordingOp *open = event->op != NULL ? find_open(store, event->op) : NULL;
     switch (event->type) {
     case TSP_EVENT_OP_END:
         return open != NULL ? end_op(store, open) : 0;
@@ -329,7 +330,7 @@ write_event(Store *store, const TspEvent *event)
     case TSP_EVENT_KEEP:
         return keep_op(store, open, FALSE);
     case TSP_EVENT_FINDING:
-        return write_other(store, open, event) ?: heed_finding(store, open, event->finding);
+        return write_other(store, open, event) ?: handle_finding(store, open, event->finding);
     default:
         return write_other(store, open, event);
     }

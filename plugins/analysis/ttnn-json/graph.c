@@ -71,7 +71,7 @@ put_node(GString *text, const char *at)
 }
 
 void
-graph_put(Stream *stream, sqlite3_stmt *is_json, const Rows *row)
+graph_put(JsonStream *stream, sqlite3_stmt *is_json, const Rows *row)
 {
     GString *text = stream->text;
     const char *stored = rows_text(row, GRAPH_TEXT) ?: "[]";

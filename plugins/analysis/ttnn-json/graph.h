@@ -4,4 +4,4 @@
 #include "plugins/analysis/ttnn-json/stream.h"
 
 /* `is_json` is SQLite's json_valid() of its one parameter, and `row` is one of TABLE_GRAPHS. */
-void graph_put(Stream *stream, sqlite3_stmt *is_json, const Rows *row);
+void graph_put(JsonStream *stream, sqlite3_stmt *is_json, const Rows *row);

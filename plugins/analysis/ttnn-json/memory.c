@@ -12,7 +12,7 @@ put_page_id(GString *text, const Rows *page)
 }
 
 static void
-put_table(Stream *stream, TableId table, const char *filter)
+put_table(JsonStream *stream, TableId table, const char *filter)
 {
     report_require(stream->report, table);
     g_autoptr(Rows) rows = rows_new(stream->report, table, filter);
@@ -28,13 +28,13 @@ put_table(Stream *stream, TableId table, const char *filter)
 }
 
 void
-serialize_devices(Stream *stream, const Route *route)
+serialize_devices(JsonStream *stream, const Route *route)
 {
     put_table(stream, TABLE_DEVICES, route->filter);
 }
 
 void
-serialize_buffer_pages(Stream *stream, const Route *route)
+serialize_buffer_pages(JsonStream *stream, const Route *route)
 {
     if (!report_has(stream->report, TABLE_PAGES) && report_has(stream->report, TABLE_CHUNKS))
         report_fail(stream->report, "it has chunks in place of pages; the route is buffer-chunks");
@@ -43,13 +43,13 @@ serialize_buffer_pages(Stream *stream, const Route *route)
 }
 
 void
-serialize_buffer_chunks(Stream *stream, const Route *route)
+serialize_buffer_chunks(JsonStream *stream, const Route *route)
 {
     put_table(stream, TABLE_CHUNKS, route->filter);
 }
 
 static void
-put_operation_buffers(Stream *stream, const Rows *operation, Rows *buffers)
+put_operation_buffers(JsonStream *stream, const Rows *operation, Rows *buffers)
 {
     GString *text = stream->text;
     put(text, "{");
@@ -69,7 +69,7 @@ put_operation_buffers(Stream *stream, const Rows *operation, Rows *buffers)
 }
 
 void
-serialize_operations_buffers(Stream *stream, const Route *route)
+serialize_operations_buffers(JsonStream *stream, const Route *route)
 {
     if (!report_require(stream->report, TABLE_OPERATIONS) ||
         !report_require(stream->report, TABLE_BUFFERS))
@@ -85,7 +85,7 @@ serialize_operations_buffers(Stream *stream, const Route *route)
 }
 
 void
-serialize_operation_buffers(Stream *stream, const Route *route)
+serialize_operation_buffers(JsonStream *stream, const Route *route)
 {
     g_autoptr(Rows) operation = route_subject(stream, route, TABLE_OPERATIONS, "operation");
     if (stream->report->failed || !report_require(stream->report, TABLE_BUFFERS))
@@ -95,7 +95,7 @@ serialize_operation_buffers(Stream *stream, const Route *route)
 }
 
 void
-serialize_next_buffer(Stream *stream, const Route *route)
+serialize_next_buffer(JsonStream *stream, const Route *route)
 {
     report_require(stream->report, TABLE_BUFFERS);
     g_autoptr(Rows) buffers = rows_new(stream->report, TABLE_BUFFERS, route->filter);

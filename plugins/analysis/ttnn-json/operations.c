@@ -7,15 +7,15 @@ static const TableId use_tables[] = {TABLE_INPUTS, TABLE_OUTPUTS};
 static const char *const use_keys[] = {"\"inputs\":", "\"outputs\":"};
 
 typedef struct {
-    Stream *stream;
-    Tensors *tensors;
+    JsonStream *stream;
+    TensorSerializer *tensors;
     Rows *stacks, *graphs, *arguments, *uses[2];
     sqlite3_stmt *is_json;
 } Parts;
 
 /* `filter` is optional, and is about operation_id. */
 static Parts
-parts_open(Stream *stream, const char *filter)
+parts_open(JsonStream *stream, const char *filter)
 {
     Report *report = stream->report;
     return (Parts){
@@ -42,7 +42,7 @@ parts_close(Parts *parts)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parts, parts_close)
 
 static void
-put_rows(Stream *stream, const char *key, Rows *rows)
+put_rows(JsonStream *stream, const char *key, Rows *rows)
 {
     put(stream->text, key);
     put(stream->text, "[");
@@ -95,7 +95,7 @@ put_operation(Parts *parts, const Rows *operation, gboolean is_alone)
 }
 
 void
-serialize_operations(Stream *stream, G_GNUC_UNUSED const Route *route)
+serialize_operations(JsonStream *stream, G_GNUC_UNUSED const Route *route)
 {
     report_require(stream->report, TABLE_OPERATIONS);
     g_auto(Parts) parts = parts_open(stream, NULL);
@@ -111,7 +111,7 @@ serialize_operations(Stream *stream, G_GNUC_UNUSED const Route *route)
 }
 
 void
-serialize_operation(Stream *stream, const Route *route)
+serialize_operation(JsonStream *stream, const Route *route)
 {
     g_autoptr(Rows) operation = route_subject(stream, route, TABLE_OPERATIONS, "operation");
     if (stream->report->failed)
@@ -131,7 +131,7 @@ serialize_operation(Stream *stream, const Route *route)
 }
 
 static void
-put_uses_by_operation(Stream *stream, Tensors *tensors, TableId table)
+put_uses_by_operation(JsonStream *stream, TensorSerializer *tensors, TableId table)
 {
     report_require(stream->report, table);
     g_autoptr(Rows) sorted = rows_new(stream->report, table, "typeof(operation_id) = 'integer'");
@@ -150,9 +150,9 @@ put_uses_by_operation(Stream *stream, Tensors *tensors, TableId table)
 }
 
 void
-serialize_inputs_outputs(Stream *stream, G_GNUC_UNUSED const Route *route)
+serialize_inputs_outputs(JsonStream *stream, G_GNUC_UNUSED const Route *route)
 {
-    g_autoptr(Tensors) tensors = tensors_new(stream);
+    g_autoptr(TensorSerializer) tensors = tensors_new(stream);
     put(stream->text, "{");
     for (int side = 0; side < 2; side++) {
         put(stream->text, use_keys[side]);

@@ -9,11 +9,11 @@
 
 typedef struct {
     const char *path;
-    void (*serialize)(Stream *stream, const Route *route);
+    void (*serialize)(JsonStream *stream, const Route *route);
     const char *filters;
-} Known;
+} RouteSpec;
 
-static const Known known_routes[] = {
+static const RouteSpec known_routes[] = {
     {"operations", serialize_operations, ""},
     {"operations" ID_PART, serialize_operation, "device_id"},
     {"inputs-outputs", serialize_inputs_outputs, ""},
@@ -33,7 +33,7 @@ parse_integer(const char *text, int64_t *number)
     return g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, number, NULL);
 }
 
-static const Known *
+static const RouteSpec *
 find_route(const TspHost *host, const TspValue *option, const char *path, int64_t *id)
 {
     path += strspn(path, "/");
@@ -72,7 +72,7 @@ filter_by_type(const TspHost *host, GString *filter, const char *value)
 
 /* Only known names and parsed numbers reach the SQL. */
 static int
-add_filter(const TspHost *host, const TspValue *option, const Known *known, const char *key,
+add_filter(const TspHost *host, const TspValue *option, const RouteSpec *known, const char *key,
            const char *value, GString *filter)
 {
     g_autoptr(GPtrArray) allowed = names_split(known->filters);
@@ -101,7 +101,7 @@ route_parse(const TspHost *host, const TspValue *option, Route *route)
 {
     const char *query = option->text + strcspn(option->text, "?");
     g_autofree char *path = g_strndup(option->text, (gsize)(query - option->text));
-    const Known *known = find_route(host, option, path, &route->id);
+    const RouteSpec *known = find_route(host, option, path, &route->id);
     if (known == NULL)
         return -1;
     g_autoptr(GError) error = NULL;
@@ -144,7 +144,7 @@ rows_with_id(Report *report, TableId table, int64_t id, const char *filter)
 }
 
 Rows *
-route_subject(Stream *stream, const Route *route, TableId table, const char *noun)
+route_subject(JsonStream *stream, const Route *route, TableId table, const char *noun)
 {
     report_require(stream->report, table);
     Rows *rows = rows_with_id(stream->report, table, route->id, "1");
@@ -154,7 +154,7 @@ route_subject(Stream *stream, const Route *route, TableId table, const char *nou
 }
 
 Rows *
-route_rows(Stream *stream, const Route *route, TableId table)
+route_rows(JsonStream *stream, const Route *route, TableId table)
 {
     return rows_with_id(stream->report, table, route->id, route->filter);
 }

@@ -5,7 +5,7 @@
 
 typedef struct Route Route;
 struct Route {
-    void (*serialize)(Stream *stream, const Route *route);
+    void (*serialize)(JsonStream *stream, const Route *route);
     int64_t id;   /* Where its path has one. */
     char *filter; /* SQL, from its query. */
 };
@@ -15,21 +15,21 @@ int route_parse(const TspHost *host, const TspValue *option, Route *route);
 void route_clear(Route *route);
 
 /* At the row of `table` with the route's id. The report fails if there is none. */
-Rows *route_subject(Stream *stream, const Route *route, TableId table, const char *noun);
+Rows *route_subject(JsonStream *stream, const Route *route, TableId table, const char *noun);
 /* The rows of `table` with the route's id that pass its filter. */
-Rows *route_rows(Stream *stream, const Route *route, TableId table);
+Rows *route_rows(JsonStream *stream, const Route *route, TableId table);
 
 /* operations.c */
-void serialize_operations(Stream *stream, const Route *route);
-void serialize_operation(Stream *stream, const Route *route);
-void serialize_inputs_outputs(Stream *stream, const Route *route);
+void serialize_operations(JsonStream *stream, const Route *route);
+void serialize_operation(JsonStream *stream, const Route *route);
+void serialize_inputs_outputs(JsonStream *stream, const Route *route);
 /* tensors.c */
-void serialize_tensors(Stream *stream, const Route *route);
-void serialize_tensor(Stream *stream, const Route *route);
+void serialize_tensors(JsonStream *stream, const Route *route);
+void serialize_tensor(JsonStream *stream, const Route *route);
 /* memory.c */
-void serialize_devices(Stream *stream, const Route *route);
-void serialize_operations_buffers(Stream *stream, const Route *route);
-void serialize_operation_buffers(Stream *stream, const Route *route);
-void serialize_next_buffer(Stream *stream, const Route *route);
-void serialize_buffer_pages(Stream *stream, const Route *route);
-void serialize_buffer_chunks(Stream *stream, const Route *route);
+void serialize_devices(JsonStream *stream, const Route *route);
+void serialize_operations_buffers(JsonStream *stream, const Route *route);
+void serialize_operation_buffers(JsonStream *stream, const Route *route);
+void serialize_next_buffer(JsonStream *stream, const Route *route);
+void serialize_buffer_pages(JsonStream *stream, const Route *route);
+void serialize_buffer_chunks(JsonStream *stream, const Route *route);

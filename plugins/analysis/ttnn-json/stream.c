@@ -9,7 +9,7 @@ enum {
 };
 
 void
-stream_drain(Stream *stream)
+stream_drain(JsonStream *stream)
 {
     GString *text = stream->text;
     if (text->len < DRAIN_BYTES)
@@ -21,7 +21,7 @@ stream_drain(Stream *stream)
 }
 
 int
-stream_finish(Stream *stream)
+stream_finish(JsonStream *stream)
 {
     if (stream->report->failed)
         return -1;

@@ -8,12 +8,12 @@ typedef struct {
     Report *report;
     Output *output;
     GString *text; /* What has not been written yet. */
-} Stream;
+} JsonStream;
 
 /* Writes the text once there is enough of it. A failure marks the report as failed. */
-void stream_drain(Stream *stream);
+void stream_drain(JsonStream *stream);
 /* Ends the line and commits the output, unless the report has failed. Returns 0 or -1. */
-int stream_finish(Stream *stream);
+int stream_finish(JsonStream *stream);
 
 /* Every value is put with a comma after it, which put_end() takes back. */
 static inline void

@@ -17,8 +17,8 @@ typedef struct {
     size_t bytes;
 } Cache;
 
-struct Tensors {
-    Stream *stream;
+struct TensorSerializer {
+    JsonStream *stream;
     Rows *rows, *records[2];
     Links links;
     GRegex *layout, *shard_spec;
@@ -31,11 +31,11 @@ typedef struct {
     gboolean has_address;
 } Placement;
 
-Tensors *
-tensors_new(Stream *stream)
+TensorSerializer *
+tensors_new(JsonStream *stream)
 {
     Report *report = stream->report;
-    Tensors tensors = {
+    TensorSerializer tensors = {
         stream,
         rows_new(report, TABLE_TENSORS, NULL),
         {rows_new(report, TABLE_LOCAL, NULL), rows_new(report, TABLE_GLOBAL, NULL)},
@@ -52,7 +52,7 @@ tensors_new(Stream *stream)
 }
 
 void
-tensors_free(Tensors *tensors)
+tensors_free(TensorSerializer *tensors)
 {
     rows_free(tensors->rows);
     rows_free(tensors->records[0]);
@@ -90,7 +90,7 @@ put_group(GString *text, const char *before, const GMatchInfo *match, int group,
 
 /* The visualizer knows only the oldest spelling of a shard spec, and drops the others. */
 static void
-parse_memory_config(const Tensors *tensors, GString *text, const char *config)
+parse_memory_config(const TensorSerializer *tensors, GString *text, const char *config)
 {
     size_t line = strcspn(config, "\n");
     if (!g_str_has_prefix(config, CONFIG_START) || config[line - 1] != ')' ||
@@ -119,7 +119,7 @@ parse_memory_config(const Tensors *tensors, GString *text, const char *config)
 }
 
 static void
-put_memory_config(Tensors *tensors, GString *text, const char *config)
+put_memory_config(TensorSerializer *tensors, GString *text, const char *config)
 {
     put(text, "\"memory_config\":");
     const char *known = g_hash_table_lookup(tensors->by_config.texts, config);
@@ -140,7 +140,7 @@ compare_devices(const void *a, const void *b)
 }
 
 static void
-put_device_addresses(Tensors *tensors, GString *text, int64_t id)
+put_device_addresses(TensorSerializer *tensors, GString *text, int64_t id)
 {
     Rows *rows = tensors->links.placements;
     GArray *placements = g_array_set_size(tensors->placements, 0);
@@ -168,7 +168,7 @@ put_device_addresses(Tensors *tensors, GString *text, int64_t id)
 }
 
 static void
-put_fields(Tensors *tensors, const Rows *row)
+put_fields(TensorSerializer *tensors, const Rows *row)
 {
     GString *text = tensors->stream->text;
     for (int column = TENSOR_SHAPE; column <= TENSOR_BUFFER_TYPE; column++) {
@@ -181,7 +181,7 @@ put_fields(Tensors *tensors, const Rows *row)
 }
 
 static void
-put_description(Tensors *tensors, const Rows *row)
+put_description(TensorSerializer *tensors, const Rows *row)
 {
     GString *text = tensors->stream->text;
     Links *links = &tensors->links;
@@ -198,13 +198,13 @@ put_description(Tensors *tensors, const Rows *row)
 }
 
 gboolean
-tensors_has_comparison(Tensors *tensors, int64_t id)
+tensors_has_comparison(TensorSerializer *tensors, int64_t id)
 {
     return rows_find(tensors->records[0], id) || rows_find(tensors->records[1], id);
 }
 
 static void
-put_comparison(Tensors *tensors, int64_t id)
+put_comparison(TensorSerializer *tensors, int64_t id)
 {
     GString *text = tensors->stream->text;
     gboolean has_any = FALSE;
@@ -225,7 +225,7 @@ put_comparison(Tensors *tensors, int64_t id)
 }
 
 void
-tensors_put_uses(Tensors *tensors, Rows *uses, gboolean with_comparison)
+tensors_put_uses(TensorSerializer *tensors, Rows *uses, gboolean with_comparison)
 {
     GString *text = tensors->stream->text;
     put(text, "[");
@@ -254,10 +254,10 @@ tensors_put_uses(Tensors *tensors, Rows *uses, gboolean with_comparison)
 }
 
 void
-serialize_tensors(Stream *stream, const Route *route)
+serialize_tensors(JsonStream *stream, const Route *route)
 {
     report_require(stream->report, TABLE_TENSORS);
-    g_autoptr(Tensors) tensors = tensors_new(stream);
+    g_autoptr(TensorSerializer) tensors = tensors_new(stream);
     g_autoptr(Rows) rows = rows_new(stream->report, TABLE_TENSORS, route->filter);
     put(stream->text, "[");
     for (; rows_next(rows); stream_drain(stream)) {
@@ -270,12 +270,12 @@ serialize_tensors(Stream *stream, const Route *route)
 }
 
 void
-serialize_tensor(Stream *stream, const Route *route)
+serialize_tensor(JsonStream *stream, const Route *route)
 {
     g_autoptr(Rows) row = route_subject(stream, route, TABLE_TENSORS, "tensor");
     if (stream->report->failed)
         return;
-    g_autoptr(Tensors) tensors = tensors_new(stream);
+    g_autoptr(TensorSerializer) tensors = tensors_new(stream);
     put(stream->text, "{");
     put_member(stream->text, "tensor_id", row, COLUMN_ID);
     put_fields(tensors, row);

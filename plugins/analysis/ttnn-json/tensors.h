@@ -3,12 +3,12 @@
 
 #include "plugins/analysis/ttnn-json/stream.h"
 
-typedef struct Tensors Tensors;
+typedef struct TensorSerializer TensorSerializer;
 
-Tensors *tensors_new(Stream *stream);
-void tensors_free(Tensors *tensors);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tensors, tensors_free)
+TensorSerializer *tensors_new(JsonStream *stream);
+void tensors_free(TensorSerializer *tensors);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TensorSerializer, tensors_free)
 
-gboolean tensors_has_comparison(Tensors *tensors, int64_t id);
+gboolean tensors_has_comparison(TensorSerializer *tensors, int64_t id);
 /* An array of the rows that are left in `uses`. One with an unknown tensor earns a warning. */
-void tensors_put_uses(Tensors *tensors, Rows *uses, gboolean with_comparison);
+void tensors_put_uses(TensorSerializer *tensors, Rows *uses, gboolean with_comparison);

@@ -61,7 +61,7 @@ static int
 serialize(Serializer *serializer, Report *report)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    Stream stream = {report, serializer->output, text};
+    JsonStream stream = {report, serializer->output, text};
     report->rank = serializer->rank;
     serializer->route.serialize(&stream, &serializer->route);
     return stream_finish(&stream);

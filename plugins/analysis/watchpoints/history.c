@@ -10,27 +10,27 @@ enum {
     HUGE_PAGE = 2 << 20
 };
 
-struct History {
+struct TensorHistory {
     const TspHost *host;
     GHashTable *pasts;
     GString *key;
     uint64_t spare_bytes;
 };
 
-History *
+TensorHistory *
 history_new(const TspHost *host, uint64_t most_bytes)
 {
-    History history = {host, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                       g_string_new(NULL), most_bytes};
+    TensorHistory history = {host, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                             g_string_new(NULL), most_bytes};
     return g_memdup2(&history, sizeof history);
 }
 
 void
-history_free(History *history)
+history_free(TensorHistory *history)
 {
     GHashTableIter each;
     g_hash_table_iter_init(&each, history->pasts);
-    for (Past *past; g_hash_table_iter_next(&each, NULL, (void **)&past);) {
+    for (PreviousTensor *past; g_hash_table_iter_next(&each, NULL, (void **)&past);) {
         g_free(past->copy);
         history->host->release(past->stored);
     }
@@ -48,13 +48,14 @@ history_key(const TspTensor *tensor, GString *key)
                     tensor->name);
 }
 
-Past *
-history_find(History *history, const TspTensor *tensor)
+PreviousTensor *
+history_find(TensorHistory *history, const TspTensor *tensor)
 {
     history_key(tensor, history->key);
-    Past *past = g_hash_table_lookup(history->pasts, history->key->str);
+    PreviousTensor *past = g_hash_table_lookup(history->pasts, history->key->str);
     if (past == NULL && g_hash_table_size(history->pasts) < MOST_TENSORS)
-        g_hash_table_insert(history->pasts, g_strdup(history->key->str), past = g_new0(Past, 1));
+        g_hash_table_insert(history->pasts, g_strdup(history->key->str),
+                            past = g_new0(PreviousTensor, 1));
     return past;
 }
 
@@ -73,14 +74,14 @@ bytes_for(uint64_t count, TspDtype dtype)
 }
 
 static void
-drop_copy(History *history, void *copy, uint64_t count, TspDtype dtype)
+drop_copy(TensorHistory *history, void *copy, uint64_t count, TspDtype dtype)
 {
     history->spare_bytes += copy != NULL ? bytes_for(count, dtype) : 0;
     g_free(copy);
 }
 
 void *
-history_make_room(History *history, Past *past, const TspTensor *tensor)
+history_make_room(TensorHistory *history, PreviousTensor *past, const TspTensor *tensor)
 {
     TspDtype dtype = history_dtype(history->host, tensor);
     uint64_t count = tsp_view_count(&tensor->view), bytes = bytes_for(count, dtype);
@@ -97,18 +98,18 @@ history_make_room(History *history, Past *past, const TspTensor *tensor)
 }
 
 void
-history_advance(History *history, Past *past, const TspTensor *tensor, gboolean values, void *room,
-                gboolean filled)
+history_advance(TensorHistory *history, PreviousTensor *past, const TspTensor *tensor,
+                gboolean values, void *room, gboolean filled)
 {
     const TspHost *host = history->host;
     if (past->copy != room)
         drop_copy(history, past->copy, past->count, past->dtype);
     host->release(past->stored);
-    *past = (Past){.seen = TRUE,
-                   .step = tensor->op->step,
-                   .count = tsp_view_count(&tensor->view),
-                   .dtype = history_dtype(host, tensor),
-                   .had_no_values = !tensor_has_values(tensor)};
+    *past = (PreviousTensor){.seen = TRUE,
+                             .step = tensor->op->step,
+                             .count = tsp_view_count(&tensor->view),
+                             .dtype = history_dtype(host, tensor),
+                             .had_no_values = !tensor_has_values(tensor)};
     if (room != NULL && filled)
         past->copy = room;
     else if (room != NULL)

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <tenspect/host.h>
 
-typedef struct History History;
+typedef struct TensorHistory TensorHistory;
 
 /* With neither `copy` nor `stored`, its values are not at hand. */
 typedef struct {
@@ -15,15 +15,15 @@ typedef struct {
     void *copy;              /* Or, at the cost of reading it again: */
     const TspTensor *stored; /* a reference to the source's. */
     gboolean had_no_room, had_no_values;
-} Past;
+} PreviousTensor;
 
-History *history_new(const TspHost *host, uint64_t most_bytes);
-void history_free(History *history);
+TensorHistory *history_new(const TspHost *host, uint64_t most_bytes);
+void history_free(TensorHistory *history);
 
 /* Sets `key` to what is the same for a tensor in every step. */
 void history_key(const TspTensor *tensor, GString *key);
 /* The tensor's entry, which may be new. NULL where there are too many. */
-Past *history_find(History *history, const TspTensor *tensor);
+PreviousTensor *history_find(TensorHistory *history, const TspTensor *tensor);
 
 /* TSP_F32 where that holds the tensor's values, or else TSP_F64. */
 TspDtype history_dtype(const TspHost *host, const TspTensor *tensor);
@@ -32,10 +32,10 @@ TspDtype history_dtype(const TspHost *host, const TspTensor *tensor);
  * Where the tensor's values can be copied to: the past's own `copy` if it is alike. NULL past the
  * bound.
  */
-void *history_make_room(History *history, Past *past, const TspTensor *tensor);
+void *history_make_room(TensorHistory *history, PreviousTensor *past, const TspTensor *tensor);
 /*
  * Makes the tensor the past. With `values`, they are in `room` if it is `filled`, or else are
  * referred to if they are stored. Takes over `room`.
  */
-void history_advance(History *history, Past *past, const TspTensor *tensor, gboolean values,
-                     void *room, gboolean filled);
+void history_advance(TensorHistory *history, PreviousTensor *past, const TspTensor *tensor,
+                     gboolean values, void *room, gboolean filled);

@@ -9,21 +9,21 @@ enum {
 };
 
 typedef struct {
-    Outcome outcome;
-    Reading reading;
+    WatchOutcome outcome;
+    TensorScan scan;
     gboolean has_stopped;
-} Held;
+} HeldHit;
 
 struct InitialHits {
     const TspHost *host;
-    GHashTable *tensors; /* A Held, or NULL for one that has missed the condition. */
+    GHashTable *tensors; /* A HeldHit, or NULL for one that has missed the condition. */
     GPtrArray *held;
 };
 
 static void
-held_free(Held *held)
+held_free(HeldHit *held)
 {
-    held->reading.host->release(held->reading.tensor);
+    held->scan.host->release(held->scan.tensor);
     g_free(held);
 }
 
@@ -57,30 +57,30 @@ key_of(const Watch *watch, const TspTensor *tensor)
     return g_string_free(key, FALSE);
 }
 
-static Held *
-hold(InitialHits *hits, const Outcome *outcome)
+static HeldHit *
+hold(InitialHits *hits, const WatchOutcome *outcome)
 {
     const TspHost *host = hits->host;
-    const Reading *reading = outcome->reading;
+    const TensorScan *scan = outcome->scan;
     /* The finding will quote it. */
-    tensor_best_summary(host, reading->tensor);
-    Held *held = g_new(Held, 1);
-    *held = (Held){*outcome,
-                   {host, host->keep(host, reading->tensor, TSP_KEEP_SUMMARY),
-                    .previous_step = reading->previous_step,
-                    .past_obstacles = reading->past_obstacles}};
-    held->outcome.reading = &held->reading;
+    tensor_best_summary(host, scan->tensor);
+    HeldHit *held = g_new(HeldHit, 1);
+    *held =
+        (HeldHit){*outcome,
+                  {host, host->keep(host, scan->tensor, TSP_KEEP_SUMMARY),
+                   .previous_step = scan->previous_step, .past_obstacles = scan->past_obstacles}};
+    held->outcome.scan = &held->scan;
     g_ptr_array_add(hits->held, held);
     return held;
 }
 
 gboolean
-initial_hits_hold(InitialHits *hits, const Outcome *outcome)
+initial_hits_hold(InitialHits *hits, const WatchOutcome *outcome)
 {
     if (!outcome->judged)
         return FALSE;
-    g_autofree char *key = key_of(outcome->watch, outcome->reading->tensor);
-    Held *held = NULL;
+    g_autofree char *key = key_of(outcome->watch, outcome->scan->tensor);
+    HeldHit *held = NULL;
     if (!g_hash_table_lookup_extended(hits->tensors, key, NULL, (void **)&held) &&
         g_hash_table_size(hits->tensors) < MOST_FOLLOWED) {
         held = outcome->hit ? hold(hits, outcome) : NULL;
@@ -96,7 +96,7 @@ initial_hits_left(const InitialHits *hits)
 {
     GPtrArray *outcomes = g_ptr_array_new();
     for (guint i = 0; i < hits->held->len; i++) {
-        Held *held = hits->held->pdata[i];
+        HeldHit *held = hits->held->pdata[i];
         if (!held->has_stopped)
             g_ptr_array_add(outcomes, &held->outcome);
     }

@@ -10,6 +10,6 @@ InitialHits *initial_hits_new(const TspHost *host);
 void initial_hits_free(InitialHits *hits);
 
 /* For each outcome of a watchpoint with `except_initial`. Returns whether it is held back. */
-gboolean initial_hits_hold(InitialHits *hits, const Outcome *outcome);
+gboolean initial_hits_hold(InitialHits *hits, const WatchOutcome *outcome);
 /* The outcomes that are still held, one for each tensor. They last as long as `hits`. */
 GPtrArray *initial_hits_left(const InitialHits *hits);

@@ -24,7 +24,7 @@ TYPED(look_ahead)(const void *base, size_t at)
 
 /* `start` and `end` are rounded inwards, so the count is exact. */
 HELPER size_t
-TYPED(count)(Piece piece, REAL start, REAL end, uint64_t *count)
+TYPED(count)(LoopInput piece, REAL start, REAL end, uint64_t *count)
 {
     Masks inside = {0};
     size_t at = 0;
@@ -41,7 +41,7 @@ TYPED(count)(Piece piece, REAL start, REAL end, uint64_t *count)
 
 /* A lane adds only a few elements before its sum goes into a double. */
 HELPER size_t
-TYPED(add_changes)(Piece piece, size_t at, ChangeSums *sums)
+TYPED(add_changes)(LoopInput piece, size_t at, ChangeSums *sums)
 {
     for (; at + BLOCK <= piece.count; at += BLOCK) {
         Reals changes[VECTORS] = {{0}}, befores[VECTORS] = {{0}};
@@ -74,7 +74,7 @@ TYPED(add_changes)(Piece piece, size_t at, ChangeSums *sums)
 
 /* The tolerance is a little too tight, so that rounding here lets no change pass. */
 HELPER size_t
-TYPED(skip_unchanged)(Piece piece, size_t at, const TspTolerance *tolerance)
+TYPED(skip_unchanged)(LoopInput piece, size_t at, const TspTolerance *tolerance)
 {
     REAL rtol = tolerance->rtol < FLT_MIN ? 0 : (REAL)(MIN(tolerance->rtol, 1) * (1 - 0x1p-20));
     REAL atol =

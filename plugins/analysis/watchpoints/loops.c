@@ -37,7 +37,7 @@ typedef uint64_t Words __attribute__((vector_size(VECTOR_BYTES)));
 #include "plugins/analysis/watchpoints/loops-typed.h"
 
 HELPER double
-element(const Piece *piece, const void *base, size_t at)
+element(const LoopInput *piece, const void *base, size_t at)
 {
     return piece->dtype == TSP_F32 ? AT(float, base, at) : AT(double, base, at);
 }
@@ -51,7 +51,7 @@ round_up(double bound)
 }
 
 WIDEST uint64_t
-count_widely(const Piece *piece, double start, double end)
+count_widely(const LoopInput *piece, double start, double end)
 {
     uint64_t count = 0;
     size_t at = piece->dtype == TSP_F32
@@ -63,7 +63,7 @@ count_widely(const Piece *piece, double start, double end)
 }
 
 WIDEST void
-add_widely(const Piece *piece, ChangeSums *sums)
+add_widely(const LoopInput *piece, ChangeSums *sums)
 {
     ChangeSums own = *sums;
     for (size_t at = 0; at < piece->count;) {
@@ -82,7 +82,7 @@ add_widely(const Piece *piece, ChangeSums *sums)
 }
 
 WIDEST gboolean
-compare_widely(const Piece *piece, const TspTolerance *tolerance, gboolean equal_nan)
+compare_widely(const LoopInput *piece, const TspTolerance *tolerance, gboolean equal_nan)
 {
     for (size_t at = 0; at < piece->count;) {
         at = piece->dtype == TSP_F32 ? skip_unchanged_f32(*piece, at, tolerance)
@@ -100,19 +100,19 @@ compare_widely(const Piece *piece, const TspTolerance *tolerance, gboolean equal
 }
 
 uint64_t
-count_in_range(const Piece *piece, double start, double end)
+count_in_range(const LoopInput *piece, double start, double end)
 {
     return count_widely(piece, start, end);
 }
 
 void
-add_changes(const Piece *piece, ChangeSums *sums)
+add_changes(const LoopInput *piece, ChangeSums *sums)
 {
     add_widely(piece, sums);
 }
 
 gboolean
-has_changed(const Piece *piece, const TspTolerance *tolerance, gboolean equal_nan)
+has_changed(const LoopInput *piece, const TspTolerance *tolerance, gboolean equal_nan)
 {
     return compare_widely(piece, tolerance, equal_nan);
 }

@@ -8,7 +8,7 @@ typedef struct {
     const void *now, *before;
     size_t count;
     TspDtype dtype;
-} Piece;
+} LoopInput;
 
 /* Over the pairs in which both elements are finite. */
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
     uint64_t finite;
 } ChangeSums;
 
-uint64_t count_in_range(const Piece *piece, double start, double end);
-void add_changes(const Piece *piece, ChangeSums *sums);
+uint64_t count_in_range(const LoopInput *piece, double start, double end);
+void add_changes(const LoopInput *piece, ChangeSums *sums);
 /* Whether |now - before| <= atol + rtol * |before| fails anywhere. An infinity equals itself. */
-gboolean has_changed(const Piece *piece, const TspTolerance *tolerance, gboolean equal_nan);
+gboolean has_changed(const LoopInput *piece, const TspTolerance *tolerance, gboolean equal_nan);

@@ -15,27 +15,27 @@ typedef struct {
 } ParameterList;
 
 static const Threshold *
-threshold_at(const Outcome *outcome, guint index)
+threshold_at(const WatchOutcome *outcome, guint index)
 {
     return &g_array_index(outcome->watch->thresholds, Threshold, index);
 }
 
 static gboolean
-holds(const Outcome *outcome, guint index)
+holds(const WatchOutcome *outcome, guint index)
 {
     return threshold_holds(threshold_at(outcome, index), outcome->actuals[index]);
 }
 
 void
-outcome_judge(Outcome *outcome, const Reading *reading, const Look *look)
+outcome_judge(WatchOutcome *outcome, const TensorScan *scan, const WatchScan *watch_scan)
 {
-    outcome->reading = reading;
-    outcome->watch = look->watch;
+    outcome->scan = scan;
+    outcome->watch = watch_scan->watch;
     outcome->judged = outcome->hit = FALSE;
     outcome->obstacles = 0;
-    for (guint i = 0; i < look->watch->thresholds->len; i++) {
+    for (guint i = 0; i < watch_scan->watch->thresholds->len; i++) {
         Statistic statistic = threshold_at(outcome, i)->statistic;
-        outcome->actuals[i] = reading_statistic(reading, look, statistic, &outcome->obstacles);
+        outcome->actuals[i] = scan_statistic(scan, watch_scan, statistic, &outcome->obstacles);
         outcome->judged |= !isnan(outcome->actuals[i]);
         outcome->hit |= holds(outcome, i);
     }
@@ -43,7 +43,7 @@ outcome_judge(Outcome *outcome, const Reading *reading, const Look *look)
 
 /* The first threshold that holds, or else the first that is undefined. */
 static guint
-decisive(const Outcome *outcome)
+decisive(const WatchOutcome *outcome)
 {
     guint index = 0;
     while (outcome->hit ? !holds(outcome, index) : !isnan(outcome->actuals[index]))
@@ -52,15 +52,15 @@ decisive(const Outcome *outcome)
 }
 
 gboolean
-outcome_is_from_nonfinite(const Outcome *outcome)
+outcome_is_from_nonfinite(const WatchOutcome *outcome)
 {
     if (!outcome->hit)
         return (outcome->obstacles & (OBSTACLE_NAN | OBSTACLE_INF)) != 0;
-    return isinf(outcome->actuals[decisive(outcome)]) && reading_nonfinite(outcome->reading) != 0;
+    return isinf(outcome->actuals[decisive(outcome)]) && scan_nonfinite(outcome->scan) != 0;
 }
 
 static TspValue
-list_parameters(const Outcome *outcome, ParameterList *list)
+list_parameters(const WatchOutcome *outcome, ParameterList *list)
 {
     guint count = outcome->watch->thresholds->len;
     for (guint i = 0; i < count; i++) {
@@ -92,7 +92,7 @@ append_comparison(GString *text, const Threshold *threshold, double actual, cons
 }
 
 static void
-append_hit(GString *text, const Outcome *outcome, guint index)
+append_hit(GString *text, const WatchOutcome *outcome, guint index)
 {
     static const char *const names[] = {"max",  "min",      "max - min", "max |x|",
                                         "mean", "mean |x|", "sd",        "a share of zeros of"};
@@ -100,7 +100,7 @@ append_hit(GString *text, const Outcome *outcome, guint index)
     const Watch *watch = outcome->watch;
     Statistic statistic = threshold->statistic;
     double actual = outcome->actuals[index];
-    int64_t previous = outcome->reading->previous_step;
+    int64_t previous = outcome->scan->previous_step;
     if (statistic >= STAT_NAN_COUNT) {
         g_string_append_printf(text, "has %" PRIu64 " %s", (uint64_t)actual,
                                statistic == STAT_NAN_COUNT   ? "NaN"
@@ -128,9 +128,9 @@ append_hit(GString *text, const Outcome *outcome, guint index)
 }
 
 static char *
-describe(const Outcome *outcome, const TspSummary *summary)
+describe(const WatchOutcome *outcome, const TspSummary *summary)
 {
-    const TspTensor *tensor = outcome->reading->tensor;
+    const TspTensor *tensor = outcome->scan->tensor;
     g_autofree char *name =
         g_str_equal(tensor->name, tensor->op->name) &&
                 (tensor->op->type != NULL || tensor->slot > 0)
@@ -152,14 +152,14 @@ describe(const Outcome *outcome, const TspSummary *summary)
     g_autofree char *range = format_range(summary);
     if (!outcome->hit)
         g_string_append_printf(text, "cannot be judged, since it has %s", nonfinite);
-    g_string_append_printf(text, "\n%s %s: %s", tensor_dtype_name(outcome->reading->host, tensor),
+    g_string_append_printf(text, "\n%s %s: %s", tensor_dtype_name(outcome->scan->host, tensor),
                            shape, range);
     return g_string_free(text, FALSE);
 }
 
 /* The first element that is to blame, where the summary knows it. */
 static int64_t
-first_culprit(const Outcome *outcome, const TspSummary *summary)
+first_bad_element(const WatchOutcome *outcome, const TspSummary *summary)
 {
     Statistic statistic = threshold_at(outcome, decisive(outcome))->statistic;
     if (summary == NULL || !(summary->parts & TSP_SUMMARY_POSITIONS) ||
@@ -174,11 +174,11 @@ first_culprit(const Outcome *outcome, const TspSummary *summary)
 }
 
 int
-outcome_report(const Outcome *outcome, uint64_t cause)
+outcome_report(const WatchOutcome *outcome, uint64_t cause)
 {
-    const Reading *reading = outcome->reading;
-    const TspHost *host = reading->host;
-    const TspTensor *tensor = reading->tensor;
+    const TensorScan *scan = outcome->scan;
+    const TspHost *host = scan->host;
+    const TspTensor *tensor = scan->tensor;
     const Watch *watch = outcome->watch;
     const TspSummary *summary = tensor_has_values(tensor)
                                     ? host->summary(host, tensor, TSP_SUMMARY_NONFINITE)
@@ -197,9 +197,9 @@ outcome_report(const Outcome *outcome, uint64_t cause)
         TSP_TEXT("direction", tensor_direction_name(tensor)),
         TSP_INT("slot", tensor->slot),
         TSP_INT("graph", tensor->op->graph),
-        TSP_INT("previous_step", reading->previous_step),
+        TSP_INT("previous_step", scan->previous_step),
     };
-    gboolean has_previous = watch_needs_previous(watch) && reading->past_obstacles == 0;
+    gboolean has_previous = watch_needs_previous(watch) && scan->past_obstacles == 0;
     g_autofree char *message = describe(outcome, summary);
     TspFinding finding = {.kind = "watchpoint",
                           .severity = watch->severity,
@@ -207,18 +207,18 @@ outcome_report(const Outcome *outcome, uint64_t cause)
                           .message = message,
                           .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details) - !has_previous),
                           .flags = watch->flags};
-    return tensor_report(host, tensor, first_culprit(outcome, summary), finding) != 0 ? 0 : -1;
+    return tensor_report(host, tensor, first_bad_element(outcome, summary), finding) != 0 ? 0 : -1;
 }
 
 void
-outcome_record(const Outcome *outcome)
+outcome_record(const WatchOutcome *outcome)
 {
-    const TspTensor *tensor = outcome->reading->tensor;
+    const TspTensor *tensor = outcome->scan->tensor;
     const TspOp *op = tensor->op;
     uint64_t count = tsp_view_count(&tensor->view);
     guint code = count == 0 ? OBSTACLE_NO_VALUES : outcome->obstacles & OBSTACLE_CODES;
     if (threshold_at(outcome, 0)->statistic < STAT_OVERFLOWED)
-        code |= reading_nonfinite(outcome->reading);
+        code |= scan_nonfinite(outcome->scan);
     if (!outcome->hit && code == 0)
         return;
 
@@ -239,6 +239,6 @@ outcome_record(const Outcome *outcome)
         TSP_INT("error_code", code),
         list_parameters(outcome, &list),
     };
-    const TspHost *host = outcome->reading->host;
+    const TspHost *host = outcome->scan->host;
     host->row(host, "watch_records", &(TspValue)TSP_MAP(NULL, members, G_N_ELEMENTS(members)));
 }

@@ -1,7 +1,7 @@
 /* What one watchpoint makes of one tensor, and how that is told. */
 #pragma once
 
-#include "plugins/analysis/watchpoints/reading.h"
+#include "plugins/analysis/watchpoints/scan.h"
 
 #define COUNT_ONE(...) +1 /* NOLINT: it is one term of a sum */
 
@@ -10,18 +10,18 @@ enum {
 };
 
 typedef struct {
-    const Reading *reading;
+    const TensorScan *scan;
     const Watch *watch;
     double actuals[MOST_THRESHOLDS]; /* For each of its thresholds; NaN where undefined. */
     gboolean judged, hit;
     guint obstacles;
-} Outcome;
+} WatchOutcome;
 
-void outcome_judge(Outcome *outcome, const Reading *reading, const Look *look);
+void outcome_judge(WatchOutcome *outcome, const TensorScan *scan, const WatchScan *watch_scan);
 /* Whether NaN or Inf has made it a hit, or has kept a threshold from being judged. */
-gboolean outcome_is_from_nonfinite(const Outcome *outcome);
+gboolean outcome_is_from_nonfinite(const WatchOutcome *outcome);
 
 /* Returns 0 or -1. `cause` may be 0. */
-int outcome_report(const Outcome *outcome, uint64_t cause);
+int outcome_report(const WatchOutcome *outcome, uint64_t cause);
 /* Adds a row to `watch_records` if it is a hit, or has one of MindSpore's error codes. */
-void outcome_record(const Outcome *outcome);
+void outcome_record(const WatchOutcome *outcome);

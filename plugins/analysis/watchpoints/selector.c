@@ -29,7 +29,7 @@ typedef struct {
     const char *text;
     GPatternSpec *glob; /* NULL for a scope. */
     gboolean matched;
-} Pattern;
+} NamePattern;
 
 struct Selector {
     const TspValue *filters[FILTER_COUNT];
@@ -42,7 +42,7 @@ struct Selector {
 };
 
 static void
-pattern_clear(Pattern *pattern)
+pattern_clear(NamePattern *pattern)
 {
     g_clear_pointer(&pattern->glob, g_pattern_spec_free);
 }
@@ -52,7 +52,7 @@ add_patterns(Selector *selector, const TspValue *list, gboolean are_globs)
 {
     for (size_t i = 0; i < list->count; i++) {
         const char *text = list->items[i].text;
-        Pattern pattern = {text, are_globs ? g_pattern_spec_new(text) : NULL};
+        NamePattern pattern = {text, are_globs ? g_pattern_spec_new(text) : NULL};
         g_array_append_val(selector->patterns, pattern);
     }
 }
@@ -73,7 +73,7 @@ selector_new(const TspValue *spec, const TspValue *ignore)
         selector->excluded[filter] = globs;
     }
 
-    selector->patterns = g_array_new(FALSE, FALSE, sizeof(Pattern));
+    selector->patterns = g_array_new(FALSE, FALSE, sizeof(NamePattern));
     g_array_set_clear_func(selector->patterns, (GDestroyNotify)pattern_clear);
     add_patterns(selector, tsp_value_get(spec, "ops"), TRUE);
     add_patterns(selector, tsp_value_get(spec, "scope"), FALSE);
@@ -131,7 +131,7 @@ is_named(Selector *selector, const TspTensor *tensor)
         named |= has_exact_name(selector, tensor->name);
     }
     for (guint i = 0; i < selector->patterns->len; i++) {
-        Pattern *pattern = &g_array_index(selector->patterns, Pattern, i);
+        NamePattern *pattern = &g_array_index(selector->patterns, NamePattern, i);
         if ((named && pattern->matched) ||
             !(pattern->glob != NULL ? glob_matches(pattern->glob, tensor)
                                     : is_in_scope(tensor->op->name, pattern->text)))
@@ -254,7 +254,7 @@ complain_of_name(const Selector *selector, GHashTable *names)
     g_hash_table_iter_init(&unmatched, selector->names_unmatched);
     g_hash_table_iter_next(&unmatched, (void **)&text, NULL);
     for (guint i = 0; text == NULL; i++) {
-        const Pattern *pattern = &g_array_index(selector->patterns, Pattern, i);
+        const NamePattern *pattern = &g_array_index(selector->patterns, NamePattern, i);
         text = pattern->matched ? NULL : pattern->text;
         what = pattern->glob != NULL ? "no op or tensor matches" : "no op is in the scope";
     }

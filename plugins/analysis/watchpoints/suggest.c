@@ -10,8 +10,8 @@ enum {
 
 typedef struct {
     const char *name;
-    guint slips;
-} Candidate;
+    guint edits;
+} Suggestion;
 
 static const char *
 ending(const char *text)
@@ -22,7 +22,7 @@ ending(const char *text)
 
 /* The fewest edits after which the glob would match some part of the name, case aside. */
 static guint
-count_slips(const char *glob, const char *name)
+edit_distance(const char *glob, const char *name)
 {
     size_t length = strlen(name);
     guint cost[LONGEST_COMPARED + 1] = {0}; /* Of the glob so far, ending before each character. */
@@ -44,11 +44,11 @@ count_slips(const char *glob, const char *name)
 }
 
 static int
-compare_candidates(const void *a, const void *b)
+compare_suggestions(const void *a, const void *b)
 {
-    const Candidate *left = a, *right = b;
-    if (left->slips != right->slips)
-        return left->slips < right->slips ? -1 : 1;
+    const Suggestion *left = a, *right = b;
+    if (left->edits != right->edits)
+        return left->edits < right->edits ? -1 : 1;
     int longer = (int)(strlen(left->name) - strlen(right->name));
     return longer != 0 ? longer : names_compare_natural(left->name, right->name);
 }
@@ -56,25 +56,25 @@ compare_candidates(const void *a, const void *b)
 char *
 suggest_names(const char *glob, GHashTable *names)
 {
-    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
+    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Suggestion));
     GHashTableIter each;
     g_hash_table_iter_init(&each, names);
     for (void *name; g_hash_table_iter_next(&each, &name, NULL);) {
-        Candidate candidate = {name, count_slips(ending(glob), ending(name))};
+        Suggestion candidate = {name, edit_distance(ending(glob), ending(name))};
         g_array_append_val(candidates, candidate);
     }
     if (candidates->len == 0)
         return g_strdup("");
-    g_array_sort(candidates, compare_candidates);
+    g_array_sort(candidates, compare_suggestions);
 
-    guint least = g_array_index(candidates, Candidate, 0).slips;
+    guint least = g_array_index(candidates, Suggestion, 0).edits;
     gboolean is_near = least <= (strlen(glob) + 1) / 3;
     GString *hint = g_string_new(least == 0 ? "; it must match a whole name, in its case, such as:"
                                  : is_near  ? "; the nearest are:"
                                             : "; the names include:");
     for (guint i = 0; i < MIN(candidates->len, MOST_SUGGESTED); i++) {
-        const Candidate *candidate = &g_array_index(candidates, Candidate, i);
-        if (is_near && candidate->slips > least + (least > 0))
+        const Suggestion *candidate = &g_array_index(candidates, Suggestion, i);
+        if (is_near && candidate->edits > least + (least > 0))
             break;
         g_autofree char *name = format_printable(candidate->name);
         g_string_append_printf(hint, "\n  %s", name);

@@ -16,8 +16,8 @@ enum {
 
 typedef struct {
     GPtrArray *watches;
-    Look *looks; /* Room for one of each. */
-    History *history;
+    WatchScan *watch_scans; /* Room for one of each. */
+    TensorHistory *history;
     InitialHits *initial;
     GHashTable *names;
     gboolean records, out_of_room;
@@ -53,7 +53,7 @@ watchpoints_open(const TspHost *host, void *state)
     if (add_watches(host, self->watches, host->option(host, "watch"), watch_from_options) < 0 ||
         add_watches(host, self->watches, host->option(host, "ask"), watch_from_line) < 0)
         return -1;
-    self->looks = g_new(Look, self->watches->len);
+    self->watch_scans = g_new(WatchScan, self->watches->len);
     if (self->max_hits == 0)
         return host->fail_at(host, host->option(host, "max_hits"), "max_hits must be at least 1");
     return self->watches->len > 0 ? 0 : host->fail(host, "there is nothing to 'watch'");
@@ -67,7 +67,7 @@ watchpoints_close(G_GNUC_UNUSED const TspHost *host, void *state)
     history_free(self->history);
     initial_hits_free(self->initial);
     g_hash_table_unref(self->names);
-    g_free(self->looks);
+    g_free(self->watch_scans);
 }
 
 static void
@@ -95,23 +95,23 @@ report_lack_of_room(const TspHost *host, const TspTensor *tensor)
 }
 
 static int
-conclude(Watchpoints *self, const Reading *reading, const Look *look)
+conclude(Watchpoints *self, const TensorScan *scan, const WatchScan *watch_scan)
 {
-    const TspHost *host = reading->host;
-    Watch *watch = look->watch;
-    Outcome outcome;
-    outcome_judge(&outcome, reading, look);
+    const TspHost *host = scan->host;
+    Watch *watch = watch_scan->watch;
+    WatchOutcome outcome;
+    outcome_judge(&outcome, scan, watch_scan);
     gboolean from_nonfinite = outcome_is_from_nonfinite(&outcome);
     if (watch->selected++ == 0 && (outcome.obstacles & OBSTACLE_NO_PREVIOUS))
-        watch->first_step = reading->tensor->op->step;
+        watch->first_step = scan->tensor->op->step;
     watch->judged += outcome.judged || from_nonfinite;
     watch->obstacles |= outcome.obstacles;
-    watch->lacking += !outcome.hit && reading->tensor->view.dtype != TSP_OPAQUE &&
+    watch->lacking += !outcome.hit && scan->tensor->view.dtype != TSP_OPAQUE &&
                       (outcome.obstacles &
                        (OBSTACLE_NO_VALUES | OBSTACLE_NO_PREVIOUS_VALUES | OBSTACLE_NO_COUNTS));
     if ((outcome.obstacles & (OBSTACLE_MEMORY | OBSTACLE_NO_VALUES | OBSTACLE_UNLIKE)) &&
         watch->unmatched == UNMATCHED_ERROR)
-        host->skip(host, reading->tensor);
+        host->skip(host, scan->tensor);
     if (self->records) {
         outcome_record(&outcome);
         return 0;
@@ -119,21 +119,21 @@ conclude(Watchpoints *self, const Reading *reading, const Look *look)
 
     if ((outcome.obstacles & OBSTACLE_MEMORY) && !self->out_of_room) {
         self->out_of_room = TRUE;
-        if (report_lack_of_room(host, reading->tensor) < 0)
+        if (report_lack_of_room(host, scan->tensor) < 0)
             return -1;
     }
     if (watch->except_initial && initial_hits_hold(self->initial, &outcome))
         return 0;
     if ((!outcome.hit && !from_nonfinite) || ++watch->hits > self->max_hits)
         return 0;
-    gboolean follows = from_nonfinite && self->nonfinite_op == reading->tensor->op->id;
+    gboolean follows = from_nonfinite && self->nonfinite_op == scan->tensor->op->id;
     return outcome_report(&outcome, follows ? self->nonfinite_finding : 0);
 }
 
 static int
 see_tensor(const TspHost *host, Watchpoints *self, const TspTensor *tensor)
 {
-    Reading reading = {.host = host, .tensor = tensor, .looks = self->looks};
+    TensorScan scan = {.host = host, .tensor = tensor, .watch_scans = self->watch_scans};
     gboolean remember = FALSE, lacks_name = FALSE, has_entry = FALSE;
     for (guint i = 0; i < self->watches->len; i++) {
         Watch *watch = self->watches->pdata[i];
@@ -143,23 +143,23 @@ see_tensor(const TspHost *host, Watchpoints *self, const TspTensor *tensor)
         if (selection == SELECTED_NOT)
             continue;
         if (!has_entry && (is_init || watch_needs_previous(watch))) {
-            reading.past = history_find(self->history, tensor);
+            scan.past = history_find(self->history, tensor);
             has_entry = TRUE;
         }
         remember |= watch_needs_previous(watch) && selection != SELECTED_LAST;
-        gboolean is_past_init = is_init && reading.past != NULL && reading.past->seen &&
-                                selector_has_step(watch->selector, reading.past->step);
+        gboolean is_past_init = is_init && scan.past != NULL && scan.past->seen &&
+                                selector_has_step(watch->selector, scan.past->step);
         if (selection != SELECTED_LATER && !is_past_init)
-            reading.looks[reading.look_count++] = (Look){watch};
+            scan.watch_scans[scan.watch_count++] = (WatchScan){watch};
     }
     if (lacks_name) {
         note_name(self, tensor->op->name);
         note_name(self, tensor->name);
     }
 
-    reading_take(&reading, self->history, remember);
-    for (size_t i = 0; i < reading.look_count; i++) {
-        if (conclude(self, &reading, &reading.looks[i]) < 0)
+    scan_tensor(&scan, self->history, remember);
+    for (size_t i = 0; i < scan.watch_count; i++) {
+        if (conclude(self, &scan, &scan.watch_scans[i]) < 0)
             return -1;
     }
     return 0;
@@ -198,7 +198,7 @@ complaint(const Watchpoints *self, const Watch *watch)
 }
 
 static void
-give_tally(const TspHost *host, const Watchpoints *self, const Watch *watch)
+report_counts(const TspHost *host, const Watchpoints *self, const Watch *watch)
 {
     const TspValue members[] = {TSP_INT("watchpoint", watch->number),
                                 TSP_TEXT("name", watch->label),
@@ -243,7 +243,7 @@ report_initial_hits(const Watchpoints *self)
 {
     g_autoptr(GPtrArray) outcomes = initial_hits_left(self->initial);
     for (guint i = 0; i < outcomes->len; i++) {
-        const Outcome *outcome = outcomes->pdata[i];
+        const WatchOutcome *outcome = outcomes->pdata[i];
         Watch *watch = self->watches->pdata[outcome->watch->number];
         if (++watch->hits <= self->max_hits && outcome_report(outcome, 0) < 0)
             return -1;
@@ -268,7 +268,7 @@ watchpoints_finish(const TspHost *host, void *state)
         const Watch *watch = self->watches->pdata[i];
         if (may_be_silent(watch))
             continue;
-        give_tally(host, self, watch);
+        report_counts(host, self, watch);
         g_autofree char *text = complaint(self, watch);
         if (text != NULL && (watch->unmatched != UNMATCHED_ERROR || status < 0))
             host->notice(host, "%s: %s", watch->label, text);

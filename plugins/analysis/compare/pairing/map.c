@@ -8,7 +8,7 @@ typedef enum {
     FORM_OP,
     FORM_TENSOR,
     FORM_COUNT
-} Form;
+} NameForm;
 
 typedef struct {
     Pairing *pairing;
@@ -25,7 +25,7 @@ text_of(const TspValue *rule, const char *key)
 }
 
 static char *
-name_in(const TspTensor *tensor, Form form)
+name_in(const TspTensor *tensor, NameForm form)
 {
     return form == FORM_LABEL ? pairing_label(tensor)
                               : g_strdup(form == FORM_OP ? tensor->op->name : tensor->name);
@@ -41,10 +41,10 @@ key_of(const Pairing *pairing, const TspTensor *tensor, int32_t slot, const char
 static void
 index_actuals(Mapping *mapping)
 {
-    const Side *side = &mapping->pairing->actual;
+    const PairingSide *side = &mapping->pairing->actual;
     for (guint i = 0; i < side->count; i++) {
         const TspTensor *tensor = side->entries[i].tensor;
-        for (Form form = 0; form < FORM_COUNT; form++) {
+        for (NameForm form = 0; form < FORM_COUNT; form++) {
             g_autofree char *name = name_in(tensor, form);
             g_autofree char *key =
                 key_of(mapping->pairing, tensor, form == FORM_OP ? tensor->slot : -1, name);
@@ -85,7 +85,8 @@ translate(const char *pattern, const char *target, const char *name)
 }
 
 static gboolean
-try_rule(Mapping *mapping, const TspValue *rule, Entry *reference, const char *name, Form form)
+try_rule(Mapping *mapping, const TspValue *rule, PairingEntry *reference, const char *name,
+         NameForm form)
 {
     g_autofree char *target = translate(text_of(rule, "ref"), text_of(rule, "new"), name);
     const int32_t slots[] = {form == FORM_OP ? reference->tensor->slot : -1,
@@ -93,7 +94,7 @@ try_rule(Mapping *mapping, const TspValue *rule, Entry *reference, const char *n
     for (size_t i = 0; target != NULL && i < G_N_ELEMENTS(slots); i++) {
         g_autofree char *key = key_of(mapping->pairing, reference->tensor, slots[i], target);
         GQueue *queue = g_hash_table_lookup(mapping->actuals, key);
-        for (Entry *actual; queue != NULL && (actual = g_queue_pop_head(queue)) != NULL;) {
+        for (PairingEntry *actual; queue != NULL && (actual = g_queue_pop_head(queue)) != NULL;) {
             if (actual->partner != NULL)
                 continue;
             pairing_join(reference, actual, PAIRED_BY_MAP);
@@ -108,17 +109,17 @@ try_rule(Mapping *mapping, const TspValue *rule, Entry *reference, const char *n
 }
 
 static void
-apply_rules(Mapping *mapping, Entry *reference)
+apply_rules(Mapping *mapping, PairingEntry *reference)
 {
     g_auto(GStrv) names = g_new0(char *, FORM_COUNT + 1);
-    for (Form form = 0; form < FORM_COUNT; form++) {
+    for (NameForm form = 0; form < FORM_COUNT; form++) {
         names[form] = name_in(reference->tensor, form);
         const TspValue *rule = g_hash_table_lookup(mapping->literal, names[form]);
         if (rule != NULL && try_rule(mapping, rule, reference, names[form], form))
             return;
     }
     for (guint i = 0; i < mapping->starred->len; i++) {
-        for (Form form = 0; form < FORM_COUNT; form++) {
+        for (NameForm form = 0; form < FORM_COUNT; form++) {
             if (try_rule(mapping, mapping->starred->pdata[i], reference, names[form], form))
                 return;
         }

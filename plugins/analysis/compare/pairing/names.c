@@ -93,17 +93,17 @@ own_name_key(const TspTensor *tensor)
 typedef struct {
     GQueue references;
     guint actuals;
-} Namesakes;
+} KeyGroup;
 
 static void
-namesakes_free(Namesakes *namesakes)
+key_group_free(KeyGroup *group)
 {
-    g_queue_clear(&namesakes->references);
-    g_free(namesakes);
+    g_queue_clear(&group->references);
+    g_free(group);
 }
 
 static char *
-scoped_key(const Pairing *pairing, KeyFn key_of, const Entry *entry)
+scoped_key(const Pairing *pairing, KeyFn key_of, const PairingEntry *entry)
 {
     g_autofree char *key = entry->partner == NULL ? key_of(entry->tensor) : NULL;
     g_autofree char *scope = key != NULL ? pairing_scope(pairing, entry->tensor) : NULL;
@@ -114,24 +114,24 @@ typedef enum {
     ANY_NUMBER,
     EQUAL_NUMBERS,
     ONLY_ONE
-} Namesake;
+} Multiplicity;
 
 /* Those with the same key are paired in their order. */
 static void
-pair_by_key(Pairing *pairing, KeyFn key_of, Namesake allowed, Method method)
+pair_by_key(Pairing *pairing, KeyFn key_of, Multiplicity allowed, PairingMethod method)
 {
     g_autoptr(GHashTable) table =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)namesakes_free);
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)key_group_free);
     for (guint i = 0; i < pairing->reference.count; i++) {
         g_autofree char *key = scoped_key(pairing, key_of, &pairing->reference.entries[i]);
-        Namesakes *namesakes = key != NULL ? g_hash_table_lookup(table, key) : NULL;
-        if (key != NULL && namesakes == NULL)
-            g_hash_table_insert(table, g_steal_pointer(&key), namesakes = g_new0(Namesakes, 1));
-        if (namesakes != NULL)
-            g_queue_push_tail(&namesakes->references, &pairing->reference.entries[i]);
+        KeyGroup *group = key != NULL ? g_hash_table_lookup(table, key) : NULL;
+        if (key != NULL && group == NULL)
+            g_hash_table_insert(table, g_steal_pointer(&key), group = g_new0(KeyGroup, 1));
+        if (group != NULL)
+            g_queue_push_tail(&group->references, &pairing->reference.entries[i]);
     }
     guint count = g_hash_table_size(table) > 0 ? pairing->actual.count : 0;
-    g_autofree Namesakes **found = g_new0(Namesakes *, count + 1);
+    g_autofree KeyGroup **found = g_new0(KeyGroup *, count + 1);
     for (guint i = 0; i < count; i++) {
         g_autofree char *key = scoped_key(pairing, key_of, &pairing->actual.entries[i]);
         if (key != NULL && (found[i] = g_hash_table_lookup(table, key)) != NULL)
@@ -148,7 +148,7 @@ pair_by_key(Pairing *pairing, KeyFn key_of, Namesake allowed, Method method)
 }
 
 static gboolean
-is_alone_in_file(const Side *side)
+is_alone_in_file(const PairingSide *side)
 {
     return side->count == 1 && pairing_order_of(side) > 0 && side->entries[0].partner == NULL;
 }
@@ -156,7 +156,7 @@ is_alone_in_file(const Side *side)
 void
 names_pair(Pairing *pairing)
 {
-    if (pairing->is_uneven) {
+    if (pairing->differs_in_compilation) {
         pair_by_key(pairing, any_call_key, EQUAL_NUMBERS, PAIRED_BY_NAME);
     } else {
         pair_by_key(pairing, whole_key, ANY_NUMBER, PAIRED_BY_NAME);

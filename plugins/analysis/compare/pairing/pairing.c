@@ -1,12 +1,12 @@
 #include "plugins/analysis/compare/pairing/pairing.h"
 
-#include "plugins/analysis/compare/pairing/likeness.h"
 #include "plugins/analysis/compare/pairing/map.h"
 #include "plugins/analysis/compare/pairing/names.h"
+#include "plugins/analysis/compare/pairing/similarity.h"
 #include "plugins/analysis/compare/results.h"
 
 static guint
-count_compiled(const Side *side)
+count_compiled(const PairingSide *side)
 {
     guint count = 0;
     for (guint i = 0; i < side->count; i++) {
@@ -25,9 +25,10 @@ pairing_new(const TspHost *host, const GPtrArray *references, const GPtrArray *a
     pairing_set_sides(pairing, references, actuals);
     if (map_pair(pairing, host->option(host, "map")) < 0)
         return NULL;
-    pairing->is_uneven = count_compiled(&pairing->reference) != count_compiled(&pairing->actual);
+    pairing->differs_in_compilation =
+        count_compiled(&pairing->reference) != count_compiled(&pairing->actual);
     names_pair(pairing);
-    likeness_pair(pairing);
+    similarity_pair(pairing);
     return g_steal_pointer(&pairing);
 }
 

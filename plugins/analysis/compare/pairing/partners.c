@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-static Side
+static PairingSide
 side_of(const GPtrArray *tensors, gboolean *has_one_step, gboolean *has_one_rank)
 {
-    Side side = {g_new0(Entry, tensors->len), tensors->len};
+    PairingSide side = {g_new0(PairingEntry, tensors->len), tensors->len};
     for (guint i = 0; i < side.count; i++) {
         const TspTensor *tensor = side.entries[i].tensor = tensors->pdata[i];
         *has_one_step &= tensor->op->step == side.entries[0].tensor->op->step;
@@ -30,7 +30,7 @@ pairing_free(Pairing *pairing)
 }
 
 void
-pairing_join(Entry *reference, Entry *actual, Method method)
+pairing_join(PairingEntry *reference, PairingEntry *actual, PairingMethod method)
 {
     reference->partner = actual;
     actual->partner = reference;
@@ -53,7 +53,7 @@ pairing_label(const TspTensor *tensor)
 }
 
 int
-pairing_order_of(const Side *side)
+pairing_order_of(const PairingSide *side)
 {
     uint32_t flags = side->count > 0 ? side->entries[0].tensor->op->flags : 0;
     return flags & TSP_OP_UNORDERED ? 0 : flags & TSP_OP_SAVED_ORDER ? 1 : 2;

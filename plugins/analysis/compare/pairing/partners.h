@@ -12,29 +12,29 @@ typedef enum {
     PAIRED_BY_STEM,
     PAIRED_BY_VALUE,
     PAIRED_BY_POSITION
-} Method;
+} PairingMethod;
 
-typedef struct Entry Entry;
-struct Entry {
+typedef struct PairingEntry PairingEntry;
+struct PairingEntry {
     const TspTensor *tensor;
-    Entry *partner;
-    Method method;
+    PairingEntry *partner;
+    PairingMethod method;
     const TspValue *rule; /* Of `map`. */
 };
 
 /* In the order of its source. */
 typedef struct {
-    Entry *entries;
+    PairingEntry *entries;
     guint count;
-} Side;
+} PairingSide;
 
 typedef struct {
     const TspHost *host;
-    Side reference, actual;
+    PairingSide reference, actual;
     gboolean ignores_step, ignores_rank; /* Each side has only one. */
     /* One side has compiled code where the other has the ops inside it, so calls count otherwise.
      */
-    gboolean is_uneven;
+    gboolean differs_in_compilation;
 } Pairing;
 
 /* Lists both sides, with no partners yet. The tensors must outlive `pairing`. */
@@ -42,10 +42,10 @@ void pairing_set_sides(Pairing *pairing, const GPtrArray *references, const GPtr
 void pairing_free(Pairing *pairing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pairing, pairing_free)
 
-void pairing_join(Entry *reference, Entry *actual, Method method);
+void pairing_join(PairingEntry *reference, PairingEntry *actual, PairingMethod method);
 /* A tensor's rank and step as text. Only tensors with equal scopes may be partners. */
 char *pairing_scope(const Pairing *pairing, const TspTensor *tensor);
 /* A tensor's name, with its op's where that is another. */
 char *pairing_label(const TspTensor *tensor);
 /* How well a side knows the order of execution: 2, 1 for that of saving, or 0. */
-int pairing_order_of(const Side *side);
+int pairing_order_of(const PairingSide *side);

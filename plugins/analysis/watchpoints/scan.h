@@ -10,30 +10,30 @@ typedef struct {
     Watch *watch;
     uint64_t in_range;
     gboolean changed;
-} Look;
+} WatchScan;
 
 typedef struct {
     /* Set by the caller. */
     const TspHost *host;
     const TspTensor *tensor;
-    Look *looks;
-    size_t look_count;
-    Past *past; /* NULL where no watchpoint needs one, or there is no room for it. */
+    WatchScan *watch_scans;
+    size_t watch_count;
+    PreviousTensor *past; /* NULL where no watchpoint needs one, or there is no room for it. */
 
     gboolean scanned;
     ChangeSums sums;
     int64_t previous_step;
     guint past_obstacles;
-} Reading;
+} TensorScan;
 
 /* Runs the loops that the looks need, and with `remember` makes the values the next step's past. */
-void reading_take(Reading *reading, History *history, gboolean remember);
+void scan_tensor(TensorScan *scan, TensorHistory *history, gboolean remember);
 
 /*
  * The statistic as NumPy would give it. Where it is NaN, `obstacles` gets the reasons, if the
  * tensor is not simply empty.
  */
-double reading_statistic(const Reading *reading, const Look *look, Statistic statistic,
-                         guint *obstacles);
+double scan_statistic(const TensorScan *scan, const WatchScan *watch_scan, Statistic statistic,
+                      guint *obstacles);
 /* OBSTACLE_NAN and OBSTACLE_INF, as far as they apply and are known. */
-guint reading_nonfinite(const Reading *reading);
+guint scan_nonfinite(const TensorScan *scan);

@@ -1,4 +1,4 @@
-#include "plugins/analysis/compare/pairing/likeness.h"
+#include "plugins/analysis/compare/pairing/similarity.h"
 
 #include "lib/analysis/tensor.h"
 
@@ -20,18 +20,18 @@ enum {
 #define RELATED_VALUES 0.7
 
 typedef struct {
-    Entry *entry;
+    PairingEntry *entry;
     const TspSummary *summary;
-    uint64_t kind;         /* Its scope, direction and shape. */
-    uint64_t bucket;       /* Within a band. */
-    guint gap;             /* The place in the reference after the latest pair before it. */
-    gboolean leads_astray; /* The next pair after it, if any, is no close one. */
-} Loner;
+    uint64_t kind;              /* Its scope, direction and shape. */
+    uint64_t bucket;            /* Within a band. */
+    guint gap;                  /* The place in the reference after the latest pair before it. */
+    gboolean precedes_mismatch; /* The next pair after it, if any, is no close one. */
+} UnpairedTensor;
 
 typedef struct {
-    Loner *reference, *actual;
+    UnpairedTensor *reference, *actual;
     double distance;
-} Candidate;
+} CandidatePair;
 
 static uint64_t
 kind_of(const Pairing *pairing, const TspTensor *tensor)
@@ -39,7 +39,7 @@ kind_of(const Pairing *pairing, const TspTensor *tensor)
     g_autofree char *scope = pairing_scope(pairing, tensor);
     uint64_t hash = 2 * (uint64_t)g_str_hash(scope) + tensor->direction;
     /* Views are no ops, so compiled code may return in another shape what an op made. */
-    if (pairing->is_uneven)
+    if (pairing->differs_in_compilation)
         return hash * 0x9e3779b97f4a7c15u + tsp_view_count(&tensor->view);
     for (int32_t dim = 0; dim < tensor->view.ndim; dim++) {
         if (tensor->view.shape[dim] != 1)
@@ -49,7 +49,7 @@ kind_of(const Pairing *pairing, const TspTensor *tensor)
 }
 
 static GHashTable *
-kinds_left(const Pairing *pairing, const Side *side)
+kinds_left(const Pairing *pairing, const PairingSide *side)
 {
     GHashTable *kinds = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < side->count; i++) {
@@ -61,25 +61,26 @@ kinds_left(const Pairing *pairing, const Side *side)
 
 /* Only those of a kind that the other side has are read. */
 static GArray *
-list_loners(const Pairing *pairing, const Side *side, const Side *other)
+list_unpaired(const Pairing *pairing, const PairingSide *side, const PairingSide *other)
 {
     const TspHost *host = pairing->host;
     g_autoptr(GHashTable) wanted = kinds_left(pairing, other);
-    GArray *loners = g_array_new(FALSE, FALSE, sizeof(Loner));
+    GArray *all_unpaired = g_array_new(FALSE, FALSE, sizeof(UnpairedTensor));
     for (guint n = 0; n < side->count; n++) {
         /* Of equal tensors the first in this list is paired, and compiled code returns the last. */
-        guint i = pairing->is_uneven ? side->count - 1 - n : n;
+        guint i = pairing->differs_in_compilation ? side->count - 1 - n : n;
         const TspTensor *tensor = side->entries[i].tensor;
-        Loner loner = {&side->entries[i], tensor->summary};
-        if (loner.entry->partner != NULL ||
-            !g_hash_table_contains(wanted, GSIZE_TO_POINTER(loner.kind = kind_of(pairing, tensor))))
+        UnpairedTensor unpaired = {&side->entries[i], tensor->summary};
+        if (unpaired.entry->partner != NULL ||
+            !g_hash_table_contains(wanted,
+                                   GSIZE_TO_POINTER(unpaired.kind = kind_of(pairing, tensor))))
             continue;
         if (tensor_has_values(tensor))
-            loner.summary = host->summary(host, tensor, TSP_SUMMARY_SKETCH);
-        if (loner.summary != NULL && (loner.summary->parts & TSP_SUMMARY_SKETCH))
-            g_array_append_val(loners, loner);
+            unpaired.summary = host->summary(host, tensor, TSP_SUMMARY_SKETCH);
+        if (unpaired.summary != NULL && (unpaired.summary->parts & TSP_SUMMARY_SKETCH))
+            g_array_append_val(all_unpaired, unpaired);
     }
-    return loners;
+    return all_unpaired;
 }
 
 /* As "layer.1" and "layer.10" are, but not "Conv_12" and "Conv_15". */
@@ -107,7 +108,7 @@ are_other_layers(const char *a, const char *b)
 
 /* Infinite where they may not be partners, or where nothing tells them from other constants. */
 static double
-distance(const Loner *reference, const Loner *actual)
+distance(const UnpairedTensor *reference, const UnpairedTensor *actual)
 {
     const TspSummary *own = reference->summary, *other = actual->summary;
     double spread = own->count > 1 ? own->std * sqrt((double)own->count) : own->l2;
@@ -124,8 +125,9 @@ distance(const Loner *reference, const Loner *actual)
     /* A multiple of it, or one that is no longer finite, is related however far off it is. */
     gboolean is_multiple =
         own->count >= FEW_ELEMENTS && rr - ra * ra / aa < SAME_VALUES * SAME_VALUES;
-    gboolean is_spoiled = other->nan + other->pos_inf > 0 && own->nan + own->pos_inf == 0;
-    double apart = is_multiple || is_spoiled ? fmin(sqrt(squares), RELATED_VALUES) : sqrt(squares);
+    gboolean became_nonfinite = other->nan + other->pos_inf > 0 && own->nan + own->pos_inf == 0;
+    double apart =
+        is_multiple || became_nonfinite ? fmin(sqrt(squares), RELATED_VALUES) : sqrt(squares);
     return apart <= RELATED_VALUES && !are_other_layers(reference->entry->tensor->op->name,
                                                         actual->entry->tensor->op->name)
                ? apart
@@ -133,9 +135,9 @@ distance(const Loner *reference, const Loner *actual)
 }
 
 static int
-compare_loners(const void *a, const void *b)
+compare_unpaired(const void *a, const void *b)
 {
-    const Loner *left = *(Loner *const *)a, *right = *(Loner *const *)b;
+    const UnpairedTensor *left = *(UnpairedTensor *const *)a, *right = *(UnpairedTensor *const *)b;
     if (left->bucket != right->bucket)
         return left->bucket < right->bucket ? -1 : 1;
     double own = left->summary->l2 >= 0 ? left->summary->l2 : -1,
@@ -144,17 +146,17 @@ compare_loners(const void *a, const void *b)
 }
 
 static void
-choose_bucket(Loner *loner, int band)
+choose_bucket(UnpairedTensor *unpaired, int band)
 {
-    loner->bucket = loner->kind << LANES_IN_BAND ^ loner->kind >> (64 - LANES_IN_BAND);
+    unpaired->bucket = unpaired->kind << LANES_IN_BAND ^ unpaired->kind >> (64 - LANES_IN_BAND);
     for (int lane = 0; band > 0 && lane < LANES_IN_BAND; lane++)
-        loner->bucket ^=
-            (uint64_t)(loner->summary->sketch->lanes[(band - 1) * LANES_IN_BAND + lane] > 0)
+        unpaired->bucket ^=
+            (uint64_t)(unpaired->summary->sketch->lanes[(band - 1) * LANES_IN_BAND + lane] > 0)
             << lane;
 }
 
 static void
-consider(Candidate *best, Candidate candidate)
+consider(CandidatePair *best, CandidatePair candidate)
 {
     for (int i = 0; i < CANDIDATES_KEPT && best[i].reference != candidate.reference; i++) {
         if (best[i].reference == NULL || candidate.distance < best[i].distance) {
@@ -166,26 +168,26 @@ consider(Candidate *best, Candidate candidate)
 }
 
 static void
-search_band(GArray *references, GArray *actuals, int band, double limit, Candidate *best)
+search_band(GArray *references, GArray *actuals, int band, double limit, CandidatePair *best)
 {
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     for (guint i = 0; i < references->len; i++) {
-        Loner *loner = &g_array_index(references, Loner, i);
-        choose_bucket(loner, band);
-        if (loner->entry->partner == NULL)
-            g_ptr_array_add(sorted, loner);
+        UnpairedTensor *unpaired = &g_array_index(references, UnpairedTensor, i);
+        choose_bucket(unpaired, band);
+        if (unpaired->entry->partner == NULL)
+            g_ptr_array_add(sorted, unpaired);
     }
-    g_ptr_array_sort(sorted, compare_loners);
+    g_ptr_array_sort(sorted, compare_unpaired);
     guint reach = sorted->len <= MOST_IN_GAP ? MOST_IN_GAP : NEIGHBOURS;
     for (guint i = 0; i < actuals->len; i++) {
-        Loner *actual = &g_array_index(actuals, Loner, i);
+        UnpairedTensor *actual = &g_array_index(actuals, UnpairedTensor, i);
         if (actual->entry->partner != NULL)
             continue;
         choose_bucket(actual, band);
         guint low = 0;
         for (guint high = sorted->len; low < high;) {
             guint middle = low + (high - low) / 2;
-            if (compare_loners(&sorted->pdata[middle], &actual) < 0)
+            if (compare_unpaired(&sorted->pdata[middle], &actual) < 0)
                 low = middle + 1;
             else
                 high = middle;
@@ -193,11 +195,12 @@ search_band(GArray *references, GArray *actuals, int band, double limit, Candida
         double own_limit =
             limit == SAME_VALUES && actual->summary->count < FEW_ELEMENTS ? SAME_FEW_VALUES : limit;
         for (guint j = low - MIN(low, reach); j < MIN(low + reach, sorted->len); j++) {
-            Loner *reference = sorted->pdata[j];
+            UnpairedTensor *reference = sorted->pdata[j];
             double apart =
                 reference->bucket == actual->bucket ? distance(reference, actual) : INFINITY;
             if (apart <= own_limit)
-                consider(&best[(size_t)i * CANDIDATES_KEPT], (Candidate){reference, actual, apart});
+                consider(&best[(size_t)i * CANDIDATES_KEPT],
+                         (CandidatePair){reference, actual, apart});
         }
     }
 }
@@ -205,7 +208,7 @@ search_band(GArray *references, GArray *actuals, int band, double limit, Candida
 static int
 compare_candidates(const void *a, const void *b)
 {
-    const Candidate *left = a, *right = b;
+    const CandidatePair *left = a, *right = b;
     if (left->distance != right->distance)
         return left->distance < right->distance ? -1 : 1;
     if (left->actual != right->actual)
@@ -215,7 +218,7 @@ compare_candidates(const void *a, const void *b)
 
 /* The closest first, so that a near miss does not take another's true partner. */
 static void
-join_closest(Candidate *candidates, size_t count, Method method)
+join_closest(CandidatePair *candidates, size_t count, PairingMethod method)
 {
     qsort(candidates, count, sizeof *candidates, compare_candidates);
     for (size_t i = 0; i < count; i++) {
@@ -226,10 +229,10 @@ join_closest(Candidate *candidates, size_t count, Method method)
 }
 
 static void
-pair_within(GArray *references, GArray *actuals, double limit, Method method)
+pair_within(GArray *references, GArray *actuals, double limit, PairingMethod method)
 {
     size_t count = (size_t)actuals->len * CANDIDATES_KEPT;
-    g_autofree Candidate *best = g_new0(Candidate, count);
+    g_autofree CandidatePair *best = g_new0(CandidatePair, count);
     for (int band = 0; band < (references->len > MOST_IN_GAP ? BANDS : 1); band++)
         search_band(references, actuals, band, limit, best);
     join_closest(best, count, method);
@@ -237,7 +240,7 @@ pair_within(GArray *references, GArray *actuals, double limit, Method method)
 
 /* The reference's loners from `first` up to its next pair. Those of a longer gap are not tried. */
 static GPtrArray *
-list_gap(const Pairing *pairing, Loner *const *by_place, guint first)
+list_gap(const Pairing *pairing, UnpairedTensor *const *by_place, guint first)
 {
     GPtrArray *gap = g_ptr_array_new();
     for (guint i = first; i < pairing->reference.count && i - first < MOST_IN_GAP; i++) {
@@ -250,13 +253,14 @@ list_gap(const Pairing *pairing, Loner *const *by_place, guint first)
 }
 
 /* A fused op gives the last result of those that it replaces. */
-static Loner *
-choose_in_gap(const GPtrArray *gap, const Loner *actual, gboolean takes_unrelated, guint rivals)
+static UnpairedTensor *
+choose_in_gap(const GPtrArray *gap, const UnpairedTensor *actual, gboolean takes_unrelated,
+              guint competitors)
 {
-    Loner *closest = NULL, *last = NULL, *first = NULL;
+    UnpairedTensor *closest = NULL, *last = NULL, *first = NULL;
     double least = RELATED_VALUES;
     for (guint i = 0; i < gap->len; i++) {
-        Loner *reference = gap->pdata[i];
+        UnpairedTensor *reference = gap->pdata[i];
         if (reference->kind != actual->kind ||
             are_other_layers(reference->entry->tensor->op->name, actual->entry->tensor->op->name))
             continue;
@@ -268,61 +272,63 @@ choose_in_gap(const GPtrArray *gap, const Loner *actual, gboolean takes_unrelate
     }
     if (closest != NULL || !takes_unrelated)
         return closest;
-    return rivals == 1 ? last : first;
+    return competitors == 1 ? last : first;
 }
 
 static guint
-count_rivals(const GArray *actuals, guint from)
+count_competitors(const GArray *actuals, guint from)
 {
-    const Loner *own = &g_array_index(actuals, Loner, from);
-    guint rivals = 0;
+    const UnpairedTensor *own = &g_array_index(actuals, UnpairedTensor, from);
+    guint competitors = 0;
     for (guint i = from; i < actuals->len && i - from < MOST_IN_GAP; i++) {
-        const Loner *other = &g_array_index(actuals, Loner, i);
+        const UnpairedTensor *other = &g_array_index(actuals, UnpairedTensor, i);
         if (other->gap != own->gap)
             break;
-        rivals += other->kind == own->kind && other->entry->partner == NULL;
+        competitors += other->kind == own->kind && other->entry->partner == NULL;
     }
-    return rivals;
+    return competitors;
 }
 
 static void
 find_gaps(const Pairing *pairing, GArray *actuals)
 {
-    const Side *side = &pairing->reference;
+    const PairingSide *side = &pairing->reference;
     for (guint i = 0, next = 0, gap = 0; i < pairing->actual.count && next < actuals->len; i++) {
-        const Entry *entry = &pairing->actual.entries[i];
-        if (g_array_index(actuals, Loner, next).entry == entry)
-            g_array_index(actuals, Loner, next++).gap = gap;
+        const PairingEntry *entry = &pairing->actual.entries[i];
+        if (g_array_index(actuals, UnpairedTensor, next).entry == entry)
+            g_array_index(actuals, UnpairedTensor, next++).gap = gap;
         gap = entry->partner != NULL ? (guint)(entry->partner - side->entries) + 1 : gap;
     }
 
-    gboolean is_astray = TRUE;
+    gboolean is_mismatch_next = TRUE;
     for (guint i = pairing->actual.count, next = actuals->len; i-- > 0 && next > 0;) {
-        const Entry *entry = &pairing->actual.entries[i];
-        if (g_array_index(actuals, Loner, next - 1).entry == entry)
-            g_array_index(actuals, Loner, --next).leads_astray = is_astray;
-        is_astray = entry->partner != NULL ? entry->method == PAIRED_BY_POSITION : is_astray;
+        const PairingEntry *entry = &pairing->actual.entries[i];
+        if (g_array_index(actuals, UnpairedTensor, next - 1).entry == entry)
+            g_array_index(actuals, UnpairedTensor, --next).precedes_mismatch = is_mismatch_next;
+        is_mismatch_next =
+            entry->partner != NULL ? entry->method == PAIRED_BY_POSITION : is_mismatch_next;
     }
 }
 
 static void
 pair_by_position(Pairing *pairing, GArray *references, GArray *actuals, gboolean takes_unrelated)
 {
-    const Side *side = &pairing->reference;
-    g_autofree Loner **by_place = g_new0(Loner *, side->count);
+    const PairingSide *side = &pairing->reference;
+    g_autofree UnpairedTensor **by_place = g_new0(UnpairedTensor *, side->count);
     for (guint i = 0; i < references->len; i++)
-        by_place[g_array_index(references, Loner, i).entry - side->entries] =
-            &g_array_index(references, Loner, i);
+        by_place[g_array_index(references, UnpairedTensor, i).entry - side->entries] =
+            &g_array_index(references, UnpairedTensor, i);
     find_gaps(pairing, actuals);
     for (guint i = 0, gap = G_MAXUINT, first = 0; i < actuals->len; i++) {
-        Loner *actual = &g_array_index(actuals, Loner, i);
+        UnpairedTensor *actual = &g_array_index(actuals, UnpairedTensor, i);
         first = actual->gap != gap ? actual->gap : first;
         gap = actual->gap;
         if (actual->entry->partner != NULL)
             continue;
         g_autoptr(GPtrArray) choices = list_gap(pairing, by_place, first);
-        Loner *reference = choose_in_gap(choices, actual, takes_unrelated && actual->leads_astray,
-                                         count_rivals(actuals, i));
+        UnpairedTensor *reference =
+            choose_in_gap(choices, actual, takes_unrelated && actual->precedes_mismatch,
+                          count_competitors(actuals, i));
         if (reference != NULL) {
             pairing_join(reference->entry, actual->entry, PAIRED_BY_POSITION);
             first = (guint)(reference->entry - side->entries) + 1;
@@ -331,7 +337,7 @@ pair_by_position(Pairing *pairing, GArray *references, GArray *actuals, gboolean
 }
 
 static guint
-count_paired(const Side *side)
+count_paired(const PairingSide *side)
 {
     guint count = 0;
     for (guint i = 0; i < side->count; i++)
@@ -340,18 +346,18 @@ count_paired(const Side *side)
 }
 
 void
-likeness_pair(Pairing *pairing)
+similarity_pair(Pairing *pairing)
 {
     guint named = count_paired(&pairing->actual);
     if (named == pairing->actual.count || named == pairing->reference.count)
         return;
-    g_autoptr(GArray) references = list_loners(pairing, &pairing->reference, &pairing->actual);
-    g_autoptr(GArray) actuals = list_loners(pairing, &pairing->actual, &pairing->reference);
+    g_autoptr(GArray) references = list_unpaired(pairing, &pairing->reference, &pairing->actual);
+    g_autoptr(GArray) actuals = list_unpaired(pairing, &pairing->actual, &pairing->reference);
     if (references->len == 0 || actuals->len == 0)
         return;
     pair_within(references, actuals, SAME_VALUES, PAIRED_BY_VALUE);
     /* With no pair at all, nothing says that the two sides are of one program. */
-    if (count_paired(&pairing->actual) == 0 || pairing->is_uneven)
+    if (count_paired(&pairing->actual) == 0 || pairing->differs_in_compilation)
         return;
     if (pairing_order_of(&pairing->reference) > 0 && pairing_order_of(&pairing->actual) > 0) {
         /* Where only names pair, what is left over is more likely extra than renamed and wrong. */

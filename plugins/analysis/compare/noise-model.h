@@ -1,7 +1,7 @@
 /* Tells a fault from the rounding noise that a network has gathered up to an op. */
 #pragma once
 
-#include "plugins/analysis/compare/profile.h"
+#include "plugins/analysis/compare/error-stats.h"
 
 /* What the healthy tensors so far have shown. Start from a zeroed one. */
 typedef struct {
@@ -9,7 +9,7 @@ typedef struct {
     double roundoff;                          /* Of the coarsest type. */
     double error, weighted_error, peak, tail; /* The largest. */
     double slope, plain_slope, offset;        /* The latest. */
-} History;
+} NoiseModel;
 
 typedef enum {
     SIGN_NONFINITE = 1u << 0,
@@ -28,11 +28,11 @@ typedef struct {
     gboolean fits;   /* The scale or the offset leaves only a healthy residual. */
     Sign excused;    /* One that it has, but that earlier rounding could explain. */
     double excess;   /* How far beyond the usual that is. */
-} Reading;
+} NoiseCheck;
 
 /* `baseline` is optional: the profile of a trusted run at the same tensor. */
-Reading yardstick_read(const History *history, const Pair *pair, const Profile *profile,
-                       const Profile *baseline);
-void history_add(History *history, const Pair *pair, const Profile *profile);
+NoiseCheck noise_model_check(const NoiseModel *model, const TensorPair *pair,
+                             const ErrorStats *stats, const ErrorStats *baseline);
+void noise_model_add(NoiseModel *model, const TensorPair *pair, const ErrorStats *stats);
 /* Beyond this error, faults can hide in the noise. */
-double history_drift_limit(const History *history);
+double noise_model_drift_limit(const NoiseModel *model);

@@ -12,7 +12,7 @@ enum {
 
 typedef struct {
     int64_t rank;
-    Place place;
+    RunPosition place;
     uint64_t latest_op; /* The id of the one at `place`. */
     GPtrArray *pools;
     GStringChunk *texts;
@@ -20,7 +20,7 @@ typedef struct {
     uint64_t step_shapes;     /* A hash of the shapes in this step. */
     GHashTable *known_shapes; /* Those of the earlier ones. */
     uint64_t periods;         /* Steps that have ended; in the end, perhaps rounds. */
-    GArray *beats;            /* Beat. NULL once a second step has begun. */
+    GArray *outer_ops;        /* OuterOp. NULL once a second step has begun. */
     Rounds rounds;            /* Among them, once the course is concluded. */
     struct {
         uint64_t memory_id;
@@ -28,15 +28,15 @@ typedef struct {
     } outputs[RECENT_OUTPUTS]; /* Of the latest op, whose allocations may be told afterwards. */
     guint output_count;
     const TspHost *host;
-} Course;
+} RankMemory;
 
-Course *course_new(const TspHost *host, int64_t rank, int64_t step);
-void course_free(Course *course);
-void course_observe(Course *course, const TspEvent *event);
-void course_conclude(Course *course);
+RankMemory *rank_memory_new(const TspHost *host, int64_t rank, int64_t step);
+void rank_memory_free(RankMemory *rank_memory);
+void rank_memory_observe(RankMemory *rank_memory, const TspEvent *event);
+void rank_memory_conclude(RankMemory *rank_memory);
 
-static inline Pace
-course_pace(const Course *course)
+static inline Period
+rank_memory_period(const RankMemory *rank_memory)
 {
-    return course->beats != NULL ? BY_ROUND : BY_STEP;
+    return rank_memory->outer_ops != NULL ? BY_ROUND : BY_STEP;
 }

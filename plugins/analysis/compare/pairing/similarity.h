@@ -3,4 +3,4 @@
 
 #include "plugins/analysis/compare/pairing/partners.h"
 
-void likeness_pair(Pairing *pairing);
+void similarity_pair(Pairing *pairing);

@@ -13,19 +13,20 @@ typedef struct {
     double scale;       /* The reference's root mean square. */
     double error;       /* Relative L2. */
     double weighted_error;
-    double weighty; /* How many elements decide the slope. Few do where some dwarf the rest. */
+    double
+        effective_count; /* How many elements decide the slope. Few do where some dwarf the rest. */
     double slope, plain_slope, slope_residual; /* The slopes are less 1. */
     double offset, offset_residual;            /* In units of `scale`. */
     gboolean prefers_offset;
     /* Excesses: the largest, and among nonzero results the largest, the ninth, and two quantiles.
      */
-    double peak, nonzero_peak, shoulder, tail, bulk;
-    double zero_shoulder; /* The fourth largest where the result is exactly zero. */
-    uint64_t extra_zeros; /* In an estimate: how many more than the reference has. */
+    double peak, nonzero_peak, ninth_largest, tail, bulk;
+    double zero_fourth_largest; /* The fourth largest where the result is exactly zero. */
+    uint64_t extra_zeros;       /* In an estimate: how many more than the reference has. */
     int64_t peak_position;
-} Profile;
+} ErrorStats;
 
 /* FALSE where a side cannot be read. */
-gboolean profile_measure(const Pair *pair, Profile *profile);
+gboolean error_stats_measure(const TensorPair *pair, ErrorStats *stats);
 /* With no further reading, for a pair that is within its tolerance. */
-Profile profile_from_comparison(const Pair *pair);
+ErrorStats error_stats_from_comparison(const TensorPair *pair);

@@ -1,4 +1,4 @@
-#include "plugins/analysis/compare/profile.h"
+#include "plugins/analysis/compare/error-stats.h"
 
 #include <math.h>
 
@@ -6,8 +6,8 @@ enum {
     /* A bin is an eighth of an octave: the top bits of a float. */
     BIN_SHIFT = 20,
     BINS = 1 << (31 - BIN_SHIFT),
-    SHOULDER_RANK = 8,
-    ZERO_RANK = 3,
+    NINTH_RANK = 8,
+    FOURTH_RANK = 3,
     LEAST_TAIL_RANK = 32,
     TAIL_SHARE = 256,
     BULK_SHARE = 16,
@@ -26,7 +26,7 @@ typedef struct {
 } Sums;
 
 static gboolean
-takes_part(const Pair *pair, double reference, double actual)
+takes_part(const TensorPair *pair, double reference, double actual)
 {
     return isfinite(reference) && isfinite(actual) &&
            (fabs(reference) < pair->ordinary_limit ||
@@ -35,9 +35,9 @@ takes_part(const Pair *pair, double reference, double actual)
 
 /* In units of `unit`, so that no square overflows or vanishes. */
 static gboolean
-measure_sizes(const Pair *pair, double unit, Sizes *sizes, Profile *profile)
+measure_sizes(const TensorPair *pair, double unit, Sizes *sizes, ErrorStats *stats)
 {
-    g_autofree Piece *piece = piece_new(pair);
+    g_autofree PairPiece *piece = piece_new(pair);
     while (piece_next(piece)) {
         Sizes sum = {0};
         for (uint64_t i = 0; i < piece->count; i++) {
@@ -45,7 +45,7 @@ measure_sizes(const Pair *pair, double unit, Sizes *sizes, Profile *profile)
             if (takes_part(pair, reference, actual))
                 sum = (Sizes){sum.count + 1, sum.magnitudes + fabs(x), sum.squares + x * x};
             else if (!isfinite(reference) || !isfinite(actual))
-                profile->nonfinite += !pair_accepts(&pair->tolerance, reference, actual);
+                stats->nonfinite += !pair_accepts(&pair->tolerance, reference, actual);
         }
         *sizes = (Sizes){sizes->count + sum.count, sizes->magnitudes + sum.magnitudes,
                          sizes->squares + sum.squares};
@@ -63,9 +63,9 @@ bin_of(double excess)
 }
 
 static void
-add_piece(const Piece *piece, double mean_size, Sums *sums, Profile *profile)
+add_piece(const PairPiece *piece, double mean_size, Sums *sums, ErrorStats *stats)
 {
-    double inverse = 1 / profile->scale, ee = 0, xe = 0, w = 0, wxx = 0, we = 0, wxe = 0, wee = 0,
+    double inverse = 1 / stats->scale, ee = 0, xe = 0, w = 0, wxx = 0, we = 0, wxe = 0, wee = 0,
            wxx_squares = 0;
     for (uint64_t i = 0; i < piece->count; i++) {
         double reference = piece->reference[i], actual = piece->actual[i];
@@ -84,11 +84,11 @@ add_piece(const Piece *piece, double mean_size, Sums *sums, Profile *profile)
         wee += weight * e * e;
         (actual != 0 ? sums->nonzero : sums->zero)[bin_of(excess)]++;
         sums->nonzero_count += actual != 0;
-        if (actual != 0 && excess > profile->nonzero_peak)
-            profile->nonzero_peak = excess;
-        if (excess > profile->peak) {
-            profile->peak = excess;
-            profile->peak_position = (int64_t)(piece->first + i);
+        if (actual != 0 && excess > stats->nonzero_peak)
+            stats->nonzero_peak = excess;
+        if (excess > stats->peak) {
+            stats->peak = excess;
+            stats->peak_position = (int64_t)(piece->first + i);
         }
     }
     sums->ee += ee;
@@ -115,80 +115,79 @@ ranked(const uint64_t *bins, uint64_t rank)
 }
 
 static void
-conclude(const Sums *sums, Profile *profile)
+conclude(const Sums *sums, ErrorStats *stats)
 {
-    double count = (double)profile->count;
+    double count = (double)stats->count;
     double beside_slope = MAX(sums->wee - sums->wxe * sums->wxe / sums->wxx, 0);
     double beside_offset = MAX(sums->wee - sums->we * sums->we / sums->w, 0);
-    profile->error = sqrt(sums->ee / count);
-    profile->weighted_error = sqrt(sums->wee / sums->wxx);
-    profile->slope = sums->wxe / sums->wxx;
-    profile->weighty = sums->wxx * sums->wxx / sums->wxx_squares;
-    profile->plain_slope = sums->xe / count;
-    profile->slope_residual = sqrt(beside_slope / sums->wxx);
-    profile->offset = sums->we / sums->w;
-    profile->offset_residual = sqrt(beside_offset / sums->w);
-    profile->prefers_offset = beside_offset < beside_slope;
+    stats->error = sqrt(sums->ee / count);
+    stats->weighted_error = sqrt(sums->wee / sums->wxx);
+    stats->slope = sums->wxe / sums->wxx;
+    stats->effective_count = sums->wxx * sums->wxx / sums->wxx_squares;
+    stats->plain_slope = sums->xe / count;
+    stats->slope_residual = sqrt(beside_slope / sums->wxx);
+    stats->offset = sums->we / sums->w;
+    stats->offset_residual = sqrt(beside_offset / sums->w);
+    stats->prefers_offset = beside_offset < beside_slope;
 
     uint64_t quarter = sums->nonzero_count / 4;
-    profile->shoulder = ranked(sums->nonzero, MIN(SHOULDER_RANK, quarter));
-    profile->tail =
-        ranked(sums->nonzero, MIN(MAX(LEAST_TAIL_RANK, profile->count / TAIL_SHARE), quarter));
-    profile->bulk = MIN(profile->tail, ranked(sums->nonzero, sums->nonzero_count / BULK_SHARE));
-    profile->zero_shoulder = ranked(sums->zero, ZERO_RANK);
+    stats->ninth_largest = ranked(sums->nonzero, MIN(NINTH_RANK, quarter));
+    stats->tail =
+        ranked(sums->nonzero, MIN(MAX(LEAST_TAIL_RANK, stats->count / TAIL_SHARE), quarter));
+    stats->bulk = MIN(stats->tail, ranked(sums->nonzero, sums->nonzero_count / BULK_SHARE));
+    stats->zero_fourth_largest = ranked(sums->zero, FOURTH_RANK);
 }
 
 gboolean
-profile_measure(const Pair *pair, Profile *profile)
+error_stats_measure(const TensorPair *pair, ErrorStats *stats)
 {
-    *profile = (Profile){.peak_position = -1};
+    *stats = (ErrorStats){.peak_position = -1};
     double unit =
         isfinite(pair->ordinary_limit) && pair->ordinary_limit > 0 ? pair->ordinary_limit : 1;
     Sizes sizes = {0};
-    if (!measure_sizes(pair, unit, &sizes, profile))
+    if (!measure_sizes(pair, unit, &sizes, stats))
         return FALSE;
     double rms = sqrt(sizes.squares / sizes.count);
-    profile->count = (uint64_t)sizes.count;
-    profile->scale = rms * unit;
-    if (!isnormal(profile->scale)) {
+    stats->count = (uint64_t)sizes.count;
+    stats->scale = rms * unit;
+    if (!isnormal(stats->scale)) {
         /* With nothing to measure against, the element-wise verdict stands. */
         const TspComparison *found = &pair->comparison;
-        profile->error =
-            profile->count > 0 && found->outside > found->nan_differs + found->inf_differs
-                ? INFINITY
-                : 0;
-        profile->scale = 0;
+        stats->error = stats->count > 0 && found->outside > found->nan_differs + found->inf_differs
+                           ? INFINITY
+                           : 0;
+        stats->scale = 0;
         return TRUE;
     }
 
     g_autofree Sums *sums = g_new0(Sums, 1);
-    g_autofree Piece *piece = piece_new(pair);
+    g_autofree PairPiece *piece = piece_new(pair);
     while (piece_next(piece))
-        add_piece(piece, sizes.magnitudes / sizes.count / rms, sums, profile);
-    conclude(sums, profile);
+        add_piece(piece, sizes.magnitudes / sizes.count / rms, sums, stats);
+    conclude(sums, stats);
     return piece_at_end(piece);
 }
 
-Profile
-profile_from_comparison(const Pair *pair)
+ErrorStats
+error_stats_from_comparison(const TensorPair *pair)
 {
     const TspComparison *found = &pair->comparison;
     double scale = found->reference_l2 / sqrt((double)found->finite);
     if (!isnormal(scale) || !isfinite(found->relative_l2))
-        return (Profile){.count = found->finite, .peak_position = -1};
+        return (ErrorStats){.count = found->finite, .peak_position = -1};
     double peak =
         MIN(found->max_abs.value / scale, MIN(found->max_rel.value, pair->tolerance.rtol));
     /* Of values far from 0, the fit's slope may be far more than their error. */
     double slope = isfinite(found->slope)
                        ? CLAMP(found->slope - 1, -found->relative_l2, found->relative_l2)
                        : 0;
-    return (Profile){.count = found->finite,
-                     .scale = scale,
-                     .slope = slope,
-                     .plain_slope = slope,
-                     .error = found->relative_l2,
-                     .weighted_error = found->relative_l2,
-                     .peak = peak,
-                     .tail = MIN(peak, 2 * found->relative_l2),
-                     .peak_position = found->max_abs.position};
+    return (ErrorStats){.count = found->finite,
+                        .scale = scale,
+                        .slope = slope,
+                        .plain_slope = slope,
+                        .error = found->relative_l2,
+                        .weighted_error = found->relative_l2,
+                        .peak = peak,
+                        .tail = MIN(peak, 2 * found->relative_l2),
+                        .peak_position = found->max_abs.position};
 }

@@ -1,4 +1,4 @@
-#include "plugins/analysis/compare/appeal.h"
+#include "plugins/analysis/compare/recheck.h"
 
 #include <float.h>
 #include <math.h>
@@ -14,38 +14,38 @@ enum {
 #define MOST_REFERENCE_ERROR 0.1
 
 typedef struct {
-    const Pair *pair;
-    const Exposure *exposure;
+    const TensorPair *pair;
+    const RoundingBound *bound;
     double largest_noise; /* A nudge that moves an element further has crossed a threshold. */
     guint8 *excused;      /* For each element. */
     uint64_t remaining;
     int64_t first;
-} Hearing;
+} RecheckState;
 
-Exposure
-appeal_assess(const GPtrArray *inputs, const TspTensor *output)
+RoundingBound
+recheck_bound(const GPtrArray *inputs, const TspTensor *output)
 {
-    Exposure exposure = {0};
+    RoundingBound bound = {0};
     double largest = 0, highest = 0, second = 1;
     for (guint i = 0; i < inputs->len; i++) {
         const TspTensor *input = inputs->pdata[i];
         const TspSummary *summary = input->summary;
         if (input->view.ndim > 1)
-            exposure.terms = MAX(exposure.terms, (double)input->view.shape[input->view.ndim - 1]);
+            bound.terms = MAX(bound.terms, (double)input->view.shape[input->view.ndim - 1]);
         if (summary == NULL || isnan(summary->min))
             continue;
         if ((double)summary->count > largest) {
             largest = (double)summary->count;
-            exposure.is_constant = summary->min == summary->max;
+            bound.is_constant = summary->min == summary->max;
         }
         double magnitude = MAX(fabs(summary->min), fabs(summary->max));
         second = MAX(second, MIN(highest, magnitude));
         highest = MAX(highest, magnitude);
     }
-    exposure.reduction = CLAMP(largest / (double)tsp_view_count(&output->view), 1, LONGEST_SUM);
-    exposure.terms = CLAMP(exposure.terms, exposure.reduction, LONGEST_SUM);
-    exposure.magnitude = highest * second;
-    return exposure;
+    bound.reduction = CLAMP(largest / (double)tsp_view_count(&output->view), 1, LONGEST_SUM);
+    bound.terms = CLAMP(bound.terms, bound.reduction, LONGEST_SUM);
+    bound.magnitude = highest * second;
+    return bound;
 }
 
 /*
@@ -53,21 +53,21 @@ appeal_assess(const GPtrArray *inputs, const TspTensor *output)
  * `other`. That is measured from `other` if `is_truth`, and else from the reference.
  */
 static gboolean
-excuse(Hearing *hearing, const TspTensor *other, double factor, gboolean is_truth)
+excuse(RecheckState *state, const TspTensor *other, double factor, gboolean is_truth)
 {
-    const Pair *pair = hearing->pair;
-    g_autofree Piece *piece = piece_new(pair);
+    const TensorPair *pair = state->pair;
+    g_autofree PairPiece *piece = piece_new(pair);
     g_autofree double *others = g_new(double, piece->capacity);
     uint64_t remaining = 0;
     double epsilon = pair_coarser_type(pair)->epsilon;
     while (other != NULL && piece_next(piece) &&
            pair->host->read(pair->host, other, piece->first, piece->count, TSP_F64, others) == 0) {
         for (uint64_t i = 0; i < piece->count; i++) {
-            guint8 *excused = &hearing->excused[piece->first + i];
+            guint8 *excused = &state->excused[piece->first + i];
             double distance = fabs(others[i] - piece->reference[i]);
             /* A result that moves by no more than its own last places has no cancellation in it. */
             gboolean is_noise = distance >= STEADY_ULPS * epsilon * fabs(piece->reference[i]) &&
-                                distance <= hearing->largest_noise;
+                                distance <= state->largest_noise;
             TspTolerance wider = {pair->tolerance.rtol,
                                   pair->tolerance.atol +
                                       (is_truth || is_noise ? factor * distance : 0)};
@@ -76,17 +76,17 @@ excuse(Hearing *hearing, const TspTensor *other, double factor, gboolean is_trut
                          pair_accepts(&wider, is_truth ? others[i] : piece->reference[i],
                                       piece->actual[i]));
             if (!*excused && remaining++ == 0)
-                hearing->first = (int64_t)(piece->first + i);
+                state->first = (int64_t)(piece->first + i);
         }
     }
     if (piece_at_end(piece))
-        hearing->remaining = remaining;
+        state->remaining = remaining;
     return piece_at_end(piece);
 }
 
 /* A reference that rounds on purpose, to a grid or a narrow type, does not follow a nudge. */
 static gboolean
-follows_its_inputs(const Pair *pair)
+follows_its_inputs(const TensorPair *pair)
 {
     const TspTensor *nudged = pair->host->variant(pair->host, pair->actual, TSP_VARIANT_NUDGED);
     TspComparison found;
@@ -97,48 +97,47 @@ follows_its_inputs(const Pair *pair)
 }
 
 static void
-hear_precise_reference(Hearing *hearing)
+try_precise_reference(RecheckState *state)
 {
-    const Pair *pair = hearing->pair;
+    const TensorPair *pair = state->pair;
     const TspTensor *precise = pair->host->variant(pair->host, pair->actual, TSP_VARIANT_PRECISE);
     TspComparison found;
     if (precise == NULL ||
         pair->host->compare(pair->host, precise, pair->reference, &pair->tolerance, &found) < 0 ||
         !(found.relative_l2 > 0 && found.relative_l2 <= MOST_REFERENCE_ERROR))
         return;
-    if (found.relative_l2 <= hearing->exposure->reduction * FLT_EPSILON || follows_its_inputs(pair))
-        excuse(hearing, precise, 2, TRUE);
+    if (found.relative_l2 <= state->bound->reduction * FLT_EPSILON || follows_its_inputs(pair))
+        excuse(state, precise, 2, TRUE);
 }
 
 static void
-hear_nudged_reference(Hearing *hearing)
+try_nudged_reference(RecheckState *state)
 {
-    const TspHost *host = hearing->pair->host;
-    const TspSummary *result = host->summary(host, hearing->pair->reference, TSP_SUMMARY_RANGE);
-    double terms = hearing->exposure->terms, factor = MAX(32, sqrt(terms) / 2);
-    hearing->largest_noise =
-        fmax(16 * FLT_EPSILON * sqrt(terms) * hearing->exposure->magnitude,
+    const TspHost *host = state->pair->host;
+    const TspSummary *result = host->summary(host, state->pair->reference, TSP_SUMMARY_RANGE);
+    double terms = state->bound->terms, factor = MAX(32, sqrt(terms) / 2);
+    state->largest_noise =
+        fmax(16 * FLT_EPSILON * sqrt(terms) * state->bound->magnitude,
              result != NULL ? MAX(fabs(result->min), fabs(result->max)) / 1024 : 0);
-    uint64_t before = hearing->remaining;
-    for (int draw = 1; draw <= MOST_DRAWS && hearing->remaining > 0; draw++) {
-        if (!excuse(hearing, host->variant(host, hearing->pair->actual, TSP_VARIANT_NUDGED), factor,
+    uint64_t before = state->remaining;
+    for (int draw = 1; draw <= MOST_DRAWS && state->remaining > 0; draw++) {
+        if (!excuse(state, host->variant(host, state->pair->actual, TSP_VARIANT_NUDGED), factor,
                     FALSE))
             return;
         /* Rounding errors are excused quickly. What stays, pair after pair of draws, is a fault. */
         if (draw % 2 != 0)
             continue;
-        if (hearing->remaining > FEW_ELEMENTS && hearing->remaining > before - before / 8)
+        if (state->remaining > FEW_ELEMENTS && state->remaining > before - before / 8)
             return;
-        before = hearing->remaining;
+        before = state->remaining;
     }
 }
 
 static gboolean
-fits_a_long_sum(const Pair *pair, const Exposure *exposure)
+fits_a_long_sum(const TensorPair *pair, const RoundingBound *bound)
 {
     double epsilon = pair_coarser_type(pair)->epsilon;
-    double roundings =
-        MAX(4 * sqrt(exposure->terms), exposure->is_constant ? exposure->reduction / 8 : 0);
+    double roundings = MAX(4 * sqrt(bound->terms), bound->is_constant ? bound->reduction / 8 : 0);
     double widening = roundings * epsilon / pair->tolerance.rtol;
     TspTolerance wider = {pair->tolerance.rtol * widening, pair->tolerance.atol * widening};
     TspComparison found;
@@ -147,26 +146,26 @@ fits_a_long_sum(const Pair *pair, const Exposure *exposure)
            found.outside == 0;
 }
 
-Appeal
-appeal_hear(const Pair *pair, const Exposure *exposure, int64_t *first)
+RecheckResult
+recheck_launch(const TensorPair *pair, const RoundingBound *bound, int64_t *first)
 {
     const TspComparison *found = &pair->comparison;
     *first = found->first_outside;
     /* Complex elements would be read as magnitudes here, which could excuse a wrong phase. */
     if (!pair->is_automatic || pair_coarser_type(pair)->type_class != TSP_CLASS_FLOAT ||
         found->nan_differs + found->inf_differs > 0)
-        return APPEAL_REFUSED;
+        return RECHECK_FAILED;
     g_autofree guint8 *excused = g_try_malloc0(found->count);
     if (excused == NULL)
-        return APPEAL_REFUSED;
+        return RECHECK_FAILED;
 
-    Hearing hearing = {pair, exposure, 0, excused, found->outside, found->first_outside};
-    hear_precise_reference(&hearing);
-    if (hearing.remaining == 0)
-        return APPEAL_REFERENCE_ROUNDS;
-    hear_nudged_reference(&hearing);
-    if (hearing.remaining == 0)
-        return APPEAL_SENSITIVE;
-    *first = hearing.first;
-    return fits_a_long_sum(pair, exposure) ? APPEAL_LONG_SUM : APPEAL_REFUSED;
+    RecheckState state = {pair, bound, 0, excused, found->outside, found->first_outside};
+    try_precise_reference(&state);
+    if (state.remaining == 0)
+        return RECHECK_REFERENCE_ROUNDS;
+    try_nudged_reference(&state);
+    if (state.remaining == 0)
+        return RECHECK_SENSITIVE;
+    *first = state.first;
+    return fits_a_long_sum(pair, bound) ? RECHECK_LONG_SUM : RECHECK_FAILED;
 }

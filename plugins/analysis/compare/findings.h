@@ -6,7 +6,7 @@
 /* What a caller has to say about a mismatch. */
 typedef struct {
     const char *basis;
-    const Pattern *pattern;
+    const MismatchPattern *pattern;
     TspSeverity severity;
     uint64_t cause;
     gboolean states_rule;
@@ -15,15 +15,16 @@ typedef struct {
 } Wording;
 
 /* `basis` is "isolated", "accumulated", "expected", "stored" or "estimated". */
-int verdict_measure(const Pair *pair, const char *basis);
+int findings_measure(const TensorPair *pair, const char *basis);
 
-uint64_t verdict_mismatch(const Pair *pair, const char *basis, int64_t position, uint64_t cause);
-uint64_t verdict_worded(const Pair *pair, int64_t position, const Wording *wording);
+uint64_t findings_mismatch(const TensorPair *pair, const char *basis, int64_t position,
+                           uint64_t cause);
+uint64_t findings_worded(const TensorPair *pair, int64_t position, const Wording *wording);
 /* With the message as it is. */
-uint64_t verdict_plain(const Pair *pair, const char *message, const Wording *wording);
-uint64_t verdict_long_sum(const Pair *pair, double terms, int64_t position);
+uint64_t findings_plain(const TensorPair *pair, const char *message, const Wording *wording);
+uint64_t findings_long_sum(const TensorPair *pair, double terms, int64_t position);
 /* `noise` is the relative L2 error of the tensors before it. */
-uint64_t verdict_shapes_differ(const Pair *pair, double noise);
-uint64_t verdict_types_differ(const Pair *pair);
+uint64_t findings_shapes_differ(const TensorPair *pair, double noise);
+uint64_t findings_types_differ(const TensorPair *pair);
 /* For an op that is right on its own inputs. With no `cause`, the error comes from rounding. */
-uint64_t verdict_drift(const Pair *accumulated, uint64_t cause, double error_in);
+uint64_t findings_drift(const TensorPair *accumulated, uint64_t cause, double error_in);

@@ -1,4 +1,4 @@
-#include "plugins/analysis/compare/verdict.h"
+#include "plugins/analysis/compare/findings.h"
 
 #include "lib/analysis/tensor.h"
 #include "lib/base/format.h"
@@ -21,7 +21,7 @@ add_metric(GArray *details, const char *key, double number)
 }
 
 static GArray *
-list_metrics(const Pair *pair, const char *basis)
+list_metrics(const TensorPair *pair, const char *basis)
 {
     const TspComparison *found = &pair->comparison;
     GArray *details = g_array_new(FALSE, FALSE, sizeof(TspValue));
@@ -50,7 +50,7 @@ as_map(const GArray *details)
 }
 
 int
-verdict_measure(const Pair *pair, const char *basis)
+findings_measure(const TensorPair *pair, const char *basis)
 {
     g_autoptr(GArray) values = list_metrics(pair, basis);
     TspMeasurement measurement = {.name = "error",
@@ -63,7 +63,7 @@ verdict_measure(const Pair *pair, const char *basis)
 }
 
 static void
-describe_element(const Pair *pair, int64_t position, GString *message)
+describe_element(const TensorPair *pair, int64_t position, GString *message)
 {
     g_autofree char *name = tensor_element_name(pair->actual, position);
     g_autofree char *actual = tensor_format_element(pair->host, pair->actual, position, 9);
@@ -78,7 +78,7 @@ describe_element(const Pair *pair, int64_t position, GString *message)
 }
 
 static void
-describe_metrics(const Pair *pair, GString *message)
+describe_metrics(const TensorPair *pair, GString *message)
 {
     const TspComparison *found = &pair->comparison;
     if (found->max_abs.position >= 0) {
@@ -91,7 +91,7 @@ describe_metrics(const Pair *pair, GString *message)
 }
 
 static void
-describe_rule(const Pair *pair, GString *message)
+describe_rule(const TensorPair *pair, GString *message)
 {
     g_string_append_printf(
         message, "\nallowed: |error| <= %s + %s x |reference|%s",
@@ -100,7 +100,7 @@ describe_rule(const Pair *pair, GString *message)
 }
 
 static uint64_t
-report(const Pair *pair, int64_t position, TspSeverity severity, uint64_t cause,
+report(const TensorPair *pair, int64_t position, TspSeverity severity, uint64_t cause,
        const char *message, const GArray *details)
 {
     return tensor_report(pair->host, pair->actual, position,
@@ -113,10 +113,10 @@ report(const Pair *pair, int64_t position, TspSeverity severity, uint64_t cause,
 }
 
 static GString *
-describe_difference(const Pair *pair, const Wording *wording)
+describe_difference(const TensorPair *pair, const Wording *wording)
 {
     const TspComparison *found = &pair->comparison;
-    const Pattern *pattern = wording->pattern;
+    const MismatchPattern *pattern = wording->pattern;
     g_autofree char *name = tensor_element_name(pair->actual, -1);
     const char *golden = tsp_value_get(&pair->actual->attributes, "expect")->text;
     GString *message = g_string_new(NULL);
@@ -135,10 +135,10 @@ describe_difference(const Pair *pair, const Wording *wording)
 }
 
 uint64_t
-verdict_worded(const Pair *pair, int64_t position, const Wording *wording)
+findings_worded(const TensorPair *pair, int64_t position, const Wording *wording)
 {
     const TspComparison *found = &pair->comparison;
-    const Pattern *pattern = wording->pattern;
+    const MismatchPattern *pattern = wording->pattern;
     g_autoptr(GString) message = describe_difference(pair, wording);
     g_autoptr(GArray) details = list_metrics(pair, wording->basis);
     add(details, (TspValue)TSP_TEXT("pattern", pattern->name));
@@ -168,7 +168,7 @@ verdict_worded(const Pair *pair, int64_t position, const Wording *wording)
 }
 
 uint64_t
-verdict_plain(const Pair *pair, const char *message, const Wording *wording)
+findings_plain(const TensorPair *pair, const char *message, const Wording *wording)
 {
     g_autoptr(GArray) details = list_metrics(pair, "stored");
     g_array_append_vals(details, wording->details.items, wording->details.count);
@@ -177,16 +177,16 @@ verdict_plain(const Pair *pair, const char *message, const Wording *wording)
 }
 
 uint64_t
-verdict_mismatch(const Pair *pair, const char *basis, int64_t position, uint64_t cause)
+findings_mismatch(const TensorPair *pair, const char *basis, int64_t position, uint64_t cause)
 {
-    Pair surveyed = *pair;
-    g_auto(Pattern) pattern = pattern_find(&surveyed);
-    return verdict_worded(pair, position,
-                          &(Wording){basis, &pattern, .cause = cause, .states_rule = TRUE});
+    TensorPair copy = *pair;
+    g_auto(MismatchPattern) pattern = pattern_find(&copy);
+    return findings_worded(pair, position,
+                           &(Wording){basis, &pattern, .cause = cause, .states_rule = TRUE});
 }
 
 uint64_t
-verdict_long_sum(const Pair *pair, double terms, int64_t position)
+findings_long_sum(const TensorPair *pair, double terms, int64_t position)
 {
     g_autofree char *name = tensor_element_name(pair->actual, -1);
     g_autoptr(GString) message = g_string_new(NULL);
@@ -203,7 +203,7 @@ verdict_long_sum(const Pair *pair, double terms, int64_t position)
 }
 
 uint64_t
-verdict_types_differ(const Pair *pair)
+findings_types_differ(const TensorPair *pair)
 {
     g_autofree char *name = tensor_element_name(pair->actual, -1);
     g_autofree char *message = g_strdup_printf(
@@ -216,13 +216,13 @@ verdict_types_differ(const Pair *pair)
 }
 
 uint64_t
-verdict_shapes_differ(const Pair *pair, double noise)
+findings_shapes_differ(const TensorPair *pair, double noise)
 {
     const TspView *actual = &pair->actual->view, *reference = &pair->reference->view;
     g_autofree char *name = tensor_element_name(pair->actual, -1);
     g_autofree char *actual_shape = format_index(actual->shape, actual->ndim);
     g_autofree char *reference_shape = format_index(reference->shape, reference->ndim);
-    Pair turned = *pair;
+    TensorPair turned = *pair;
     turned.is_estimate = !tensor_has_values(pair->reference) || !tensor_has_values(pair->actual);
     tolerance_choose(&turned);
     turned.noise =
@@ -241,7 +241,7 @@ verdict_shapes_differ(const Pair *pair, double noise)
 }
 
 uint64_t
-verdict_drift(const Pair *accumulated, uint64_t cause, double error_in)
+findings_drift(const TensorPair *accumulated, uint64_t cause, double error_in)
 {
     const TspComparison *found = &accumulated->comparison;
     g_autofree char *name = tensor_element_name(accumulated->actual, -1);

@@ -16,24 +16,24 @@ typedef struct {
     uint64_t op_count, omitted;
     guint most_ops, size, size_limit, kept[2];
     gboolean is_verbatim; /* Nothing is redacted. */
-} Ledger;
+} OpTable;
 
-Ledger *ledger_new(guint most_ops, gboolean is_verbatim);
-void ledger_free(Ledger *ledger);
+OpTable *op_table_new(guint most_ops, gboolean is_verbatim);
+void op_table_free(OpTable *op_table);
 
 /* Thinning frees entries, so the caller drops its pointers to them first. */
-gboolean ledger_is_full(const Ledger *ledger);
-void ledger_thin(Ledger *ledger);
+gboolean op_table_is_full(const OpTable *op_table);
+void op_table_thin(OpTable *op_table);
 
-void ledger_begin(Ledger *ledger, const TspOp *op);
-void ledger_end(Ledger *ledger, const TspOp *op);
+void op_table_begin(OpTable *op_table, const TspOp *op);
+void op_table_end(OpTable *op_table, const TspOp *op);
 /* Links an input to its producer. Where it is that output unchanged, `same` gets its entry. */
-TensorEntry *ledger_add_tensor(Ledger *ledger, const TspHost *host, OpEntry *op,
-                               const TspTensor *tensor, const TensorEntry **same);
+TensorEntry *op_table_add_tensor(OpTable *op_table, const TspHost *host, OpEntry *op,
+                                 const TspTensor *tensor, const TensorEntry **same);
 
 /* NULL for an op that was left out, or that is one of a reference. */
-OpEntry *ledger_find(const Ledger *ledger, const TspOp *op);
+OpEntry *op_table_find(const OpTable *op_table, const TspOp *op);
 /* Takes back an op that was left out, without its tensors. NULL if it was not. */
-OpEntry *ledger_restore(Ledger *ledger, const TspOp *op);
+OpEntry *op_table_restore(OpTable *op_table, const TspOp *op);
 /* Spares an op with a finding from thinning, and before the first error its neighbours too. */
-void ledger_flag(Ledger *ledger, OpEntry *op, gboolean is_error);
+void op_table_flag(OpTable *op_table, OpEntry *op, gboolean is_error);

@@ -1,4 +1,4 @@
-#include "plugins/analysis/watchpoints/reading.h"
+#include "plugins/analysis/watchpoints/scan.h"
 
 #include "lib/analysis/tensor.h"
 
@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct {
-    Reading *reading;
+    TensorScan *scan;
     TspDtype dtype;
     size_t size; /* Of an element. */
     gboolean compares, adds;
@@ -22,8 +22,8 @@ typedef struct {
 static const void *
 fetch_before(const Pass *pass, uint64_t first, size_t count)
 {
-    const TspHost *host = pass->reading->host;
-    const Past *past = pass->reading->past;
+    const TspHost *host = pass->scan->host;
+    const PreviousTensor *past = pass->scan->past;
     if (past->copy != NULL)
         return (const char *)past->copy + first * pass->size;
 
@@ -37,17 +37,18 @@ fetch_before(const Pass *pass, uint64_t first, size_t count)
 }
 
 static void
-visit_strip(const Pass *pass, const Piece *strip, char *room)
+visit_strip(const Pass *pass, const LoopInput *strip, char *room)
 {
-    Reading *reading = pass->reading;
+    TensorScan *scan = pass->scan;
     if (pass->compares && pass->adds)
-        add_changes(strip, &reading->sums);
-    for (Look *look = reading->looks; look < reading->looks + reading->look_count; look++) {
-        const Watch *watch = look->watch;
+        add_changes(strip, &scan->sums);
+    for (WatchScan *watch_scan = scan->watch_scans;
+         watch_scan < scan->watch_scans + scan->watch_count; watch_scan++) {
+        const Watch *watch = watch_scan->watch;
         if (watch_uses(watch, STAT_RANGE_PERCENTAGE))
-            look->in_range += count_in_range(strip, watch->range_start, watch->range_end);
-        if (pass->compares && watch_uses(watch, STAT_CHANGED) && !look->changed)
-            look->changed = has_changed(strip, &watch->tolerance, watch->equal_nan);
+            watch_scan->in_range += count_in_range(strip, watch->range_start, watch->range_end);
+        if (pass->compares && watch_uses(watch, STAT_CHANGED) && !watch_scan->changed)
+            watch_scan->changed = has_changed(strip, &watch->tolerance, watch->equal_nan);
     }
     if (room != NULL)
         memcpy(room, strip->now, strip->count * pass->size);
@@ -60,19 +61,19 @@ visit_piece(void *context, uint64_t first, size_t count, const void *elements)
     const char *before = pass->compares ? fetch_before(pass, first, count) : NULL;
     if (pass->compares && before == NULL) {
         pass->compares = FALSE;
-        pass->reading->past_obstacles = OBSTACLE_NO_VALUES;
+        pass->scan->past_obstacles = OBSTACLE_NO_VALUES;
     }
     for (size_t at = 0; at < count; at += STRIP) {
         size_t offset = at * pass->size;
-        Piece strip = {(const char *)elements + offset, before != NULL ? before + offset : NULL,
-                       MIN(STRIP, count - at), pass->dtype};
+        LoopInput strip = {(const char *)elements + offset, before != NULL ? before + offset : NULL,
+                           MIN(STRIP, count - at), pass->dtype};
         visit_strip(pass, &strip,
                     pass->room != NULL ? pass->room + first * pass->size + offset : NULL);
     }
 }
 
 static guint
-past_obstacles(const Past *past, const TspTensor *tensor, TspDtype dtype)
+past_obstacles(const PreviousTensor *past, const TspTensor *tensor, TspDtype dtype)
 {
     if (past == NULL || past->had_no_room)
         return OBSTACLE_MEMORY;
@@ -86,57 +87,57 @@ past_obstacles(const Past *past, const TspTensor *tensor, TspDtype dtype)
 }
 
 void
-reading_take(Reading *reading, History *history, gboolean remember)
+scan_tensor(TensorScan *scan, TensorHistory *history, gboolean remember)
 {
-    const TspHost *host = reading->host;
-    const TspTensor *tensor = reading->tensor;
-    Past *past = reading->past;
-    Pass pass = {reading, history_dtype(host, tensor)};
+    const TspHost *host = scan->host;
+    const TspTensor *tensor = scan->tensor;
+    PreviousTensor *past = scan->past;
+    Pass pass = {scan, history_dtype(host, tensor)};
     pass.size = host->dtype(pass.dtype)->size;
     gboolean counts = FALSE;
-    for (size_t i = 0; i < reading->look_count; i++) {
-        counts |= watch_uses(reading->looks[i].watch, STAT_RANGE_PERCENTAGE);
-        pass.adds |= watch_uses(reading->looks[i].watch, STAT_UPDATE_RATIO);
-        pass.compares |= watch_needs_previous(reading->looks[i].watch);
+    for (size_t i = 0; i < scan->watch_count; i++) {
+        counts |= watch_uses(scan->watch_scans[i].watch, STAT_RANGE_PERCENTAGE);
+        pass.adds |= watch_uses(scan->watch_scans[i].watch, STAT_UPDATE_RATIO);
+        pass.compares |= watch_needs_previous(scan->watch_scans[i].watch);
     }
 
-    reading->past_obstacles = past_obstacles(past, tensor, pass.dtype);
-    reading->previous_step = past != NULL ? past->step : 0;
-    if (past != NULL && pass.compares && reading->past_obstacles == 0 && past->copy == NULL &&
+    scan->past_obstacles = past_obstacles(past, tensor, pass.dtype);
+    scan->previous_step = past != NULL ? past->step : 0;
+    if (past != NULL && pass.compares && scan->past_obstacles == 0 && past->copy == NULL &&
         (pass.scratch = g_try_new(double, MIN(past->count, TSP_PIECE_ELEMENTS))) == NULL)
-        reading->past_obstacles = OBSTACLE_MEMORY;
-    pass.compares &= reading->past_obstacles == 0;
+        scan->past_obstacles = OBSTACLE_MEMORY;
+    pass.compares &= scan->past_obstacles == 0;
 
     gboolean has_values = tensor_has_values(tensor);
     /* Stored values that nothing reads now are read when the next step needs them. */
     if (past != NULL && remember && has_values &&
-        (reading->look_count > 0 || tensor->view.data != NULL))
+        (scan->watch_count > 0 || tensor->view.data != NULL))
         pass.room = history_make_room(history, past, tensor);
     if (has_values && (counts || pass.compares || pass.room != NULL))
-        reading->scanned = host->scan(host, tensor, pass.dtype, visit_piece, &pass) == 0;
+        scan->scanned = host->scan(host, tensor, pass.dtype, visit_piece, &pass) == 0;
     if (past != NULL)
-        history_advance(history, past, tensor, remember, pass.room, reading->scanned);
+        history_advance(history, past, tensor, remember, pass.room, scan->scanned);
     g_free(pass.scratch);
 }
 
 /* Unlike the host's, this does not count the tensor as unchecked. */
 static const TspSummary *
-summary_with(const Reading *reading, uint32_t parts)
+summary_with(const TensorScan *scan, uint32_t parts)
 {
-    const TspTensor *tensor = reading->tensor;
+    const TspTensor *tensor = scan->tensor;
     if (tensor_has_values(tensor))
-        return reading->host->summary(reading->host, tensor, parts);
+        return scan->host->summary(scan->host, tensor, parts);
     return tensor->summary != NULL && (tensor->summary->parts & parts) == parts ? tensor->summary
                                                                                 : NULL;
 }
 
 guint
-reading_nonfinite(const Reading *reading)
+scan_nonfinite(const TensorScan *scan)
 {
     /* A live tensor then needs no summary at all. */
-    if (reading->scanned && reading->sums.finite == tsp_view_count(&reading->tensor->view))
+    if (scan->scanned && scan->sums.finite == tsp_view_count(&scan->tensor->view))
         return 0;
-    const TspSummary *summary = summary_with(reading, TSP_SUMMARY_NONFINITE);
+    const TspSummary *summary = summary_with(scan, TSP_SUMMARY_NONFINITE);
     return summary == NULL ? 0
                            : (summary->nan > 0 ? OBSTACLE_NAN : 0) |
                                  (summary->pos_inf + summary->neg_inf > 0 ? OBSTACLE_INF : 0);
@@ -150,25 +151,26 @@ blocked(guint *obstacles, guint reasons)
 }
 
 static double
-change_statistic(const Reading *reading, const Look *look, Statistic statistic, guint *obstacles)
+change_statistic(const TensorScan *scan, const WatchScan *watch_scan, Statistic statistic,
+                 guint *obstacles)
 {
-    if (!tensor_has_values(reading->tensor) || (reading->past_obstacles == 0 && !reading->scanned))
+    if (!tensor_has_values(scan->tensor) || (scan->past_obstacles == 0 && !scan->scanned))
         return blocked(obstacles, OBSTACLE_NO_VALUES);
-    if (reading->past_obstacles != 0)
-        return blocked(obstacles, reading->past_obstacles);
+    if (scan->past_obstacles != 0)
+        return blocked(obstacles, scan->past_obstacles);
     if (statistic == STAT_CHANGED)
-        return look->changed;
+        return watch_scan->changed;
 
-    const ChangeSums *sums = &reading->sums;
-    gboolean finite_only = look->watch->finite_only;
-    if (sums->finite < (finite_only ? 1 : tsp_view_count(&reading->tensor->view)))
-        return blocked(obstacles,
-                       (finite_only ? 0 : reading_nonfinite(reading)) ?: OBSTACLE_UNLIKE);
-    if (sums->before == 0 && look->watch->nonzero_only)
+    const ChangeSums *sums = &scan->sums;
+    gboolean finite_only = watch_scan->watch->finite_only;
+    if (sums->finite < (finite_only ? 1 : tsp_view_count(&scan->tensor->view)))
+        return blocked(obstacles, (finite_only ? 0 : scan_nonfinite(scan)) ?: OBSTACLE_UNLIKE);
+    if (sums->before == 0 && watch_scan->watch->nonzero_only)
         return NAN;
     double count = (double)sums->finite;
-    return sums->change == 0 ? 0
-                             : sums->change / count / (sums->before / count + look->watch->epsilon);
+    return sums->change == 0
+               ? 0
+               : sums->change / count / (sums->before / count + watch_scan->watch->epsilon);
 }
 
 /* What the non-finite elements make of a statistic, or 0 where they leave it to the others. */
@@ -199,10 +201,10 @@ nonfinite_statistic(const TspSummary *summary, Statistic statistic)
 }
 
 static double
-range_percentage(const Look *look, const TspSummary *summary, uint64_t counted)
+range_percentage(const WatchScan *watch_scan, const TspSummary *summary, uint64_t counted)
 {
-    const Watch *watch = look->watch;
-    uint64_t inside = look->in_range;
+    const Watch *watch = watch_scan->watch;
+    uint64_t inside = watch_scan->in_range;
     if (watch->nonzero_only && watch->range_start <= 0 && watch->range_end >= 0)
         inside -= summary->zero;
     if (watch->finite_only)
@@ -213,11 +215,11 @@ range_percentage(const Look *look, const TspSummary *summary, uint64_t counted)
 
 /* `counted` is the number of elements that a percentage is of. */
 static double
-finite_statistic(const Look *look, const TspSummary *summary, Statistic statistic, uint64_t finite,
-                 uint64_t counted)
+finite_statistic(const WatchScan *watch_scan, const TspSummary *summary, Statistic statistic,
+                 uint64_t finite, uint64_t counted)
 {
     double scale =
-        look->watch->nonzero_only ? (double)finite / (double)(finite - summary->zero) : 1;
+        watch_scan->watch->nonzero_only ? (double)finite / (double)(finite - summary->zero) : 1;
     switch (statistic) {
     case STAT_MAX:
         return summary->max;
@@ -236,12 +238,12 @@ finite_statistic(const Look *look, const TspSummary *summary, Statistic statisti
     case STAT_ZERO_PERCENTAGE:
         return 100.0 * (double)summary->zero / (double)counted;
     default:
-        return range_percentage(look, summary, counted);
+        return range_percentage(watch_scan, summary, counted);
     }
 }
 
 static double
-value_statistic(const Reading *reading, const Look *look, const TspSummary *summary,
+value_statistic(const TensorScan *scan, const WatchScan *watch_scan, const TspSummary *summary,
                 Statistic statistic, guint *obstacles)
 {
     static const uint32_t parts[] = {
@@ -250,26 +252,27 @@ value_statistic(const Reading *reading, const Look *look, const TspSummary *summ
         [STAT_MEAN] = TSP_SUMMARY_MEAN,     [STAT_ABS_MEAN] = TSP_SUMMARY_ABS_MEAN,
         [STAT_SD] = TSP_SUMMARY_STD,        [STAT_ZERO_PERCENTAGE] = TSP_SUMMARY_SIGNS,
         [STAT_RANGE_PERCENTAGE] = 0};
-    const Watch *watch = look->watch;
+    const Watch *watch = watch_scan->watch;
     double settled = watch->finite_only ? 0 : nonfinite_statistic(summary, statistic);
     if (settled != 0)
-        return isnan(settled) ? blocked(obstacles, reading_nonfinite(reading)) : settled;
+        return isnan(settled) ? blocked(obstacles, scan_nonfinite(scan)) : settled;
 
-    summary = summary_with(reading, (summary->parts & TSP_SUMMARY_NONFINITE) | parts[statistic] |
-                                        (watch->nonzero_only ? TSP_SUMMARY_SIGNS : 0));
-    if (summary == NULL || (statistic == STAT_RANGE_PERCENTAGE && !reading->scanned))
+    summary = summary_with(scan, (summary->parts & TSP_SUMMARY_NONFINITE) | parts[statistic] |
+                                     (watch->nonzero_only ? TSP_SUMMARY_SIGNS : 0));
+    if (summary == NULL || (statistic == STAT_RANGE_PERCENTAGE && !scan->scanned))
         return blocked(obstacles, OBSTACLE_NO_VALUES);
     uint64_t finite = summary->count - summary->nan - summary->pos_inf - summary->neg_inf;
     uint64_t counted = watch->finite_only ? finite : summary->count;
     return counted == (watch->nonzero_only ? summary->zero : 0)
                ? NAN
-               : finite_statistic(look, summary, statistic, finite, counted);
+               : finite_statistic(watch_scan, summary, statistic, finite, counted);
 }
 
 double
-reading_statistic(const Reading *reading, const Look *look, Statistic statistic, guint *obstacles)
+scan_statistic(const TensorScan *scan, const WatchScan *watch_scan, Statistic statistic,
+               guint *obstacles)
 {
-    const TspTensor *tensor = reading->tensor;
+    const TspTensor *tensor = scan->tensor;
     if (statistic == STAT_OVERFLOWED) {
         const TspValue *flag = tsp_value_get(&tensor->op->attributes, "overflow");
         return flag->type == TSP_VALUE_BOOL ? (double)flag->integer
@@ -278,9 +281,9 @@ reading_statistic(const Reading *reading, const Look *look, Statistic statistic,
     if (tsp_view_count(&tensor->view) == 0)
         return NAN;
     if (statistic == STAT_UPDATE_RATIO || statistic == STAT_CHANGED)
-        return change_statistic(reading, look, statistic, obstacles);
+        return change_statistic(scan, watch_scan, statistic, obstacles);
 
-    const TspSummary *summary = summary_with(reading, TSP_SUMMARY_NONFINITE);
+    const TspSummary *summary = summary_with(scan, TSP_SUMMARY_NONFINITE);
     /* A table with no count of NaN can still show a hit, though not that there is none. */
     if (summary == NULL && statistic < STAT_NAN_COUNT && !tensor_has_values(tensor) &&
         (summary = tensor->summary) != NULL)
@@ -288,7 +291,7 @@ reading_statistic(const Reading *reading, const Look *look, Statistic statistic,
     if (summary == NULL)
         return blocked(obstacles, OBSTACLE_NO_VALUES);
     if (statistic < STAT_NAN_COUNT)
-        return value_statistic(reading, look, summary, statistic, obstacles);
+        return value_statistic(scan, watch_scan, summary, statistic, obstacles);
     return (double)((statistic != STAT_INF_COUNT ? summary->nan : 0) +
                     (statistic != STAT_NAN_COUNT ? summary->pos_inf + summary->neg_inf : 0));
 }
