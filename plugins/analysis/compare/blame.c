@@ -17,7 +17,10 @@ enum {
 #define AMPLIFIED_SHARE 0.3
 #define OVER_INHERITED_ERROR 30
 
-/* What came into an op: its paired inputs, or with none the result before it. */
+/*
+ * The error that came into an op: that of its paired inputs, or with none that of the previous
+ * output.
+ */
 typedef struct {
     uint64_t op, parent;
     PairOutcome worst;
@@ -30,7 +33,7 @@ struct Blame {
     const TspHost *host;
     NoiseModel model;
     IncomingError inputs, previous;
-    uint64_t root;        /* The latest fault. */
+    uint64_t root;        /* The id of the finding on the latest fault. */
     GHashTable *patterns; /* Of the faults so far. */
     double faulty_error;
     uint64_t compared, estimated, notes, elements, finite;
@@ -121,7 +124,7 @@ is_independent(const Blame *blame, const Examination *examination, const Mismatc
                            (pattern->is_inevitable || !g_str_equal(pattern->name, "overflow"));
     if (blame->root == 0)
         return TRUE;
-    /* Single operators magnify what they inherit in all sorts of patterns. */
+    /* A single operator can give an inherited error any pattern, so only its inputs tell. */
     if (tensor->op->flags & TSP_OP_EAGER)
         return incoming->has_inputs && incoming->worst == OUTCOME_CLOSE;
     if (tensor->direction == TSP_INPUT)
@@ -264,7 +267,7 @@ report_wrong(Blame *blame, const Match *match, Examination *examination)
     return blame->root != 0 ? 0 : -1;
 }
 
-/* Agreement is what was asked about, but agreeing on NaN should not pass in silence. */
+/* NaN on both sides is no mismatch, but the user should hear of it. */
 static int
 mention_shared_nan(const TensorPair *pair)
 {

@@ -6,10 +6,10 @@
 typedef struct {
     const TspTensor *reference, *actual;
     const TspTensor *baseline; /* Optional. */
-    const TspOp *op;           /* That a finding is about. */
+    const TspOp *op;           /* The op that a finding names. */
     PairingMethod method;
     gboolean is_alone;     /* There is no other pair, so no question of which op is to blame. */
-    gboolean is_tentative; /* A guess that counts only if the two agree. */
+    gboolean is_tentative; /* The pairing is a guess, and is dropped unless the values agree. */
     gboolean is_from_compiled;
 } Match;
 

@@ -26,7 +26,7 @@ typedef struct {
     Results *results;
     GArray *omissions;
     uint64_t tensors;
-    GHashTable *scopes; /* Those that have tensors. */
+    GHashTable *scopes; /* The ranks and steps that have tensors. */
     Scope first;
     gboolean has_steps, has_ranks; /* More than one. */
     int64_t exit_status;           /* Of a process that failed, or 0. */
@@ -38,7 +38,7 @@ struct Coverage {
     SideCoverage sides[2];
 };
 
-/* The omissions of one kind, and the one that stands for them. */
+/* How many omissions there are of one kind, and the first as an example. */
 typedef struct {
     uint64_t count;
     const Omission *example;
@@ -142,7 +142,10 @@ coverage_record(Coverage *coverage, WhichSide which, const TspTensor *tensor, Va
     g_array_append_val(side->omissions, omission);
 }
 
-/* Where that of `op` would be on the other side. With one on each, their numbers may differ. */
+/*
+ * The rank and step on the other side that match those of `op`. Where each side has only one, their
+ * numbers may differ.
+ */
 static Scope
 scope_across(const Coverage *coverage, WhichSide which, const TspOp *op)
 {
@@ -316,7 +319,10 @@ report_gaps(const Coverage *coverage)
         return -1;
     /* Each cause below would also show as those after it, so only the first is given. */
     for (WhichSide which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
-        /* Its source has reported that gap, which explains the tensors that it lacks. */
+        /*
+         * A failed process explains the tensors that it lacks, and its source has reported the
+         * failure.
+         */
         if (coverage->sides[which].exit_status != 0 && omitted[!which].unpaired.count > 0)
             return 0;
     }

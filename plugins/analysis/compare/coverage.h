@@ -12,9 +12,9 @@ typedef enum {
 typedef enum {
     STATUS_COMPARED,
     STATUS_UNPAIRED,
-    STATUS_NO_NUMBERS, /* A side is opaque, or its summary does not tell. */
+    STATUS_NO_NUMBERS, /* A side is opaque, or has only a summary that cannot be compared. */
     STATUS_ALL_NAN,
-    STATUS_UNINITIALIZED /* It is uninitialised. */
+    STATUS_UNINITIALIZED
 } CompareStatus;
 
 typedef struct Coverage Coverage;
@@ -24,7 +24,7 @@ void coverage_free(Coverage *coverage);
 
 /* For every event of a side. Returns the value of a tensor that is to be compared, or NULL. */
 Value *coverage_see(Coverage *coverage, WhichSide which, const TspEvent *event);
-/* Once for each of those. */
+/* Call it once for each tensor that coverage_see() gave a value for. */
 void coverage_record(Coverage *coverage, WhichSide which, const TspTensor *tensor, Value *value,
                      CompareStatus status);
 /* Warns of each tensor with no partner, and if asked, reports the gaps. Returns 0 or -1. */

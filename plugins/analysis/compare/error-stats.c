@@ -151,7 +151,10 @@ error_stats_measure(const TensorPair *pair, ErrorStats *stats)
     stats->count = (uint64_t)sizes.count;
     stats->scale = rms * unit;
     if (!isnormal(stats->scale)) {
-        /* With nothing to measure against, the element-wise verdict stands. */
+        /*
+         * The reference is about zero, so no relative error exists. Go by the element-wise
+         * tolerance.
+         */
         const TspComparison *found = &pair->comparison;
         stats->error = stats->count > 0 && found->outside > found->nan_differs + found->inf_differs
                            ? INFINITY

@@ -1,4 +1,4 @@
-/* The shape of the error between two tensors: rounding noise has one, and faults have others. */
+/* Statistics of the error between two tensors, which tell rounding noise from faults. */
 #pragma once
 
 #include "plugins/analysis/compare/pair.h"
@@ -18,10 +18,12 @@ typedef struct {
     double slope, plain_slope, slope_residual; /* The slopes are less 1. */
     double offset, offset_residual;            /* In units of `scale`. */
     gboolean prefers_offset;
-    /* Excesses: the largest, and among nonzero results the largest, the ninth, and two quantiles.
+    /*
+     * Of the excesses: `peak` is the largest. The others count only nonzero results, and `tail` and
+     * `bulk` are the quantiles with about 1/256 and 1/16 above them.
      */
     double peak, nonzero_peak, ninth_largest, tail, bulk;
-    double zero_fourth_largest; /* The fourth largest where the result is exactly zero. */
+    double zero_fourth_largest; /* Of the excesses where the result is exactly zero. */
     uint64_t extra_zeros;       /* In an estimate: how many more than the reference has. */
     int64_t peak_position;
 } ErrorStats;

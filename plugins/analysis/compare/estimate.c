@@ -5,9 +5,9 @@
 #include <float.h>
 #include <math.h>
 
-/* A sketch's distance is seldom too large by more than this. */
+/* Sketches seldom overestimate a distance by more than this factor. */
 #define SKETCH_SLACK 1.4
-/* Beside a mask, a sum holds nothing else. */
+/* Values below this are masks, which swamp the rest of a summary's sums. */
 #define MASK (-6e4)
 #define CROWDING 4
 
@@ -43,7 +43,7 @@ measure_fits(const TspSummary *r, const TspSummary *a, ErrorStats *stats)
     stats->slope = stats->plain_slope = factor - 1;
     stats->effective_count = pow(r->l2 / MAX(r->max, -r->min), 2);
     stats->slope_residual = sketch_distance(r, a, factor, r->l2);
-    /* The distance is too rough to take the offset from it and see what is left. */
+    /* The sketch's distance is too rough to subtract the offset exactly, so take a lower bound. */
     double beside = MAX(stats->error / SKETCH_SLACK - fabs(stats->offset), 0);
     stats->offset_residual = MAX(beside, fabs(a->std - r->std) / stats->scale);
     stats->prefers_offset = fabs(stats->offset) * SKETCH_SLACK > stats->error &&
@@ -72,11 +72,12 @@ measure_finite(const TspSummary *r, const TspSummary *a, uint32_t parts, ErrorSt
         stats->slope_residual = stats->offset_residual = stats->error =
             MAX(stats->error, stats->peak);
     stats->weighted_error = stats->error;
-    /* As in normal noise. */
+    /* A summary has no quantiles, so assume normally distributed errors. */
     stats->ninth_largest = stats->tail = stats->bulk = 2 * stats->error;
 }
 
-/* None where the values crowd towards zero, as after a ReLU or a softmax, and so may round to it.
+/*
+ * None where the values crowd towards zero, as after a ReLU or a softmax, and so may round to it.
  */
 static uint64_t
 count_extra_zeros(const TensorPair *pair, const TspSummary *r, const TspSummary *a, double scale)

@@ -17,7 +17,7 @@ is_close(const TensorPair *pair)
     return pair->comparison.outside == 0 && (pair->is_estimate || !tolerance_finds_bias(pair));
 }
 
-/* The profile is whole only with `needs_stats`, or for a pair that is not close. */
+/* `stats` is complete only with `needs_stats`, or for a pair that is not close. */
 static gboolean
 measure(TensorPair *pair, ErrorStats *stats, gboolean needs_stats)
 {
@@ -37,7 +37,10 @@ measure(TensorPair *pair, ErrorStats *stats, gboolean needs_stats)
     return error_stats_measure(pair, stats);
 }
 
-/* Returns whether the tensor is the baseline's own, to within rounding. */
+/*
+ * Measures the baseline's error. Returns whether the tensor equals the baseline, to within
+ * rounding.
+ */
 static gboolean
 consult_baseline(Examination *examination, const TspTensor *baseline)
 {

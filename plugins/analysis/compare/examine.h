@@ -7,14 +7,14 @@
 typedef enum {
     OUTCOME_UNKNOWN, /* It could not be compared. */
     OUTCOME_CLOSE,   /* Within the element-wise tolerance. */
-    OUTCOME_NOISY,   /* Beyond that, but as healthy tensors are by now. */
+    OUTCOME_NOISY,   /* Outside it, but within the noise that has built up so far. */
     OUTCOME_WRONG
 } PairOutcome;
 
 typedef struct {
     TensorPair pair;
     PairOutcome outcome;
-    gboolean is_exact; /* The tolerance is the last word: it is the user's, or for integers. */
+    gboolean is_exact; /* No noise is allowed for: the tolerance is the user's, or for integers. */
     gboolean has_baseline;
     ErrorStats stats, baseline;
     NoiseCheck check;
@@ -22,7 +22,10 @@ typedef struct {
 
 /* The shapes must agree. `baseline` is optional. */
 void examine(Examination *examination, const TspTensor *baseline, const NoiseModel *model);
-/* For a wrong one. It may widen the pair's tolerance to the noise, and count again. */
+/*
+ * For OUTCOME_WRONG. It may widen the pair's tolerance to the noise, and count the elements outside
+ * it again.
+ */
 MismatchPattern examine_pattern(Examination *examination);
-/* Of the user's tolerance, at the worst element. At least `known` is of interest. */
+/* The share of the user's tolerance that the worst element uses, or `known` if that is more. */
 double examine_share_used(const TensorPair *pair, double known);

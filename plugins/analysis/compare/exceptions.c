@@ -5,18 +5,21 @@
 
 #include <math.h>
 
-/* In mean magnitudes of its tensor. */
+/* An element is huge from this many times its tensor's mean magnitude. */
 #define HUGE_ELEMENT 64
-/* A square doubles it. */
+/* Squaring doubles a relative error. */
 #define NOISE_GROWTH 2
-/* What cancels a huge element has an error of its own, which may not have been seen. */
+/* The term that cancels a huge element has its own error, which may not have been recorded. */
 #define OVER_LARGEST_ERROR 8
-/* The steepest slope of GELU and SiLU, and a rounding. */
+/* The steepest slope of GELU and SiLU, with room for rounding. */
 #define ACTIVATION_SLOPE 1.25
-/* A row's squared error, over its due. */
+/* A row has drifted if it holds this many times its expected share of the squared error. */
 #define DRIFTING_ROW 16
 
-/* The healthy tensor that has had the largest error in one element, as the reference has it. */
+/*
+ * The largest error of one element among the healthy tensors of one size, and that tensor's
+ * reference.
+ */
 typedef struct {
     const TspHost *host;
     const TspTensor *reference;
@@ -102,7 +105,10 @@ is_from_previous_element(const NoiseExceptions *exceptions, const TensorPair *pa
         return FALSE;
     double right = tensor_element(host, reference, position);
     double given = tensor_element(host, actual, position), growth = error / (given - right);
-    /* What is far below zero on both sides, as a mask is, passes nothing on. */
+    /*
+     * An activation maps very negative values, such as masks, to 0, so their error does not carry
+     * over.
+     */
     return growth > 0 && growth <= ACTIVATION_SLOPE &&
            ACTIVATION_SLOPE * MAX(right, given) >= fabs(error);
 }

@@ -1,4 +1,7 @@
-/* Tensors that have the sign of a fault, where earlier rounding could have left that sign too. */
+/*
+ * Exceptions to the noise model: tensors that look faulty, where earlier rounding could have had
+ * the same effect. They pass, with one warning.
+ */
 #pragma once
 
 #include "plugins/analysis/compare/examine.h"

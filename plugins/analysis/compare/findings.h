@@ -1,4 +1,4 @@
-/* Words the measurements and findings of `compare`. Those that report return an id, or 0. */
+/* Builds the measurements and findings of `compare`. Functions that report return an id, or 0. */
 #pragma once
 
 #include "plugins/analysis/compare/pattern.h"

@@ -14,7 +14,7 @@ struct HiddenRounding {
     const TspDtypeInfo *cast; /* The coarsest type among the others. */
     gboolean latest_is_uncertain;
 
-    const TspTensor *first; /* That is in doubt. */
+    const TspTensor *first; /* The first tensor that is neither clean nor a fault. */
     const TspDtypeInfo *first_cast;
     double error;
 };
@@ -49,7 +49,7 @@ mark_uncertain(HiddenRounding *hidden, const Examination *examination, const Tsp
     hidden->error = examination->stats.error;
 }
 
-/* A whole network may have run since the tensor before, so its noise is no measure. */
+/* Compiled code may hold a whole network, so the noise before it does not bound its error. */
 static void
 check_compiled(HiddenRounding *hidden, Examination *examination, const NoiseModel *model)
 {
@@ -62,7 +62,10 @@ check_compiled(HiddenRounding *hidden, Examination *examination, const NoiseMode
     mark_uncertain(hidden, examination, NULL);
 }
 
-/* One weight that is stored in f16 says nothing about how the others were made. */
+/*
+ * A tensor that is only a cast to a narrow type, such as a weight, must not excuse noise in wider
+ * ones.
+ */
 static void
 check_after_cast(HiddenRounding *hidden, Examination *examination)
 {

@@ -11,7 +11,7 @@ typedef struct HiddenRounding HiddenRounding;
 HiddenRounding *hidden_rounding_new(const TspHost *host);
 void hidden_rounding_free(HiddenRounding *hidden);
 
-/* May change the outcome that `model` gave, either way. */
+/* May change the outcome that `model` gave, to better or to worse. */
 void hidden_rounding_check(HiddenRounding *hidden, Examination *examination,
                            gboolean is_from_compiled, const NoiseModel *model);
 /* For each tensor that passes. */

@@ -1,4 +1,5 @@
-/* The factors here were set on the tuning networks of bench/diagnosis, SmolLM2, GPT-2 and Flan-T5.
+/*
+ * The factors here were set on the tuning networks of bench/diagnosis, SmolLM2, GPT-2 and Flan-T5.
  */
 #include "plugins/analysis/compare/noise-model.h"
 
@@ -78,8 +79,8 @@ chance_share(double draws)
 }
 
 /*
- * Noise that comes in need not stay shapeless. One token's attention weights or hidden state err
- * for all of its row at once, and only many rows average that out.
+ * Noise can look like a scale or an offset: an error in one token's attention weights or hidden
+ * state moves its whole row, and only many rows average that out.
  */
 static double
 shared_by_rows(const TensorPair *pair)
@@ -108,7 +109,10 @@ check_fits(const NoiseModel *model, const TensorPair *pair, const ErrorStats *st
            const ErrorStats *baseline, double roundoff, NoiseCheck *check)
 {
     double chance = 4 / sqrt((double)stats->count) + (pair->is_estimate ? ESTIMATE_NOISE : 0);
-    /* By name, the tensor before may well be a later one, which has inherited this one's fault. */
+    /*
+     * In the order of names, the previous tensor may have been computed later and have inherited
+     * this one's fault.
+     */
     static const NoiseModel none;
     gboolean is_by_name = ((pair->op ?: pair->actual->op)->flags & TSP_OP_UNORDERED) != 0;
     const NoiseModel *earlier = is_by_name ? &none : model;
@@ -146,8 +150,8 @@ has_outliers(const NoiseModel *model, const ErrorStats *stats, const ErrorStats 
 }
 
 /*
- * A summary counts zeros, and rounding makes some too, but only of what was small. They are a fault
- * if the error has grown to what zeroing as many ordinary elements would cause.
+ * Rounding makes zeros only of small values. Extra zeros are a fault if the error is about what
+ * zeroing that many ordinary elements would cause.
  */
 static gboolean
 has_zeroed_elements(const ErrorStats *stats, double expected)
@@ -217,7 +221,7 @@ noise_model_add(NoiseModel *model, const TensorPair *pair, const ErrorStats *sta
     model->weighted_error = MAX(model->weighted_error, stats->weighted_error);
     model->peak = MAX(model->peak, stats->peak);
     model->tail = MAX(model->tail, stats->tail);
-    /* Weights and other inputs come between one activation and the next. */
+    /* Only outputs count, since a weight says nothing of the slope that an activation inherits. */
     if (pair->actual->direction == TSP_OUTPUT) {
         model->slope = stats->slope;
         model->plain_slope = stats->plain_slope;

@@ -3,7 +3,7 @@
 
 #include "plugins/analysis/compare/error-stats.h"
 
-/* What the healthy tensors so far have shown. Start from a zeroed one. */
+/* The errors of the healthy tensors so far. Start from a zeroed one. */
 typedef struct {
     uint64_t tensors;
     double roundoff;                          /* Of the coarsest type. */
@@ -22,15 +22,15 @@ typedef enum {
 
 typedef struct {
     guint signs;     /* None for a healthy tensor. */
-    double expected; /* The relative L2 error that would be no surprise. */
-    double allowed;  /* And the most that passes. */
-    double peak;     /* The largest excess that would be no surprise. */
+    double expected; /* The relative L2 error that is expected here. */
+    double allowed;  /* The largest that passes. */
+    double peak;     /* The largest excess that is expected here. */
     gboolean fits;   /* The scale or the offset leaves only a healthy residual. */
-    Sign excused;    /* One that it has, but that earlier rounding could explain. */
-    double excess;   /* How far beyond the usual that is. */
+    Sign excused;    /* A sign that is present, but that earlier rounding could explain. */
+    double excess;   /* How far that sign is beyond its usual limit. */
 } NoiseCheck;
 
-/* `baseline` is optional: the profile of a trusted run at the same tensor. */
+/* `baseline` is optional: the errors of a trusted run at the same tensor. */
 NoiseCheck noise_model_check(const NoiseModel *model, const TensorPair *pair,
                              const ErrorStats *stats, const ErrorStats *baseline);
 void noise_model_add(NoiseModel *model, const TensorPair *pair, const ErrorStats *stats);

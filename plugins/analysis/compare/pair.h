@@ -14,7 +14,7 @@ typedef struct {
     double ordinary_rms;   /* Of a sample of the smaller ones, zeros aside. */
 
     /* For stored tensors. */
-    const TspOp *op;               /* That findings are about, if not that of `actual`. */
+    const TspOp *op;               /* The op that findings name, if not that of `actual`. */
     const TspDtypeInfo *precision; /* A narrower type that the values went through. */
     gboolean is_estimate;
     double noise; /* A relative L2 error that is healthy, where `tolerance` is widened to that. */
@@ -28,7 +28,9 @@ gboolean pair_is_real(const TensorPair *pair);
 /* Whether an element is inside the tolerance, by the same rule as TspHost.compare. */
 gboolean pair_accepts(const TspTolerance *tolerance, double reference, double actual);
 
-/* Walks both tensors in step. Where both hold a mask, each in its own type's way, they are equal.
+/*
+ * Reads both tensors a piece at a time. Masks are made equal, since each type has its own lowest
+ * number.
  */
 typedef struct {
     const TensorPair *pair;

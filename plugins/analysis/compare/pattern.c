@@ -12,7 +12,7 @@ enum {
     MOST_EDGE_READS = 1 << 14
 };
 
-/* Up to here, the region is worth a pass of its own even if no explanation is left. */
+/* Up to this many elements, the pass goes on to locate the errors even when no pattern is left. */
 #define MOST_LOCATED ((uint64_t)1 << 24)
 #define MOST_NOISE 0.25
 
@@ -23,7 +23,10 @@ typedef struct {
     Region region;
 } PatternCandidates;
 
-/* Fits both on the piece that has the first bad element; the survey then tests them everywhere. */
+/*
+ * Fits a factor and an offset on the piece with the first bad element. test_candidates() then tries
+ * them everywhere.
+ */
 static void
 fit(const TensorPair *pair, PatternCandidates *candidates)
 {
@@ -92,8 +95,10 @@ is_zero_throughout(const TensorPair *pair, const Region *region)
     return TRUE;
 }
 
-/* Whether `turned`, with its last two dimensions swapped, has the elements of the pair's other
- * side. */
+/*
+ * Whether `turned`, with its last two dimensions swapped, has the elements of the pair's other
+ * side.
+ */
 static gboolean
 agrees_when_transposed(const TensorPair *pair, const TspTensor *turned)
 {

@@ -8,7 +8,7 @@ typedef struct {
     char *sentence;         /* NULL for "unexplained". */
     TspValue number;        /* Its factor or offset, or TSP_VALUE_NONE. */
     char *region;           /* The box around the elements that are off, where it is known. */
-    gboolean is_inevitable; /* In this type, whatever came in. */
+    gboolean is_inevitable; /* An overflow that the type forces, whatever the inputs' error. */
 } MismatchPattern;
 
 /* Where the pair has `noise`, it also counts anew the elements that are outside. */

@@ -10,14 +10,15 @@ enum {
 };
 
 #define LONGEST_SUM 0x1p24
-/* Further apart than this, the precise run has changed what the kernel means. */
+/* If the f64 run differs by more than this, it computes something else. */
 #define MOST_REFERENCE_ERROR 0.1
 
 typedef struct {
     const TensorPair *pair;
     const RoundingBound *bound;
-    double largest_noise; /* A nudge that moves an element further has crossed a threshold. */
-    guint8 *excused;      /* For each element. */
+    /* An element that nudged inputs move further has jumped at a threshold. */
+    double largest_noise;
+    guint8 *excused; /* For each element. */
     uint64_t remaining;
     int64_t first;
 } RecheckState;
@@ -84,7 +85,10 @@ excuse(RecheckState *state, const TspTensor *other, double factor, gboolean is_t
     return piece_at_end(piece);
 }
 
-/* A reference that rounds on purpose, to a grid or a narrow type, does not follow a nudge. */
+/*
+ * A reference that rounds on purpose, to a grid or a narrow type, hardly changes when its inputs
+ * are nudged.
+ */
 static gboolean
 follows_its_inputs(const TensorPair *pair)
 {
@@ -124,7 +128,7 @@ try_nudged_reference(RecheckState *state)
         if (!excuse(state, host->variant(host, state->pair->actual, TSP_VARIANT_NUDGED), factor,
                     FALSE))
             return;
-        /* Rounding errors are excused quickly. What stays, pair after pair of draws, is a fault. */
+        /* A few draws explain rounding errors. Give up when two more have explained little. */
         if (draw % 2 != 0)
             continue;
         if (state->remaining > FEW_ELEMENTS && state->remaining > before - before / 8)

@@ -1,25 +1,28 @@
-/* A second hearing for a launch beyond its default tolerance, on more runs of the reference. */
+/* Rechecks a launch that is beyond its default tolerance, by running the reference again. */
 #pragma once
 
 #include "plugins/analysis/compare/pair.h"
 
 typedef enum {
     RECHECK_FAILED,
-    RECHECK_REFERENCE_ROUNDS, /* The device is about as near to the truth as the reference is. */
-    RECHECK_SENSITIVE,        /* Terms cancel, so rounding alone moves the result this far. */
-    RECHECK_LONG_SUM          /* A long sum may round this much, but nothing shows that it did. */
+    /* The device is about as near to the f64 result as the reference is. */
+    RECHECK_REFERENCE_ROUNDS,
+    RECHECK_SENSITIVE, /* Terms cancel, so rounding alone moves the result this far. */
+    RECHECK_LONG_SUM   /* A long sum may round this much, but nothing shows that it did. */
 } RecheckResult;
 
 /* What the op's inputs say about how much it may round. */
 typedef struct {
     double reduction; /* The largest input's size over the output's. */
-    double terms;     /* That, or the longest input row: an op may spread a row's sum over it. */
+    /* `reduction`, or the longest input row if that is more, since an op may sum each row. */
+    double terms;
     double magnitude; /* The most that a product of two inputs can be. */
-    gboolean is_constant; /* The largest input is, so that every addition rounds the same way. */
+    /* The largest input is constant, so every addition rounds the same way. */
+    gboolean is_constant;
 } RoundingBound;
 
 /* `inputs` are kept tensors with their summaries. */
 RoundingBound recheck_bound(const GPtrArray *inputs, const TspTensor *output);
 
-/* On a refusal, `first` is the first element that is still off. */
+/* With RECHECK_FAILED, `first` is the first element that is still off. */
 RecheckResult recheck_launch(const TensorPair *pair, const RoundingBound *bound, int64_t *first);

@@ -13,7 +13,7 @@
 typedef struct {
     uint64_t memory_id;
     double relative_l2;
-    gboolean mentioned; /* It, or what it was made from, has a note on drift. */
+    gboolean mentioned; /* It, or a tensor that it was made from, already has a note on drift. */
 } Drift;
 
 struct ReplayComparison {
@@ -25,7 +25,7 @@ struct ReplayComparison {
     double worst; /* Of the isolated errors. */
 };
 
-/* What an op's inputs bring with them. */
+/* The errors that an op's inputs already have. */
 typedef struct {
 
     uint64_t nonfinite; /* Elements, in those that follow from a fault. */
@@ -159,7 +159,8 @@ judge_accumulated(ReplayComparison *replayed, const TensorPair *isolated, const 
     if (measured <= 0)
         return measured;
 
-    /* A NaN that the reference makes too, but only from these wrong inputs, is not this op's doing.
+    /*
+     * A NaN that the reference makes too, but only from these wrong inputs, is not this op's doing.
      */
     const TspComparison *own = &isolated->comparison;
     if (op->inherited != 0 && op->own_nonfinite != 0 && own->nan_differs + own->inf_differs == 0 &&

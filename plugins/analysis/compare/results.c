@@ -9,7 +9,7 @@ typedef struct {
     gboolean is_last;  /* Of the outermost ones in its step. */
     gboolean computes; /* It reads floats, or what was made from them. */
     gboolean is_test;  /* All its outputs are truth values. */
-    gboolean exports;  /* Through it, a result leaves the framework. */
+    gboolean exports;  /* It passes a result out of the framework. */
     gboolean has_outputs;
     gboolean is_read, is_used; /* For any of its outputs. */
 } OpNode;
@@ -166,7 +166,7 @@ add_output(Results *results, OpNode *node, Value *value, const TspTensor *tensor
     node->is_compiled = tensor_is_compiled(tensor);
     node->is_traced = (op->flags & TSP_OP_EAGER) ||
                       (!(op->flags & TSP_OP_AMONG_UNSEEN) && tensor->memory_id != 0);
-    /* Without operators, nothing tells the bookkeeping from the work. */
+    /* Only single operators can be told to be bookkeeping, so any other op counts as computing. */
     node->computes |= node->is_compiled || !(op->flags & TSP_OP_EAGER);
     value->is_from_compiled |= node->is_compiled;
     if (node->is_outermost && !node->is_incidental)
@@ -199,7 +199,7 @@ results_add(Results *results, const TspTensor *tensor, gboolean is_ignored)
         add_input(results->host, node, value, tensor);
         return value;
     }
-    /* What its own step overwrites was no result. */
+    /* A value that is overwritten within its step counts as used, and so as no result. */
     if (earlier != NULL && !is_same && earlier->step == own.step && earlier->producer != NULL &&
         earlier->producer->is_traced && !(tensor->flags & TSP_TENSOR_PARTIAL))
         g_ptr_array_add(node->inputs, earlier);

@@ -31,7 +31,7 @@ struct StoredComparison {
     LoadedSide references, actuals, trusted;
     GHashTable *values; /* By kept tensor. */
     Coverage *coverage;
-    GHashTable *baselines; /* An PairingEntry of the next two, by reference. */
+    GHashTable *baselines; /* For each reference, its partner in one of the two pairings below. */
     Pairing *baseline_pairing, *baseline_reads;
     GHashTable *waiting; /* For a running program: references, by key. */
     GHashTable *taken;
@@ -195,7 +195,7 @@ list_pair(StoredComparison *stored, const Match *match, double error)
         table_add(stored->guesses, cells[i]);
 }
 
-/* NULL where it has none in the layout of `aligned`. */
+/* The baseline's partner of `reference`, in the layout of `aligned`. NULL if there is none. */
 static const TspTensor *
 baseline_for(const StoredComparison *stored, const TspTensor *reference, const TspValue *rule,
              const TspTensor *aligned, GPtrArray *views)
@@ -306,7 +306,10 @@ record_unpaired(StoredComparison *stored, const PairingSide *side, WhichSide whi
     }
 }
 
-/* Two programs may well print the same numbers in another order. */
+/*
+ * Two programs may read the same numbers in another order, so skip those that were compared as
+ * outputs.
+ */
 static gboolean
 is_known_number(const StoredComparison *stored, const TspTensor *tensor)
 {

@@ -16,14 +16,17 @@ enum {
     SMALLEST_PRECISION_SAMPLE = 8
 };
 
-/* Sentinels are at least 2^6 and span a few exponents. The more they span, the further apart. */
+/*
+ * Masks and padding values are at least 2^6, and span a few exponents. The more they span, the
+ * wider the gap below them must be.
+ */
 enum {
     SENTINEL_EXPONENT = 6,
     SENTINEL_SPAN = 4,
     GAP_PER_EXPONENT = 2
 };
 
-/* Over that of the ordinary elements. */
+/* A tensor has masks if its root mean square is this many times that of its ordinary elements. */
 #define MASKED_RMS 1.2
 #define NUMPY_RTOL 1e-5
 #define NUMPY_ATOL 1e-8
@@ -72,8 +75,10 @@ highest_bin(const guint16 *counts, int from)
     return from;
 }
 
-/* The highest bin that is not a mask's or a padding value's, however many of those there are; or
- * -1. */
+/*
+ * The highest bin that is not a mask's or a padding value's, however many of those there are; or
+ * -1.
+ */
 static int
 highest_ordinary_bin(const guint16 *counts, int top, gboolean has_zeros)
 {
@@ -90,7 +95,9 @@ highest_ordinary_bin(const guint16 *counts, int top, gboolean has_zeros)
     return top;
 }
 
-/* An error that is small beside an ordinary element. Outliers must not excuse the others' errors.
+/*
+ * `atol` follows the size of an ordinary element, so that a few huge ones do not hide the others'
+ * errors.
  */
 static double
 absolute_tolerance(TensorPair *pair, const TspDtypeInfo *type)
@@ -244,7 +251,8 @@ is_bias(const TensorPair *pair, double slope, double error, uint64_t count)
 gboolean
 tolerance_finds_bias(const TensorPair *pair)
 {
-    /* In a wide type, a long sum in another order is biased too, and the bounds are tight anyway.
+    /*
+     * In a wide type, a long sum in another order is biased too, and the bounds are tight anyway.
      */
     const TspComparison *found = &pair->comparison;
     if (!pair->is_automatic || pair_coarser_type(pair)->epsilon <= FLT_EPSILON)

@@ -3,7 +3,8 @@
 
 #include "plugins/analysis/compare/pair.h"
 
-/* Sets the pair's tolerance from the options, or else from the dtypes and the reference's values.
+/*
+ * Sets the pair's tolerance from the options, or else from the dtypes and the reference's values.
  */
 void tolerance_choose(TensorPair *pair);
 

@@ -11,8 +11,10 @@ typedef struct {
 
 void exported_clear(Exported *exported);
 
-/* A name with all of the tensor's key. `escape` is optional, and is applied before it is made
- * unique. */
+/*
+ * A name with all of the tensor's key. `escape` is optional, and is applied before it is made
+ * unique.
+ */
 char *exported_name(Exported *exported, const TspTensor *tensor, char *(*escape)(const char *));
 /* FALSE for a tensor that has no values, or damaged ones. */
 gboolean exported_admit(Exported *exported, const TspHost *host, const TspTensor *tensor);

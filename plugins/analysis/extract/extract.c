@@ -1,4 +1,5 @@
-/* Chooses the op to cut out. Which one is at fault is known only at the end, so suspects are kept.
+/*
+ * Chooses the op to cut out. Which one is at fault is known only at the end, so suspects are kept.
  */
 #include "lib/analysis/tensor.h"
 #include "lib/base/format.h"

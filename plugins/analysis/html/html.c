@@ -35,7 +35,7 @@ html_open(const TspHost *host, void *state)
     const TspValue *most_ops = host->option(host, "max_ops");
     if (most_ops->integer < FEWEST_OPS || most_ops->integer > MOST_OPS)
         return host->fail_at(host, most_ops, "max_ops must be from %d to %d", FEWEST_OPS, MOST_OPS);
-    /* A long run must not end in finding that the page has nowhere to go. */
+    /* Checked first, so that a long run does not end with a page that cannot be written. */
     const char *path = host->option(host, "output")->text;
     if (!g_file_test(path, G_FILE_TEST_EXISTS) ||
         g_file_test(path, G_FILE_TEST_IS_DIR | G_FILE_TEST_IS_REGULAR)) {
@@ -242,7 +242,7 @@ html_conclude(const TspHost *host, void *state, const TspResult *result)
     const char *path = host->option(host, "output")->text;
     g_autofree char *name = format_printable(path);
     gboolean is_process = result_is_process(result);
-    /* An earlier page is worth more than an empty one. Many a child process has no ops. */
+    /* Many child processes have no ops, and must not replace an earlier page with an empty one. */
     if (page_data->op_table->op_count + page_data->pools->len + result->finding_count == 0)
         return is_process
                    ? 0
@@ -253,7 +253,7 @@ html_conclude(const TspHost *host, void *state, const TspResult *result)
     g_autoptr(Output) output = output_open(host, path);
     if (output == NULL || page_write(host, output, payload) < 0)
         return -1;
-    /* What a captured program's analyses print goes nowhere. */
+    /* The output of a captured program's analyses is not shown. */
     g_autofree char *contents = describe_contents(quoted, page_data->op_table->is_verbatim);
     if (is_process) {
         host->notice(host, "wrote %s", name);

@@ -33,7 +33,7 @@ TensorEntry *op_table_add_tensor(OpTable *op_table, const TspHost *host, OpEntry
 
 /* NULL for an op that was left out, or that is one of a reference. */
 OpEntry *op_table_find(const OpTable *op_table, const TspOp *op);
-/* Takes back an op that was left out, without its tensors. NULL if it was not. */
+/* Restores an op that was left out, without its tensors. NULL if it was not left out. */
 OpEntry *op_table_restore(OpTable *op_table, const TspOp *op);
 /* Spares an op with a finding from thinning, and before the first error its neighbours too. */
 void op_table_flag(OpTable *op_table, OpEntry *op, gboolean is_error);

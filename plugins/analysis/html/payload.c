@@ -9,7 +9,7 @@
 #include <math.h>
 
 enum {
-    STATISTIC_BITS = 23, /* All of an f32. */
+    STATISTIC_BITS = 23, /* Enough to hold an f32 exactly. */
     ERROR_BITS = 12,
     MOST_FINDINGS = 2000, /* Of each severity. */
     MOST_EXCERPTS = 5,
@@ -237,7 +237,7 @@ op_id_of(const PageData *page_data, const TspFinding *finding)
     return op != NULL ? op->id : 0;
 }
 
-/* For each op, the gravest of its findings, or one past TSP_NOTE. */
+/* For each op, the highest severity among its findings, or one past TSP_NOTE with none. */
 static TspSeverity *
 rate_ops(const PageData *page_data, const TspResult *result)
 {

@@ -14,7 +14,7 @@ enum {
     LARGEST_PICTURE = PICTURE_SIDE * PICTURE_SIDE + PICTURE_COST
 };
 
-/* Each has room of its own, so that the start of a run cannot crowd out a fault near its end. */
+/* Each has its own budget, so that the start of a run cannot crowd out a fault near its end. */
 typedef enum {
     FOR_ERRORS,
     FOR_OTHER_FINDINGS,
@@ -53,7 +53,8 @@ struct PictureSelection {
     PictureBudget budgets[PURPOSE_COUNT];
     GHashTable *error_kinds;
     OfferRing recent;
-    OfferRing new_nonfinite; /* Of NaNs and infinities, which may be blamed many ops later. */
+    /* Outputs in which NaN or Inf first appears. Their op may be blamed many ops later. */
+    OfferRing new_nonfinite;
     gboolean has_live_offers;
     Picture picture;
 };
@@ -98,7 +99,7 @@ append_picture(PictureSelection *selection, const Picture *picture)
     return sheet_length(selection->pictures);
 }
 
-/* FALSE where there is no room. */
+/* FALSE once the budget is used up. */
 static gboolean
 draw(PictureSelection *selection, Purpose purpose, const Offer *offer)
 {

@@ -1,4 +1,5 @@
-/* Chooses the tensors that get a picture: those with findings, and the others while there is room.
+/*
+ * Chooses the tensors that get a picture: those with findings, and the others while there is room.
  */
 #pragma once
 
@@ -16,13 +17,13 @@ void picture_selection_free(PictureSelection *selection);
  */
 void picture_selection_offer(PictureSelection *selection, const OpEntry *op,
                              const TspTensor *tensor, const TspTensor *reference, guint *picture);
-/* Draws what was offered for an op that now has a finding. */
+/* Draws the tensors that were held back for an op that now has a finding. */
 void picture_selection_flag(PictureSelection *selection, const OpEntry *op,
                             const TspFinding *finding);
-/* Lets go of a running program's values. */
+/* Releases a running program's values, which do not outlast their op. */
 void picture_selection_end_op(PictureSelection *selection);
 /* Forgets all offers, and with them all pointers to entries. */
 void picture_selection_withdraw(PictureSelection *selection);
 
-/* Adds its sheets, which stay its own. */
+/* Adds its sheets to the list, and keeps owning them. */
 void picture_selection_list_sheets(const PictureSelection *selection, GPtrArray *sheets);

@@ -19,7 +19,8 @@ word_before(const char *text, const char *at)
     return at;
 }
 
-/* Each of these returns the end of what starts at `at`. What is not closed runs to the text's end.
+/*
+ * Each of these returns the end of what starts at `at`. What is not closed runs to the text's end.
  */
 
 static const char *
@@ -151,7 +152,10 @@ redact_quotations(const char *text)
     return g_string_free(kept, FALSE);
 }
 
-/* A program's own op records whatever it is called with. These have only what a runtime takes. */
+/*
+ * An op that the program declares may hold any text. Launches and PyTorch's ops hold only a
+ * runtime's arguments.
+ */
 static gboolean
 has_own_texts(const TspOp *op)
 {

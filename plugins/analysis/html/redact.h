@@ -6,7 +6,8 @@
 
 #define REDACTED "…"
 
-/* Source code without its comments, and with empty strings. `name` tells its language. Lines stay.
+/*
+ * Source code without its comments, and with empty strings. `name` tells its language. Lines stay.
  */
 char *redact_source(const char *text, const char *name);
 /* A stack or a message, without the source that tracebacks and compilers quote. Takes NULL. */

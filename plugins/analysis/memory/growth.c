@@ -24,7 +24,7 @@ at(const Curve *curve, guint i)
     return curve->points[i].values[curve->measure];
 }
 
-/* What is never given back from there on. */
+/* The level that it never falls below from there on. */
 static double
 kept_from(const Curve *curve, guint first)
 {
@@ -56,7 +56,8 @@ static gboolean
 is_significant(const Curve *curve, guint first)
 {
     double base = kept_from(curve, first), last = at(curve, curve->count - 1), gain = last - base;
-    /* A list that is emptied after each epoch has been this high before. A lone spike is no level.
+    /*
+     * A list that is emptied after each epoch has been this high before. A lone spike is no level.
      */
     for (guint i = 1; i + 2 <= first; i++) {
         if (fmin(at(curve, i), fmin(at(curve, i + 1), at(curve, i + 2))) >= last)

@@ -144,8 +144,9 @@ start_of_round(const RankMemory *rank_memory, guint round)
 }
 
 /*
- * A loop reads the same old buffers to its end, while each layer has weights of its own. So with
- * layers, about as many are used for the last time in any round as in the last and a head after it.
+ * Tells repeated layers from a loop. A loop reads the same old buffers in every round, while each
+ * layer has its own weights. So with layers, about as many old buffers have their last use in each
+ * round as in the final one.
  */
 static gboolean
 has_weights_for_each_round(const RankMemory *rank_memory, const MemoryPool *pool)
@@ -169,7 +170,7 @@ has_weights_for_each_round(const RankMemory *rank_memory, const MemoryPool *pool
     return midway >= last - first && in_the_end * (last - first) < 3 * midway;
 }
 
-/* Why the program may mean it, or NULL. */
+/* Why the growth may be intended, or NULL. */
 static const char *
 find_benign_cause(const RankMemory *rank_memory, const MemoryPool *pool, const Trend *trend)
 {

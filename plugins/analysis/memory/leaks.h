@@ -12,7 +12,7 @@ typedef struct {
     uint64_t finding;
 } Trend;
 
-/* Fills in a trend for each pool of a concluded course. Returns 0 or -1. */
+/* Fills in a trend for each pool, after rank_memory_conclude(). Returns 0 or -1. */
 int leaks_report(const RankMemory *rank_memory, Trend *trends);
 gboolean trend_leaks(const Trend *trend);
 /* Its `bytes`, rounded up: "1.5 MiB" */

@@ -158,7 +158,7 @@ pool_mark(MemoryPool *pool, Period period, int64_t number, gboolean has_new_shap
         has_new_shape};
     GArray *tracked = pool->tracked[period];
     const Point *last = tracked->len > 0 ? &g_array_index(tracked, Point, tracked->len - 1) : NULL;
-    /* There may be millions of beats, and most change nothing. */
+    /* There may be millions of outermost ops, and most change nothing. */
     gboolean is_repeat = period == BY_ROUND && last != NULL &&
                          last->allocation_index == point.allocation_index &&
                          last->values[MEASURE_BUFFERS] == point.values[MEASURE_BUFFERS];

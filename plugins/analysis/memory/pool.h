@@ -7,7 +7,7 @@
 
 #include <tenspect/events.h>
 
-/* A place in a rank's course. */
+/* A point in a rank's sequence of ops. */
 typedef struct {
     const char *op; /* NULL before the first. */
     int64_t step;
@@ -51,8 +51,9 @@ typedef struct {
     GArray *released_since_peak; /* TrackedBuffer: those that were alive then. */
     GArray *released_lately;     /* TrackedBuffer: those of earlier steps that went in this one. */
     uint64_t step_allocation_index;
-    GHashTable *idlest; /* For each op, the TrackedBuffer of its making that waited worst. */
-    Holes *holes;       /* NULL once the addresses have proved to be of no use. */
+    /* For each op, the TrackedBuffer that it allocated which wasted the most by lying idle. */
+    GHashTable *idlest;
+    Holes *holes; /* NULL once the addresses have proved to be of no use. */
     gboolean has_addresses;
     Gaps worst_gaps;
     RunPosition worst_gaps_place;
@@ -70,11 +71,11 @@ void pool_free(MemoryPool *pool);
 
 /* Gives the new buffer for an allocation, and else NULL. */
 TrackedBuffer *pool_observe(MemoryPool *pool, const TspMemory *memory, RunPosition place);
-/* Ends a step, or notes how things stand before a beat. */
+/* Records the usage at the end of a step, or before an outermost op. */
 void pool_mark(MemoryPool *pool, Period period, int64_t number, gboolean has_new_shape);
-/* Of the notes before each beat, keeps those at the ends of rounds. */
+/* Of the records before each outermost op, keeps those at the ends of rounds. */
 void pool_keep_rounds(MemoryPool *pool, Rounds rounds, const gboolean *has_new_shape);
-/* The program goes on, so what was released until now was no part of the program's ending. */
+/* Call it when the program is seen to go on: the releases so far were not its final cleanup. */
 void pool_forget_releases(MemoryPool *pool);
 void pool_conclude(MemoryPool *pool, RunPosition place);
 
@@ -87,9 +88,10 @@ typedef struct {
 
 /* Both give an array of Site, the largest first. */
 GArray *pool_alive_at_peak(const MemoryPool *pool);
-/* Those allocated between two moments that lasted into the last step. */
+/* The buffers allocated between two allocation indices that lasted into the last step. */
 GArray *pool_survivors(const MemoryPool *pool, uint64_t from, uint64_t to);
-/* TrackedBuffer, the worst first: those of some size that are kept for long, where a step has so
+/*
+ * TrackedBuffer, the worst first: those of some size that are kept for long, where a step has so
  * many ops.
  */
 GArray *pool_idle_buffers(const MemoryPool *pool, uint64_t ops_a_step);

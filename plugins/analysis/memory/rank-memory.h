@@ -18,14 +18,16 @@ typedef struct {
     GStringChunk *texts;
     GHashTable *samples;      /* For each op's name, a kept tensor, whose op a finding can name. */
     uint64_t step_shapes;     /* A hash of the shapes in this step. */
-    GHashTable *known_shapes; /* Those of the earlier ones. */
-    uint64_t periods;         /* Steps that have ended; in the end, perhaps rounds. */
-    GArray *outer_ops;        /* OuterOp. NULL once a second step has begun. */
-    Rounds rounds;            /* Among them, once the course is concluded. */
+    GHashTable *known_shapes; /* The hashes of the earlier steps. */
+    /* How many steps have ended. Once concluded, how many rounds if there are no steps. */
+    uint64_t periods;
+    GArray *outer_ops; /* OuterOp. NULL once a second step has begun. */
+    Rounds rounds;     /* Found among `outer_ops` by rank_memory_conclude(). */
+    /* Of the latest op, since their allocations may be reported after it. */
     struct {
         uint64_t memory_id;
         const char *name;
-    } outputs[RECENT_OUTPUTS]; /* Of the latest op, whose allocations may be told afterwards. */
+    } outputs[RECENT_OUTPUTS];
     guint output_count;
     const TspHost *host;
 } RankMemory;

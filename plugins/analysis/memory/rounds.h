@@ -11,7 +11,7 @@ typedef struct {
     uint64_t shapes;   /* A hash of those of its tensors. */
 } OuterOp;
 
-/* `count` rounds of `length` beats each, from beat `first` on. */
+/* `count` rounds of `length` outermost ops each, from the one at `first` on. */
 typedef struct {
     guint first, length, count;
 } Rounds;

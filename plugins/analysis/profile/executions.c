@@ -23,7 +23,7 @@ struct Executions {
     GPtrArray *open;     /* TracedExecution. An op may outlast its step, so there can be several. */
     Levels *levels;      /* Memory is allocated in the steps between the traces too. */
     GPtrArray *binaries; /* GBytes that are not yet saved. */
-    guint binaries_vetted; /* So many of them are known not to be the reference's. */
+    guint binaries_vetted; /* This many of them are known not to be the reference's. */
     int64_t binaries_saved, traces_saved;
 };
 
@@ -223,7 +223,7 @@ executions_finish(Executions *executions)
     const char *path = host->option(host, "working_directory")->text;
     if (conclude_those_over(executions, TRUE) < 0)
         return -1;
-    /* The finding says more than a complaint from here would. */
+    /* An error was reported, which explains the missing files better than a failure here would. */
     if (executions->traces_saved == 0 && executions->was_stopped) {
         host->notice(host, "no trace was written: execution %" PRId64 " was not reached",
                      executions->nth);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum {
-    /* Calls that follow each other share the machine's state, so more of them prove no more. */
+    /* Consecutive calls share the machine's state, so more than this many add no confidence. */
     MOST_INDEPENDENT_CALLS = 16,
     STANDARD_ERRORS = 3,
     CLOCK_NOISE_NS = 1000,
@@ -22,7 +22,7 @@ median_of(Series *series)
     return series != NULL ? series_percentile(series, 50) : 0;
 }
 
-/* That of a median is 1.25 times that of a mean. */
+/* The standard error of a median is 1.25 times that of a mean. */
 static double
 standard_error(Series *series)
 {
@@ -30,7 +30,8 @@ standard_error(Series *series)
            sqrt((double)MIN(series->steady_count, MOST_INDEPENDENT_CALLS));
 }
 
-/* Whether `slow` is slower even than `fast` would be if all its calls took `drift` times as long.
+/*
+ * Whether `slow` is slower even than `fast` would be if all its calls took `drift` times as long.
  */
 static gboolean
 exceeds(Series *slow, Series *fast, double drift, double threshold)
@@ -64,7 +65,10 @@ pair_groups(Group *now, Group *before, double threshold)
     return change;
 }
 
-/* The costliest ops, whose times show how the machine itself differed between the runs. */
+/*
+ * The costliest ops serve as controls: their times show how the machine itself differed between the
+ * runs.
+ */
 static GPtrArray *
 find_controls(const GArray *changes)
 {

@@ -30,8 +30,10 @@ typedef struct {
     const TspTensor *first;
 } TensorListing;
 
-/* A name that ends in brackets is taken literally if a tensor has it, and else as a stem and a
- * slice. */
+/*
+ * A name that ends in brackets is taken literally if a tensor has it, and else as a stem and a
+ * slice.
+ */
 typedef struct {
     char *stem;
     const char *brackets;

@@ -32,7 +32,8 @@ append(Encoder *encoder, const char *data, size_t size)
     return 0;
 }
 
-/* msgpack-c's packer, made over append(): its usual call through a pointer took an eighth of an op.
+/*
+ * msgpack-c's packer, made over append(): its usual call through a pointer took an eighth of an op.
  */
 #include <msgpack/pack_define.h>
 #include <msgpack/timestamp.h>
@@ -322,8 +323,10 @@ put_wide_lanes(const TspSketch *sketch, unsigned char *out, uint64_t *mask)
     return size;
 }
 
-/* Lanes are rounded to f32 where the elements are no finer, and the lanes are well within its
- * range. */
+/*
+ * Lanes are rounded to f32 where the elements are no finer, and the lanes are well within its
+ * range.
+ */
 static void
 encode_sketch(Encoder *encoder, const TspSummary *summary, TspDtype dtype)
 {

@@ -70,7 +70,7 @@ held_add(HeldTensors *held, const TspHost *host, const TspTensor *tensor, uint64
     g_array_append_val(held->tensors, entry);
 }
 
-/* A program may have freed the memory, against the rules. That must not be the end of it. */
+/* A program may have freed the memory too early, and reading it must not crash the program. */
 static gboolean
 is_still_mapped(const TspView *view, int64_t element_size)
 {

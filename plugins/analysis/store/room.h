@@ -14,10 +14,12 @@ typedef struct {
     uint64_t leave_free; /* While this much is free, the run's share has no bound. */
     uint64_t ranks;      /* That write at the same time. */
 
-    /* The shard's size up to which the disk takes these. Summaries get more, as they matter more.
+    /*
+     * The largest size that the disk allows the shard, for each kind of data. Summaries matter
+     * more, and get more.
      */
     uint64_t for_values, for_summaries;
-    uint64_t size;    /* When it was last told. */
+    uint64_t size;    /* At the last room_update(). */
     uint64_t trusted; /* How much more may be written before the disk is looked at again. */
 } Room;
 

@@ -80,7 +80,10 @@ segments_new(const TspHost *host, ShardWriter *shard, Room *room, gboolean drops
 gboolean
 segments_may_drop(const Segments *segments)
 {
-    /* Values go once the room is full, and by then those of an early fault must be safe. */
+    /*
+     * Values are dropped once the room is full, so those of an early fault need their own segment
+     * before then.
+     */
     const Room *room = segments->room;
     return segments->drops_steps || room->budget > 0 ||
            room->size >= room->for_values / SEGMENTS_IN_ROOM;
@@ -184,7 +187,7 @@ update_room(Segments *segments, uint64_t needed)
     room_update(segments->room, shard_bytes(segments->shard) + segments->bytes, needed);
 }
 
-/* It is said while the program runs, when the user can still do something about it. */
+/* Warns while the program runs, when the user can still make room. */
 static void
 mention_lack(const Segments *segments)
 {

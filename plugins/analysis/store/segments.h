@@ -6,7 +6,7 @@
 
 #include <tenspect/host.h>
 
-/* What has less of it is dropped first. */
+/* Values of a lower priority are dropped first. */
 typedef enum {
     PRIORITY_ORDINARY,
     PRIORITY_NEAR_FAULT,
@@ -43,5 +43,5 @@ int segments_drop_recurrence(Segments *segments, uint64_t op);
 int segments_turn_step(Segments *segments, int64_t first_kept);
 int segments_close(Segments *segments);
 
-/* Raises the worth of the values just before a fault. */
+/* Raises the priority of the values just before a fault. */
 void segments_mark_near(Segments *segments, int64_t step);

@@ -180,7 +180,10 @@ shard_turn_log(ShardWriter *shard, int64_t step, int64_t first_kept)
     shard->log_step = step;
     shard->log_has_fault = FALSE;
 
-    /* The new log says what is missing before anything is. */
+    /*
+     * The new log lists the dropped logs before they are removed, so that a reader never takes that
+     * for damage.
+     */
     GList *kept = shard->old_logs.head;
     for (; kept != NULL && ((OldLog *)kept->data)->step < first_kept; kept = kept->next)
         shard->dropped_below = ((OldLog *)kept->data)->number + 1;

@@ -1,4 +1,5 @@
-/* The folder that one process writes: its index and its logs. Functions return 0 or an errno value.
+/*
+ * The folder that one process writes: its index and its logs. Functions return 0 or an errno value.
  */
 #pragma once
 

@@ -27,7 +27,7 @@ typedef struct {
     int64_t recorded_begin;
     size_t recorded_attributes;
     KeepPriority priority;
-    gboolean stays; /* Though it is a recurrence. */
+    gboolean stays; /* Its values are kept even when the fault recurs later. */
     HeldTensors held;
 } RecordingOp;
 
@@ -66,7 +66,7 @@ store_open(const TspHost *host, void *state)
                      .copy_limit = (uint64_t)host->option(host, "copy_limit")->integer,
                      .open_ops = g_ptr_array_new(),
                      .spare_ops = g_ptr_array_new()};
-    /* To ask for no room at all is not to ask for no limit. */
+    /* A given budget of 0 becomes 1, since Room takes 0 for no limit. */
     const TspValue *budget = host->option(host, "budget");
     store->room = (Room){host->option(host, "path")->text,
                          (uint64_t)MAX(budget->integer, budget->type != TSP_VALUE_NONE),

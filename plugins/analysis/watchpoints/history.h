@@ -29,13 +29,13 @@ PreviousTensor *history_find(TensorHistory *history, const TspTensor *tensor);
 TspDtype history_dtype(const TspHost *host, const TspTensor *tensor);
 
 /*
- * Where the tensor's values can be copied to: the past's own `copy` if it is alike. NULL past the
- * bound.
+ * A buffer for a copy of the tensor's values: `past->copy`, if its size and type are the same. NULL
+ * beyond the bound on memory.
  */
 void *history_make_room(TensorHistory *history, PreviousTensor *past, const TspTensor *tensor);
 /*
- * Makes the tensor the past. With `values`, they are in `room` if it is `filled`, or else are
- * referred to if they are stored. Takes over `room`.
+ * Records the tensor as the previous one. With `values`, they are in `room` if it is `filled`, or
+ * else are referred to if they are stored. Takes over `room`.
  */
 void history_advance(TensorHistory *history, PreviousTensor *past, const TspTensor *tensor,
                      gboolean values, void *room, gboolean filled);

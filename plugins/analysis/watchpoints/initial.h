@@ -1,5 +1,7 @@
-/* Holds back the hits of tensors that have met a condition from the start, until the end shows
- * whether they stopped. */
+/*
+ * Holds back the hits of tensors that have met a condition from the start, until the end shows
+ * whether they stopped.
+ */
 #pragma once
 
 #include "plugins/analysis/watchpoints/outcome.h"

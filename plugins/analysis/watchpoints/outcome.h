@@ -1,4 +1,4 @@
-/* What one watchpoint makes of one tensor, and how that is told. */
+/* Judges one tensor by one watchpoint, and reports the result. */
 #pragma once
 
 #include "plugins/analysis/watchpoints/scan.h"

@@ -5,7 +5,7 @@
 #include "plugins/analysis/watchpoints/loops.h"
 #include "plugins/analysis/watchpoints/watch.h"
 
-/* One watchpoint's share. */
+/* What the scan found for one watchpoint. */
 typedef struct {
     Watch *watch;
     uint64_t in_range;
@@ -26,7 +26,9 @@ typedef struct {
     guint past_obstacles;
 } TensorScan;
 
-/* Runs the loops that the looks need, and with `remember` makes the values the next step's past. */
+/*
+ * Runs the loops that the watchpoints need. With `remember`, it keeps the values for the next step.
+ */
 void scan_tensor(TensorScan *scan, TensorHistory *history, gboolean remember);
 
 /*

@@ -1,4 +1,4 @@
-/* One watchpoint: what the user asked for, and how it has fared. */
+/* One watchpoint: its options, and its counts so far. */
 #pragma once
 
 #include "plugins/analysis/watchpoints/conditions.h"

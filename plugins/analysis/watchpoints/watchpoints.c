@@ -208,7 +208,9 @@ report_counts(const TspHost *host, const Watchpoints *self, const Watch *watch)
     if (watch->judged > 0)
         host->print(host, "%s: %s in %s\n", watch->label, format_count(watch->hits, "hit").text,
                     format_count(watch->judged, "tensor").text);
-    /* --steps narrows what is read, so the first step that was asked about has lost its past. */
+    /*
+     * --steps narrows what is read, so the first selected step has no previous one to compare with.
+     */
     if (watch->first_step > 0 && watch->unmatched != UNMATCHED_IGNORE)
         host->notice(host, "%s: step %" PRId64 " is not judged, since no step before it was read",
                      watch->label, watch->first_step);

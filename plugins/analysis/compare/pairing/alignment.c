@@ -16,7 +16,10 @@ adopt(GPtrArray *views, const TspTensor **tensor, const TspTensor *view)
     return 1;
 }
 
-/* Lends a raw file what it lacks. Leaves `*lent` NULL, and reports why, where that does not fit. */
+/*
+ * Gives a raw file its partner's shape, and dtype if it has none. If the sizes differ, it reports
+ * that and leaves `*lent` NULL.
+ */
 static int
 lend_layout(const TspHost *host, const TspTensor *raw, const TspTensor *partner,
             const TspTensor *actual, const TspTensor **lent)

@@ -1,4 +1,5 @@
-/* The tensors of both sides, and the partner that each has so far. Every pairing rule adds to it.
+/*
+ * The tensors of both sides, and the partner that each has so far. Every pairing rule adds to it.
  */
 #pragma once
 
@@ -31,8 +32,10 @@ typedef struct {
 typedef struct {
     const TspHost *host;
     PairingSide reference, actual;
-    gboolean ignores_step, ignores_rank; /* Each side has only one. */
-    /* One side has compiled code where the other has the ops inside it, so calls count otherwise.
+    gboolean ignores_step, ignores_rank; /* Each side has only one step, or only one rank. */
+    /*
+     * One side has compiled code where the other has the ops inside it, so their call numbers do
+     * not match.
      */
     gboolean differs_in_compilation;
 } Pairing;

@@ -5,7 +5,10 @@
 #include <math.h>
 
 enum {
-    /* Close sketches most likely agree in the signs of some band of lanes. Band 0 has none. */
+    /*
+     * Candidates are found by hashing the signs of a band of sketch lanes, in which close sketches
+     * mostly agree. Band 0 hashes none.
+     */
     BANDS = 5,
     LANES_IN_BAND = 16,
     NEIGHBOURS = 12,
@@ -22,10 +25,11 @@ enum {
 typedef struct {
     PairingEntry *entry;
     const TspSummary *summary;
-    uint64_t kind;              /* Its scope, direction and shape. */
-    uint64_t bucket;            /* Within a band. */
-    guint gap;                  /* The place in the reference after the latest pair before it. */
-    gboolean precedes_mismatch; /* The next pair after it, if any, is no close one. */
+    uint64_t kind;   /* Its scope, direction and shape. */
+    uint64_t bucket; /* Within a band. */
+    guint gap;       /* The place in the reference after the latest pair before it. */
+    /* The next pair after it was made only by position, or there is none. */
+    gboolean precedes_mismatch;
 } UnpairedTensor;
 
 typedef struct {
@@ -106,7 +110,10 @@ are_other_layers(const char *a, const char *b)
     return differ;
 }
 
-/* Infinite where they may not be partners, or where nothing tells them from other constants. */
+/*
+ * Between their sketches. Infinite if they may not be partners, or if the reference is a constant,
+ * which matches too easily.
+ */
 static double
 distance(const UnpairedTensor *reference, const UnpairedTensor *actual)
 {
@@ -238,7 +245,10 @@ pair_within(GArray *references, GArray *actuals, double limit, PairingMethod met
     join_closest(best, count, method);
 }
 
-/* The reference's loners from `first` up to its next pair. Those of a longer gap are not tried. */
+/*
+ * The reference's unpaired tensors from `first` up to its next pair, and at most MOST_IN_GAP of
+ * them.
+ */
 static GPtrArray *
 list_gap(const Pairing *pairing, UnpairedTensor *const *by_place, guint first)
 {
@@ -360,7 +370,10 @@ similarity_pair(Pairing *pairing)
     if (count_paired(&pairing->actual) == 0 || pairing->differs_in_compilation)
         return;
     if (pairing_order_of(&pairing->reference) > 0 && pairing_order_of(&pairing->actual) > 0) {
-        /* Where only names pair, what is left over is more likely extra than renamed and wrong. */
+        /*
+         * Unless some ops were renamed, a leftover tensor is more likely extra than renamed and
+         * wrong.
+         */
         gboolean is_renamed = named < count_paired(&pairing->actual);
         pair_by_position(pairing, references, actuals, FALSE);
         if (is_renamed)
