@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 static G_GNUC_NORETURN void
-become(char **arguments, const sigset_t *mask, const struct sigaction *on_child)
+exec_child(char **arguments, const sigset_t *mask, const struct sigaction *on_child)
 {
     sigaction(SIGCHLD, on_child, NULL);
     sigprocmask(SIG_SETMASK, mask, NULL);
@@ -34,7 +34,7 @@ child_run(char **arguments)
 
     pid_t child = fork();
     if (child == 0)
-        become(arguments, &before, &on_child);
+        exec_child(arguments, &before, &on_child);
     if (child < 0)
         fprintf(stderr, "tenspect: cannot start a process: %s\n", g_strerror(errno));
     int status = W_EXITCODE(EXIT_NOT_RUNNABLE, 0);

@@ -1,4 +1,4 @@
-/* Runs a command as if it stood in our place. */
+/* Runs a command as a child, and passes signals on to it. */
 #pragma once
 
 enum {

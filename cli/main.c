@@ -170,10 +170,10 @@ static int
 present(const Invocation *invocation, const TspResult *result, const Collected *collected)
 {
     gboolean skipped = invocation->skip_unavailable && result->unavailable;
-    gboolean is_forgiven =
+    gboolean is_skippable =
         skipped || (invocation->skip_unavailable && cases_only_lack_devices(result));
     if (invocation->json) {
-        json_print_result(result, collected->tables, is_forgiven);
+        json_print_result(result, collected->tables, is_skippable);
     } else if (invocation->tap) {
         print_lines(stdout, "# ", "# ", collected->text->str);
         g_autofree char *subject = g_strjoinv(" ", invocation->operands);
@@ -190,7 +190,7 @@ present(const Invocation *invocation, const TspResult *result, const Collected *
     CommandKind kind = invocation->command->kind;
     if (result->nothing_checked && needs_no_values(invocation, result)) {
         print_lines(stderr, "note: ", "  ", result->error);
-    } else if (result->error != NULL && !is_forgiven) {
+    } else if (result->error != NULL && !is_skippable) {
         print_error(result->error);
         return EXIT_TROUBLE;
     }

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 static void
-tidy_and_die(int number)
+remove_temporaries_and_die(int number)
 {
     temporary_remove_all();
     signal(number, SIG_DFL);
@@ -35,14 +35,14 @@ handle_unless_ignored(int number, void (*handler)(int))
 void
 process_prepare(void)
 {
-    /* Or a file would get its number. Opened the wrong way round, it still fails when used. */
+    /* Otherwise a later open() would get its number. The wrong mode keeps its use an error. */
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         if (fcntl(stream, F_GETFD) < 0)
             open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
     }
     static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU};
     for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++)
-        handle_unless_ignored(fatal[i], tidy_and_die);
+        handle_unless_ignored(fatal[i], remove_temporaries_and_die);
     handle_unless_ignored(SIGXFSZ, let_the_write_fail);
 }
 

@@ -1,4 +1,4 @@
-/* What the command does as a process. The core leaves all this alone: it may be in a guest. */
+/* What the command does as a process. The core does none of this: it may run in another program. */
 #pragma once
 
 /* Stands in for closed standard streams, and has signals remove temporary files. */

@@ -149,7 +149,7 @@ release_folder(const char *run, int claim, uint64_t old_shards, int status)
 {
     g_auto(RunLock) lock = run_folder_lock(run);
     gboolean holds_old = overwrite_is_pending(run);
-    /* A slip in a command that was to append must not spoil the run that is there. */
+    /* A failed --append that added nothing must not mark the existing run as incomplete. */
     gboolean added_nothing = old_shards > 0 && run_folder_inspect(run).shards == old_shards;
     g_autoptr(GError) error = NULL;
     int code = claim_end(claim, added_nothing ? 0 : status);
@@ -166,7 +166,7 @@ conclude(const Invocation *invocation, const char *run, const TspPipeline *live,
          int status)
 {
     const char *fail_on = invocation_flag(invocation, "fail-on");
-    /* Or the next command would take the old run for the new one. */
+    /* An old run that was not replaced is a failure, or the next command would take it for new. */
     gboolean needs_run = fail_on != NULL || (holds_old && !invocation_flag(invocation, "append"));
     int unchecked_status = needs_run && status == 0 ? EXIT_TROUBLE : status;
     RunInfo info = run_folder_inspect(run);
@@ -212,7 +212,7 @@ check_flags(const Invocation *invocation, GError **error)
            fail(error, "--fail-on must be error or warning, not '%s'", fail_on);
 }
 
-/* The user gave a flag, and never saw the variable. */
+/* Prints an error with each variable replaced by the flag that the user gave for it. */
 static void
 print_in_flags(const Invocation *invocation, const char *message)
 {

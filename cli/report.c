@@ -19,13 +19,13 @@ typedef struct {
     GPtrArray *consequences;
     uint64_t recurrences;
     int64_t last_step;
-} Story;
+} FindingGroup;
 
 static void
-story_free(Story *story)
+group_free(FindingGroup *group)
 {
-    g_ptr_array_unref(story->consequences);
-    g_free(story);
+    g_ptr_array_unref(group->consequences);
+    g_free(group);
 }
 
 static char *
@@ -40,15 +40,16 @@ recurrence_key(const TspFinding *finding)
 }
 
 static int
-compare_stories(const void *a, const void *b)
+compare_groups(const void *a, const void *b)
 {
-    return (int)(*(Story *const *)a)->first->severity - (int)(*(Story *const *)b)->first->severity;
+    return (int)(*(FindingGroup *const *)a)->first->severity -
+           (int)(*(FindingGroup *const *)b)->first->severity;
 }
 
 static GPtrArray *
-gather_stories(const TspResult *result)
+group_findings(const TspResult *result)
 {
-    GPtrArray *stories = g_ptr_array_new_with_free_func((GDestroyNotify)story_free);
+    GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)group_free);
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < result->finding_count; i++) {
@@ -56,43 +57,43 @@ gather_stories(const TspResult *result)
         if (finding->cause != 0)
             continue;
         g_autofree char *key = finding->op != NULL ? recurrence_key(finding) : NULL;
-        Story *story = key != NULL ? g_hash_table_lookup(by_key, key) : NULL;
-        if (story != NULL && finding->op->step > story->first->op->step) {
-            story->recurrences += finding->op->step > story->last_step;
-            story->last_step = finding->op->step;
+        FindingGroup *group = key != NULL ? g_hash_table_lookup(by_key, key) : NULL;
+        if (group != NULL && finding->op->step > group->first->op->step) {
+            group->recurrences += finding->op->step > group->last_step;
+            group->last_step = finding->op->step;
             continue;
         }
-        story = g_memdup2(&(Story){finding, g_ptr_array_new(), 0, 0}, sizeof *story);
-        g_ptr_array_add(stories, story);
-        g_hash_table_insert(by_id, (void *)&finding->id, story);
+        group = g_memdup2(&(FindingGroup){finding, g_ptr_array_new(), 0, 0}, sizeof *group);
+        g_ptr_array_add(groups, group);
+        g_hash_table_insert(by_id, (void *)&finding->id, group);
         if (key != NULL)
-            g_hash_table_insert(by_key, g_steal_pointer(&key), story);
+            g_hash_table_insert(by_key, g_steal_pointer(&key), group);
     }
     for (size_t i = 0; i < result->finding_count; i++) {
-        Story *story = g_hash_table_lookup(by_id, &result->findings[i]->cause);
-        if (story != NULL)
-            g_ptr_array_add(story->consequences, (void *)result->findings[i]);
+        FindingGroup *group = g_hash_table_lookup(by_id, &result->findings[i]->cause);
+        if (group != NULL)
+            g_ptr_array_add(group->consequences, (void *)result->findings[i]);
     }
     /* GLib's sort is stable, so each severity stays in the order of its ops. */
-    g_ptr_array_sort(stories, compare_stories);
-    return stories;
+    g_ptr_array_sort(groups, compare_groups);
+    return groups;
 }
 
 static void
-print_carriers(const Story *story)
+print_carriers(const FindingGroup *group)
 {
-    const TspOp *origin = story->first->op;
-    const TspFinding *previous = story->first;
+    const TspOp *origin = group->first->op;
+    const TspFinding *previous = group->first;
     g_autoptr(Table) table = table_new("ll");
     uint64_t count = 0;
-    for (guint i = 0; i < story->consequences->len; i++) {
-        const TspFinding *finding = story->consequences->pdata[i];
-        /* On the faulty op itself, only what is about another tensor is news. */
+    for (guint i = 0; i < group->consequences->len; i++) {
+        const TspFinding *finding = group->consequences->pdata[i];
+        /* On the faulty op itself, only a finding about another tensor adds anything. */
         if (finding->op == NULL ||
             (finding->op == previous->op &&
              (finding->op != origin || g_strcmp0(finding->tensor, previous->tensor) == 0)))
             continue;
-        if (finding->op == origin && g_strcmp0(finding->tensor, story->first->tensor) != 0) {
+        if (finding->op == origin && g_strcmp0(finding->tensor, group->first->tensor) != 0) {
             g_autofree char *other = finding_gist(finding);
             printf("  with it: %s\n", other);
         }
@@ -155,35 +156,35 @@ print_source_line(const TspOp *op)
 }
 
 static void
-print_sequel(const Story *story)
+print_consequences(const FindingGroup *group)
 {
-    if (story->recurrences > 0)
+    if (group->recurrences > 0)
         printf("  again in %s, up to step %" PRId64 "\n",
-               format_count(story->recurrences, "later step").text, story->last_step);
-    print_carriers(story);
+               format_count(group->recurrences, "later step").text, group->last_step);
+    print_carriers(group);
 }
 
 static void
-print_story(const Story *story)
+print_group(const FindingGroup *group)
 {
-    const TspFinding *finding = story->first;
+    const TspFinding *finding = group->first;
     g_autofree char *title = finding_title(finding);
     Style style = finding->severity == TSP_ERROR     ? STYLE_BAD
-                  : finding->severity == TSP_WARNING ? STYLE_DOUBT
+                  : finding->severity == TSP_WARNING ? STYLE_WARNING
                                                      : STYLE_PLAIN;
     printf("%s%s:%s %s", terminal_style(style), format_severity(finding->severity),
            terminal_style(STYLE_PLAIN), title);
     print_source_line(finding->op);
     print_lines(stdout, "  ", "  ", finding->message);
-    print_sequel(story);
+    print_consequences(group);
 }
 
 static void
-print_briefly(const GPtrArray *stories, guint first)
+print_briefly(const GPtrArray *groups, guint first)
 {
     g_autoptr(Table) table = table_new("lll");
-    for (guint i = first; i < MIN(stories->len, first + MOST_BRIEF); i++) {
-        const TspFinding *finding = ((Story *)stories->pdata[i])->first;
+    for (guint i = first; i < MIN(groups->len, first + MOST_BRIEF); i++) {
+        const TspFinding *finding = ((FindingGroup *)groups->pdata[i])->first;
         g_autofree char *title = finding_title(finding);
         g_autofree char *gist = finding_gist(finding);
         table_add(table, format_severity(finding->severity));
@@ -192,18 +193,18 @@ print_briefly(const GPtrArray *stories, guint first)
     }
     g_autofree char *rows = table_format(table, "");
     printf("\n%s", rows);
-    if (stories->len > first + MOST_BRIEF)
-        printf("and %u more; --json lists them all\n", stories->len - first - MOST_BRIEF);
+    if (groups->len > first + MOST_BRIEF)
+        printf("and %u more; --json lists them all\n", groups->len - first - MOST_BRIEF);
 }
 
-/* The first gap is told as a part of the verdict, and so leaves `stories`. */
+/* The first gap is told as a part of the verdict, and so leaves `groups`. */
 static void
-print_first_gap(const TspResult *result, GPtrArray *stories, const char *tally)
+print_first_gap(const TspResult *result, GPtrArray *groups, const char *tally)
 {
     const TspFinding *gap = result_first_fault(result);
-    guint others = 0, own = stories->len;
-    for (guint i = 0; i < stories->len; i++) {
-        const TspFinding *finding = ((Story *)stories->pdata[i])->first;
+    guint others = 0, own = groups->len;
+    for (guint i = 0; i < groups->len; i++) {
+        const TspFinding *finding = ((FindingGroup *)groups->pdata[i])->first;
         own = finding == gap ? i : own;
         others += finding != gap && tsp_finding_is_gap(finding);
     }
@@ -218,29 +219,29 @@ print_first_gap(const TspResult *result, GPtrArray *stories, const char *tally)
         print_source_line(gap->op);
     }
     print_lines(stdout, "  ", "  ", finding_beyond_label(gap));
-    if (own < stories->len) {
-        print_sequel(stories->pdata[own]);
-        g_ptr_array_remove_index(stories, own);
+    if (own < groups->len) {
+        print_consequences(groups->pdata[own]);
+        g_ptr_array_remove_index(groups, own);
     }
 }
 
 static void
-print_verdict(const TspResult *result, GPtrArray *stories)
+print_verdict(const TspResult *result, GPtrArray *groups)
 {
     g_autofree char *tally = result_tally(result);
     g_autofree char *name =
         g_ascii_strup(result->compiled_only ? "compiled" : format_verdict(result->verdict), -1);
     Style style = result->verdict == TSP_VERDICT_CLEAN    ? STYLE_GOOD
                   : result->verdict == TSP_VERDICT_FAILED ? STYLE_BAD
-                                                          : STYLE_DOUBT;
+                                                          : STYLE_WARNING;
     printf("%s%s%s: ", terminal_style(style), name, terminal_style(STYLE_PLAIN));
 
     const TspFinding *root =
-        result->verdict == TSP_VERDICT_FAILED ? ((Story *)stories->pdata[0])->first : NULL;
+        result->verdict == TSP_VERDICT_FAILED ? ((FindingGroup *)groups->pdata[0])->first : NULL;
     const TspOp *op = root != NULL ? root->op : NULL;
     g_autofree char *culprit = op != NULL ? format_op(op) : NULL;
     if (result->verdict == TSP_VERDICT_INCOMPLETE)
-        print_first_gap(result, stories, tally);
+        print_first_gap(result, groups, tally);
     else if (culprit == NULL)
         printf("%s\n", tally);
     else if (op->launch != NULL &&
@@ -263,14 +264,14 @@ print_verdict(const TspResult *result, GPtrArray *stories)
 void
 report_print(const TspResult *result)
 {
-    g_autoptr(GPtrArray) stories = gather_stories(result);
+    g_autoptr(GPtrArray) groups = group_findings(result);
     gboolean has_verdict = result->error == NULL || result->verdict == TSP_VERDICT_FAILED;
     if (has_verdict)
-        print_verdict(result, stories);
-    for (guint i = 0; i < MIN(stories->len, MOST_IN_FULL); i++) {
+        print_verdict(result, groups);
+    for (guint i = 0; i < MIN(groups->len, MOST_IN_FULL); i++) {
         fputs(has_verdict || i > 0 ? "\n" : "", stdout);
-        print_story(stories->pdata[i]);
+        print_group(groups->pdata[i]);
     }
-    if (stories->len > MOST_IN_FULL)
-        print_briefly(stories, MOST_IN_FULL);
+    if (groups->len > MOST_IN_FULL)
+        print_briefly(groups, MOST_IN_FULL);
 }

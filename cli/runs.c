@@ -16,18 +16,18 @@ static const char *const state_names[] = {"finished", "incomplete", "running"};
 typedef struct {
     char *path;
     RunInfo info;
-} Entry;
+} ListedRun;
 
 static void
 entry_clear(void *entry)
 {
-    g_free(((Entry *)entry)->path);
+    g_free(((ListedRun *)entry)->path);
 }
 
 static int
 compare_entries(const void *a, const void *b)
 {
-    const Entry *left = a, *right = b;
+    const ListedRun *left = a, *right = b;
     if (left->info.started != right->info.started)
         return left->info.started < right->info.started ? -1 : 1;
     return strcmp(left->path, right->path);
@@ -37,7 +37,7 @@ static void
 add_if_run(GArray *entries, const char *path)
 {
     if (run_folder_is_run(path))
-        g_array_append_vals(entries, &(Entry){g_strdup(path), run_folder_inspect(path)}, 1);
+        g_array_append_vals(entries, &(ListedRun){g_strdup(path), run_folder_inspect(path)}, 1);
 }
 
 /* The folder itself and those in it, oldest first. A link leads to someone else's run. */
@@ -49,7 +49,7 @@ find_runs(const char *path, GError **error)
         fail(error, "%s: %s", path, g_strerror(errno));
         return NULL;
     }
-    GArray *entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    GArray *entries = g_array_new(FALSE, FALSE, sizeof(ListedRun));
     g_array_set_clear_func(entries, entry_clear);
     add_if_run(entries, path);
     for (const char *name; (name = g_dir_read_name(folder)) != NULL;) {
@@ -69,7 +69,7 @@ format_time(int64_t microseconds, const char *format)
 }
 
 static void
-add_to_json(TspValue *list, const Entry *entry)
+add_to_json(TspValue *list, const ListedRun *entry)
 {
     const RunInfo *info = &entry->info;
     g_autofree char *started = format_time(info->started, "%Y-%m-%dT%H:%M:%S%:z");
@@ -87,7 +87,7 @@ add_to_json(TspValue *list, const Entry *entry)
 }
 
 static void
-add_to_table(Table *table, const Entry *entry)
+add_to_table(Table *table, const ListedRun *entry)
 {
     const RunInfo *info = &entry->info;
     g_autofree char *started = format_time(info->started, "%Y-%m-%d %H:%M:%S");
@@ -117,12 +117,13 @@ runs_list(const Invocation *invocation, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
         table_add(table, headings[i]);
     for (guint i = only_latest ? entries->len - 1 : 0; i < entries->len; i++) {
-        add_to_json(&list, &g_array_index(entries, Entry, i));
-        add_to_table(table, &g_array_index(entries, Entry, i));
+        add_to_json(&list, &g_array_index(entries, ListedRun, i));
+        add_to_table(table, &g_array_index(entries, ListedRun, i));
     }
     g_autofree char *text =
-        only_latest ? g_strconcat(g_array_index(entries, Entry, entries->len - 1).path, "\n", NULL)
-                    : table_format(table, "");
+        only_latest
+            ? g_strconcat(g_array_index(entries, ListedRun, entries->len - 1).path, "\n", NULL)
+            : table_format(table, "");
     if (invocation->json)
         json_print_member("runs", &list);
     else if (entries->len > 0)
@@ -148,7 +149,7 @@ runs_prune(const Invocation *invocation, GError **error)
         invocation_flag(invocation, "incomplete") != NULL ? RUN_INCOMPLETE : RUN_FINISHED;
     g_auto(TspValue) pruned = {.type = TSP_VALUE_LIST};
     for (guint i = 0; i < entries->len; i++) {
-        const Entry *entry = &g_array_index(entries, Entry, i);
+        const ListedRun *entry = &g_array_index(entries, ListedRun, i);
         if ((double)(g_get_real_time() - entry->info.modified) < seconds * G_USEC_PER_SEC)
             continue;
         g_autofree char *name = format_printable(entry->path);

@@ -138,7 +138,7 @@ describe_option(const TspOption *option)
     }
     if (option->help != NULL)
         put(extensible(schema), "description", text(option->help));
-    g_auto(Origin) origin = origin_new(NULL, ".");
+    g_auto(NodeOrigin) origin = origin_new(NULL, ".");
     const char *yaml = option->fallback ?: "";
     g_autoptr(Node) fallback = document_read_text(yaml, strlen(yaml), &origin, FALSE, NULL);
     if (fallback != NULL && !node_is_null(fallback))

@@ -24,12 +24,12 @@ typedef struct {
     GArray *x, *y; /* double */
     gboolean is_untimed;
     guint position;
-} Seen;
+} TestOutput;
 
 static int
 watch(const TspHost *host, void *state, const TspEvent *event)
 {
-    Seen *seen = state;
+    TestOutput *seen = state;
     if (event->type == TSP_EVENT_OP_END)
         seen->is_untimed = event->op->device_end <= event->op->device_begin;
     if (event->type != TSP_EVENT_TENSOR)
@@ -44,7 +44,7 @@ watch(const TspHost *host, void *state, const TspEvent *event)
 static gboolean
 look_up(const void *context, const char *name, double *value, GError **error)
 {
-    const Seen *seen = context;
+    const TestOutput *seen = context;
     if (g_str_equal(name, "i"))
         *value = seen->position;
     else if (g_str_equal(name, "x") && seen->position < seen->x->len)
@@ -55,7 +55,7 @@ look_up(const void *context, const char *name, double *value, GError **error)
 }
 
 static gboolean
-check_values(const Node *gives, Seen *seen, GError **error)
+check_values(const Node *gives, TestOutput *seen, GError **error)
 {
     for (guint i = 0; i < seen->y->len; i++) {
         const Node *formula = gives->kind == NODE_LIST ? node_item(gives, i) : gives;
@@ -71,7 +71,7 @@ check_values(const Node *gives, Seen *seen, GError **error)
 }
 
 static gboolean
-judge(const Node *test, const TspResult *result, Seen *seen, GError **error)
+judge(const Node *test, const TspResult *result, TestOutput *seen, GError **error)
 {
     const Node *finds = node_get(test, "finds"), *refuses = node_get(test, "refuses");
     const TspFinding *first = result->finding_count > 0 ? result->findings[0] : NULL;
@@ -104,7 +104,8 @@ add_outcome(Suite *suite, const char *name, const GError *problem, uint64_t chec
 }
 
 static TspResult *
-run_test(const Suite *suite, const char *backend, const char *kernels, guint number, Seen *seen)
+run_test(const Suite *suite, const char *backend, const char *kernels, guint number,
+         TestOutput *seen)
 {
     TspObserver observer = {.size = sizeof observer, .context = seen, .event = watch};
     g_autofree char *digits = g_strdup_printf("%u", number + 1);
@@ -129,7 +130,7 @@ run_tests(Suite *suite, const char *backend, const char *kernels, GError **error
             continue;
         g_autoptr(GArray) x = g_array_new(FALSE, TRUE, sizeof(double));
         g_autoptr(GArray) y = g_array_new(FALSE, TRUE, sizeof(double));
-        Seen seen = {x, y};
+        TestOutput seen = {x, y};
         TspResult *result = run_test(suite, backend, kernels, i, &seen);
         const TspResult *one = result->case_count > 0 ? result->cases[0] : result;
         if (i == 0 && one->unavailable) {
@@ -164,7 +165,7 @@ find_kernels(const char *folder, const char *name)
 static gboolean
 test_backend(Suite *suite, const char *backend, GError **error)
 {
-    g_auto(Origin) origin = origin_new(NULL, ".");
+    g_auto(NodeOrigin) origin = origin_new(NULL, ".");
     g_autoptr(Node) node = document_read_text(backend, strlen(backend), &origin, FALSE, error);
     const Node *head = node != NULL && node->kind == NODE_MAP
                            ? node_require(node, "plugin", "a backend", error)
@@ -215,7 +216,7 @@ test_all_backends(Suite *suite)
 
 /* Among all backends, one that this machine lacks is passed over, as long as another ran. */
 static void
-forgive_unavailable(TspResult *sum)
+skip_unavailable(TspResult *sum)
 {
     gboolean has_failed = FALSE;
     for (size_t i = 0; i < sum->case_count; i++) {
@@ -245,6 +246,6 @@ self_test_run(const char *backend)
 
     TspResult *sum = batch_finish(suite.batch, error);
     if (backend == NULL)
-        forgive_unavailable(sum);
+        skip_unavailable(sum);
     return sum;
 }

@@ -6,7 +6,7 @@
 typedef enum {
     STYLE_PLAIN,
     STYLE_GOOD,
-    STYLE_DOUBT,
+    STYLE_WARNING,
     STYLE_BAD
 } Style;
 

@@ -12,7 +12,7 @@ typedef struct {
     Execution *execution;
     Stage *reader; /* The host for later reads. */
     GPtrArray *ops, *tensors, *memory;
-} Contents;
+} OpenedContents;
 
 static void
 memory_free(TspMemory *memory)
@@ -25,7 +25,7 @@ memory_free(TspMemory *memory)
 static int
 collect(const TspHost *host, void *state, const TspEvent *event)
 {
-    Contents *contents = state;
+    OpenedContents *contents = state;
     if (event->type == TSP_EVENT_OP_BEGIN) {
         g_ptr_array_add(contents->ops, (void *)op_ref(event->op));
     } else if (event->type == TSP_EVENT_MEMORY) {
@@ -46,7 +46,7 @@ TspContents *
 tsp_pipeline_open(const TspPipeline *pipeline)
 {
     static const TspPlugin reader = {.kind = TSP_KIND_ANALYSIS, .name = "reader"};
-    Contents *contents = g_new0(Contents, 1);
+    OpenedContents *contents = g_new0(OpenedContents, 1);
     contents->ops = g_ptr_array_new_with_free_func((GDestroyNotify)op_unref);
     contents->tensors = g_ptr_array_new_with_free_func((GDestroyNotify)kept_release);
     contents->memory = g_ptr_array_new_with_free_func((GDestroyNotify)memory_free);
@@ -89,7 +89,7 @@ tsp_open(const char *path)
 void
 tsp_close(TspContents *contents)
 {
-    Contents *self = (Contents *)contents;
+    OpenedContents *self = (OpenedContents *)contents;
     if (self == NULL)
         return;
     g_ptr_array_unref(self->tensors);
@@ -114,7 +114,7 @@ tsp_latest(const TspContents *contents, const char *name)
 }
 
 static void
-publish_reason(const Contents *contents, const TspTensor *tensor, guint findings_before)
+publish_reason(const OpenedContents *contents, const TspTensor *tensor, guint findings_before)
 {
     const GPtrArray *findings = contents->execution->run->findings;
     GError *error = g_steal_pointer(&contents->reader->error);
@@ -131,7 +131,7 @@ publish_reason(const Contents *contents, const TspTensor *tensor, guint findings
 const TspSummary *
 tsp_summary(TspContents *contents, const TspTensor *tensor, uint32_t parts)
 {
-    const Contents *self = (const Contents *)contents;
+    const OpenedContents *self = (const OpenedContents *)contents;
     guint findings_before = self->execution->run->findings->len;
     const TspSummary *summary = tensor_summary(&self->reader->host, tensor, parts);
     if (summary == NULL)
@@ -143,7 +143,7 @@ int
 tsp_read(TspContents *contents, const TspTensor *tensor, uint64_t first, uint64_t count,
          TspDtype dtype, void *out)
 {
-    const Contents *self = (const Contents *)contents;
+    const OpenedContents *self = (const OpenedContents *)contents;
     guint findings_before = self->execution->run->findings->len;
     int status = tensor_read(&self->reader->host, tensor, first, count, dtype, out);
     if (status < 0)

@@ -261,7 +261,8 @@ execution_conclude(Execution *execution, const GError *error)
     gboolean compiled_only = (run->wanted & TSP_WANT_COMPILE_ONLY) != 0;
     /* An empty tensor passes even where the source has no values at all. */
     gboolean saw_nothing = run->checked <= (run->unchecked > 0 ? run->checked_empty : 0);
-    /* That a program died before its first tensor is an answer. */
+    /* A program that died before its first tensor is incomplete, which is a verdict and no error.
+     */
     if (error == NULL && verdict != TSP_VERDICT_FAILED && saw_nothing && !compiled_only &&
         !execution->needs_no_tensors && !was_cut_short(run->findings))
         problem = refuse_empty_pass(run, execution->root);

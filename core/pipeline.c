@@ -109,7 +109,7 @@ TspPipeline *
 tsp_pipeline_from_text(const char *yaml)
 {
     GError *error = NULL;
-    g_auto(Origin) origin = origin_new("pipeline", ".");
+    g_auto(NodeOrigin) origin = origin_new("pipeline", ".");
     Node *root = document_read_text(yaml, strlen(yaml), &origin, TRUE, &error);
     return pipeline_new(root, error);
 }
@@ -156,7 +156,7 @@ set_node(TspPipeline *pipeline, const char *key, Node *value, GError *error)
     return 0;
 }
 
-static Origin
+static NodeOrigin
 setting_origin(const char *key, const char *label, const char *folder)
 {
     return origin_new(label == NULL ? key : *label != '\0' ? label : NULL, folder);
@@ -166,7 +166,7 @@ int
 tsp_pipeline_set(TspPipeline *pipeline, const char *key, const char *yaml, const char *label)
 {
     GError *error = NULL;
-    g_auto(Origin) origin = setting_origin(key, label, pipeline->root->origin.folder);
+    g_auto(NodeOrigin) origin = setting_origin(key, label, pipeline->root->origin.folder);
     Node *value = document_read_text(yaml, strlen(yaml), &origin, FALSE, &error);
     return set_node(pipeline, key, value, error);
 }
@@ -174,7 +174,7 @@ tsp_pipeline_set(TspPipeline *pipeline, const char *key, const char *yaml, const
 int
 tsp_pipeline_set_text(TspPipeline *pipeline, const char *key, const char *text, const char *label)
 {
-    g_auto(Origin) origin = setting_origin(key, label, ".");
+    g_auto(NodeOrigin) origin = setting_origin(key, label, ".");
     return set_node(pipeline, key, node_new_text(text, &origin), NULL);
 }
 

@@ -26,8 +26,6 @@ plugins_attach_opencl_la_SOURCES = \
 	attach/opencl/gaps.c \
 	attach/opencl/groups.c \
 	attach/opencl/groups.h \
-	attach/opencl/junk.c \
-	attach/opencl/junk.h \
 	attach/opencl/kernels.c \
 	attach/opencl/kernels.h \
 	attach/opencl/launch.c \
@@ -43,6 +41,8 @@ plugins_attach_opencl_la_SOURCES = \
 	attach/opencl/settings.h \
 	attach/opencl/transfers.c \
 	attach/opencl/transfers.h \
+	attach/opencl/uninitialized.c \
+	attach/opencl/uninitialized.h \
 	core/capture/stub-loader.c \
 	core/capture/stub.c
 endif

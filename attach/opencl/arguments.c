@@ -1,11 +1,11 @@
 #include "attach/opencl/arguments.h"
 
 /* Takes `whole`. */
-static Buffer *
-part_of(Buffer *whole, void *handle, uint64_t offset, uint64_t size)
+static MemObject *
+part_of(MemObject *whole, void *handle, uint64_t offset, uint64_t size)
 {
-    Buffer part = {handle, whole->flags,  whole->kind, whole->device,
-                   whole,  whole->number, offset,      size};
+    MemObject part = {handle, whole->flags,  whole->kind, whole->device,
+                      whole,  whole->number, offset,      size};
     return g_atomic_rc_box_dup(sizeof part, &part);
 }
 
@@ -60,23 +60,23 @@ measure_image(cl_mem image, Pixels *pixels)
            pixels->region[2];
 }
 
-/* We would not hear of its end, so it lasts for one launch. */
-static Buffer *
+/* Its release is not seen, so it lasts for one launch. */
+static MemObject *
 adopt(cl_mem handle, const char *kind, uint64_t size)
 {
-    Buffer buffer = {handle, .kind = kind, .size = size, .junk = junk_new(size),
-                     .is_untracked = TRUE};
+    MemObject buffer = {handle, .kind = kind, .size = size, .uninit = uninit_new(size),
+                        .is_untracked = TRUE};
     next.clGetMemObjectInfo(handle, CL_MEM_FLAGS, sizeof buffer.flags, &buffer.flags, NULL);
     return g_atomic_rc_box_dup(sizeof buffer, &buffer);
 }
 
-Buffer *
+MemObject *
 argument_from_handle(cl_mem handle, gboolean is_certain)
 {
-    Buffer *buffer = buffer_find(handle);
+    MemObject *buffer = buffer_find(handle);
     if (buffer != NULL)
         return buffer;
-    Buffer *image = buffer_find_kind(handle, BUFFER_IMAGE);
+    MemObject *image = buffer_find_kind(handle, BUFFER_IMAGE);
     if (image == NULL && !is_certain)
         return NULL;
 
@@ -98,10 +98,10 @@ argument_from_handle(cl_mem handle, gboolean is_certain)
     return buffer;
 }
 
-Buffer *
+MemObject *
 argument_from_address(void *address)
 {
-    Buffer *whole = buffer_find_around(address);
+    MemObject *whole = buffer_find_around(address);
     uint64_t offset = whole != NULL ? (uintptr_t)address - (uintptr_t)whole->handle : 0;
     return whole != NULL ? part_of(whole, address, offset, whole->size - offset) : NULL;
 }

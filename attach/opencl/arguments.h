@@ -7,6 +7,6 @@
  * A buffer or an image. With `is_certain`, the driver is asked about a handle that we never saw.
  * NULL where it cannot be read.
  */
-Buffer *argument_from_handle(cl_mem handle, gboolean is_certain);
+MemObject *argument_from_handle(cl_mem handle, gboolean is_certain);
 /* From there to the end of its allocation of SVM or USM, or NULL where it lies in none. */
-Buffer *argument_from_address(void *address);
+MemObject *argument_from_address(void *address);

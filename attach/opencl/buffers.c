@@ -6,37 +6,37 @@
 typedef struct {
     uint64_t start, end;
     TspDtype dtype;
-} Use;
+} TypedRange;
 
 static GHashTable *buffers; /* By handle, or by address for SVM and USM. */
 
 static void
 buffer_clear(void *data)
 {
-    Buffer *buffer = data;
-    junk_clear(&buffer->junk);
-    junk_clear(&buffer->stale);
-    g_free(buffer->doubt);
+    MemObject *buffer = data;
+    uninit_clear(&buffer->uninit);
+    uninit_clear(&buffer->stale);
+    g_free(buffer->ambiguity);
     g_clear_pointer(&buffer->uses, g_array_unref);
     g_clear_pointer(&buffer->parent, buffer_unref);
 }
 
 void
-buffer_unref(Buffer *buffer)
+buffer_unref(MemObject *buffer)
 {
     g_atomic_rc_box_release_full(buffer, buffer_clear);
 }
 
-Buffer *
+MemObject *
 buffer_find_kind(const void *handle, const char *kind)
 {
-    Buffer *buffer = layer_find(buffers, handle);
+    MemObject *buffer = layer_find(buffers, handle);
     if (buffer != NULL && !g_str_equal(buffer->kind, kind))
         g_clear_pointer(&buffer, buffer_unref);
     return buffer;
 }
 
-Buffer *
+MemObject *
 buffer_find(cl_mem handle)
 {
     return buffer_find_kind(handle, BUFFER_GLOBAL);
@@ -45,15 +45,16 @@ buffer_find(cl_mem handle)
 static gboolean
 has_address(G_GNUC_UNUSED void *handle, void *value, void *address)
 {
-    const Buffer *buffer = value;
+    const MemObject *buffer = value;
     return (uintptr_t)address - (uintptr_t)buffer->handle < buffer->size &&
            buffer_has_address(buffer);
 }
 
-Buffer *
+MemObject *
 buffer_find_around(const void *address)
 {
-    Buffer *buffer = buffer_find_kind(address, BUFFER_SVM) ?: buffer_find_kind(address, BUFFER_USM);
+    MemObject *buffer =
+        buffer_find_kind(address, BUFFER_SVM) ?: buffer_find_kind(address, BUFFER_USM);
     if (buffer != NULL)
         return buffer;
     layer_lock();
@@ -75,25 +76,26 @@ buffer_is_known(const void *handle)
 void
 buffer_stop_tracking(cl_mem handle)
 {
-    Buffer *buffer = buffer_find(handle);
+    MemObject *buffer = buffer_find(handle);
     if (buffer != NULL)
         g_atomic_int_set(&buffer_root(buffer)->is_untracked, TRUE);
     g_clear_pointer(&buffer, buffer_unref);
 }
 
 void
-buffer_add_doubt(Buffer *root, Span span, const char *text)
+buffer_add_ambiguity(MemObject *root, ByteRange span, const char *text)
 {
-    if (root->doubt != NULL)
-        span = (Span){MIN(span.start, root->doubtful.start), MAX(span.end, root->doubtful.end)};
-    root->doubtful = span;
-    g_free(root->doubt);
-    root->doubt = g_strdup(text);
+    if (root->ambiguity != NULL)
+        span =
+            (ByteRange){MIN(span.start, root->ambiguous.start), MAX(span.end, root->ambiguous.end)};
+    root->ambiguous = span;
+    g_free(root->ambiguity);
+    root->ambiguity = g_strdup(text);
 }
 
-/* What was left in a part by a use as another type is junk. */
+/* What was left in a part by a use as another type counts as uninitialized. */
 static void
-spoil_leftovers(Buffer *root, const Snapshot *contents, Use old, gboolean may_change)
+mark_leftovers(MemObject *root, const Snapshot *contents, TypedRange old, gboolean may_change)
 {
     uint64_t item = MAX(dtype_info(contents->dtype)->size, 1) * (contents->has_padding ? 4 : 1);
     old.start = MIN(old.end, old.start + (item - (old.start - contents->offset) % item) % item);
@@ -102,44 +104,44 @@ spoil_leftovers(Buffer *root, const Snapshot *contents, Use old, gboolean may_ch
     part.data += old.start - contents->offset;
     part.offset = old.start;
     part.size = size;
-    /* One that is read as another type, and was not refilled, is meant to be. */
-    gboolean is_reused = may_change || !junk_is_fresh(&root->stale, old.start, size);
-    if (!is_reused || junk_count(&root->junk, &part).nonfinite == 0)
+    /* A buffer that is only read as another type, with no refill, is reinterpreted on purpose. */
+    gboolean is_reused = may_change || !uninit_covers(&root->stale, old.start, size);
+    if (!is_reused || uninit_count(&root->uninit, &part).nonfinite == 0)
         return;
-    junk_copy(&root->junk, root->size, old.start, &root->stale, old.start, size);
-    junk_learn(&root->junk, &part, &part);
-    g_atomic_int_set(&root->is_written, root->junk.count == 0);
+    uninit_copy(&root->uninit, root->size, old.start, &root->stale, old.start, size);
+    uninit_update(&root->uninit, &part, &part);
+    g_atomic_int_set(&root->is_written, root->uninit.count == 0);
 }
 
 void
-buffer_note_use(Buffer *buffer, const Snapshot *contents, gboolean may_change)
+buffer_note_use(MemObject *buffer, const Snapshot *contents, gboolean may_change)
 {
-    Buffer *root = buffer_root(buffer);
-    Use use = {buffer->offset, buffer->offset + buffer->size,
-               contents->dtype == TSP_C64    ? TSP_F32
-               : contents->dtype == TSP_C128 ? TSP_F64
-                                             : contents->dtype};
+    MemObject *root = buffer_root(buffer);
+    TypedRange use = {buffer->offset, buffer->offset + buffer->size,
+                      contents->dtype == TSP_C64    ? TSP_F32
+                      : contents->dtype == TSP_C128 ? TSP_F64
+                                                    : contents->dtype};
     root->uses = root->uses ?: g_array_new(FALSE, FALSE, sizeof use);
     for (guint i = root->uses->len; i-- > 0;) {
-        Use old = g_array_index(root->uses, Use, i);
-        Use shared = {MAX(old.start, use.start), MIN(old.end, use.end)};
+        TypedRange old = g_array_index(root->uses, TypedRange, i);
+        TypedRange shared = {MAX(old.start, use.start), MIN(old.end, use.end)};
         if (shared.start >= shared.end)
             continue;
         if (old.dtype != use.dtype && contents->data != NULL)
-            spoil_leftovers(root, contents, shared, may_change);
+            mark_leftovers(root, contents, shared, may_change);
         g_array_remove_index_fast(root->uses, i);
         if (old.start < use.start)
-            g_array_append_vals(root->uses, &(Use){old.start, use.start, old.dtype}, 1);
+            g_array_append_vals(root->uses, &(TypedRange){old.start, use.start, old.dtype}, 1);
         if (old.end > use.end)
-            g_array_append_vals(root->uses, &(Use){use.end, old.end, old.dtype}, 1);
+            g_array_append_vals(root->uses, &(TypedRange){use.end, old.end, old.dtype}, 1);
     }
     if (use.dtype != TSP_OPAQUE && use.dtype != TSP_U8 && use.dtype != TSP_I8)
         g_array_append_val(root->uses, use);
-    junk_spoil(&root->stale, root->size, buffer->offset, buffer->size);
+    uninit_mark(&root->stale, root->size, buffer->offset, buffer->size);
 }
 
 static void
-report(const Buffer *buffer, TspMemoryAction action)
+report(const MemObject *buffer, TspMemoryAction action)
 {
     commands_report();
     TspMemory memory = {action, buffer->device, buffer->kind, .memory_id = buffer->number,
@@ -148,7 +150,7 @@ report(const Buffer *buffer, TspMemoryAction action)
 }
 
 static void
-add(Buffer *buffer)
+add(MemObject *buffer)
 {
     layer_insert(buffers, buffer->handle, g_atomic_rc_box_dup(sizeof *buffer, buffer));
 }
@@ -159,20 +161,20 @@ allocated(void *handle, cl_context context, const char *kind, cl_mem_flags flags
     static uint64_t count;
     if (handle == NULL)
         return NULL;
-    Buffer buffer = {handle,
-                     flags,
-                     kind,
-                     context_device_name(context),
-                     .number = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED),
-                     .size = size,
-                     .users = 1,
-                     .is_untracked = !g_str_equal(kind, BUFFER_GLOBAL)};
+    MemObject buffer = {handle,
+                        flags,
+                        kind,
+                        context_device_name(context),
+                        .number = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED),
+                        .size = size,
+                        .users = 1,
+                        .is_untracked = !g_str_equal(kind, BUFFER_GLOBAL)};
     /* Host memory that no kernel may read is only room for results. */
     gboolean is_filled =
         (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) && !(flags & CL_MEM_WRITE_ONLY);
     buffer.is_written = settings.times_only || is_filled;
     if (!buffer.is_written)
-        buffer.junk = junk_new(size);
+        buffer.uninit = uninit_new(size);
     add(&buffer);
     report(&buffer, TSP_MEMORY_ALLOCATE);
     return handle;
@@ -187,9 +189,9 @@ buffer_add_usm(void *address, cl_context context, cl_svm_mem_flags flags, size_t
 void
 buffer_release(void *handle)
 {
-    Buffer *freed = NULL;
+    MemObject *freed = NULL;
     layer_lock();
-    Buffer *buffer = g_hash_table_lookup(buffers, handle);
+    MemObject *buffer = g_hash_table_lookup(buffers, handle);
     for (; buffer != NULL && --buffer->users == 0; buffer = buffer->parent) {
         g_hash_table_steal(buffers, buffer->handle);
         g_clear_pointer(&freed, buffer_unref);
@@ -224,7 +226,7 @@ create_part(cl_mem whole, cl_mem_flags flags, cl_buffer_create_type type, const 
             cl_int *code)
 {
     cl_mem handle = next.clCreateSubBuffer(whole, flags, type, info, code);
-    Buffer *parent =
+    MemObject *parent =
         handle != NULL && type == CL_BUFFER_CREATE_TYPE_REGION ? buffer_find(whole) : NULL;
     if (parent == NULL)
         return handle;
@@ -232,8 +234,8 @@ create_part(cl_mem whole, cl_mem_flags flags, cl_buffer_create_type type, const 
     layer_lock();
     parent->users++;
     layer_unlock();
-    add(&(Buffer){handle, flags | parent->flags, BUFFER_GLOBAL, parent->device, parent,
-                  parent->number, region->origin, region->size, .users = 1});
+    add(&(MemObject){handle, flags | parent->flags, BUFFER_GLOBAL, parent->device, parent,
+                     parent->number, region->origin, region->size, .users = 1});
     return handle;
 }
 
@@ -269,7 +271,7 @@ static cl_int
 retain(cl_mem handle)
 {
     layer_lock();
-    Buffer *buffer = g_hash_table_lookup(buffers, handle);
+    MemObject *buffer = g_hash_table_lookup(buffers, handle);
     if (buffer != NULL)
         buffer->users++;
     layer_unlock();

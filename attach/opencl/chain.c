@@ -35,7 +35,7 @@ find_usm_memcpy(cl_command_queue queue)
 }
 
 static gboolean
-read_address(Chain *chain, const Buffer *buffer, void *to)
+read_address(Chain *chain, const MemObject *buffer, void *to)
 {
     Memcpy copy = g_str_equal(buffer->kind, BUFFER_SVM) ? next.clEnqueueSVMMemcpy
                                                         : find_usm_memcpy(chain->queue);
@@ -49,7 +49,7 @@ read_address(Chain *chain, const Buffer *buffer, void *to)
 
 /* The host may not read some buffers and images, but it may copy them. */
 static gboolean
-read_copy(Chain *chain, const Buffer *buffer, void *to)
+read_copy(Chain *chain, const MemObject *buffer, void *to)
 {
     cl_context context = NULL;
     cl_event event = NULL;
@@ -71,7 +71,7 @@ read_copy(Chain *chain, const Buffer *buffer, void *to)
 }
 
 gboolean
-chain_read(Chain *chain, const Buffer *buffer, void *to)
+chain_read(Chain *chain, const MemObject *buffer, void *to)
 {
     if (buffer_has_address(buffer))
         return read_address(chain, buffer, to);

@@ -13,4 +13,4 @@ typedef struct {
 } Chain;
 
 /* Enqueues that, and does not wait. FALSE where the driver refuses. */
-gboolean chain_read(Chain *chain, const Buffer *buffer, void *to);
+gboolean chain_read(Chain *chain, const MemObject *buffer, void *to);

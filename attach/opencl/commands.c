@@ -15,7 +15,7 @@ static GMutex reporting;
 static GPtrArray *busy; /* Under `reporting`: the queues that have commands. */
 
 void
-command_add(Command *command)
+command_add(QueuedCommand *command)
 {
     static uint64_t count;
     command->link.data = command;
@@ -30,7 +30,7 @@ sort_incoming(void)
 {
     layer_lock();
     for (GList *link; (link = g_queue_pop_head_link(&incoming)) != NULL;) {
-        Queue *queue = ((Command *)link->data)->queue;
+        Queue *queue = ((QueuedCommand *)link->data)->queue;
         if (queue->commands.length == 0)
             g_ptr_array_add(busy, queue);
         g_queue_push_tail_link(&queue->commands, link);
@@ -39,7 +39,7 @@ sort_incoming(void)
 }
 
 static gboolean
-has_finished(Command *command)
+has_finished(QueuedCommand *command)
 {
     if (!g_atomic_int_get(&command->is_submitted) ||
         (command->last != NULL && event_status(command->last) > CL_COMPLETE))
@@ -50,14 +50,14 @@ has_finished(Command *command)
 }
 
 /* What a command depends on may finish while we look at the other queues, so we look again. */
-static Command *
+static QueuedCommand *
 earliest_finished(void)
 {
-    Command *earliest = NULL;
+    QueuedCommand *earliest = NULL;
     for (gboolean again = TRUE; again;) {
         again = FALSE;
         for (guint i = 0; i < busy->len; i++) {
-            Command *head = ((Queue *)busy->pdata[i])->commands.head->data;
+            QueuedCommand *head = ((Queue *)busy->pdata[i])->commands.head->data;
             if ((earliest == NULL || head->sequence < earliest->sequence) && has_finished(head)) {
                 earliest = head;
                 again = TRUE;
@@ -68,7 +68,7 @@ earliest_finished(void)
 }
 
 static void
-report(Command *command, CommandEnd end)
+report(QueuedCommand *command, CommandEnd end)
 {
     Queue *queue = command->queue;
     cl_event events[] = {command->event, command->last};
@@ -85,7 +85,7 @@ static void
 report_finished(void)
 {
     sort_incoming();
-    for (Command *command; (command = earliest_finished()) != NULL;)
+    for (QueuedCommand *command; (command = earliest_finished()) != NULL;)
         report(command, command->code == CL_SUCCESS ? COMMAND_DONE : COMMAND_FAILED);
 }
 
@@ -100,7 +100,7 @@ commands_report(void)
 }
 
 void
-command_begin_early(Command *command, void (*begin)(Command *command))
+command_begin_early(QueuedCommand *command, void (*begin)(QueuedCommand *command))
 {
     g_mutex_lock(&reporting);
     report_finished();
@@ -110,9 +110,9 @@ command_begin_early(Command *command, void (*begin)(Command *command))
 }
 
 void
-command_submit(Command *command, gboolean is_hurried)
+command_submit(QueuedCommand *command, gboolean is_hurried)
 {
-    /* To ask about a command that has just been submitted is to fight the driver for its lock. */
+    /* Polling a command that has just been submitted contends for the driver's lock. */
     gboolean looks = !is_hurried || command->sequence % HURRIED_PER_LOOK == 0;
     g_atomic_int_set(&command->is_submitted, TRUE);
     if (looks)
@@ -125,7 +125,7 @@ commands_abandon(void (*conclude)(void))
     g_mutex_lock(&reporting);
     for (report_finished(); busy->len > 0; report_finished()) {
         Queue *queue = busy->pdata[0];
-        if (g_atomic_int_get(&((Command *)queue->commands.head->data)->is_submitted)) {
+        if (g_atomic_int_get(&((QueuedCommand *)queue->commands.head->data)->is_submitted)) {
             report(queue->commands.head->data, COMMAND_ABANDONED);
             continue;
         }
@@ -138,14 +138,14 @@ commands_abandon(void (*conclude)(void))
 }
 
 TspOp *
-command_begin_op(const Command *command, TspOp op)
+command_begin_op(const QueuedCommand *command, TspOp op)
 {
     op.thread = FIRST_QUEUE_ID + command->queue->number;
     return tsp_op_begin_with(&op);
 }
 
 void
-command_end_op(const Command *command, TspOp *op, const char *name, CommandEnd end)
+command_end_op(const QueuedCommand *command, TspOp *op, const char *name, CommandEnd end)
 {
     if (end == COMMAND_FAILED && command->event != NULL)
         faults_add_failed(op, name, command->code);
@@ -166,7 +166,7 @@ command_end_op(const Command *command, TspOp *op, const char *name, CommandEnd e
     tsp_op_end(op);
 }
 
-/* To ask after each of many short waits would slow them by a third. */
+/* Polling after each of many short waits would slow them by a third. */
 static void
 report_after_wait(void)
 {

@@ -10,11 +10,11 @@ typedef enum {
     COMMAND_ABANDONED /* The program is ending, and the device may still use its memory. */
 } CommandEnd;
 
-typedef struct Command Command;
-struct Command {
+typedef struct QueuedCommand QueuedCommand;
+struct QueuedCommand {
     Queue *queue;
     /* Also frees it. Calls never overlap. */
-    void (*report)(Command *command, CommandEnd end);
+    void (*report)(QueuedCommand *command, CommandEnd end);
     cl_event event; /* The program's command. NULL if the driver refused it. */
     cl_event last;  /* Optional: the last of our own commands that go with it. */
     cl_int code;    /* Why it was refused, or failed. */
@@ -27,15 +27,15 @@ struct Command {
 void commands_hook(cl_icd_dispatch *hooks);
 
 /* Takes its place in the queue. */
-void command_add(Command *command);
+void command_add(QueuedCommand *command);
 /* Calls `begin` as a report would be called, if all before it in its queue have been reported. */
-void command_begin_early(Command *command, void (*begin)(Command *command));
+void command_begin_early(QueuedCommand *command, void (*begin)(QueuedCommand *command));
 /* It has its events, and is no longer the caller's. Unless hurried, this also reports. */
-void command_submit(Command *command, gboolean is_hurried);
+void command_submit(QueuedCommand *command, gboolean is_hurried);
 
 /* For a report: begins its op, and ends that with its times. */
-TspOp *command_begin_op(const Command *command, TspOp op);
-void command_end_op(const Command *command, TspOp *op, const char *name, CommandEnd end);
+TspOp *command_begin_op(const QueuedCommand *command, TspOp op);
+void command_end_op(const QueuedCommand *command, TspOp *op, const char *name, CommandEnd end);
 
 /* Reports those that have finished. It never waits for the device. */
 void commands_report(void);

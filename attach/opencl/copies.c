@@ -26,7 +26,7 @@ copy_allocate(size_t size)
             spares[i] = spares[--spare_count];
         }
     }
-    /* So that spares never add to the most that was needed at one time. */
+    /* So that cached blocks never raise the peak of memory use. */
     for (size_t freed = 0; data == NULL && spare_count > 0 && freed < size;) {
         freed += spares[--spare_count].size;
         g_free(spares[spare_count].data);

@@ -11,7 +11,7 @@ typedef void(CL_CALLBACK *Notify)(cl_event, cl_int, void *);
 typedef struct {
     cl_event kernel;
     guint references; /* The program's. */
-} StandIn;
+} ProxyEvent;
 
 typedef struct {
     Notify notify;
@@ -90,7 +90,7 @@ event_stand_in(cl_event last, cl_event kernel)
     next.clRetainEvent(last);
     next.clRetainEvent(kernel);
     layer_lock();
-    g_hash_table_insert(stand_ins, last, g_memdup2(&(StandIn){kernel, 1}, sizeof(StandIn)));
+    g_hash_table_insert(stand_ins, last, g_memdup2(&(ProxyEvent){kernel, 1}, sizeof(ProxyEvent)));
     g_atomic_int_set(&has_stand_ins, TRUE);
     layer_unlock();
     return last;
@@ -103,7 +103,7 @@ look_behind(cl_event event, int change)
     if (!g_atomic_int_get(&has_stand_ins))
         return event;
     layer_lock();
-    StandIn *stand_in = g_hash_table_lookup(stand_ins, event);
+    ProxyEvent *stand_in = g_hash_table_lookup(stand_ins, event);
     cl_event meant = stand_in != NULL ? stand_in->kernel : event;
     if (stand_in != NULL && (stand_in->references += change) == 0)
         g_hash_table_remove(stand_ins, event);

@@ -18,29 +18,29 @@ enum {
 
 /* A result is a pointer or a cl_int. */
 typedef void *Function(PARAMETERS);
-typedef struct Call Call;
+typedef struct ExtensionCall ExtensionCall;
 
 typedef struct {
     const char *name;
     Function *function;
-    void *(*handle)(Call *call);
+    void *(*handle)(ExtensionCall *call);
 } Extension;
 
-struct Call {
+struct ExtensionCall {
     const Extension *extension;
     void *words[WORD_COUNT];
 };
 
 typedef struct {
     cl_command_queue queue;
-    Kernel *kernel; /* Stands for all that it runs. */
+    TrackedKernel *kernel; /* Stands for all that it runs. */
 } CommandBuffer;
 
 static GHashTable *command_buffers; /* An entry stays until its handle is used again. */
 static GMutex recording;
 
 static void *
-pass_on(const Call *call)
+pass_on(const ExtensionCall *call)
 {
     void *const *w = call->words;
     return call->extension->function(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9],
@@ -54,7 +54,7 @@ succeeded(const void *result)
 }
 
 static void *
-set_pointer(Call *call)
+set_pointer(ExtensionCall *call)
 {
     void *result = pass_on(call);
     if (succeeded(result))
@@ -64,7 +64,7 @@ set_pointer(Call *call)
 }
 
 static void *
-allocate_shared(Call *call)
+allocate_shared(ExtensionCall *call)
 {
     const char *name = call->extension->name;
     void *address = pass_on(call);
@@ -77,7 +77,7 @@ allocate_shared(Call *call)
 }
 
 static void *
-free_shared(Call *call)
+free_shared(ExtensionCall *call)
 {
     buffer_release(call->words[1]);
     return pass_on(call);
@@ -97,7 +97,7 @@ command_buffer_unref(CommandBuffer *buffer)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CommandBuffer, command_buffer_unref)
 
 static void *
-create_command_buffer(Call *call)
+create_command_buffer(ExtensionCall *call)
 {
     void *handle = pass_on(call);
     if (handle == NULL)
@@ -108,11 +108,11 @@ create_command_buffer(Call *call)
 }
 
 static void *
-record_kernel(Call *call)
+record_kernel(ExtensionCall *call)
 {
     void *result = pass_on(call);
     g_autoptr(CommandBuffer) buffer = layer_find(command_buffers, call->words[0]);
-    g_autoptr(Kernel) kernel =
+    g_autoptr(TrackedKernel) kernel =
         succeeded(result) && buffer != NULL ? kernel_find(call->words[3], buffer->queue) : NULL;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recording);
     if (kernel != NULL)
@@ -122,7 +122,7 @@ record_kernel(Call *call)
 
 /* A copy has its source and then its target, and a fill its target, at word 2 or, of late, at 3. */
 static void *
-record_transfer(Call *call)
+record_transfer(ExtensionCall *call)
 {
     void *result = pass_on(call);
     g_autoptr(CommandBuffer) buffer = layer_find(command_buffers, call->words[0]);
@@ -138,7 +138,7 @@ record_transfer(Call *call)
 }
 
 static void *
-update_commands(Call *call)
+update_commands(ExtensionCall *call)
 {
     g_autoptr(CommandBuffer) buffer = layer_find(command_buffers, call->words[0]);
     if (buffer != NULL)
@@ -147,7 +147,7 @@ update_commands(Call *call)
 }
 
 static void *
-run_unseen(Call *call)
+run_unseen(ExtensionCall *call)
 {
     void *result = pass_on(call);
     if (succeeded(result) && !settings.times_only)
@@ -160,7 +160,7 @@ static cl_int
 start_command_buffer(void *data, G_GNUC_UNUSED cl_command_queue queue, cl_uint wait_count,
                      const cl_event *waits, cl_event *event)
 {
-    Call call = *(Call *)data;
+    ExtensionCall call = *(ExtensionCall *)data;
     call.words[3] = GUINT_TO_POINTER(wait_count);
     call.words[4] = (void *)waits;
     call.words[5] = event;
@@ -168,16 +168,16 @@ start_command_buffer(void *data, G_GNUC_UNUSED cl_command_queue queue, cl_uint w
 }
 
 static void *
-run_command_buffer(Call *call)
+run_command_buffer(ExtensionCall *call)
 {
     void *const *w = call->words;
     g_autoptr(CommandBuffer) buffer = layer_find(command_buffers, w[2]);
     if (buffer == NULL)
         return run_unseen(call);
     cl_command_queue queue = w[1] != NULL ? *(cl_command_queue *)w[1] : buffer->queue;
-    Starter starter = {call->extension->name, start_command_buffer, call};
+    CustomLaunch custom = {call->extension->name, start_command_buffer, call};
     return GINT_TO_POINTER(
-        launch_follow(queue, buffer->kernel, &starter, GPOINTER_TO_UINT(w[3]), w[4], w[5]));
+        launch_follow(queue, buffer->kernel, &custom, GPOINTER_TO_UINT(w[3]), w[4], w[5]));
 }
 
 /* We do not know which words are its events, so barriers put it in order with our copies. */
@@ -192,20 +192,20 @@ start_between_barriers(void *call, cl_command_queue queue, cl_uint wait_count,
 
 /* Every launch of OpenCL's starts with its queue and its kernel. */
 static void *
-run_kernel(Call *call)
+run_kernel(ExtensionCall *call)
 {
     cl_command_queue queue = call->words[0];
     if (settings.times_only || !kernel_is_known(call->words[1]))
         return run_unseen(call);
-    g_autoptr(Kernel) kernel = kernel_find(call->words[1], queue);
-    Starter starter = {call->extension->name, start_between_barriers, call};
-    return GINT_TO_POINTER(launch_follow(queue, kernel, &starter, 0, NULL, NULL));
+    g_autoptr(TrackedKernel) kernel = kernel_find(call->words[1], queue);
+    CustomLaunch custom = {call->extension->name, start_between_barriers, call};
+    return GINT_TO_POINTER(launch_follow(queue, kernel, &custom, 0, NULL, NULL));
 }
 
 /* The first that matches counts. */
 static const struct {
     const char *pattern;
-    void *(*handle)(Call *call);
+    void *(*handle)(ExtensionCall *call);
 } handlers[] = {
     {"^clSetKernelArg.*Pointer", set_pointer},
     {"^cl(Host|Device|Shared)MemAllocINTEL$", allocate_shared},
@@ -235,7 +235,8 @@ static Extension extensions[8 * 8];
 #define DEFINE_ENTRY(slot)                                                                         \
     static void *enter_##slot(PARAMETERS)                                                          \
     {                                                                                              \
-        Call call = {&extensions[slot], {a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p}};         \
+        ExtensionCall call = {&extensions[slot],                                                   \
+                              {a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p}};                   \
         return call.extension->handle(&call);                                                      \
     }
 SLOTS(DEFINE_ENTRY)

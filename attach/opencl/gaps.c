@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-static GHashTable *doubts; /* Messages, by the memory that they are about. Only reports touch it. */
+static GHashTable
+    *ambiguities; /* Messages, by the memory that they are about. Only report callbacks use it. */
 
 static gboolean
 holds_integers(const Parameter *parameter)
@@ -16,7 +17,7 @@ holds_integers(const Parameter *parameter)
 
 /* Only kernels can read a pipe, and the other handles hold no values. */
 static gboolean
-has_hidden_results(const Operand *operand)
+has_hidden_results(const LaunchOperand *operand)
 {
     const Parameter *parameter = operand->parameter;
     return operand->foreign != NULL && !parameter->is_const && !holds_integers(parameter) &&
@@ -28,28 +29,28 @@ has_hidden_results(const Operand *operand)
  * That matters once the host reads it. Where we would not see that, it matters if it stays.
  */
 static void
-update_doubt(const Launch *launch, const Operand *operand)
+update_ambiguity(const Launch *launch, const LaunchOperand *operand)
 {
-    Buffer *root = buffer_root(operand->buffer);
+    MemObject *root = buffer_root(operand->buffer);
     gboolean is_untracked = g_atomic_int_get(&root->is_untracked);
-    if (!is_untracked && operand->left.doubtful.end == 0)
+    if (!is_untracked && operand->left.ambiguous.end == 0)
         return;
     g_autofree char *place =
         g_strdup_printf("%" PRIu64 " %p", root->number, operand->buffer->handle);
     g_autofree char *text = g_strdup_printf(
         "%s of %s has NaN or Inf that it either wrote or found there; clear that memory first",
         operand->parameter->name, launch->kernel->name);
-    doubts = doubts ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    ambiguities = ambiguities ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     if (!is_untracked)
-        buffer_add_doubt(root, operand->left.doubtful, text);
-    else if (operand->left.doubtful.end == 0)
-        g_hash_table_remove(doubts, place);
+        buffer_add_ambiguity(root, operand->left.ambiguous, text);
+    else if (operand->left.ambiguous.end == 0)
+        g_hash_table_remove(ambiguities, place);
     else
-        g_hash_table_insert(doubts, g_steal_pointer(&place), g_steal_pointer(&text));
+        g_hash_table_insert(ambiguities, g_steal_pointer(&place), g_steal_pointer(&text));
 }
 
 static void
-report_operand(const Launch *launch, const Operand *operand)
+report_operand(const Launch *launch, const LaunchOperand *operand)
 {
     const char *kernel = launch->kernel->name, *name = operand->parameter->name;
     if (has_hidden_results(operand))
@@ -61,12 +62,12 @@ report_operand(const Launch *launch, const Operand *operand)
         layer_gap(launch->op, "%s of %s could not be copied, so it was not checked; %s", name,
                   kernel, operand->lacked_room ? "use less data" : "the driver refused");
     else if (operand->after.dtype == TSP_OPAQUE &&
-             junk_looks_nonfinite(&operand->before, &operand->after))
+             uninit_looks_nonfinite(&operand->before, &operand->after))
         layer_gap(launch->op,
                   "%s of %s may hold NaN or Inf, but its type is unknown; give it with --types",
                   name, kernel);
     else
-        update_doubt(launch, operand);
+        update_ambiguity(launch, operand);
 }
 
 void
@@ -81,7 +82,7 @@ gaps_report(const Launch *launch)
 }
 
 static void
-report_doubt(G_GNUC_UNUSED void *place, void *text, G_GNUC_UNUSED void *unused)
+report_ambiguity(G_GNUC_UNUSED void *place, void *text, G_GNUC_UNUSED void *unused)
 {
     layer_gap(NULL, "%s", (const char *)text);
 }
@@ -89,6 +90,6 @@ report_doubt(G_GNUC_UNUSED void *place, void *text, G_GNUC_UNUSED void *unused)
 void
 gaps_conclude(void)
 {
-    if (doubts != NULL)
-        g_hash_table_foreach(doubts, report_doubt, NULL);
+    if (ambiguities != NULL)
+        g_hash_table_foreach(ambiguities, report_ambiguity, NULL);
 }

@@ -2,17 +2,17 @@
 
 #include "attach/opencl/buffers.h"
 
-Kernel *
+TrackedKernel *
 group_new(const char *name)
 {
-    Kernel *group = g_atomic_rc_box_new0(Kernel);
-    *group =
-        (Kernel){g_strdup(name), program_find(NULL), settings.ops[0] == NULL, .is_described = TRUE};
+    TrackedKernel *group = g_atomic_rc_box_new0(TrackedKernel);
+    *group = (TrackedKernel){g_strdup(name), program_find(NULL), settings.ops[0] == NULL,
+                             .is_described = TRUE};
     return group;
 }
 
 static Parameter *
-find_argument(const Kernel *group, const void *value)
+find_argument(const TrackedKernel *group, const void *value)
 {
     for (cl_uint i = 0; value != NULL && i < group->count; i++) {
         if (group->parameters[i].value != NULL &&
@@ -24,7 +24,7 @@ find_argument(const Kernel *group, const void *value)
 
 /* Memory is listed once, with the name and the type that its last writer gave it. */
 static void
-add_parameter(Kernel *group, const char *name, const Parameter *given)
+add_parameter(TrackedKernel *group, const char *name, const Parameter *given)
 {
     Parameter *place = find_argument(group, given->value);
     if (place != NULL && given->is_const)
@@ -44,7 +44,7 @@ add_parameter(Kernel *group, const char *name, const Parameter *given)
 
 /* Capture leaves out an op whose name --ops does not match. */
 static void
-become_wanted(Kernel *group, const Kernel *member)
+become_wanted(TrackedKernel *group, const TrackedKernel *member)
 {
     if (!group->is_wanted) {
         g_free(group->name);
@@ -55,7 +55,7 @@ become_wanted(Kernel *group, const Kernel *member)
 }
 
 void
-group_add_kernel(Kernel *group, const Kernel *member)
+group_add_kernel(TrackedKernel *group, const TrackedKernel *member)
 {
     if (member->is_wanted)
         become_wanted(group, member);
@@ -74,14 +74,14 @@ group_add_kernel(Kernel *group, const Kernel *member)
 }
 
 void
-group_add_buffer(Kernel *group, cl_mem buffer, cl_mem source)
+group_add_buffer(TrackedKernel *group, cl_mem buffer, cl_mem source)
 {
     const Parameter *like = source != NULL ? find_argument(group, &source) : NULL;
     g_autofree char *name = like != NULL ? g_strconcat(like->name, ".copy", NULL)
                                          : g_strdup_printf("arg%u", group->count);
     Parameter parameter = like != NULL ? *like : (Parameter){PARAMETER_POINTER, .type_name = ""};
     parameter.is_const = FALSE;
-    parameter.setter = SET_PLAINLY;
+    parameter.api = SET_PLAINLY;
     parameter.size = sizeof buffer;
     parameter.value = &buffer;
     /* A copy of what no kernel has touched so far is no result. */

@@ -4,8 +4,8 @@
 #include "attach/opencl/kernels.h"
 
 /* One thread at a time may add to it. */
-Kernel *group_new(const char *name);
+TrackedKernel *group_new(const char *name);
 /* With the arguments that it has now. */
-void group_add_kernel(Kernel *group, const Kernel *member);
+void group_add_kernel(TrackedKernel *group, const TrackedKernel *member);
 /* One that is written otherwise: as a copy of `source`, or with NULL by a host function. */
-void group_add_buffer(Kernel *group, cl_mem buffer, cl_mem source);
+void group_add_buffer(TrackedKernel *group, cl_mem buffer, cl_mem source);

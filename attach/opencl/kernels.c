@@ -24,7 +24,7 @@ parameter_clear(Parameter *parameter)
 static void
 kernel_clear(void *data)
 {
-    Kernel *kernel = data;
+    TrackedKernel *kernel = data;
     for (cl_uint i = 0; i < kernel->count; i++)
         parameter_clear(&kernel->parameters[i]);
     g_free(kernel->parameters);
@@ -33,7 +33,7 @@ kernel_clear(void *data)
 }
 
 void
-kernel_unref(Kernel *kernel)
+kernel_unref(TrackedKernel *kernel)
 {
     g_atomic_rc_box_release_full(kernel, kernel_clear);
 }
@@ -70,7 +70,7 @@ read_parameter(cl_kernel handle, cl_uint index, Parameter *parameter)
 
 /* The last rule that matches wins. */
 void
-kernel_apply_types(const Kernel *kernel, cl_uint index)
+kernel_apply_types(const TrackedKernel *kernel, cl_uint index)
 {
     Parameter *parameter = &kernel->parameters[index];
     g_autofree char *number = g_strdup_printf("%u", index);
@@ -89,7 +89,7 @@ kernel_apply_types(const Kernel *kernel, cl_uint index)
 }
 
 static void
-describe(Kernel *kernel, cl_kernel handle, cl_command_queue queue)
+describe(TrackedKernel *kernel, cl_kernel handle, cl_command_queue queue)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (cl_uint i = 0; i < kernel->count; i++) {
@@ -113,10 +113,10 @@ describe(Kernel *kernel, cl_kernel handle, cl_command_queue queue)
 }
 
 /* Takes `program`. */
-static Kernel *
-adopt(cl_kernel handle, Program *program)
+static TrackedKernel *
+adopt(cl_kernel handle, TrackedProgram *program)
 {
-    Kernel *kernel = g_atomic_rc_box_new0(Kernel);
+    TrackedKernel *kernel = g_atomic_rc_box_new0(TrackedKernel);
     size_t size = 0;
     next.clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size);
     kernel->name = g_malloc0(size + 1);
@@ -134,15 +134,15 @@ adopt(cl_kernel handle, Program *program)
 gboolean
 kernel_is_known(const void *handle)
 {
-    g_autoptr(Kernel) kernel = layer_find(kernels, handle);
+    g_autoptr(TrackedKernel) kernel = layer_find(kernels, handle);
     return kernel != NULL;
 }
 
 /* An extension may have made it. */
-static Kernel *
+static TrackedKernel *
 find_or_adopt(cl_kernel handle)
 {
-    Kernel *kernel = layer_find(kernels, handle);
+    TrackedKernel *kernel = layer_find(kernels, handle);
     cl_program program = NULL;
     if (kernel != NULL || next.clGetKernelInfo(handle, CL_KERNEL_PROGRAM, sizeof program, &program,
                                                NULL) != CL_SUCCESS)
@@ -150,10 +150,10 @@ find_or_adopt(cl_kernel handle)
     return g_atomic_rc_box_acquire(adopt(handle, program_find(program)));
 }
 
-Kernel *
+TrackedKernel *
 kernel_find(cl_kernel handle, cl_command_queue queue)
 {
-    Kernel *kernel = find_or_adopt(handle);
+    TrackedKernel *kernel = find_or_adopt(handle);
     if (kernel != NULL && g_once_init_enter(&kernel->is_described)) {
         describe(kernel, handle, queue);
         g_once_init_leave(&kernel->is_described, TRUE);
@@ -162,7 +162,7 @@ kernel_find(cl_kernel handle, cl_command_queue queue)
 }
 
 static void
-set_value(Parameter *parameter, size_t size, const void *value, Setter setter)
+set_value(Parameter *parameter, size_t size, const void *value, ArgumentApi api)
 {
     if (value == NULL)
         g_clear_pointer(&parameter->value, g_free);
@@ -171,7 +171,7 @@ set_value(Parameter *parameter, size_t size, const void *value, Setter setter)
     if (value != NULL)
         memcpy(parameter->value, value, size);
     parameter->size = size;
-    parameter->setter = setter;
+    parameter->api = api;
 }
 
 static cl_kernel
@@ -198,12 +198,12 @@ static cl_kernel
 clone_kernel(cl_kernel source, cl_int *code)
 {
     cl_kernel handle = next.clCloneKernel(source, code);
-    g_autoptr(Kernel) original = handle != NULL ? layer_find(kernels, source) : NULL;
-    Kernel *copy =
+    g_autoptr(TrackedKernel) original = handle != NULL ? layer_find(kernels, source) : NULL;
+    TrackedKernel *copy =
         original != NULL ? adopt(handle, g_atomic_rc_box_acquire(original->program)) : NULL;
     for (cl_uint i = 0; copy != NULL && i < MIN(copy->count, original->count); i++) {
         const Parameter *given = &original->parameters[i];
-        set_value(&copy->parameters[i], given->size, given->value, given->setter);
+        set_value(&copy->parameters[i], given->size, given->value, given->api);
     }
     if (copy != NULL)
         copy->unseen = original->unseen;
@@ -211,11 +211,11 @@ clone_kernel(cl_kernel source, cl_int *code)
 }
 
 static cl_int
-remember_argument(cl_kernel handle, cl_uint index, size_t size, const void *value, Setter setter)
+remember_argument(cl_kernel handle, cl_uint index, size_t size, const void *value, ArgumentApi api)
 {
-    g_autoptr(Kernel) kernel = find_or_adopt(handle);
+    g_autoptr(TrackedKernel) kernel = find_or_adopt(handle);
     if (kernel != NULL && index < kernel->count)
-        set_value(&kernel->parameters[index], size, value, setter);
+        set_value(&kernel->parameters[index], size, value, api);
     return CL_SUCCESS;
 }
 
@@ -234,9 +234,9 @@ set_svm_argument(cl_kernel handle, cl_uint index, const void *address)
 }
 
 void
-kernel_set_pointer(cl_kernel handle, cl_uint index, const void *address, Setter setter)
+kernel_set_pointer(cl_kernel handle, cl_uint index, const void *address, ArgumentApi api)
 {
-    remember_argument(handle, index, sizeof address, &address, setter);
+    remember_argument(handle, index, sizeof address, &address, api);
 }
 
 void
@@ -249,7 +249,7 @@ static cl_int
 set_exec_info(cl_kernel handle, cl_kernel_exec_info key, size_t size, const void *value)
 {
     cl_int code = next.clSetKernelExecInfo(handle, key, size, value);
-    g_autoptr(Kernel) kernel = code == CL_SUCCESS && size > 0 ? find_or_adopt(handle) : NULL;
+    g_autoptr(TrackedKernel) kernel = code == CL_SUCCESS && size > 0 ? find_or_adopt(handle) : NULL;
     if (kernel == NULL)
         return code;
     /* SYCL allows this to every kernel, whether or not the program has such memory. */

@@ -17,7 +17,7 @@ typedef enum {
     SET_PLAINLY,
     SET_AS_SVM,
     SET_BY_EXTENSION
-} Setter;
+} ArgumentApi;
 
 typedef struct {
     ParameterKind kind;
@@ -28,29 +28,29 @@ typedef struct {
     /* The program never sets these while it launches the kernel, or from two threads. */
     size_t size;
     void *value; /* NULL where the program gave that. */
-    Setter setter;
+    ArgumentApi api;
 } Parameter;
 
 typedef struct {
     char *name;
-    Program *program;
+    TrackedProgram *program;
     gboolean is_wanted; /* By --ops. */
     gsize is_described;
     cl_uint count;
     Parameter *parameters;
     const char *unseen; /* Why it may write other memory too, after its name; or NULL. */
-} Kernel;
+} TrackedKernel;
 
 void kernels_hook(cl_icd_dispatch *hooks);
 /* A new reference with its parameters described, or NULL for what is no kernel. */
-Kernel *kernel_find(cl_kernel handle, cl_command_queue queue);
-void kernel_unref(Kernel *kernel);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kernel, kernel_unref)
+TrackedKernel *kernel_find(cl_kernel handle, cl_command_queue queue);
+void kernel_unref(TrackedKernel *kernel);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrackedKernel, kernel_unref)
 gboolean kernel_is_known(const void *handle);
 
 /* Gives a parameter the type that --types has for it, if any. */
-void kernel_apply_types(const Kernel *kernel, cl_uint index);
-void kernel_set_pointer(cl_kernel handle, cl_uint index, const void *address, Setter setter);
+void kernel_apply_types(const TrackedKernel *kernel, cl_uint index);
+void kernel_set_pointer(cl_kernel handle, cl_uint index, const void *address, ArgumentApi api);
 /* The program has allocated an extension's shared memory, which kernels may reach by pointers. */
 void kernels_expect_shared_memory(void);
 

@@ -22,9 +22,9 @@ launch_count(void)
 }
 
 static void
-take_snapshot(Launch *launch, Chain *chain, Operand *operand, Snapshot *snapshot)
+take_snapshot(Launch *launch, Chain *chain, LaunchOperand *operand, Snapshot *snapshot)
 {
-    const Buffer *buffer = operand->buffer;
+    const MemObject *buffer = operand->buffer;
     launch->copied_bytes += buffer->size;
     if (__atomic_add_fetch(&copied_bytes, buffer->size, __ATOMIC_RELAXED) <= most_copied_bytes)
         snapshot->data = copy_allocate(buffer->size);
@@ -36,9 +36,9 @@ take_snapshot(Launch *launch, Chain *chain, Operand *operand, Snapshot *snapshot
         g_clear_pointer(&snapshot->data, g_free);
 }
 
-/* Of a kernel that is filtered out, we need only know which junk it overwrites. */
+/* Of a kernel that is filtered out, we need only know which uninitialized bytes it overwrites. */
 static gboolean
-is_watched(const Launch *launch, const Operand *operand)
+is_watched(const Launch *launch, const LaunchOperand *operand)
 {
     return operand->buffer != NULL && !settings.times_only &&
            (launch->kernel->is_wanted ||
@@ -48,7 +48,7 @@ is_watched(const Launch *launch, const Operand *operand)
 static void
 begin_op(Launch *launch)
 {
-    const Kernel *kernel = launch->kernel;
+    const TrackedKernel *kernel = launch->kernel;
     const Queue *queue = launch->command.queue;
     g_autofree const TspArg **args = g_new(const TspArg *, kernel->count);
     operands_find_outputs(launch);
@@ -74,14 +74,14 @@ begin_op(Launch *launch)
 
 /* So that the run has the op and its inputs, should the kernel end the process. */
 static void
-begin_early(Command *command)
+begin_early(QueuedCommand *command)
 {
     begin_op((Launch *)command);
     operands_report_inputs((Launch *)command);
 }
 
 static void
-report(Command *command, CommandEnd end)
+report(QueuedCommand *command, CommandEnd end)
 {
     Launch *launch = (Launch *)command;
     if (!launch->has_begun)
@@ -104,13 +104,13 @@ report(Command *command, CommandEnd end)
 
 /* NULL for one that the driver will refuse. */
 static Launch *
-launch_new(cl_command_queue handle, Kernel *kernel)
+launch_new(cl_command_queue handle, TrackedKernel *kernel)
 {
     Queue *queue = kernel != NULL ? queue_find(handle) : NULL;
     if (queue == NULL)
         return NULL;
-    Launch *launch = g_malloc0(sizeof *launch + kernel->count * sizeof(Operand));
-    launch->command = (Command){queue, report};
+    Launch *launch = g_malloc0(sizeof *launch + kernel->count * sizeof(LaunchOperand));
+    launch->command = (QueuedCommand){queue, report};
     launch->kernel = g_atomic_rc_box_acquire(kernel);
     launch->number = __atomic_fetch_add(&launches, 1, __ATOMIC_RELAXED);
     launch->launch = (TspLaunch){"opencl", kernel->program->file, kernel->name,
@@ -121,7 +121,7 @@ launch_new(cl_command_queue handle, Kernel *kernel)
 
 /* Through such memory, a running kernel can wait for the host. */
 static gboolean
-is_shared_with_host(const Operand *operand)
+is_shared_with_host(const LaunchOperand *operand)
 {
     const Parameter *parameter = operand->parameter;
     return operand->buffer != NULL
@@ -153,7 +153,7 @@ read_inputs(Launch *launch, Chain *chain)
     if (waits)
         flush_awaited(chain);
     for (cl_uint i = 0; i < launch->kernel->count; i++) {
-        Operand *operand = &launch->operands[i];
+        LaunchOperand *operand = &launch->operands[i];
         waits &= !is_shared_with_host(operand);
         if (is_watched(launch, operand))
             take_snapshot(launch, chain, operand, &operand->before);
@@ -169,8 +169,8 @@ read_outputs(Launch *launch, Chain *chain)
     chain->count = 1;
     chain->waits = &launch->command.event;
     for (cl_uint i = 0; i < launch->kernel->count; i++) {
-        Operand *operand = &launch->operands[i];
-        if ((operand->may_change || operand->is_on_trust) && operand->before.data != NULL)
+        LaunchOperand *operand = &launch->operands[i];
+        if ((operand->may_change || operand->is_read_only_by_flags) && operand->before.data != NULL)
             take_snapshot(launch, chain, operand, &operand->after);
     }
     return chain->waits == chain->last;
@@ -178,13 +178,13 @@ read_outputs(Launch *launch, Chain *chain)
 
 /* `launch` is optional. */
 static cl_int
-run(Launch *launch, cl_command_queue queue, const Starter *starter, cl_uint wait_count,
+run(Launch *launch, cl_command_queue queue, const CustomLaunch *custom, cl_uint wait_count,
     const cl_event *waits, cl_event *event)
 {
     if (launch == NULL)
-        return starter->start(starter->data, queue, wait_count, waits, event);
-    launch->function = starter->function;
-    Command *command = &launch->command;
+        return custom->start(custom->data, queue, wait_count, waits, event);
+    launch->function = custom->function;
+    QueuedCommand *command = &launch->command;
     Chain chain = {queue, wait_count, waits, &command->last, &launch->events};
     command_add(command);
     gboolean may_wait = read_inputs(launch, &chain);
@@ -193,7 +193,7 @@ run(Launch *launch, cl_command_queue queue, const Starter *starter, cl_uint wait
 
     command->host_begin = clock_nanoseconds();
     cl_int code = command->code =
-        starter->start(starter->data, queue, chain.count, chain.waits, &command->event);
+        custom->start(custom->data, queue, chain.count, chain.waits, &command->event);
     command->host_end = clock_nanoseconds();
     if (code == CL_SUCCESS) {
         gboolean is_reading = read_outputs(launch, &chain);
@@ -209,23 +209,23 @@ run(Launch *launch, cl_command_queue queue, const Starter *starter, cl_uint wait
 }
 
 cl_int
-launch_follow(cl_command_queue queue, Kernel *kernel, const Starter *starter, cl_uint wait_count,
-              const cl_event *waits, cl_event *event)
+launch_follow(cl_command_queue queue, TrackedKernel *kernel, const CustomLaunch *custom,
+              cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
-    return run(launch_new(queue, kernel), queue, starter, wait_count, waits, event);
+    return run(launch_new(queue, kernel), queue, custom, wait_count, waits, event);
 }
 
 typedef struct {
     cl_kernel kernel;
     cl_uint ndim;
     const size_t *offset, *global, *local;
-} Range;
+} NdRange;
 
 static cl_int
 start_range(void *data, cl_command_queue queue, cl_uint wait_count, const cl_event *waits,
             cl_event *event)
 {
-    const Range *range = data;
+    const NdRange *range = data;
     return next.clEnqueueNDRangeKernel(queue, range->kernel, range->ndim, range->offset,
                                        range->global, range->local, wait_count, waits, event);
 }
@@ -236,7 +236,8 @@ enqueue(cl_command_queue queue, cl_kernel handle, cl_uint ndim, const size_t *of
         cl_event *event)
 {
     /* With no sizes, nothing runs. */
-    g_autoptr(Kernel) kernel = global != NULL && queue != NULL ? kernel_find(handle, queue) : NULL;
+    g_autoptr(TrackedKernel) kernel =
+        global != NULL && queue != NULL ? kernel_find(handle, queue) : NULL;
     Launch *launch = launch_new(queue, kernel);
     for (cl_uint dim = 0; launch != NULL && dim < MIN(ndim, 3); dim++) {
         launch->launch.grid_ndim++;
@@ -244,8 +245,8 @@ enqueue(cl_command_queue queue, cl_kernel handle, cl_uint ndim, const size_t *of
         launch->launch.global[dim] = global[dim];
         launch->launch.local[dim] = local != NULL ? local[dim] : 0;
     }
-    Starter starter = {NULL, start_range, &(Range){handle, ndim, offset, global, local}};
-    return run(launch, queue, &starter, wait_count, waits, event);
+    CustomLaunch custom = {NULL, start_range, &(NdRange){handle, ndim, offset, global, local}};
+    return run(launch, queue, &custom, wait_count, waits, event);
 }
 
 typedef struct {
@@ -255,13 +256,13 @@ typedef struct {
     cl_uint count;
     const cl_mem *buffers;
     const void **places;
-} Native;
+} NativeKernel;
 
 static cl_int
 start_native(void *data, cl_command_queue queue, cl_uint wait_count, const cl_event *waits,
              cl_event *event)
 {
-    const Native *native = data;
+    const NativeKernel *native = data;
     return next.clEnqueueNativeKernel(queue, native->function, native->arguments, native->size,
                                       native->count, native->buffers, native->places, wait_count,
                                       waits, event);
@@ -272,12 +273,13 @@ enqueue_native(cl_command_queue queue, void(CL_CALLBACK *function)(void *), void
                size_t size, cl_uint count, const cl_mem *buffers, const void **places,
                cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
-    g_autoptr(Kernel) group = count > 0 && buffers != NULL ? group_new("native_kernel") : NULL;
+    g_autoptr(TrackedKernel) group =
+        count > 0 && buffers != NULL ? group_new("native_kernel") : NULL;
     for (cl_uint i = 0; group != NULL && i < count; i++)
         group_add_buffer(group, buffers[i], NULL);
-    Starter starter = {"clEnqueueNativeKernel", start_native,
-                       &(Native){function, arguments, size, count, buffers, places}};
-    return launch_follow(queue, group, &starter, wait_count, waits, event);
+    CustomLaunch custom = {"clEnqueueNativeKernel", start_native,
+                           &(NativeKernel){function, arguments, size, count, buffers, places}};
+    return launch_follow(queue, group, &custom, wait_count, waits, event);
 }
 
 static cl_int

@@ -10,17 +10,18 @@ typedef struct {
     const Parameter *parameter;
     /* The rest is set where it is a tensor, and not the same one as an earlier argument. */
     gboolean is_tensor, is_aliased, may_change;
-    gboolean is_on_trust; /* Only its flags forbid writing, and few devices enforce those. */
-    Buffer *buffer;
+    gboolean
+        is_read_only_by_flags; /* Only its flags forbid writing, and few devices enforce those. */
+    MemObject *buffer;
     const char *foreign; /* What it is, if it cannot be read: "sampler_t", say. */
     Snapshot before, after;
-    Census given, left;
+    NonfiniteCounts given, left;
     gboolean has_changed, lacked_room;
-} Operand;
+} LaunchOperand;
 
 typedef struct {
-    Command command;
-    Kernel *kernel;
+    QueuedCommand command;
+    TrackedKernel *kernel;
     uint64_t number;      /* Among all the process's launches, from 0. */
     const char *function; /* What the program called, unless that is a plain launch. */
     TspLaunch launch;
@@ -29,7 +30,7 @@ typedef struct {
     GSList *events; /* Of our own commands before the last. */
     TspOp *op;
     gboolean has_begun, has_inputs;
-    Operand operands[];
+    LaunchOperand operands[];
 } Launch;
 
 void launch_hook(cl_icd_dispatch *hooks);
@@ -41,10 +42,10 @@ typedef struct {
     cl_int (*start)(void *data, cl_command_queue queue, cl_uint wait_count, const cl_event *waits,
                     cl_event *event);
     void *data;
-} Starter;
+} CustomLaunch;
 
 /* Runs that work as a launch of `kernel`, and returns what the program is to get. */
-cl_int launch_follow(cl_command_queue queue, Kernel *kernel, const Starter *starter,
+cl_int launch_follow(cl_command_queue queue, TrackedKernel *kernel, const CustomLaunch *custom,
                      cl_uint wait_count, const cl_event *waits, cl_event *event);
 
 /* From the arguments that the kernel has now. */

@@ -6,21 +6,21 @@
 #include "attach/opencl/events.h"
 #include "lib/numerics/numerics.h"
 
-static const Junk no_junk;
+static const UninitMap no_uninit;
 
 static void
-take_buffer(Launch *launch, Operand *operand, Buffer *buffer)
+take_buffer(Launch *launch, LaunchOperand *operand, MemObject *buffer)
 {
     const Parameter *parameter = operand->parameter;
     gboolean may_change = !parameter->is_const && !(buffer->flags & CL_MEM_READ_ONLY);
     TspDtype dtype = buffer_is_image(buffer) ? buffer->pixels.dtype : parameter->type.dtype;
     operand->arg =
         (TspArg){may_change ? TSP_ARG_INOUT : TSP_ARG_IN, dtype, buffer->size, parameter->name};
-    for (Operand *earlier = launch->operands; earlier < operand; earlier++) {
+    for (LaunchOperand *earlier = launch->operands; earlier < operand; earlier++) {
         if (earlier->buffer == NULL || earlier->buffer->handle != buffer->handle)
             continue;
         earlier->may_change |= may_change;
-        earlier->is_on_trust |= !parameter->is_const;
+        earlier->is_read_only_by_flags |= !parameter->is_const;
         earlier->is_aliased = TRUE;
         operand->arg.tensor = earlier->arg.tensor;
         buffer_unref(buffer);
@@ -28,7 +28,7 @@ take_buffer(Launch *launch, Operand *operand, Buffer *buffer)
     }
     operand->is_tensor = TRUE;
     operand->may_change = may_change;
-    operand->is_on_trust = !parameter->is_const;
+    operand->is_read_only_by_flags = !parameter->is_const;
     operand->buffer = buffer;
     operand->before = operand->after =
         (Snapshot){NULL, buffer->offset, buffer->size, dtype, parameter->type.width == 3};
@@ -36,7 +36,7 @@ take_buffer(Launch *launch, Operand *operand, Buffer *buffer)
 
 /* What is no scalar of ours, as a vector or a struct is, becomes a small tensor. */
 static void
-take_value(Operand *operand)
+take_value(LaunchOperand *operand)
 {
     const Parameter *parameter = operand->parameter;
     ElementType type =
@@ -56,12 +56,12 @@ take_value(Operand *operand)
 }
 
 /* NULL for a pointer or a handle that stands for memory which we cannot read, or for none. */
-static Buffer *
+static MemObject *
 find_memory(const Parameter *parameter, void *handle)
 {
     if (handle == NULL)
         return NULL;
-    if (parameter->setter != SET_PLAINLY)
+    if (parameter->api != SET_PLAINLY)
         return argument_from_address(handle);
     return parameter->kind != PARAMETER_HANDLE || parameter_is_image(parameter)
                ? argument_from_handle(handle, parameter->kind != PARAMETER_UNKNOWN)
@@ -75,24 +75,24 @@ name_foreign(const Parameter *parameter, const void *handle)
         return parameter->type_name;
     if (parameter->kind == PARAMETER_LOCAL || parameter->kind == PARAMETER_VALUE)
         return NULL;
-    if (parameter->setter == SET_AS_SVM && handle != NULL)
+    if (parameter->api == SET_AS_SVM && handle != NULL)
         return "host memory";
     gboolean is_pointer =
-        parameter->kind == PARAMETER_POINTER || parameter->setter == SET_BY_EXTENSION;
-    return parameter->setter == SET_UNSEEN || (is_pointer && handle != NULL)
+        parameter->kind == PARAMETER_POINTER || parameter->api == SET_BY_EXTENSION;
+    return parameter->api == SET_UNSEEN || (is_pointer && handle != NULL)
                ? "memory from an extension"
                : NULL;
 }
 
 static void
-take_operand(Launch *launch, Operand *operand)
+take_operand(Launch *launch, LaunchOperand *operand)
 {
     const Parameter *parameter = operand->parameter;
     void *handle = NULL;
     if (parameter->kind != PARAMETER_VALUE && parameter->value != NULL &&
         parameter->size == sizeof handle)
         memcpy(&handle, parameter->value, sizeof handle);
-    Buffer *buffer = find_memory(parameter, handle);
+    MemObject *buffer = find_memory(parameter, handle);
 
     if (buffer != NULL) {
         take_buffer(launch, operand, buffer);
@@ -118,41 +118,41 @@ operands_take(Launch *launch)
 }
 
 /* The first after `operand` that is a tensor, or the very first after NULL. */
-static Operand *
-next_tensor(Launch *launch, Operand *operand)
+static LaunchOperand *
+next_tensor(Launch *launch, LaunchOperand *operand)
 {
-    const Operand *end = launch->operands + launch->kernel->count;
+    const LaunchOperand *end = launch->operands + launch->kernel->count;
     operand = operand != NULL ? operand + 1 : launch->operands;
     while (operand < end && !operand->is_tensor)
         operand++;
     return operand < end ? operand : NULL;
 }
 
-static const Junk *
-junk_of(const Operand *operand)
+static const UninitMap *
+uninit_of(const LaunchOperand *operand)
 {
-    return operand->buffer != NULL ? &buffer_root(operand->buffer)->junk : &no_junk;
+    return operand->buffer != NULL ? &buffer_root(operand->buffer)->uninit : &no_uninit;
 }
 
 static gboolean
-is_fresh(const Operand *operand)
+is_fresh(const LaunchOperand *operand)
 {
     return operand->buffer != NULL &&
            !g_atomic_int_get(&buffer_root(operand->buffer)->is_untracked) &&
-           junk_is_fresh(junk_of(operand), operand->before.offset, operand->before.size);
+           uninit_covers(uninit_of(operand), operand->before.offset, operand->before.size);
 }
 
 void
 operands_find_outputs(Launch *launch)
 {
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
         if (operand->arg.kind == TSP_ARG_INOUT && !operand->is_aliased && is_fresh(operand))
             operand->arg.kind = TSP_ARG_OUT;
     }
 }
 
 static void
-mention_type(const Launch *launch, const Operand *operand)
+mention_type(const Launch *launch, const LaunchOperand *operand)
 {
     const Parameter *parameter = operand->parameter;
     const char *kernel = launch->kernel->name;
@@ -179,7 +179,7 @@ mention_type(const Launch *launch, const Operand *operand)
 
 /* A sub-buffer that is made again is the same memory. */
 static uint64_t
-memory_id(const Buffer *buffer)
+memory_id(const MemObject *buffer)
 {
     if (buffer == NULL || buffer->parent == NULL)
         return buffer != NULL ? buffer->number : 0;
@@ -188,14 +188,14 @@ memory_id(const Buffer *buffer)
 }
 
 static void
-report_tensor(const Launch *launch, const Operand *operand, TspDirection direction,
+report_tensor(const Launch *launch, const LaunchOperand *operand, TspDirection direction,
               gboolean is_meaningless)
 {
     const Parameter *parameter = operand->parameter;
     const Snapshot *snapshot = direction == TSP_INPUT ? &operand->before : &operand->after;
     uint64_t hidden = is_meaningless           ? 0
-                      : direction == TSP_INPUT ? operand->given.junk
-                                               : operand->left.junk;
+                      : direction == TSP_INPUT ? operand->given.uninit
+                                               : operand->left.uninit;
     TspValue attributes[5];
     size_t count = 0;
     if (operand->buffer != NULL)
@@ -221,7 +221,8 @@ report_tensor(const Launch *launch, const Operand *operand, TspDirection directi
         .flags = TSP_TENSOR_STEADY | (is_meaningless ? TSP_TENSOR_UNINITIALIZED : 0) |
                  (is_opaque && operand->foreign == NULL ? TSP_TENSOR_SHAPELESS : 0),
         .attributes = TSP_MAP(NULL, attributes, count),
-        /* We know which elements are junk, so analyses are not to guess that from such an input. */
+        /* We know which elements are uninitialized, so analyses are not to guess that from such an
+           input. */
         .memory_id = is_meaningless ? ~memory_id(operand->buffer) : memory_id(operand->buffer)};
     if (is_opaque && *tensor.original_dtype == '\0')
         tensor.original_dtype = "unknown";
@@ -230,7 +231,7 @@ report_tensor(const Launch *launch, const Operand *operand, TspDirection directi
 
 /* Whether the input's NaNs were only there to be overwritten. */
 static gboolean
-was_overwritten(const Launch *launch, const Operand *operand)
+was_overwritten(const Launch *launch, const LaunchOperand *operand)
 {
     if (operand->given.nan == 0 || !operand->has_changed)
         return FALSE;
@@ -244,31 +245,31 @@ static void
 report_inputs(Launch *launch)
 {
     launch->has_inputs = TRUE;
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
-        const Census *given = &operand->given;
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        const NonfiniteCounts *given = &operand->given;
         if (launch->op != NULL)
             mention_type(launch, operand);
         if (operand->arg.kind != TSP_ARG_OUT)
             report_tensor(launch, operand, TSP_INPUT,
-                          (given->junk > 0 && given->nonfinite == 0) ||
+                          (given->uninit > 0 && given->nonfinite == 0) ||
                               was_overwritten(launch, operand));
     }
 }
 
-/* Returns whether it takes the results to judge them. */
+/* Returns whether the inputs can be judged only along with the results. */
 static gboolean
 count_inputs(Launch *launch)
 {
-    gboolean is_doubtful = FALSE;
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
-        const Census *given = &operand->given;
+    gboolean is_ambiguous = FALSE;
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        const NonfiniteCounts *given = &operand->given;
         if (operand->buffer != NULL)
             buffer_note_use(operand->buffer, &operand->before, operand->may_change);
-        operand->given = junk_count(junk_of(operand), &operand->before);
-        is_doubtful |= operand->may_change && given->nan > 0;
-        is_doubtful |= given->junk > 0 && given->nonfinite > 0;
+        operand->given = uninit_count(uninit_of(operand), &operand->before);
+        is_ambiguous |= operand->may_change && given->nan > 0;
+        is_ambiguous |= given->uninit > 0 && given->nonfinite > 0;
     }
-    return is_doubtful;
+    return is_ambiguous;
 }
 
 void
@@ -280,10 +281,10 @@ operands_report_inputs(Launch *launch)
 
 /* As a benchmark does, which never fills its buffers. */
 static gboolean
-reads_only_junk(Launch *launch)
+reads_only_uninit(Launch *launch)
 {
     gboolean reads = FALSE;
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
         if (operand->foreign != NULL ||
             (operand->buffer != NULL && !(operand->buffer->flags & CL_MEM_WRITE_ONLY) &&
              !is_fresh(operand)))
@@ -293,26 +294,26 @@ reads_only_junk(Launch *launch)
     return reads;
 }
 
-/* Junk in, junk out. Returns whether that is what happened. */
+/* A kernel that read only uninitialized memory is not blamed. Returns whether it was such a one. */
 static gboolean
-report_junk_results(Launch *launch)
+report_uninit_results(Launch *launch)
 {
     uint64_t nonfinite = 0;
-    if (!reads_only_junk(launch))
+    if (!reads_only_uninit(launch))
         return FALSE;
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;)
-        nonfinite += junk_count(&no_junk, &operand->after).nonfinite;
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;)
+        nonfinite += uninit_count(&no_uninit, &operand->after).nonfinite;
     if (nonfinite == 0)
         return FALSE;
     if (launch->op != NULL)
         layer_gap(launch->op,
                   "%s made NaN or Inf from buffers that nothing has written; fill them first",
                   launch->kernel->name);
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
         if (!launch->has_inputs && operand->arg.kind != TSP_ARG_OUT)
             report_tensor(launch, operand, TSP_INPUT, TRUE);
     }
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
         if (operand->may_change)
             report_tensor(launch, operand, TSP_OUTPUT, TRUE);
     }
@@ -320,37 +321,37 @@ report_junk_results(Launch *launch)
 }
 
 static void
-learn_from_results(Launch *launch, Operand *operand)
+learn_from_results(Launch *launch, LaunchOperand *operand)
 {
     const Snapshot *before = &operand->before, *after = &operand->after;
-    Buffer *root = after->data != NULL ? buffer_root(operand->buffer) : NULL;
+    MemObject *root = after->data != NULL ? buffer_root(operand->buffer) : NULL;
     /* An input with other faults stays comparable with the output that it was. */
     gboolean hides_input =
-        !launch->has_inputs && operand->given.junk > 0 && operand->given.nonfinite > 0;
+        !launch->has_inputs && operand->given.uninit > 0 && operand->given.nonfinite > 0;
     g_autofree unsigned char *original =
         hides_input && root != NULL ? g_try_malloc(before->size) : NULL;
     Snapshot raw = *before;
     if (original != NULL)
         raw.data = memcpy(original, before->data, before->size);
     if (hides_input)
-        junk_hide(junk_of(operand), before);
+        uninit_zero(uninit_of(operand), before);
     if (root == NULL)
         return;
     operand->has_changed = memcmp(raw.data, after->data, after->size) != 0;
-    junk_learn(&root->junk, &raw, after);
-    g_atomic_int_set(&root->is_written, root->junk.count == 0);
-    operand->left = junk_count(&root->junk, after);
-    if (operand->left.junk > 0)
-        junk_hide(&root->junk, after);
+    uninit_update(&root->uninit, &raw, after);
+    g_atomic_int_set(&root->is_written, root->uninit.count == 0);
+    operand->left = uninit_count(&root->uninit, after);
+    if (operand->left.uninit > 0)
+        uninit_zero(&root->uninit, after);
 }
 
 static void
-mention_junk(const Launch *launch, const Operand *operand)
+mention_uninit(const Launch *launch, const LaunchOperand *operand)
 {
-    if (launch->op != NULL && (operand->may_change ? operand->left : operand->given).junk > 0)
+    if (launch->op != NULL && (operand->may_change ? operand->left : operand->given).uninit > 0)
         layer_note("%s of %s has NaN or Inf where nothing was seen to write, which is not judged",
                    operand->parameter->name, launch->kernel->name);
-    const Census *given = &operand->given;
+    const NonfiniteCounts *given = &operand->given;
     if (launch->op != NULL && operand->has_changed && given->nan == given->count &&
         operand->left.nan > 0)
         layer_note("%s of %s was all NaN before it ran, so a NaN there may be an element that it "
@@ -362,7 +363,7 @@ mention_junk(const Launch *launch, const Operand *operand)
 static void
 drop_copies(Launch *launch, CommandEnd end)
 {
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
         gboolean drops_input = !launch->has_inputs && operand->buffer != NULL;
         if (end != COMMAND_ABANDONED) {
             g_free(operand->after.data);
@@ -376,7 +377,7 @@ drop_copies(Launch *launch, CommandEnd end)
 static void
 find_forbidden_writes(Launch *launch)
 {
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
         Snapshot *after = &operand->after;
         if (operand->may_change || after->data == NULL)
             continue;
@@ -397,16 +398,16 @@ operands_report(Launch *launch, CommandEnd end)
     if (!is_read)
         drop_copies(launch, end);
     find_forbidden_writes(launch);
-    if (report_junk_results(launch))
+    if (report_uninit_results(launch))
         return;
     if (!launch->has_inputs)
         count_inputs(launch);
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;)
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;)
         learn_from_results(launch, operand);
     if (!launch->has_inputs)
         report_inputs(launch);
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
-        mention_junk(launch, operand);
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+        mention_uninit(launch, operand);
         /* A mask that is only read is no result. */
         gboolean is_untouched = !operand->has_changed && operand->left.nonfinite > 0;
         if (operand->may_change && !is_untouched && launch->command.event != NULL)
@@ -419,7 +420,7 @@ operands_report(Launch *launch, CommandEnd end)
 void
 operands_clear(Launch *launch)
 {
-    for (Operand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
+    for (LaunchOperand *operand = NULL; (operand = next_tensor(launch, operand)) != NULL;) {
         copy_free(operand->before.data, operand->before.size);
         copy_free(operand->after.data, operand->after.size);
         g_clear_pointer(&operand->buffer, buffer_unref);

@@ -18,19 +18,19 @@ intern(const char *text)
     return text != NULL ? g_ref_string_new_intern(text) : NULL;
 }
 
-static Program *
+static TrackedProgram *
 program_new(const char *source, const char *options, const char *given_options, const char *file,
             gboolean is_compiled)
 {
-    Program program = {intern(source), intern(options ?: ""), intern(given_options), intern(file),
-                       is_compiled};
+    TrackedProgram program = {intern(source), intern(options ?: ""), intern(given_options),
+                              intern(file), is_compiled};
     return g_atomic_rc_box_dup(sizeof program, &program);
 }
 
 static void
 program_clear(void *data)
 {
-    Program *program = data;
+    TrackedProgram *program = data;
     g_clear_pointer(&program->source, g_ref_string_release);
     g_clear_pointer(&program->options, g_ref_string_release);
     g_clear_pointer(&program->given_options, g_ref_string_release);
@@ -38,19 +38,19 @@ program_clear(void *data)
 }
 
 void
-program_unref(Program *program)
+program_unref(TrackedProgram *program)
 {
     g_atomic_rc_box_release_full(program, program_clear);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_unref)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrackedProgram, program_unref)
 
-static Program *
+static TrackedProgram *
 look_up(GHashTable *table, const void *key)
 {
     return layer_find(table, key) ?: program_new(NULL, NULL, NULL, NULL, FALSE);
 }
 
-Program *
+TrackedProgram *
 program_find(cl_program handle)
 {
     return look_up(programs, handle);
@@ -58,14 +58,14 @@ program_find(cl_program handle)
 
 /* Takes `program`. */
 static cl_program
-remember(cl_program handle, Program *program)
+remember(cl_program handle, TrackedProgram *program)
 {
     layer_insert(programs, handle, program);
     return handle;
 }
 
 static cl_program
-remember_compiled(cl_program handle, const Program *origin)
+remember_compiled(cl_program handle, const TrackedProgram *origin)
 {
     return remember(handle, program_new(origin->source, origin->options, NULL, origin->file, TRUE));
 }
@@ -94,7 +94,7 @@ create_with_binary(cl_context context, cl_uint count, const cl_device_id *device
     if (handle == NULL)
         return NULL;
     g_autofree char *digest = g_compute_checksum_for_data(G_CHECKSUM_SHA1, binaries[0], sizes[0]);
-    g_autoptr(Program) origin = look_up(origins, digest);
+    g_autoptr(TrackedProgram) origin = look_up(origins, digest);
     return remember_compiled(handle, origin);
 }
 
@@ -102,7 +102,7 @@ static cl_program
 create_with_il(cl_context context, const void *il, size_t size, cl_int *code)
 {
     cl_program handle = next.clCreateProgramWithIL(context, il, size, code);
-    return handle != NULL ? remember_compiled(handle, &(Program){0}) : NULL;
+    return handle != NULL ? remember_compiled(handle, &(TrackedProgram){0}) : NULL;
 }
 
 static cl_program
@@ -111,7 +111,7 @@ create_built_in(cl_context context, cl_uint count, const cl_device_id *devices, 
 {
     cl_program handle =
         next.clCreateProgramWithBuiltInKernels(context, count, devices, names, code);
-    return handle != NULL ? remember_compiled(handle, &(Program){0}) : NULL;
+    return handle != NULL ? remember_compiled(handle, &(TrackedProgram){0}) : NULL;
 }
 
 /* Libraries keep a binary, and make their next program from it. */
@@ -159,7 +159,7 @@ emit_source(const char *source, const char *options)
 static TspOp *
 begin_build(cl_program handle, const char *type, const char *options)
 {
-    g_autoptr(Program) old = program_find(handle);
+    g_autoptr(TrackedProgram) old = program_find(handle);
     g_autofree char *file = old->source != NULL && !old->is_compiled
                                 ? emit_source(old->source, options ?: "")
                                 : g_strdup(old->file);
@@ -226,7 +226,8 @@ link_parts(cl_context context, cl_uint count, const cl_device_id *devices, const
     if (code != NULL)
         *code = outcome;
     tsp_op_end(op);
-    g_autoptr(Program) origin = program_find(handle != NULL && part_count == 1 ? parts[0] : NULL);
+    g_autoptr(TrackedProgram) origin =
+        program_find(handle != NULL && part_count == 1 ? parts[0] : NULL);
     return handle != NULL ? remember(handle, program_new(origin->source, origin->options,
                                                          options ?: "", origin->file, TRUE))
                           : NULL;
@@ -236,7 +237,7 @@ static cl_int
 get_build_info(cl_program handle, cl_device_id device, cl_program_build_info key, size_t size,
                void *value, size_t *size_out)
 {
-    g_autoptr(Program) program = program_find(handle);
+    g_autoptr(TrackedProgram) program = program_find(handle);
     if (key != CL_PROGRAM_BUILD_OPTIONS || program->given_options == NULL)
         return next.clGetProgramBuildInfo(handle, device, key, size, value, size_out);
     size_t needed = strlen(program->given_options) + 1;
@@ -250,13 +251,13 @@ get_build_info(cl_program handle, cl_device_id device, cl_program_build_info key
 }
 
 static char *
-typedef_key(const Program *program, const char *name)
+typedef_key(const TrackedProgram *program, const char *name)
 {
     return g_strjoin("\n", program->file ?: "", program->options, name, NULL);
 }
 
 static gboolean
-find_type(const Program *program, const char *name, size_t *number)
+find_type(const TrackedProgram *program, const char *name, size_t *number)
 {
     if (types_is_builtin(name, number))
         return TRUE;
@@ -270,7 +271,7 @@ find_type(const Program *program, const char *name, size_t *number)
 }
 
 size_t
-program_type(const Program *program, const char *name)
+program_type(const TrackedProgram *program, const char *name)
 {
     size_t number = 0;
     find_type(program, name, &number);
@@ -291,7 +292,7 @@ read_probe(cl_program probes, cl_device_id device, guint index)
 }
 
 void
-program_learn_types(const Program *program, cl_context context, cl_device_id device,
+program_learn_types(const TrackedProgram *program, cl_context context, cl_device_id device,
                     const GPtrArray *names)
 {
     g_autoptr(GPtrArray) unknown = g_ptr_array_new();

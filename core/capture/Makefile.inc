@@ -3,8 +3,8 @@ core_libcore_la_SOURCES += \
 	core/capture/session.h \
 	core/capture/settings.c \
 	core/capture/settings.h \
-	core/capture/slips.c \
-	core/capture/slips.h
+	core/capture/view-gaps.c \
+	core/capture/view-gaps.h
 
 # The library has the functions of capture.h too, for Python and for programs that run pipelines.
 libtenspect_la_SOURCES += \

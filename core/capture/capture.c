@@ -36,11 +36,11 @@ static struct {
 typedef struct {
     int saved_errno, cancel_state;
     FloatMode float_mode;
-} Visit;
+} CallerState;
 
 /* FALSE for a call from within another, as from a signal handler or an instrumented malloc(). */
 static gboolean
-enter(Visit *visit)
+enter(CallerState *visit)
 {
     if (is_inside)
         return FALSE;
@@ -52,7 +52,7 @@ enter(Visit *visit)
 }
 
 static void
-leave(const Visit *visit)
+leave(const CallerState *visit)
 {
     pthread_setcancelstate(visit->cancel_state, NULL);
     float_mode_leave(visit->float_mode);
@@ -61,13 +61,13 @@ leave(const Visit *visit)
 }
 
 static gboolean
-enter_locked(Visit *visit)
+enter_locked(CallerState *visit)
 {
     return enter(visit) && pthread_mutex_lock(&mutex) == 0;
 }
 
 static void
-leave_locked(const Visit *visit)
+leave_locked(const CallerState *visit)
 {
     pthread_mutex_unlock(&mutex);
     leave(visit);
@@ -115,7 +115,7 @@ in_child(void)
 static void
 at_exit(int status, G_GNUC_UNUSED void *unused)
 {
-    Visit visit;
+    CallerState visit;
     if (!enter_locked(&visit))
         return;
     if (capture.session != NULL)
@@ -171,7 +171,7 @@ is_current(const TspOp *op)
 static int
 capturing(void)
 {
-    Visit visit;
+    CallerState visit;
     if (!enter_locked(&visit))
         return FALSE;
     gboolean is_on = current_session() != NULL;
@@ -207,7 +207,7 @@ stop_clock(TspOp *op, int64_t now)
 static TspOp *
 op_begin(const TspOp *given)
 {
-    Visit visit;
+    CallerState visit;
     if (given == NULL || !enter_locked(&visit))
         return NULL;
     TspOp op = *given, *begun = NULL;
@@ -226,7 +226,7 @@ static void
 op_end(TspOp *op)
 {
     int64_t now = clock_nanoseconds();
-    Visit visit;
+    CallerState visit;
     if (!enter_locked(&visit))
         return;
     gboolean must_stop = FALSE;
@@ -247,7 +247,7 @@ op_end(TspOp *op)
 
     if (must_stop && (on_stop == NULL || on_stop() == 0)) {
         at_exit(0, NULL);
-        /* Not exit(): its handlers would pull things from under the other threads. */
+        /* Not exit(): its handlers would free what the other threads still use. */
         fflush(NULL);
         _exit(1);
     }
@@ -276,7 +276,7 @@ fingerprint(const TspSummary *summary)
 static void
 op_tensor(TspOp *op, const TspTensor *given)
 {
-    Visit visit;
+    CallerState visit;
     if (given == NULL || !enter(&visit))
         return;
     /* An op's time runs from its last input to its first output, and so leaves out our scans. */
@@ -311,7 +311,7 @@ op_tensor(TspOp *op, const TspTensor *given)
 static void
 op_attribute(TspOp *op, const TspValue *attribute)
 {
-    Visit visit;
+    CallerState visit;
     if (attribute == NULL || !enter_locked(&visit))
         return;
     if (is_current(op))
@@ -322,7 +322,7 @@ op_attribute(TspOp *op, const TspValue *attribute)
 static void
 set_step(int64_t step, int is_relative)
 {
-    Visit visit;
+    CallerState visit;
     if (!enter_locked(&visit))
         return;
     capture.step = is_relative ? capture.step + (capture.step < INT64_MAX) : step;
@@ -332,7 +332,7 @@ set_step(int64_t step, int is_relative)
 static void
 add_memory(const TspMemory *given)
 {
-    Visit visit;
+    CallerState visit;
     if (given == NULL || !enter_locked(&visit))
         return;
     TspMemory memory = *given;
@@ -344,7 +344,7 @@ add_memory(const TspMemory *given)
 static void
 emit(const TspEvent *event)
 {
-    Visit visit;
+    CallerState visit;
     if (event == NULL || !enter_locked(&visit))
         return;
     Session *session = current_session();
@@ -383,7 +383,7 @@ tsp_capture_start(const TspPipeline *pipeline)
 {
     tenspect_stub_connect();
     GError *error = NULL;
-    Visit visit;
+    CallerState visit;
     gboolean entered = enter_locked(&visit);
     if (!entered || current_session() != NULL) {
         fail(&error, "capture is on already");
@@ -405,7 +405,7 @@ tsp_capture_start(const TspPipeline *pipeline)
 TspResult *
 tsp_capture_stop(void)
 {
-    Visit visit;
+    CallerState visit;
     TspResult *result = NULL;
     if (enter_locked(&visit)) {
         result = turn_off();
@@ -419,7 +419,7 @@ tsp_capture_stop(void)
 int
 tsp_capture_wants(const char *name)
 {
-    Visit visit;
+    CallerState visit;
     if (!enter_locked(&visit))
         return FALSE;
     gboolean wants =

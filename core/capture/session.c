@@ -61,7 +61,7 @@ say_finding(const Session *session, const TspFinding *finding)
 }
 
 static int
-hear(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event)
+on_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event)
 {
     Session *session = state;
     const TspFinding *finding = event->finding;
@@ -70,9 +70,9 @@ hear(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event)
     gboolean is_gap = g_str_equal(finding->kind, "incomplete");
     session->must_stop |= (finding->flags & TSP_FINDING_STOP) ||
                           (!is_gap && (int)finding->severity <= session->settings.stop_at);
-    /* The user has seen the program end. */
+    /* That the program ended needs no warning. */
     gboolean is_end = gap_cuts_short(finding) && g_str_equal(finding->plugin, REPORTER);
-    if (finding->severity == TSP_NOTE || is_end || slips_is_repetition(finding))
+    if (finding->severity == TSP_NOTE || is_end || view_gaps_is_repetition(finding))
         return 0;
     if ((is_gap && finding->op == NULL) || session->findings_said++ < MOST_FINDINGS_SAID)
         say_finding(session, finding);
@@ -98,9 +98,9 @@ Session *
 session_new(const TspPipeline *pipeline, gboolean is_main, GError **error)
 {
     Session *session = g_new0(Session, 1);
-    TspObserver observer = {sizeof observer, .jobs = 1, .context = session, .event = hear};
+    TspObserver observer = {sizeof observer, .jobs = 1, .context = session, .event = on_event};
     session->execution = execution_new(pipeline, &observer);
-    session->execution->run->is_guest = TRUE;
+    session->execution->run->is_in_process = TRUE;
     Launcher launcher = launcher_read();
     session->rank = MAX(launcher.rank, 0);
     session->latest_step = INT64_MIN;
@@ -123,7 +123,7 @@ session_free(Session *session)
     execution_free(session->execution);
     settings_clear(&session->settings);
     g_hash_table_unref(session->sequences);
-    slips_clear(&session->slips);
+    view_gaps_clear(&session->view_gaps);
     op_unref(session->raised);
     g_free(session);
 }
@@ -291,7 +291,7 @@ session_add_tensor(Session *session, TspOp *op, TspTensor *tensor)
         flow_report(flow, "core", &finding, NULL);
         g_clear_error(&error);
     }
-    slips_look_at(&session->slips, flow, REPORTER, tensor);
+    view_gaps_check(&session->view_gaps, flow, REPORTER, tensor);
     say_notices(session, NULL);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/capture/settings.h"
-#include "core/capture/slips.h"
+#include "core/capture/view-gaps.h"
 #include "core/execution.h"
 
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
     GHashTable *sequences; /* Of communication. */
     const TspOp *raised;   /* The op that an exception has left, if none has begun since. */
     gboolean announced;
-    Slips slips;
+    ViewGaps view_gaps;
     guint notices_said, findings_said;
     gboolean must_stop;
 } Session;

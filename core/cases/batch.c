@@ -81,7 +81,7 @@ batch_add(Batch *batch, int64_t number, const char *name, const TspResult *resul
     copy_notices(batch, result, own);
 }
 
-/* What is unavailable may be forgiven, so it must hide neither another error nor a fault. */
+/* What is unavailable may be skipped, so it must hide neither another error nor a fault. */
 static void
 choose_error(Batch *batch)
 {

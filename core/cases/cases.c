@@ -16,7 +16,7 @@ typedef struct {
     TspObserver outer;
     gint64 number;
     gboolean within_line;
-} Relay;
+} CaseObserver;
 
 static const Node *
 find_key(const Node *root, const char *key)
@@ -139,14 +139,14 @@ name_case(const Node *values)
 static int
 relay_event(const TspHost *host, void *context, const TspEvent *event)
 {
-    const TspObserver *outer = &((Relay *)context)->outer;
+    const TspObserver *outer = &((CaseObserver *)context)->outer;
     return outer->event(host, outer->context, event);
 }
 
 static void
 relay_text(void *context, const char *text)
 {
-    Relay *relay = context;
+    CaseObserver *relay = context;
     g_autoptr(GString) marked = g_string_new(NULL);
     for (const char *at = text; *at != '\0'; at++) {
         if (!relay->within_line)
@@ -160,7 +160,7 @@ relay_text(void *context, const char *text)
 static void
 relay_row(void *context, const char *table, const TspValue *row)
 {
-    const Relay *relay = context;
+    const CaseObserver *relay = context;
     g_auto(TspValue) marked = value_copy(row);
     if (marked.type == TSP_VALUE_MAP)
         value_add(&marked, (TspValue)TSP_INT("case", relay->number));
@@ -170,7 +170,7 @@ relay_row(void *context, const char *table, const TspValue *row)
 static void
 relay_progress(void *context, const char *what, uint64_t done, uint64_t total)
 {
-    const Relay *relay = context;
+    const CaseObserver *relay = context;
     g_autofree char *marked = g_strdup_printf("case %" G_GINT64_FORMAT ": %s", relay->number, what);
     relay->outer.progress(relay->outer.context, marked, done, total);
 }
@@ -179,7 +179,7 @@ static TspResult *
 run_relayed(const Node *root, const TspObserver *observer, gint64 number, const char *name,
             RunCase run)
 {
-    Relay relay = {.number = number};
+    CaseObserver relay = {.number = number};
     if (observer != NULL)
         memcpy(&relay.outer, observer, MIN(observer->size, sizeof relay.outer));
     TspObserver inner = {.size = sizeof inner,

@@ -12,10 +12,10 @@ typedef struct {
     yaml_event_t event;
     const char *text;
     size_t length;
-    const Origin *origin;
+    const NodeOrigin *origin;
     gboolean numbered;
     GHashTable *anchors;
-} Reader;
+} YamlReader;
 
 /*
  * In `[${S}, 2]`, YAML would take the braces for a map's. So within a placeholder, what YAML gives
@@ -56,17 +56,17 @@ unmask_placeholders(Node *scalar)
     scalar->text = g_string_free(text, FALSE);
 }
 
-static Node *read_node(Reader *reader, guint depth, GError **error);
+static Node *read_node(YamlReader *reader, guint depth, GError **error);
 
 static void
-place_at(const Reader *reader, yaml_mark_t mark, Node *node)
+place_at(const YamlReader *reader, yaml_mark_t mark, Node *node)
 {
     node->line = reader->numbered ? mark.line + 1 : 0;
     node->column = mark.column + 1;
 }
 
 static void
-fail_at_mark(const Reader *reader, yaml_mark_t mark, GError **error, const char *message)
+fail_at_mark(const YamlReader *reader, yaml_mark_t mark, GError **error, const char *message)
 {
     Node place = {.origin = *reader->origin};
     place_at(reader, mark, &place);
@@ -75,7 +75,7 @@ fail_at_mark(const Reader *reader, yaml_mark_t mark, GError **error, const char 
 
 /* A decoding error has only a byte offset. */
 static yaml_mark_t
-mark_of_offset(const Reader *reader, size_t offset)
+mark_of_offset(const YamlReader *reader, size_t offset)
 {
     yaml_mark_t mark = {0};
     for (size_t i = 0; i < MIN(offset, reader->length); i++) {
@@ -86,7 +86,7 @@ mark_of_offset(const Reader *reader, size_t offset)
 }
 
 static gboolean
-advance(Reader *reader, GError **error)
+advance(YamlReader *reader, GError **error)
 {
     yaml_parser_t *parser = &reader->parser;
     yaml_event_delete(&reader->event);
@@ -123,7 +123,7 @@ within_limits(const Node *container, GError **error)
 }
 
 static gboolean
-read_list(Reader *reader, Node *list, guint depth, GError **error)
+read_list(YamlReader *reader, Node *list, guint depth, GError **error)
 {
     while (within_limits(list, error) && advance(reader, error)) {
         if (reader->event.type == YAML_SEQUENCE_END_EVENT)
@@ -155,7 +155,7 @@ merge(Node *map, const Node *merged, GHashTable *seen, GError **error)
 }
 
 static gboolean
-read_map(Reader *reader, Node *map, guint depth, GError **error)
+read_map(YamlReader *reader, Node *map, guint depth, GError **error)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(Node) merged = node_new(NODE_LIST, reader->origin);
@@ -191,7 +191,7 @@ read_map(Reader *reader, Node *map, guint depth, GError **error)
 }
 
 static Node *
-read_alias(Reader *reader, GError **error)
+read_alias(YamlReader *reader, GError **error)
 {
     const char *name = (const char *)reader->event.data.alias.anchor;
     const Node *target = g_hash_table_lookup(reader->anchors, name);
@@ -205,7 +205,7 @@ read_alias(Reader *reader, GError **error)
 
 /* Reads the node that starts at the current event. */
 static Node *
-read_node(Reader *reader, guint depth, GError **error)
+read_node(YamlReader *reader, guint depth, GError **error)
 {
     const yaml_event_t *event = &reader->event;
     if (event->type == YAML_ALIAS_EVENT)
@@ -253,7 +253,7 @@ read_node(Reader *reader, guint depth, GError **error)
 }
 
 static Node *
-read_stream(Reader *reader, GError **error)
+read_stream(YamlReader *reader, GError **error)
 {
     g_autoptr(Node) root = node_new_text("", reader->origin);
     root->quoted = FALSE;
@@ -280,7 +280,7 @@ read_stream(Reader *reader, GError **error)
 }
 
 Node *
-document_read_text(const char *text, size_t length, const Origin *origin, gboolean numbered,
+document_read_text(const char *text, size_t length, const NodeOrigin *origin, gboolean numbered,
                    GError **error)
 {
     g_autoptr(GHashTable) anchors =
@@ -288,7 +288,7 @@ document_read_text(const char *text, size_t length, const Origin *origin, gboole
     g_autoptr(GString) masked = mask_placeholders(text, length);
     text = masked->str;
     length = masked->len;
-    Reader reader = {
+    YamlReader reader = {
         .text = text, .length = length, .origin = origin, .numbered = numbered, .anchors = anchors};
     yaml_parser_initialize(&reader.parser);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, length);
@@ -341,6 +341,6 @@ document_read_file(const char *path, const char *label, GError **error)
     }
 
     g_autofree char *folder = label != NULL ? g_path_get_dirname(path) : g_strdup(".");
-    g_auto(Origin) origin = origin_new(label, folder);
+    g_auto(NodeOrigin) origin = origin_new(label, folder);
     return document_read_text(contents->str, contents->len, &origin, TRUE, error);
 }

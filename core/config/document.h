@@ -13,5 +13,5 @@ enum {
 /* With no `label` it is a shipped file, whose paths are relative to the current folder. */
 Node *document_read_file(const char *path, const char *label, GError **error);
 /* Without `numbered`, messages give the origin's label alone. */
-Node *document_read_text(const char *text, size_t length, const Origin *origin, gboolean numbered,
-                         GError **error);
+Node *document_read_text(const char *text, size_t length, const NodeOrigin *origin,
+                         gboolean numbered, GError **error);

@@ -7,23 +7,23 @@ enum {
     MOST_QUOTED = 60
 };
 
-Origin
+NodeOrigin
 origin_new(const char *label, const char *folder)
 {
     char *resolved = realpath(folder, NULL);
     g_autofree char *absolute = resolved != NULL ? resolved : g_canonicalize_filename(folder, NULL);
-    return (Origin){label != NULL ? g_ref_string_new(label) : NULL, g_ref_string_new(absolute)};
+    return (NodeOrigin){label != NULL ? g_ref_string_new(label) : NULL, g_ref_string_new(absolute)};
 }
 
 void
-origin_clear(Origin *origin)
+origin_clear(NodeOrigin *origin)
 {
     g_clear_pointer(&origin->label, g_ref_string_release);
     g_clear_pointer(&origin->folder, g_ref_string_release);
 }
 
 Node *
-node_new(NodeKind kind, const Origin *origin)
+node_new(NodeKind kind, const NodeOrigin *origin)
 {
     Node *node = g_atomic_rc_box_new0(Node);
     node->kind = kind;
@@ -38,7 +38,7 @@ node_new(NodeKind kind, const Origin *origin)
 }
 
 Node *
-node_new_text(const char *text, const Origin *origin)
+node_new_text(const char *text, const NodeOrigin *origin)
 {
     Node *node = node_new(NODE_SCALAR, origin);
     node->text = g_strdup(text);

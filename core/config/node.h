@@ -14,12 +14,12 @@ typedef enum {
 typedef struct {
     char *label;  /* A file's name or a flag; NULL for text that the user never wrote. */
     char *folder; /* What its paths are relative to. */
-} Origin;
+} NodeOrigin;
 
 /* Aliases share nodes, so a node never changes once another holds it. */
 typedef struct {
     NodeKind kind;
-    Origin origin;
+    NodeOrigin origin;
     guint line, column; /* From 1; 0 where the origin has no lines. */
     char *text;
     gboolean quoted;
@@ -30,12 +30,12 @@ typedef struct {
     guint depth;
 } Node;
 
-Origin origin_new(const char *label, const char *folder);
-void origin_clear(Origin *origin);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Origin, origin_clear)
+NodeOrigin origin_new(const char *label, const char *folder);
+void origin_clear(NodeOrigin *origin);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NodeOrigin, origin_clear)
 
-Node *node_new(NodeKind kind, const Origin *origin);
-Node *node_new_text(const char *text, const Origin *origin);
+Node *node_new(NodeKind kind, const NodeOrigin *origin);
+Node *node_new_text(const char *text, const NodeOrigin *origin);
 Node *node_ref(const Node *node);
 void node_unref(Node *node);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Node, node_unref)

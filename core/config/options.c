@@ -161,7 +161,7 @@ read_fallback(const TspOption *option, const Node *owner, const char *what, TspV
               GError **error)
 {
     g_autofree char *label = g_strdup_printf("the default of '%s' in %s", option->name, what);
-    g_auto(Origin) origin = origin_new(label, owner != NULL ? owner->origin.folder : ".");
+    g_auto(NodeOrigin) origin = origin_new(label, owner != NULL ? owner->origin.folder : ".");
     g_autoptr(Node) node =
         document_read_text(option->fallback, strlen(option->fallback), &origin, FALSE, error);
     return node != NULL && (node_is_null(node) || read_option(option, node, value, error));

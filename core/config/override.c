@@ -54,7 +54,7 @@ find_in_list(const Node *list, const char *part, const Node *blamed, guint *foun
 static Node *
 as_container(const Node *node, const Override *override, guint depth, GError **error)
 {
-    const Origin *origin = &override->value->origin;
+    const NodeOrigin *origin = &override->value->origin;
     if (node == NULL || node_is_null(node))
         return node_new(g_str_equal(override->parts[depth], "0") ? NODE_LIST : NODE_MAP, origin);
     if (node->kind != NODE_SCALAR)

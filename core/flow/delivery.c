@@ -8,7 +8,7 @@ gboolean
 run_check_stage(Run *run, guint number, int status, GError **error)
 {
     Stage *stage = run->stages->pdata[number];
-    if (!run->is_guest)
+    if (!run->is_in_process)
         return stage_check(stage, status, error);
     g_autoptr(GError) problem = NULL;
     if (stage_check(stage, status, &problem) || stage->retired)

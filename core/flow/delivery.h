@@ -3,7 +3,7 @@
 
 #include "core/flow/run.h"
 
-/* Turns what a stage's callback returned into an error, or for a guest into a finding. */
+/* Turns what a stage's callback returned into an error, or in a captured process into a finding. */
 gboolean run_check_stage(Run *run, guint number, int status, GError **error);
 /* Hands an event to the stages from `first` on. */
 gboolean run_deliver(Run *run, guint first, const TspEvent *event, GError **error);

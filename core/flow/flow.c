@@ -237,14 +237,14 @@ is_excluded(const Flow *flow, const TspFinding *finding)
 
 /* What ended the program counts wherever it was, since all that follows is missing. */
 TspFinding
-flow_weigh_gap(const Flow *flow, const TspFinding *finding)
+flow_demote_excluded_gap(const Flow *flow, const TspFinding *finding)
 {
-    TspFinding weighed = *finding;
+    TspFinding adjusted = *finding;
     if (finding->kind != NULL && value_is_map(&finding->details) && tsp_finding_is_gap(finding) &&
         !gap_cuts_short(finding) && !(finding->flags & TSP_FINDING_STOP) &&
         is_excluded(flow, finding))
-        weighed.severity = TSP_NOTE;
-    return weighed;
+        adjusted.severity = TSP_NOTE;
+    return adjusted;
 }
 
 static gboolean
@@ -259,10 +259,10 @@ flow_report(Flow *flow, const char *plugin, const TspFinding *finding, GError **
 {
     /* What a stage's own cursor finds counts for the run, but that stage must not be re-entered. */
     guint first = flow->sink != NULL ? flow->run->stages->len : 0;
-    TspFinding weighed = flow_weigh_gap(flow, finding);
+    TspFinding adjusted = flow_demote_excluded_gap(flow, finding);
     if (is_not_judged(flow, finding))
-        weighed.severity = TSP_NOTE;
-    uint64_t id = run_report(flow->run, first, plugin, &weighed, error);
+        adjusted.severity = TSP_NOTE;
+    uint64_t id = run_report(flow->run, first, plugin, &adjusted, error);
     flow->sink_failed |= id == 0;
     return id;
 }

@@ -35,7 +35,7 @@ gboolean flow_op_end(Flow *flow, TspOp *op, GError **error);
 /* For any event but those of ops and findings. */
 gboolean flow_emit(Flow *flow, const TspEvent *event, GError **error);
 /* The finding as it is, or as a note if it is a gap in what the user has left out. */
-TspFinding flow_weigh_gap(const Flow *flow, const TspFinding *finding);
+TspFinding flow_demote_excluded_gap(const Flow *flow, const TspFinding *finding);
 /* Returns the finding's id, or 0. */
 uint64_t flow_report(Flow *flow, const char *plugin, const TspFinding *finding, GError **error);
 /* Ends the ops that a source left open when it broke off. */

@@ -65,7 +65,7 @@ static const TspValue *
 host_option(const TspHost *host, const char *name)
 {
     const TspValue *value = tsp_value_get(&((const Stage *)host)->options, name);
-    /* A slip in the name would otherwise read as 0, and might make a check pass. */
+    /* A misspelled name would otherwise read as 0, and might make a check pass. */
     if (value->key == NULL)
         host_fail(host, "the plugin asks for the option '%s', which it does not declare", name);
     return value;
@@ -112,7 +112,7 @@ is_emittable(const Stage *stage, const TspEvent *event)
 
 /* A pipeline opens its source before its analyses, and those in turn. */
 static gboolean
-is_heard(Stage *stage, const char *function)
+may_emit(Stage *stage, const char *function)
 {
     if (!stage->is_opening || stage->plugin->kind == TSP_KIND_BACKEND)
         return TRUE;
@@ -122,7 +122,7 @@ is_heard(Stage *stage, const char *function)
 }
 
 static const char *
-signature(const Stage *stage, const char *given)
+reporter_name(const Stage *stage, const char *given)
 {
     return stage->plugin->kind == TSP_KIND_SOURCE && given != NULL ? given : stage->plugin->name;
 }
@@ -131,33 +131,33 @@ static int
 host_emit(const TspHost *host, const TspEvent *event)
 {
     Stage *stage = (Stage *)host;
-    if (!is_heard(stage, "emit"))
+    if (!may_emit(stage, "emit"))
         return -1;
     if (!is_emittable(stage, event) || (event->op != NULL && !op_is_ours(event->op)))
         return host_fail(host,
                          "emit() got an event that is incomplete, or not this plugin's to send");
 
-    TspEvent signed_event = *event;
+    TspEvent named_event = *event;
     TspMeasurement measurement;
     if (event->type == TSP_EVENT_MEASUREMENT) {
         measurement = *event->measurement;
-        measurement.plugin = signature(stage, measurement.plugin);
-        signed_event.measurement = &measurement;
+        measurement.plugin = reporter_name(stage, measurement.plugin);
+        named_event.measurement = &measurement;
     }
     GError *error = NULL;
     gboolean sent = stage->flow != NULL
-                        ? flow_emit(stage->flow, &signed_event, &error)
-                        : run_deliver(stage->run, stage->successor, &signed_event, &error);
+                        ? flow_emit(stage->flow, &named_event, &error)
+                        : run_deliver(stage->run, stage->successor, &named_event, &error);
     return sent ? 0 : stage_relay(stage, error);
 }
 
 /* One that counts several tensors names only an example, and the others may not be left out. */
 static TspFinding
-weigh_gap(const Run *run, const TspFinding *finding)
+demote_excluded_gap(const Run *run, const TspFinding *finding)
 {
     gboolean is_single =
         value_is_map(&finding->details) && tsp_value_get(&finding->details, "count")->integer <= 1;
-    return run->flow != NULL && is_single ? flow_weigh_gap(run->flow, finding) : *finding;
+    return run->flow != NULL && is_single ? flow_demote_excluded_gap(run->flow, finding) : *finding;
 }
 
 static uint64_t
@@ -165,11 +165,11 @@ host_report(const TspHost *host, const TspFinding *finding)
 {
     Stage *stage = (Stage *)host;
     GError *error = NULL;
-    const char *name = signature(stage, finding->plugin);
-    TspFinding weighed = stage->flow == NULL ? weigh_gap(stage->run, finding) : *finding;
+    const char *name = reporter_name(stage, finding->plugin);
+    TspFinding adjusted = stage->flow == NULL ? demote_excluded_gap(stage->run, finding) : *finding;
     uint64_t id = stage->flow != NULL
                       ? flow_report(stage->flow, name, finding, &error)
-                      : run_report(stage->run, stage->successor, name, &weighed, &error);
+                      : run_report(stage->run, stage->successor, name, &adjusted, &error);
     if (id == 0)
         stage_keep_error(stage, error, error->code != ERROR_FAILED);
     return id;
@@ -195,7 +195,7 @@ host_op_begin(const TspHost *host, const TspOp *op)
 {
     Stage *stage = (Stage *)host;
     GError *error = NULL;
-    TspOp *begun = is_source(stage) && is_heard(stage, "op_begin")
+    TspOp *begun = is_source(stage) && may_emit(stage, "op_begin")
                        ? flow_op_begin(stage->flow, op, &error)
                        : NULL;
     if (error != NULL)

@@ -20,7 +20,8 @@ typedef struct {
     uint64_t position;       /* The id of the latest op. */
     uint64_t copied_bytes;   /* Of live values that stages keep. */
     gboolean stop_requested; /* By a finding with TSP_FINDING_STOP. */
-    gboolean is_guest;       /* In another program, where a stage that fails is only left out. */
+    gboolean
+        is_in_process; /* Inside a captured program, where a stage that fails is only left out. */
 } Run;
 
 Run *run_new(const TspHost *host, const TspObserver *observer);

@@ -21,7 +21,7 @@ typedef struct {
     GRegex *pattern;
     gboolean reads_type, reads_name;
     GHashTable *by_word;
-} Section;
+} TraitSection;
 
 static GArray *sections;
 static GError *problem;
@@ -36,7 +36,7 @@ plain_word(const char *word)
 }
 
 static gboolean
-read_words(Section *section, const Node *trait, const Node *words, GError **error)
+read_words(TraitSection *section, const Node *trait, const Node *words, GError **error)
 {
     guint bit = 0;
     while (trait_names[bit] != NULL && !g_str_equal(trait_names[bit], trait->text))
@@ -66,8 +66,8 @@ read_section(const Node *node, GError **error)
     if (traits == NULL || !node_expect(pattern, NODE_SCALAR, "a pattern", error) ||
         !node_expect(traits, NODE_MAP, "traits", error))
         return FALSE;
-    Section section = {g_regex_new(pattern->text, G_REGEX_RAW, 0, error), name == NULL,
-                       type == NULL};
+    TraitSection section = {g_regex_new(pattern->text, G_REGEX_RAW, 0, error), name == NULL,
+                            type == NULL};
     if (section.pattern == NULL)
         return node_blame(pattern, error);
     section.by_word = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -82,7 +82,7 @@ read_section(const Node *node, GError **error)
 static void *
 read_tables(G_GNUC_UNUSED void *unused)
 {
-    sections = g_array_new(FALSE, FALSE, sizeof(Section));
+    sections = g_array_new(FALSE, FALSE, sizeof(TraitSection));
     g_autoptr(GPtrArray) names = pipeline_shipped_names("ops");
     if (names->len == 0)
         fail(&problem, "the installation lacks its tables of ops, in %s/ops",
@@ -100,7 +100,7 @@ read_tables(G_GNUC_UNUSED void *unused)
 }
 
 static uint64_t
-traits_in(const Section *section, const TspOp *op)
+traits_in(const TraitSection *section, const TspOp *op)
 {
     const char *text = section->reads_type ? op->type : NULL;
     text = text == NULL && section->reads_name ? op->name : text;
@@ -116,7 +116,7 @@ typedef struct {
     uint64_t traits;
     gboolean has_type;
     char type[];
-} Answer;
+} CachedTraits;
 
 GHashTable *
 traits_cache_new(void)
@@ -135,14 +135,14 @@ traits_look_up(GHashTable *cache, TspOp *op, GError **error)
         return fail(error, "%s", problem->message);
 
     const char *type = op->type ?: "";
-    Answer *answer = g_hash_table_lookup(cache, op->name);
+    CachedTraits *answer = g_hash_table_lookup(cache, op->name);
     if (answer == NULL || answer->has_type != (op->type != NULL) ||
         !g_str_equal(answer->type, type)) {
         answer = g_malloc0(sizeof *answer + strlen(type) + 1);
         answer->has_type = op->type != NULL;
         g_stpcpy(answer->type, type);
         for (guint i = 0; i < sections->len; i++)
-            answer->traits |= traits_in(&g_array_index(sections, Section, i), op);
+            answer->traits |= traits_in(&g_array_index(sections, TraitSection, i), op);
         if (g_hash_table_size(cache) >= MOST_CACHED)
             g_hash_table_remove_all(cache);
         g_hash_table_insert(cache, g_strdup(op->name), answer);

@@ -1,10 +1,14 @@
 core_libcore_la_SOURCES += \
 	core/program/checks.c \
 	core/program/checks.h \
+	core/program/dispatch.c \
+	core/program/dispatch.h \
 	core/program/faults.c \
 	core/program/faults.h \
 	core/program/golden.c \
 	core/program/golden.h \
+	core/program/harness.c \
+	core/program/harness.h \
 	core/program/launch.c \
 	core/program/launch.h \
 	core/program/nudge.c \
@@ -18,13 +22,9 @@ core_libcore_la_SOURCES += \
 	core/program/recipe.h \
 	core/program/reference.c \
 	core/program/reference.h \
-	core/program/rig.c \
-	core/program/rig.h \
 	core/program/runner.c \
 	core/program/runner.h \
 	core/program/signature.c \
 	core/program/signature.h \
 	core/program/tensors.c \
-	core/program/tensors.h \
-	core/program/trial.c \
-	core/program/trial.h
+	core/program/tensors.h

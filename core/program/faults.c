@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 void
-fault_free(Fault *fault)
+fault_free(LaunchFault *fault)
 {
     g_free(fault->message);
     value_clear(&fault->details);
@@ -16,18 +16,18 @@ fault_free(Fault *fault)
 }
 
 static const ProgramTensor *
-tensor_of(const Trial *trial, guint slot)
+tensor_of(const Dispatch *dispatch, guint slot)
 {
-    return launch_slot(trial->launch, slot)->tensor;
+    return launch_slot(dispatch->launch, slot)->tensor;
 }
 
 /* "y (argument 2)", and the parameter's name where that is another. */
 static char *
-name_argument(const Trial *trial, guint slot)
+name_argument(const Dispatch *dispatch, guint slot)
 {
-    guint argument = launch_slot(trial->launch, slot)->argument;
-    const char *tensor = tensor_of(trial, slot)->name;
-    const char *parameter = trial->launch->parameter_names->pdata[argument];
+    guint argument = launch_slot(dispatch->launch, slot)->argument;
+    const char *tensor = tensor_of(dispatch, slot)->name;
+    const char *parameter = dispatch->launch->parameter_names->pdata[argument];
     gboolean differs = parameter != NULL && !g_str_equal(parameter, tensor);
     return g_strdup_printf("%s (argument %u%s%s)", tensor, argument, differs ? ", " : "",
                            differs ? parameter : "");
@@ -35,18 +35,18 @@ name_argument(const Trial *trial, guint slot)
 
 /* Takes over `message`. `region` is optional. */
 static TspValue *
-add(GPtrArray *faults, const char *kind, const Trial *trial, guint slot, const Region *region,
+add(GPtrArray *faults, const char *kind, const Dispatch *dispatch, guint slot, const Region *region,
     char *message)
 {
-    Fault *fault = g_new(Fault, 1);
-    *fault = (Fault){kind, tensor_of(trial, slot), region != NULL ? region->first : -1, message,
-                     .details = {.type = TSP_VALUE_MAP}};
+    LaunchFault *fault = g_new(LaunchFault, 1);
+    *fault = (LaunchFault){kind, tensor_of(dispatch, slot), region != NULL ? region->first : -1,
+                           message, .details = {.type = TSP_VALUE_MAP}};
     g_ptr_array_add(faults, fault);
 
-    guint argument = launch_slot(trial->launch, slot)->argument;
+    guint argument = launch_slot(dispatch->launch, slot)->argument;
     value_add(&fault->details, (TspValue)TSP_INT("argument", argument));
     value_add(&fault->details,
-              (TspValue)TSP_TEXT("parameter", trial->launch->parameter_names->pdata[argument]));
+              (TspValue)TSP_TEXT("parameter", dispatch->launch->parameter_names->pdata[argument]));
     if (region != NULL) {
         g_autofree char *box = region_format(region);
         value_add(&fault->details, (TspValue)TSP_INT("count", region->count));
@@ -77,11 +77,12 @@ side_of(Zone zone)
 }
 
 void
-faults_add_stray_write(GPtrArray *faults, const Trial *trial, guint slot, Zone zone, Damage damage)
+faults_add_stray_write(GPtrArray *faults, const Dispatch *dispatch, guint slot, Zone zone,
+                       GuardDamage damage)
 {
-    const ProgramTensor *tensor = tensor_of(trial, slot);
-    g_autofree char *argument = name_argument(trial, slot);
-    gboolean beyond = damage.farthest + 1 == trial_zone_count(trial, slot, zone);
+    const ProgramTensor *tensor = tensor_of(dispatch, slot);
+    g_autofree char *argument = name_argument(dispatch, slot);
+    gboolean beyond = damage.farthest + 1 == dispatch_zone_count(dispatch, slot, zone);
     int64_t first = offset_of(tensor, zone, zone == ZONE_BEFORE ? damage.farthest : damage.nearest);
     int64_t last = offset_of(tensor, zone, zone == ZONE_BEFORE ? damage.nearest : damage.farthest);
     g_autofree char *where = first == last
@@ -89,7 +90,7 @@ faults_add_stray_write(GPtrArray *faults, const Trial *trial, guint slot, Zone z
                                  : g_strdup_printf("offsets %" PRId64 " to %" PRId64, first, last);
 
     TspValue *details = add(
-        faults, "out_of_bounds", trial, slot, NULL,
+        faults, "out_of_bounds", dispatch, slot, NULL,
         g_strdup_printf(
             "wrote %s%s %s of %s, at %s; it has %" PRIu64 "%s", beyond ? "at least " : "",
             format_count(damage.count, "element").text, side_of(zone), argument, where,
@@ -101,13 +102,13 @@ faults_add_stray_write(GPtrArray *faults, const Trial *trial, guint slot, Zone z
 }
 
 void
-faults_add_stray_read(GPtrArray *faults, const Trial *trial, guint slot, Zone zone,
+faults_add_stray_read(GPtrArray *faults, const Dispatch *dispatch, guint slot, Zone zone,
                       uint64_t distance)
 {
-    const ProgramTensor *tensor = tensor_of(trial, slot);
-    g_autofree char *argument = name_argument(trial, slot);
+    const ProgramTensor *tensor = tensor_of(dispatch, slot);
+    g_autofree char *argument = name_argument(dispatch, slot);
     int64_t offset = offset_of(tensor, zone, distance);
-    add_access(add(faults, "out_of_bounds", trial, slot, NULL,
+    add_access(add(faults, "out_of_bounds", dispatch, slot, NULL,
                    g_strdup_printf("read %s of %s, at offset %" PRId64 "; it has %s\n"
                                    "its results change with what lies there",
                                    side_of(zone), argument, offset,
@@ -116,25 +117,25 @@ faults_add_stray_read(GPtrArray *faults, const Trial *trial, guint slot, Zone zo
 }
 
 void
-faults_add_unwritten(GPtrArray *faults, const Trial *trial, guint slot, const Region *region)
+faults_add_unwritten(GPtrArray *faults, const Dispatch *dispatch, guint slot, const Region *region)
 {
-    g_autofree char *argument = name_argument(trial, slot);
+    g_autofree char *argument = name_argument(dispatch, slot);
     g_autofree char *box = region_format(region);
-    add(faults, "unwritten", trial, slot, region,
+    add(faults, "unwritten", dispatch, slot, region,
         g_strdup_printf("left %" PRIu64 " of %s of %s unwritten, %s %s\n"
                         "if it is meant to write only a part, pass the tensor as inout",
-                        region->count, format_count(tensor_of(trial, slot)->count, "element").text,
-                        argument, region_volume(region) == region->count ? "all of" : "within",
-                        box));
+                        region->count,
+                        format_count(tensor_of(dispatch, slot)->count, "element").text, argument,
+                        region_volume(region) == region->count ? "all of" : "within", box));
 }
 
 void
-faults_add_read_before_write(GPtrArray *faults, const Trial *trial, guint slot,
+faults_add_read_before_write(GPtrArray *faults, const Dispatch *dispatch, guint slot,
                              const Region *affected)
 {
-    g_autofree char *argument = name_argument(trial, slot);
+    g_autofree char *argument = name_argument(dispatch, slot);
     TspValue *details = add(
-        faults, "unwritten", trial, slot, affected->count > 0 ? affected : NULL,
+        faults, "unwritten", dispatch, slot, affected->count > 0 ? affected : NULL,
         g_strdup_printf("read its output %s before writing it\n"
                         "if it is meant to accumulate, give the tensor a fill and pass it as inout",
                         argument));
@@ -150,29 +151,29 @@ element_at(const ProgramTensor *tensor, GBytes *values, int64_t position)
 }
 
 void
-faults_add_modified_input(GPtrArray *faults, const Trial *trial, guint slot, const Region *region,
-                          GBytes *after)
+faults_add_modified_input(GPtrArray *faults, const Dispatch *dispatch, guint slot,
+                          const Region *region, GBytes *after)
 {
-    const ProgramTensor *tensor = tensor_of(trial, slot);
-    g_autofree char *argument = name_argument(trial, slot);
+    const ProgramTensor *tensor = tensor_of(dispatch, slot);
+    g_autofree char *argument = name_argument(dispatch, slot);
     g_autofree char *index = format_position(&tensor->view, region->first);
-    add(faults, "input_modified", trial, slot, region,
+    add(faults, "input_modified", dispatch, slot, region,
         g_strdup_printf("changed %s of its input %s; %s%s went from %s to %s\n"
                         "if that is meant, pass the tensor as inout",
                         format_count(region->count, "element").text, argument, tensor->name, index,
-                        element_at(tensor, trial->inputs->pdata[slot], region->first).text,
+                        element_at(tensor, dispatch->inputs->pdata[slot], region->first).text,
                         element_at(tensor, after, region->first).text));
 }
 
 void
-faults_add_nondeterminism(GPtrArray *faults, const Trial *trial, guint slot, const Region *region,
-                          GBytes *first, GBytes *other, gint64 attempt)
+faults_add_nondeterminism(GPtrArray *faults, const Dispatch *dispatch, guint slot,
+                          const Region *region, GBytes *first, GBytes *other, gint64 attempt)
 {
-    const ProgramTensor *tensor = tensor_of(trial, slot);
-    g_autofree char *argument = name_argument(trial, slot);
+    const ProgramTensor *tensor = tensor_of(dispatch, slot);
+    g_autofree char *argument = name_argument(dispatch, slot);
     g_autofree char *index = format_position(&tensor->view, region->first);
     TspValue *details =
-        add(faults, "nondeterministic", trial, slot, region,
+        add(faults, "nondeterministic", dispatch, slot, region,
             g_strdup_printf("gave other results on the same inputs, in %s of %s\n"
                             "%s%s was %s in run 1 and %s in run %" PRId64,
                             format_count(region->count, "element").text, argument, tensor->name,

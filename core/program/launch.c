@@ -150,37 +150,37 @@ check_backend_names(const Node *map, GError **error)
 
 /* The backend whose kernel this one runs, for lack of its own; or else its own name. */
 static char *
-find_lender(const Node *launch, const TspPlugin *backend, Side side)
+find_kernel_owner(const Node *launch, const TspPlugin *backend, BackendRole side)
 {
     const Node *kernels = node_get(launch, "kernel");
-    g_autoptr(GPtrArray) lenders = names_split(backend->borrows_from ?: "");
+    g_autoptr(GPtrArray) compatible = names_split(backend->borrows_from ?: "");
     gboolean has_own = node_get(kernels, backend->name) != NULL ||
                        (side == SIDE_REFERENCE && node_get(kernels, "reference") != NULL);
-    for (guint i = 0; i < lenders->len && !has_own; i++) {
-        if (node_get(kernels, lenders->pdata[i]) != NULL)
-            return g_strdup(lenders->pdata[i]);
+    for (guint i = 0; i < compatible->len && !has_own; i++) {
+        if (node_get(kernels, compatible->pdata[i]) != NULL)
+            return g_strdup(compatible->pdata[i]);
     }
     return g_strdup(backend->name);
 }
 
 /* `kernel`, `entry` and `options` are one value for all backends, or a map with one for each. */
 static gboolean
-pick(const Node *launch, const char *key, const TspPlugin *backend, Side side, const Node **picked,
-     GError **error)
+pick(const Node *launch, const char *key, const TspPlugin *backend, BackendRole side,
+     const Node **picked, GError **error)
 {
     const Node *node = node_get(launch, key);
     *picked = node;
     if (node == NULL || node->kind != NODE_MAP)
         return TRUE;
     *picked = side == SIDE_REFERENCE ? node_get(node, "reference") : NULL;
-    g_autofree char *lender = find_lender(launch, backend, side);
+    g_autofree char *kernel_owner = find_kernel_owner(launch, backend, side);
     if (*picked == NULL)
-        *picked = node_get(node, backend->name) ?: node_get(node, lender);
+        *picked = node_get(node, backend->name) ?: node_get(node, kernel_owner);
     return check_backend_names(node, error);
 }
 
 static gboolean
-read_side(ProgramLaunch *launch, Side side, const TspPlugin *backend, GError **error)
+read_side(ProgramLaunch *launch, BackendRole side, const TspPlugin *backend, GError **error)
 {
     const Node *node = launch->node, *kernel = NULL, *entry = NULL, *options = NULL;
     TspLaunch *own = &launch->sides[side];
@@ -211,7 +211,7 @@ check_keys(const Node *node, const Program *program, GError **error)
 {
     g_autoptr(GPtrArray) known =
         names_split("name|kernel|entry|global|local|options|args|timeout|repeat");
-    for (Side side = 0; side < SIDE_COUNT && program->sides[side].plugin != NULL; side++)
+    for (BackendRole side = 0; side < SIDE_COUNT && program->sides[side].plugin != NULL; side++)
         options_add_names(program->sides[side].plugin->table.launch_options, node, known);
     return node_expect(node, NODE_MAP, "a launch", error) &&
            node_check_keys(node, known, "a launch", error) &&
@@ -248,7 +248,7 @@ launch_read(const Node *node, const Program *program, GError **error)
         return NULL;
     g_ptr_array_set_size(launch->parameter_names, (int)launch->args->len);
 
-    for (Side side = 0; side < SIDE_COUNT && program->sides[side].plugin != NULL; side++) {
+    for (BackendRole side = 0; side < SIDE_COUNT && program->sides[side].plugin != NULL; side++) {
         if (!read_side(launch, side, &program->sides[side].plugin->table, error))
             return NULL;
     }
@@ -258,7 +258,7 @@ launch_read(const Node *node, const Program *program, GError **error)
 void
 launch_free(ProgramLaunch *launch)
 {
-    for (Side side = 0; side < SIDE_COUNT; side++) {
+    for (BackendRole side = 0; side < SIDE_COUNT; side++) {
         g_free((char *)launch->sides[side].file);
         value_clear(&launch->sides[side].settings);
     }

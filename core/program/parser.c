@@ -138,7 +138,7 @@ program_read(const Node *node, GError **error)
 void
 program_free(Program *program)
 {
-    for (Side side = 0; side < SIDE_COUNT; side++)
+    for (BackendRole side = 0; side < SIDE_COUNT; side++)
         value_clear(&program->sides[side].options);
     g_ptr_array_unref(program->tensors);
     g_hash_table_unref(program->tensors_by_name);

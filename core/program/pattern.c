@@ -27,12 +27,12 @@ make_float(const TspDtypeInfo *info, PatternKind kind, uint64_t bits, unsigned c
     }
 }
 
-Pattern
+GuardPattern
 pattern_make(const ProgramTensor *tensor, Zone zone, PatternKind kind)
 {
     const TspDtypeInfo *part = tensors_part_type(tensor);
     uint64_t sign = (uint64_t)1 << (8 * part->size - 1);
-    Pattern pattern = {{0}};
+    GuardPattern pattern = {{0}};
     for (uint32_t at = 0; at < PATTERN_BYTES; at += part->size) {
         uint64_t bits = random_bits(tensor->number * 4 + zone, at);
         if (part->type_class == TSP_CLASS_FLOAT)
@@ -45,7 +45,7 @@ pattern_make(const ProgramTensor *tensor, Zone zone, PatternKind kind)
 }
 
 void
-pattern_fill(const Pattern *pattern, unsigned char *zone, uint64_t from, uint64_t to)
+pattern_fill(const GuardPattern *pattern, unsigned char *zone, uint64_t from, uint64_t to)
 {
     while (from < to) {
         uint64_t phase = from % PATTERN_BYTES, length = MIN(PATTERN_BYTES - phase, to - from);

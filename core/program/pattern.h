@@ -27,15 +27,15 @@ enum {
 /* Repeats from the start of its zone. */
 typedef struct {
     unsigned char bytes[PATTERN_BYTES];
-} Pattern;
+} GuardPattern;
 
 /* Each tensor, zone and element has its own bits, so that copying one over another shows. */
-Pattern pattern_make(const ProgramTensor *tensor, Zone zone, PatternKind kind);
+GuardPattern pattern_make(const ProgramTensor *tensor, Zone zone, PatternKind kind);
 /* Fills the bytes from `from` up to `to` of a zone. */
-void pattern_fill(const Pattern *pattern, unsigned char *zone, uint64_t from, uint64_t to);
+void pattern_fill(const GuardPattern *pattern, unsigned char *zone, uint64_t from, uint64_t to);
 
 static inline gboolean
-pattern_holds(const Pattern *pattern, const unsigned char *zone, uint64_t at, uint64_t size)
+pattern_holds(const GuardPattern *pattern, const unsigned char *zone, uint64_t at, uint64_t size)
 {
     const unsigned char *expected = pattern->bytes + at % PATTERN_BYTES;
     return zone[at] == expected[0] && memcmp(zone + at, expected, size) == 0;

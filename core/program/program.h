@@ -8,7 +8,7 @@ typedef enum {
     SIDE_DEVICE,
     SIDE_REFERENCE,
     SIDE_COUNT
-} Side;
+} BackendRole;
 
 typedef enum {
     FILL_NONE,

@@ -11,15 +11,15 @@ enum {
 };
 
 struct Recipes {
-    const Rig *rig;
+    const Harness *harness;
     GHashTable *sources; /* The artifact's name, by file and options. */
     GHashTable *emitted;
 };
 
 Recipes *
-recipes_new(const Rig *rig)
+recipes_new(const Harness *harness)
 {
-    Recipes recipes = {rig, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+    Recipes recipes = {harness, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return g_memdup2(&recipes, sizeof recipes);
 }
@@ -49,12 +49,12 @@ as_written(const Node *node)
 typedef struct {
     Flow *flow;
     GError **error;
-} Sending;
+} ArtifactSink;
 
 static int
 send_artifact(void *context, const TspArtifact *artifact)
 {
-    const Sending *sending = context;
+    const ArtifactSink *sending = context;
     return !flow_emit(sending->flow, &(TspEvent){TSP_EVENT_ARTIFACT, .artifact = artifact},
                       sending->error);
 }
@@ -70,22 +70,22 @@ emit_sources(Recipes *recipes, const TspLaunch *launch, GError **error)
     if (name != NULL || !g_file_get_contents(launch->file, &text, &size, error))
         return name;
     g_autoptr(Sources) sources = sources_collect(text, size, launch->file, launch->options,
-                                                 recipes->rig->program->node->origin.folder);
+                                                 recipes->harness->program->node->origin.folder);
     name = sources_name(sources);
     g_hash_table_insert(recipes->sources, g_steal_pointer(&key), name);
     return !g_hash_table_add(recipes->emitted, g_strdup(name)) ||
                    sources_emit(sources, name, send_artifact,
-                                &(Sending){recipes->rig->flow, error}) == 0
+                                &(ArtifactSink){recipes->harness->flow, error}) == 0
                ? name
                : NULL;
 }
 
 /* Adds the dtype of each `expect` that judges this launch. */
 static gboolean
-emit_expected(const Rig *rig, const ProgramLaunch *launch, TspValue *dtypes, GError **error)
+emit_expected(const Harness *harness, const ProgramLaunch *launch, TspValue *dtypes, GError **error)
 {
-    for (guint i = 0; i < rig->goldens->len; i++) {
-        const Golden *golden = rig->goldens->pdata[i];
+    for (guint i = 0; i < harness->goldens->len; i++) {
+        const Golden *golden = harness->goldens->pdata[i];
         if (golden == NULL || golden->last_writer != launch)
             continue;
         const ProgramTensor *tensor = &golden->tensor;
@@ -94,7 +94,7 @@ emit_expected(const Rig *rig, const ProgramLaunch *launch, TspValue *dtypes, GEr
             continue;
         g_autoptr(GString) file = npy_make_header(&tensor->view);
         g_string_append_len(file, g_bytes_get_data(golden->values, NULL), (gssize)tensor->bytes);
-        if (send_artifact(&(Sending){rig->flow, error},
+        if (send_artifact(&(ArtifactSink){harness->flow, error},
                           &(TspArtifact){tensor->name, ARTIFACT_EXPECTED, file->str, file->len}))
             return FALSE;
     }
@@ -134,13 +134,13 @@ shapes_of(const ProgramLaunch *launch)
 gboolean
 recipes_emit(Recipes *recipes, const ProgramLaunch *launch, const TspOp *op, GError **error)
 {
-    const Rig *rig = recipes->rig;
-    const Program *program = rig->program;
-    const Run *run = rig->flow->run;
+    const Harness *harness = recipes->harness;
+    const Program *program = harness->program;
+    const Run *run = harness->flow->run;
     if (!(run->wanted & TSP_WANT_RECIPES))
         return TRUE;
     g_auto(TspValue) recipe = {.type = TSP_VALUE_MAP};
-    for (Side side = 0; side < SIDE_COUNT && rig->workers[side] != NULL; side++) {
+    for (BackendRole side = 0; side < SIDE_COUNT && harness->workers[side] != NULL; side++) {
         if (!add_kernel(recipes, &launch->sides[side], &program->sides[side],
                         side == SIDE_DEVICE ? "device" : "reference", &recipe, error))
             return FALSE;
@@ -159,11 +159,12 @@ recipes_emit(Recipes *recipes, const ProgramLaunch *launch, const TspOp *op, GEr
         if (stage->node != NULL && node_count(stage->node) > 1)
             value_adopt(&analyses, stage->plugin->name, as_written(stage->node));
     }
-    gboolean sent = op->step + 1 != program->steps || emit_expected(rig, launch, &expected, error);
+    gboolean sent =
+        op->step + 1 != program->steps || emit_expected(harness, launch, &expected, error);
     value_adopt(&recipe, "analyses", analyses);
     value_adopt(&recipe, "expect", expected);
     TspMeasurement measurement = {MEASUREMENT_RECIPE, "program", .values = recipe};
     return sent &&
-           flow_emit(rig->flow, &(TspEvent){TSP_EVENT_MEASUREMENT, op, .measurement = &measurement},
-                     error);
+           flow_emit(harness->flow,
+                     &(TspEvent){TSP_EVENT_MEASUREMENT, op, .measurement = &measurement}, error);
 }

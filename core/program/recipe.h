@@ -2,11 +2,11 @@
  * lib/kernels/sources.h. */
 #pragma once
 
-#include "core/program/rig.h"
+#include "core/program/harness.h"
 
 typedef struct Recipes Recipes;
 
-Recipes *recipes_new(const Rig *rig);
+Recipes *recipes_new(const Harness *harness);
 void recipes_free(Recipes *recipes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recipes, recipes_free)
 

@@ -10,11 +10,11 @@ enum {
 };
 
 static gboolean
-same_inputs(const Trial *trial, const GPtrArray *chain)
+same_inputs(const Dispatch *dispatch, const GPtrArray *chain)
 {
     for (guint i = 0; i < chain->len; i++) {
-        if (!trial_poisons(trial, i) && chain->pdata[i] != trial->inputs->pdata[i] &&
-            !g_bytes_equal(chain->pdata[i], trial->inputs->pdata[i]))
+        if (!dispatch_poisons(dispatch, i) && chain->pdata[i] != dispatch->inputs->pdata[i] &&
+            !g_bytes_equal(chain->pdata[i], dispatch->inputs->pdata[i]))
             return FALSE;
     }
     return TRUE;
@@ -23,21 +23,22 @@ same_inputs(const Trial *trial, const GPtrArray *chain)
 gboolean
 reference_run(Reference *reference, const GPtrArray *chain, GPtrArray *faults, GError **error)
 {
-    Trial trial = rig_trial(reference->rig, SIDE_REFERENCE, reference->launch, reference->inputs);
-    g_autoptr(Outcome) isolated = checks_run(&trial, FALSE, faults, error);
+    Dispatch dispatch =
+        harness_dispatch(reference->harness, SIDE_REFERENCE, reference->launch, reference->inputs);
+    g_autoptr(DispatchResult) isolated = checks_run(&dispatch, FALSE, faults, error);
     if (isolated == NULL)
         return FALSE;
-    /* Values that come from poison or from a guard are no yardstick. */
+    /* Values that come from poison or from a guard cannot serve as a reference. */
     for (guint i = 0; i < faults->len; i++) {
-        const Fault *fault = faults->pdata[i];
+        const LaunchFault *fault = faults->pdata[i];
         if (g_str_equal(fault->kind, "unwritten") ||
             g_strcmp0(tsp_value_get(&fault->details, "access")->text, "read") == 0)
             return TRUE;
     }
 
-    if (!same_inputs(&trial, chain)) {
-        trial.inputs = chain;
-        reference->accumulated = trial_run(&trial, (Variation){0}, error);
+    if (!same_inputs(&dispatch, chain)) {
+        dispatch.inputs = chain;
+        reference->accumulated = dispatch_run(&dispatch, (Variation){0}, error);
         if (reference->accumulated == NULL)
             return FALSE;
     }
@@ -46,48 +47,49 @@ reference_run(Reference *reference, const GPtrArray *chain, GPtrArray *faults, G
 }
 
 /* A run that an analysis asks for is on altered inputs or code, so its failure is no finding. */
-static Outcome *
+static DispatchResult *
 run_optional(Reference *reference, const GPtrArray *inputs, uint32_t flags)
 {
-    GHashTable *lost = reference->rig->lost_optional[flags != 0];
+    GHashTable *lost = reference->harness->lost_optional[flags != 0];
     if (reference->error != NULL || g_hash_table_contains(lost, reference->launch))
         return NULL;
-    Trial trial = rig_trial(reference->rig, SIDE_REFERENCE, reference->launch, inputs);
-    trial.flags = flags;
+    Dispatch dispatch =
+        harness_dispatch(reference->harness, SIDE_REFERENCE, reference->launch, inputs);
+    dispatch.flags = flags;
     const TspOp *usual = &reference->isolated->times;
-    trial.timeout =
-        MIN(trial.timeout, OPTIONAL_GRACE + OPTIONAL_SLOWDOWN * 1e-9 *
-                                                (double)(usual->host_end - usual->host_begin));
+    dispatch.timeout =
+        MIN(dispatch.timeout, OPTIONAL_GRACE + OPTIONAL_SLOWDOWN * 1e-9 *
+                                                   (double)(usual->host_end - usual->host_begin));
     g_autoptr(GError) problem = NULL;
-    Outcome *outcome = trial_run(&trial, (Variation){0}, &problem);
+    DispatchResult *outcome = dispatch_run(&dispatch, (Variation){0}, &problem);
     if (outcome == NULL && error_is_lost_worker(problem)) {
         g_hash_table_add(lost, (void *)reference->launch);
-        rig_restart(reference->rig, SIDE_REFERENCE, &reference->error);
+        harness_restart(reference->harness, SIDE_REFERENCE, &reference->error);
     }
     return outcome;
 }
 
-static Outcome *
+static DispatchResult *
 run_nudged(Reference *reference)
 {
     double excess = 1;
     g_autoptr(GPtrArray) inputs =
         nudge_inputs(reference->launch, reference->inputs, ++reference->draws, &excess);
-    Outcome *outcome = inputs != NULL ? run_optional(reference, inputs, 0) : NULL;
+    DispatchResult *outcome = inputs != NULL ? run_optional(reference, inputs, 0) : NULL;
     if (outcome != NULL && excess > 1 &&
         !nudge_damp(reference->launch, outcome->values, reference->isolated->values, excess))
-        g_clear_pointer(&outcome, outcome_free);
+        g_clear_pointer(&outcome, dispatch_result_free);
     return outcome;
 }
 
 GBytes *
 reference_variant(Reference *reference, guint slot, TspVariant variant)
 {
-    const Outcome *outcome = reference->isolated;
+    const DispatchResult *outcome = reference->isolated;
     if (outcome != NULL && variant == TSP_VARIANT_ACCUMULATED && reference->accumulated != NULL)
         outcome = reference->accumulated;
     if (outcome != NULL && variant == TSP_VARIANT_NUDGED) {
-        g_clear_pointer(&reference->nudged, outcome_free);
+        g_clear_pointer(&reference->nudged, dispatch_result_free);
         outcome = reference->nudged = run_nudged(reference);
     }
     if (outcome != NULL && variant == TSP_VARIANT_PRECISE) {
@@ -101,9 +103,9 @@ reference_variant(Reference *reference, guint slot, TspVariant variant)
 void
 reference_clear(Reference *reference)
 {
-    g_clear_pointer(&reference->isolated, outcome_free);
-    g_clear_pointer(&reference->accumulated, outcome_free);
-    g_clear_pointer(&reference->nudged, outcome_free);
-    g_clear_pointer(&reference->precise, outcome_free);
+    g_clear_pointer(&reference->isolated, dispatch_result_free);
+    g_clear_pointer(&reference->accumulated, dispatch_result_free);
+    g_clear_pointer(&reference->nudged, dispatch_result_free);
+    g_clear_pointer(&reference->precise, dispatch_result_free);
     g_clear_error(&reference->error);
 }

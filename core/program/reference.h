@@ -1,14 +1,14 @@
 /* The reference's results for one launch: the variants of its outputs. */
 #pragma once
 
-#include "core/program/rig.h"
+#include "core/program/harness.h"
 
 typedef struct {
-    Rig *rig;
+    Harness *harness;
     const ProgramLaunch *launch;
     const GPtrArray *inputs; /* The device's. */
     /* All NULL where the reference is absent, or left a part of its outputs unwritten. */
-    Outcome *isolated, *accumulated, *nudged, *precise;
+    DispatchResult *isolated, *accumulated, *nudged, *precise;
     uint64_t draws;
     GError *error; /* Why the reference is of no further use. */
 } Reference;

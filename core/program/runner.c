@@ -10,14 +10,15 @@
 #define REPORTER "program"
 
 typedef struct {
-    Rig *rig;
+    Harness *harness;
     Flow *flow;
     Recipes *recipes;
     GPtrArray *values[SIDE_COUNT]; /* GBytes, for each tensor: each side's own chain. */
     uint64_t *versions;
     uint64_t *changes; /* For each tensor, how often a launch gave it other values. */
     uint64_t *probed;  /* For each launch, the changes to its inputs when it last ran, plus 1. */
-    uint64_t *spoiled; /* For each tensor, the finding that left poison in it or in its sources. */
+    uint64_t
+        *poisoned_by; /* For each tensor, the finding that left poison in it or in its sources. */
     int64_t step;
 
     gboolean halted;
@@ -37,7 +38,7 @@ gather_inputs(const GPtrArray *values, const ProgramLaunch *launch)
 
 /* A change to an input is a fault of its own, and is not passed on to later launches. */
 static void
-store_outputs(GPtrArray *values, const ProgramLaunch *launch, const Outcome *outcome)
+store_outputs(GPtrArray *values, const ProgramLaunch *launch, const DispatchResult *outcome)
 {
     for (guint i = 0; i < launch->slots->len; i++) {
         const Slot *slot = launch_slot(launch, i);
@@ -57,9 +58,9 @@ share(const void *values, G_GNUC_UNUSED void *unused)
 static void
 restore_values(Runner *runner)
 {
-    for (Side side = 0; side < SIDE_COUNT; side++) {
+    for (BackendRole side = 0; side < SIDE_COUNT; side++) {
         g_clear_pointer(&runner->values[side], g_ptr_array_unref);
-        runner->values[side] = g_ptr_array_copy(runner->rig->initial, share, NULL);
+        runner->values[side] = g_ptr_array_copy(runner->harness->initial, share, NULL);
     }
 }
 
@@ -85,21 +86,21 @@ is_integer(const ProgramTensor *tensor)
 
 /* The finding behind poison in the launch's inputs, or 0. */
 static uint64_t
-spoiled_input(const Runner *runner, const ProgramLaunch *launch, gboolean integers_only)
+poisoned_input(const Runner *runner, const ProgramLaunch *launch, gboolean integers_only)
 {
     for (guint i = 0; i < launch->slots->len; i++) {
         const Slot *slot = launch_slot(launch, i);
-        if (slot->reads && runner->spoiled[slot->tensor->number] != 0 &&
+        if (slot->reads && runner->poisoned_by[slot->tensor->number] != 0 &&
             (!integers_only || is_integer(slot->tensor)))
-            return runner->spoiled[slot->tensor->number];
+            return runner->poisoned_by[slot->tensor->number];
     }
     return 0;
 }
 
 /* Returns the finding's id, or 0. */
 static uint64_t
-report(const Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side side, Fault *fault,
-       GError **error)
+report(const Runner *runner, const ProgramLaunch *launch, const TspOp *op, BackendRole side,
+       LaunchFault *fault, GError **error)
 {
     g_autofree char *message =
         g_strconcat(side == SIDE_REFERENCE ? "the reference " : "", fault->message, NULL);
@@ -113,7 +114,7 @@ report(const Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side 
 
     /* Our own poison crashes a sound kernel as an index, and as a float can keep it from ending. */
     if (fault->ends_program)
-        finding.cause = spoiled_input(runner, launch, !g_str_equal(fault->kind, "timeout"));
+        finding.cause = poisoned_input(runner, launch, !g_str_equal(fault->kind, "timeout"));
 
     int64_t index[TSP_MAX_DIMS];
     finding.tensor = fault->tensor != NULL ? fault->tensor->name : NULL;
@@ -127,8 +128,8 @@ report(const Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side 
 
 /* A lost worker becomes a finding. Any other `problem` is an error. */
 static gboolean
-halt(Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side side, const GError *problem,
-     GError **error)
+halt(Runner *runner, const ProgramLaunch *launch, const TspOp *op, BackendRole side,
+     const GError *problem, GError **error)
 {
     g_assert(problem != NULL);
     runner->halted = TRUE;
@@ -142,17 +143,17 @@ halt(Runner *runner, const ProgramLaunch *launch, const TspOp *op, Side side, co
         "%s'%s' on %s %s%s\nthe program stopped here%s", side == SIDE_DEVICE ? "launch " : "for ",
         launch->name, backend, problem->message, problem == runner->loss ? ", during warm-up" : "",
         timed_out ? "; if the kernel is only slow, raise 'timeout'" : "");
-    const Worker *worker = runner->rig->workers[side];
+    const Worker *worker = runner->harness->workers[side];
     const TspValue *told = problem == runner->loss ? &runner->loss_fault
                            : worker != NULL        ? worker_fault(worker)
                                                    : NULL;
-    Fault fault = {tsp_value_get(told, "kind")->text ?: (timed_out ? "timeout" : "crash"),
-                   g_hash_table_lookup(runner->rig->program->tensors_by_name,
-                                       tsp_value_get(told, "tensor")->text ?: ""),
-                   .position = -1,
-                   .message = message,
-                   .details = value_copy(tsp_value_get(told, "details")),
-                   .ends_program = TRUE};
+    LaunchFault fault = {tsp_value_get(told, "kind")->text ?: (timed_out ? "timeout" : "crash"),
+                         g_hash_table_lookup(runner->harness->program->tensors_by_name,
+                                             tsp_value_get(told, "tensor")->text ?: ""),
+                         .position = -1,
+                         .message = message,
+                         .details = value_copy(tsp_value_get(told, "details")),
+                         .ends_program = TRUE};
     fault.details.type = TSP_VALUE_MAP;
     value_add(&fault.details, (TspValue)TSP_TEXT("backend", backend));
     gboolean reported = report(runner, launch, op, side, &fault, error) != 0;
@@ -180,8 +181,8 @@ give_variant(void *context, TspVariant variant, TspView *view)
 static Golden *
 golden_due(const Runner *runner, const ProgramLaunch *launch, guint tensor)
 {
-    Golden *golden = runner->rig->goldens->pdata[tensor];
-    gboolean is_last_step = runner->step + 1 == runner->rig->program->steps;
+    Golden *golden = runner->harness->goldens->pdata[tensor];
+    gboolean is_last_step = runner->step + 1 == runner->harness->program->steps;
     return golden != NULL && golden->last_writer == launch && is_last_step ? golden : NULL;
 }
 
@@ -227,10 +228,10 @@ emit_tensors(Runner *runner, const ProgramLaunch *launch, const TspOp *op, Refer
 
 /* Where both sides have a fault, its cause is in the arguments, and once is enough. */
 static gboolean
-has_twin(const GPtrArray *faults, const Fault *fault)
+has_same_fault(const GPtrArray *faults, const LaunchFault *fault)
 {
     for (guint i = 0; i < faults->len; i++) {
-        const Fault *other = faults->pdata[i];
+        const LaunchFault *other = faults->pdata[i];
         if (other->tensor == fault->tensor && g_str_equal(other->kind, fault->kind))
             return TRUE;
     }
@@ -248,20 +249,20 @@ report_faults(Runner *runner, const ProgramLaunch *launch, const TspOp *op, cons
             return FALSE;
     }
     for (guint i = 0; i < reference->len; i++) {
-        if (!has_twin(device, reference->pdata[i]) &&
+        if (!has_same_fault(device, reference->pdata[i]) &&
             report(runner, launch, op, SIDE_REFERENCE, reference->pdata[i], error) == 0)
             return FALSE;
     }
 
-    uint64_t inherited = spoiled_input(runner, launch, FALSE);
+    uint64_t inherited = poisoned_input(runner, launch, FALSE);
     for (guint i = 0; i < launch->slots->len; i++) {
         if (launch_slot(launch, i)->writes)
-            runner->spoiled[launch_slot(launch, i)->tensor->number] = inherited;
+            runner->poisoned_by[launch_slot(launch, i)->tensor->number] = inherited;
     }
     for (guint i = 0; i < device->len; i++) {
-        const Fault *fault = device->pdata[i];
+        const LaunchFault *fault = device->pdata[i];
         if (g_str_equal(fault->kind, "unwritten"))
-            runner->spoiled[fault->tensor->number] = ids[i];
+            runner->poisoned_by[fault->tensor->number] = ids[i];
     }
     return TRUE;
 }
@@ -277,12 +278,12 @@ needs_probing(Runner *runner, const ProgramLaunch *launch)
     }
     gboolean is_new = state != runner->probed[launch->number];
     runner->probed[launch->number] = state;
-    return is_new || runner->rig->program->checks.every_step;
+    return is_new || runner->harness->program->checks.every_step;
 }
 
 static void
 count_changes(Runner *runner, const ProgramLaunch *launch, const GPtrArray *inputs,
-              const Outcome *outcome)
+              const DispatchResult *outcome)
 {
     for (guint i = 0; i < launch->slots->len; i++) {
         const Slot *slot = launch_slot(launch, i);
@@ -300,13 +301,13 @@ observe(Runner *runner, const ProgramLaunch *launch, TspOp *op, GError **error)
     g_autoptr(GPtrArray) reference_faults =
         g_ptr_array_new_with_free_func((GDestroyNotify)fault_free);
     g_autoptr(GError) problem = NULL;
-    g_auto(Reference) reference = {runner->rig, launch, inputs, .draws = op->id << 8};
+    g_auto(Reference) reference = {runner->harness, launch, inputs, .draws = op->id << 8};
 
-    Trial trial = rig_trial(runner->rig, SIDE_DEVICE, launch, inputs);
-    g_autoptr(Outcome) outcome =
-        checks_run(&trial, needs_probing(runner, launch), faults, &problem);
-    if (outcome != NULL && checks_repeat(&trial, outcome, launch->repeat, faults, &problem) &&
-        runner->rig->workers[SIDE_REFERENCE] != NULL)
+    Dispatch dispatch = harness_dispatch(runner->harness, SIDE_DEVICE, launch, inputs);
+    g_autoptr(DispatchResult) outcome =
+        checks_run(&dispatch, needs_probing(runner, launch), faults, &problem);
+    if (outcome != NULL && checks_repeat(&dispatch, outcome, launch->repeat, faults, &problem) &&
+        runner->harness->workers[SIDE_REFERENCE] != NULL)
         reference_run(&reference, chain, reference_faults, &reference.error);
     if (!report_faults(runner, launch, op, faults, reference_faults, error))
         return FALSE;
@@ -339,25 +340,25 @@ run_observed(Runner *runner, const ProgramLaunch *launch, GError **error)
 static void
 warm_up(Runner *runner)
 {
-    const Program *program = runner->rig->program;
+    const Program *program = runner->harness->program;
     restore_values(runner);
     for (int64_t i = 0; i < program->warmup * program->launches->len && runner->loss == NULL; i++) {
         const ProgramLaunch *launch = runner->lost_at =
             program->launches->pdata[i % program->launches->len];
         run_progress(runner->flow->run, "warming up", i, program->warmup * program->launches->len);
         g_autoptr(GPtrArray) inputs = gather_inputs(runner->values[SIDE_DEVICE], launch);
-        Trial trial = rig_trial(runner->rig, SIDE_DEVICE, launch, inputs);
-        g_autoptr(Outcome) outcome = trial_run(&trial, (Variation){0}, &runner->loss);
+        Dispatch dispatch = harness_dispatch(runner->harness, SIDE_DEVICE, launch, inputs);
+        g_autoptr(DispatchResult) outcome = dispatch_run(&dispatch, (Variation){0}, &runner->loss);
         if (outcome != NULL)
             store_outputs(runner->values[SIDE_DEVICE], launch, outcome);
     }
-    runner->loss_fault = value_copy(worker_fault(runner->rig->workers[SIDE_DEVICE]));
+    runner->loss_fault = value_copy(worker_fault(runner->harness->workers[SIDE_DEVICE]));
 }
 
 static gboolean
 run_steps(Runner *runner, GError **error)
 {
-    const Program *program = runner->rig->program;
+    const Program *program = runner->harness->program;
     int64_t total = MAX(program->steps, runner->flow->run->wanted_steps) * program->launches->len;
     restore_values(runner);
     for (int64_t i = 0; i < total && !runner->halted && !runner->flow->run->stop_requested; i++) {
@@ -374,7 +375,7 @@ run_steps(Runner *runner, GError **error)
 static gboolean
 announce_warm_up(const Runner *runner, GError **error)
 {
-    const TspValue steps = TSP_INT("steps", runner->rig->program->warmup);
+    const TspValue steps = TSP_INT("steps", runner->harness->program->warmup);
     TspMeasurement warmed = {"warmup", REPORTER, .values = TSP_MAP(NULL, &steps, 1)};
     return steps.integer == 0 ||
            flow_emit(runner->flow, &(TspEvent){TSP_EVENT_MEASUREMENT, .measurement = &warmed},
@@ -386,7 +387,7 @@ static gboolean
 run_all(Runner *runner, GError **error)
 {
     warm_up(runner);
-    if ((runner->loss != NULL && !rig_restart(runner->rig, SIDE_DEVICE, error)) ||
+    if ((runner->loss != NULL && !harness_restart(runner->harness, SIDE_DEVICE, error)) ||
         (runner->loss == NULL && !announce_warm_up(runner, error)) || !run_steps(runner, error))
         return FALSE;
     if (runner->loss == NULL || runner->halted || runner->flow->run->stop_requested)
@@ -399,23 +400,23 @@ run_all(Runner *runner, GError **error)
 gboolean
 program_run(Program *program, Flow *flow, GError **error)
 {
-    g_autoptr(Rig) rig = rig_new(program, flow, error);
-    if (rig == NULL || program->compile_only)
-        return rig != NULL;
+    g_autoptr(Harness) harness = harness_new(program, flow, error);
+    if (harness == NULL || program->compile_only)
+        return harness != NULL;
     g_autofree uint64_t *versions = g_new0(uint64_t, program->tensors->len);
-    g_autofree uint64_t *spoiled = g_new0(uint64_t, program->tensors->len);
+    g_autofree uint64_t *poisoned_by = g_new0(uint64_t, program->tensors->len);
     g_autofree uint64_t *changes = g_new0(uint64_t, program->tensors->len);
     g_autofree uint64_t *probed = g_new0(uint64_t, program->launches->len);
-    g_autoptr(Recipes) recipes = recipes_new(rig);
-    Runner runner = {rig,
+    g_autoptr(Recipes) recipes = recipes_new(harness);
+    Runner runner = {harness,
                      flow,
                      recipes,
                      .versions = versions,
                      .changes = changes,
                      .probed = probed,
-                     .spoiled = spoiled};
+                     .poisoned_by = poisoned_by};
     gboolean ran = run_all(&runner, error);
-    for (Side side = 0; side < SIDE_COUNT; side++)
+    for (BackendRole side = 0; side < SIDE_COUNT; side++)
         g_ptr_array_unref(runner.values[side]);
     g_clear_error(&runner.loss);
     value_clear(&runner.loss_fault);

@@ -76,8 +76,8 @@ describe(const TspValue *parameter, GString *text)
 }
 
 gboolean
-signature_check(ProgramLaunch *launch, Side side, const TspValue *kernel, gboolean check_types,
-                GError **error)
+signature_check(ProgramLaunch *launch, BackendRole side, const TspValue *kernel,
+                gboolean check_types, GError **error)
 {
     const TspValue *parameters = tsp_value_get(kernel, "parameters");
     gboolean omits_local = tsp_value_get(kernel, "omits_local")->integer != 0;

@@ -179,7 +179,7 @@ generate(const ProgramTensor *tensor, unsigned char *data)
 typedef struct {
     ProgramTensor *tensor;
     void *data;
-} Loading;
+} TensorLoad;
 
 /* A dtype or a shape beside `file` is an assertion, never a silent conversion. */
 static gboolean
@@ -205,7 +205,7 @@ adopt_layout(ProgramTensor *tensor, const TspView *view, GError **error)
 static gboolean
 take_tensor(void *context, const TspEvent *event, GError **error)
 {
-    Loading *loading = context;
+    TensorLoad *loading = context;
     const TspTensor *found = event->tensor;
     if (event->type != TSP_EVENT_TENSOR)
         return TRUE;
@@ -232,7 +232,7 @@ take_tensor(void *context, const TspEvent *event, GError **error)
 static void *
 load(ProgramTensor *tensor, Run *run, GError **error)
 {
-    Loading loading = {.tensor = tensor};
+    TensorLoad loading = {.tensor = tensor};
     g_autoptr(Flow) flow = flow_new(run, take_tensor, &loading);
     g_autoptr(Source) source = source_open(tensor->file, flow, error);
     int status = source != NULL ? 1 : -1;

@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-/* A kernel can scribble over its worker, so what arrives is not taken on trust. */
+/* A kernel can corrupt its worker's memory, so every message is validated. */
 #define LARGEST_MESSAGE ((guint64)1 << 31)
 
 void

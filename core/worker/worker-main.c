@@ -21,7 +21,7 @@
 typedef struct {
     void *buffer;
     uint64_t offset;
-} Transfer;
+} SharedBuffer;
 
 typedef struct {
     TspArg public;
@@ -34,7 +34,7 @@ typedef struct {
     GPtrArray *args;
     GArray *transfers;
     void *kernel;
-} Prepared;
+} PreparedLaunch;
 
 typedef struct {
     const TspPlugin *backend;
@@ -48,7 +48,7 @@ typedef struct {
 } Server;
 
 static void
-prepared_free(Prepared *prepared)
+prepared_free(PreparedLaunch *prepared)
 {
     value_clear(&prepared->request);
     g_ptr_array_unref(prepared->args);
@@ -159,7 +159,7 @@ allocate(Server *server, const TspValue *described, TspArg *arg, GError **error)
 }
 
 static gboolean
-prepare_arg(Server *server, const TspValue *described, Prepared *prepared, GError **error)
+prepare_arg(Server *server, const TspValue *described, PreparedLaunch *prepared, GError **error)
 {
     Arg *own = g_new0(Arg, 1);
     TspArg *arg = &own->public;
@@ -184,9 +184,9 @@ prepare_arg(Server *server, const TspValue *described, Prepared *prepared, GErro
         !allocate(server, described, arg, error))
         return FALSE;
 
-    Transfer transfer = {arg->buffer, number_of(described, "offset")};
+    SharedBuffer transfer = {arg->buffer, number_of(described, "offset")};
     for (guint i = 0; i < prepared->transfers->len; i++) {
-        if (g_array_index(prepared->transfers, Transfer, i).buffer == transfer.buffer)
+        if (g_array_index(prepared->transfers, SharedBuffer, i).buffer == transfer.buffer)
             return TRUE;
     }
     g_array_append_val(prepared->transfers, transfer);
@@ -211,10 +211,10 @@ describe_parameters(const TspKernel *kernel)
 static gboolean
 serve_compile(Server *server, const TspValue *original, TspValue *reply, GError **error)
 {
-    Prepared *prepared = g_new(Prepared, 1);
-    *prepared = (Prepared){.request = value_copy(original),
-                           .args = g_ptr_array_new_with_free_func(g_free),
-                           .transfers = g_array_new(FALSE, FALSE, sizeof(Transfer))};
+    PreparedLaunch *prepared = g_new(PreparedLaunch, 1);
+    *prepared = (PreparedLaunch){.request = value_copy(original),
+                                 .args = g_ptr_array_new_with_free_func(g_free),
+                                 .transfers = g_array_new(FALSE, FALSE, sizeof(SharedBuffer))};
     g_ptr_array_add(server->launches, prepared);
     const TspValue *request = &prepared->request, *args = tsp_value_get(request, "args");
     for (size_t i = 0; i < args->count; i++) {
@@ -252,9 +252,9 @@ serve_compile(Server *server, const TspValue *original, TspValue *reply, GError 
 static gboolean
 serve_run(Server *server, const TspValue *request, GError **error)
 {
-    Prepared *prepared = server->launches->pdata[number_of(request, "launch")];
+    PreparedLaunch *prepared = server->launches->pdata[number_of(request, "launch")];
     prepared->launch.flags = (uint32_t)number_of(request, "flags");
-    const Transfer *transfers = (const Transfer *)(void *)prepared->transfers->data;
+    const SharedBuffer *transfers = (const SharedBuffer *)(void *)prepared->transfers->data;
     const TspPlugin *backend = server->backend;
     const TspHost *host = &server->stage->host;
     void *state = server->stage->state;

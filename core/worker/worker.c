@@ -24,7 +24,7 @@ struct Worker {
     GPid pid; /* 0 once it has been reaped. */
     int socket;
     TspValue fault;
-    Side side; /* The reference's memory is not the program's. */
+    BackendRole side; /* The reference's memory is not the program's. */
 };
 
 Worker *
@@ -64,7 +64,7 @@ reap(Worker *worker, int seconds)
     gboolean killed = FALSE;
     while (waitpid(worker->pid, &status, WNOHANG) == 0) {
         if (g_get_monotonic_time() >= deadline) {
-            /* One that is stuck inside a driver may never go, and must not hold us. */
+            /* One that is stuck inside a driver may never exit, so the wait is bounded. */
             if (killed)
                 break;
             killed = kill(worker->pid, SIGKILL) == 0;
@@ -241,7 +241,7 @@ describe_args(const ProgramLaunch *launch)
 }
 
 gboolean
-worker_compile(Worker *worker, const ProgramLaunch *launch, Side side, TspValue *kernel,
+worker_compile(Worker *worker, const ProgramLaunch *launch, BackendRole side, TspValue *kernel,
                GError **error)
 {
     const TspLaunch *own = &launch->sides[side];

@@ -21,8 +21,8 @@ gboolean worker_list_devices(Worker *worker, GError **error);
 /* Relative paths in a launch's options are found from `folder`. */
 gboolean worker_open(Worker *worker, const TspValue *options, const char *folder, GError **error);
 /* Launches are compiled in order. `kernel` gets a map with `parameters` and `omits_local`. */
-gboolean worker_compile(Worker *worker, const ProgramLaunch *launch, Side side, TspValue *kernel,
-                        GError **error);
+gboolean worker_compile(Worker *worker, const ProgramLaunch *launch, BackendRole side,
+                        TspValue *kernel, GError **error);
 /* Runs on what is in the shared memory, and puts the times in `timed`. */
 gboolean worker_run(Worker *worker, const ProgramLaunch *launch, uint32_t flags, double timeout,
                     TspOp *timed, GError **error);

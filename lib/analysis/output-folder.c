@@ -55,7 +55,7 @@ output_folder_open(const TspHost *host, const char *path)
     *folder = (OutputFolder){host, g_strdup(path)};
     g_autofree char *missing = split_at_existing(path, &folder->existing);
     g_auto(GStrv) parts = g_strsplit(missing, "/", -1);
-    /* As the system has it, there is no way back out of a folder that is not there. */
+    /* As in the kernel's path lookup, ".." after a missing folder is an error. */
     int code = g_strv_contains((const char *const *)parts, "..")
                    ? ENOENT
                    : temporary_make_folder(&folder->temporary, folder->existing, missing, 0777);

@@ -45,12 +45,12 @@ is_comment(const char *line)
 typedef struct {
     guint lines, having[256];
     gboolean has_loose_comma; /* One that is not between two digits. */
-} Census;
+} SeparatorCounts;
 
-static Census
+static SeparatorCounts
 take_census(const char *text)
 {
-    Census census = {0};
+    SeparatorCounts counts = {0};
     size_t sampled = 0;
     for (const char *line = text, *end; sampled < SAMPLED_BYTES && *line != '\0';
          line = end + (*end != '\0')) {
@@ -59,29 +59,29 @@ take_census(const char *text)
         if (start >= last || is_comment(start))
             continue;
         gboolean quoted = FALSE, seen[256] = {0};
-        census.lines++;
+        counts.lines++;
         sampled += last - line;
         /* pandas starts its header with the empty heading of its index. */
-        for (const char *at = census.lines == 1 ? line : start; at < last; at++) {
+        for (const char *at = counts.lines == 1 ? line : start; at < last; at++) {
             quoted = quoted != (*at == '"');
             gboolean is_padding = *at == ' ' && (at < start || at[1] == ' ' || at + 1 == end);
-            census.having[(guchar)*at] += !quoted && !is_padding && !seen[(guchar)*at];
+            counts.having[(guchar)*at] += !quoted && !is_padding && !seen[(guchar)*at];
             seen[(guchar)*at] |= !quoted && !is_padding;
-            census.has_loose_comma |=
+            counts.has_loose_comma |=
                 *at == ',' && (at == line || !g_ascii_isdigit(at[-1]) || !g_ascii_isdigit(at[1]));
         }
     }
-    return census;
+    return counts;
 }
 
 /* The one in the most lines. A comma comes last, since it may be in the numbers. */
 static char
-guess_separator(const Census *census)
+guess_separator(const SeparatorCounts *counts)
 {
     char best = ',';
     for (const char *each = "|;\t"; *each != '\0'; each++) {
-        guint lines = census->having[(guchar)*each];
-        best = lines > 0 && lines >= census->having[(guchar)best] ? *each : best;
+        guint lines = counts->having[(guchar)*each];
+        best = lines > 0 && lines >= counts->having[(guchar)best] ? *each : best;
     }
     return best;
 }
@@ -93,8 +93,8 @@ csv_of_bytes(char *bytes, gsize size, GError **error)
     if (text == NULL)
         return NULL;
     char *start = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0);
-    Census census = take_census(start);
-    Csv csv = {text, start, guess_separator(&census), g_ptr_array_new(), .next_line = 1};
+    SeparatorCounts counts = take_census(start);
+    Csv csv = {text, start, guess_separator(&counts), g_ptr_array_new(), .next_line = 1};
     return g_memdup2(&csv, sizeof csv);
 }
 
@@ -136,16 +136,16 @@ void
 csv_expect_numbers(Csv *csv)
 {
     csv->expects_numbers = TRUE;
-    Census census = take_census(csv->at);
-    guint separated = census.having[(guchar)csv->separator];
+    SeparatorCounts counts = take_census(csv->at);
+    guint separated = counts.having[(guchar)csv->separator];
     /* As in "1,5 2,5". */
-    gboolean has_decimal_commas = csv->separator == ',' && !census.has_loose_comma &&
-                                  census.having[' '] == census.lines &&
-                                  census.having['.'] + census.having[':'] + census.having['"'] == 0;
+    gboolean has_decimal_commas = csv->separator == ',' && !counts.has_loose_comma &&
+                                  counts.having[' '] == counts.lines &&
+                                  counts.having['.'] + counts.having[':'] + counts.having['"'] == 0;
     /* Among spaces a tab separates too, so a tie between them loses nothing. */
     guint tie = csv->separator == '\t';
     if (has_decimal_commas ||
-        (2 * separated < census.lines + tie && census.having[' '] + tie > separated))
+        (2 * separated < counts.lines + tie && counts.having[' '] + tie > separated))
         csv->separator = ' ';
 }
 

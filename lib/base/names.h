@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-/* The name that `word` is most likely a slip for, or NULL. */
+/* The name that `word` is most likely a typo for, or NULL. */
 const char *names_nearest(const char *word, const GPtrArray *names);
 /* "; did you mean 'x'?" for a near name, else "; expected a, b or c", or "" with no names. */
 char *names_suggest(const char *word, const GPtrArray *names);

@@ -40,7 +40,7 @@ has_compiler_variables(void)
 }
 
 static gboolean
-digest_includes(GChecksum *checksum, const Compilation *compilation)
+digest_includes(GChecksum *checksum, const RtcInputs *compilation)
 {
     g_autoptr(GPtrArray) own = g_ptr_array_new();
     g_autoptr(GPtrArray) folders = g_ptr_array_new();
@@ -65,7 +65,7 @@ digest_includes(GChecksum *checksum, const Compilation *compilation)
 }
 
 char *
-cache_path(const Compilation *compilation)
+cache_path(const RtcInputs *compilation)
 {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
     digest_compiler(checksum, compilation->library);

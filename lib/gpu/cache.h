@@ -9,7 +9,7 @@ typedef struct {
     const GPtrArray *options;
     guint user_options; /* Those that follow are the vendor's. */
     const GPtrArray *header_names, *headers;
-} Compilation;
+} RtcInputs;
 
 /* A path that stands for all that the compiler would read now, or NULL where that is not known. */
-char *cache_path(const Compilation *compilation);
+char *cache_path(const RtcInputs *compilation);

@@ -8,12 +8,12 @@ typedef struct {
     void *start;  /* Of the leading guard band. */
     void *values; /* What kernels get. */
     uint64_t size;
-} Buffer;
+} GpuBuffer;
 
 typedef struct {
     const Module *module;
     Geometry geometry;
-} Kernel;
+} GpuKernel;
 
 const TspOption gpu_options[] = {
     {"device", .help = "a number from `tenspect devices`, or a part of a device's name or "
@@ -59,7 +59,7 @@ gpu_close(G_GNUC_UNUSED const TspHost *host, void *state)
 {
     Gpu *gpu = state;
     for (guint i = 0; i < gpu->buffers->len; i++)
-        gpu->target.runtime.call.release(((Buffer *)gpu->buffers->pdata[i])->start);
+        gpu->target.runtime.call.release(((GpuBuffer *)gpu->buffers->pdata[i])->start);
     for (size_t i = 0; i < G_N_ELEMENTS(gpu->events) && gpu->events[i] != NULL; i++)
         gpu->target.runtime.call.destroy_event(gpu->events[i]);
     g_ptr_array_unref(gpu->buffers);
@@ -73,7 +73,7 @@ int
 gpu_compile(const TspHost *host, void *state, const TspLaunch *launch, TspKernel *compiled)
 {
     Gpu *gpu = state;
-    Kernel *kernel = compiled->handle = g_new0(Kernel, 1);
+    GpuKernel *kernel = compiled->handle = g_new0(GpuKernel, 1);
     g_ptr_array_add(gpu->kernels, kernel);
     if (!geometry_choose(host, launch, &kernel->geometry))
         return -1;
@@ -90,7 +90,7 @@ gpu_compile(const TspHost *host, void *state, const TspLaunch *launch, TspKernel
 
 /* `reserved` is all that is in use on the device, by any process. */
 static int
-emit_memory(const TspHost *host, const Gpu *gpu, const Buffer *buffer, uint64_t bytes)
+emit_memory(const TspHost *host, const Gpu *gpu, const GpuBuffer *buffer, uint64_t bytes)
 {
     size_t free = 0, total = 0;
     gpu->target.runtime.call.memory_info(&free, &total);
@@ -111,7 +111,7 @@ int
 gpu_allocate(const TspHost *host, void *state, uint64_t bytes, uint64_t guard, void **handle)
 {
     Gpu *gpu = state;
-    Buffer buffer = {.size = bytes + 2 * guard};
+    GpuBuffer buffer = {.size = bytes + 2 * guard};
     size_t free = 0, total = 0;
     int code = gpu->target.runtime.call.allocate(&buffer.start, MAX(buffer.size, 1));
     if (code == GPU_OUT_OF_MEMORY && gpu->target.runtime.call.memory_info(&free, &total) == 0)
@@ -131,7 +131,7 @@ int
 gpu_upload(const TspHost *host, void *state, void *handle, const void *from)
 {
     const Runtime *runtime = &((Gpu *)state)->target.runtime;
-    const Buffer *buffer = handle;
+    const GpuBuffer *buffer = handle;
     int code = buffer->size > 0 ? runtime->call.upload(buffer->start, from, buffer->size) : 0;
     return runtime_check(host, runtime, code, "copying to the device");
 }
@@ -159,7 +159,7 @@ int
 gpu_download(const TspHost *host, void *state, void *handle, void *to)
 {
     const Runtime *runtime = &((Gpu *)state)->target.runtime;
-    const Buffer *buffer = handle;
+    const GpuBuffer *buffer = handle;
     int code = buffer->size > 0 ? runtime->call.download(to, buffer->start, buffer->size) : 0;
     return check_kernel(host, runtime, code, "copying from the device");
 }
@@ -168,12 +168,12 @@ int
 gpu_launch(const TspHost *host, void *state, void *handle, const TspLaunch *launch)
 {
     Gpu *gpu = state;
-    const Kernel *kernel = handle;
+    const GpuKernel *kernel = handle;
     g_autofree void **values = g_new0(void *, launch->arg_count + 1);
     for (size_t i = 0, passed = 0; i < launch->arg_count; i++) {
         const TspArg *arg = launch->args[i];
         if (arg->kind != TSP_ARG_LOCAL)
-            values[passed++] = arg->buffer != NULL ? (void *)&((Buffer *)arg->buffer)->values
+            values[passed++] = arg->buffer != NULL ? (void *)&((GpuBuffer *)arg->buffer)->values
                                                    : (void *)arg->scalar;
     }
 

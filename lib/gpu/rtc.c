@@ -13,7 +13,7 @@ typedef struct {
     char *source;
     GPtrArray *options, *header_names, *headers;
     guint user_options;
-} Job;
+} RtcJob;
 
 /* Standard headers, which these compilers lack or clash with. standard.hpp has their constants. */
 static const Embedded standard_headers[] = {{"stdint.h", "integers.hpp"},
@@ -44,13 +44,13 @@ reply(RtcStatus status, const char *text, const void *code, size_t size)
 static gboolean
 suits_job(void *library, const void *need)
 {
-    const Job *job = need;
+    const RtcJob *job = need;
     return vendor.compiler_suits == NULL ||
            vendor.compiler_suits(library, job->runtime, job->architecture);
 }
 
 static gboolean
-open_compiler(Job *job, const char *runtime_path, const char *compiler_path, char **problem)
+open_compiler(RtcJob *job, const char *runtime_path, const char *compiler_path, char **problem)
 {
     void *library = NULL;
     if (*compiler_path == '\0') {
@@ -88,7 +88,7 @@ wrap_source(const char *file, const char *text, const char *entry)
 }
 
 static void
-add_headers(Job *job, const Embedded *headers)
+add_headers(RtcJob *job, const Embedded *headers)
 {
     for (const Embedded *header = headers; header->name != NULL; header++) {
         g_ptr_array_add(job->header_names, (char *)header->name);
@@ -111,7 +111,7 @@ read_cached(const char *path)
 }
 
 static GVariant *
-explain_failure(const Job *job, void *program, int code)
+explain_failure(const RtcJob *job, void *program, int code)
 {
     size_t size = 0;
     job->call.log_size(program, &size);
@@ -132,7 +132,7 @@ explain_failure(const Job *job, void *program, int code)
 }
 
 static GVariant *
-compile(const Job *job)
+compile(const RtcJob *job)
 {
     void *program = NULL;
     const char *symbol = NULL;
@@ -156,11 +156,10 @@ compile(const Job *job)
 }
 
 static GVariant *
-compile_or_recall(const Job *job)
+compile_or_recall(const RtcJob *job)
 {
-    const Compilation compilation = {job->library, job->file,         job->source,
-                                     job->options, job->user_options, job->header_names,
-                                     job->headers};
+    const RtcInputs compilation = {job->library,      job->file,         job->source, job->options,
+                                   job->user_options, job->header_names, job->headers};
     g_autofree char *path = cache_path(&compilation);
     GVariant *result = read_cached(path);
     if (result != NULL)
@@ -183,7 +182,7 @@ rtc_serve(GVariant *request)
     g_autoptr(GPtrArray) options = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) header_names = g_ptr_array_new();
     g_autoptr(GPtrArray) headers = g_ptr_array_new();
-    Job job = {.options = options, .header_names = header_names, .headers = headers};
+    RtcJob job = {.options = options, .header_names = header_names, .headers = headers};
     const char *folder = NULL, *runtime = NULL, *compiler = NULL;
     g_autofree const char **words = NULL;
     g_variant_get(request, "(^&ay^&ay^&ay^&ay^a&ay^&ay^&ay)", &folder, &job.file, &job.entry,

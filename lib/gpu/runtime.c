@@ -4,7 +4,7 @@
 #include <glob.h>
 #include <link.h>
 
-/* A library that is there but lacks one of its own is worth more words than one that is absent. */
+/* A library that is there but lacks one of its own gets a fuller message than an absent one. */
 static void *
 try_library(const char *path, char **problem)
 {

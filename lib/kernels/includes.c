@@ -17,13 +17,13 @@ typedef struct {
     guint user_folders;
     GHashTable *seen;
     GChecksum *checksum;
-} Walk;
+} IncludeWalk;
 
-static gboolean visit_text(const Walk *walk, const char *text, gsize size, const char *home,
+static gboolean visit_text(const IncludeWalk *walk, const char *text, gsize size, const char *home,
                            gboolean is_system);
 
 static gboolean
-visit_file(const Walk *walk, const char *file, gboolean is_system)
+visit_file(const IncludeWalk *walk, const char *file, gboolean is_system)
 {
     if (!g_file_test(file, G_FILE_TEST_IS_REGULAR))
         return TRUE;
@@ -40,7 +40,7 @@ visit_file(const Walk *walk, const char *file, gboolean is_system)
 
 /* All candidates count, so the compiler's order of search does not matter. */
 static gboolean
-visit_candidates(const Walk *walk, const char *name, const char *home, gboolean is_system)
+visit_candidates(const IncludeWalk *walk, const char *name, const char *home, gboolean is_system)
 {
     if (g_path_is_absolute(name))
         return visit_file(walk, name, is_system);
@@ -73,7 +73,8 @@ join_lines(const char *text, gsize size)
 
 /* A toolkit's headers include macros too, but only to choose among their own. */
 static gboolean
-visit_text(const Walk *walk, const char *text, gsize size, const char *home, gboolean is_system)
+visit_text(const IncludeWalk *walk, const char *text, gsize size, const char *home,
+           gboolean is_system)
 {
     g_checksum_update(walk->checksum, (const guchar *)text, (gssize)size + 1);
     g_autoptr(GString) joined = join_lines(text, size);
@@ -135,5 +136,6 @@ includes_digest(const char *file, const IncludeSearch *search, GChecksum *checks
 
     g_autoptr(GRegex) mention = g_regex_new(MENTION, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return visit_file(&(Walk){search, mention, folders, user_folders, seen, checksum}, file, FALSE);
+    return visit_file(&(IncludeWalk){search, mention, folders, user_folders, seen, checksum}, file,
+                      FALSE);
 }

@@ -88,7 +88,7 @@ signature_publish(const TspHost *host, Signature *signature, const TspLaunch *la
     for (size_t i = 0; i < launch->arg_count; i++)
         given += launch->args[i]->kind != TSP_ARG_LOCAL;
 
-    /* A wrong count, kind or known dtype is left to the core, which says it best. */
+    /* A wrong count, kind or known dtype is left to the core, whose message is more precise. */
     for (size_t i = 0, at = 0; given == count && i < launch->arg_count; i++) {
         const TspArg *arg = launch->args[i];
         if (arg->kind == TSP_ARG_LOCAL)

@@ -12,7 +12,7 @@ enum {
 typedef struct {
     char *path, *name;
     GString *text;
-} File;
+} SourceFile;
 
 struct Sources {
     GPtrArray *files; /* The kernel's own is the first. */
@@ -20,7 +20,7 @@ struct Sources {
 };
 
 static void
-file_free(File *file)
+file_free(SourceFile *file)
 {
     g_free(file->path);
     g_free(file->name);
@@ -40,13 +40,14 @@ sources_plain_name(const char *name)
     return plain;
 }
 
-static File *
+static SourceFile *
 add_file(Sources *sources, const char *path, const char *text, size_t size)
 {
     g_autofree char *base = g_path_get_basename(path);
-    File file = {g_strdup(path), sources_plain_name(base), g_string_new_len(text, (gssize)size)};
+    SourceFile file = {g_strdup(path), sources_plain_name(base),
+                       g_string_new_len(text, (gssize)size)};
     for (guint i = 0; i < sources->files->len; i++) {
-        if (!g_str_equal(((File *)sources->files->pdata[i])->name, file.name))
+        if (!g_str_equal(((SourceFile *)sources->files->pdata[i])->name, file.name))
             continue;
         g_autofree char *taken = file.name;
         file.name = g_strdup_printf("%u-%.*s", sources->files->len, LONGEST_NAME / 2, taken);
@@ -55,7 +56,7 @@ add_file(Sources *sources, const char *path, const char *text, size_t size)
     return sources->files->pdata[sources->files->len - 1];
 }
 
-static const File *
+static const SourceFile *
 find_in(Sources *sources, const char *folder, const char *name)
 {
     g_autofree char *joined = g_canonicalize_filename(name, folder);
@@ -64,7 +65,7 @@ find_in(Sources *sources, const char *folder, const char *name)
     if (path == NULL || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return NULL;
     for (guint i = 0; i < sources->files->len; i++) {
-        if (g_str_equal(((File *)sources->files->pdata[i])->path, path))
+        if (g_str_equal(((SourceFile *)sources->files->pdata[i])->path, path))
             return sources->files->pdata[i];
     }
     gsize size = 0;
@@ -77,15 +78,16 @@ find_in(Sources *sources, const char *folder, const char *name)
 typedef struct {
     Sources *sources;
     const char *folder; /* Of the file that is being read. */
-} Search;
+} SourceSearch;
 
 static gboolean
 rewrite_include(const GMatchInfo *match, GString *text, void *data)
 {
-    const Search *search = data;
+    const SourceSearch *search = data;
     g_auto(GStrv) parts = g_match_info_fetch_all(match);
     const GPtrArray *folders = search->sources->folders;
-    const File *file = *parts[2] == '"' ? find_in(search->sources, search->folder, parts[3]) : NULL;
+    const SourceFile *file =
+        *parts[2] == '"' ? find_in(search->sources, search->folder, parts[3]) : NULL;
     for (guint i = 0; file == NULL && i < folders->len; i++)
         file = find_in(search->sources, folders->pdata[i], parts[3]);
     if (file != NULL)
@@ -98,7 +100,7 @@ rewrite_include(const GMatchInfo *match, GString *text, void *data)
 static gboolean
 follow_import(const GMatchInfo *match, GString *text, void *data)
 {
-    const Search *search = data;
+    const SourceSearch *search = data;
     g_auto(GStrv) parts = g_match_info_fetch_all(match);
     g_autofree char *name = g_strconcat(parts[1], ".py", NULL);
     find_in(search->sources, search->folder, name);
@@ -107,7 +109,7 @@ follow_import(const GMatchInfo *match, GString *text, void *data)
 }
 
 static void
-follow(Sources *sources, File *file)
+follow(Sources *sources, SourceFile *file)
 {
     gboolean is_python = g_str_has_suffix(file->name, ".py");
     /* Compiled code has nothing to follow. */
@@ -120,7 +122,7 @@ follow(Sources *sources, File *file)
     g_autofree char *folder = g_path_get_dirname(file->path);
     g_autofree char *text = g_regex_replace_eval(pattern, file->text->str, -1, 0, 0,
                                                  is_python ? follow_import : rewrite_include,
-                                                 &(Search){sources, folder}, NULL);
+                                                 &(SourceSearch){sources, folder}, NULL);
     if (text != NULL)
         g_string_assign(file->text, text);
 }
@@ -147,7 +149,7 @@ sources_collect(const char *text, size_t size, const char *path, const char *opt
         g_ptr_array_add(sources->folders, g_canonicalize_filename(given, start));
         g_ptr_array_add(sources->folders, g_canonicalize_filename(given, NULL));
     }
-    File *first = add_file(sources, own, text, size);
+    SourceFile *first = add_file(sources, own, text, size);
     if (path == NULL) {
         g_free(first->name);
         first->name = g_strdup("program.cl");
@@ -162,11 +164,11 @@ sources_name(const Sources *sources)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     for (guint i = 0; i < sources->files->len; i++) {
-        const GString *text = ((const File *)sources->files->pdata[i])->text;
+        const GString *text = ((const SourceFile *)sources->files->pdata[i])->text;
         g_checksum_update(sum, (const guchar *)text->str, (gssize)text->len + 1);
     }
     return g_strdup_printf("%.12s/%s", g_checksum_get_string(sum),
-                           ((const File *)sources->files->pdata[0])->name);
+                           ((const SourceFile *)sources->files->pdata[0])->name);
 }
 
 int
@@ -175,7 +177,7 @@ sources_emit(const Sources *sources, const char *file,
 {
     int code = 0;
     for (guint i = 0; code == 0 && i < sources->files->len; i++) {
-        const File *one = sources->files->pdata[i];
+        const SourceFile *one = sources->files->pdata[i];
         g_autofree char *name = g_strconcat(file, i > 0 ? "/" : NULL, one->name, NULL);
         code = emit(context, &(TspArtifact){name, i > 0 ? ARTIFACT_HEADER : ARTIFACT_KERNEL,
                                             one->text->str, one->text->len});

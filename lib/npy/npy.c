@@ -20,7 +20,7 @@ static const struct {
 
 typedef struct {
     const char *at, *end;
-} Text;
+} HeaderCursor;
 
 const char *
 npy_header_size(const unsigned char *start, size_t available, size_t *size)
@@ -42,14 +42,14 @@ npy_header_size(const unsigned char *start, size_t available, size_t *size)
 }
 
 static void
-skip_space(Text *text)
+skip_space(HeaderCursor *text)
 {
     while (text->at < text->end && g_ascii_isspace(*text->at))
         text->at++;
 }
 
 static gboolean
-take(Text *text, const char *word)
+take(HeaderCursor *text, const char *word)
 {
     skip_space(text);
     size_t length = strlen(word);
@@ -61,7 +61,7 @@ take(Text *text, const char *word)
 
 /* Keeps as much as fits in `size`. */
 static gboolean
-take_string(Text *text, char *out, size_t size)
+take_string(HeaderCursor *text, char *out, size_t size)
 {
     if (!take(text, "'") && !take(text, "\""))
         return FALSE;
@@ -85,7 +85,7 @@ npy_may_be_float(const char *descr)
 
 /* After the opening bracket of a record type's list of fields. */
 static gboolean
-take_fields(Text *text, NpyHeader *header)
+take_fields(HeaderCursor *text, NpyHeader *header)
 {
     header->has_no_numbers = TRUE;
     for (size_t depth = 1; depth > 0;) {
@@ -106,7 +106,7 @@ take_fields(Text *text, NpyHeader *header)
 }
 
 static gboolean
-take_descr(Text *text, NpyHeader *header)
+take_descr(HeaderCursor *text, NpyHeader *header)
 {
     if (take(text, "[")) {
         g_strlcpy(header->descr, "structured", sizeof header->descr);
@@ -137,7 +137,7 @@ npy_set_descr(NpyHeader *header, const char *descr)
 }
 
 static const char *
-take_shape(Text *text, NpyHeader *header)
+take_shape(HeaderCursor *text, NpyHeader *header)
 {
     if (!take(text, "("))
         return MALFORMED;
@@ -161,7 +161,8 @@ take_shape(Text *text, NpyHeader *header)
 const char *
 npy_parse_header(const unsigned char *start, size_t size, NpyHeader *header)
 {
-    Text text = {(const char *)start + (start[6] > 1 ? 12 : 10), (const char *)start + size};
+    HeaderCursor text = {(const char *)start + (start[6] > 1 ? 12 : 10),
+                         (const char *)start + size};
     *header = (NpyHeader){0};
     gboolean has_descr = FALSE, has_order = FALSE, has_shape = FALSE;
     if (!take(&text, "{"))

@@ -175,19 +175,19 @@ typedef struct {
     char *job;
     gboolean ended;
     uint64_t ops, errors;
-} IndexGist;
+} IndexSummary;
 
 static void
-gist_clear(IndexGist *gist)
+gist_clear(IndexSummary *gist)
 {
     g_free(gist->job);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(IndexGist, gist_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(IndexSummary, gist_clear)
 
-static IndexGist
+static IndexSummary
 read_gist(const char *index)
 {
-    IndexGist gist = {0};
+    IndexSummary gist = {0};
     g_autofree char *bytes = NULL;
     gsize size = 0;
     if (!g_file_test(index, G_FILE_TEST_IS_REGULAR) ||
@@ -225,7 +225,7 @@ run_folder_has_other_job(const char *path, int64_t rank, const char *job)
             continue;
         /* One is enough to ask: a job with thousands of children would take quadratic time. */
         g_autofree char *index = g_build_filename(path, names->pdata[i], RUN_INDEX, NULL);
-        g_auto(IndexGist) gist = read_gist(index);
+        g_auto(IndexSummary) gist = read_gist(index);
         return gist.started != 0 && g_strcmp0(gist.job, job) != 0 && !run_file_is_locked(index);
     }
     return FALSE;
@@ -258,7 +258,7 @@ inspect_shard(const char *path, RunInfo *info)
     count_files(path, info);
     g_autofree char *index = g_build_filename(path, RUN_INDEX, NULL);
     gboolean running = run_file_is_locked(index);
-    g_auto(IndexGist) gist = read_gist(index);
+    g_auto(IndexSummary) gist = read_gist(index);
     info->state = MAX(info->state, running      ? RUN_RUNNING
                                    : gist.ended ? RUN_FINISHED
                                                 : RUN_INCOMPLETE);

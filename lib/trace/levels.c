@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 static void
-level_free(Level *level)
+level_free(MemoryLevel *level)
 {
     g_hash_table_unref(level->sizes);
     g_free(level->device);
@@ -32,7 +32,7 @@ levels_free(Levels *levels)
 static gboolean
 holds_released(G_GNUC_UNUSED void *key, void *value, void *context)
 {
-    const Level *level = value;
+    const MemoryLevel *level = value;
     const TspMemory *memory = context;
     return level->rank == memory->rank && memory_releases_from(memory, level->device, level->sizes);
 }
@@ -46,14 +46,15 @@ levels_observe(Levels *levels, const TspEvent *event)
     gboolean is_sample = memory->action == TSP_MEMORY_SAMPLE;
     g_autofree char *name = memory_name(memory);
     g_autofree char *key = g_strdup_printf("%" PRId64 " %d %s", memory->rank, is_sample, name);
-    Level *level = memory->action == TSP_MEMORY_RELEASE
-                       ? g_hash_table_find(levels->by_key, holds_released, (void *)memory)
-                       : NULL;
+    MemoryLevel *level = memory->action == TSP_MEMORY_RELEASE
+                             ? g_hash_table_find(levels->by_key, holds_released, (void *)memory)
+                             : NULL;
     level = level ?: g_hash_table_lookup(levels->by_key, key);
     if (level == NULL) {
-        level = g_new(Level, 1);
-        *level = (Level){g_steal_pointer(&name), memory->rank, is_sample,
-                         .device = g_strdup(memory->device), .sizes = g_hash_table_new(NULL, NULL)};
+        level = g_new(MemoryLevel, 1);
+        *level = (MemoryLevel){g_steal_pointer(&name), memory->rank, is_sample,
+                               .device = g_strdup(memory->device),
+                               .sizes = g_hash_table_new(NULL, NULL)};
         g_hash_table_insert(levels->by_key, g_steal_pointer(&key), level);
     }
     levels->latest = level;

@@ -11,11 +11,11 @@ typedef struct {
     uint64_t allocated, reserved;
     char *device;
     GHashTable *sizes;
-} Level;
+} MemoryLevel;
 
 typedef struct {
-    GHashTable *by_key;  /* Level */
-    const Level *latest; /* The one that the latest memory event was about. */
+    GHashTable *by_key;        /* MemoryLevel */
+    const MemoryLevel *latest; /* The one that the latest memory event was about. */
 } Levels;
 
 Levels *levels_new(void);

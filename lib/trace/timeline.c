@@ -25,7 +25,7 @@ typedef struct {
     uint64_t id;
     GString *shapes[2];  /* By direction. */
     GPtrArray *findings; /* The start of an event for each. */
-} Slice;
+} OpenSlice;
 
 struct Timeline {
     const TspHost *host;
@@ -46,7 +46,7 @@ process_free(Process *process)
 }
 
 static void
-slice_free(Slice *slice)
+slice_free(OpenSlice *slice)
 {
     g_string_free(slice->shapes[TSP_INPUT], TRUE);
     g_string_free(slice->shapes[TSP_OUTPUT], TRUE);
@@ -209,7 +209,7 @@ device_span(Track *track, const TspOp *op, const Span *submitted)
 }
 
 static char *
-describe_op(const TspOp *op, const Slice *slice, const char *phase, const char *category)
+describe_op(const TspOp *op, const OpenSlice *slice, const char *phase, const char *category)
 {
     g_autofree char *source =
         op->file != NULL ? g_strdup_printf("%s:%" PRId64, op->file, op->line) : NULL;
@@ -239,7 +239,7 @@ describe_op(const TspOp *op, const Slice *slice, const char *phase, const char *
 
 /* Returns its row. `submitted` is optional. `span` is filled in for the device. */
 static int64_t
-add_slice(Timeline *timeline, const TspOp *op, const Slice *slice, gboolean on_device,
+add_slice(Timeline *timeline, const TspOp *op, const OpenSlice *slice, gboolean on_device,
           const Span *submitted, Span *span)
 {
     const Process *process = find_process(timeline, op->rank);
@@ -260,7 +260,7 @@ add_slice(Timeline *timeline, const TspOp *op, const Slice *slice, gboolean on_d
 }
 
 static void
-end_op(Timeline *timeline, const TspOp *op, const Slice *slice)
+end_op(Timeline *timeline, const TspOp *op, const OpenSlice *slice)
 {
     Process *process = find_process(timeline, op->rank);
     gboolean on_host = op->host_end != 0, on_device = op->device_end != 0;
@@ -284,7 +284,7 @@ end_op(Timeline *timeline, const TspOp *op, const Slice *slice)
 }
 
 static void
-add_counters(Timeline *timeline, const Level *level, int64_t time)
+add_counters(Timeline *timeline, const MemoryLevel *level, int64_t time)
 {
     const TspValue args[] = {
         TSP_UINT(level->is_sampled ? "allocated" : "buffers", level->allocated),
@@ -305,11 +305,12 @@ add_earlier_counters(Timeline *timeline, const TspOp *op)
     GHashTableIter levels;
     g_hash_table_iter_init(&levels, timeline->levels->by_key);
     for (void *level; g_hash_table_iter_next(&levels, NULL, &level);)
-        add_counters(timeline, level, ((Level *)level)->rank == op->rank ? op->host_begin : 0);
+        add_counters(timeline, level,
+                     ((MemoryLevel *)level)->rank == op->rank ? op->host_begin : 0);
 }
 
 static void
-add_finding(Timeline *timeline, const TspFinding *finding, Slice *slice)
+add_finding(Timeline *timeline, const TspFinding *finding, OpenSlice *slice)
 {
     const char *severity = format_severity(finding->severity);
     g_autofree char *name = g_strconcat(severity, ": ", finding->kind, NULL);
@@ -347,12 +348,12 @@ int
 timeline_observe(Timeline *timeline, const TspEvent *event)
 {
     const TspOp *op = event->op;
-    Slice *slice = op != NULL ? g_hash_table_lookup(timeline->slices, &op->id) : NULL;
+    OpenSlice *slice = op != NULL ? g_hash_table_lookup(timeline->slices, &op->id) : NULL;
     if (event->type == TSP_EVENT_OP_BEGIN && op != NULL) {
-        slice = g_new(Slice, 1);
-        *slice = (Slice){op->id,
-                         {g_string_new(NULL), g_string_new(NULL)},
-                         g_ptr_array_new_with_free_func(g_free)};
+        slice = g_new(OpenSlice, 1);
+        *slice = (OpenSlice){op->id,
+                             {g_string_new(NULL), g_string_new(NULL)},
+                             g_ptr_array_new_with_free_func(g_free)};
         g_hash_table_replace(timeline->slices, &slice->id, slice);
         if (op->host_begin != 0)
             on_trace_clock(timeline, find_process(timeline, op->rank), op->host_begin);

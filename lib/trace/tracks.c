@@ -3,10 +3,10 @@
 typedef struct {
     int64_t number;
     GArray *spans; /* The outermost so far, in order. */
-} Lane;
+} TrackLane;
 
 static void
-lane_free(Lane *lane)
+lane_free(TrackLane *lane)
 {
     g_array_unref(lane->spans);
     g_free(lane);
@@ -28,7 +28,7 @@ track_free(Track *track)
 }
 
 static gboolean
-lane_take(Lane *lane, Span span, gboolean is_outermost)
+lane_take(TrackLane *lane, Span span, gboolean is_outermost)
 {
     GArray *spans = lane->spans;
     guint before = spans->len;
@@ -53,10 +53,10 @@ track_place(Track *track, Span span, gboolean is_outermost)
     track->end = MAX(track->end, span.end);
     for (guint i = 0;; i++) {
         if (i == track->lanes->len) {
-            Lane added = {.spans = g_array_new(FALSE, FALSE, sizeof(Span))};
+            TrackLane added = {.spans = g_array_new(FALSE, FALSE, sizeof(Span))};
             g_ptr_array_add(track->lanes, g_memdup2(&added, sizeof added));
         }
-        Lane *lane = track->lanes->pdata[i];
+        TrackLane *lane = track->lanes->pdata[i];
         if (lane_take(lane, span, is_outermost))
             return &lane->number;
     }

@@ -16,20 +16,20 @@ enum {
 
 typedef struct {
     TspValue columns[DEVICE_COLUMNS];
-} Device;
+} DeviceRow;
 
 /* An id is often an address, which another device or kind of memory may have too. */
 typedef struct {
     char *device, *kind;
     int64_t rank;
-    GHashTable *live; /* Placed, by id. */
+    GHashTable *live; /* PlacedBuffer, by id. */
 } Space;
 
 struct Arena {
-    Draft *draft;
+    ReportDraft *draft;
     GPtrArray *spaces;
-    GPtrArray *by_address;   /* Their Placed, until lists_no_more(). */
-    GHashTable *described;   /* Device, by its name and by its backend's. */
+    GPtrArray *by_address;   /* Their PlacedBuffer, until lists_no_more(). */
+    GHashTable *described;   /* DeviceRow, by its name and by its backend's. */
     GHashTable *device_ids;  /* From 1, by rank and name. */
     GPtrArray *device_names; /* By id. */
     uint64_t rows;
@@ -46,7 +46,7 @@ space_free(Space *space)
 }
 
 Arena *
-arena_new(Draft *draft)
+arena_new(ReportDraft *draft)
 {
     Arena arena = {draft,
                    g_ptr_array_new_with_free_func((GDestroyNotify)space_free),
@@ -82,7 +82,7 @@ property(const TspDevice *device, const char *column)
 void
 arena_see_device(Arena *arena, const TspDevice *device)
 {
-    Device row;
+    DeviceRow row;
     g_auto(GStrv) columns = ttnn_column_names(TABLE_DEVICES);
     for (int column = 0; column < DEVICE_COLUMNS; column++)
         row.columns[column] = (TspValue)SQL_INT(property(device, columns[column]));
@@ -107,7 +107,7 @@ device_id(Arena *arena, const char *name, int64_t rank)
 }
 
 static int64_t
-end_of(const Placed *buffer)
+end_of(const PlacedBuffer *buffer)
 {
     return (buffer->address + MAX(buffer->bytes, 1) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
@@ -124,13 +124,13 @@ lists_no_more(const Arena *arena)
  * that fits. The visualizer ties tensors to buffers by address alone, so all devices share these.
  */
 static void
-place(Arena *arena, Placed *buffer)
+place(Arena *arena, PlacedBuffer *buffer)
 {
     GPtrArray *all = arena->by_address;
     int64_t free_from = ALIGNMENT;
     guint at = 0;
     for (; at < all->len; at++) {
-        const Placed *next = all->pdata[at];
+        const PlacedBuffer *next = all->pdata[at];
         if (next->address >= (buffer->address ?: free_from + MAX(buffer->bytes, 1)))
             break;
         free_from = MAX(free_from, end_of(next));
@@ -169,7 +169,7 @@ arena_see_memory(Arena *arena, const TspMemory *memory)
         return;
     void *key = memory_buffer_key(memory);
     GHashTable *live = find_space(arena, memory)->live;
-    Placed *buffer = g_hash_table_lookup(live, key);
+    PlacedBuffer *buffer = g_hash_table_lookup(live, key);
     if (buffer != NULL) {
         if (!lists_no_more(arena))
             g_ptr_array_remove(arena->by_address, buffer);
@@ -179,11 +179,11 @@ arena_see_memory(Arena *arena, const TspMemory *memory)
         return;
     int type = ttnn_buffer_type(memory->kind);
     gboolean keeps_address = type >= 0 && memory->address < DRAM_BYTES;
-    buffer = g_new(Placed, 1);
-    *buffer =
-        (Placed){device_id(arena, memory->device ?: "", memory->rank),
-                 keeps_address ? (int64_t)memory->address : 0,
-                 (int64_t)MIN(memory->bytes, LARGEST_BUFFER), memory->rank, MAX(type, BUFFER_DRAM)};
+    buffer = g_new(PlacedBuffer, 1);
+    *buffer = (PlacedBuffer){device_id(arena, memory->device ?: "", memory->rank),
+                             keeps_address ? (int64_t)memory->address : 0,
+                             (int64_t)MIN(memory->bytes, LARGEST_BUFFER), memory->rank,
+                             MAX(type, BUFFER_DRAM)};
     g_hash_table_insert(live, key, buffer);
     if (lists_no_more(arena))
         buffer->address = buffer->address ?: arena->top;
@@ -192,13 +192,13 @@ arena_see_memory(Arena *arena, const TspMemory *memory)
     arena->top = MIN(MAX(arena->top, end_of(buffer)), G_MAXINT64 / 2);
 }
 
-const Placed *
+const PlacedBuffer *
 arena_find(const Arena *arena, const TspTensor *tensor)
 {
-    const Placed *found = NULL;
+    const PlacedBuffer *found = NULL;
     for (guint i = 0; tensor->memory_id != 0 && i < arena->spaces->len; i++) {
         const Space *space = arena->spaces->pdata[i];
-        const Placed *buffer =
+        const PlacedBuffer *buffer =
             space->rank == tensor->op->rank
                 ? g_hash_table_lookup(space->live, GSIZE_TO_POINTER(tensor->memory_id))
                 : NULL;
@@ -222,7 +222,7 @@ arena_write_buffers(Arena *arena, int64_t operation, int64_t rank)
         return;
     }
     for (guint i = 0; i < arena->by_address->len; i++) {
-        const Placed *buffer = arena->by_address->pdata[i];
+        const PlacedBuffer *buffer = arena->by_address->pdata[i];
         if (buffer->rank != rank)
             continue;
         arena->rows++;
@@ -239,8 +239,9 @@ arena_write_devices(Arena *arena)
     if (arena->device_names->len == 0)
         device_id(arena, "", 0);
     for (guint id = 0; id < arena->device_names->len; id++) {
-        const Device *known = g_hash_table_lookup(arena->described, arena->device_names->pdata[id]);
-        Device row;
+        const DeviceRow *known =
+            g_hash_table_lookup(arena->described, arena->device_names->pdata[id]);
+        DeviceRow row;
         for (int column = 0; column < DEVICE_COLUMNS; column++)
             row.columns[column] = known != NULL ? known->columns[column] : (TspValue)SQL_INT(0);
         row.columns[COLUMN_ID].integer = id;

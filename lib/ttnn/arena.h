@@ -6,17 +6,17 @@
 typedef struct {
     int64_t device, address, bytes, rank;
     int type;
-} Placed;
+} PlacedBuffer;
 
 typedef struct Arena Arena;
 
-Arena *arena_new(Draft *draft);
+Arena *arena_new(ReportDraft *draft);
 void arena_free(Arena *arena);
 
 void arena_see_device(Arena *arena, const TspDevice *device);
 void arena_see_memory(Arena *arena, const TspMemory *memory);
 /* NULL unless its memory has been allocated, and not released. */
-const Placed *arena_find(const Arena *arena, const TspTensor *tensor);
+const PlacedBuffer *arena_find(const Arena *arena, const TspTensor *tensor);
 
 /* Writes the buffers of a rank that are alive now. */
 void arena_write_buffers(Arena *arena, int64_t operation, int64_t rank);

@@ -38,7 +38,7 @@ create_tables(Report *report)
 }
 
 int
-draft_open(Draft *draft, const TspHost *host, const char *path, const char *name)
+draft_open(ReportDraft *draft, const TspHost *host, const char *path, const char *name)
 {
     draft->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     draft->report = report_create(host, path, name);
@@ -47,7 +47,7 @@ draft_open(Draft *draft, const TspHost *host, const char *path, const char *name
 }
 
 void
-draft_clear(Draft *draft)
+draft_clear(ReportDraft *draft)
 {
     g_clear_pointer(&draft->statements, g_hash_table_unref);
     g_clear_pointer(&draft->report, report_free);
@@ -68,7 +68,7 @@ bind(sqlite3_stmt *statement, int place, const TspValue *value)
 }
 
 void
-draft_run(Draft *draft, const char *sql, const TspValue *values, size_t count)
+draft_run(ReportDraft *draft, const char *sql, const TspValue *values, size_t count)
 {
     sqlite3_stmt *statement = g_hash_table_lookup(draft->statements, sql);
     if (statement == NULL && (statement = report_prepare(draft->report, "%s", sql)) != NULL)

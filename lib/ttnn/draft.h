@@ -6,14 +6,14 @@
 typedef struct {
     Report *report;
     GHashTable *statements;
-} Draft;
+} ReportDraft;
 
 /* Messages call the file `name`. Returns 0 or -1. */
-int draft_open(Draft *draft, const TspHost *host, const char *path, const char *name);
-void draft_clear(Draft *draft);
+int draft_open(ReportDraft *draft, const TspHost *host, const char *path, const char *name);
+void draft_clear(ReportDraft *draft);
 
 /* Runs a statement, which is kept under the address of `sql`. A failure marks the report. */
-void draft_run(Draft *draft, const char *sql, const TspValue *values, size_t count);
+void draft_run(ReportDraft *draft, const char *sql, const TspValue *values, size_t count);
 
 #define DRAFT_RUN(draft, sql, ...)                                                                 \
     draft_run(draft, sql, (const TspValue[]){__VA_ARGS__},                                         \

@@ -10,16 +10,16 @@ enum {
 typedef struct {
     int64_t id;
     uint64_t producer; /* An op's id, or 0. */
-} Known;
+} KnownTensor;
 
 typedef struct {
     uint64_t version;
-    GHashTable *views; /* Known, by a description of the view. */
+    GHashTable *views; /* KnownTensor, by a description of the view. */
     int64_t result;    /* The latest output, or 0. */
-} Memory;
+} MemoryViews;
 
 struct Identities {
-    Draft *draft;
+    ReportDraft *draft;
     const Arena *arena;
     GHashTable *memories;
     int64_t count;
@@ -28,12 +28,12 @@ struct Identities {
 static void
 memory_free(void *memory)
 {
-    g_hash_table_unref(((Memory *)memory)->views);
+    g_hash_table_unref(((MemoryViews *)memory)->views);
     g_free(memory);
 }
 
 Identities *
-identities_new(Draft *draft, const Arena *arena)
+identities_new(ReportDraft *draft, const Arena *arena)
 {
     Identities identities = {draft, arena, g_hash_table_new_full(NULL, NULL, NULL, memory_free)};
     return g_memdup2(&identities, sizeof identities);
@@ -71,7 +71,7 @@ spell_dtype(const TspHost *host, const TspTensor *tensor)
 }
 
 static char *
-spell_memory_config(const TspTensor *tensor, const Placed *buffer)
+spell_memory_config(const TspTensor *tensor, const PlacedBuffer *buffer)
 {
     const char *own = tsp_value_get(&tensor->attributes, "memory_config")->text;
     if (own != NULL || buffer == NULL)
@@ -85,8 +85,8 @@ spell_memory_config(const TspTensor *tensor, const Placed *buffer)
 static int64_t
 write_tensor(Identities *identities, const TspTensor *tensor, const char *extents)
 {
-    Draft *draft = identities->draft;
-    const Placed *buffer = arena_find(identities->arena, tensor);
+    ReportDraft *draft = identities->draft;
+    const PlacedBuffer *buffer = arena_find(identities->arena, tensor);
     int64_t id = ++identities->count;
     g_autofree char *shape = g_strdup_printf("Shape(%s)", extents);
     g_autofree char *dtype = spell_dtype(draft->report->host, tensor);
@@ -109,16 +109,16 @@ write_tensor(Identities *identities, const TspTensor *tensor, const char *extent
     return id;
 }
 
-static Memory *
+static MemoryViews *
 memory_of(Identities *identities, const TspTensor *tensor)
 {
     void *key = GSIZE_TO_POINTER(tensor->memory_id);
-    Memory *memory = g_hash_table_lookup(identities->memories, key);
+    MemoryViews *memory = g_hash_table_lookup(identities->memories, key);
     if (memory == NULL || memory->version != tensor->version ||
         g_hash_table_size(memory->views) == MOST_VIEWS) {
-        memory = g_new(Memory, 1);
-        *memory = (Memory){tensor->version,
-                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+        memory = g_new(MemoryViews, 1);
+        *memory = (MemoryViews){tensor->version,
+                                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
         g_hash_table_insert(identities->memories, key, memory);
     }
     return memory;
@@ -131,14 +131,14 @@ identities_assign(Identities *identities, const TspTensor *tensor, int64_t *base
     g_autofree char *extents = format_index(tensor->view.shape, tensor->view.ndim);
     if (tensor->memory_id == 0)
         return write_tensor(identities, tensor, extents);
-    Memory *memory = memory_of(identities, tensor);
+    MemoryViews *memory = memory_of(identities, tensor);
     g_autofree char *view = g_strdup_printf("%" G_GUINT64_FORMAT " %d %s", tensor->view_id,
                                             tensor->view.dtype, extents);
-    const Known *known = g_hash_table_lookup(memory->views, view);
+    const KnownTensor *known = g_hash_table_lookup(memory->views, view);
     gboolean is_input = tensor->direction == TSP_INPUT;
     if (known != NULL && (is_input || known->producer > tensor->op->id))
         return known->id;
-    Known added = {write_tensor(identities, tensor, extents), is_input ? 0 : tensor->op->id};
+    KnownTensor added = {write_tensor(identities, tensor, extents), is_input ? 0 : tensor->op->id};
     if (is_input)
         *base = memory->result;
     else

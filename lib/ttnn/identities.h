@@ -6,7 +6,7 @@
 typedef struct Identities Identities;
 
 /* Both are borrowed. */
-Identities *identities_new(Draft *draft, const Arena *arena);
+Identities *identities_new(ReportDraft *draft, const Arena *arena);
 void identities_free(Identities *identities);
 
 /*

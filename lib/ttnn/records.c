@@ -25,13 +25,13 @@ static const char *const final_steps[] = {
     "iif(matches, 'passes', 'FAILS') || remark FROM compared JOIN ops USING (op)"};
 
 void
-records_init(Records *records, Draft *draft)
+records_init(ComparisonRecords *records, ReportDraft *draft)
 {
-    *records = (Records){draft, .ops = g_hash_table_new(NULL, NULL)};
+    *records = (ComparisonRecords){draft, .ops = g_hash_table_new(NULL, NULL)};
 }
 
 void
-records_clear(Records *records)
+records_clear(ComparisonRecords *records)
 {
     g_clear_pointer(&records->tensor, g_free);
     g_clear_pointer(&records->ops, g_hash_table_unref);
@@ -42,7 +42,8 @@ records_clear(Records *records)
  * stops listing the consequences of a fault, and there the tolerance does.
  */
 void
-records_see_measurement(Records *records, const TspOp *op, const TspMeasurement *measurement)
+records_see_measurement(ComparisonRecords *records, const TspOp *op,
+                        const TspMeasurement *measurement)
 {
     if (op == NULL || measurement->tensor == NULL || !g_str_equal(measurement->name, "error"))
         return;
@@ -82,7 +83,7 @@ records_see_measurement(Records *records, const TspOp *op, const TspMeasurement 
 }
 
 void
-records_see_finding(Records *records, const TspFinding *finding)
+records_see_finding(ComparisonRecords *records, const TspFinding *finding)
 {
     if (finding->severity != TSP_ERROR && finding->cause == 0)
         return;
@@ -99,7 +100,7 @@ records_see_finding(Records *records, const TspFinding *finding)
 }
 
 static void
-write_error(Records *records, const TspFinding *finding)
+write_error(ComparisonRecords *records, const TspFinding *finding)
 {
     uint64_t own =
         GPOINTER_TO_SIZE(g_hash_table_lookup(records->ops, GSIZE_TO_POINTER(finding->id)));
@@ -113,7 +114,7 @@ write_error(Records *records, const TspFinding *finding)
 }
 
 void
-records_write(Records *records, const TspResult *result)
+records_write(ComparisonRecords *records, const TspResult *result)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(final_steps); i++)
         draft_run(records->draft, final_steps[i], NULL, 0);

@@ -6,19 +6,20 @@
 #include <tenspect/plugin.h>
 
 typedef struct {
-    Draft *draft;
+    ReportDraft *draft;
     /* The latest comparison, which a finding about it follows at once. */
     int64_t count, elements, outside;
     char *tensor;
     uint64_t op;
     gboolean has_failure;
     GHashTable *ops; /* By finding, since a finding may name the op of the reference. */
-} Records;
+} ComparisonRecords;
 
-void records_init(Records *records, Draft *draft);
-void records_clear(Records *records);
+void records_init(ComparisonRecords *records, ReportDraft *draft);
+void records_clear(ComparisonRecords *records);
 
-void records_see_measurement(Records *records, const TspOp *op, const TspMeasurement *measurement);
-void records_see_finding(Records *records, const TspFinding *finding);
+void records_see_measurement(ComparisonRecords *records, const TspOp *op,
+                             const TspMeasurement *measurement);
+void records_see_finding(ComparisonRecords *records, const TspFinding *finding);
 /* After the last operation has been written. */
-void records_write(Records *records, const TspResult *result);
+void records_write(ComparisonRecords *records, const TspResult *result);

@@ -9,7 +9,7 @@ enum {
 
 typedef struct {
     int64_t key, first, last;
-} Range;
+} KeyRange;
 
 struct Rows {
     Report *report;
@@ -81,7 +81,7 @@ find_ranges(Rows *rows, guint most)
 {
     g_autoptr(sqlite3_stmt) scan = report_prepare(
         rows->report, "SELECT %s, place FROM (%s) ORDER BY place", rows->key, rows->query);
-    Range *range = NULL;
+    KeyRange *range = NULL;
     g_array_set_size(rows->ranges, 0);
     while (rows->ranges->len <= most && report_step(rows->report, scan)) {
         sqlite3_value *cell = sqlite3_column_value(scan, 0);
@@ -93,8 +93,8 @@ find_ranges(Rows *rows, guint most)
         }
         int64_t key = sqlite3_value_int64(cell), place = sqlite3_column_int64(scan, 1);
         if (range == NULL || range->key != key) {
-            g_array_append_val(rows->ranges, ((Range){key, place}));
-            range = &g_array_index(rows->ranges, Range, rows->ranges->len - 1);
+            g_array_append_val(rows->ranges, ((KeyRange){key, place}));
+            range = &g_array_index(rows->ranges, KeyRange, rows->ranges->len - 1);
         }
         range->last = place;
     }
@@ -118,14 +118,14 @@ gather_by_key(Rows *rows)
 static int
 compare_ranges(const void *a, const void *b)
 {
-    const Range *left = a, *right = b;
+    const KeyRange *left = a, *right = b;
     return (left->key > right->key) - (left->key < right->key);
 }
 
 static void
 build_index(Rows *rows)
 {
-    rows->ranges = g_array_new(FALSE, FALSE, sizeof(Range));
+    rows->ranges = g_array_new(FALSE, FALSE, sizeof(KeyRange));
     if (rows->query == NULL)
         return;
     if (!find_ranges(rows, MOST_RANGES)) {
@@ -143,7 +143,7 @@ rows_seek(Rows *rows, int64_t key)
 {
     if (rows->ranges == NULL)
         build_index(rows);
-    const Range *ranges = (Range *)(void *)rows->ranges->data;
+    const KeyRange *ranges = (KeyRange *)(void *)rows->ranges->data;
     guint low = 0, high = rows->ranges->len;
     while (low < high) {
         guint middle = low + (high - low) / 2;
@@ -187,7 +187,7 @@ rows_next(Rows *rows)
     }
     while (!(rows->in_range = rows->in_range && report_step(rows->report, rows->statement)) &&
            rows->next_range < rows->end_range) {
-        const Range *range = &g_array_index(rows->ranges, Range, rows->next_range++);
+        const KeyRange *range = &g_array_index(rows->ranges, KeyRange, rows->next_range++);
         enter(rows, range->first, range->last);
     }
     return rows->in_range;
@@ -207,7 +207,7 @@ rows_find_last(Rows *rows, int64_t key)
     if (rows->next_range == rows->end_range)
         return FALSE;
     rows->next_range = rows->end_range;
-    int64_t place = g_array_index(rows->ranges, Range, rows->end_range - 1).last;
+    int64_t place = g_array_index(rows->ranges, KeyRange, rows->end_range - 1).last;
     enter(rows, place, place);
     return rows_next(rows);
 }

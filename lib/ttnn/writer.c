@@ -13,33 +13,33 @@ typedef struct {
     int32_t slot;
     int64_t id;
     char *label, *description;
-} Use;
+} TensorUse;
 
 typedef struct {
     GArray *uses;
     gboolean has_children;
-} OpenOp;
+} PendingOperation;
 
 struct Writer {
-    Draft draft;
+    ReportDraft draft;
     Arena *arena;
     Identities *identities;
-    Records records;
-    GHashTable *open; /* OpenOp, by the op's id. */
+    ComparisonRecords records;
+    GHashTable *open; /* PendingOperation, by the op's id. */
     int64_t count;
 };
 
 static void
 use_clear(void *use)
 {
-    g_free(((Use *)use)->label);
-    g_free(((Use *)use)->description);
+    g_free(((TensorUse *)use)->label);
+    g_free(((TensorUse *)use)->description);
 }
 
 static void
 open_op_free(void *open)
 {
-    g_array_unref(((OpenOp *)open)->uses);
+    g_array_unref(((PendingOperation *)open)->uses);
     g_free(open);
 }
 
@@ -67,7 +67,7 @@ writer_free(Writer *writer)
     g_free(writer);
 }
 
-static OpenOp *
+static PendingOperation *
 find_open(const Writer *writer, uint64_t id)
 {
     return g_hash_table_lookup(writer->open, GSIZE_TO_POINTER(id));
@@ -76,8 +76,8 @@ find_open(const Writer *writer, uint64_t id)
 static void
 begin_op(Writer *writer, const TspOp *op)
 {
-    OpenOp *open = g_new0(OpenOp, 1), *parent = find_open(writer, op->parent);
-    open->uses = g_array_new(FALSE, FALSE, sizeof(Use));
+    PendingOperation *open = g_new0(PendingOperation, 1), *parent = find_open(writer, op->parent);
+    open->uses = g_array_new(FALSE, FALSE, sizeof(TensorUse));
     g_array_set_clear_func(open->uses, use_clear);
     g_hash_table_insert(writer->open, GSIZE_TO_POINTER(op->id), open);
     if (parent != NULL)
@@ -95,7 +95,7 @@ add_operation(Writer *writer, const char *name, TspValue duration, int64_t rank)
 }
 
 static void
-add_use(Writer *writer, const Use *use)
+add_use(Writer *writer, const TensorUse *use)
 {
     DRAFT_RUN(&writer->draft,
               use->direction == TSP_INPUT ? "INSERT INTO input_tensors VALUES (?, ?, ?)"
@@ -110,8 +110,8 @@ identify(Writer *writer, const TspTensor *tensor)
     int64_t base = 0, id = identities_assign(writer->identities, tensor, &base);
     if (base != 0) {
         add_operation(writer, "(view)", (TspValue)TSP_REAL(NULL, 0), tensor->op->rank);
-        add_use(writer, &(Use){TSP_INPUT, .id = base});
-        add_use(writer, &(Use){TSP_OUTPUT, .id = id});
+        add_use(writer, &(TensorUse){TSP_INPUT, .id = base});
+        add_use(writer, &(TensorUse){TSP_OUTPUT, .id = id});
     }
     return id;
 }
@@ -121,7 +121,7 @@ static void
 see_tensor(Writer *writer, const TspTensor *tensor)
 {
     const TspHost *host = writer->draft.report->host;
-    OpenOp *open = find_open(writer, tensor->op->id);
+    PendingOperation *open = find_open(writer, tensor->op->id);
     if (open == NULL)
         return;
     GString *description = g_string_new(NULL);
@@ -131,7 +131,7 @@ see_tensor(Writer *writer, const TspTensor *tensor)
         g_autofree char *range = format_range(summary);
         g_string_append_printf(description, ", %s", range);
     }
-    Use use = {
+    TensorUse use = {
         tensor->direction, tensor->slot, identify(writer, tensor),
         g_strdup_printf("%s %d: %s", tensor_direction_name(tensor), tensor->slot, tensor->name),
         g_string_free(description, FALSE)};
@@ -213,7 +213,7 @@ duration_of(const TspOp *op)
 
 /* A report is flat, so ops are numbered as they end, and those that only group others go. */
 static void
-end_op(Writer *writer, const TspOp *op, const OpenOp *open)
+end_op(Writer *writer, const TspOp *op, const PendingOperation *open)
 {
     if (open == NULL || (open->has_children && open->uses->len == 0))
         return;
@@ -221,7 +221,7 @@ end_op(Writer *writer, const TspOp *op, const OpenOp *open)
     DRAFT_RUN(&writer->draft, "INSERT OR IGNORE INTO ops VALUES (?, ?)", SQL_INT(op->id),
               SQL_INT(id));
     for (guint i = 0; i < open->uses->len; i++) {
-        const Use *use = &g_array_index(open->uses, Use, i);
+        const TensorUse *use = &g_array_index(open->uses, TensorUse, i);
         add_use(writer, use);
         write_argument(writer, &(TspValue)TSP_TEXT(use->label, use->description));
     }

@@ -8,14 +8,15 @@
 /* An access that jumps over a guard band lands here: it crashes, and harms no other tensor. */
 #define MOAT_BYTES ((uint64_t)256 << 20)
 
-Buffer *
+GuardedBuffer *
 buffer_new(const TspHost *host, uint64_t bytes, uint64_t guard)
 {
     uint64_t size = bytes + 2 * guard;
     char *mapping =
         mmap(NULL, size + 2 * MOAT_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping != MAP_FAILED && mprotect(mapping + MOAT_BYTES, size, PROT_READ | PROT_WRITE) == 0)
-        return g_memdup2(&(Buffer){mapping + MOAT_BYTES, guard, size}, sizeof(Buffer));
+        return g_memdup2(&(GuardedBuffer){mapping + MOAT_BYTES, guard, size},
+                         sizeof(GuardedBuffer));
 
     host->fail(host, "cannot allocate %" PRIu64 " bytes: %s", bytes, g_strerror(errno));
     if (mapping != MAP_FAILED)
@@ -24,14 +25,14 @@ buffer_new(const TspHost *host, uint64_t bytes, uint64_t guard)
 }
 
 void
-buffer_free(Buffer *buffer)
+buffer_free(GuardedBuffer *buffer)
 {
     munmap(buffer->start - MOAT_BYTES, buffer->size + 2 * MOAT_BYTES);
     g_free(buffer);
 }
 
 int
-buffer_surrounds(const Buffer *buffer, const void *address)
+buffer_surrounds(const GuardedBuffer *buffer, const void *address)
 {
     return (uintptr_t)address - (uintptr_t)(buffer->start - MOAT_BYTES) <
            buffer->size + 2 * MOAT_BYTES;
@@ -42,7 +43,7 @@ buffer_list_arguments(const TspArg *const *args, size_t count)
 {
     void **values = g_new(void *, 2 * count + 1), **pointers = values + count;
     for (size_t i = 0, passed = 0; i < count; i++) {
-        const Buffer *buffer = args[i]->buffer;
+        const GuardedBuffer *buffer = args[i]->buffer;
         if (buffer != NULL)
             pointers[i] = buffer_values(buffer);
         if (args[i]->kind != TSP_ARG_LOCAL)

@@ -4,7 +4,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* Only a direct child hears of its parent's death, and the work is done by the driver's children.
+/* Only a direct child is signalled at its parent's death, and the work is done by the driver's
+ * children.
  */
 static const char script[] =
     "folder=$1; shift; trap 'trap \"\" TERM; kill 0; wait; rm -rf \"$folder\"; exit 1' TERM; "

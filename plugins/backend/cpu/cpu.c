@@ -17,12 +17,12 @@ typedef struct {
     Function *plain;
     Function *widened; /* Built when it is first asked for. */
     gboolean tried_widening;
-} Kernel;
+} CpuKernel;
 
 typedef struct {
     GHashTable *libraries; /* Paths, by source file, options and entry. */
     GPtrArray *kernels, *buffers;
-    Kernel *pending;
+    CpuKernel *pending;
     const TspLaunch *launch;
 } Cpu;
 
@@ -53,7 +53,7 @@ cpu_devices(const TspHost *host)
 }
 
 static void
-kernel_free(Kernel *kernel)
+kernel_free(CpuKernel *kernel)
 {
     g_clear_pointer(&kernel->simt, simt_free);
     g_clear_pointer(&kernel->plain, function_free);
@@ -117,7 +117,7 @@ cpu_compile(const TspHost *host, void *state, const TspLaunch *launch, TspKernel
     const char *library = find_library(host, cpu, launch, is_simt);
     if (library == NULL)
         return -1;
-    Kernel *kernel = compiled->handle = g_new0(Kernel, 1);
+    CpuKernel *kernel = compiled->handle = g_new0(CpuKernel, 1);
     g_ptr_array_add(cpu->kernels, kernel);
     if (is_simt)
         return (kernel->simt = simt_load(host, library, launch, compiled)) != NULL ? 0 : -1;
@@ -147,7 +147,7 @@ static int
 cpu_upload(G_GNUC_UNUSED const TspHost *host, G_GNUC_UNUSED void *state, void *handle,
            const void *from)
 {
-    const Buffer *buffer = handle;
+    const GuardedBuffer *buffer = handle;
     memcpy(buffer->start, from, buffer->size);
     return 0;
 }
@@ -155,7 +155,7 @@ cpu_upload(G_GNUC_UNUSED const TspHost *host, G_GNUC_UNUSED void *state, void *h
 static int
 cpu_download(G_GNUC_UNUSED const TspHost *host, G_GNUC_UNUSED void *state, void *handle, void *to)
 {
-    const Buffer *buffer = handle;
+    const GuardedBuffer *buffer = handle;
     memcpy(to, buffer->start, buffer->size);
     return 0;
 }
@@ -164,7 +164,7 @@ static int
 cpu_launch(const TspHost *host, void *state, void *handle, const TspLaunch *launch)
 {
     Cpu *cpu = state;
-    Kernel *kernel = cpu->pending = handle;
+    CpuKernel *kernel = cpu->pending = handle;
     cpu->launch = launch;
     if (!(launch->flags & TSP_LAUNCH_PRECISE))
         return 0;

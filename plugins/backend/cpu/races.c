@@ -14,13 +14,13 @@ typedef struct {
 /* Readers from two warps are enough: any writer's warp differs from one of them. */
 typedef struct {
     Access write, reads[2];
-} History;
+} AccessHistory;
 
 /* One for each byte of an arena. Intervals never repeat, so all kernels can share it. */
-static History *
+static AccessHistory *
 histories(void)
 {
-    static History *all;
+    static AccessHistory *all;
     if (all == NULL)
         all = mmap(NULL, SIMT_ARENA_BYTES * sizeof *all, PROT_READ | PROT_WRITE,
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -56,7 +56,7 @@ races_check(const SimtModule *module, const SimtArray *array, unsigned long offs
 {
     Access now = {module->interval, caller, module->current_thread()};
     for (unsigned long at = offset; at < offset + size && !module->in_atomic; at++) {
-        History *history = &histories()[array->start + at - module->arena];
+        AccessHistory *history = &histories()[array->start + at - module->arena];
         for (int i = 0; i < 2; i++) {
             const Access *earlier = writes ? &history->reads[i] : &history->write;
             if (is_concurrent(module, earlier, &now))

@@ -74,10 +74,10 @@ skip_group(Token token)
 typedef struct {
     GString *text;
     const char *copied; /* How far the source has been copied. */
-} Output;
+} RewrittenSource;
 
 static void
-copy_up_to(Output *output, const char *end)
+copy_up_to(RewrittenSource *output, const char *end)
 {
     g_string_append_len(output->text, output->copied, end - output->copied);
     output->copied = end;
@@ -85,7 +85,7 @@ copy_up_to(Output *output, const char *end)
 
 /* Drops the tokens from `first` to `last`, but not what lies between them. */
 static void
-drop(Output *output, Token first, Token last)
+drop(RewrittenSource *output, Token first, Token last)
 {
     for (Token token = first; token.length > 0 && token.start <= last.start;
          token = next_token(token)) {
@@ -116,7 +116,7 @@ find_name(Token *end)
  * Returns the semicolon.
  */
 static Token
-rewrite_declaration(Output *output, Token token)
+rewrite_declaration(RewrittenSource *output, Token token)
 {
     g_autoptr(GString) references = g_string_new(NULL);
     gboolean is_dynamic = FALSE;
@@ -152,7 +152,7 @@ rewrite_declaration(Output *output, Token token)
 char *
 rewrite_source(const char *source)
 {
-    Output output = {g_string_new(NULL), source};
+    RewrittenSource output = {g_string_new(NULL), source};
     Token statement = next_token((Token){source}), previous = {0};
     for (Token token = statement; token.length > 0; previous = token, token = next_token(token)) {
         if (is(token, "__shared__")) {

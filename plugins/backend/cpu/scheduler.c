@@ -198,12 +198,13 @@ run_warp(unsigned first)
 {
     unsigned count = MIN(block.warp_size, block.thread_count - first);
     for (Lanes lanes; (lanes = choose_lanes(first, count)) != 0;) {
-        block.module->meeting.lanes = lanes;
-        block.module->meeting.votes = 0;
+        block.module->exchange.lanes = lanes;
+        block.module->exchange.votes = 0;
         FOR_EACH_LANE(lane, lanes)
         {
-            block.module->meeting.values[lane] = block.waits[first + lane]->value;
-            block.module->meeting.votes |= (Lanes)(block.module->meeting.values[lane] != 0) << lane;
+            block.module->exchange.values[lane] = block.waits[first + lane]->value;
+            block.module->exchange.votes |= (Lanes)(block.module->exchange.values[lane] != 0)
+                                            << lane;
         }
         FOR_EACH_LANE(lane, lanes)
         {
@@ -218,13 +219,13 @@ pass_barrier(void)
 {
     const SimtWait *leader = NULL;
     unsigned arrived = 0, absent = G_MAXUINT;
-    block.module->meeting.count = 0;
+    block.module->exchange.count = 0;
     for (unsigned thread = 0; thread < block.thread_count; thread++) {
         const SimtWait *wait = block.waits[thread];
         leader = leader != NULL ? leader : wait;
         if (wait != NULL && same_site(&wait->site, &leader->site)) {
             arrived++;
-            block.module->meeting.count += wait->value != 0;
+            block.module->exchange.count += wait->value != 0;
         } else if (wait != NULL || !block.allows_early_return) {
             absent = MIN(absent, thread);
         }

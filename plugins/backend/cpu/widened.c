@@ -16,14 +16,14 @@ widened_load(const TspHost *host, const TspLaunch *launch)
 static gboolean
 widen(const TspHost *host, TspArg *arg, GHashTable *twins)
 {
-    const Buffer *narrow = arg->buffer;
+    const GuardedBuffer *narrow = arg->buffer;
     if (narrow == NULL) {
         float value = 0;
         memcpy(&value, arg->scalar, sizeof value);
         memcpy(arg->scalar, &(double){value}, sizeof(double));
         return TRUE;
     }
-    Buffer *wide = g_hash_table_lookup(twins, narrow);
+    GuardedBuffer *wide = g_hash_table_lookup(twins, narrow);
     if (wide == NULL && (wide = buffer_new(host, 2 * arg->bytes, 2 * narrow->guard)) != NULL) {
         g_hash_table_insert(twins, (void *)narrow, wide);
         for (uint64_t i = 0; i < narrow->size / sizeof(float); i++)
@@ -36,7 +36,7 @@ widen(const TspHost *host, TspArg *arg, GHashTable *twins)
 static void
 narrow_back(void *narrow_buffer, void *wide_buffer, G_GNUC_UNUSED void *unused)
 {
-    const Buffer *narrow = narrow_buffer, *wide = wide_buffer;
+    const GuardedBuffer *narrow = narrow_buffer, *wide = wide_buffer;
     for (uint64_t i = 0; i < narrow->size / sizeof(float); i++)
         ((float *)(void *)narrow->start)[i] = (float)((const double *)(void *)wide->start)[i];
 }

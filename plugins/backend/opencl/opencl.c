@@ -12,7 +12,7 @@ typedef struct {
     cl_mem whole;
     cl_mem middle;      /* What kernels get: a sub-buffer between the guard bands. */
     size_t start, size; /* Of the bands and the middle, within `whole`. */
-} Buffer;
+} OpenClBuffer;
 
 typedef struct {
     cl_device_id device;
@@ -41,7 +41,7 @@ release_kernel(void *kernel)
 static void
 release_buffer(void *handle)
 {
-    Buffer *buffer = handle;
+    OpenClBuffer *buffer = handle;
     g_clear_pointer(&buffer->middle, clReleaseMemObject);
     g_clear_pointer(&buffer->whole, clReleaseMemObject);
     g_free(buffer);
@@ -89,7 +89,7 @@ set_bytes(const OpenCl *cl, cl_kernel kernel, cl_uint index, const TspArg *arg)
     if (arg->bytes == 0 || arg->bytes > api_device_number(cl->device, CL_DEVICE_MAX_PARAMETER_SIZE))
         return CL_INVALID_ARG_SIZE;
     g_autofree void *bytes = g_malloc(arg->bytes);
-    return clEnqueueReadBuffer(cl->queue, ((const Buffer *)arg->buffer)->middle, CL_TRUE, 0,
+    return clEnqueueReadBuffer(cl->queue, ((const OpenClBuffer *)arg->buffer)->middle, CL_TRUE, 0,
                                arg->bytes, bytes, 0, NULL, NULL)
                ?: clSetKernelArg(kernel, index, arg->bytes, bytes);
 }
@@ -97,7 +97,7 @@ set_bytes(const OpenCl *cl, cl_kernel kernel, cl_uint index, const TspArg *arg)
 static cl_int
 set_argument(const OpenCl *cl, cl_kernel kernel, cl_uint index, const TspArg *arg)
 {
-    const Buffer *buffer = arg->buffer;
+    const OpenClBuffer *buffer = arg->buffer;
     cl_kernel_arg_address_qualifier space = 0;
     clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, NULL);
     if (buffer != NULL && space == CL_KERNEL_ARG_ADDRESS_PRIVATE)
@@ -134,7 +134,7 @@ static int
 opencl_allocate(const TspHost *host, void *state, uint64_t bytes, uint64_t guard, void **handle)
 {
     OpenCl *cl = state;
-    Buffer *buffer = *handle = g_new0(Buffer, 1);
+    OpenClBuffer *buffer = *handle = g_new0(OpenClBuffer, 1);
     g_ptr_array_add(cl->buffers, buffer);
 
     /* A sub-buffer must start on the device's alignment, and neither kind may be empty. */
@@ -160,7 +160,7 @@ opencl_allocate(const TspHost *host, void *state, uint64_t bytes, uint64_t guard
 static int
 opencl_upload(const TspHost *host, void *state, void *handle, const void *from)
 {
-    const Buffer *buffer = handle;
+    const OpenClBuffer *buffer = handle;
     if (buffer->size == 0)
         return 0;
     return api_check(host,
@@ -185,7 +185,7 @@ report_crash(const TspHost *host, cl_int code)
 static int
 opencl_download(const TspHost *host, void *state, void *handle, void *to)
 {
-    const Buffer *buffer = handle;
+    const OpenClBuffer *buffer = handle;
     if (buffer->size == 0)
         return 0;
     cl_int code = clEnqueueReadBuffer(((OpenCl *)state)->queue, buffer->whole, CL_TRUE,

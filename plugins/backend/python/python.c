@@ -16,7 +16,7 @@ enum {
 /* A part of the file that Python maps. */
 typedef struct {
     uint64_t offset, guard, size;
-} Buffer;
+} PythonBuffer;
 
 typedef struct {
     Interpreter *interpreter;
@@ -112,7 +112,7 @@ describe_argument(const TspHost *host, const TspArg *arg)
         return map;
     }
 
-    const Buffer *buffer = arg->buffer;
+    const PythonBuffer *buffer = arg->buffer;
     json_object *shape = json_object_new_array();
     for (int32_t dim = 0; dim < arg->ndim; dim++)
         json_object_array_add(shape, json_object_new_int64(arg->shape[dim]));
@@ -172,7 +172,7 @@ static int
 python_allocate(const TspHost *host, void *state, uint64_t bytes, uint64_t guard, void **handle)
 {
     Python *python = state;
-    Buffer buffer = {python->memory_size, guard, bytes + 2 * guard};
+    PythonBuffer buffer = {python->memory_size, guard, bytes + 2 * guard};
     python->memory_size += buffer.size + -buffer.size % BUFFER_ALIGNMENT;
     if (ftruncate(python->memory, (off_t)python->memory_size) != 0)
         return host->fail(host, "cannot share memory with Python: %s", g_strerror(errno));
@@ -181,7 +181,7 @@ python_allocate(const TspHost *host, void *state, uint64_t bytes, uint64_t guard
 }
 
 static int
-transfer(const TspHost *host, const Python *python, const Buffer *buffer, char *data,
+transfer(const TspHost *host, const Python *python, const PythonBuffer *buffer, char *data,
          gboolean is_upload)
 {
     for (uint64_t done = 0; done < buffer->size;) {

@@ -30,12 +30,13 @@ typedef struct {
     unsigned long long mask, value;
 } SimtWait;
 
-/* What those that met brought. Valid until the thread waits again. */
+/* The values of the threads that synchronized. Valid until the thread waits again. */
 typedef struct {
-    unsigned long long lanes, votes; /* Of a warp: who came, and whose value is not 0. */
+    unsigned long long lanes,
+        votes; /* Of a warp: the lanes that took part, and those whose value is not 0. */
     unsigned long long values[64];
     unsigned count; /* Of a block: how many values are not 0. */
-} SimtMeeting;
+} SimtExchange;
 
 typedef struct {
     const char *name;
@@ -61,7 +62,7 @@ typedef struct {
     void **args;
     SimtWait waits[SIMT_MOST_THREADS]; /* A thread fills in its own, and then calls wait(). */
     void (*wait)(unsigned thread);
-    SimtMeeting meeting;
+    SimtExchange exchange;
     void (*array_added)(const SimtArray *array);
     void (*fail)(const char *what, SimtSite site);
 } SimtModule;

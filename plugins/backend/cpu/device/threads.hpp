@@ -42,7 +42,7 @@ static unsigned current_thread()
     return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
 }
 
-static TENSPECT_INLINE const SimtMeeting *meet(SimtWaitKind kind, const char *function, Place place,
+static TENSPECT_INLINE const SimtExchange *synchronize(SimtWaitKind kind, const char *function, Place place,
                                                unsigned long long mask, unsigned long long value)
 {
     unsigned x = threadIdx.x, y = threadIdx.y, z = threadIdx.z;
@@ -51,7 +51,7 @@ static TENSPECT_INLINE const SimtMeeting *meet(SimtWaitKind kind, const char *fu
     tenspect_module.wait(thread);
     threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
     has_waited = true;
-    return &tenspect_module.meeting;
+    return &tenspect_module.exchange;
 }
 
 [[noreturn]] static void fail(const char *what, Place place)
@@ -144,22 +144,22 @@ template <auto kernel, class... T> static bool publish(void (*)(T...))
 
 static TENSPECT_INLINE void __syncthreads(TENSPECT_HERE)
 {
-    tenspect::meet(SIMT_BARRIER, "__syncthreads", place, 0, 0);
+    tenspect::synchronize(SIMT_BARRIER, "__syncthreads", place, 0, 0);
 }
 
 static TENSPECT_INLINE int __syncthreads_count(int predicate, TENSPECT_HERE)
 {
-    return tenspect::meet(SIMT_BARRIER, "__syncthreads_count", place, 0, predicate != 0)->count;
+    return tenspect::synchronize(SIMT_BARRIER, "__syncthreads_count", place, 0, predicate != 0)->count;
 }
 
 static TENSPECT_INLINE int __syncthreads_or(int predicate, TENSPECT_HERE)
 {
-    return tenspect::meet(SIMT_BARRIER, "__syncthreads_or", place, 0, predicate != 0)->count > 0;
+    return tenspect::synchronize(SIMT_BARRIER, "__syncthreads_or", place, 0, predicate != 0)->count > 0;
 }
 
 static TENSPECT_INLINE int __syncthreads_and(int predicate, TENSPECT_HERE)
 {
-    return tenspect::meet(SIMT_BARRIER, "__syncthreads_and", place, 0, predicate == 0)->count == 0;
+    return tenspect::synchronize(SIMT_BARRIER, "__syncthreads_and", place, 0, predicate == 0)->count == 0;
 }
 
 // One thread runs at a time, so memory is always in order.

@@ -22,18 +22,18 @@ template <class T> static TENSPECT_INLINE unsigned long long to_lane_value(const
 }
 
 // What comes from a lane that is absent is undefined on a device, and here a NaN or -1.
-template <class T> static TENSPECT_INLINE T from_lane(const SimtMeeting *meeting, int source)
+template <class T> static TENSPECT_INLINE T from_lane(const SimtExchange *exchange, int source)
 {
-    unsigned long long bits = meeting->lanes >> source & 1 ? meeting->values[source] : ~0ull;
+    unsigned long long bits = exchange->lanes >> source & 1 ? exchange->values[source] : ~0ull;
     return argument<T>(&bits);
 }
 
 template <class T>
-static TENSPECT_INLINE T shuffled(const SimtMeeting *meeting, int source, Place place)
+static TENSPECT_INLINE T shuffled(const SimtExchange *exchange, int source, Place place)
 {
-    if (!(meeting->lanes >> source & 1) && !tenspect_module.absent_lane.file)
+    if (!(exchange->lanes >> source & 1) && !tenspect_module.absent_lane.file)
         tenspect_module.absent_lane = {"", place.file, place.line};
-    return from_lane<T>(meeting, source);
+    return from_lane<T>(exchange, source);
 }
 
 static TENSPECT_INLINE int pick_lane(int source, int width)
@@ -70,8 +70,8 @@ static TENSPECT_INLINE void check_width(int width, Place place)
     {                                                                                              \
         using namespace tenspect;                                                                  \
         check_width(width, place);                                                                 \
-        const SimtMeeting *meeting = meet(SIMT_WARP, #name, place, 0, to_lane_value(value));       \
-        return shuffled<T>(meeting, pick(operand, width), place);                                  \
+        const SimtExchange *exchange = synchronize(SIMT_WARP, #name, place, 0, to_lane_value(value));       \
+        return shuffled<T>(exchange, pick(operand, width), place);                                  \
     }                                                                                              \
     template <class T>                                                                             \
     static TENSPECT_INLINE T name##_sync(unsigned long long mask, T value, Operand operand,        \
@@ -79,9 +79,9 @@ static TENSPECT_INLINE void check_width(int width, Place place)
     {                                                                                              \
         using namespace tenspect;                                                                  \
         check_width(width, place);                                                                 \
-        const SimtMeeting *meeting =                                                               \
-            meet(SIMT_WARP_MASKED, #name "_sync", place, mask, to_lane_value(value));              \
-        return shuffled<T>(meeting, pick(operand, width), place);                                  \
+        const SimtExchange *exchange =                                                               \
+            synchronize(SIMT_WARP_MASKED, #name "_sync", place, mask, to_lane_value(value));              \
+        return shuffled<T>(exchange, pick(operand, width), place);                                  \
     }
 TENSPECT_SHUFFLE(__shfl, int, pick_lane)
 TENSPECT_SHUFFLE(__shfl_up, unsigned, pick_up)
@@ -91,29 +91,29 @@ TENSPECT_SHUFFLE(__shfl_xor, int, pick_xor)
 #define TENSPECT_VOTE(Result, name, answer)                                                        \
     static TENSPECT_INLINE Result name(int predicate, TENSPECT_HERE)                               \
     {                                                                                              \
-        const SimtMeeting *met = tenspect::meet(SIMT_WARP, #name, place, 0, predicate != 0);       \
+        const SimtExchange *exchange = tenspect::synchronize(SIMT_WARP, #name, place, 0, predicate != 0);       \
         return answer;                                                                             \
     }                                                                                              \
     static TENSPECT_INLINE Result name##_sync(unsigned long long mask, int predicate,              \
                                               TENSPECT_HERE)                                       \
     {                                                                                              \
-        const SimtMeeting *met =                                                                   \
-            tenspect::meet(SIMT_WARP_MASKED, #name "_sync", place, mask, predicate != 0);          \
+        const SimtExchange *exchange =                                                                   \
+            tenspect::synchronize(SIMT_WARP_MASKED, #name "_sync", place, mask, predicate != 0);          \
         return answer;                                                                             \
     }
-TENSPECT_VOTE(tenspect::LaneMask, __ballot, met->votes)
-TENSPECT_VOTE(int, __any, met->votes != 0)
-TENSPECT_VOTE(int, __all, met->votes == met->lanes)
+TENSPECT_VOTE(tenspect::LaneMask, __ballot, exchange->votes)
+TENSPECT_VOTE(int, __any, exchange->votes != 0)
+TENSPECT_VOTE(int, __all, exchange->votes == exchange->lanes)
 
 #define TENSPECT_REDUCE(name, combined)                                                            \
     template <class T>                                                                             \
     static TENSPECT_INLINE T name(unsigned long long mask, T a, TENSPECT_HERE)                     \
     {                                                                                              \
         using namespace tenspect;                                                                  \
-        const SimtMeeting *met = meet(SIMT_WARP_MASKED, #name, place, mask, to_lane_value(a));     \
-        a = from_lane<T>(met, __builtin_ctzll(met->lanes));                                        \
-        for (unsigned long long rest = met->lanes; (rest &= rest - 1) != 0;) {                     \
-            T b = from_lane<T>(met, __builtin_ctzll(rest));                                        \
+        const SimtExchange *exchange = synchronize(SIMT_WARP_MASKED, #name, place, mask, to_lane_value(a));     \
+        a = from_lane<T>(exchange, __builtin_ctzll(exchange->lanes));                                        \
+        for (unsigned long long rest = exchange->lanes; (rest &= rest - 1) != 0;) {                     \
+            T b = from_lane<T>(exchange, __builtin_ctzll(rest));                                        \
             a = combined;                                                                          \
         }                                                                                          \
         return a;                                                                                  \
@@ -130,21 +130,21 @@ static TENSPECT_INLINE tenspect::LaneMask __match_any_sync(unsigned long long ma
                                                            TENSPECT_HERE)
 {
     unsigned long long bits = tenspect::to_lane_value(value), same = 0;
-    const SimtMeeting *met =
-        tenspect::meet(SIMT_WARP_MASKED, "__match_any_sync", place, mask, bits);
+    const SimtExchange *exchange =
+        tenspect::synchronize(SIMT_WARP_MASKED, "__match_any_sync", place, mask, bits);
     for (int lane = 0; lane < warpSize; lane++)
-        same |= (unsigned long long)(met->values[lane] == bits) << lane;
-    return same & met->lanes;
+        same |= (unsigned long long)(exchange->values[lane] == bits) << lane;
+    return same & exchange->lanes;
 }
 
 static TENSPECT_INLINE void __syncwarp(unsigned long long mask = ~0ull, TENSPECT_HERE)
 {
-    tenspect::meet(SIMT_WARP_MASKED, "__syncwarp", place, mask, 0);
+    tenspect::synchronize(SIMT_WARP_MASKED, "__syncwarp", place, mask, 0);
 }
 
 static TENSPECT_INLINE tenspect::LaneMask __activemask(TENSPECT_HERE)
 {
-    return tenspect::meet(SIMT_WARP, "__activemask", place, 0, 0)->lanes;
+    return tenspect::synchronize(SIMT_WARP, "__activemask", place, 0, 0)->lanes;
 }
 
 static TENSPECT_INLINE unsigned __lane_id()

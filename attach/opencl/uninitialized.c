@@ -1,4 +1,4 @@
-#include "attach/opencl/junk.h"
+#include "attach/opencl/uninitialized.h"
 
 #include "lib/numerics/numerics.h"
 
@@ -60,17 +60,17 @@ is_computed_nonfinite(Format format, uint64_t bits)
            (bits | ignored) == sign - 1;
 }
 
-Junk
-junk_new(uint64_t size)
+UninitMap
+uninit_new(uint64_t size)
 {
-    return (Junk){size, size / WORD_BYTES};
+    return (UninitMap){size, size / WORD_BYTES};
 }
 
 void
-junk_clear(Junk *junk)
+uninit_clear(UninitMap *uninit)
 {
-    g_free(junk->bits);
-    *junk = (Junk){0};
+    g_free(uninit->bits);
+    *uninit = (UninitMap){0};
 }
 
 static uint64_t
@@ -80,63 +80,64 @@ bytes_of_bits(uint64_t size)
 }
 
 static void
-clear_words(Junk *junk, uint64_t first, uint64_t end)
+clear_words(UninitMap *uninit, uint64_t first, uint64_t end)
 {
-    uint64_t words = junk->size / WORD_BYTES, bytes = bytes_of_bits(junk->size);
+    uint64_t words = uninit->size / WORD_BYTES, bytes = bytes_of_bits(uninit->size);
     end = MIN(end, words);
-    if (junk->count == 0 || first >= end)
+    if (uninit->count == 0 || first >= end)
         return;
-    if (junk->bits == NULL && end - first < words && (junk->bits = g_try_malloc(bytes)) != NULL)
-        memset(junk->bits, 0xff, bytes);
-    for (uint64_t length = 0; junk->bits != NULL && first < end; first += length) {
+    if (uninit->bits == NULL && end - first < words && (uninit->bits = g_try_malloc(bytes)) != NULL)
+        memset(uninit->bits, 0xff, bytes);
+    for (uint64_t length = 0; uninit->bits != NULL && first < end; first += length) {
         length = MIN(end - first, 64 - first % 64);
         uint64_t mask = UINT64_MAX >> (64 - length) << first % 64;
-        junk->count -= __builtin_popcountll(junk->bits[first / 64] & mask);
-        junk->bits[first / 64] &= ~mask;
+        uninit->count -= __builtin_popcountll(uninit->bits[first / 64] & mask);
+        uninit->bits[first / 64] &= ~mask;
     }
-    if (junk->bits == NULL || junk->count == 0)
-        junk_clear(junk);
+    if (uninit->bits == NULL || uninit->count == 0)
+        uninit_clear(uninit);
 }
 
 void
-junk_write(Junk *junk, uint64_t offset, uint64_t size)
+uninit_mark_written(UninitMap *uninit, uint64_t offset, uint64_t size)
 {
-    clear_words(junk, offset / WORD_BYTES, (offset + size + 1) / WORD_BYTES);
+    clear_words(uninit, offset / WORD_BYTES, (offset + size + 1) / WORD_BYTES);
 }
 
 void
-junk_spoil(Junk *junk, uint64_t room, uint64_t offset, uint64_t size)
+uninit_mark(UninitMap *uninit, uint64_t room, uint64_t offset, uint64_t size)
 {
     if (size == room) {
-        junk_clear(junk);
-        *junk = junk_new(room);
-    } else if (junk->count == 0) {
-        junk_clear(junk);
-        *junk = (Junk){room, 0, g_try_malloc0(bytes_of_bits(room))};
+        uninit_clear(uninit);
+        *uninit = uninit_new(room);
+    } else if (uninit->count == 0) {
+        uninit_clear(uninit);
+        *uninit = (UninitMap){room, 0, g_try_malloc0(bytes_of_bits(room))};
     }
     uint64_t first = offset / WORD_BYTES, end = (offset + size) / WORD_BYTES;
-    for (uint64_t length = 0; junk->bits != NULL && first < end; first += length) {
+    for (uint64_t length = 0; uninit->bits != NULL && first < end; first += length) {
         length = MIN(end - first, 64 - first % 64);
         uint64_t mask = UINT64_MAX >> (64 - length) << first % 64;
-        junk->count += __builtin_popcountll(~junk->bits[first / 64] & mask);
-        junk->bits[first / 64] |= mask;
+        uninit->count += __builtin_popcountll(~uninit->bits[first / 64] & mask);
+        uninit->bits[first / 64] |= mask;
     }
 }
 
 static gboolean
-may_be_junk(const Junk *junk, uint64_t word)
+may_be_uninit(const UninitMap *uninit, uint64_t word)
 {
-    return junk->count > 0 && (junk->bits == NULL || (junk->bits[word / 64] >> word % 64 & 1));
+    return uninit->count > 0 &&
+           (uninit->bits == NULL || (uninit->bits[word / 64] >> word % 64 & 1));
 }
 
 void
-junk_copy(Junk *to, uint64_t room, uint64_t to_offset, const Junk *from, uint64_t offset,
-          uint64_t size)
+uninit_copy(UninitMap *to, uint64_t room, uint64_t to_offset, const UninitMap *from,
+            uint64_t offset, uint64_t size)
 {
-    junk_write(to, to_offset, size);
+    uninit_mark_written(to, to_offset, size);
     for (uint64_t at = 0; from->count > 0 && at + WORD_BYTES <= size; at += WORD_BYTES) {
         uint64_t word = (to_offset + at) / WORD_BYTES;
-        if (!may_be_junk(from, (offset + at) / WORD_BYTES) || may_be_junk(to, word))
+        if (!may_be_uninit(from, (offset + at) / WORD_BYTES) || may_be_uninit(to, word))
             continue;
         if (to->bits == NULL && (to->bits = g_try_malloc0(bytes_of_bits(room))) == NULL)
             return;
@@ -147,21 +148,21 @@ junk_copy(Junk *to, uint64_t room, uint64_t to_offset, const Junk *from, uint64_
 }
 
 gboolean
-junk_is_fresh(const Junk *junk, uint64_t offset, uint64_t size)
+uninit_covers(const UninitMap *uninit, uint64_t offset, uint64_t size)
 {
     uint64_t end = (offset + size) / WORD_BYTES;
-    for (uint64_t word = offset / WORD_BYTES; junk->bits != NULL && word < end; word++) {
-        if (!may_be_junk(junk, word))
+    for (uint64_t word = offset / WORD_BYTES; uninit->bits != NULL && word < end; word++) {
+        if (!may_be_uninit(uninit, word))
             return FALSE;
     }
-    return junk->count > 0;
+    return uninit->count > 0;
 }
 
 gboolean
-junk_is_within(const Junk *junk, uint64_t start, uint64_t end)
+uninit_overlaps(const UninitMap *uninit, uint64_t start, uint64_t end)
 {
-    for (uint64_t at = start; junk->count > 0 && at + WORD_BYTES <= end; at += WORD_BYTES) {
-        if (may_be_junk(junk, at / WORD_BYTES))
+    for (uint64_t at = start; uninit->count > 0 && at + WORD_BYTES <= end; at += WORD_BYTES) {
+        if (may_be_uninit(uninit, at / WORD_BYTES))
             return TRUE;
     }
     return FALSE;
@@ -195,28 +196,28 @@ lanes_of(Format format)
 }
 
 void
-junk_learn(Junk *junk, const Snapshot *before, const Snapshot *after)
+uninit_update(UninitMap *uninit, const Snapshot *before, const Snapshot *after)
 {
     uint64_t size = MAX(dtype_info(after->dtype)->size, WORD_BYTES), harmless = 0;
-    for (uint64_t at = 0; junk->count > 0 && at + size <= after->size; at += size) {
+    for (uint64_t at = 0; uninit->count > 0 && at + size <= after->size; at += size) {
         gboolean is_suspect = FALSE;
         for (uint64_t word = at; word < at + size; word += WORD_BYTES)
             is_suspect |= (load(after->data + word, WORD_BYTES) & EXPONENT_BITS) == EXPONENT_BITS;
         if (is_suspect && memcmp(before->data + at, after->data + at, size) == 0) {
-            junk_write(junk, after->offset + harmless, at - harmless);
+            uninit_mark_written(uninit, after->offset + harmless, at - harmless);
             harmless = at + size;
         }
     }
-    junk_write(junk, after->offset + harmless, after->size - harmless);
+    uninit_mark_written(uninit, after->offset + harmless, after->size - harmless);
 }
 
-static Census
-survey(const Junk *junk, const Snapshot *snapshot, gboolean hides)
+static NonfiniteCounts
+survey(const UninitMap *uninit, const Snapshot *snapshot, gboolean hides)
 {
     Format format = format_of(snapshot->dtype);
     if (format.size == 0 || snapshot->data == NULL)
-        return (Census){0};
-    Census census = {.count = snapshot->size / format.size};
+        return (NonfiniteCounts){0};
+    NonfiniteCounts counts = {.count = snapshot->size / format.size};
     uint64_t fraction = (format.exponent & -format.exponent) - 1;
     Lanes lanes = lanes_of(format);
     for (uint64_t at = 0; at + format.size <= snapshot->size; at += format.size) {
@@ -232,34 +233,34 @@ survey(const Junk *junk, const Snapshot *snapshot, gboolean hides)
             (snapshot->offset + at + (G_BYTE_ORDER == G_BIG_ENDIAN ? 0 : format.size - 1)) /
             WORD_BYTES;
         gboolean is_padding = snapshot->has_padding && at / format.size % 4 == 3;
-        gboolean is_junk = is_padding || may_be_junk(junk, word);
-        if (is_junk && !is_padding && is_computed_nonfinite(format, bits))
-            census.doubtful =
-                (Span){census.doubtful.end > 0 ? census.doubtful.start : snapshot->offset + at,
-                       snapshot->offset + at + format.size};
-        census.junk += is_junk;
-        census.nonfinite += !is_junk;
-        census.nan += !is_junk && (bits & fraction) != 0;
-        if (is_junk && hides)
+        gboolean is_uninit = is_padding || may_be_uninit(uninit, word);
+        if (is_uninit && !is_padding && is_computed_nonfinite(format, bits))
+            counts.ambiguous = (ByteRange){counts.ambiguous.end > 0 ? counts.ambiguous.start
+                                                                    : snapshot->offset + at,
+                                           snapshot->offset + at + format.size};
+        counts.uninit += is_uninit;
+        counts.nonfinite += !is_uninit;
+        counts.nan += !is_uninit && (bits & fraction) != 0;
+        if (is_uninit && hides)
             memset(snapshot->data + at, 0, format.size);
     }
-    return census;
+    return counts;
 }
 
-Census
-junk_count(const Junk *junk, const Snapshot *snapshot)
+NonfiniteCounts
+uninit_count(const UninitMap *uninit, const Snapshot *snapshot)
 {
-    return survey(junk, snapshot, FALSE);
+    return survey(uninit, snapshot, FALSE);
 }
 
 void
-junk_hide(const Junk *junk, const Snapshot *snapshot)
+uninit_zero(const UninitMap *uninit, const Snapshot *snapshot)
 {
-    survey(junk, snapshot, TRUE);
+    survey(uninit, snapshot, TRUE);
 }
 
 gboolean
-junk_looks_nonfinite(const Snapshot *before, const Snapshot *after)
+uninit_looks_nonfinite(const Snapshot *before, const Snapshot *after)
 {
     const Format formats[] = {format_of(TSP_F32), format_of(TSP_F64)};
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {

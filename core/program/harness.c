@@ -1,4 +1,4 @@
-#include "core/program/rig.h"
+#include "core/program/harness.h"
 
 #include "core/error.h"
 #include "core/program/launch.h"
@@ -16,9 +16,9 @@ enum {
     LARGEST_GUARD = 1 << 20
 };
 
-/* A reference is written to be plain, not fast. */
+/* A reference gets more time, since it is not optimized. */
 enum {
-    REFERENCE_PATIENCE = 5
+    REFERENCE_TIMEOUT_FACTOR = 5
 };
 
 static uint64_t
@@ -30,89 +30,90 @@ guard_size(const Checks *checks, const ProgramTensor *tensor)
 }
 
 static gboolean
-make_tensors(Rig *rig, Run *run, GError **error)
+make_tensors(Harness *harness, Run *run, GError **error)
 {
-    const Program *program = rig->program;
+    const Program *program = harness->program;
     for (guint i = 0; i < program->tensors->len; i++) {
         ProgramTensor *tensor = program->tensors->pdata[i];
         run_progress(run, "making tensors", i, program->tensors->len);
         GBytes *values = tensors_initialize(tensor, run, error);
         if (values == NULL)
             return FALSE;
-        g_ptr_array_add(rig->initial, values);
+        g_ptr_array_add(harness->initial, values);
         tensor->guard = guard_size(&program->checks, tensor);
 
         Golden *golden = NULL;
         if (tensor->expect != NULL && !program->compile_only &&
             (golden = golden_load(program, tensor, run, error)) == NULL)
             return FALSE;
-        g_ptr_array_add(rig->goldens, golden);
+        g_ptr_array_add(harness->goldens, golden);
     }
     return TRUE;
 }
 
 /* One launch runs at a time, so the largest sets the size. */
 static gboolean
-share_memory(Rig *rig, GError **error)
+share_memory(Harness *harness, GError **error)
 {
-    const GPtrArray *launches = rig->program->launches;
-    rig->memory_size = GUARD_UNIT;
+    const GPtrArray *launches = harness->program->launches;
+    harness->memory_size = GUARD_UNIT;
     for (guint i = 0; i < launches->len; i++) {
         uint64_t needed = launch_lay_out(launches->pdata[i]);
-        rig->memory_size = MAX(rig->memory_size, needed);
+        harness->memory_size = MAX(harness->memory_size, needed);
     }
 
-    int descriptor = rig->memory_descriptor = memfd_create("tenspect", MFD_CLOEXEC);
+    int descriptor = harness->memory_descriptor = memfd_create("tenspect", MFD_CLOEXEC);
     void *memory = MAP_FAILED;
-    if (descriptor >= 0 && ftruncate(descriptor, (off_t)rig->memory_size) == 0)
-        memory = mmap(NULL, rig->memory_size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (descriptor >= 0 && ftruncate(descriptor, (off_t)harness->memory_size) == 0)
+        memory =
+            mmap(NULL, harness->memory_size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (memory == MAP_FAILED)
         return fail(error, "cannot share memory with a worker: %s", g_strerror(errno));
-    rig->memory = memory;
+    harness->memory = memory;
     return TRUE;
 }
 
 static gboolean
-start_worker(Rig *rig, Side side, Flow *flow, GError **error)
+start_worker(Harness *harness, BackendRole side, Flow *flow, GError **error)
 {
-    const Backend *backend = &rig->program->sides[side];
-    rig->workers[side] = worker_start(backend->plugin, flow, rig->memory_descriptor, error);
-    if (rig->workers[side] != NULL && worker_open(rig->workers[side], &backend->options,
-                                                  rig->program->node->origin.folder, error))
+    const Backend *backend = &harness->program->sides[side];
+    harness->workers[side] = worker_start(backend->plugin, flow, harness->memory_descriptor, error);
+    if (harness->workers[side] != NULL && worker_open(harness->workers[side], &backend->options,
+                                                      harness->program->node->origin.folder, error))
         return TRUE;
-    if (rig->flow->sink_failed)
+    if (harness->flow->sink_failed)
         return FALSE;
     g_prefix_error(error, "%s: ", backend->plugin->table.name);
     return node_blame(backend->node, error);
 }
 
 static gboolean
-compile(Rig *rig, Side side, GError **error)
+compile(Harness *harness, BackendRole side, GError **error)
 {
-    const GPtrArray *launches = rig->program->launches;
+    const GPtrArray *launches = harness->program->launches;
     for (guint i = 0; i < launches->len; i++) {
         ProgramLaunch *launch = launches->pdata[i];
         g_auto(TspValue) kernel = {0};
-        run_progress(rig->flow->run, "compiling", i, launches->len);
-        if (!worker_compile(rig->workers[side], launch, side, &kernel, error)) {
-            if (rig->flow->sink_failed)
+        run_progress(harness->flow->run, "compiling", i, launches->len);
+        if (!worker_compile(harness->workers[side], launch, side, &kernel, error)) {
+            if (harness->flow->sink_failed)
                 return FALSE;
             g_prefix_error(error, "launch '%s' on %s: %s", launch->name,
                            launch->sides[side].backend,
                            error_is_lost_worker(*error) ? "the compiler " : "");
             return node_blame(launch->node, error);
         }
-        if (!signature_check(launch, side, &kernel, rig->program->checks.types, error))
+        if (!signature_check(launch, side, &kernel, harness->program->checks.types, error))
             return FALSE;
     }
     return TRUE;
 }
 
 gboolean
-rig_restart(Rig *rig, Side side, GError **error)
+harness_restart(Harness *harness, BackendRole side, GError **error)
 {
-    g_clear_pointer(&rig->workers[side], worker_stop);
-    return start_worker(rig, side, NULL, error) && compile(rig, side, error);
+    g_clear_pointer(&harness->workers[side], worker_stop);
+    return start_worker(harness, side, NULL, error) && compile(harness, side, error);
 }
 
 static void
@@ -151,19 +152,19 @@ mention_unfilled_inputs(const Program *program, Run *run)
     }
 }
 
-Rig *
-rig_new(Program *program, Flow *flow, GError **error)
+Harness *
+harness_new(Program *program, Flow *flow, GError **error)
 {
-    g_autoptr(Rig) rig = g_new0(Rig, 1);
-    rig->program = program;
-    rig->initial = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    rig->goldens = g_ptr_array_new_with_free_func((GDestroyNotify)golden_free);
-    rig->flow = flow;
-    for (size_t i = 0; i < G_N_ELEMENTS(rig->lost_optional); i++)
-        rig->lost_optional[i] = g_hash_table_new(NULL, NULL);
-    rig->memory_descriptor = -1;
+    g_autoptr(Harness) harness = g_new0(Harness, 1);
+    harness->program = program;
+    harness->initial = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    harness->goldens = g_ptr_array_new_with_free_func((GDestroyNotify)golden_free);
+    harness->flow = flow;
+    for (size_t i = 0; i < G_N_ELEMENTS(harness->lost_optional); i++)
+        harness->lost_optional[i] = g_hash_table_new(NULL, NULL);
+    harness->memory_descriptor = -1;
     flow->run->wanted |= program->compile_only ? TSP_WANT_COMPILE_ONLY : 0;
-    if (!make_tensors(rig, flow->run, error) || !share_memory(rig, error))
+    if (!make_tensors(harness, flow->run, error) || !share_memory(harness, error))
         return NULL;
 
     gboolean has_reference =
@@ -172,39 +173,41 @@ rig_new(Program *program, Flow *flow, GError **error)
     if (has_reference && !use_reference)
         run_notice(flow->run,
                    "the reference did not run, because no analysis uses it; add `compare`");
-    if (!start_worker(rig, SIDE_DEVICE, flow, error) ||
-        (use_reference && !start_worker(rig, SIDE_REFERENCE, flow, error)) ||
-        !compile(rig, SIDE_DEVICE, error) ||
-        (use_reference && !compile(rig, SIDE_REFERENCE, error)))
+    if (!start_worker(harness, SIDE_DEVICE, flow, error) ||
+        (use_reference && !start_worker(harness, SIDE_REFERENCE, flow, error)) ||
+        !compile(harness, SIDE_DEVICE, error) ||
+        (use_reference && !compile(harness, SIDE_REFERENCE, error)))
         return NULL;
     mention_own_references(program, flow->run);
     mention_unfilled_inputs(program, flow->run);
-    return g_steal_pointer(&rig);
+    return g_steal_pointer(&harness);
 }
 
 void
-rig_free(Rig *rig)
+harness_free(Harness *harness)
 {
-    for (Side side = 0; side < SIDE_COUNT; side++)
-        g_clear_pointer(&rig->workers[side], worker_stop);
-    if (rig->memory != NULL)
-        munmap(rig->memory, rig->memory_size);
-    if (rig->memory_descriptor >= 0)
-        close(rig->memory_descriptor);
-    for (size_t i = 0; i < G_N_ELEMENTS(rig->lost_optional); i++)
-        g_hash_table_unref(rig->lost_optional[i]);
-    g_ptr_array_unref(rig->initial);
-    g_ptr_array_unref(rig->goldens);
-    g_free(rig);
+    for (BackendRole side = 0; side < SIDE_COUNT; side++)
+        g_clear_pointer(&harness->workers[side], worker_stop);
+    if (harness->memory != NULL)
+        munmap(harness->memory, harness->memory_size);
+    if (harness->memory_descriptor >= 0)
+        close(harness->memory_descriptor);
+    for (size_t i = 0; i < G_N_ELEMENTS(harness->lost_optional); i++)
+        g_hash_table_unref(harness->lost_optional[i]);
+    g_ptr_array_unref(harness->initial);
+    g_ptr_array_unref(harness->goldens);
+    g_free(harness);
 }
 
-Trial
-rig_trial(const Rig *rig, Side side, const ProgramLaunch *launch, const GPtrArray *inputs)
+Dispatch
+harness_dispatch(const Harness *harness, BackendRole side, const ProgramLaunch *launch,
+                 const GPtrArray *inputs)
 {
-    return (Trial){.checks = &rig->program->checks,
-                   .worker = rig->workers[side],
-                   .memory = rig->memory,
-                   .launch = launch,
-                   .timeout = launch->timeout * (side == SIDE_REFERENCE ? REFERENCE_PATIENCE : 1),
-                   .inputs = inputs};
+    return (Dispatch){.checks = &harness->program->checks,
+                      .worker = harness->workers[side],
+                      .memory = harness->memory,
+                      .launch = launch,
+                      .timeout =
+                          launch->timeout * (side == SIDE_REFERENCE ? REFERENCE_TIMEOUT_FACTOR : 1),
+                      .inputs = inputs};
 }

@@ -1,6 +1,6 @@
 /*
- * Runs one launch once, on given values. A worker keeps nothing between trials, so the same launch
- * can be tried again on other guards, on other inputs or on the other backend.
+ * Runs one launch once, on given values. A worker keeps nothing between dispatches, so the same
+ * launch can be tried again on other guards, on other inputs or on the other backend.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ typedef struct {
     uint32_t flags; /* TSP_LAUNCH_* */
     double timeout;
     const GPtrArray *inputs; /* GBytes, for each slot. */
-} Trial;
+} Dispatch;
 
 /* All zones hold `pattern`, except that in one the `reach` nearest elements hold the usual. */
 typedef struct {
@@ -28,18 +28,18 @@ typedef struct {
 /* Changed elements of a guard, by their distance from the tensor: its neighbour is at 0. */
 typedef struct {
     uint64_t count, nearest, farthest;
-} Damage;
+} GuardDamage;
 
 typedef struct {
-    GPtrArray *values;   /* GBytes, for each slot: the very input where that did not change. */
-    Damage (*damage)[2]; /* For each slot, before and after. */
+    GPtrArray *values;        /* GBytes, for each slot: the very input where that did not change. */
+    GuardDamage (*damage)[2]; /* For each slot, before and after. */
     TspOp times;
-} Outcome;
+} DispatchResult;
 
-Outcome *trial_run(const Trial *trial, Variation variation, GError **error);
-void outcome_free(Outcome *outcome);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outcome, outcome_free)
+DispatchResult *dispatch_run(const Dispatch *dispatch, Variation variation, GError **error);
+void dispatch_result_free(DispatchResult *outcome);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DispatchResult, dispatch_result_free)
 
-gboolean trial_poisons(const Trial *trial, guint slot);
+gboolean dispatch_poisons(const Dispatch *dispatch, guint slot);
 /* The size of a zone, in elements; 0 where the slot has none. */
-uint64_t trial_zone_count(const Trial *trial, guint slot, Zone zone);
+uint64_t dispatch_zone_count(const Dispatch *dispatch, guint slot, Zone zone);

@@ -1,4 +1,4 @@
-#include "core/capture/slips.h"
+#include "core/capture/view-gaps.h"
 
 enum {
     MOST_NAMED = 10000
@@ -6,7 +6,7 @@ enum {
 
 /* A member that an initialiser leaves out is 0, which for these two is also a value of its own. */
 static const char *
-likely_slip(const TspTensor *tensor)
+find_omission(const TspTensor *tensor)
 {
     const TspView *view = &tensor->view;
     if (view->data == NULL)
@@ -24,23 +24,24 @@ likely_slip(const TspTensor *tensor)
 
 /* Once in each step, since a reader may choose any one, and earlier ones may be dropped. */
 void
-slips_look_at(Slips *slips, Flow *flow, const char *reporter, const TspTensor *tensor)
+view_gaps_check(ViewGaps *view_gaps, Flow *flow, const char *reporter, const TspTensor *tensor)
 {
-    const char *slip = likely_slip(tensor);
-    if (G_LIKELY(slip == NULL))
+    const char *omission = find_omission(tensor);
+    if (G_LIKELY(omission == NULL))
         return;
     const TspOp *op = tensor->op;
-    gboolean is_named = slips->count < MOST_NAMED;
+    gboolean is_named = view_gaps->count < MOST_NAMED;
     g_autofree char *message =
-        is_named ? g_strdup_printf("tensor '%s' of %s %s", tensor->name, op->name, slip)
+        is_named ? g_strdup_printf("tensor '%s' of %s %s", tensor->name, op->name, omission)
                  : g_strdup("more tensors lack an ndim or a dtype; set both in every view");
-    slips->steps = slips->steps ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    const int64_t *latest = g_hash_table_lookup(slips->steps, message);
+    view_gaps->steps =
+        view_gaps->steps ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    const int64_t *latest = g_hash_table_lookup(view_gaps->steps, message);
     if (latest != NULL && *latest == op->step)
         return;
     const TspValue details[] = {TSP_TEXT("reason", "view"), TSP_FLAG("again", latest != NULL)};
-    g_hash_table_insert(slips->steps, g_strdup(message), g_memdup2(&op->step, sizeof op->step));
-    slips->count += is_named;
+    g_hash_table_insert(view_gaps->steps, g_strdup(message), g_memdup2(&op->step, sizeof op->step));
+    view_gaps->count += is_named;
     TspFinding finding = {.kind = "incomplete",
                           .severity = TSP_WARNING,
                           .message = message,
@@ -51,14 +52,14 @@ slips_look_at(Slips *slips, Flow *flow, const char *reporter, const TspTensor *t
 }
 
 gboolean
-slips_is_repetition(const TspFinding *finding)
+view_gaps_is_repetition(const TspFinding *finding)
 {
     return g_strcmp0(tsp_value_get(&finding->details, "reason")->text, "view") == 0 &&
            tsp_value_get(&finding->details, "again")->integer != 0;
 }
 
 void
-slips_clear(Slips *slips)
+view_gaps_clear(ViewGaps *view_gaps)
 {
-    g_clear_pointer(&slips->steps, g_hash_table_unref);
+    g_clear_pointer(&view_gaps->steps, g_hash_table_unref);
 }

@@ -7,9 +7,10 @@
 typedef struct {
     GHashTable *steps; /* The latest step with a gap, by its message. */
     guint count;
-} Slips;
+} ViewGaps;
 
-void slips_look_at(Slips *slips, Flow *flow, const char *reporter, const TspTensor *tensor);
+void view_gaps_check(ViewGaps *view_gaps, Flow *flow, const char *reporter,
+                     const TspTensor *tensor);
 /* Whether it is such a gap, and an earlier step had the same. */
-gboolean slips_is_repetition(const TspFinding *finding);
-void slips_clear(Slips *slips);
+gboolean view_gaps_is_repetition(const TspFinding *finding);
+void view_gaps_clear(ViewGaps *view_gaps);
