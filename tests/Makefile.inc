@@ -153,6 +153,7 @@ EXTRA_DIST += \
 	tests/torch/test_capture.py \
 	tests/torch/test_compiled.py \
 	tests/torch/test_cuda.py \
+	tests/torch/test_diff.py \
 	tests/torch/test_filters.py \
 	tests/torch/test_results.py \
 	tests/ttnn/lib.sh \
