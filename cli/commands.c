@@ -34,7 +34,8 @@ static const Command commands[] = {
               {"case", "N", "case", "only this one of the pipeline's cases, counted from 1"},
               {"compile-only", NULL, "program.compile_only",
                "compile and check the arguments, and run nothing"},
-              {"arch", "NAME", "program.arch", "the GPU to compile for, such as gfx90a"}),
+              {"arch", "NAME", "program.arch", "the GPU to compile for, such as gfx90a"},
+              {"skip-unavailable", .help = "succeed where a runtime or a device is missing"}),
      1},
     {"record", COMMAND_RECORD, "capture a program and its children", SETTINGS({"-- COMMAND..."}),
      SETTINGS({"output", "RUN", "TENSPECT_RUN", "the folder to store it in", 'o', SETTING_PATH},
@@ -260,11 +261,6 @@ static void
 add_shared_entries(GArray *entries, Invocation *invocation, gboolean *help)
 {
     CommandKind kind = invocation->command->kind;
-    if (kind == COMMAND_RUN)
-        add_entry(entries,
-                  &(Setting){"skip-unavailable",
-                             .help = "succeed where a runtime or a device is missing"},
-                  G_OPTION_ARG_NONE, &invocation->skip_unavailable);
     if (kind <= COMMAND_VIEW) {
         add_entry(entries,
                   &(Setting){"set", "KEY=VALUE",

@@ -59,7 +59,7 @@ typedef struct {
     Setting *flags;
     Adapters *adapters; /* For a command that has their flags. */
     GStrv sets;
-    gboolean json, tap, skip_unavailable;
+    gboolean json, tap;
     int jobs;
     char *text; /* Help or the version, to print instead of running. */
 } Invocation;

@@ -6,43 +6,35 @@
 
 #include <stdio.h>
 
-struct JsonTables {
-    GPtrArray *names;
-    GHashTable *rows; /* GString, by name. */
-};
+typedef struct {
+    char *name;
+    GString *rows;
+} JsonTable;
 
 static void
-free_rows(void *rows)
+json_table_free(JsonTable *table)
 {
-    g_string_free(rows, TRUE);
+    g_free(table->name);
+    g_string_free(table->rows, TRUE);
+    g_free(table);
 }
 
-JsonTables *
+GPtrArray *
 json_tables_new(void)
 {
-    JsonTables *tables = g_new(JsonTables, 1);
-    tables->names = g_ptr_array_new_with_free_func(g_free);
-    tables->rows = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_rows);
-    return tables;
+    return g_ptr_array_new_with_free_func((GDestroyNotify)json_table_free);
 }
 
 void
-json_tables_free(JsonTables *tables)
+json_tables_add(GPtrArray *tables, const char *name, const TspValue *row)
 {
-    g_hash_table_unref(tables->rows);
-    g_ptr_array_unref(tables->names);
-    g_free(tables);
-}
-
-void
-json_tables_add(JsonTables *tables, const char *table, const TspValue *row)
-{
-    GString *rows = g_hash_table_lookup(tables->rows, table);
-    if (rows == NULL) {
-        char *name = g_strdup(table);
-        g_ptr_array_add(tables->names, name);
-        g_hash_table_insert(tables->rows, name, rows = g_string_new(NULL));
-    }
+    guint i = 0;
+    while (i < tables->len && !g_str_equal(((JsonTable *)tables->pdata[i])->name, name))
+        i++;
+    if (i == tables->len)
+        g_ptr_array_add(
+            tables, g_memdup2(&(JsonTable){g_strdup(name), g_string_new(NULL)}, sizeof(JsonTable)));
+    GString *rows = ((JsonTable *)tables->pdata[i])->rows;
     json_append(g_string_append(rows, rows->len > 0 ? ",\n" : "\n"), row);
 }
 
@@ -88,7 +80,7 @@ append_cases(GString *text, const TspResult *result)
 }
 
 void
-json_print_result(const TspResult *result, const JsonTables *tables, gboolean skipped)
+json_print_result(const TspResult *result, const GPtrArray *tables, gboolean skipped)
 {
     static const char *const reserved[] = {"verdict",       "checked", "unchecked", "error",
                                            "skipped",       "notices", "findings",  "cases",
@@ -115,13 +107,12 @@ json_print_result(const TspResult *result, const JsonTables *tables, gboolean sk
         append_finding(g_string_append(text, i > 0 ? ",\n" : "\n"), result->findings[i]);
     g_string_append_c(text, ']');
 
-    for (guint i = 0; tables != NULL && i < tables->names->len; i++) {
-        const char *name = tables->names->pdata[i];
-        const GString *rows = g_hash_table_lookup(tables->rows, name);
+    for (guint i = 0; tables != NULL && i < tables->len; i++) {
+        const JsonTable *table = tables->pdata[i];
         g_autofree char *key =
-            g_strconcat(name, g_strv_contains(reserved, name) ? "_rows" : "", NULL);
+            g_strconcat(table->name, g_strv_contains(reserved, table->name) ? "_rows" : "", NULL);
         append_key(text, key);
-        g_string_append_c(g_string_append(g_string_append_c(text, '['), rows->str), ']');
+        g_string_append_c(g_string_append(g_string_append_c(text, '['), table->rows->str), ']');
     }
     printf("%s}\n", text->str);
 }

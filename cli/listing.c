@@ -13,12 +13,6 @@ text_of(const TspValue *map, const char *key)
     return tsp_value_get(map, key)->text;
 }
 
-static const char *
-text_or_empty(const TspValue *map, const char *key)
-{
-    return text_of(map, key) != NULL ? text_of(map, key) : "";
-}
-
 static void
 print_table(const Table *table, const char *indent)
 {
@@ -88,9 +82,9 @@ listing_print_plugin_options(const TspValue *plugins)
     for (size_t i = 0; i < plugins->count; i++) {
         const TspValue *plugin = &plugins->items[i];
         g_autofree char *heading =
-            g_strdup_printf("%s%s (%s): %s\n%s\n", i > 0 ? "\n" : "", text_or_empty(plugin, "name"),
-                            text_or_empty(plugin, "kind"), text_or_empty(plugin, "summary"),
-                            text_or_empty(plugin, "path"));
+            g_strdup_printf("%s%s (%s): %s\n%s\n", i > 0 ? "\n" : "", text_of(plugin, "name") ?: "",
+                            text_of(plugin, "kind") ?: "", text_of(plugin, "summary") ?: "",
+                            text_of(plugin, "path") ?: "");
         terminal_print(heading);
         print_options("Options", tsp_value_get(plugin, "options"));
         print_options("Options of a launch", tsp_value_get(plugin, "launch_options"));

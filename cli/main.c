@@ -22,7 +22,7 @@
 /* What analyses print waits here, so that the verdict can come first. */
 typedef struct {
     GString *text;
-    JsonTables *tables;
+    GPtrArray *tables;
 } Collected;
 
 static void
@@ -124,11 +124,12 @@ apply_arguments(TspPipeline *pipeline, const Invocation *invocation, GError **er
 }
 
 static void
-print_for_people(const Invocation *invocation, const TspResult *result, const GString *text)
+print_for_people(const Invocation *invocation, const TspResult *result, const GString *text,
+                 gboolean may_skip)
 {
     gboolean is_view = invocation->command->kind == COMMAND_VIEW;
     if (result->case_count > 0)
-        cases_print(result, invocation->skip_unavailable);
+        cases_print(result, may_skip);
     else if (!is_view)
         report_print(result);
     if (!is_view && text->len > 0 && result->finding_count + result->case_count > 0)
@@ -166,25 +167,26 @@ needs_no_values(const Invocation *invocation, const TspResult *result)
     return when != NULL && (g_strcmp0(when->text, "always") == 0 || result->unchecked > 0);
 }
 
+/* With `may_skip`, a runtime or a device that is missing is no failure. */
 static int
-present(const Invocation *invocation, const TspResult *result, const Collected *collected)
+present(const Invocation *invocation, const TspResult *result, const Collected *collected,
+        gboolean may_skip)
 {
-    gboolean skipped = invocation->skip_unavailable && result->unavailable;
-    gboolean is_skippable =
-        skipped || (invocation->skip_unavailable && cases_only_lack_devices(result));
+    gboolean skipped = may_skip && result->unavailable;
+    gboolean is_skippable = skipped || (may_skip && cases_only_lack_devices(result));
     if (invocation->json) {
         json_print_result(result, collected->tables, is_skippable);
     } else if (invocation->tap) {
         print_lines(stdout, "# ", "# ", collected->text->str);
         g_autofree char *subject = g_strjoinv(" ", invocation->operands);
         if (result->case_count > 0)
-            tap_print_cases(result, invocation->skip_unavailable);
+            tap_print_cases(result, may_skip);
         else
             tap_print_result(result, subject, skipped);
     } else if (skipped && result->checked == 0) {
         print_lines(stdout, "SKIPPED: ", "", result->error);
     } else {
-        print_for_people(invocation, result, collected->text);
+        print_for_people(invocation, result, collected->text, may_skip);
     }
 
     CommandKind kind = invocation->command->kind;
@@ -235,7 +237,7 @@ run_pipeline(const Invocation *invocation, GError **error)
         return EXIT_TROUBLE;
 
     g_autoptr(GString) text = g_string_new(NULL);
-    g_autoptr(JsonTables) tables = json_tables_new();
+    g_autoptr(GPtrArray) tables = json_tables_new();
     Collected collected = {text, tables};
     TspObserver observer = {.size = sizeof observer,
                             .jobs = invocation->jobs,
@@ -250,20 +252,20 @@ run_pipeline(const Invocation *invocation, GError **error)
     terminal_clear_progress();
     if (command->kind == COMMAND_REPORT)
         process_make_way_for(invocation_flag(invocation, "output"));
-    int status = present(invocation, result, &collected);
+    int status = present(invocation, result, &collected,
+                         invocation_flag(invocation, "skip-unavailable") != NULL);
     tsp_result_free(result);
     tsp_pipeline_free(pipeline);
     return status;
 }
 
 static int
-test_backends(Invocation invocation, const char *backend)
+test_backends(const Invocation *invocation, const char *backend)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     TspResult *result = self_test_run(backend);
     /* Among all backends, those that this machine lacks are no failure. */
-    invocation.skip_unavailable = !result->unavailable;
-    int status = present(&invocation, result, &(Collected){text, NULL});
+    int status = present(invocation, result, &(Collected){text, NULL}, !result->unavailable);
     tsp_result_free(result);
     return status;
 }
@@ -273,7 +275,7 @@ list_devices(const Invocation *invocation)
 {
     const char *backend = invocation_flag(invocation, "backend");
     if (invocation_flag(invocation, "self-test") != NULL)
-        return test_backends(*invocation, backend);
+        return test_backends(invocation, backend);
     if (backend != NULL || invocation->tap)
         return give_up(invocation, "--backend and --tap go only with --self-test");
 
