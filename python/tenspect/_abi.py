@@ -45,7 +45,7 @@ Value._fields_ = _fields(
 
 
 class DtypeInfo(C.Structure):
-    _fields_ = _fields(("dtype", C.c_int), ("name", _text), ("kind", C.c_int), ("size", _u32))
+    _fields_ = _fields(("dtype", C.c_int), ("name", _text), ("type_class", C.c_int), ("size", _u32))
 
 
 class View(C.Structure):

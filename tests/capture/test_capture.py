@@ -326,15 +326,36 @@ def test_check_and_diff_take_the_commands_flags(tmp_path):
     assert tenspect.diff(run, run, ops="a", ref_step=0, step=2).root.op == "a"
 
 
-def test_the_structs_that_python_allocates_have_the_headers_sizes(tmp_path):
+def test_the_mirror_of_the_headers_has_their_layouts_and_numbers(tmp_path):
     from tenspect import _abi
 
-    names = "Op", "Tensor", "Summary", "Sketch", "Memory", "View", "Value", "Finding", "Event"
-    checks = (
-        f'_Static_assert(sizeof(Tsp{n}) == {ctypes.sizeof(getattr(_abi, n))}, "{n}");'
-        for n in names
+    checks = []
+    for name, mirror in vars(_abi).items():
+        if isinstance(mirror, type) and issubclass(mirror, ctypes.Structure):
+            # Python only reads these, or says how large its own is.
+            is_prefix = name in ("DtypeInfo", "Result", "Contents", "Observer")
+            checks.append(
+                f"sizeof(Tsp{name}) {'>=' if is_prefix else '=='} {ctypes.sizeof(mirror)}"
+            )
+            for member, kind in mirror._fields_:
+                checks.append(f"offsetof(Tsp{name}, {member}) == {getattr(mirror, member).offset}")
+                checks.append(f"sizeof(((Tsp{name} *)0)->{member}) == {ctypes.sizeof(kind)}")
+        elif (
+            name.startswith(("OP_", "TENSOR_", "EVENT_", "VIEW_", "SUMMARY_"))
+            and type(mirror) is int
+        ):
+            checks.append(f"TSP_{name} == {mirror}")
+    for prefix, names in (
+        ("", _abi.SEVERITIES),
+        ("VERDICT_", _abi.VERDICTS),
+        ("MEMORY_", _abi.MEMORY_ACTIONS),
+    ):
+        checks += [f"TSP_{prefix}{name.upper()} == {i}" for i, name in enumerate(names)]
+    assert len(checks) > 250
+    (tmp_path / "sizes.c").write_text(
+        "#include <tenspect/tenspect.h>\n"
+        + "".join(f'_Static_assert({each}, "{each}");\n' for each in checks)
     )
-    (tmp_path / "sizes.c").write_text("#include <tenspect/events.h>\n" + "\n".join(checks))
     headers = pathlib.Path(os.environ["TENSPECT_SOURCE"], "include")
     subprocess.run(["cc", "-fsyntax-only", "-I", headers, tmp_path / "sizes.c"], check=True)
 

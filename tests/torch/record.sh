@@ -43,6 +43,17 @@ import torch
 torch.zeros(1).div(0)'
 says "the main thread is captured when another imports torch" 1 "div is the first to go wrong"
 
+record -- "$python" -c 'import sys
+class Older:
+    def find_spec(self, name, path=None, target=None):
+        if name == "tenspect.torch": del sys.modules["torch"].autograd._make_grads
+sys.meta_path.insert(0, Older())
+import torch
+print("it goes on")'
+ok "a PyTorch that lacks a private interface runs the program" had 0 "$out" "it goes on"
+run tenspect check run
+prints "and is a gap" 1 "INCOMPLETE: PyTorch is not captured" "lacks torch.autograd._make_grads"
+
 ranks() {
     record -- "$python" -m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 \
         --master-port "$("$python" -c 'import socket

@@ -6,10 +6,14 @@ import atexit
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _capture, _pipeline
-from ._observer import Observer
+from .._library import Error
+from . import _private as private
+
+if TYPE_CHECKING:
+    from ._observer import Observer
 
 __all__ = ["capture"]
 
@@ -18,6 +22,8 @@ _attached: Observer | None = None
 
 def _attach(level: str, keep: str | None, is_whole_program: bool) -> Observer:
     global _attached
+    if private.missing:
+        raise Error(f"this release of PyTorch lacks {', '.join(private.missing)}")
     if level == "ops":
         from ._ops import OpObserver
 
@@ -50,7 +56,12 @@ os.register_at_fork(after_in_child=_forget_parent)
 
 def _attach_for_good(level: str) -> None:
     """For `tenspect record`, when the program imports torch."""
-    _attach(level, os.environ.get("TENSPECT_KEEP"), True)
+    try:
+        _attach(level, os.environ.get("TENSPECT_KEEP"), True)
+    except Error as error:
+        if _capture.capturing():
+            _capture.report_gap(f"PyTorch is not captured: {error}; use another, or --torch off")
+        raise
     atexit.register(_detach)
 
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _abi
 from ._operators import ABSORBERS, ALLOCATORS, NO_ATTRIBUTES, Named, plain_tensors
 from ._patches import after_import, replace, skip_compiler
-from ._recorder import MAY_BE_JUNK, Record
+from ._recorder import MAY_BE_UNINITIALIZED, Record
 from ._tensors import write_count
 
 if TYPE_CHECKING:
@@ -186,8 +186,8 @@ class CompiledGraphs:
         if "torch._inductor.cudagraph_trees" in sys.modules:
             observer.recorder.flush()
         inputs = observer.inputs_of(given)
-        for seen, (_, tensor) in zip(inputs, given):
-            seen.flags |= MAY_BE_JUNK | _abi.TENSOR_PARAMETER * isinstance(
+        for ref, (_, tensor) in zip(inputs, given):
+            ref.flags |= MAY_BE_UNINITIALIZED | _abi.TENSOR_PARAMETER * isinstance(
                 tensor, torch.nn.Parameter
             )
         inputs += [observer.recorder.number(b"constant", each) for each in graph.infinities]
@@ -197,17 +197,17 @@ class CompiledGraphs:
         tensors = self._observer.recorder.tensors
         changed = [named for named, count in given if write_count(named[1]) != count]
         # In inference mode nothing counts writes.
-        for seen, ((_, tensor), count) in zip(record.inputs, given):
+        for ref, ((_, tensor), count) in zip(record.inputs, given):
             if count < 0 and not isinstance(tensor, torch.nn.Parameter):
-                tensors.distrust(seen.storage)
+                tensors.distrust(ref.storage)
         result = result if isinstance(result, (tuple, list)) else [result]
-        read = {id(seen.storage) for seen in record.inputs if seen.storage is not None}
-        outputs = [tensors.sight(*named) for named in changed]
+        read = {id(ref.storage) for ref in record.inputs if ref.storage is not None}
+        outputs = [tensors.refer(*named) for named in changed]
         for i, value in enumerate(result):
-            for seen in (tensors.sight(*named) for named in plain_tensors(value, b"out/%d" % i)):
-                if id(seen.storage) not in read:
-                    seen.flags |= MAY_BE_JUNK * (i in graph.unwritten)
-                    outputs.append(seen)
+            for ref in (tensors.refer(*named) for named in plain_tensors(value, b"out/%d" % i)):
+                if id(ref.storage) not in read:
+                    ref.flags |= MAY_BE_UNINITIALIZED * (i in graph.unwritten)
+                    outputs.append(ref)
         self._observer.end_opaque(
             record, outputs, "return the scores too, or set TORCHDYNAMO_DISABLE=1"
         )

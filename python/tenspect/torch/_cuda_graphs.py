@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _abi
 from ._operators import NO_ATTRIBUTES, Named
 from ._patches import replace, skip_compiler
-from ._recorder import MAY_BE_JUNK, Record
+from ._recorder import MAY_BE_UNINITIALIZED, Record
 from ._tensors import is_ordinary
 
 if TYPE_CHECKING:
@@ -164,13 +164,13 @@ class CudaGraphs:
         if op is None:
             return None
         inputs = observer.inputs_of(read)
-        for seen in inputs:
-            seen.flags |= MAY_BE_JUNK
+        for ref in inputs:
+            ref.flags |= MAY_BE_UNINITIALIZED
         for each in sorted(set().union(*graph.masked.values())):
             inputs.append(observer.recorder.number(b"constant", each))
         return observer.recorder.begin(op, NO_ATTRIBUTES, inputs)
 
     def _end(self, record: Record, written: Named) -> None:
         record.times[1] = time.monotonic_ns()
-        outputs = [self._observer.recorder.tensors.sight(*named) for named in written]
+        outputs = [self._observer.recorder.tensors.refer(*named) for named in written]
         self._observer.end_opaque(record, outputs, "keep a reference to the scores too")

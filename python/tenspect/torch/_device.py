@@ -15,7 +15,7 @@ LARGEST_PIECE = 1 << 24  # Elements. It bounds the temporaries.
 KINDS = ("nan", "pos_inf", "neg_inf", "zero", "negative", "subnormal")
 
 
-class Owed(NamedTuple):
+class PendingSummary(NamedTuple):
     """For each piece of a tensor: its length, and its counts and sums, still on the device."""
 
     lengths: list[int]
@@ -60,21 +60,23 @@ def _summarize_piece(piece: Any) -> tuple[Any, Any]:
     return torch.cat([counts, firsts, *exact_range]), reals
 
 
-def summarize(tensor: Any) -> Owed | None:
+def summarize(tensor: Any) -> PendingSummary | None:
     """None if it takes a copy to the host."""
     if tensor.numel() == 0 or str(tensor.dtype) == "torch.uint64":
         return None
     stream = torch.cuda.current_stream(tensor.device) if tensor.is_cuda else None
-    owed = Owed([], [], [], not (tensor.is_floating_point() or tensor.is_complex()), stream)
+    pending = PendingSummary(
+        [], [], [], not (tensor.is_floating_point() or tensor.is_complex()), stream
+    )
     try:
         for piece in _pieces(tensor.detach()):
             integers, reals = _summarize_piece(piece)
-            owed.lengths.append(piece.numel())
-            owed.integers.append(integers)
-            owed.reals.append(reals)
+            pending.lengths.append(piece.numel())
+            pending.integers.append(integers)
+            pending.reals.append(reals)
     except (RuntimeError, TypeError):
         return None
-    return owed
+    return pending
 
 
 def _fetch(rows: list[Any]) -> dict[int, list[Any]]:
@@ -90,11 +92,11 @@ def _fetch(rows: list[Any]) -> dict[int, list[Any]]:
     return fetched
 
 
-def _combine(owed: Owed, fetched: dict[int, list[Any]]) -> _abi.Summary:
+def _combine(pending: PendingSummary, fetched: dict[int, list[Any]]) -> _abi.Summary:
     summary = _abi.Summary(parts=_abi.SUMMARY_BASIC)
     summary.first_nan = summary.first_pos_inf = summary.first_neg_inf = -1
     parts = []
-    for length, integers, reals in zip(owed.lengths, owed.integers, owed.reals):
+    for length, integers, reals in zip(pending.lengths, pending.integers, pending.reals):
         counts = fetched[id(integers)]
         for kind, count, first in zip(KINDS[:3], counts, counts[len(KINDS) :]):
             if count and not getattr(summary, kind):
@@ -119,18 +121,23 @@ def _combine(owed: Owed, fetched: dict[int, list[Any]]) -> _abi.Summary:
     summary.mean, summary.std = mean * unit, math.sqrt(spread / finite) * unit
     summary.abs_mean = sum(u * a for _, u, _, a, _ in shares) / finite * unit
     summary.l2 = math.sqrt(spread + finite * mean * mean) * unit
-    if owed.is_integer:
-        summary.min = summary.integer_min = min(fetched[id(row)][-2] for row in owed.integers)
-        summary.max = summary.integer_max = max(fetched[id(row)][-1] for row in owed.integers)
+    if pending.is_integer:
+        summary.min = summary.integer_min = min(fetched[id(row)][-2] for row in pending.integers)
+        summary.max = summary.integer_max = max(fetched[id(row)][-1] for row in pending.integers)
     return summary
 
 
-def collect(batch: Sequence[Owed]) -> list[_abi.Summary]:
+def collect(batch: Sequence[PendingSummary]) -> list[_abi.Summary]:
     # Not the whole device: one of its streams may wait for a message that this rank has yet to cause.
-    for stream in {owed.stream for owed in batch} - {None}:
+    for stream in {pending.stream for pending in batch} - {None}:
         stream.synchronize()
-    fetched = _fetch([row for owed in batch for row in (*owed.integers, *owed.reals)])
-    return [_combine(owed, fetched) for owed in batch]
+    fetched = _fetch([row for pending in batch for row in (*pending.integers, *pending.reals)])
+    return [_combine(pending, fetched) for pending in batch]
+
+
+def is_capturing() -> bool:
+    """Whether this thread's stream records a graph, which an extension may have begun."""
+    return bool(torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
 
 
 def allocator_bytes(device: Any) -> tuple[int, int] | None:

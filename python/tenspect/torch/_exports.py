@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _abi
 from ._operators import plain_tensors
 from ._patches import replace, skip_compiler
-from ._recorder import MAY_BE_JUNK
+from ._recorder import MAY_BE_UNINITIALIZED
 from ._scopes import OWN_FOLDER, TORCH_FOLDER
 from ._tensors import Contents, is_ordinary
 
@@ -114,11 +114,13 @@ class Exports:
             inputs = op and observer.inputs_of(plain_tensors(tensor, b"self"))
             if not op or not inputs:
                 return
-            for seen in inputs:
-                seen.flags |= _abi.TENSOR_STEADY | MAY_BE_JUNK * (way in (*_SHARING, "print"))
-                observer.recorder.tensors.distrust(seen.storage)
-                if seen.storage is not None:
-                    seen.storage.is_shared |= way == "dlpack"
+            for ref in inputs:
+                ref.flags |= _abi.TENSOR_STEADY | MAY_BE_UNINITIALIZED * (
+                    way in (*_SHARING, "print")
+                )
+                observer.recorder.tensors.distrust(ref.storage)
+                if ref.storage is not None:
+                    ref.storage.is_shared |= way == "dlpack"
             # A checkpoint holds masks and best scores, which only operators tell from faults.
             is_unknown = way == "save" and not op.flags & _abi.OP_EAGER
             observer.recorder.mark(op, inputs, _has_nan if is_unknown else None)
@@ -141,10 +143,10 @@ class Exports:
     def _look(self, tensor: Any, place: _abi.Op) -> None:
         """Records a write since the last look, and expects another."""
         recorder = self._observer.recorder
-        seen = recorder.tensors.sight(b"self", tensor)
-        if seen.storage is not None and seen.storage.awaited is None:
-            recorder.look_for_write(place, seen)
-            recorder.tensors.distrust(seen.storage)
+        ref = recorder.tensors.refer(b"self", tensor)
+        if ref.storage is not None and ref.storage.awaited is None:
+            recorder.look_for_write(place, ref)
+            recorder.tensors.distrust(ref.storage)
 
     def check_exposed(self) -> None:
         """The kernel that was given these addresses has been launched by now."""

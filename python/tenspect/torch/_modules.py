@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import _abi
+from . import _private as private
 from ._observer import Observer, describe_op
 from ._operators import NO_ATTRIBUTES, Named, plain_tensors, tensors_in
 from ._patches import replace, skip_compiler
@@ -106,7 +107,7 @@ class ModuleObserver(Observer):
         """With no time, the hook came after the work, and the op is only a marker."""
         record.times[1] = ended or record.times[0]
         try:
-            self.recorder.end(record, [], [self.recorder.tensors.sight(*each) for each in outputs])
+            self.recorder.end(record, [], [self.recorder.tensors.refer(*each) for each in outputs])
         except BaseException:
             self.recorder.abandon(record)
             raise
@@ -118,14 +119,14 @@ class ModuleObserver(Observer):
         with self.guarded():
             scope, inner, user = self._scopes.locate(sys._getframe())
             if not scope.in_compiled:
-                is_recomputed = torch._C._current_autograd_node() is not None
+                is_recomputed = private.current_node() is not None
                 if not calls and not is_recomputed and self.steps.note_model(module):
                     self.names.add_model(module)
                 path = self.names.path_of(module, calls[-1][1] if calls else "")
                 op = describe_op(path, _abi.encode(type(module).__name__), inner, user, 0)
                 weights = [w for each in module._parameters.values() for w in _held(each)]
                 record = self._begin(op, plain_tensors(args, b"args") + weights)
-        calls.append((module, path, record, torch._C._autograd._get_sequence_nr()))
+        calls.append((module, path, record, private.next_node_number()))
         self._calls.spent_before.append(self._calls.spent)
 
     def _after_module(self, module: Any, args: Any, result: Any) -> None:

@@ -16,24 +16,22 @@ from typing import Any
 from .. import _abi, _capture
 from .._arrays import dtype_number
 from .._library import library
+from . import _private as private
 from ._compiled import CompiledGraphs
 from ._cuda_graphs import CudaGraphs
 from ._exports import Exports
 from ._names import Names
 from ._operators import NO_ATTRIBUTES, Named, plain_tensors
 from ._patches import skip_compiler
-from ._recorder import JUNK, Record, Recorder
+from ._recorder import UNINITIALIZED, Record, Recorder
 from ._scopes import Line, Scope, Scopes
 from ._steps import Steps
-from ._tensors import Sighting
+from ._tensors import TensorRef
 
 torch: Any = importlib.import_module("torch")
 
 MOST_GAPS = 10
 _INDEX_TYPES = {dtype_number("int32"), dtype_number("int64")}
-
-current_node = torch._C._current_autograd_node
-mode_of, FAKE = torch._C._get_dispatch_mode, torch._C._TorchDispatchModeKey.FAKE
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -54,7 +52,7 @@ def describe_op(
 
 
 def in_compiled_backward() -> bool:
-    return type(current_node()).__name__.startswith("CompiledFunction")
+    return type(private.current_node()).__name__.startswith("CompiledFunction")
 
 
 def _is_from_signal_handler(error: BaseException) -> bool:
@@ -132,12 +130,12 @@ class Observer:
     def guarded(self, record: Record | None = None) -> Iterator[None]:
         """For our own work outside an operator's dispatch, which is none of the program's."""
         try:
-            with self.recorder.lock, torch._C.DisableTorchFunction():
-                with torch._C._DisableTorchDispatch(), torch.no_grad():
+            with self.recorder.lock, private.no_overrides():
+                with private.no_dispatch(), torch.no_grad():
                     yield
         except BaseException as error:
             self.recorder.abandon(record)
-            self.stumble(error)
+            self.on_capture_error(error)
 
     def _open_scope(self, scope: Scope, parent: Scope, frame: Any) -> None:
         """A call of a module, an optimizer or the like has been found on the stack."""
@@ -153,7 +151,9 @@ class Observer:
         self, name: str, kind: str, flags: int, computes: bool = False
     ) -> _abi.Op | None:
         """An op of our own at this point of the program. None where nothing is to be recorded."""
-        is_traced = mode_of(FAKE) is not None or torch._C._get_tracing_state() is not None
+        is_traced = (
+            private.mode_of(private.FAKE_MODE) is not None or private.tracing_state() is not None
+        )
         if is_traced or self.recorder.is_paused or in_compiled_backward():
             return None
         scope, inner, user = self._scopes.locate(sys._getframe())
@@ -166,15 +166,15 @@ class Observer:
         op = describe_op(f"{path}/{name}" if path else name, kind.encode(), inner, user, flags)
         return op if library().tsp_capture_wants(op.name) else None
 
-    def inputs_of(self, tensors: Named) -> list[Sighting]:
+    def inputs_of(self, tensors: Named) -> list[TensorRef]:
         if self.exports.exposed:
             self.exports.check_exposed()
-        return [self.recorder.tensors.sight(*each) for each in tensors]
+        return [self.recorder.tensors.refer(*each) for each in tensors]
 
-    def end_opaque(self, record: Record, outputs: list[Sighting], remedy: str) -> None:
+    def end_opaque(self, record: Record, outputs: list[TensorRef], remedy: str) -> None:
         """Ends an op whose inside is hidden, and whose results have to show any fault there."""
-        kinds = {seen.layout.view.dtype for seen in outputs}
-        has_weights = any(seen.flags & _abi.TENSOR_PARAMETER for seen in record.inputs)
+        kinds = {ref.layout.view.dtype for ref in outputs}
+        has_weights = any(ref.flags & _abi.TENSOR_PARAMETER for ref in record.inputs)
         if has_weights and kinds and kinds <= _INDEX_TYPES:
             name = _abi.decode(record.op.name)
             record.gap = f"{name} gives only integers, which show no NaN; {remedy}"
@@ -182,7 +182,7 @@ class Observer:
             f"the ops within calls of {_abi.decode(record.op.type)}, whose results are checked"
         )
         self.recorder.tensors.overwrite_all(outputs)
-        self.recorder.end(record, [], outputs, JUNK)
+        self.recorder.end(record, [], outputs, UNINITIALIZED)
 
     def follow_node(self, node: Any, op: _abi.Op) -> None:
         """Records one of autograd's nodes as an op, once it has run."""
@@ -216,7 +216,7 @@ class Observer:
             for name, gradient in zip(names, made):
                 for _, part in plain_tensors(gradient, b"") if name else ():
                     recorder.tensors.name(part, f"{name}.grad", _abi.TENSOR_GRADIENT)
-            recorder.end(record, [], [recorder.tensors.sight(*each) for each in gradients])
+            recorder.end(record, [], [recorder.tensors.refer(*each) for each in gradients])
 
     def name_from(self, model: Any) -> None:
         with self.recorder.lock:
@@ -228,7 +228,7 @@ class Observer:
     def report_gap(self, message: str) -> None:
         self.recorder.gaps[message] += 1
 
-    def stumble(self, error: BaseException) -> None:
+    def on_capture_error(self, error: BaseException) -> None:
         """A fault of ours must not be the program's, and one of the program's must reach it."""
         is_theirs = not isinstance(error, Exception) or _is_from_signal_handler(error)
         if is_theirs or os.environ.get("TENSPECT_TORCH_DEBUG"):

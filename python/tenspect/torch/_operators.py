@@ -9,6 +9,7 @@ import re
 from typing import Any
 
 from .. import _abi
+from . import _private as private
 
 torch: Any = importlib.import_module("torch")
 
@@ -40,7 +41,7 @@ _UNDECLARED_VIEWS |= {"record_stream", "wait_tensor", "_wrap_tensor_autograd", "
 _UNDECLARED_VIEWS |= {"is_same_size", "barrier", "monitored_barrier_", "set_", "resize_"}
 _UNDECLARED_VIEWS |= {"is_contiguous", "_has_compatible_shallow_copy_type", "_fused_sdp_choice"}
 
-# Results that only the backward op reads, and that are padded with junk or infinities.
+# Results that only the backward op reads, and that are padded with leftover memory or infinities.
 WORKSPACE = b"workspace"
 _WORKSPACES = {"_ctc_loss": 1, "_scaled_dot_product_efficient_attention": 1}
 _WORKSPACES |= {"_efficient_attention_forward": 1, "_flash_attention_forward": 1}
@@ -66,7 +67,7 @@ class Operator:
 
     def __init__(self, func: Any) -> None:
         self.func = func  # Its id is the key, so it must stay alive.
-        self.call = func._op if type(func) is torch._ops.OpOverload else func
+        self.call = func._op if type(func) is private.OpOverload else func
         self.type = _abi.encode(func)
         schema = getattr(func, "_schema", None)
         if schema is None:
@@ -108,8 +109,7 @@ def _kind_of(func: Any, space: str, name: str) -> int:
         return DETACHES
     if func.is_view:
         # Without autograd, `reshape` and `to` arrive whole, and may well copy.
-        composite = torch._C.DispatchKey.CompositeImplicitAutograd
-        has_parts = torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), composite)
+        has_parts = private.has_kernel(func.name(), private.COMPOSITE_KEY)
         return MAY_COPY if has_parts else VIEWS
     return VIEWS if torch.Tag.inplace_view in func.tags else COMPUTES
 
@@ -233,7 +233,7 @@ def plain_tensors(value: Any, name: bytes) -> Named:
             tensor.is_meta
             or type(tensor).__name__ in TRACED_TYPES
             or isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin)
-            or torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+            or private.is_transformed(tensor)
         ):
             plain.append((path, tensor))
     return plain

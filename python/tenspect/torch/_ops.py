@@ -11,26 +11,25 @@ from typing import Any
 
 from .. import _abi
 from .._library import library
+from . import _private as private
+from . import _device
 from . import _operators as operators
 from . import _scopes as scopes
 from ._communication import Exchanges, work_in
 from ._compiled import Graph
-from ._observer import FAKE, Observer, current_node, describe_op, mode_of
+from ._observer import Observer, describe_op
 from ._operators import NO_ATTRIBUTES, Call, Named, Operator, operator_of, tensors_in
 from ._patches import CAN_SKIP_COMPILER, skip_compiler
-from ._recorder import JUNK, MAY_BE_JUNK, Record
+from ._recorder import UNINITIALIZED, MAY_BE_UNINITIALIZED, Record
 from ._scopes import Line, Scope
-from ._tensors import Sighting
+from ._tensors import TensorRef
 
 torch: Any = importlib.import_module("torch")
-dispatch: Any = importlib.import_module("torch.utils._python_dispatch")
 
 MOST_FORWARD_SITES = 1 << 18
-_next_node_number = torch._C._autograd._get_sequence_nr
-_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 
-class _Mode(dispatch.TorchDispatchMode):  # type: ignore[misc]
+class _Mode(private.DispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True
 
     def __init__(self, observer: OpObserver) -> None:
@@ -63,12 +62,12 @@ class _Mode(dispatch.TorchDispatchMode):  # type: ignore[misc]
             return observer.run(operator, args, kwargs)
         if kind == operators.MAY_COPY:
             with self:
-                return func._op_dk(_COMPOSITE, *args, **kwargs)
+                return func._op_dk(private.COMPOSITE_KEY, *args, **kwargs)
         if kind == operators.IS_OPAQUE:
             graph = Graph(operator.name, f"higher_order.{operator.name}")
             return observer.graphs.call(operator.call, graph, args, kwargs)
         if kind == operators.VIEWS:
-            if _next_node_number() != observer.next_node:
+            if private.next_node_number() != observer.next_node:
                 observer.note_view(sys._getframe().f_back)
         else:
             observer.note_other(operator, args)
@@ -92,7 +91,7 @@ class _Visit:
 
     def __init__(self) -> None:
         self._thread, self._current = threading.get_ident(), threading.get_ident
-        self._pop = torch._C._pop_torch_dispatch_stack
+        self._pop = private.pop_mode
 
     def __del__(self) -> None:
         if self._current() == self._thread:
@@ -123,11 +122,11 @@ class OpObserver(Observer):
 
         # A dispatch mode belongs to one thread.
         def start_observed(thread: threading.Thread) -> None:
-            torch._C._push_on_torch_dispatch_stack(_Mode(self))
+            private.push_mode(_Mode(self))
             try:
                 start(thread)
             finally:
-                torch._C._pop_torch_dispatch_stack(None)
+                private.pop_mode(None)
 
         threading.Thread._bootstrap_inner = start_observed  # type: ignore[attr-defined]
         self._undo.callback(setattr, threading.Thread, "_bootstrap_inner", start)
@@ -147,41 +146,43 @@ class OpObserver(Observer):
         def enter(*_: Any) -> None:
             sys.setprofile(None)
             if threading.get_ident() in others:
-                torch._C._push_on_torch_dispatch_stack(_Mode(self))
+                private.push_mode(_Mode(self))
                 _visits.current = _Visit()
 
         set_profile(enter)
         threading.setprofile(None)
 
     def _leave_mode(self, mode: _Mode) -> None:
-        if dispatch._get_current_dispatch_mode() is mode:
+        if private.innermost_mode() is mode:
             mode.__exit__(None, None, None)
 
     def finish(self) -> None:
         if self.is_ready:
-            with self.recorder.lock, torch._C._DisableTorchDispatch():
+            with self.recorder.lock, private.no_dispatch():
                 self._take_arrivals()
         super().finish()
 
     def sees_operators(self) -> bool:
-        return any(type(each) is _Mode for each in dispatch._get_current_dispatch_mode_stack())
+        return any(type(each) is _Mode for each in private.all_modes())
 
     def _advance_if_due(self, scope: Scope) -> None:
         if self.steps.is_due and not scope.in_update:
             self._take_arrivals()
             self.steps.advance()
 
-    def inputs_of(self, tensors: Named) -> list[Sighting]:
-        for seen in super().inputs_of(tensors):
-            if seen.storage is not None and seen.storage.awaited is not None:
-                self._take_arrival(seen.storage.awaited)
+    def inputs_of(self, tensors: Named) -> list[TensorRef]:
+        for ref in super().inputs_of(tensors):
+            if ref.storage is not None and ref.storage.awaited is not None:
+                self._take_arrival(ref.storage.awaited)
         return super().inputs_of(tensors)
 
     def _open_scope(self, scope: Scope, parent: Scope, frame: FrameType) -> None:
         given = frame.f_locals
         if scope.kind == scopes.MODULE:
             module = given["self"]
-            is_model = not parent.in_module and not parent.in_update and current_node() is None
+            is_model = (
+                not parent.in_module and not parent.in_update and private.current_node() is None
+            )
             if self.steps.note_model(module) if is_model else parent.kind == scopes.OPTIMIZER:
                 self._take_arrivals()
                 self.names.add_model(module)
@@ -203,11 +204,11 @@ class OpObserver(Observer):
 
     def _note_nodes(self, path: str, inner: Line, user: Line) -> None:
         """Autograd has just made a node for this op, whose backward ops will ask where it was."""
-        self.next_node = number = _next_node_number()
+        self.next_node = number = private.next_node_number()
         if len(self._forward) >= MOST_FORWARD_SITES:
             self._forward = dict(list(self._forward.items())[MOST_FORWARD_SITES // 2 :])
         # Each thread counts from 0, and a device's backward pass has a thread of its own.
-        key = number - 1 if current_node() is None else (threading.get_ident(), number - 1)
+        key = number - 1 if private.current_node() is None else (threading.get_ident(), number - 1)
         self._forward[key] = (path, inner, user)
 
     def _origin_of(self, node: Any, scope: Scope) -> tuple[str, Line, Line] | None:
@@ -221,26 +222,26 @@ class OpObserver(Observer):
         try:
             with self.recorder.lock:
                 scope, inner, user = self._scopes.locate(frame)
-                if _next_node_number() != self.next_node:
+                if private.next_node_number() != self.next_node:
                     self._note_nodes(scope.path, inner, user)
         except Exception as error:
-            self.stumble(error)
+            self.on_capture_error(error)
 
     def note_other(self, operator: Operator, args: Any) -> None:
         if operator.kind == operators.MARKS_RANGE:
             if "_MultiProcessingDataLoaderIter" in str(args[0] if type(args[0]) is str else ""):
                 self.miss("requests to DataLoader workers; num_workers=0 shows their ops")
-        elif type(current_node()).__name__ == "AccumulateGrad":
+        elif type(private.current_node()).__name__ == "AccumulateGrad":
             # A first gradient is taken over as it is, and this is the only trace of that.
             self.run(_ADOPT, args, {})
 
-    def _place(self, operator: Operator, inputs: list[Sighting]) -> tuple[_abi.Op, Any] | None:
+    def _place(self, operator: Operator, inputs: list[TensorRef]) -> tuple[_abi.Op, Any] | None:
         """The op's description, and the parameter whose gradient it makes. None in compiled code."""
         scope, inner, user = self._scopes.locate(sys._getframe(3))
         if scope.in_compiled:
             return None
         path, flags, parameter, title = scope.path, operator.flags, None, ""
-        node = current_node() if scope.kind != scopes.MODULE else None
+        node = private.current_node() if scope.kind != scopes.MODULE else None
         if node is not None:
             title = type(node).__name__
             if title.startswith("CompiledFunction"):
@@ -264,18 +265,18 @@ class OpObserver(Observer):
         # To log the loss with item() is still a part of its step.
         elif operator.name != "_local_scalar_dense":
             self._advance_if_due(scope)
-        if _next_node_number() != self.next_node:
+        if private.next_node_number() != self.next_node:
             self._note_nodes(path, inner, user)
         name = f"{path}/{operator.name}" if path else operator.name
         return describe_op(name, operator.type, inner, user, flags, title), parameter
 
-    def _path_in_optimizer(self, operator: Operator, inputs: list[Sighting]) -> str:
+    def _path_in_optimizer(self, operator: Operator, inputs: list[TensorRef]) -> str:
         if operator.name.startswith(("_foreach", "_fused")):
             return "optimizer"
-        for seen in inputs:
-            if seen.storage is not None and seen.address in seen.storage.names:
-                name = _abi.decode(seen.name)
-                is_parameter = seen.flags & _abi.TENSOR_PARAMETER
+        for ref in inputs:
+            if ref.storage is not None and ref.address in ref.storage.names:
+                name = _abi.decode(ref.name)
+                is_parameter = ref.flags & _abi.TENSOR_PARAMETER
                 self._updated = name if is_parameter else name.rpartition(".")[0]
                 break
         return f"{self._updated}/optimizer" if self._updated else "optimizer"
@@ -283,12 +284,12 @@ class OpObserver(Observer):
     def run(self, operator: Operator, args: Any, kwargs: Any) -> Any:
         record = call = None
         try:
-            with self.recorder.lock, torch._C.DisableTorchFunction():
+            with self.recorder.lock, private.no_overrides():
                 call = Call(operator, args, kwargs)
                 record, extra = self._begin(operator, call, args, kwargs)
         except BaseException as error:
             self.recorder.abandon(record)
-            self.stumble(error)
+            self.on_capture_error(error)
         try:
             result = operator.call(*args, **kwargs)
             ended = time.monotonic_ns()
@@ -297,7 +298,7 @@ class OpObserver(Observer):
                 self.recorder.end_with_error(record, error)
             raise
         try:
-            with self.recorder.lock, torch._C.DisableTorchFunction():
+            with self.recorder.lock, private.no_overrides():
                 if record is not None and call is not None:
                     record.times[1] = ended
                     self._end(operator, call, record, result, extra)
@@ -305,7 +306,7 @@ class OpObserver(Observer):
                     self._end_unrecorded(operator, call, result)
         except BaseException as error:
             self.recorder.abandon(record)
-            self.stumble(error)
+            self.on_capture_error(error)
         return result
 
     def _begin(self, operator: Operator, call: Call, args: Any, kwargs: Any) -> tuple[Any, Any]:
@@ -314,15 +315,18 @@ class OpObserver(Observer):
             # For the steps, which a graph of a whole one takes at each replay.
             self._scopes.locate(sys._getframe(2))
             return None, None
+        if tensors.devices and _device.is_capturing():
+            self.miss("ops that went into an extension's CUDA graph")
+            return None, None
         # DTensor, for one, works out shapes with fake tensors.
-        if call.is_meta or mode_of(FAKE) is not None:
+        if call.is_meta or private.mode_of(private.FAKE_MODE) is not None:
             return None, None
         exchange = None
         if operator.kind == operators.COMMUNICATES:
             exchange = self._exchanges.describe(operator, args, kwargs)
             call.read = [(name, tensor, operators.UPDATED) for name, tensor in exchange.sent]
             call.written = exchange.filled
-        inputs = [tensors.sight(name, tensor) for name, tensor, _ in call.read]
+        inputs = [tensors.refer(name, tensor) for name, tensor, _ in call.read]
         placed = self._place(operator, inputs)
         if placed is None:
             return None, None
@@ -331,19 +335,19 @@ class OpObserver(Observer):
             return None, None
         if self.exports.exposed:
             self.exports.check_exposed()
-        for seen, (name, tensor, role) in zip(inputs, call.read):
-            storage = seen.storage
+        for ref, (name, tensor, role) in zip(inputs, call.read):
+            storage = ref.storage
             if operator.decides or (operator.copies and _makes_integers(kwargs)):
                 tensors.distrust(storage)
             if storage is not None:
                 if storage.awaited is not None:
                     self._take_arrival(storage.awaited)
-                    seen.version = storage.version
+                    ref.version = storage.version
                 # The first op of a model is what makes its parameters known.
-                if storage.names and seen.address in storage.names:
-                    seen.name, seen.flags = storage.names[seen.address]
+                if storage.names and ref.address in storage.names:
+                    ref.name, ref.flags = storage.names[ref.address]
             if role == operators.READ:
-                seen.flags |= _abi.TENSOR_STEADY | MAY_BE_JUNK * operator.copies
+                ref.flags |= _abi.TENSOR_STEADY | MAY_BE_UNINITIALIZED * operator.copies
         if operator.name == "ones_like" and _starts_backward(sys._getframe(3)):
             self._note_objective(op, args[0])
         inputs += [recorder.number(name, value) for name, value in call.infinite]
@@ -358,8 +362,8 @@ class OpObserver(Observer):
         """No operator reads the root of a backward pass, so an op of our own shows it."""
         op = _abi.Op(name=b"objective", type=b"autograd.objective")
         op.file, op.line, op.flags = place.file, place.line, _abi.OP_EAGER | _abi.OP_INCIDENTAL
-        seen = self.recorder.tensors.sight(b"root", root)
-        self.recorder.mark(op, [seen], lambda contents: contents.inf_count)
+        ref = self.recorder.tensors.refer(b"root", root)
+        self.recorder.mark(op, [ref], lambda contents: contents.inf_count)
 
     def _end_unrecorded(self, operator: Operator, call: Call, result: Any) -> None:
         for _, tensor in call.written:
@@ -384,29 +388,29 @@ class OpObserver(Observer):
             for _, tensor in call.written + found:
                 tensors.name(tensor, f"{extra}.grad", _abi.TENSOR_GRADIENT)
 
-        written = [tensors.sight(name, tensor) for name, tensor in call.written]
-        for seen in written:
-            tensors.overwrite(seen)
-        made = [tensors.sight(name, tensor) for name, tensor in found]
+        written = [tensors.refer(name, tensor) for name, tensor in call.written]
+        for ref in written:
+            tensors.overwrite(ref)
+        made = [tensors.refer(name, tensor) for name, tensor in found]
         if operator.saves_statistics:
-            for seen in made[1:]:
-                seen.flags |= _abi.TENSOR_INCIDENTAL
+            for ref in made[1:]:
+                ref.flags |= _abi.TENSOR_INCIDENTAL
         if extra == "":
-            for seen in written + made:
-                seen.flags |= _abi.TENSOR_GRADIENT
+            for ref in written + made:
+                ref.flags |= _abi.TENSOR_GRADIENT
         if type(result) is float:
             made.append(recorder.number(b"out", result))
-        junk = JUNK if operator.allocates else None
+        copied = UNINITIALIZED if operator.allocates else None
         source = record.inputs[0] if operator.copies and record.inputs else None
-        if source is not None and source.storage is not None and source.storage.is_junk:
-            junk = source.contents
-        for seen in written + made if junk is not None else ():
-            seen.flags |= MAY_BE_JUNK
+        if source is not None and source.storage is not None and source.storage.is_uninitialized:
+            copied = source.contents
+        for ref in written + made if copied is not None else ():
+            ref.flags |= MAY_BE_UNINITIALIZED
         if source is not None and call.is_non_blocking and source.device != b"cpu":
             # A copy to the host lands later. Its first use scans it.
-            for seen in written + made:
-                seen.address = None if seen.device == b"cpu" else seen.address
-        recorder.end(record, written, made, junk)
+            for ref in written + made:
+                ref.address = None if ref.device == b"cpu" else ref.address
+        recorder.end(record, written, made, copied)
 
     def _end_exchange(self, call: Call, record: Record, result: Any, is_waited_for: bool) -> None:
         filled = list(call.written)
@@ -416,18 +420,18 @@ class OpObserver(Observer):
         if is_waited_for and work is not None:
             work.wait()
             record.times[1] = time.monotonic_ns()
-        outputs = [self.recorder.tensors.sight(name, tensor) for name, tensor in filled]
+        outputs = [self.recorder.tensors.refer(name, tensor) for name, tensor in filled]
         if is_waited_for:
-            for seen in outputs:
-                self.recorder.tensors.overwrite(seen)
+            for ref in outputs:
+                self.recorder.tensors.overwrite(ref)
         self.recorder.end(record, outputs if is_waited_for else [], [])
         if not is_waited_for and outputs:
             # To wait here could deadlock. The program will have waited when it next uses them.
             arrival = (record.op, outputs, work)
             self.recorder.tensors.awaited.append(arrival)
-            for seen in outputs:
-                if seen.storage is not None:
-                    seen.storage.awaited, seen.tensor = arrival, seen.tensor.detach()
+            for ref in outputs:
+                if ref.storage is not None:
+                    ref.storage.awaited, ref.tensor = arrival, ref.tensor.detach()
 
     def _take_arrival(self, arrival: Any) -> None:
         op, outputs, _ = arrival
@@ -436,10 +440,10 @@ class OpObserver(Observer):
         op.name += b"/wait"
         record = self.recorder.begin(op, NO_ATTRIBUTES, [])
         record.times[1] = record.times[0]
-        for seen in outputs:
-            tensors.overwrite(seen)
-            if seen.storage is not None:
-                seen.storage.awaited = None
+        for ref in outputs:
+            tensors.overwrite(ref)
+            if ref.storage is not None:
+                ref.storage.awaited = None
         self.recorder.end(record, outputs, [])
 
     def _take_arrivals(self) -> None:

@@ -10,10 +10,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-torch: Any = importlib.import_module("torch")
+from . import _private as private
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_frames = torch._C._dynamo.eval_frame
+_frames = private.eval_frame
 CAN_SKIP_COMPILER = hasattr(_frames, "set_code_exec_strategy")
 
 

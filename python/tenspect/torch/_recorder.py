@@ -1,10 +1,9 @@
-"""Hands ops to the C library: at once, or in batches while a device owes their summaries."""
+"""Hands ops to the C library: at once, or in batches while a device works out their summaries."""
 
 from __future__ import annotations
 
 import collections
 import ctypes as C
-import importlib
 import threading
 import time
 from collections.abc import Callable
@@ -12,11 +11,10 @@ from typing import Any
 
 from .. import _abi, _capture
 from .._library import library
+from . import _private as private
 from . import _device
 from ._operators import NO_ATTRIBUTES, WORKSPACE
-from ._tensors import Contents, Layout, Sighting, Storage, Tensors
-
-torch: Any = importlib.import_module("torch")
+from ._tensors import Contents, Layout, TensorRef, Storage, Tensors
 
 MOST_QUEUED = 2048  # Events, of which an op has about four.
 MOST_HELD_BYTES = 256 << 20
@@ -32,9 +30,9 @@ class Record:
         *("times", "capture_time", "error", "gap", "only_if"),
     )
 
-    def __init__(self, op: _abi.Op, attributes: _abi.Value, inputs: list[Sighting]) -> None:
+    def __init__(self, op: _abi.Op, attributes: _abi.Value, inputs: list[TensorRef]) -> None:
         self.op, self.attributes, self.inputs = op, attributes, inputs
-        self.outputs: list[Sighting] = []
+        self.outputs: list[TensorRef] = []
         self.handle: int | None = None
         self.is_queued = False
         self.only_if: Callable[[Contents], object] | None = None  # True of one of its inputs.
@@ -56,7 +54,7 @@ class Recorder:
         self.is_paused = False  # CUDA allows no read-back while it captures a graph.
         self._copies_values = copies_values
         self._queue: list[tuple[Callable[[Any], None], Any]] = []
-        self._owing: list[Contents] = []
+        self._unsummarized: list[Contents] = []
         self._held_bytes = 0
         self._gaps_in_step: set[str] = set()
         self._library = library()
@@ -64,17 +62,17 @@ class Recorder:
         self._view = self._tensor.view
         self._memory = _abi.Memory(kind=b"tensor")
 
-    def number(self, name: bytes, value: float) -> Sighting:
-        seen, cell = Sighting(), C.c_double(value)
-        seen.name, seen.flags, seen.tensor, seen.layout = name, 0, cell, _NUMBER
-        seen.address, seen.device, seen.storage, seen.version = C.addressof(cell), None, None, 0
-        return seen
+    def number(self, name: bytes, value: float) -> TensorRef:
+        ref, cell = TensorRef(), C.c_double(value)
+        ref.name, ref.flags, ref.tensor, ref.layout = name, 0, cell, _NUMBER
+        ref.address, ref.device, ref.storage, ref.version = C.addressof(cell), None, None, 0
+        return ref
 
     def begin(
         self,
         op: _abi.Op,
         attributes: _abi.Value,
-        inputs: list[Sighting],
+        inputs: list[TensorRef],
         only_if: Callable[[Contents], object] | None = None,
     ) -> Record:
         record = Record(op, attributes, inputs)
@@ -82,9 +80,9 @@ class Recorder:
         self.has_ops = True
         if self.tensors.released:
             self.tensors.report_releases()
-        for seen in inputs:
-            self.tensors.read(seen)
-            record.is_queued |= seen.contents.owed is not None
+        for ref in inputs:
+            self.tensors.read(ref)
+            record.is_queued |= ref.contents.pending is not None
         if self._queue or record.is_queued:
             record.is_queued = True
             self._enqueue(self._send_beginning, record, inputs)
@@ -100,30 +98,34 @@ class Recorder:
     def end(
         self,
         record: Record,
-        written: list[Sighting],
-        made: list[Sighting],
-        junk: Contents | None = None,
+        written: list[TensorRef],
+        made: list[TensorRef],
+        copied: Contents | None = None,
     ) -> None:
         """
-        `times[1]` must be set, and `written` overwritten. Outputs that are flagged MAY_BE_JUNK are
-        junk if `junk` is.
+        `times[1]` must be set, and `written` overwritten. Outputs that are flagged MAY_BE_UNINITIALIZED are
+        uninitialised if `copied` is.
         """
-        is_finite, is_owed = True, False
+        is_finite, is_pending = True, False
         for outputs, is_in_place in (written, True), (made, False):
-            for seen in outputs:
-                if seen.name is WORKSPACE and seen.storage is not None:
-                    seen.address, seen.storage.is_workspace = None, True
-                self.tensors.take_result(seen, is_in_place)
-                is_finite &= seen.contents.is_finite
-                is_owed |= seen.contents.owed is not None
-                if junk is not None and seen.storage is not None and seen.flags & MAY_BE_JUNK:
-                    seen.contents.copy_of, seen.storage.is_junk = junk, True
+            for ref in outputs:
+                if ref.name is WORKSPACE and ref.storage is not None:
+                    ref.address, ref.storage.is_workspace = None, True
+                self.tensors.take_result(ref, is_in_place)
+                is_finite &= ref.contents.is_finite
+                is_pending |= ref.contents.pending is not None
+                if (
+                    copied is not None
+                    and ref.storage is not None
+                    and ref.flags & MAY_BE_UNINITIALIZED
+                ):
+                    ref.contents.copy_of, ref.storage.is_uninitialized = copied, True
                 # An extension is often given zeros to write into.
-                seen.contents.is_stale = not record.inputs
+                ref.contents.is_stale = not record.inputs
         record.outputs = written + made if written else made
         if not is_finite and not record.is_queued:
             self._look_again(record)
-        if self._queue or is_owed:
+        if self._queue or is_pending:
             self._enqueue(self._send_end, record, record.outputs)
         else:
             self._send_end(record)
@@ -140,7 +142,7 @@ class Recorder:
     def mark(
         self,
         op: _abi.Op,
-        inputs: list[Sighting],
+        inputs: list[TensorRef],
         only_if: Callable[[Contents], object] | None = None,
     ) -> None:
         """Records an op that only reads, and takes no time."""
@@ -148,9 +150,9 @@ class Recorder:
         record.times[1] = record.times[0]
         self.end(record, [], [])
 
-    def look_for_write(self, place: _abi.Op, seen: Sighting) -> None:
+    def look_for_write(self, place: _abi.Op, ref: TensorRef) -> None:
         """Records nothing but a write that no op made."""
-        self.mark(place, [seen], _never)
+        self.mark(place, [ref], _never)
 
     def abandon(self, record: Record | None) -> None:
         if record is not None and record.handle and not record.is_queued:
@@ -159,47 +161,51 @@ class Recorder:
 
     def _look_again(self, record: Record) -> None:
         """Before an op is blamed, make sure that what we remember of its inputs still holds."""
-        for seen in record.inputs:
-            storage = seen.storage
-            if storage is not None and storage.version == seen.version and seen.contents.is_finite:
-                now = self.tensors.scan(seen, waits=True)
+        for ref in record.inputs:
+            storage = ref.storage
+            if storage is not None and storage.version == ref.version and ref.contents.is_finite:
+                now = self.tensors.scan(ref, waits=True)
                 if not now.is_finite:
-                    self.tensors.overwrite(seen)
-                    seen.name, seen.contents = seen.name + b" " + UNSEEN_WRITE, now
-                    self._send_tensor(record.handle, seen, _abi.INPUT, False)
+                    self.tensors.overwrite(ref)
+                    ref.name, ref.contents = ref.name + b" " + UNSEEN_WRITE, now
+                    self._send_tensor(record.handle, ref, _abi.INPUT, False)
 
-    def _enqueue(self, send: Callable[[Any], None], record: Record, side: list[Sighting]) -> None:
-        for seen in side:
-            if seen.contents.owed is not None:
-                self._owing.append(seen.contents)
-            if seen.storage is not None:
+    def _enqueue(self, send: Callable[[Any], None], record: Record, side: list[TensorRef]) -> None:
+        for ref in side:
+            if ref.contents.pending is not None:
+                self._unsummarized.append(ref.contents)
+            if ref.storage is not None:
                 # Kept, in case its op turns out to be the faulty one.
-                seen.tensor = seen.tensor.detach()
-                self._held_bytes += seen.storage.size * (side is record.outputs)
+                ref.tensor = ref.tensor.detach()
+                self._held_bytes += ref.storage.size * (side is record.outputs)
         self._queue.append((send, record))
 
     def flush(self) -> None:
-        if not self._queue or self.is_paused:
+        if not self._queue or self.is_paused or _device.is_capturing():
             return
         queue, self._queue, self._held_bytes = self._queue, [], 0
-        owing = list({id(each): each for each in self._owing if each.owed is not None}.values())
-        self._owing.clear()
-        with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+        unsummarized = list(
+            {id(each): each for each in self._unsummarized if each.pending is not None}.values()
+        )
+        self._unsummarized.clear()
+        with private.no_dispatch(), private.no_overrides():
             try:
-                for contents, summary in zip(owing, _device.collect([e.owed for e in owing])):
+                for contents, summary in zip(
+                    unsummarized, _device.collect([e.pending for e in unsummarized])
+                ):
                     contents.summary = summary
             except RuntimeError as error:
                 cause = str(error).partition("\n")[0]
                 self.gaps[f"a device failed before its tensors were checked ({cause})"] += 1
-            for contents in owing:
-                contents.owed = None
+            for contents in unsummarized:
+                contents.pending = None
             for send, subject in queue:
                 send(subject)
 
     def _send_beginning(self, record: Record) -> None:
-        for seen in record.inputs:
-            if seen.contents.earlier is not None:
-                self._compare_with_earlier(record, seen)
+        for ref in record.inputs:
+            if ref.contents.earlier is not None:
+                self._compare_with_earlier(record, ref)
         if record.only_if and not any(record.only_if(each.contents) for each in record.inputs):
             return
         record.op.attributes = record.attributes
@@ -208,37 +214,42 @@ class Recorder:
         handle = record.handle
         if handle:
             wants_values = record.is_queued and self._is_suspect(record)
-            for seen in record.inputs:
-                self._send_tensor(handle, seen, _abi.INPUT, wants_values, record.is_queued)
+            for ref in record.inputs:
+                self._send_tensor(handle, ref, _abi.INPUT, wants_values, record.is_queued)
 
-    def _compare_with_earlier(self, record: Record, seen: Sighting) -> None:
-        contents = seen.contents
+    def _compare_with_earlier(self, record: Record, ref: TensorRef) -> None:
+        contents = ref.contents
         earlier, contents.earlier = contents.earlier, None
         if earlier is None or not contents.differs(earlier):
-            contents.is_junk = earlier is not None and earlier.is_junk
+            contents.is_uninitialized = earlier is not None and earlier.is_uninitialized
             return
         # A kernel need not fill its scratch memory, and what it leaves there is judged if it is read.
         is_left = (
             contents.nan_count <= earlier.nan_count and contents.inf_count <= earlier.inf_count
         )
-        if record.only_if is _never and earlier.is_junk and is_left and not contents.is_finite:
-            contents.is_junk = True
+        if (
+            record.only_if is _never
+            and earlier.is_uninitialized
+            and is_left
+            and not contents.is_finite
+        ):
+            contents.is_uninitialized = True
             return
-        if seen.storage is not None:
-            seen.storage.is_junk = False
+        if ref.storage is not None:
+            ref.storage.is_uninitialized = False
         # At module level, most writes are between the ops.
         if self.tensors.is_cache_trusted or record.only_if is _never:
             place = record.op.name[: record.op.name.rfind(b"/") + 1]
             write = _abi.Op(name=place + UNSEEN_WRITE, file=record.op.file, line=record.op.line)
             write.flags = record.op.flags & (_abi.OP_EAGER | _abi.OP_LOSS_SCALED)
             handle = self._library.tsp_op_begin_with(C.addressof(write))
-            self._send_tensor(handle, seen, _abi.OUTPUT, False, record.is_queued)
+            self._send_tensor(handle, ref, _abi.OUTPUT, False, record.is_queued)
             _capture.end_op(handle)
 
     def _is_suspect(self, record: Record) -> bool:
         """Whether it makes something that is not finite, and does not just carry it."""
-        summaries = [seen.contents.summary for seen in record.inputs if not seen.contents.is_finite]
-        made = [seen.contents.summary for seen in record.outputs if not seen.contents.is_finite]
+        summaries = [ref.contents.summary for ref in record.inputs if not ref.contents.is_finite]
+        made = [ref.contents.summary for ref in record.outputs if not ref.contents.is_finite]
         if any(summary.nan or summary.pos_inf for summary in summaries):
             return False
         return any(summary.nan or summary.pos_inf or not summaries for summary in made)
@@ -255,11 +266,11 @@ class Recorder:
         wants_values = record.is_queued and self._is_suspect(record)
         if wants_values and self.tensors.is_cache_trusted:
             self._look_again(record)
-        for seen in record.outputs:
-            source = seen.contents.copy_of
+        for ref in record.outputs:
+            source = ref.contents.copy_of
             if source is not None:
-                seen.contents.is_junk, seen.contents.copy_of = source.is_junk, None
-            self._send_tensor(handle, seen, _abi.OUTPUT, wants_values, record.is_queued)
+                ref.contents.is_uninitialized, ref.contents.copy_of = source.is_uninitialized, None
+            self._send_tensor(handle, ref, _abi.OUTPUT, wants_values, record.is_queued)
         if record.gap and record.gap not in self._gaps_in_step:
             self._gaps_in_step.add(record.gap)
             _capture.report_gap(record.gap, handle=handle)
@@ -269,22 +280,22 @@ class Recorder:
         _capture.end_op(handle)
 
     def _send_tensor(
-        self, handle: int | None, seen: Sighting, side: int, wanted: bool, is_late: bool = False
+        self, handle: int | None, ref: TensorRef, side: int, wanted: bool, is_late: bool = False
     ) -> None:
-        tensor, layout, storage, address = self._tensor, seen.layout, seen.storage, seen.address
+        tensor, layout, storage, address = self._tensor, ref.layout, ref.storage, ref.address
         tensor.view, tensor.original_strides = layout.view, None
         if storage is not None and address is not None:
-            if is_late and self.tensors.has_changed(seen):
+            if is_late and self.tensors.has_changed(ref):
                 address = None
             elif not storage.is_on_host:
                 address = None
                 if wanted or self._copies_values:
-                    seen.tensor = seen.tensor.detach().cpu().contiguous()
-                    address, self._view.strides = seen.tensor.data_ptr(), None
+                    ref.tensor = ref.tensor.detach().cpu().contiguous()
+                    address, self._view.strides = ref.tensor.data_ptr(), None
                     tensor.original_strides = layout.strides
         self._view.data = address
-        summary, flags = seen.contents.summary, seen.flags
-        if seen.contents.is_junk and flags & MAY_BE_JUNK:
+        summary, flags = ref.contents.summary, ref.flags
+        if ref.contents.is_uninitialized and flags & MAY_BE_UNINITIALIZED:
             flags |= _abi.TENSOR_UNINITIALIZED
         if summary is None:
             tensor.summary = None
@@ -292,9 +303,9 @@ class Recorder:
             tensor.summary = C.pointer(summary)
             if not summary.sketch and flags & _abi.TENSOR_STEADY:
                 flags |= _abi.TENSOR_NO_SKETCH
-        tensor.name, tensor.direction, tensor.flags = seen.name, side, flags & ~MAY_BE_JUNK
-        tensor.original_dtype, tensor.device = layout.original_dtype, seen.device
-        tensor.memory_id, tensor.version = storage.identity if storage else 0, seen.version
+        tensor.name, tensor.direction, tensor.flags = ref.name, side, flags & ~MAY_BE_UNINITIALIZED
+        tensor.original_dtype, tensor.device = layout.original_dtype, ref.device
+        tensor.memory_id, tensor.version = storage.identity if storage else 0, ref.version
         self._library.tsp_op_tensor(handle, C.addressof(tensor))
 
     def _note_storage(self, action: str, storage: Storage) -> None:
@@ -329,6 +340,6 @@ def _never(_: Contents) -> bool:
 
 
 # Our own flag: if its memory is still as it was allocated, say so.
-MAY_BE_JUNK = 1 << 31
-JUNK = Contents()
-JUNK.is_junk = True
+MAY_BE_UNINITIALIZED = 1 << 31
+UNINITIALIZED = Contents()
+UNINITIALIZED.is_uninitialized = True

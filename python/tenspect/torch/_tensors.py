@@ -13,6 +13,7 @@ from typing import Any
 from .. import _abi
 from .._arrays import as_array, dtype_number
 from .._library import library
+from . import _private as private
 from . import _device
 
 torch: Any = importlib.import_module("torch")
@@ -57,17 +58,25 @@ class Scan(C.Structure):
 
 
 class Contents:
-    """The summary of some elements, which a device may still owe."""
+    """The summary of some elements, which a device may still be working out."""
 
-    __slots__ = ("summary", "owed", "counter", "earlier", "is_junk", "is_stale", "copy_of")
+    __slots__ = (
+        "summary",
+        "pending",
+        "counter",
+        "earlier",
+        "is_uninitialized",
+        "is_stale",
+        "copy_of",
+    )
 
-    def __init__(self, summary: Any = None, owed: Any = None) -> None:
+    def __init__(self, summary: Any = None, pending: Any = None) -> None:
         self.summary: Any = summary
-        self.owed: Any = owed
+        self.pending: Any = pending
         self.counter = 0  # PyTorch's count of writes, as it should be if we saw them all.
         self.earlier: Contents | None = None  # What it should equal, unless a write went unseen.
         self.copy_of: Contents | None = None
-        self.is_junk = False
+        self.is_uninitialized = False
         self.is_stale = False  # It may have been written since, so the next use scans it again.
 
     @property
@@ -104,7 +113,7 @@ class Contents:
 class Storage(weakref.ref):  # type: ignore[type-arg]
     __slots__ = (
         *("key", "identity", "version", "address", "size", "device", "is_on_host"),
-        *("names", "views", "is_junk", "is_shared", "is_workspace", "awaited"),
+        *("names", "views", "is_uninitialized", "is_shared", "is_workspace", "awaited"),
     )
     key: int
     identity: int
@@ -115,13 +124,13 @@ class Storage(weakref.ref):  # type: ignore[type-arg]
     is_on_host: bool
     names: dict[int, tuple[bytes, int]]  # With flags, by address.
     views: dict[Any, Contents]
-    is_junk: bool  # No op that we saw has written it.
+    is_uninitialized: bool  # No op that we saw has written it.
     is_shared: bool  # Code outside PyTorch has its address.
     is_workspace: bool  # It means something only to the backward op.
     awaited: Any  # The communication that is filling it.
 
 
-class Sighting:
+class TensorRef:
     """A tensor as one side of an op."""
 
     __slots__ = (
@@ -171,7 +180,12 @@ class Tensors:
             storage.key, storage.identity, storage.version = id(real), next(_identities), 1
             storage.size = storage.address = 0
             storage.is_shared = storage.is_workspace = False
-            storage.names, storage.views, storage.is_junk, storage.awaited = {}, {}, False, None
+            storage.names, storage.views, storage.is_uninitialized, storage.awaited = (
+                {},
+                {},
+                False,
+                None,
+            )
             storage.device, storage.is_on_host = b"cpu", not self._treats_cpu_as_device
             if not tensor.is_cpu:
                 storage.device, storage.is_on_host = _abi.encode(tensor.device), False
@@ -190,7 +204,7 @@ class Tensors:
 
     def name(self, tensor: Any, name: str, flags: int) -> None:
         if is_ordinary(tensor):
-            self.storage_of(tensor).names[_address_of(tensor)] = (_abi.encode(name), flags)
+            self.storage_of(tensor).names[private.address_of(tensor)] = (_abi.encode(name), flags)
 
     def _layout_of(self, tensor: Any) -> Layout:
         key = (tensor.dtype, tensor.shape, tensor.stride())
@@ -201,18 +215,18 @@ class Tensors:
             layout = self._layouts[key] = Layout(*key, tensor.element_size())
         return layout
 
-    def sight(self, name: bytes, tensor: Any) -> Sighting:
+    def refer(self, name: bytes, tensor: Any) -> TensorRef:
         """Finds it, without looking at its values."""
-        seen = Sighting()
-        seen.name, seen.flags, seen.tensor = name, 0, tensor
+        ref = TensorRef()
+        ref.name, ref.flags, ref.tensor = name, 0, tensor
         if not is_ordinary(tensor):
-            return self._sight_unusual(seen)
-        layout = seen.layout = self._layout_of(tensor)
-        storage = seen.storage = self.storage_of(tensor)
-        address = seen.address = _address_of(tensor)
-        seen.device, seen.version = storage.device, storage.version
+            return self._refer_to_unusual(ref)
+        layout = ref.layout = self._layout_of(tensor)
+        storage = ref.storage = self.storage_of(tensor)
+        address = ref.address = private.address_of(tensor)
+        ref.device, ref.version = storage.device, storage.version
         if storage.names and address in storage.names:
-            seen.name, seen.flags = storage.names[address]
+            ref.name, ref.flags = storage.names[address]
         # FSDP frees the memory of its weights and keeps their tensors.
         if (
             not address
@@ -220,31 +234,31 @@ class Tensors:
             or layout.original_dtype
             or storage.is_workspace
         ):
-            seen.address = None
-        return seen
+            ref.address = None
+        return ref
 
-    def _sight_unusual(self, seen: Sighting) -> Sighting:
+    def _refer_to_unusual(self, ref: TensorRef) -> TensorRef:
         """Sparse, nested, quantised and the like: their values, copied to the host."""
-        array: Any = as_array(seen.tensor)
+        array: Any = as_array(ref.tensor)
         known = getattr(torch, array.dtype.removeprefix("torch."), array.dtype)
         strides = array.strides or [
             math.prod(array.shape[i + 1 :]) for i in range(len(array.shape))
         ]
-        seen.layout = Layout(known, array.shape, strides, getattr(known, "itemsize", 0))
-        seen.tensor, seen.storage, seen.version = array.owner, None, 0
-        seen.address = None if seen.layout.original_dtype else array.address
-        seen.device = array.device and _abi.encode(array.device)
-        return seen
+        ref.layout = Layout(known, array.shape, strides, getattr(known, "itemsize", 0))
+        ref.tensor, ref.storage, ref.version = array.owner, None, 0
+        ref.address = None if ref.layout.original_dtype else array.address
+        ref.device = array.device and _abi.encode(array.device)
+        return ref
 
-    def scan(self, seen: Sighting, waits: bool = False) -> Contents:
-        if seen.address is None:
+    def scan(self, ref: TensorRef, waits: bool = False) -> Contents:
+        if ref.address is None:
             return Contents()
-        view, address = seen.layout.view, seen.address
-        if seen.storage is not None and not seen.storage.is_on_host:
-            owed = None if self._copies_values or waits else _device.summarize(seen.tensor)
-            if owed is not None:
-                return Contents(owed=owed)
-            copy = seen.tensor.detach().cpu()
+        view, address = ref.layout.view, ref.address
+        if ref.storage is not None and not ref.storage.is_on_host:
+            pending = None if self._copies_values or waits else _device.summarize(ref.tensor)
+            if pending is not None:
+                return Contents(pending=pending)
+            copy = ref.tensor.detach().cpu()
             view, address = self._layout_of(copy).view, copy.data_ptr()
         scan = Scan()
         view.data = address
@@ -253,58 +267,58 @@ class Tensors:
             return Contents()
         return Contents(scan.summary)
 
-    def read(self, seen: Sighting) -> None:
+    def read(self, ref: TensorRef) -> None:
         """Gives an input its contents, by a scan only if they may have changed."""
-        storage, layout = seen.storage, seen.layout
+        storage, layout = ref.storage, ref.layout
         if storage is None:
-            seen.contents = self.scan(seen)
+            ref.contents = self.scan(ref)
             return
-        key = (seen.address, layout.order)
+        key = (ref.address, layout.order)
         known = storage.views.get(key)
         if known is None and layout.is_dense and layout.count >= LEAST_WORTH_SHARING:
-            known = self._permutation(seen, storage)
-        counter = write_count(seen.tensor)
+            known = self._permutation(ref, storage)
+        counter = write_count(ref.tensor)
         # NumPy may write to what it shares, and a kernel of the user's own to what is empty.
-        is_private = seen.flags & _abi.TENSOR_PARAMETER or (
+        is_private = ref.flags & _abi.TENSOR_PARAMETER or (
             self.is_cache_trusted and not storage.is_shared and storage().resizable()  # type: ignore[union-attr]
         )
         is_current = known is not None and known.counter == counter and not known.is_stale
-        if known is not None and is_current and is_private and not storage.is_junk:
-            seen.contents = known
+        if known is not None and is_current and is_private and not storage.is_uninitialized:
+            ref.contents = known
             return
-        seen.contents = self.scan(seen)
-        seen.contents.earlier, seen.contents.counter = known, counter
+        ref.contents = self.scan(ref)
+        ref.contents.earlier, ref.contents.counter = known, counter
         if len(storage.views) >= MOST_VIEWS:
             storage.views.clear()
-        storage.views[key] = seen.contents
+        storage.views[key] = ref.contents
 
-    def _permutation(self, seen: Sighting, storage: Storage) -> Contents | None:
+    def _permutation(self, ref: TensorRef, storage: Storage) -> Contents | None:
         """A transposed weight has the summary of the weight, though not its sketch."""
-        whole = storage.views.get((seen.address, (*seen.layout.order[:2], None)))
+        whole = storage.views.get((ref.address, (*ref.layout.order[:2], None)))
         if whole is None or whole.summary is None or not whole.is_finite:
             return None
         shared = Contents(_abi.Summary.from_buffer_copy(whole.summary))
         shared.summary.parts, shared.summary.sketch = _abi.SUMMARY_BASIC, None
-        shared.counter, shared.is_junk = whole.counter, whole.is_junk
+        shared.counter, shared.is_uninitialized = whole.counter, whole.is_uninitialized
         shared.is_stale = whole.is_stale
         return shared
 
-    def overwrite(self, seen: Sighting) -> None:
-        storage = seen.storage
+    def overwrite(self, ref: TensorRef) -> None:
+        storage = ref.storage
         if storage is not None:
-            storage.version = seen.version = storage.version + 1
-            storage.is_junk = storage.is_workspace = False
+            storage.version = ref.version = storage.version + 1
+            storage.is_uninitialized = storage.is_workspace = False
             storage.views.clear()
-            if seen.layout.count * seen.layout.size < storage.size:
-                seen.flags |= _abi.TENSOR_PARTIAL
+            if ref.layout.count * ref.layout.size < storage.size:
+                ref.flags |= _abi.TENSOR_PARTIAL
 
-    def overwrite_all(self, results: list[Sighting]) -> None:
+    def overwrite_all(self, results: list[TensorRef]) -> None:
         """Several of them may be views of one storage."""
-        for seen in results:
-            if seen.storage is None or not seen.storage.is_workspace:
-                self.overwrite(seen)
-        for seen in results:
-            seen.version = seen.storage.version if seen.storage is not None else 0
+        for ref in results:
+            if ref.storage is None or not ref.storage.is_workspace:
+                self.overwrite(ref)
+        for ref in results:
+            ref.version = ref.storage.version if ref.storage is not None else 0
 
     def distrust(self, storage: Storage | None) -> None:
         """Something that we do not see may have written it."""
@@ -315,27 +329,25 @@ class Tensors:
         for storage in self._storages.values():
             self.distrust(storage)
 
-    def take_result(self, seen: Sighting, is_in_place: bool) -> None:
-        contents = seen.contents = self.scan(seen)
-        if seen.storage is not None:
+    def take_result(self, ref: TensorRef, is_in_place: bool) -> None:
+        contents = ref.contents = self.scan(ref)
+        if ref.storage is not None:
             # PyTorch counts this write once the op returns.
-            counter = write_count(seen.tensor)
+            counter = write_count(ref.tensor)
             contents.counter = counter + (is_in_place and counter >= 0)
-            seen.storage.views[seen.address, seen.layout.order] = contents
+            ref.storage.views[ref.address, ref.layout.order] = contents
 
-    def has_changed(self, seen: Sighting) -> bool:
-        if seen.storage is not None and seen.storage.version != seen.version:
+    def has_changed(self, ref: TensorRef) -> bool:
+        if ref.storage is not None and ref.storage.version != ref.version:
             return True
-        return not self.is_cache_trusted and write_count(seen.tensor) != seen.contents.counter
+        return not self.is_cache_trusted and write_count(ref.tensor) != ref.contents.counter
 
     def forget(self, tensor: Any) -> None:
         if is_ordinary(tensor):
-            self.overwrite(self.sight(b"", tensor))
+            self.overwrite(self.refer(b"", tensor))
 
 
 _SUMMARY_SIZE = C.sizeof(_abi.Summary)
-_address_of = torch._C.TensorBase.data_ptr
-_keys_of = torch._C._dispatch_keys
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
@@ -347,7 +359,7 @@ def is_ordinary(tensor: Any) -> bool:
         or tensor.is_meta
         or tensor.is_conj()
         or tensor.is_neg()
-        or (type(tensor) not in _PLAIN_TYPES and _keys_of(tensor).has(torch._C.DispatchKey.Python))
+        or (type(tensor) not in _PLAIN_TYPES and private.keys_of(tensor).has(private.PYTHON_KEY))
     )
 
 

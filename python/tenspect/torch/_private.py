@@ -1,0 +1,56 @@
+"""PyTorch's private interfaces, which any release may change. Capture needs them all."""
+
+from __future__ import annotations
+
+import pkgutil
+from typing import Any
+
+missing: list[str] = []
+
+
+def _find(path: str) -> Any:
+    try:
+        return pkgutil.resolve_name(path)
+    except (AttributeError, ImportError):
+        missing.append(path.replace(":", "."))
+        return None
+
+
+no_dispatch = _find("torch:_C._DisableTorchDispatch")
+no_overrides = _find("torch:_C.DisableTorchFunction")
+DispatchMode = _find("torch.utils._python_dispatch:TorchDispatchMode")
+innermost_mode = _find("torch.utils._python_dispatch:_get_current_dispatch_mode")
+all_modes = _find("torch.utils._python_dispatch:_get_current_dispatch_mode_stack")
+push_mode = _find("torch:_C._push_on_torch_dispatch_stack")
+pop_mode = _find("torch:_C._pop_torch_dispatch_stack")
+mode_of = _find("torch:_C._get_dispatch_mode")
+FAKE_MODE = _find("torch:_C._TorchDispatchModeKey.FAKE")
+tracing_state = _find("torch:_C._get_tracing_state")
+
+OpOverload = _find("torch:_ops.OpOverload")
+keys_of = _find("torch:_C._dispatch_keys")
+has_kernel = _find("torch:_C._dispatch_has_kernel_for_dispatch_key")
+COMPOSITE_KEY = _find("torch:_C.DispatchKey.CompositeImplicitAutograd")
+PYTHON_KEY = _find("torch:_C.DispatchKey.Python")
+address_of = _find("torch:_C.TensorBase.data_ptr")
+is_transformed = _find("torch:_C._functorch.is_functorch_wrapped_tensor")
+
+current_node = _find("torch:_C._current_autograd_node")
+next_node_number = _find("torch:_C._autograd._get_sequence_nr")
+eval_frame = _find("torch:_C._dynamo.eval_frame")
+
+# Members that are used on objects, and functions whose frames are known by their names.
+for _path in (
+    "torch:Tensor._version",
+    "torch:ops.aten.alias.default._op",
+    "torch:ops.aten.alias.default._op_dk",
+    "torch:ops.aten.alias.default._schema",
+    "torch:nn.Module._call_impl",
+    "torch:optim.Optimizer.profile_hook_step",
+    "torch:amp.GradScaler._unscale_grads_",
+    "torch:autograd._make_grads",
+    "torch:autograd.graph._engine_run_backward",
+    "torch:_C._FunctionBase._sequence_nr",
+    "threading:Thread._bootstrap_inner",
+):
+    _find(_path)
