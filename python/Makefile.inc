@@ -38,7 +38,8 @@ dist_pythontorch_DATA = \
 	python/tenspect/torch/_recorder.py \
 	python/tenspect/torch/_scopes.py \
 	python/tenspect/torch/_steps.py \
-	python/tenspect/torch/_tensors.py
+	python/tenspect/torch/_tensors.py \
+	python/tenspect/torch/_views.py
 
 dbgservicesdir = $(pythonpackagedir)/dbg_services
 dist_dbgservices_DATA = \

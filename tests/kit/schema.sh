@@ -11,8 +11,9 @@ ok "the file that is installed is what the command prints" cmp schema.json "$TEN
 run tenspect plugins --schema origin
 refused "--schema takes no name" "covers all plugins"
 
-# One is a part of a pipeline. The suite's backend is set when it runs.
-mapfile -t files < <(find "$TENSPECT_SOURCE/etc" -name '*.yaml' ! -path '*/defaults/store.yaml' ! -path '*/self-test/*')
+# Some are tables, or parts of a pipeline. The suite's backend is set when it runs.
+mapfile -t files < <(find "$TENSPECT_SOURCE/etc" -name '*.yaml' ! -path '*/defaults/store.yaml' ! -path '*/self-test/*' \
+    ! -path '*/ops/*' ! -path '*/adapters/*' ! -path '*/defaults/needs-no-values.yaml')
 sed 's/backend: none/backend: cpu/' "$TENSPECT_SOURCE/etc/self-test/suite.yaml" >suite.yaml
 validate suite.yaml "${files[@]}"
 ok "it is a valid schema, and accepts every shipped pipeline" accepted

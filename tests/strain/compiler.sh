@@ -14,7 +14,7 @@ cache_has_only() {
 works_next_time() {
     [[ $status == [02] ]] || return 1
     run "$@"
-    had 0 "$out" CLEAN && cache_has_only "d so"
+    had 0 "$out" CLEAN && cache_has_only so
 }
 
 ok "a failed write does not spoil the cache" survives once works_next_time tenspect run program.yaml
@@ -42,7 +42,7 @@ for SIGNAL in INT TERM KILL; do
     ok "SIG$SIGNAL kills the command and all of its compiler" ends_with_its_compiler
 done
 run tenspect run program.yaml
-ok "and nothing of that is left after the next run" cache_has_only "d so"
+ok "and nothing of that is left after the next run" cache_has_only so
 
 run xargs env --default-signal tenspect record -o run -- sh -c 'kill -s INT $$'
 ok "record dies of Ctrl-C where its command did" test "$status" = 125

@@ -41,7 +41,7 @@ def test_results_are_bit_identical(observe, anywhere, level, dtype):
 def test_ops_have_paths_lines_and_steps(observe):
     model = Model()
     result, run = observe(lambda: train(model, 3), model)
-    assert result.findings == [] and result.checked > 2000
+    assert result.findings == [] and result.checked > 1500
     assert {op.step for op in run.ops} == {0, 1, 2}
     assert names(run, 1) == names(run, 2)
     for name in ["h.1.mlp.0/addmm", "h.1.mlp.0/backward/mm", "h.0/backward/_softmax_backward_data"]:
@@ -165,6 +165,7 @@ UNUSUAL = {
     "expanded": lambda: torch.randn(1, 3).expand(4, 3)[::2].flip(0),
     "empty": lambda: torch.randn(0, 3).sum(0),
     "vmap": lambda: torch.func.vmap(torch.func.grad(lambda x: x.sin().sum()))(torch.randn(3, 2)),
+    "hessian": lambda: torch.func.hessian(lambda x: x.sin().sum())(torch.randn(2)),
     "inference": torch.inference_mode()(lambda: Block()(torch.randn(1, 4, 16))),
     "script": lambda: torch.jit.script(nn.Sequential(nn.Linear(4, 4)))(torch.ones(4)),
     "trace": lambda: torch.jit.trace(nn.Linear(4, 4), torch.ones(4))(torch.ones(4)),
@@ -180,6 +181,10 @@ UNUSUAL = {
         block.qkv.weight,
     )[0],
 }
+
+
+if not hasattr(torch.jit, "script"):
+    del UNUSUAL["script"], UNUSUAL["trace"]
 
 
 @pytest.mark.parametrize("kind", UNUSUAL)

@@ -147,6 +147,25 @@ def test_a_model_that_gives_only_indices_is_a_gap(observe, tmp_path):
     assert observe(lambda: compiled(lambda x: model(x).max(0))(X)[1].item())[0].clean
 
 
+def test_so_is_one_whose_weights_are_plain_tensors(observe):
+    result, _ = observe(lambda: compiled(lambda x: (x @ torch.eye(3)).log().argmax())(X))
+    assert result.verdict == "incomplete"
+
+
+def test_compiled_autograd(observe, level):
+    model = nn.Linear(3, 3)
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        result, _ = observe(lambda: compiled(lambda x: model(x).sum().backward())(X), level=level)
+    assert result.clean and model.bias.grad.tolist() == [1, 1, 1]
+
+
+def test_a_strict_export(observe, level):
+    model = nn.Sequential(nn.Linear(3, 3))
+    assert observe(lambda: torch.export.export(model, (X,), strict=True).module()(X), level=level)[
+        0
+    ].clean
+
+
 def test_a_higher_order_operator(observe):
     def work():
         return torch.ops.higher_order.cond(X[2] > 0, lambda x: (x.sqrt(),), lambda x: (-x,), (X,))

@@ -121,6 +121,33 @@ def test_a_raw_write_is_found(observe, case):
     assert errors(observe(RAW_WRITES[case])[0]) == ["(write outside PyTorch)"]
 
 
+@pytest.mark.parametrize("value", [math.inf, -math.inf])
+def test_a_raw_infinity_is_no_mask(observe, value):
+    result, _ = observe(lambda: (poke(y := X + 1, value), y.sum().item()))
+    assert errors(result) == ["(write outside PyTorch)"]
+
+
+def test_a_write_through_the_address_of_a_storage(observe):
+    def work():
+        y = X + 1
+        ctypes.c_float.from_address(y.untyped_storage().data_ptr()).value = math.nan
+        return y.fmax(X)
+
+    assert roots(observe(work)[0]) == [("note", "(write outside PyTorch)")]
+
+
+def test_taking_an_address_changes_nothing_for_the_program(observe):
+    def work():
+        a, b = X + 1, X + 2
+        a.data_ptr()
+        torch.utils.swap_tensors(a, b)
+        a.sum()
+        torch.utils.swap_tensors(a, b)
+        assert pickle.loads(pickle.dumps(torch.Tensor.tolist)) is torch.Tensor.tolist
+
+    assert observe(work)[0].clean
+
+
 def test_a_raw_write_is_looked_for_at_the_end(observe):
     kept = []
     assert errors(observe(lambda: kept.append(kept_address()))[0]) == ["(write outside PyTorch)"]
@@ -172,6 +199,18 @@ def outside_modules(use):
 def test_a_loss_outside_any_module(observe, use):
     result, _ = observe(outside_modules(lambda y: use((y - 9).log().sum())), level="modules")
     assert result.verdict == "failed" and result.root.details["nan"] == 1
+
+
+@pytest.mark.parametrize("use", [lambda y: bool(y.sum() < 10), lambda y: y.argmax().item()])
+def test_a_nan_that_only_decides_outside_any_module(observe, use):
+    result, _ = observe(outside_modules(lambda y: use((y - 9).log())), level="modules")
+    assert result.verdict == "failed"
+
+
+def test_the_gradient_of_an_input_among_modules(observe):
+    model, x = nn.Sequential(nn.Linear(3, 1)), torch.zeros(3, requires_grad=True)
+    result, _ = observe(lambda: model(x.sqrt() * 0).sum().backward(), level="modules")
+    assert errors(result) == ["grad"]
 
 
 def test_an_infinite_loss_outside_any_module(observe):

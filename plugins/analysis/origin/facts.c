@@ -58,7 +58,8 @@ facts_at_birth(const TspHost *host, const TspTensor *tensor, const TspSummary *s
     /* A program that reports no inputs may still have some, and then only a plain fill is one. */
     gboolean is_plain =
         (summary->parts & TSP_SUMMARY_SIGNS) && summary->negative + summary->positive == 0;
-    gboolean is_filled = (role == ROLE_INPUT || (tensor->memory_id != 0 && inputs == NULL)) &&
+    gboolean is_filled = (role == ROLE_INPUT || (tensor->memory_id != 0 && inputs == NULL &&
+                                                 !(tensor->op->flags & TSP_OP_OPAQUE))) &&
                          (is_plain || (tensor->op->flags & (TSP_OP_AMONG_UNSEEN | TSP_OP_EAGER)) !=
                                           TSP_OP_AMONG_UNSEEN);
     uint64_t infinite = summary->pos_inf + summary->neg_inf;
@@ -66,6 +67,7 @@ facts_at_birth(const TspHost *host, const TspTensor *tensor, const TspSummary *s
                   (summary->nan + infinite == summary->count ? BORN_TOTAL : 0);
     if (role == ROLE_ORIGIN)
         return facts | facts_of_computing(host, tensor, summary, inputs, is_filled);
+    facts |= role == ROLE_INPUT && tensor->memory_id != 0 && !is_plain ? IN_DATA : 0;
     facts |= infinite > 0 && host->dtype(tensor->view.dtype)->max < 1e5 ? MAY_BE_OVERFLOW : 0;
     return facts | (role == ROLE_INPUT       ? GIVEN
                     : role == ROLE_ALLOCATED ? ALLOCATED

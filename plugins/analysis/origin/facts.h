@@ -22,6 +22,8 @@ typedef uint64_t Facts;
 #define ALLOCATED FACT(11)      /* It is what the memory happened to hold. */
 #define UNWRITTEN FACT(12)      /* An op wrote the memory, but not there. */
 #define PARTLY_WRITTEN FACT(13) /* Some of that memory has been overwritten since. */
+#define IN_DATA                                                                                    \
+    FACT(14) /* It was given in a tensor among other numbers than 0, and so is no constant. */
 #define UNINITIALIZED (ALLOCATED | UNWRITTEN)
 
 /* Of the memory that holds it now, in a Pending. */
@@ -35,6 +37,7 @@ typedef uint64_t Facts;
 #define NEGATED FACT(23)   /* It was born as -Inf, and is +Inf now. */
 #define EXPECTED FACT(24)  /* The reference has it too. */
 #define RANKED FACT(25)    /* Computed, then picked for its rank, as the least score is. */
+#define DERIVED FACT(26)   /* An op has computed with it, and not only copied it. */
 
 /* Of its state. */
 #define PROVISIONAL FACT(32) /* A fault, unless the framework drops it. */

@@ -57,7 +57,7 @@ take(InputState *inputs, Pending *pending, const TspSummary *summary)
         if (inputs->infinity.draft == NULL || summary->pos_inf > 0 ||
             (inputs->positive == 0 && suspicion(pending) > suspicion(&inputs->infinity))) {
             draft_set(&inputs->infinity.draft, pending->draft);
-            inputs->infinity.facts = pending->facts & RANKED;
+            inputs->infinity.facts = pending->facts & (RANKED | DERIVED);
         }
         inputs->negative += summary->neg_inf;
         inputs->positive += summary->pos_inf;

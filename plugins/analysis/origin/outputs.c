@@ -32,17 +32,17 @@ typedef struct {
     Draft *uninitialized; /* What its memory held before, if nothing had written that. */
     uint64_t cause;
     Provisional *fault; /* Instead, while it is open whether there is an error. */
-} Output;
+} OutputState;
 
 static int
-blame_output(Origin *origin, Output *output, Draft *draft, const char *remark)
+blame_output(Origin *origin, OutputState *output, Draft *draft, const char *remark)
 {
     return blame(origin, output->tensor, draft, remark, &output->fault, &output->cause);
 }
 
 /* Whether a NaN is rather the fault of the op that made the infinity behind it. */
 static gboolean
-follows_from_infinity(const Output *output)
+follows_from_infinity(const OutputState *output)
 {
     const InputState *inputs = output->inputs;
     const TspSummary *summary = output->summary;
@@ -57,7 +57,7 @@ follows_from_infinity(const Output *output)
 
 /* Whether only the order of the ops can say where it came from. */
 static gboolean
-follows_from_latest(const Origin *origin, const Output *output)
+follows_from_latest(const Origin *origin, const OutputState *output)
 {
     const TspTensor *tensor = output->tensor;
     const TspOp *op = tensor->op;
@@ -73,7 +73,7 @@ follows_from_latest(const Origin *origin, const Output *output)
 
 /* Sets neither `cause` nor `fault` if the op has no earlier fault to point to. */
 static int
-find_cause(Origin *origin, Output *output)
+find_cause(Origin *origin, OutputState *output)
 {
     const TspOp *op = output->tensor->op;
     const InputState *inputs = output->inputs;
@@ -108,7 +108,7 @@ find_cause(Origin *origin, Output *output)
 
 /* The infinity in the op's inputs, on any rank, that could account for those of the output. */
 static Draft *
-inherited_infinity(Origin *origin, const Output *output)
+inherited_infinity(Origin *origin, const OutputState *output)
 {
     const InputState *inputs = output->inputs;
     const TspSummary *summary = output->summary;
@@ -123,7 +123,7 @@ inherited_infinity(Origin *origin, const Output *output)
 
 /* The least of some scores, or the last of a beam, may be -Inf in a healthy program. No sum is. */
 static gboolean
-is_ranked(const Output *output, const Draft *infinity)
+is_ranked(const OutputState *output, const Draft *infinity)
 {
     uint64_t traits = output->tensor->op->traits;
     const Pending *read = &output->inputs->infinity;
@@ -132,13 +132,21 @@ is_ranked(const Output *output, const Draft *infinity)
            ((traits & TSP_TRAIT_RANKS) || (was_ranked && !(traits & TSP_TRAIT_SUMS)));
 }
 
+static gboolean
+is_derived(const OutputState *output)
+{
+    return !(output->tensor->op->flags & TSP_OP_INCIDENTAL) ||
+           (output->inputs->infinity.facts & DERIVED);
+}
+
 static void
-hold_infinity(Origin *origin, const Output *output, Draft *infinity, Agreement agreement)
+hold_infinity(Origin *origin, const OutputState *output, Draft *infinity, Agreement agreement)
 {
     const TspSummary *summary = output->summary;
     const TspOp *op = output->tensor->op;
     Pending *pending = pending_add(origin, output->tensor, infinity, NULL);
     pending->facts |= is_ranked(output, infinity) ? RANKED : 0;
+    pending->facts |= is_derived(output) ? DERIVED : 0;
     pending->facts |= summary->count == 1 ? NUMBER : 0;
     pending->facts |= agreement == REFERENCE_AGREES ? EXPECTED : 0;
     pending->facts |= summary->pos_inf > 0 && !(infinity->facts & BORN_POSITIVE) ? NEGATED : 0;
@@ -160,13 +168,13 @@ hold_infinity(Origin *origin, const Output *output, Draft *infinity, Agreement a
 
 /* Whether it only shows what its memory held before anything wrote that. */
 static gboolean
-is_left_unwritten(const Output *output)
+is_left_unwritten(const OutputState *output)
 {
     const TspSummary *now = output->summary,
                      *old = output->uninitialized != NULL ? &output->uninitialized->summary : NULL;
     /* A framework's operator writes all of a result that it does not also read. */
     gboolean may_leave_some =
-        !(output->tensor->op->flags & TSP_OP_EAGER) ||
+        (output->tensor->op->flags & (TSP_OP_EAGER | TSP_OP_OPAQUE)) != TSP_OP_EAGER ||
         (output->inputs->uninitialized != NULL && output->inputs->fault == NULL);
     return output->op->inherited == 0 && old != NULL && may_leave_some && now->nan <= old->nan &&
            now->pos_inf <= old->pos_inf && now->neg_inf <= old->neg_inf &&
@@ -174,7 +182,7 @@ is_left_unwritten(const Output *output)
 }
 
 static void
-hold_unwritten(Origin *origin, const Output *output)
+hold_unwritten(Origin *origin, const OutputState *output)
 {
     const TspSummary *now = output->summary, *old = &output->uninitialized->summary;
     gboolean is_untouched = now->nan == old->nan && now->pos_inf == old->pos_inf &&
@@ -185,7 +193,7 @@ hold_unwritten(Origin *origin, const Output *output)
 }
 
 static int
-see_birth(Origin *origin, Output *output, gboolean may_be_mask, Agreement agreement)
+see_birth(Origin *origin, OutputState *output, gboolean may_be_mask, Agreement agreement)
 {
     const TspOp *op = output->tensor->op;
     g_autoptr(Draft) draft =
@@ -218,7 +226,7 @@ see_birth(Origin *origin, Output *output, gboolean may_be_mask, Agreement agreem
 }
 
 static int
-see_nonfinite(Origin *origin, Output *output)
+see_nonfinite(Origin *origin, OutputState *output)
 {
     const TspTensor *tensor = output->tensor;
     const TspSummary *summary = output->summary;
@@ -244,8 +252,11 @@ see_nonfinite(Origin *origin, Output *output)
     if (is_gradient)
         return blame_output(origin, output, infinity, "it ends up in a gradient");
     /* The result of item() is in no tensor's memory. */
-    if ((tensor->op->flags & TSP_OP_EAGER) && tensor->memory_id == 0 && summary->count == 1 &&
-        (infinity->facts & COMPUTED) && !is_ranked(output, infinity))
+    gboolean is_number =
+        (tensor->op->flags & TSP_OP_EAGER) && tensor->memory_id == 0 && summary->count == 1;
+    gboolean is_fault = ((infinity->facts & COMPUTED) && !is_ranked(output, infinity)) ||
+                        ((infinity->facts & IN_DATA) && (output->inputs->infinity.facts & DERIVED));
+    if (is_number && is_fault)
         return blame_output(origin, output, infinity,
                             summary->pos_inf > 0
                                 ? "it ends up as +Inf in a number that the program reads"
@@ -255,7 +266,7 @@ see_nonfinite(Origin *origin, Output *output)
 }
 
 static int
-see_finite(Origin *origin, Output *output)
+see_finite(Origin *origin, OutputState *output)
 {
     const Pending *infinity = &output->inputs->infinity;
     const TspSummary *summary = output->summary;
@@ -270,6 +281,17 @@ see_finite(Origin *origin, Output *output)
     if (infinity->draft->is_error && (infinity->draft->facts & OVERFLOWED) && facts != TESTED)
         output->op->inherited = infinity->draft->id;
     return status;
+}
+
+/* As x[x.isnan()] does, to count them. That result need not be read. */
+static gboolean
+picks_nans(const OutputState *output)
+{
+    const GPtrArray *inputs = output->op->inputs;
+    const TspSummary *summary = output->summary;
+    return inputs->len == 2 && ((const TspTensor *)inputs->pdata[1])->view.dtype == TSP_BOOL &&
+           output->tensor->view.ndim == 1 && summary->nan == summary->count &&
+           output->fault->draft->op != output->tensor->op;
 }
 
 static void
@@ -296,7 +318,7 @@ see_output(Origin *origin, const TspTensor *tensor, const TspSummary *summary, O
     Draft *held = old != NULL && old->fault == NULL ? old->draft : NULL;
     g_autoptr(Draft) uninitialized =
         held != NULL && (held->facts & UNINITIALIZED) ? draft_ref(held) : NULL;
-    Output output = {tensor, summary, op, op->detail ?: &nothing, uninitialized};
+    OutputState output = {tensor, summary, op, op->detail ?: &nothing, uninitialized};
     if (summary != NULL && !is_finite(summary) && output.inputs->ignored && op->inherited == 0) {
         origin->host->skip(origin->host, tensor);
         summary = NULL;
@@ -321,7 +343,7 @@ see_output(Origin *origin, const TspTensor *tensor, const TspSummary *summary, O
     if (summary != NULL && (is_finite(summary) ? see_finite : see_nonfinite)(origin, &output) < 0)
         return -1;
     if (output.fault != NULL) {
-        pending_add(origin, tensor, NULL, output.fault);
+        pending_add(origin, tensor, NULL, output.fault)->facts |= picks_nans(&output) ? READ : 0;
         op->explained = TRUE;
         OpState *parent = lineage_parent(origin->lineage, tensor->op);
         if (parent != NULL)

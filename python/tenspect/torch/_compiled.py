@@ -27,6 +27,18 @@ torch: Any = importlib.import_module("torch")
 LARGEST_MASK = -6e4  # A constant down from here is one, and two of them add up to -Inf.
 
 _PREFIX = "__compiled_fn"  # Of the globals through which compiled bytecode calls its graphs.
+_PRODUCTS = {
+    "matmul",
+    "mm",
+    "bmm",
+    "addmm",
+    "baddbmm",
+    "einsum",
+    "linear",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+}
 _current: CompiledGraphs | None = None
 
 
@@ -39,6 +51,7 @@ class Graph(NamedTuple):
     held: tuple[tuple[bytes, Any], ...] = ()  # Weak: inputs that are built in, as an optimizer's.
     infinities: tuple[float, ...] = ()  # Constants that can reach its results.
     unwritten: tuple[int, ...] = ()  # Results that it only allocates.
+    has_products: bool = False
 
 
 def _name_of(node: Any) -> str:
@@ -80,6 +93,7 @@ def describe_graph(module: Any) -> Graph:
         held=tuple(held),
         infinities=tuple(sorted(infinities)),
         unwritten=tuple(unwritten),
+        has_products=any(_name_of(node) in _PRODUCTS for node in module.graph.nodes),
     )
 
 
@@ -209,7 +223,10 @@ class CompiledGraphs:
                     ref.flags |= MAY_BE_UNINITIALIZED * (i in graph.unwritten)
                     outputs.append(ref)
         self._observer.end_opaque(
-            record, outputs, "return the scores too, or set TORCHDYNAMO_DISABLE=1"
+            record,
+            outputs,
+            graph.has_products,
+            "return the scores too, or set TORCHDYNAMO_DISABLE=1",
         )
 
         nodes = {getattr(value, "grad_fn", None) for value in result}

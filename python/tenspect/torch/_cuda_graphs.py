@@ -14,6 +14,7 @@ from ._operators import NO_ATTRIBUTES, Named
 from ._patches import replace, skip_compiler
 from ._recorder import MAY_BE_UNINITIALIZED, Record
 from ._tensors import is_ordinary
+from ._views import Views
 
 if TYPE_CHECKING:
     from ._observer import Observer
@@ -26,33 +27,14 @@ _UNCHECKED = (
 )
 
 
-class _Views:
-    """Views of storages, which it does not keep alive: a graph reuses what is released."""
-
-    def __init__(self) -> None:
-        self._views: dict[Any, Any] = {}
-
-    def add(self, tensor: Any) -> None:
-        storage = tensor.untyped_storage()
-        key = (id(storage), tensor.dtype, tensor.storage_offset(), tensor.shape, tensor.stride())
-        self._views[key] = weakref.ref(storage)
-
-    def restore(self, name: bytes) -> Named:
-        found: Named = []
-        for key, reference in list(self._views.items()):
-            storage = reference()
-            if storage is None or not storage.nbytes():
-                del self._views[key]
-            else:
-                tensor = torch.empty(0, dtype=key[1], device=storage.device).set_(storage, *key[2:])
-                found.append((b"%s/%d" % (name, len(found)), tensor))
-        return found
+def _named(views: Views, name: bytes) -> Named:
+    return [(b"%s/%d" % (name, i), tensor) for i, (tensor, _) in enumerate(views.restore())]
 
 
 class _Graph:
     def __init__(self) -> None:
-        self.read, self.written = _Views(), _Views()
-        self.scaled = _Views()  # What it writes once the loss is scaled, which may well overflow.
+        self.read, self.written = Views(), Views()
+        self.scaled = Views()  # What it writes once the loss is scaled, which may well overflow.
         # Storages: those that it writes, and those that an infinite constant reaches.
         self.made: weakref.WeakSet[Any] = weakref.WeakSet()
         self.masked: weakref.WeakKeyDictionary[Any, set[float]] = weakref.WeakKeyDictionary()
@@ -134,7 +116,7 @@ class CudaGraphs:
         observer, graph, record = self._observer, self._graphs.get(cuda_graph) or _Graph(), None
         if observer.is_watching():
             with observer.guarded():
-                record = self._begin("replay", 0, graph, graph.read.restore(b"in"))
+                record = self._begin("replay", 0, graph, _named(graph.read, b"in"))
         try:
             replay(cuda_graph)
         except BaseException as error:
@@ -144,7 +126,7 @@ class CudaGraphs:
         if record is None:
             return
         with observer.guarded(record):
-            written, scaled = graph.written.restore(b"out"), graph.scaled.restore(b"out")
+            written, scaled = _named(graph.written, b"out"), _named(graph.scaled, b"out")
             # Without a dispatch mode, or from before capture began, its results are not all known.
             if not observer.sees_operators() or not (written or scaled):
                 observer.recorder.tensors.distrust_all()
@@ -173,4 +155,4 @@ class CudaGraphs:
     def _end(self, record: Record, written: Named) -> None:
         record.times[1] = time.monotonic_ns()
         outputs = [self._observer.recorder.tensors.refer(*named) for named in written]
-        self._observer.end_opaque(record, outputs, "keep a reference to the scores too")
+        self._observer.end_opaque(record, outputs, False, "keep a reference to the scores too")

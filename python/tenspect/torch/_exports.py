@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib
 import sys
 import threading
-import weakref
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +15,7 @@ from ._patches import replace, skip_compiler
 from ._recorder import MAY_BE_UNINITIALIZED
 from ._scopes import OWN_FOLDER, TORCH_FOLDER
 from ._tensors import Contents, is_ordinary
+from ._views import Views, key_of
 
 if TYPE_CHECKING:
     from ._observer import Observer
@@ -25,6 +24,8 @@ torch: Any = importlib.import_module("torch")
 
 _METHODS = {"numpy": "numpy", "tolist": "tolist", "__repr__": "print", "__dlpack__": "dlpack"}
 _METHODS |= {"__reduce_ex__": "save"}
+_DECISIONS = ("lt", "le", "gt", "ge", "bool", "argmax", "argmin")
+_SCALED = ("item", "grad", *_DECISIONS)
 _SHARING = ("numpy", "dlpack")
 _is_traced = torch.compiler.is_dynamo_compiling
 
@@ -35,6 +36,11 @@ class _Nesting(threading.local):
 
 def _has_nan(contents: Contents) -> bool:
     return contents.nan_count > 0
+
+
+def _has_no_mask(contents: Contents) -> bool:
+    """A checkpoint holds masks and best scores, which only operators tell from faults."""
+    return contents.nan_count > 0 or contents.is_finite
 
 
 def _may_write(caller: FrameType) -> bool:
@@ -54,8 +60,8 @@ class Exports:
 
     def reset(self) -> None:
         # Tensors whose address was taken, each with that place: since the last op, and before.
-        self.exposed: dict[int, tuple[Any, _abi.Op]] = {}
-        self._watched: dict[int, tuple[Any, _abi.Op]] = {}
+        self.exposed: dict[Any, tuple[Any, _abi.Op]] = {}
+        self._watched = Views()
 
     def attach(self, undo: contextlib.ExitStack) -> None:
         for method, way in _METHODS.items():
@@ -74,12 +80,25 @@ class Exports:
                     self.read(tensor, "save")
             return address
 
+        @skip_compiler
+        def follow_storage(storage: Any) -> Any:
+            if not _is_traced() and _may_write(sys._getframe(1)):
+                self._observer.recorder.tensors.share(storage)
+            return storage_address(storage)
+
+        storage_address = torch.UntypedStorage.data_ptr
         replace(undo, torch.Tensor, "data_ptr", follow_address)
+        replace(undo, torch.UntypedStorage, "data_ptr", follow_storage)
 
     def attach_to_numbers(self, undo: contextlib.ExitStack) -> None:
         """For where no dispatch mode sees `item`."""
         for method in "item", "__float__":
             self._follow(undo, torch.Tensor, method, "item")
+
+    def attach_to_decisions(self, undo: contextlib.ExitStack) -> None:
+        """For where no dispatch mode sees a NaN turn into a bool or an index."""
+        for way in _DECISIONS:
+            self._follow(undo, torch.Tensor, way if way.startswith("arg") else f"__{way}__", way)
 
     def _follow(self, undo: contextlib.ExitStack, owner: Any, name: str, way: str) -> None:
         original, nesting = getattr(owner, name), self._nesting
@@ -92,7 +111,7 @@ class Exports:
             try:
                 result = original(tensor, *args, **kwargs)
                 is_ours = sys._getframe(1).f_code.co_filename.startswith(OWN_FOLDER)
-                if not is_ours and not (way == "item" and self._observer.sees_operators()):
+                if not is_ours and not self._is_seen_anyway(tensor, way):
                     self.read(tensor, way)
                 return result
             finally:
@@ -100,15 +119,21 @@ class Exports:
 
         replace(undo, owner, name, followed)
 
+    def _is_seen_anyway(self, tensor: Any, way: str) -> bool:
+        if way in _DECISIONS:
+            return self._observer.is_in_module() or not tensor.is_floating_point()
+        return way == "item" and self._observer.sees_operators()
+
     def read(self, tensor: Any, way: str, kind: str = "") -> None:
         """Records an op whose input is a result of the program."""
         observer = self._observer
         if not observer.is_watching():
             return
-        observer.unchecked_work = ""
+        if way not in _DECISIONS:
+            observer.unchecked_work = ""
         with observer.guarded():
             # The norm of scaled gradients is logged, and may well be infinite.
-            flags = _abi.OP_LOSS_SCALED * (way == "item" and observer.steps.is_loss_scaled)
+            flags = _abi.OP_LOSS_SCALED * (way in _SCALED and observer.steps.is_loss_scaled)
             flags |= _abi.OP_INCIDENTAL | _abi.OP_EXPORTS
             op = observer.describe_here(way, kind or f"tenspect.read.{way}", flags)
             inputs = op and observer.inputs_of(plain_tensors(tensor, b"self"))
@@ -121,24 +146,25 @@ class Exports:
                 observer.recorder.tensors.distrust(ref.storage)
                 if ref.storage is not None:
                     ref.storage.is_shared |= way == "dlpack"
-            # A checkpoint holds masks and best scores, which only operators tell from faults.
-            is_unknown = way == "save" and not op.flags & _abi.OP_EAGER
-            observer.recorder.mark(op, inputs, _has_nan if is_unknown else None)
+            only_if = _has_nan if way in (*_DECISIONS, "grad") else None
+            if way == "save" and not op.flags & _abi.OP_EAGER:
+                only_if = _has_no_mask
+            observer.recorder.mark(op, inputs, only_if)
 
     def _expose(self, tensor: Any) -> None:
         observer = self._observer
-        if id(tensor) in self.exposed or not observer.is_watching():
+        if not observer.is_watching():
             return
         with observer.guarded():
             if not plain_tensors(tensor, b"") or not is_ordinary(tensor):
                 return
-            if observer.cuda_graphs.note([], [tensor]):
+            if observer.cuda_graphs.note([], [tensor]) or key_of(tensor) in self.exposed:
                 return
             op = observer.describe_here("", "", 0)
             if op is not None:
                 self._look(tensor, op)
                 observer.recorder.tensors.storage_of(tensor).is_shared = True
-                self.exposed[id(tensor)] = (tensor, op)
+                self.exposed[key_of(tensor)] = (tensor.detach(), op)
 
     def _look(self, tensor: Any, place: _abi.Op) -> None:
         """Records a write since the last look, and expects another."""
@@ -151,17 +177,12 @@ class Exports:
     def check_exposed(self) -> None:
         """The kernel that was given these addresses has been launched by now."""
         exposed, self.exposed = self.exposed, {}
-        for key, (tensor, place) in exposed.items():
+        for tensor, place in exposed.values():
             self._look(tensor, place)
-            self._watched[key] = (weakref.ref(tensor, functools.partial(self._drop, key)), place)
-
-    def _drop(self, key: int, _: object) -> None:
-        self._watched.pop(key, None)
+            self._watched.add(tensor, place)
 
     def check_all(self) -> None:
         """An address may have been kept, and written through at any time since."""
-        watched = {key: (each(), place) for key, (each, place) in self._watched.copy().items()}
-        for tensor, place in (watched | self.exposed).values():
-            if tensor is not None:
-                self._look(tensor, place)
+        for tensor, place in [*self.exposed.values(), *self._watched.restore()]:
+            self._look(tensor, place)
         self.reset()

@@ -36,6 +36,21 @@ def _statistics_of(module: Any) -> Named:
     return [each for buffer in module._buffers.values() for each in _held(buffer)]
 
 
+def _leaves_below(roots: Any) -> list[Any]:
+    """The tensors that a backward pass gives gradients, but for parameters."""
+    named: Named = []
+    tensors_in(roots, b"", named)
+    nodes = [tensor.grad_fn for _, tensor in named if tensor.grad_fn is not None]
+    known = set(nodes)
+    for node in nodes:
+        for following, _ in node.next_functions:
+            if following is not None and following not in known:
+                known.add(following)
+                nodes.append(following)
+    leaves = (node.variable for node in nodes if type(node).__name__ == "AccumulateGrad")
+    return [each for each in leaves if not isinstance(each, torch.nn.Parameter)]
+
+
 class _Calls(threading.local):
     def __init__(self) -> None:
         self.open: list[tuple[Any, str, Record | None, int]] = []
@@ -51,10 +66,10 @@ class ModuleObserver(Observer):
 
     def attach(self) -> None:
         super().attach()
-        hooks = torch.nn.modules.module
+        self._module_hooks = self._undo.enter_context(contextlib.ExitStack())
+        self._hook_modules()
+        replace(self._undo, torch.export, "export", self._export_unhooked(torch.export.export))
         for handle in [
-            hooks.register_module_forward_pre_hook(self._before_module),
-            hooks.register_module_forward_hook(self._after_module, always_call=True),
             optimizers.register_optimizer_step_pre_hook(lambda *_: self.flush()),
             optimizers.register_optimizer_step_post_hook(self._after_update),
         ]:
@@ -63,17 +78,45 @@ class ModuleObserver(Observer):
         self._follow("_unscale_grads_", self._after_unscaling)
         self._follow("update", lambda *_: self.steps.note_update())
         self.exports.attach_to_numbers(self._undo)
+        self.exports.attach_to_decisions(self._undo)
         backward = torch.autograd.backward
 
         @skip_compiler
         def read_and_go_backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:
+            if torch.compiler.is_dynamo_compiling():
+                return backward(tensors, *args, **kwargs)
             # A loss is often computed outside any module. Other roots have a gradient given.
-            given = args[0] if args else kwargs.get("grad_tensors")
-            if not torch.compiler.is_dynamo_compiling() and given is None:
+            if (args[0] if args else kwargs.get("grad_tensors")) is None:
                 self.exports.read(tensors, "objective", "autograd.objective")
-            return backward(tensors, *args, **kwargs)
+            leaves = _leaves_below(tensors)
+            result = backward(tensors, *args, **kwargs)
+            if leaves:
+                self.exports.read([each.grad for each in leaves], "grad")
+            return result
 
         replace(self._undo, torch.autograd, "backward", read_and_go_backward)
+
+    def _hook_modules(self) -> None:
+        hooks = torch.nn.modules.module
+        for handle in [
+            hooks.register_module_forward_pre_hook(self._before_module),
+            hooks.register_module_forward_hook(self._after_module, always_call=True),
+        ]:
+            self._module_hooks.callback(handle.remove)
+
+    def _export_unhooked(self, export: Callable[..., Any]) -> Callable[..., Any]:
+        """A strict export fails while there is any global hook."""
+
+        def export_unhooked(*args: Any, **kwargs: Any) -> Any:
+            self._module_hooks.close()
+            try:
+                return export(*args, **kwargs)
+            finally:
+                if self.is_attached:
+                    self._module_hooks.close()
+                    self._hook_modules()
+
+        return export_unhooked
 
     def _follow(self, name: str, hook: Callable[..., None]) -> None:
         """GradScaler has no hooks of its own."""
@@ -94,6 +137,9 @@ class ModuleObserver(Observer):
         with super().guarded(record):
             yield
         self._calls.spent += time.monotonic_ns() - began
+
+    def is_in_module(self) -> bool:
+        return bool(self._calls.open)
 
     def _path_of(self, scope: Scope) -> str:
         return self._calls.open[-1][1] if self._calls.open else ""

@@ -42,7 +42,7 @@ class Names:
         self._parameters: dict[int, str] = {}
         self._taken: dict[str, Any] = {}  # Which model has each first part of a path.
 
-    def note_child(self, parent: Any, _: str, child: Any) -> None:
+    def note_child(self, parent: Any, child: Any) -> None:
         """So that a part that is called directly, as by `generate`, has its whole path."""
         if child is not None and self._parents.get(child) is None:
             self._parents.set(child, weakref.ref(parent))

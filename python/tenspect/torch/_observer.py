@@ -55,6 +55,12 @@ def in_compiled_backward() -> bool:
     return type(private.current_node()).__name__.startswith("CompiledFunction")
 
 
+@skip_compiler
+def _note_time(times: list[int], _: Any) -> None:
+    if not torch.compiler.is_compiling():
+        times.append(time.monotonic_ns())
+
+
 def _is_from_signal_handler(error: BaseException) -> bool:
     """A handler runs in the midst of any code, and is given the frame that it interrupts."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
@@ -110,9 +116,14 @@ class Observer:
     def attach(self) -> None:
         self.is_attached = True
         register = torch.nn.modules.module.register_module_module_registration_hook
-        self._undo.callback(register(lambda *given: self.names.note_child(*given)).remove)
+        self._undo.callback(register(self._note_child).remove)
         for part in self.exports, self.graphs, self.cuda_graphs:
             part.attach(self._undo)
+
+    @skip_compiler
+    def _note_child(self, parent: Any, _: str, child: Any) -> None:
+        if not torch.compiler.is_dynamo_compiling():
+            self.names.note_child(parent, child)
 
     def detach(self) -> None:
         self.is_attached = False
@@ -124,6 +135,10 @@ class Observer:
 
     def sees_operators(self) -> bool:
         """On this thread."""
+        return False
+
+    def is_in_module(self) -> bool:
+        """Whether a module is being recorded as one op, on this thread."""
         return False
 
     @contextlib.contextmanager
@@ -171,11 +186,13 @@ class Observer:
             self.exports.check_exposed()
         return [self.recorder.tensors.refer(*each) for each in tensors]
 
-    def end_opaque(self, record: Record, outputs: list[TensorRef], remedy: str) -> None:
+    def end_opaque(
+        self, record: Record, outputs: list[TensorRef], has_products: bool, remedy: str
+    ) -> None:
         """Ends an op whose inside is hidden, and whose results have to show any fault there."""
         kinds = {ref.layout.view.dtype for ref in outputs}
         has_weights = any(ref.flags & _abi.TENSOR_PARAMETER for ref in record.inputs)
-        if has_weights and kinds and kinds <= _INDEX_TYPES:
+        if (has_weights or has_products) and kinds and kinds <= _INDEX_TYPES:
             name = _abi.decode(record.op.name)
             record.gap = f"{name} gives only integers, which show no NaN; {remedy}"
         self.miss(
@@ -190,7 +207,7 @@ class Observer:
         names = [owner is not None and self.names.parameter(owner) for owner in owners]
         began = [0]
         if op.flags & _abi.OP_OPAQUE:
-            node.register_prehook(skip_compiler(lambda _: began.append(time.monotonic_ns())))
+            node.register_prehook(functools.partial(_note_time, began))
         node.register_hook(functools.partial(self._after_node, op, names, began))
 
     @skip_compiler

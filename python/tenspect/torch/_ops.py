@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import sys
 import threading
@@ -86,6 +87,17 @@ def _starts_backward(frame: FrameType | None) -> bool:
     return False
 
 
+def _running_threads() -> set[int]:
+    # A collection within this call can deadlock Python 3.11.
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return set(sys._current_frames())
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class _Visit:
     """Pops the mode when this thread ends. C++ would do that later, perhaps while Python exits."""
 
@@ -133,7 +145,7 @@ class OpObserver(Observer):
 
     def _reach_running_threads(self) -> None:
         """Such as the main one, when another imports torch. Each pushes the mode at its next call."""
-        others = set(sys._current_frames()) - {threading.get_ident()}
+        others = _running_threads() - {threading.get_ident()}
         if not others:
             return
         set_profile = getattr(threading, "setprofile_all_threads", None)

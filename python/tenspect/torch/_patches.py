@@ -30,7 +30,11 @@ def replace(undo: contextlib.ExitStack, owner: Any, name: str, new: Callable[...
         undo.callback(setattr, owner, name, vars(owner)[name])
     else:
         undo.callback(delattr, owner, name)
-    setattr(owner, name, functools.wraps(getattr(owner, name))(new))
+    functools.update_wrapper(new, getattr(owner, name))
+    if isinstance(owner, type):
+        # So that pickle finds it.
+        new.__module__, new.__qualname__ = owner.__module__, f"{owner.__qualname__}.{name}"
+    setattr(owner, name, new)
 
 
 class _ImportHook:

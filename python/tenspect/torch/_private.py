@@ -33,6 +33,7 @@ has_kernel = _find("torch:_C._dispatch_has_kernel_for_dispatch_key")
 COMPOSITE_KEY = _find("torch:_C.DispatchKey.CompositeImplicitAutograd")
 PYTHON_KEY = _find("torch:_C.DispatchKey.Python")
 address_of = _find("torch:_C.TensorBase.data_ptr")
+storage_address_of = _find("torch:_C.StorageBase.data_ptr")
 is_transformed = _find("torch:_C._functorch.is_functorch_wrapped_tensor")
 
 current_node = _find("torch:_C._current_autograd_node")
@@ -42,6 +43,7 @@ eval_frame = _find("torch:_C._dynamo.eval_frame")
 # Members that are used on objects, and functions whose frames are known by their names.
 for _path in (
     "torch:Tensor._version",
+    "torch:Tensor._is_zerotensor",
     "torch:ops.aten.alias.default._op",
     "torch:ops.aten.alias.default._op_dk",
     "torch:ops.aten.alias.default._schema",

@@ -223,25 +223,13 @@ class Recorder:
         if earlier is None or not contents.differs(earlier):
             contents.is_uninitialized = earlier is not None and earlier.is_uninitialized
             return
-        # A kernel need not fill its scratch memory, and what it leaves there is judged if it is read.
-        is_left = (
-            contents.nan_count <= earlier.nan_count and contents.inf_count <= earlier.inf_count
-        )
-        if (
-            record.only_if is _never
-            and earlier.is_uninitialized
-            and is_left
-            and not contents.is_finite
-        ):
-            contents.is_uninitialized = True
-            return
         if ref.storage is not None:
             ref.storage.is_uninitialized = False
         # At module level, most writes are between the ops.
         if self.tensors.is_cache_trusted or record.only_if is _never:
             place = record.op.name[: record.op.name.rfind(b"/") + 1]
             write = _abi.Op(name=place + UNSEEN_WRITE, file=record.op.file, line=record.op.line)
-            write.flags = record.op.flags & (_abi.OP_EAGER | _abi.OP_LOSS_SCALED)
+            write.flags = record.op.flags & (_abi.OP_EAGER | _abi.OP_LOSS_SCALED) | _abi.OP_OPAQUE
             handle = self._library.tsp_op_begin_with(C.addressof(write))
             self._send_tensor(handle, ref, _abi.OUTPUT, False, record.is_queued)
             _capture.end_op(handle)

@@ -196,7 +196,9 @@ class Tensors:
                 self.report_releases()
             if storage.size:
                 self._on_memory("release", storage)
-            storage.size, storage.address = size, real.data_ptr()
+            # The zeros of forward-mode autograd have no memory.
+            storage.size = size
+            storage.address = 0 if tensor._is_zerotensor() else private.storage_address_of(real)
             storage.views.clear()
             if size:
                 self._on_memory("allocate", storage)
@@ -322,8 +324,15 @@ class Tensors:
 
     def distrust(self, storage: Storage | None) -> None:
         """Something that we do not see may have written it."""
-        for contents in storage.views.values() if storage is not None else ():
+        for contents in list(storage.views.values()) if storage is not None else ():
             contents.is_stale = True
+
+    def share(self, real: Any) -> None:
+        """Code outside PyTorch has been given the address of this storage."""
+        storage = self._storages.get(id(real))
+        if storage is not None and storage() is real:
+            storage.is_shared = True
+            self.distrust(storage)
 
     def distrust_all(self) -> None:
         for storage in self._storages.values():
