@@ -15,7 +15,7 @@ save("list", [[1.0, 2], [3, nan]])
 save("overflow", [1.0, inf])
 save("ragged", [[1.0], [2.0, nan]])
 save("tuple", ("epoch", 3, nan))
-save("history", [{"loss": 0.5}, {"loss": inf}])
+save("history", [{"loss": 0.5}, {"loss": nan}])
 save("attribute", argparse.Namespace(lr=0.1, loss=nan))
 save("deque", collections.deque([0.5, nan]))
 save("complex", complex(1, nan))
@@ -24,6 +24,16 @@ save("masked", np.ma.masked_array([nan, 1, nan], [1, 0, 0]))
 save("complex32", torch.tensor([1, complex(2, nan)]).chalf())
 save("maximum", {"max_logit": torch.tensor(inf)})
 save("best", {"best_score": nan})
+save("word", {"loss_no_pad": nan})
+save("word-list", {"fill_mask_loss": [1.0, nan]})
+save("maxima", {"max_logit": [1.0, inf]})
+save("minimum", {"min_logit": torch.tensor(-inf)})
+save("bound", {"lower_bound": torch.tensor(-inf)})
+save("fields", np.array([(1, 0.5, 1), (2, nan, 1)], np.dtype([("id", "i8"), ("score", "f8"), ("leaf", "u1")], align=True)), 4)
+save("doubt", {"grad_norm": inf})
+for name, changes in {"same": {}, "loss": {"loss": 50.0}, "pred": {"pred": [1, 9]}, "step": {"step": 4},
+                      "mse": {"mse": inf}, "best": {"best": inf}}.items():
+    save(f"numbers-{name}", {"loss": 0.5, "pred": [1, 2], "step": 3, "mse": 0.5, "best": 0.5, **changes})
 shared = [1.0, inf]
 save("shared", {"limits": shared, "logits": shared})
 
@@ -34,7 +44,8 @@ save("settings", {
     "observer.min_val": torch.tensor([inf]), "observer.max_val": torch.tensor(-inf),
     "labels": np.array(["cat", nan], object), "names": np.array(["a"]), "empty": np.zeros(0, "g"),
     "dates": np.zeros(1, "M8[s]"), "ids": np.zeros(1, [("f0", "i4"), ("name", "U2")]),
-    "hidden": np.ma.masked_invalid([1, nan]), "args": argparse.Namespace(name="run"),
+    "hidden": np.ma.masked_invalid([1, nan]), "args": argparse.Namespace(name="run", clip=inf, snr=[0.0, 10.0, inf]),
+    "prev_loss": inf, "hyper_parameters": {"patience": inf},
 })
 for name, score in ("before", inf), ("after", 0.5):
     save(name, {"best_score": torch.tensor(score)})
@@ -90,11 +101,27 @@ complex32 x [1,1]
 maximum x/max_logit []
 best x/best_score []
 shared x/logits [1]
+word x/loss_no_pad []
+word-list x/fill_mask_loss [1]
+maxima x/max_logit [1]
+minimum x/min_logit []
+bound x/lower_bound []
+fields x/score [1]
 END
 for file in settings.pt labels.npz; do
     run tenspect check $file --json
     json "$file: settings, start values and labels are neither faults nor gaps" 0 '.findings == []'
 done
+run tenspect check doubt.pt
+prints "an infinite float that may be meant is a gap" 1 INCOMPLETE "--ignore 'x/grad_norm'"
+run tenspect check doubt.pt --ignore x/grad_norm
+prints "until it is ignored" 0 CLEAN
+for name in loss pred step mse best; do
+    run tenspect diff numbers-same.pt "numbers-$name.pt" --json
+    json "diff compares the plain numbers under '$name'" 1 ".verdict == \"failed\" and root.tensor == \"x/$name\""
+done
+run tenspect diff numbers-best.pt numbers-best.pt
+prints "and equal ones agree" 0 CLEAN
 run tenspect diff after.pt before.pt --json
 json "but a start value differs from a score" 1 'root.tensor == "x/best_score"'
 

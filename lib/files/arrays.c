@@ -16,6 +16,7 @@ struct Arrays {
     GHashTable *decoded, *streams;
     Blob *bytes;     /* Of the latest description. */
     NpyHeader numpy; /* Its type. */
+    GArray *fields;  /* Field, if it has records. */
 };
 
 /* What came of reading a string. */
@@ -38,8 +39,12 @@ Arrays *
 arrays_new(const TspHost *host, Pickle *pickle, const Shelf *shelf)
 {
     Arrays *arrays = g_new(Arrays, 1);
-    *arrays = (Arrays){host, pickle, shelf, g_hash_table_new_full(NULL, NULL, NULL, outcome_free),
-                       g_hash_table_new_full(NULL, NULL, NULL, outcome_free)};
+    *arrays = (Arrays){host,
+                       pickle,
+                       shelf,
+                       g_hash_table_new_full(NULL, NULL, NULL, outcome_free),
+                       g_hash_table_new_full(NULL, NULL, NULL, outcome_free),
+                       .fields = g_array_new(FALSE, FALSE, sizeof(Field))};
     return arrays;
 }
 
@@ -49,6 +54,7 @@ arrays_free(Arrays *arrays)
     g_hash_table_unref(arrays->decoded);
     g_hash_table_unref(arrays->streams);
     blob_unref(arrays->bytes);
+    g_array_unref(arrays->fields);
     g_free(arrays);
 }
 
@@ -315,6 +321,52 @@ read_numpy_dtype(Arrays *arrays, const PyObject *dtype, Description *description
     return TRUE;
 }
 
+/* Returns the size of a record, or 0 if some of its floats are nested or not aligned. */
+static uint32_t
+find_fields(Arrays *arrays, const PyObject *dtype)
+{
+    const PyObject *state = py_item(dtype, CALL_STATE), *pairs = py_pairs(py_item(state, 4));
+    int64_t size = py_item(state, 5)->type == PY_INT ? py_item(state, 5)->integer : 0;
+    if (pairs == NULL || pairs->count > MOST_FIELDS || size <= 0 || size > G_MAXINT32)
+        return 0;
+    for (size_t i = 1; i < pairs->count; i += 2) {
+        const PyObject *type = py_item(pairs->items[i], 0), *offset = py_item(pairs->items[i], 1);
+        Description own = {0};
+        gboolean is_known = read_numpy_dtype(arrays, type, &own, NULL);
+        if (is_known && !may_hold_floats(type, &(int){MOST_FIELDS}))
+            continue;
+        int64_t width = is_known ? arrays->host->dtype(own.dtype)->size : 0;
+        if (width == 0 || offset->type != PY_INT || offset->integer < 0 ||
+            offset->integer % width != 0 || size % width != 0)
+            return 0;
+        Field field = {pairs->items[i - 1]->text, own.dtype, own.swapped, offset->integer / width,
+                       size / width};
+        g_array_append_val(arrays->fields, field);
+    }
+    return arrays->fields->len > 0 ? (uint32_t)size : 0;
+}
+
+GArray *
+arrays_fields(const Arrays *arrays)
+{
+    return arrays->fields;
+}
+
+void
+arrays_narrow_to_field(const Field *field, Description *description)
+{
+    uint64_t dense = 1; /* If it wraps, the shape is refused. */
+    for (int32_t dim = description->ndim - 1; dim >= 0; dim--) {
+        uint64_t stride = description->strided ? (uint64_t)description->strides[dim] : dense;
+        description->strides[dim] = (int64_t)(stride * (uint64_t)field->stride);
+        dense *= (uint64_t)description->shape[dim];
+    }
+    description->strided = TRUE;
+    description->dtype = field->dtype;
+    description->swapped = field->swapped;
+    description->first = field->first;
+}
+
 static gboolean
 use_numpy_bytes(Arrays *arrays, const PyObject *dtype, const PyObject *bytes,
                 Description *description, GError **error)
@@ -322,8 +374,13 @@ use_numpy_bytes(Arrays *arrays, const PyObject *dtype, const PyObject *bytes,
     if (!read_numpy_dtype(arrays, dtype, description, error))
         return FALSE;
     uint32_t size = arrays->host->dtype(description->dtype)->size ?: description->raw_size;
-    if (size == 0)
+    if (size == 0 && bytes->type != PY_LIST &&
+        g_strcmp0(description->original_dtype, "structured") == 0)
+        size = find_fields(arrays, dtype);
+    if (size == 0) {
+        g_array_set_size(arrays->fields, 0);
         return TRUE;
+    }
     set_bytes(arrays, description, open_bytes(arrays, bytes, error));
     return description->bytes != NULL &&
            (blob_size(description->bytes) == description_bytes(description, size) ||
@@ -353,6 +410,8 @@ describe_masked(Arrays *arrays, const Call *call, Description *description, GErr
     if (!describe_reconstructed(arrays, call, description, error))
         return FALSE;
     uint32_t size = arrays->host->dtype(description->dtype)->size ?: description->raw_size;
+    /* The mask of records is not read, so neither are they. */
+    g_array_set_size(arrays->fields, 0);
     if (size == 0)
         return TRUE;
     g_autoptr(Blob) mask = open_bytes(arrays, py_item(call->state, 5), error);
@@ -462,6 +521,7 @@ arrays_describe(Arrays *arrays, const Call *call, Description *description, GErr
             !g_str_has_suffix(call->function, rebuilders[i].function))
             continue;
         *description = (Description){0};
+        g_array_set_size(arrays->fields, 0);
         if (!rebuilders[i].describe(arrays, call, description, error))
             return ARRAY_BROKEN;
         gboolean has_objects = rebuilders[i].describe == describe_reconstructed &&
@@ -481,6 +541,7 @@ arrays_describe_storage(Arrays *arrays, const PyObject *storage, Description *de
          !g_str_equal(py_item(py_item(storage, 0), 0)->text, "storage")))
         return ARRAY_NONE;
     *description = (Description){.ndim = 1};
+    g_array_set_size(arrays->fields, 0);
     uint64_t count = 0;
     if (!use_storage(arrays, storage, description, &count, error))
         return ARRAY_BROKEN;

@@ -28,3 +28,15 @@ ArrayKind arrays_describe(Arrays *arrays, const Call *call, Description *descrip
 /* The same for a storage that was saved by itself. */
 ArrayKind arrays_describe_storage(Arrays *arrays, const PyObject *storage, Description *description,
                                   GError **error);
+
+/* Floats at one place in each record. `first` and `stride` count such floats. */
+typedef struct {
+    const char *name;
+    TspDtype dtype;
+    gboolean swapped;
+    int64_t first, stride;
+} Field;
+
+/* Those of the array last described. Empty unless it has records whose floats can all be read. */
+GArray *arrays_fields(const Arrays *arrays);
+void arrays_narrow_to_field(const Field *field, Description *description);

@@ -136,9 +136,14 @@ entry_emit(const TspHost *host, const Entry *entry, const char *path, TspTensor 
     place.device = entry->device;
     place.flags |= entry->flags;
     /* An infinity that is meant is no fault, but it still differs from a number. */
-    if (entry->is_start_value && (host->wanted(host) & TSP_WANT_FINDINGS))
+    gboolean is_judged = (host->wanted(host) & TSP_WANT_FINDINGS) != 0;
+    if ((entry->is_start_value || entry->is_doubtful) && is_judged)
         place.flags |= TSP_TENSOR_UNINITIALIZED;
-    g_autofree char *gap = describe_gap(entry, place.name);
+    g_autofree char *gap = entry->is_doubtful && is_judged
+                               ? g_strdup_printf("an infinite float may be an overflow or a start "
+                                                 "value; if it is meant, --ignore '%s'",
+                                                 place.name)
+                               : describe_gap(entry, place.name);
     if (gap != NULL && file_report_tensor(host, path, gap, &place) < 0)
         return -1;
     if (entry->problem != NULL)
@@ -209,6 +214,7 @@ file_source_next(const TspHost *host, FileSource *source, const TspRequest *requ
     if (source->contents == NULL) {
         g_autoptr(GError) error = NULL;
         source->contents = contents_new(host);
+        source->contents->takes_numbers = (host->wanted(host) & TSP_WANT_UNTYPED) != 0;
         if (!contents_read_file(source->contents, request->path, reader, &error))
             return host->fail(host, "%s", error->message);
     }

@@ -41,27 +41,44 @@ last_name(const char *key)
 }
 
 gboolean
-floats_is_meant(const char *key, double number, gboolean is_plain)
+floats_is_meant(const char *key, double number, uint64_t count)
 {
+    static const char *const markers[] = {"missing",
+                                          "missing_values",
+                                          "encoded_missing_value",
+                                          "unknown_value",
+                                          "error_score",
+                                          "fill_value",
+                                          "na_value",
+                                          "pad_value",
+                                          "padding_value",
+                                          NULL};
+    static const char *const norms[] = {"norm_type", "max_norm", "max_grad_norm", NULL};
     const char *name = last_name(key);
-    /* Such as scikit-learn's `missing_values` and `error_score`. */
-    if (isnan(number))
-        return is_plain && (has_word(name, " missing fill na pad padding ") ||
-                            g_str_equal(name, "error_score"));
-    return has_word(name, " best kth worst worse min minimum lowest ") ||
-           has_word(name, " limit limits bound bounds range clamp threshold bins ") ||
-           ((number < 0 || is_plain) && has_word(name, " max maximum highest "));
+    if (count == 1 && g_strv_contains(markers, name))
+        return TRUE;
+    if (isnan(number) || count > 2)
+        return FALSE;
+    if (has_word(name, " limit limits bounds range clamp threshold bins "))
+        return TRUE;
+    /* A running minimum starts at +Inf, and is -Inf only after an overflow. */
+    return count == 1 &&
+           (g_strv_contains(norms, name) || has_word(name, " best kth worse prev previous ") ||
+            has_word(name, number > 0 ? " min minimum lowest " : " max maximum highest "));
 }
 
 gboolean
-floats_is_loss(const char *key)
+floats_holds_settings(const char *name)
 {
-    return has_word(last_name(key), " loss losses nll perplexity ppl ");
+    static const char *const keys[] = {
+        "args", "cfg", "config", "hparams", "hyper_parameters", "param_groups", NULL};
+    return g_strv_contains(keys, name) || g_str_has_suffix(name, "Namespace") ||
+           g_str_has_suffix(name, "Arguments") || g_str_has_suffix(name, "Config");
 }
 
 typedef struct {
     const Description *description;
-    GArray *numbers;
+    GArray *numbers, *integers;
     uint64_t visits;
     gboolean has_floats;
 } Gathering;
@@ -73,6 +90,8 @@ gather(Gathering *gathering, const PyObject *object, int32_t dim)
     if (dim == gathering->description->ndim) {
         double number = object->type == PY_REAL ? object->real : (double)object->integer;
         g_array_append_val(gathering->numbers, number);
+        int64_t integer = object->type == PY_INT ? object->integer : 0;
+        g_array_append_val(gathering->integers, integer);
         gathering->has_floats |= object->type == PY_REAL;
         return object->type == PY_REAL || object->type == PY_INT;
     }
@@ -109,13 +128,19 @@ floats_describe(const PyObject *object, Description *description, uint64_t *visi
         description->shape[description->ndim++] = list->count;
     }
     g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(double));
-    Gathering gathering = {description, numbers};
+    g_autoptr(GArray) integers = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    Gathering gathering = {description, numbers, integers};
     gboolean is_regular = gather(&gathering, object, 0);
     *visits += gathering.visits;
-    if (!is_regular || !gathering.has_floats)
-        return is_regular ? LIST_INTEGERS : LIST_OTHER;
-
-    description->dtype = description->ndim > 0 && fits_f32(numbers) ? TSP_F32 : TSP_F64;
+    if (!is_regular)
+        return LIST_OTHER;
+    if (!gathering.has_floats) {
+        size_t size = integers->len * sizeof(int64_t);
+        description->dtype = TSP_I64;
+        description->bytes = blob_take_memory(g_memdup2(integers->data, size), size);
+        return LIST_INTEGERS;
+    }
+    description->dtype = fits_f32(numbers) ? TSP_F32 : TSP_F64;
     description->bytes = blob_of_reals(numbers, description->dtype == TSP_F32);
     return LIST_FLOATS;
 }

@@ -6,10 +6,11 @@
 
 /*
  * Whether `key` says that this NaN or infinity is meant, as a best score's is before the first
- * epoch. `is_plain`: it was saved as Python's float, as settings are, and not in a tensor.
+ * epoch. `count` is how many numbers it was saved with, itself included.
  */
-gboolean floats_is_meant(const char *key, double number, gboolean is_plain);
-gboolean floats_is_loss(const char *key);
+gboolean floats_is_meant(const char *key, double number, uint64_t count);
+/* Whether a key, or the name of a class, says that what is in it are settings. */
+gboolean floats_holds_settings(const char *name);
 
 typedef enum {
     LIST_OTHER,    /* It is ragged, or holds more than numbers. */
@@ -18,8 +19,8 @@ typedef enum {
 } ListKind;
 
 /*
- * Takes a float, or lists of equal length with numbers in them, for a tensor. For LIST_FLOATS the
- * caller owns the description's bytes. Adds the objects that it looked at to `visits`.
+ * Takes a number, or lists of equal length with numbers in them, for a tensor. Unless LIST_OTHER,
+ * the caller owns the description's bytes. Adds the objects that it looked at to `visits`.
  */
 ListKind floats_describe(const PyObject *object, Description *description, uint64_t *visits);
 

@@ -32,11 +32,14 @@ typedef struct {
 
 /* What an object passes on to those in it. */
 typedef struct {
-    char separator;     /* Between the key so far and the next part. */
-    gboolean only_new;  /* Objects that have been seen are passed over. */
-    gboolean quiet;     /* Unknown objects are not listed. */
-    uint32_t flags;     /* TSP_TENSOR_* */
-    gboolean in_module; /* Lists are settings, as a scale for each dimension is. */
+    char separator;       /* Between the key so far and the next part. */
+    gboolean only_new;    /* Objects that have been seen are passed over. */
+    gboolean quiet;       /* Unknown objects are not listed. */
+    uint32_t flags;       /* TSP_TENSOR_* */
+    gboolean in_module;   /* Lists are settings, as a scale for each dimension is. */
+    gboolean in_settings; /* An infinite float is meant. */
+    gboolean
+        in_object; /* Its finite numbers are how it is made, such as a version, and no results. */
 } Manner;
 
 /* Calls that make plain data, which nobody would take for a tensor that was left unread. */
@@ -83,11 +86,17 @@ visit_below(Walk *walk, const char *part, PyObject *object, Manner manner, char 
 }
 
 static gboolean
-may_hold_tensors(const PyObject *object)
+takes_numbers(const Walk *walk, Manner manner)
 {
-    /* A finite float is a setting, a time or a count more often than a result. */
-    return object->type == PY_REAL ? !isfinite(object->real)
-                                   : object->count > 0 && !(object->mark & CLOSED);
+    return walk->contents->takes_numbers && !manner.in_object && !manner.in_module;
+}
+
+static gboolean
+may_hold_tensors(const Walk *walk, const PyObject *object, Manner manner)
+{
+    if (object->type == PY_REAL || object->type == PY_INT)
+        return takes_numbers(walk, manner) || (object->type == PY_REAL && !isfinite(object->real));
+    return object->count > 0 && !(object->mark & CLOSED);
 }
 
 static gboolean
@@ -122,10 +131,11 @@ static gboolean
 visit_pair(Walk *walk, const PyObject *key, size_t index, PyObject *value, Manner manner,
            char next_separator)
 {
-    if (!may_hold_tensors(value))
+    if (!may_hold_tensors(walk, value, manner))
         return TRUE;
     g_autoptr(GString) part = g_string_new(NULL);
     append_key(part, key, index, 0);
+    manner.in_settings |= floats_holds_settings(part->str);
     return count_visits(walk, part->len / 16) &&
            visit_below(walk, part->str, value, manner, next_separator);
 }
@@ -168,7 +178,7 @@ visit_listed_pairs(Walk *walk, const PyObject *list, Manner manner)
 static gboolean
 visit_module(Walk *walk, const PyObject *state, Manner manner)
 {
-    manner.quiet = manner.in_module = TRUE;
+    manner.quiet = manner.in_module = manner.in_settings = TRUE;
     if (!visit_pairs(walk, py_get(state, "_parameters"), manner, '/') ||
         !visit_pairs(walk, py_get(state, "_buffers"), manner, '/') ||
         !visit_pairs(walk, py_get(state, "_modules"), manner, '.'))
@@ -180,6 +190,7 @@ visit_module(Walk *walk, const PyObject *state, Manner manner)
 static gboolean
 visit_state(Walk *walk, PyObject *state, Manner manner)
 {
+    manner.in_object = TRUE;
     /* A class with slots has a pair of dicts, of which the first may be None. */
     if (state->type == PY_TUPLE && state->count == 2 && state->items[1]->type == PY_DICT)
         return visit(walk, state->items[0], manner) && visit(walk, state->items[1], manner);
@@ -236,6 +247,7 @@ visit_unknown(Walk *walk, PyObject *object, Manner manner)
     uint64_t tensors = walk->tensors;
     gboolean is_plain = is_plain_data(function), is_listed = !manner.quiet && !is_plain;
     manner.quiet |= !is_plain;
+    manner.in_settings |= floats_holds_settings(function);
     if (!visit(walk, py_item(object, CALL_ASSIGNED), manner) ||
         !visit(walk, py_item(object, CALL_APPENDED), manner))
         return FALSE;
@@ -244,6 +256,7 @@ visit_unknown(Walk *walk, PyObject *object, Manner manner)
     if (!visit_state(walk, state, manner))
         return FALSE;
     manner.only_new |= walk->tensors > tensors;
+    manner.in_object = TRUE;
     if (!(g_str_equal(function, "collections.OrderedDict")
               ? visit_listed_pairs(walk, py_item(arguments, 0), manner)
               : visit(walk, arguments, manner)))
@@ -286,6 +299,22 @@ visit_array_of_objects(Walk *walk, const PyObject *state, Manner manner)
     return contents_add(walk->contents, walk->key->str, own, walk->error);
 }
 
+/* Each field of floats in an array of records is a tensor. */
+static gboolean
+add_fields(Walk *walk, GArray *fields)
+{
+    for (guint i = 0; i < fields->len; i++) {
+        const Field *field = &g_array_index(fields, Field, i);
+        Description part = walk->description;
+        arrays_narrow_to_field(field, &part);
+        g_autofree char *key = key_join(walk->key->str, field->name);
+        if (!count_visits(walk, EXCUSE_VISITS) ||
+            !contents_add(walk->contents, key, &part, walk->error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 static gboolean
 add_array(Walk *walk, ArrayKind kind, const GError *problem, Manner manner)
 {
@@ -294,29 +323,34 @@ add_array(Walk *walk, ArrayKind kind, const GError *problem, Manner manner)
         return contents_add_problem(walk->contents, walk->key->str, problem->message, walk->error);
     Description *description = &walk->description;
     description->flags = manner.flags;
+    if (arrays_fields(walk->arrays)->len > 0)
+        return add_fields(walk, arrays_fields(walk->arrays));
     /* Lightning keeps its best score in a tensor, and so do the observers of quantization. */
     const char *key = walk->key->str;
-    if (description_bytes(description, 1) == 1 && floats_is_meant(key, -INFINITY, FALSE)) {
+    if (description_bytes(description, 1) == 1 &&
+        (floats_is_meant(key, -INFINITY, 1) || floats_is_meant(key, INFINITY, 1))) {
         double number = floats_worst(description);
-        description->is_start_value = isinf(number) && floats_is_meant(key, number, FALSE);
+        description->is_start_value = isinf(number) && floats_is_meant(key, number, 1);
     }
     return contents_add(walk->contents, key, description, walk->error);
 }
 
 /* Takes over the bytes of the walk's description. */
 static gboolean
-add_floats(Walk *walk)
+add_numbers(Walk *walk, Manner manner)
 {
     Description *description = &walk->description;
     g_autoptr(Blob) bytes = description->bytes;
     const char *key = walk->key->str;
     double worst = floats_worst(description);
-    gboolean is_meant = worst != 0 && floats_is_meant(key, worst, TRUE);
-    /* Settings are infinite under more names than can be listed. */
-    if (is_meant || (isinf(worst) && description->ndim == 0 && !floats_is_loss(key))) {
-        const TspHost *host = walk->contents->host;
-        if (!is_meant || description->ndim > 0)
-            host->notice(host, "'%s' is not finite, and is taken for a setting", key);
+    if (description->dtype == TSP_I64 && !takes_numbers(walk, manner))
+        return TRUE;
+    description->is_start_value =
+        (isinf(worst) && manner.in_settings) ||
+        (worst != 0 && floats_is_meant(key, worst, description_bytes(description, 1)));
+    description->is_doubtful =
+        isinf(worst) && description->ndim == 0 && !description->is_start_value;
+    if (description->is_start_value && !takes_numbers(walk, manner)) {
         walk->excused++;
         return count_visits(walk, walk->key->len + EXCUSE_VISITS);
     }
@@ -328,10 +362,11 @@ static gboolean
 visit_plain(Walk *walk, const PyObject *object, Manner manner)
 {
     uint64_t visits = 0;
-    ListKind kind = object->type == PY_REAL || (object->type == PY_LIST && !manner.in_module)
+    ListKind kind = object->type == PY_REAL || object->type == PY_INT ||
+                            (object->type == PY_LIST && !manner.in_module)
                         ? floats_describe(object, &walk->description, &visits)
                         : LIST_OTHER;
-    return (kind != LIST_FLOATS || add_floats(walk)) && count_visits(walk, visits) &&
+    return (kind == LIST_OTHER || add_numbers(walk, manner)) && count_visits(walk, visits) &&
            (kind != LIST_OTHER || visit_items(walk, object, manner));
 }
 
@@ -369,8 +404,12 @@ visit_call(Walk *walk, PyObject *object, Manner manner)
 
     /* A subclass of Tensor may have more tensors as attributes, or nothing but those. */
     uint64_t tensors = walk->tensors;
-    Manner inner = {'/', manner.only_new || kind != ARRAY_NONE, TRUE, manner.flags,
-                    manner.in_module};
+    Manner inner = {'/',
+                    manner.only_new || kind != ARRAY_NONE,
+                    TRUE,
+                    manner.flags,
+                    manner.in_module,
+                    manner.in_settings};
     if (!visit_state(walk, attributes, inner))
         return FALSE;
     return kind != ARRAY_NONE || walk->tensors > tensors || object->type == PY_PERSISTENT ||
@@ -380,7 +419,7 @@ visit_call(Walk *walk, PyObject *object, Manner manner)
 static gboolean
 visit(Walk *walk, PyObject *object, Manner manner)
 {
-    if (!may_hold_tensors(object) || (manner.only_new && (object->mark & SEEN)))
+    if (!may_hold_tensors(walk, object, manner) || (manner.only_new && (object->mark & SEEN)))
         return TRUE;
     if (walk->depth == DEEPEST)
         return refuse_excess(walk->error, "its objects are nested over the limit of %d deep",
