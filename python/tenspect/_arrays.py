@@ -162,6 +162,10 @@ def as_array(value: Any) -> Array | None:
     numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
     try:
         if numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic)):
+            # As in a saved file, what is masked counts as 0.
+            masked = sys.modules.get("numpy.ma")
+            if masked is not None and masked.is_masked(value) and value.dtype.kind in "biufc":
+                value = masked.filled(value, 0)
             return _from_numpy(numpy.asarray(value))
         if torch is not None and isinstance(value, torch.Tensor):
             return _from_torch(value, torch)

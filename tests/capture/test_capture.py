@@ -219,6 +219,11 @@ def test_results_serve_as_assertions(tmp_path):
     assert listed.rows["tensors"][0]["shape"] == [2, 3, 4] and "f64" in listed.text
 
 
+def test_what_is_masked_is_no_fault():
+    assert tenspect.check(np.ma.masked_invalid([1, np.nan])).clean
+    assert tenspect.check(np.ma.masked_array([np.nan, np.nan], [1, 0])).root.index == (1,)
+
+
 def test_plain_numbers_are_checked_too(tmp_path):
     assert tenspect.check({"y": BASE, "loss": float("nan")}).root.tensor == "loss"
     assert tenspect.diff([BASE, [1, 2, 3]], [BASE, [1, 2, 4]]).root.index == (2,)
