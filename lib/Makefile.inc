@@ -110,6 +110,10 @@ lib_libfiles_text_la_LIBADD = lib/libcsv.la
 lib_libfiles_text_la_SOURCES = \
 	lib/files/cells.c \
 	lib/files/cells.h \
+	lib/files/sparse-log.c \
+	lib/files/sparse-log.h \
+	lib/files/stray-table.c \
+	lib/files/stray-table.h \
 	lib/files/text-file.c \
 	lib/files/text-file.h
 

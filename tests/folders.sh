@@ -63,7 +63,16 @@ put("onnx", "model.onnx", b"\x08\x07")
 put("tensorflow", "variables.data-00000-of-00001", bad.tobytes())
 put("printed", "out.txt", str(np.float32([[1, 2], [3, np.nan]])).encode())
 put("json", "out.json", json.dumps({"logits": bad.tolist()}).encode())
+floats = rng.normal(size=(6, 4)).tolist()
+put("json-dict", "out.json", json.dumps({"model": "x", "logits": floats}).encode())
+put("json-lines", "out.jsonl", "\n".join(json.dumps({"id": 1, "emb": row}) for row in floats).encode())
+put("json-frame", "out.json", json.dumps({"a": dict(enumerate(sum(floats, [])))}).encode())
+put("json-loss", "out.json", json.dumps({"text": "x" * 5000, "eval_loss": np.nan}).encode())
+put("shelve", "out.db", bytes(12) + b"\x61\x15\x06\0" + bytes(99))
+put("bare", "out.f32", bad.tobytes())
 for name, text in {
+    "rope_config.json": json.dumps({"long_factor": sum(floats, [])}),
+    "tokenizer.json": json.dumps({"vocab": [[word, -1.2345678] for word in ["NaN", *"abcdefghijk0123"]]}),
     "README": "Run it 3 times.\n1. Install\n2. Train for 0.5 hours\n",
     "config.json": json.dumps({"mean": [0.485, 0.456], "limit": [0.0, np.inf]}, indent=2),
     "trainer_state.json": json.dumps({"log_history": [{"grad_norm": np.nan, "step": 1}]}, indent=2),
@@ -83,11 +92,16 @@ open("captures/flux/README.md", "w").close()
 beside("runs", "")
 
 DUMPED = "Add.Add-op1.0.0.1700000000000000.output.0.DefaultFormat.npy"
-for top, iterations in ("steps", "012"), ("renamed", ["0", "1_copy"]), ("sibling", "0"):
+for top, iterations in ("steps", "012"), ("renamed", ["0", "1_copy"]), ("sibling", "0"), ("table", "0"):
     for iteration in iterations:
         os.makedirs(f"{top}/rank_0/net/0/{iteration}")
         np.save(f"{top}/rank_0/net/0/{iteration}/{DUMPED}", np.ones(2))
 np.save("sibling/inputs.npy", bad)
+np.savetxt("table/out.txt", bad)
+os.mkdir("ninodes")
+with open("ninodes/decode_input_1760000000000.pkl", "wb") as file:
+    pickle.dump({"data": np.ones(2), "timestamp": 1760000000000}, file)
+np.savetxt("ninodes/out.txt", bad)
 np.savez("opaque.npz", w=np.ones(2), text=np.array(["a"]))
 END
 
@@ -116,6 +130,12 @@ onnx ONNX
 tensorflow TensorFlow
 printed out.txt: arrays in JSON, or as print()
 json out.json: arrays in JSON
+json-dict arrays in JSON
+json-lines arrays in JSON
+json-frame arrays in JSON
+json-loss it has a NaN
+shelve shelve and dbm
+bare --dtype
 hdf5 weights: HDF5
 distcp use torch.save
 ckpt last.ckpt: not a PyTorch file
@@ -159,11 +179,17 @@ run tenspect check captures --json
 json "one whose files can all be read alone gets a note" 0 \
     '.checked == 2 and any(.notices[]; contains("captures/flux is read file by file") and contains("ninodes"))'
 
-for stray in renamed/rank_0/net/0/1_copy sibling/inputs.npy; do
+for stray in renamed/rank_0/net/0/1_copy sibling/inputs.npy table/out.txt ninodes/out.txt; do
     run tenspect check "${stray%%/*}" --json
     json "$stray has no place in its dump, and is unreadable" 1 \
         ".verdict == \"incomplete\" and .checked == 1 and (.findings[0].message | startswith(\"$stray: \"))"
 done
+
+mkdir counted
+printf '%s\n' "Op Type,Op Name,Task ID,Stream ID,Timestamp,IO,Slot,Data Size,Data Type,Shape,NaN Count" \
+    'Add,Add-op1,0,0,1,output,0,8,float32,"(2)",2' >counted/statistic.csv
+run tenspect check counted/statistic.csv --json
+json "a count of NaN is not said to be a guess" 1 'root.kind == "nonfinite" and all(.notices[]; contains("not count") | not)'
 
 run tenspect check steps --watch not_changed --steps 1: --json
 json "a step whose past was left unread is named" 1 \

@@ -36,7 +36,6 @@ m.txt|aligned columns and blank lines|\n  1234.5   -2.0 \n\n     .25\t4.\n
 m.txt|a title|Results of run 7\n1234.5 -2\n0.25 4\n
 m.txt|spaces and decimal commas|1234,5 -2,0\n0,25 4,0\n
 m.dat|Fortran's exponents|1.2345D+03 -2.0D+00\n2.5D-01 4.0D+00\n
-m.csv|a comma after each number|1234.5,-2,\n0.25,4,\n
 m.csv|a BOM, quotes and thousands|\xef\xbb\xbf"1,234.5","-2"\r\n"0.25","4"
 m.csv|semicolons and decimal commas|1.234,5;-2,0\n0,25;4,0\n
 m.csv|narrow spaces and a minus sign|1\xe2\x80\xaf234,5;\xe2\x88\x922\n0,25;4\n
@@ -49,13 +48,14 @@ while IFS='|' read -r file what text; do
     printf '%b' "$text" >"$file"
     run tenspect ls "$file" --json
     json "$what" 0 '.findings == [] and
-        [.tensors[] | [.name, .dtype, .shape, .stats.max]] == [["id", "i64", [2], 8], ["loss", "f32", [2], 1.5]]'
+        [.tensors[] | select(.name != "x") | [.name, .dtype, .shape, .stats.max]] == [["id", "i64", [2], 8], ["loss", "f32", [2], 1.5]]'
 done <<'END'
 t.csv|a column with a heading is a tensor, unless it is text|id,name,loss\n7,a,0.5\n8,"b,\nc",1.5\n
 t.csv|or the index|,id,loss\n0,7,0.5\n1,8,1.5\n
 t.csv|titles and remarks are passed over|Run 3,,\nMade 2024-01-01\n\nid,name,loss\n7,a,0.5\n8,b,1.5\nSource: a test\n
 t.csv|so is a header that comes again|id,loss\n7,0.5\nid,loss\n8,1.5\n
 t.csv|and a row of units|id,loss\n,-\n7,0.5\n8,1.5\n
+t.csv|also one with an empty cell|id,loss,x\n-,,-\n7,0.5,1.5\n8,1.5,2.5\n
 t.txt|spaces may separate the columns|id loss\n7 0.5\n8 1.5\n
 END
 
@@ -75,9 +75,8 @@ n.txt|one without parentheses|[1]|1+2j nan+0j\n
 n.txt|one below a heading|[0]|loss\nnan\n
 n.csv|one that only has a label beside it|[0]|a,\nb,1.5\n
 n.csv|a spreadsheet's error|[1,0]|1.5,2\n#NUM!,4\n
-n.csv|the empty cell that pandas writes|[1]|name,x\na,1.5\nb,\n
-n.csv|the NA of R, also in the first row|[0]|name,x\na,NA\nb,1.5\n
-n.csv|one in a matrix|[0,1]|1.5,\n2.5,3.5\n
+n.csv|one among settings|[1]|param,value\nlr,0.1\nkind,adam\nloss,nan\n
+n.csv|the empty cell that pandas writes in a matrix|[0,1]|1.5,\n2.5,3.5\n
 n.csv|one in a series|[1]|1.5\n""\n2.5\n
 n.csv|a NaN in a log|[1]|step,loss,val\n1,0.5,\n2,nan,\n
 END
@@ -89,10 +88,21 @@ while IFS='|' read -r reason text; do
     run tenspect check folder --json
     json "a gap: $reason" 1 ".verdict == \"incomplete\" and (.findings[0].message | contains(\"g.csv\") and contains(\"$reason\"))"
 done <<'END'
-line 3: 'O.5' is not a number|x,y\n1.5,1\nO.5,2\n2.5,3\n
-line 2: '1.5.2' is not a number|1.5,1\n1.5.2,2\n2.5,3\n
-line 2: 'tensor(nan)' is not a number|step,loss\n1,tensor(nan)\n
-line 1: '1,234' may have a decimal comma|1,234;5\n2,345;6\n
+line 3, column 1 is not a number|x,y\n1.5,1\nO.5,2\n2.5,3\n
+line 2, column 1 is not a number|1.5,1\n1.5.2,2\n2.5,3\n
+line 2, column 2 is not a number|step,loss\n1,tensor(nan)\n
+line 1, column 1 may have a decimal comma|1,234;5\n2,345;6\n
+line 4, column 2 is not a number|name,x\na,1.5\nb,2.5\nc,tensor(nan)\n
+line 5, column 1 is not a number|7\n2\n9\nnan\ndone\n
+line 3, column 2 has no value|name,x\na,1.5\nb,\n
+line 2, column 2 has no value|name,x\na,NA\nb,1.5\n
+line 4, column 2 has no value|epoch,loss,acc\n0,1.0,0.1\n1,0.5,0.2\n2,,0.1\n3,,0.1\n
+line 2, column 3 has no value|iter,loss,val\n0,0.5,\n1,0.4,0.3\n
+line 5, column 2 has no value|step,loss,val\n0,0.5,\n0,,0.5\n1,0.4,\n2,,\n
+line 3, column 3 has no value|i,loss,val\n0,0.5,0.5\n1,0.5,\n2,0.5,0.5\n3,0.5,\n4,0.5,0.5\n5,0.5,\n6,0.5,\n
+loss: it is empty|epoch,loss,acc\n0,,0.1\n1,,0.2\n
+loss: it is empty|loss,acc\nNA,0.1\nNA,0.2\n
+column 3 is empty|1.5,2,\n0.25,4,\n
 line 3 has 2 cells|x,y,z\n1.5,2,3\n1.5,2\n
 line 2 has 1 cell|1.5,2\n1.
 line 2 is empty|1.5,2\n,\n3,4\n
@@ -114,10 +124,22 @@ while IFS='|' read -r what text; do
     run tenspect check folder --json
     json "$what is neither a fault nor a gap" 0 '.findings == []'
 done <<'END'
-a log with metrics at some steps|epoch,step,loss,val,test\n0,1,0.5,,\n0,2,,0.25,\n
+a log with a row for each kind of metric|i,loss,val\n1,0.5,\n2,0.4,\n2,,0.25\n
+a metric in every second row|i,loss,val\n0,0.5,\n1,0.5,0.5\n2,0.5,\n3,0.5,0.5\n4,0.5,\n5,0.5,0.5\n
+a list of settings|param,value\nlr,0.001\noptimizer,adam\ndropout,0.1\n
+a list of versions|name,version\nnumpy,1.26\ntorch,2.1.0\npandas,2.2\n
+a vocabulary|0\n1\n2\n3\nnan\ninf\nthe\n
+a list of boxes and outlines|0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.2 0.2 0.3 0.3\n
 a list of labels|id,label,parent,notes\n0,cat,,\n1,nan,0,\n2,a, b,1,\nx3,dog,NA,\n
 a column of hashes|hash,n\n12e4567,1\n12ab,2\n
 END
+
+printf ',a,a\n,mean,std\nkey,,\n0,0.5,1.5\n1,0.5,nan\n' >levels.csv
+run tenspect check levels.csv --json
+json "two rows of headings are joined" 1 '[.findings[] | [.tensor, .index]] == [["a/std", [1]]]'
+printf 'x,y\n1.5,1\nsecret,2\n2.5,3\n' >private.csv
+run tenspect check private.csv --json
+json "a message does not quote a cell" 1 '.verdict == "incomplete" and (tostring | contains("secret") | not)'
 
 truncate -s 257M folder/g.csv
 run tenspect check folder/g.csv

@@ -126,6 +126,57 @@ count_titles(const Cells *cells, guint data)
     return titles == 0 || has_labels ? titles : data;
 }
 
+/* The columns before the headings, if the first two rows are as ",a,a" and ",mean,std". Else 0. */
+static guint
+count_index_columns(const Cells *cells)
+{
+    if (cells->rows->len < 3)
+        return 0;
+    const CellRow *upper = cells_row(cells, 0), *lower = cells_row(cells, 1);
+    guint index = 0, kinds[CELL_KINDS] = {0};
+    while (index < upper->count && cells_at(cells, upper, index)->kind == CELL_EMPTY &&
+           cells_at(cells, lower, index)->kind == CELL_EMPTY)
+        index++;
+    cells_count(cells, lower, kinds);
+    if (lower->count != upper->count || kinds[CELL_TEXT] != lower->count - index)
+        return 0;
+    gboolean repeats = FALSE;
+    for (guint at = index; at < upper->count; at++) {
+        const Cell *cell = cells_at(cells, upper, at), *next = cells_at(cells, upper, at + 1);
+        if (cell->kind != CELL_TEXT && cell->kind != CELL_INTEGER)
+            return 0;
+        repeats |= cell->kind == next->kind &&
+                   (cell->kind == CELL_TEXT ? g_str_equal(cell->text, next->text)
+                                            : cell->integer == next->integer);
+    }
+    return repeats ? index : 0;
+}
+
+/* The header of two levels that pandas writes after groupby().agg(). Whether there is one. */
+static gboolean
+join_headers(Cells *cells)
+{
+    guint index = count_index_columns(cells), kinds[CELL_KINDS] = {0};
+    if (index == 0)
+        return FALSE;
+    cells->header = *cells_row(cells, 1);
+    for (guint at = index; at < cells->header.count; at++) {
+        const Cell *upper = cells_at(cells, cells_row(cells, 0), at);
+        Cell *lower = &g_array_index(cells->cells, Cell, cells->header.first + at);
+        g_autofree char *joined =
+            upper->kind == CELL_TEXT
+                ? g_strconcat(upper->text, "/", lower->text, NULL)
+                : g_strdup_printf("%" G_GINT64_FORMAT "/%s", upper->integer, lower->text);
+        lower->text = g_string_chunk_insert(cells->headings, joined);
+    }
+    /* The names of the index have a row of their own. */
+    const CellRow *third = cells_row(cells, 2);
+    gboolean names_index =
+        cells_count(cells, third, kinds) == 0 && kinds[CELL_TEXT] == index && cells->rows->len > 3;
+    g_array_remove_range(cells->rows, 0, 2 + names_index);
+    return TRUE;
+}
+
 /* The header is the row with the most words, of those before the first that is plainly data. */
 static void
 find_header(Cells *cells)
@@ -162,8 +213,21 @@ find_header(Cells *cells)
     }
 }
 
+static gboolean
+has_spare_spaces(const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if ((bytes[i] == ' ' || bytes[i] == '\t') &&
+            (i == 0 || i + 1 == size || g_ascii_isspace(bytes[i - 1]) ||
+             g_ascii_isspace(bytes[i + 1])))
+            return TRUE;
+    }
+    /* In UTF-16 they are not side by side. */
+    return memchr(bytes, '\0', size) != NULL;
+}
+
 static Csv *
-open_text(Blob *file, GError **error)
+open_text(Blob *file, gboolean *has_spare, GError **error)
 {
     uint64_t size = blob_size(file);
     if (size > LARGEST_TABLE) {
@@ -177,6 +241,7 @@ open_text(Blob *file, GError **error)
     if (!blob_get(file, 0, size, bytes, "the text", error))
         return NULL;
     bytes[size] = '\0';
+    *has_spare = has_spare_spaces(bytes, size);
     g_autoptr(GError) problem = NULL;
     Csv *csv = csv_of_bytes(g_steal_pointer(&bytes), size, &problem);
     if (csv == NULL)
@@ -187,7 +252,8 @@ open_text(Blob *file, GError **error)
 Cells *
 cells_read(Blob *file, GError **error)
 {
-    Csv *csv = open_text(file, error);
+    gboolean has_spare = FALSE;
+    Csv *csv = open_text(file, &has_spare, error);
     if (csv == NULL)
         return NULL;
     csv_allow_line_breaks(csv);
@@ -195,7 +261,8 @@ cells_read(Blob *file, GError **error)
     char decimal_mark = csv_decimal_mark(csv);
     g_autoptr(Cells) cells = g_new(Cells, 1);
     *cells = (Cells){csv, g_array_new(FALSE, FALSE, sizeof(Cell)),
-                     g_array_new(FALSE, FALSE, sizeof(CellRow))};
+                     g_array_new(FALSE, FALSE, sizeof(CellRow)),
+                     .headings = g_string_chunk_new(256), .has_spare_spaces = has_spare};
     for (const GPtrArray *fields; (fields = csv_next(csv)) != NULL;) {
         if (fields->len > MOST_CELLS - cells->cells->len) {
             (void)refuse_excess(error,
@@ -211,7 +278,8 @@ cells_read(Blob *file, GError **error)
             g_array_append_val(cells->cells, cell);
         }
     }
-    find_header(cells);
+    if (!join_headers(cells))
+        find_header(cells);
     return g_steal_pointer(&cells);
 }
 
@@ -221,5 +289,6 @@ cells_free(Cells *cells)
     csv_free(cells->csv);
     g_array_unref(cells->cells);
     g_array_unref(cells->rows);
+    g_string_chunk_free(cells->headings);
     g_free(cells);
 }

@@ -36,10 +36,12 @@ typedef struct {
 
 typedef struct {
     Csv *csv;
-    GArray *cells, *rows; /* Cell, and CellRow for those after the header. */
-    CellRow header;       /* Its count is 0 where there is none. */
-    gboolean is_matrix;   /* The header only numbers the columns, as pandas does. */
-    guint titles;         /* Rows above the header and the data. */
+    GArray *cells, *rows;      /* Cell, and CellRow for those after the header. */
+    CellRow header;            /* Its count is 0 where there is none. */
+    gboolean is_matrix;        /* The header only numbers the columns, as pandas does. */
+    guint titles;              /* Rows above the header and the data. */
+    GStringChunk *headings;    /* Those that were joined from several rows. */
+    gboolean has_spare_spaces; /* Two in a row, or one at a line's edge: maybe an empty cell. */
 } Cells;
 
 Cells *cells_read(Blob *file, GError **error);

@@ -6,8 +6,11 @@
 #include "lib/files/cells.h"
 #include "lib/files/file-source.h"
 #include "lib/files/recode.h"
+#include "lib/files/sparse-log.h"
 
-#define EMPTY_MAY_BE_NAN "pandas writes NaN so; save it with na_rep='nan', or delete what is empty"
+#include <math.h>
+
+#define EMPTY_MAY_BE_NAN "pandas writes NaN so; save it with na_rep='nan', or --ignore the file"
 
 typedef struct {
     guint counts[CELL_KINDS];
@@ -62,7 +65,7 @@ is_remark(const Table *table, const CellRow *row, gboolean has_labels)
            (table->width > 1 && filled == 1 && (row->count == 1 || !has_labels));
 }
 
-/* ",s,-" below the header. Above floats, a row of NaN would have empty cells, or "NA". */
+/* ",s,-" below the header. Above floats, a row of NaN would have only empty cells, or "NA". */
 static gboolean
 starts_with_units(const Cells *cells)
 {
@@ -74,9 +77,9 @@ starts_with_units(const Cells *cells)
         const Cell *cell = cells_at(cells, cells_row(cells, 0), at);
         if (cells_at(cells, cells_row(cells, 1), at)->kind <= CELL_INTEGER)
             continue;
-        if (cell->kind != CELL_TEXT && *cell->text != '-')
+        if (cell->kind == CELL_ABSENT && *cell->text != '-')
             return FALSE;
-        units++;
+        units += cell->kind != CELL_EMPTY;
     }
     return units > 0;
 }
@@ -99,6 +102,26 @@ count_columns(Table *table)
     }
 }
 
+/* A tokenizer's words: integers that count up, and "nan" or "inf" like any other word. */
+static gboolean
+is_vocabulary(const Table *table)
+{
+    const Cell *last = NULL;
+    if (table->width != 1 || table->columns[0].counts[CELL_INTEGER] < 3)
+        return FALSE;
+    for (guint i = 0; i < table->rows->len; i++) {
+        const Cell *cell = cells_at(table->cells, table->rows->pdata[i], 0);
+        if (cell->kind == CELL_REAL && isfinite(cell->real))
+            return FALSE;
+        if (cell->kind != CELL_INTEGER)
+            continue;
+        if (last != NULL && (uint64_t)cell->integer - (uint64_t)last->integer != 1)
+            return FALSE;
+        last = cell;
+    }
+    return TRUE;
+}
+
 /* Text among integers makes them codes. Among floats it is damage. */
 static gboolean
 is_labels(const Table *table, guint at)
@@ -107,7 +130,8 @@ is_labels(const Table *table, guint at)
     if (column->counts[CELL_TEXT] == 0)
         return FALSE;
     const char *text = cells_at(table->cells, column->first_bad, at)->text;
-    return (column->floats == 0 || column->counts[CELL_TEXT] > column->numbers) &&
+    return (column->floats == 0 || column->counts[CELL_TEXT] > column->numbers ||
+            is_vocabulary(table)) &&
            !numeral_list_starts(text, strlen(text));
 }
 
@@ -244,10 +268,10 @@ add_bad_cell(const Table *table, const char *key, const CellRow *row, guint at, 
 {
     const Cell *cell = cells_at(table->cells, row, at);
     g_autofree char *problem =
-        g_strdup_printf("line %u: '%.40s' %s", row->line, cell->text,
+        g_strdup_printf("line %u, column %u %s", row->line, at + 1,
                         cell->kind == CELL_AMBIGUOUS
                             ? "may have a decimal comma or a thousands mark; write it with a point"
-                            : "is not a number");
+                            : "is not a number; mend it, or --ignore the file");
     return contents_add_problem(table->contents, key, problem, error);
 }
 
@@ -283,13 +307,9 @@ add_matrix(const Table *table, const char *key, GError **error)
             continue;
         if (column->first_bad != NULL)
             return add_bad_cell(table, key, column->first_bad, at, error);
-        /* A loop that prints a comma after each number leaves the last one empty. */
-        if (is_empty && table->has_floats && at + 1 < table->width)
+        if (is_empty && table->has_floats)
             leave_unfinished(table,
                              g_strdup_printf("column %u is empty: " EMPTY_MAY_BE_NAN, at + 1));
-        else if (is_empty && table->has_floats)
-            table->contents->host->notice(table->contents->host,
-                                          "an empty last column is left out");
         if (!is_empty &&
             (table->has_floats || all->is_matrix || column->numbers == table->rows->len))
             g_array_append_val(places, at);
@@ -313,8 +333,25 @@ has_heading(const Table *table, const char *const *words)
     return FALSE;
 }
 
+/* In a list of names and values, such as "optimizer,adam", only text that may hold a NaN is bad. */
+static const CellRow *
+find_bad_row(const Table *table, guint at)
+{
+    if (table->width != 2 || at != 1 || table->columns[0].numbers > 0 || !is_labels(table, 0))
+        return table->columns[at].first_bad;
+    for (guint i = 0; i < table->rows->len; i++) {
+        const Cell *cell = cells_at(table->cells, table->rows->pdata[i], at);
+        if (cell->kind == CELL_AMBIGUOUS ||
+            (cell->kind == CELL_TEXT &&
+             g_regex_match_simple("\\b(nan|inf|infinity|tensor|array)\\b", cell->text,
+                                  G_REGEX_RAW | G_REGEX_CASELESS, 0)))
+            return table->rows->pdata[i];
+    }
+    return NULL;
+}
+
 static gboolean
-add_column(const Table *table, const char *prefix, guint at, gboolean is_sparse, GError **error)
+add_column(const Table *table, const char *prefix, guint at, GError **error)
 {
     const Column *column = &table->columns[at];
     static const char *const texts[] = {"note",        "notes",  "comment", "comments",
@@ -326,21 +363,29 @@ add_column(const Table *table, const char *prefix, guint at, gboolean is_sparse,
         return TRUE;
     g_autofree char *number = g_strdup_printf("%u", at);
     g_autofree char *key = key_join(prefix, *name != '\0' ? name : number);
-    if (column->first_bad != NULL)
-        return add_bad_cell(table, key, column->first_bad, at, error);
-    if (column->counts[CELL_EMPTY] == table->rows->len && !is_sparse &&
-        !names_is_one_of(name, texts))
+    const CellRow *bad = find_bad_row(table, at);
+    if (bad != NULL)
+        return add_bad_cell(table, key, bad, at, error);
+    if (table->has_floats
+            ? column->numbers == 0
+            : column->counts[CELL_EMPTY] == table->rows->len && !names_is_one_of(name, texts))
         return contents_add_problem(table->contents, key, "it is empty: " EMPTY_MAY_BE_NAN, error);
 
-    const TspHost *host = table->contents->host;
     g_autoptr(GPtrArray) cells = g_ptr_array_new();
     for (guint i = 0; i < table->rows->len; i++) {
         const Cell *cell = cells_at(table->cells, table->rows->pdata[i], at);
-        if (cell->kind >= CELL_INTEGER || (column->floats > 0 && !is_sparse))
+        if (cell->kind >= CELL_INTEGER)
             g_ptr_array_add(cells, (Cell *)cell);
     }
-    if (cells->len < table->rows->len && column->floats > 0)
-        host->notice(host, "in a table of steps or epochs, an empty cell is taken as not logged");
+    /* With a NaN, pandas would have written the integers as floats. */
+    const CellRow *doubt =
+        cells->len < table->rows->len && column->floats > 0 && column->first_bad == NULL
+            ? sparse_log_find_doubt(table->cells, table->rows, at)
+            : NULL;
+    if (doubt != NULL)
+        leave_unfinished(table,
+                         g_strdup_printf("line %u, column %u has no value: " EMPTY_MAY_BE_NAN,
+                                         doubt->line, at + 1));
     return cells->len == 0 || add_tensor(table, key, cells, 1, error);
 }
 
@@ -365,14 +410,18 @@ drop_odd_rows(Table *table, gboolean may_be_flat)
         gboolean is_cut = i + 1 == count && csv_lacks_line_end(table->cells->csv);
         gboolean is_uneven = !is_empty && !is_even(table, row);
         /* Between spaces, the empty cell that pandas writes for NaN only makes its row short. */
-        gboolean is_rest = may_be_flat && i + 1 == count && row->count < table->width;
+        gboolean is_rest =
+            may_be_flat && ((i + 1 == count && row->count < table->width) ||
+                            (csv_is_spaced(table->cells->csv) && !table->cells->has_spare_spaces));
         if (is_empty && table->may_have_nan)
             leave_unfinished(table,
                              g_strdup_printf("line %u is empty: " EMPTY_MAY_BE_NAN, row->line));
         if (is_uneven && (is_cut || !is_rest) && table->has_floats)
             leave_unfinished(
-                table, g_strdup_printf("line %u has %s, and the table has %u columns", row->line,
-                                       format_count(row->count, "cell").text, table->width));
+                table,
+                g_strdup_printf(
+                    "line %u has %s, and the table has %u columns; mend it, or --ignore the file",
+                    row->line, format_count(row->count, "cell").text, table->width));
         are_even &= !is_uneven || !may_be_flat;
         if (!is_empty && (!is_uneven || may_be_flat))
             table->rows->pdata[kept++] = row;
@@ -407,11 +456,8 @@ text_file_read(Contents *contents, Blob *file, const char *prefix, GError **erro
     if (has_heading(&table, (const char *const[]){"nan count", NULL}))
         return refuse(error, "MindSpore's statistics are read only as statistic.csv; give that as "
                              "the path, or --ignore it");
-    /* A trainer logs each metric at some steps only, and leaves its cell empty at the others. */
-    gboolean is_sparse = has_heading(
-        &table, (const char *const[]){"step", "globalstep", "epoch", "iteration", NULL});
     for (guint at = 0; at < table.width; at++) {
-        if (!add_column(&table, prefix, at, is_sparse, error))
+        if (!add_column(&table, prefix, at, error))
             return FALSE;
     }
     return TRUE;

@@ -6,7 +6,7 @@ plugins_source_gzip_la_SOURCES = plugins/source/gzip/gzip.c
 
 PLUGINS += plugins/source-mindspore.la
 plugins_source_mindspore_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_mindspore_la_LIBADD = lib/libcsv.la lib/libbase.la
+plugins_source_mindspore_la_LIBADD = lib/libfiles-text.la lib/libfiles.la
 plugins_source_mindspore_la_SOURCES = \
 	plugins/source/mindspore/ascend.c \
 	plugins/source/mindspore/ascend.h \
@@ -33,7 +33,7 @@ plugins_source_mindspore_la_SOURCES = \
 PLUGINS += plugins/source-ninodes.la
 plugins_source_ninodes_la_CPPFLAGS = $(AM_CPPFLAGS) $(XXHASH_CFLAGS)
 plugins_source_ninodes_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-plugins_source_ninodes_la_LIBADD = lib/libfiles.la $(XXHASH_LIBS)
+plugins_source_ninodes_la_LIBADD = lib/libfiles-text.la lib/libfiles.la $(XXHASH_LIBS)
 plugins_source_ninodes_la_SOURCES = \
 	plugins/source/ninodes/ninodes.c \
 	plugins/source/ninodes/records.c \
@@ -140,4 +140,6 @@ plugins_source_unread_la_SOURCES = \
 	plugins/source/unread/archives.h \
 	plugins/source/unread/formats.c \
 	plugins/source/unread/formats.h \
+	plugins/source/unread/json-arrays.c \
+	plugins/source/unread/json-arrays.h \
 	plugins/source/unread/unread.c

@@ -9,6 +9,7 @@
 #include "plugins/source/mindspore/layout.h"
 
 #include "lib/base/names.h"
+#include "lib/files/stray-table.h"
 #include "plugins/source/mindspore/entry.h"
 
 #include <dirent.h>
@@ -260,6 +261,7 @@ layout_stray_has_tensors(const char *path)
                                              ".ckpt", ".safetensors", ".h5", ".msgpack", NULL};
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
     return g_strv_contains(extensions, path + names_stem_length(path)) ||
+           stray_table_has_floats(path) ||
            holds_dump_files(&(Folder){.path = (char *)path}, strings) || layout_recognize(path);
 }
 

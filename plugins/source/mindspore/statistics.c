@@ -185,7 +185,9 @@ take_nonfinite(const Table *table, gboolean counted, TspSummary *summary)
                                (known[COLUMN_MIN] && !is_finite(table, COLUMN_MIN));
     if (has_some || ((counted || has_none) && (!has_odd_extreme || summary->count == 0)))
         summary->parts |= TSP_SUMMARY_NONFINITE;
-    if (has_some && !counted)
+    if ((summary->nan > 0 && !known[COLUMN_NAN]) ||
+        (summary->pos_inf > 0 && !known[COLUMN_POS_INF]) ||
+        (summary->neg_inf > 0 && !known[COLUMN_NEG_INF]))
         table->host->notice(table->host, "statistic.csv does not count NaN and Inf, so a count of "
                                          "1 stands for 1 or more");
 }

@@ -2,6 +2,7 @@
 #include "lib/base/format.h"
 #include "lib/files/file-source.h"
 #include "lib/files/objects.h"
+#include "lib/files/stray-table.h"
 #include "plugins/source/ninodes/timeline.h"
 
 #include <xxhash.h>
@@ -170,6 +171,14 @@ list_folder(const TspHost *host, Ninodes *ninodes, const char *folder)
     if (strays->len > 0)
         host->notice(host, "%s: skipped %s that no capture is named like, such as %s", folder,
                      format_count(strays->len, "file").text, (char *)strays->pdata[0]);
+    for (guint i = 0; i < strays->len; i++) {
+        g_autofree char *path = g_build_filename(folder, strays->pdata[i], NULL);
+        if (stray_table_has_floats(path) &&
+            file_report(host, "unreadable", path,
+                        "this table is no part of the capture; check it alone, and move it out") <
+                0)
+            return -1;
+    }
     ninodes->timeline = timeline_new(host, ninodes->records);
     return ninodes->timeline != NULL ? 0 : -1;
 }

@@ -11,7 +11,11 @@ enum {
 static TspProbe
 raw_probe(const TspRequest *request)
 {
-    return request_has_extension(request, ".bin|.raw") ? TSP_PROBE_MAYBE : TSP_PROBE_NO;
+    return request_has_extension(
+               request,
+               ".bin|.raw|.f16|.bf16|.f32|.f64|.fp16|.fp32|.fp64|.float16|.float32|.float64")
+               ? TSP_PROBE_MAYBE
+               : TSP_PROBE_NO;
 }
 
 /* Takes a YAML list, and "2,3", "2x3", "[2, 3]" or "(2, 3)". Returns how many sizes, or -1. */

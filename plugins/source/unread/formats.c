@@ -25,6 +25,10 @@ static const struct {
     {".mlmodel|.caffemodel|.params|.pdiparams|.mindir|.pte|.engine|.tensorbin", NULL,
      "this runtime's files" CONVERT},
     {NULL, "(^|[(\\n])c(numpy|torch)[\\w.]*\\n_re", "pickles of protocols 0 and 1" CONVERT},
+    /* Berkeley DB, GNU dbm and SQLite. */
+    {NULL,
+     "^(.{12}\\x61\\x15\\x06\\0|[\\xcd-\\xcf]\\x9a\\x57\\x13|SQLite format 3.*TABLE Dict \\()",
+     "shelve and dbm files" CONVERT},
     {".pt2|.distcp", NULL, "this form of PyTorch's is not read; use torch.save()"},
     {".ckpt", NULL, "not a PyTorch file: it is damaged, or another framework's checkpoint"},
 };

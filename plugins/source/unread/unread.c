@@ -1,6 +1,7 @@
 /* Knows tensor files that no other source reads, so that a folder with one is never clean. */
 #include "plugins/source/unread/archives.h"
 #include "plugins/source/unread/formats.h"
+#include "plugins/source/unread/json-arrays.h"
 
 #include <glib.h>
 
@@ -10,7 +11,7 @@ find_reason(const TspRequest *request)
 {
     return request->is_folder
                ? NULL
-               : formats_find_marker(request) ?: formats_find(request) ?: archives_find(request);
+               : formats_find_marker(request) ?: formats_find(request) ?: json_arrays_find(request) ?: archives_find(request);
 }
 
 static TspProbe

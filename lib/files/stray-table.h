@@ -1,0 +1,6 @@
+/* For a source that takes a whole folder, and must not pass over a table in it. */
+#pragma once
+
+#include <glib.h>
+
+gboolean stray_table_has_floats(const char *path);
