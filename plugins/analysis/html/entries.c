@@ -75,7 +75,7 @@ append_scalar(GString *lines, const TspArg *arg)
 static void
 append_launch(GString *lines, const TspLaunch *launch, gboolean is_verbatim)
 {
-    g_autofree char *options = is_verbatim ? NULL : redact_source(launch->options ?: "", "");
+    g_autofree char *options = is_verbatim ? NULL : redact_options(launch->options ?: "");
     const char *const texts[][2] = {{"backend", launch->backend},
                                     {"kernel", launch->file},
                                     {"entry", launch->entry},
@@ -104,7 +104,9 @@ append_launch(GString *lines, const TspLaunch *launch, gboolean is_verbatim)
                                    tensor_role_name(arg->kind));
         g_string_append_c(lines, '\n');
     }
-    append_map(lines, &launch->settings);
+    TspValue redacted = is_verbatim ? (TspValue){0} : redact_details(&launch->settings);
+    append_map(lines, is_verbatim ? &launch->settings : &redacted);
+    redacted_attributes_clear(&redacted);
 }
 
 static char *

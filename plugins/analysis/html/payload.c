@@ -273,6 +273,8 @@ pack_finding(Packer *packer, const TspFinding *finding, gboolean with_excerpt)
     TspFinding shown = *finding;
     g_autofree char *message = packer->is_verbatim ? NULL : redact_message(finding->message);
     shown.message = message ?: finding->message;
+    TspValue details = packer->is_verbatim ? (TspValue){0} : redact_details(&finding->details);
+    shown.details = packer->is_verbatim ? finding->details : details;
     FindingRow row;
     TspValue shared = json_finding(&shown, &row);
     TspValue items[G_N_ELEMENTS(row.items) + 7] = {
@@ -285,6 +287,7 @@ pack_finding(Packer *packer, const TspFinding *finding, gboolean with_excerpt)
         TSP_INT("kernelLine", kernel_line)};
     memcpy(items + 7, shared.items, sizeof row.items);
     json_append(packer->head, &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
+    redacted_attributes_clear(&details);
 }
 
 /* Returns how many it left out. */
@@ -329,8 +332,11 @@ pack_run(Packer *packer, const TspResult *result, uint64_t omitted_findings, dou
     const TspHost *host = packer->page_data->host;
     const OpTable *op_table = packer->page_data->op_table;
     g_autofree TspValue *notices = g_new(TspValue, result->notice_count);
-    for (size_t i = 0; i < result->notice_count; i++)
-        notices[i] = (TspValue)TSP_TEXT(NULL, result->notices[i]);
+    g_auto(GStrv) redacted = g_new0(char *, result->notice_count + 1);
+    for (size_t i = 0; i < result->notice_count; i++) {
+        redacted[i] = packer->is_verbatim ? NULL : redact_message(result->notices[i]);
+        notices[i] = (TspValue)TSP_TEXT(NULL, redacted[i] ?: result->notices[i]);
+    }
     g_autofree char *error = packer->is_verbatim ? NULL : redact_message(result->error);
     const TspValue items[] = {
         TSP_TEXT("path", host->option(host, "run")->text),

@@ -163,28 +163,106 @@ has_own_texts(const TspOp *op)
            tsp_value_get(&op->attributes, "torch_call")->type == TSP_VALUE_NONE;
 }
 
-char *
-redact_message(const char *message)
+/* Takes `text`, and returns it with each match replaced by what `replace` appends. */
+static char *
+replace_matches(char *text, const char *pattern, GRegexEvalCallback replace)
 {
-    if (message == NULL || (!strstr(message, "exception") && !strstr(message, "raised")))
-        return redact_quotations(message);
-    g_autoptr(GRegex) exception =
-        g_regex_new("((?:of an exception inside .*?, step -?\\d+:|raised) [^\\s:]+): "
-                    ".*?(?=\\n +File \"|\\z)",
-                    G_REGEX_DOTALL | G_REGEX_RAW, 0, NULL);
-    g_autofree char *typed = g_regex_replace(exception, message, -1, 0, "\\1: " REDACTED, 0, NULL);
-    return redact_quotations(typed ?: REDACTED);
+    g_autofree char *old = text;
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_eval(regex, old, -1, 0, 0, replace, NULL, NULL) ?: g_strdup(REDACTED);
+}
+
+/* Each of these keeps a match's first group, and redacts its second. */
+
+static gboolean
+blank_match(const GMatchInfo *match, GString *kept, G_GNUC_UNUSED void *unused)
+{
+    g_autofree char *head = g_match_info_fetch(match, 1);
+    g_string_append_printf(kept, "%s" REDACTED, head);
+    return FALSE;
+}
+
+static gboolean
+blank_code(const GMatchInfo *match, GString *kept, G_GNUC_UNUSED void *unused)
+{
+    g_autofree char *head = g_match_info_fetch(match, 1), *code = g_match_info_fetch(match, 2);
+    g_autofree char *redacted = redact_source(code, "");
+    g_string_append_printf(kept, "%s%s", head, redacted);
+    return FALSE;
+}
+
+/* A program may put any text where an exception goes, so its type stays only if named like one. */
+static char *
+redact_exception(const char *text)
+{
+    g_autofree char *type = g_strndup(text, strcspn(text, ":"));
+    if (!g_regex_match_simple("^[\\w.]*(Error|Exception|Warning|Interrupt|Iteration|Exit)\\z", type,
+                              G_REGEX_RAW, 0))
+        return g_strdup(REDACTED);
+    return g_strconcat(type, text[strlen(type)] != '\0' ? ": " REDACTED : "", NULL);
+}
+
+static gboolean
+blank_exception(const GMatchInfo *match, GString *kept, G_GNUC_UNUSED void *unused)
+{
+    g_autofree char *head = g_match_info_fetch(match, 1), *text = g_match_info_fetch(match, 2);
+    g_autofree char *redacted = redact_exception(text);
+    g_string_append_printf(kept, "%s%s", head, redacted);
+    return FALSE;
 }
 
 static char *
-redact_text(const char *key, const char *text, gboolean is_own)
+blank_definitions(char *text)
 {
-    size_t type = strcspn(text, ":\n ");
-    if (g_strcmp0(key, "exception") == 0 && (text[type] == ':' || text[type] == '\0'))
-        return g_strdup_printf("%.*s%s", (int)type, text, text[type] != '\0' ? ": " REDACTED : "");
-    return is_own && g_strcmp0(key, "device") != 0 ? g_strdup(REDACTED) : redact_quotations(text);
+    return strstr(text, "-D") == NULL && strstr(text, "--define") == NULL
+               ? text
+               : replace_matches(text,
+                                 "((?:-D|--define-macro[= ])\\s*[^\\s=]*=)"
+                                 "(?!-?[\\d.]+(?:e[-+]?\\d{1,3})?[fFuUlL]{0,3}(?:\\s|\\z))"
+                                 "((?:\\\\.|\\S)+)",
+                                 blank_match);
 }
 
+char *
+redact_options(const char *options)
+{
+    return blank_definitions(redact_source(options, ""));
+}
+
+#define UNTIL_TRACEBACK "((?s).*?)(?=\\n +File \"|\\z)"
+
+/* Where a message quotes the program. The hint spares most messages the pattern. */
+static const struct {
+    const char *hint, *pattern;
+    GRegexEvalCallback replace;
+} quotations[] = {
+    {"exception", "(of an exception inside (?s:.*?), step -?\\d+: )" UNTIL_TRACEBACK,
+     blank_exception},
+    {"raised", "(raised [^\\s:]+: )" UNTIL_TRACEBACK, blank_match},
+    {"what()", "(what\\(\\): +)((?s).*)", blank_match},
+    /* Ours, the C library's and CUDA's. A long condition is cut short, and has no end. */
+    {"ssertion", "([Aa]ssertion [`'])(.*(?=', at |['`] failed)|.*)", blank_code},
+    {"options", "(refuses the options )((?s).*)", blank_match},
+    /* A compiler repeats an #error, a static_assert and any token that it stumbles on. */
+    {": ", "((?::\\d+|\\(\\d+\\)): (?:fatal |catastrophic )?(?:error|warning|note)[^:\\n]*: )(.*)",
+     blank_match},
+    {": ", "(?m)^( *(?:error|warning|note): .*?:\\d+:\\d+:? )(.*)", blank_match},
+};
+
+char *
+redact_message(const char *message)
+{
+    if (message == NULL)
+        return NULL;
+    g_autofree char *text = g_strdup(message);
+    for (size_t i = 0; i < G_N_ELEMENTS(quotations); i++) {
+        if (strstr(text, quotations[i].hint) != NULL)
+            text = replace_matches(text, quotations[i].pattern, quotations[i].replace);
+    }
+    return blank_definitions(redact_quotations(text));
+}
+
+/* A copy that owns its keys and texts. With `is_own`, none of those below `value` stays. */
 static TspValue
 redact_value(const TspValue *value, gboolean is_own)
 {
@@ -193,16 +271,51 @@ redact_value(const TspValue *value, gboolean is_own)
     TspValue *items = has_items ? g_new(TspValue, value->count) : NULL;
     copy.items = items;
     copy.count = has_items ? value->count : 0;
-    copy.text = value->text != NULL ? redact_text(value->key, value->text, is_own) : NULL;
+    copy.key = g_strdup(is_own && value->key != NULL ? REDACTED : value->key);
+    copy.text = is_own && value->text != NULL ? g_strdup(REDACTED) : redact_message(value->text);
     for (size_t i = 0; i < copy.count; i++)
         items[i] = redact_value(&value->items[i], is_own);
+    return copy;
+}
+
+/* An argument's name stays. In "users/alice", what follows it is a dictionary's key. */
+static char *
+redact_name(const char *name)
+{
+    const char *slash = *name == '$' ? NULL : strchr(name, '/');
+    return slash != NULL ? g_strdup_printf("%.*s/" REDACTED, (int)(slash - name), name)
+                         : g_strdup(name);
+}
+
+static TspValue
+redact_attribute(const TspOp *op, const TspValue *attribute)
+{
+    const char *name = attribute->key ?: "";
+    gboolean is_own = has_own_texts(op) && !(g_str_equal(name, "device") &&
+                                             g_str_has_prefix(op->type ?: "", "clEnqueue"));
+    TspValue copy = redact_value(attribute, is_own);
+    g_free((void *)copy.key);
+    copy.key = is_own ? redact_name(name) : g_strdup(name);
+    if (g_str_equal(name, "exception") && attribute->text != NULL) {
+        g_free((void *)copy.text);
+        copy.text = redact_exception(attribute->text);
+    }
     return copy;
 }
 
 TspValue
 redact_attributes(const TspOp *op, const TspValue *attributes)
 {
-    return redact_value(attributes, has_own_texts(op));
+    TspValue *items = g_new(TspValue, attributes->count);
+    for (size_t i = 0; i < attributes->count; i++)
+        items[i] = redact_attribute(op, &attributes->items[i]);
+    return (TspValue)TSP_MAP(NULL, items, attributes->count);
+}
+
+TspValue
+redact_details(const TspValue *details)
+{
+    return redact_value(details, FALSE);
 }
 
 void
@@ -211,5 +324,6 @@ redacted_attributes_clear(TspValue *attributes)
     for (size_t i = 0; i < attributes->count; i++)
         redacted_attributes_clear((TspValue *)&attributes->items[i]);
     g_free((void *)attributes->items);
+    g_free((void *)attributes->key);
     g_free((void *)attributes->text);
 }
