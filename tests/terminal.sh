@@ -26,6 +26,12 @@ for command in 'record -o run --keep all -- instrumented named "$name"' 'check r
     on_terminal "tenspect $command"
 done
 
+tenspect record -o lines -- instrumented named $'a\nb\tc\r\nd' >/dev/null 2>&1
+for output in "" "-o /dev/tty"; do
+    run env SHELL=/bin/sh script -qec "tenspect export csv lines $output" /dev/null
+    ok "a cell's line ends and tabs are escaped too $output" grep -qF 'a\x0ab\x09c\x0d\x0ad' "$out"
+done
+
 run tenspect export csv run
 ok "a pipe or a file gets the exact name" grep -qF "$name" "$out"
 run tenspect ls run --json

@@ -154,6 +154,13 @@ output_is_printed(const Output *output)
     return output->path == NULL || is_open_as(STDOUT_FILENO, &output->opened);
 }
 
+gboolean
+output_is_terminal(const Output *output)
+{
+    return output->path == NULL ? isatty(STDOUT_FILENO)
+                                : S_ISCHR(output->opened.st_mode) && isatty(output->descriptor);
+}
+
 /* A captured program may have closed it, and have opened a file of its own under that number. */
 static gboolean
 is_still_ours(const Output *output)
@@ -170,9 +177,7 @@ write_through(Output *output, const void *data, size_t size)
     }
     if (!is_still_ours(output))
         return refuse(output, EBADF);
-    g_autofree char *safe = S_ISCHR(output->opened.st_mode) && isatty(output->descriptor)
-                                ? format_for_terminal(data, size)
-                                : NULL;
+    g_autofree char *safe = output_is_terminal(output) ? format_for_terminal(data, size) : NULL;
     data = safe ?: data;
     size = safe != NULL ? strlen(safe) : size;
     /* Going past this limit would end a captured program with SIGXFSZ. */

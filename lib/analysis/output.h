@@ -13,6 +13,7 @@ Output *output_open(const TspHost *host, const char *path);
 Output *output_open_draft(const TspHost *host, const char *path, const char *draft);
 /* Whether it goes to standard output, where a remark would become a part of it. */
 gboolean output_is_printed(const Output *output);
+gboolean output_is_terminal(const Output *output);
 int output_write(Output *output, const void *data, size_t size);
 /* In row-major order. */
 int output_write_values(Output *output, const TspTensor *tensor);

@@ -14,7 +14,7 @@ from typing import Any, Union
 from . import _abi
 from ._abi import decode, encode
 from ._library import Error, last_error, library
-from ._printing import printable
+from ._printing import printable, printable_line
 
 Path = Union[str, "os.PathLike[str]"]
 
@@ -44,7 +44,7 @@ class Finding:
     details: dict[str, Any]
 
     def __str__(self) -> str:
-        place = "" if self.op is None else f" in {self.op}, step {self.step}"
+        place = "" if self.op is None else f" in {printable_line(self.op)}, step {self.step}"
         return printable(f"{self.severity}: {self.kind}{place}: {self.message}")
 
 
@@ -97,7 +97,7 @@ class Result:
         if self.verdict == "incomplete" and self.error is None and self.gaps:
             gap = self.gaps[0]
             cause, *rest = gap.message.split("\n")
-            place = [f"in {gap.op}, step {gap.step}"] * (gap.op is not None)
+            place = [] if gap.op is None else [f"in {printable_line(gap.op)}, step {gap.step}"]
             lines = [f"incomplete: {cause} ({tally})", *(f"  {line}" for line in place + rest)]
             own = [each for each in own if each is not gap]
         lines += map(str, own[:MOST_SHOWN])

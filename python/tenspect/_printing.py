@@ -17,3 +17,8 @@ def _escape(match: re.Match[str]) -> str:
 def printable(text: str) -> str:
     """With control and bidirectional characters escaped as the command does. Lines stay."""
     return _UNSAFE.sub(_escape, text)
+
+
+def printable_line(text: str) -> str:
+    """The same for a name, where line ends and tabs are escaped too."""
+    return re.sub("[\n\t]", _escape, printable(text))

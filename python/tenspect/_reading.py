@@ -18,7 +18,7 @@ from ._abi import decode
 from ._arrays import dtype_number
 from ._decorator import POSITIONAL
 from ._library import Error, last_error, library
-from ._printing import printable
+from ._printing import printable_line
 from ._structure import ATTRIBUTE_PREFIX, rebuild
 
 _FULL_NAMES = {
@@ -149,7 +149,7 @@ class Tensor:
 
     def __repr__(self) -> str:
         place = f"{self.direction} {self.slot} of {self.op.name}, step {self.step}"
-        return printable(f"<Tensor {self.name}: {self.dtype}{list(self.shape)}, {place}>")
+        return printable_line(f"<Tensor {self.name}: {self.dtype}{list(self.shape)}, {place}>")
 
 
 class Op:
@@ -221,7 +221,9 @@ class Op:
         return tuple(inputs.pop(name) for name in self._recorded.get(POSITIONAL, ())), inputs
 
     def __repr__(self) -> str:
-        return printable(f"<Op {self.name}, call {self.call}, step {self.step}, rank {self.rank}>")
+        return printable_line(
+            f"<Op {self.name}, call {self.call}, step {self.step}, rank {self.rank}>"
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -351,7 +353,7 @@ class Source:
         self.close()
 
     def __repr__(self) -> str:
-        return printable(
+        return printable_line(
             f"<Source {self._selection['path']}: {len(self.ops)} ops, {len(self.tensors)} tensors>"
         )
 

@@ -13,9 +13,10 @@ static const char *const statistic_columns[] = {
     "nan",   "pos_inf", "neg_inf", "zero", "negative", "positive", "subnormal"};
 
 static void
-append_text(GString *row, const char *text)
+append_text(GString *row, const char *text, gboolean is_for_terminal)
 {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    /* Later on, a line end in a cell could not be told from one that ends a row. */
+    g_autofree char *valid = is_for_terminal ? format_printable(text) : g_utf8_make_valid(text, -1);
     g_autoptr(GString) cell = g_string_new(valid);
     /* A spreadsheet would run it as a formula, even in quotes. */
     if (strspn(valid, "\t\r\n") > 0 || strspn(valid + strspn(valid, " "), "=+-@") > 0)
@@ -25,10 +26,10 @@ append_text(GString *row, const char *text)
 }
 
 static void
-append_cell(GString *row, const TspValue *value)
+append_cell(GString *row, const TspValue *value, gboolean is_for_terminal)
 {
     if (value->type == TSP_VALUE_TEXT)
-        append_text(row, value->text ?: "");
+        append_text(row, value->text ?: "", is_for_terminal);
     else if (value->type == TSP_VALUE_BOOL)
         g_string_append(row, value->integer != 0 ? "true" : "false");
     else if (value->type == TSP_VALUE_INT || value->type == TSP_VALUE_UINT)
@@ -40,7 +41,7 @@ append_cell(GString *row, const TspValue *value)
         return;
     g_string_append(row, "\"[");
     for (size_t i = 0; i < value->count; i++)
-        append_cell(g_string_append(row, i > 0 ? ", " : ""), &value->items[i]);
+        append_cell(g_string_append(row, i > 0 ? ", " : ""), &value->items[i], is_for_terminal);
     g_string_append(row, "]\"");
 }
 
@@ -49,13 +50,14 @@ static int
 write_row(Output *output, const TspValue *values)
 {
     g_autoptr(GString) row = g_string_new(NULL);
+    gboolean is_for_terminal = output_is_terminal(output);
     size_t keys = G_N_ELEMENTS(key_columns);
     for (size_t i = 0; i < keys + G_N_ELEMENTS(statistic_columns); i++) {
         const char *column = i < keys ? key_columns[i] : statistic_columns[i - keys];
         const TspValue *map = i < keys ? values : tsp_value_get(values, "stats");
         append_cell(g_string_append(row, i > 0 ? "," : ""),
-                    values != NULL ? tsp_value_get(map, column)
-                                   : &(TspValue)TSP_TEXT(NULL, column));
+                    values != NULL ? tsp_value_get(map, column) : &(TspValue)TSP_TEXT(NULL, column),
+                    is_for_terminal);
     }
     g_string_append(row, "\r\n");
     return output_write(output, row->str, row->len);
