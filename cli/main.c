@@ -185,6 +185,8 @@ present(const Invocation *invocation, const TspResult *result, const Collected *
             tap_print_result(result, subject, skipped);
     } else if (skipped && result->checked == 0) {
         print_lines(stdout, "SKIPPED: ", "", result->error);
+        for (size_t i = 0; i < result->notice_count; i++)
+            print_lines(stdout, "note: ", "  ", result->notices[i]);
     } else {
         print_for_people(invocation, result, collected->text, may_skip);
     }

@@ -27,12 +27,12 @@ print_test(gboolean passed, guint number, const char *subject, const char *outco
 void
 tap_print_result(const TspResult *result, const char *subject, gboolean skipped)
 {
+    for (size_t i = 0; i < result->notice_count; i++)
+        print_lines(stdout, "# note: ", "#   ", result->notices[i]);
     if (skipped) {
         print_line("1..0 # SKIP ", result->error);
         return;
     }
-    for (size_t i = 0; i < result->notice_count; i++)
-        print_lines(stdout, "# note: ", "#   ", result->notices[i]);
 
     guint count = 0;
     for (size_t i = 0; i < result->finding_count; i++) {
