@@ -134,7 +134,8 @@ print_nothing_captured(const Adapters *adapters, const char *run, gboolean holds
     gboolean has_filter =
         g_getenv("TENSPECT_OPS") || g_getenv("TENSPECT_STEPS") || g_getenv("TENSPECT_EVERY");
     if (status != EXIT_NOT_FOUND && status != EXIT_NOT_RUNNABLE)
-        fprintf(stderr, "tenspect: nothing was captured: the command reported no op%s\n",
+        fprintf(stderr, "tenspect: nothing was captured: the command reported no %s%s\n",
+                holds_old ? "tensor" : "op",
                 status != 0  ? ", and failed"
                 : has_filter ? " that the filters let through; a glob must match a whole name"
                              : advice);

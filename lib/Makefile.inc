@@ -142,7 +142,9 @@ lib_librun_la_SOURCES = \
 	lib/run/overwrite.c \
 	lib/run/overwrite.h \
 	lib/run/record.c \
-	lib/run/record.h
+	lib/run/record.h \
+	lib/run/usage.c \
+	lib/run/usage.h
 
 noinst_LTLIBRARIES += lib/libsources.la
 lib_libsources_la_SOURCES = lib/kernels/sources.c lib/kernels/sources.h

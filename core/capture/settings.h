@@ -9,7 +9,7 @@ TspPipeline *settings_pipeline_from_environment(GError **error);
  */
 #define RECORDER_VARIABLE "TENSPECT_RECORDER"
 gboolean settings_is_recorded_command(void);
-/* It sets this for a command whose first op is to replace an old run. */
+/* It sets this for a command whose first result is to replace an old run. */
 #define OVERWRITE_VARIABLE "TENSPECT_RECORDER_OVERWRITES"
 
 /* A pipeline's `capture` key. */

@@ -173,7 +173,7 @@ run_folder_create_unless_foreign(const char *path, GError **error)
 typedef struct {
     int64_t started, rank;
     char *job;
-    gboolean ended;
+    gboolean ended, has_stopped;
     uint64_t ops, errors;
 } IndexSummary;
 
@@ -207,6 +207,7 @@ read_gist(const char *index)
             gist.job = g_strdup(tsp_value_get(&process, "job")->text);
             gist.ended = tsp_value_get(&process, "expendable")->integer != 0;
         } else if (frame.type == RECORD_END) {
+            gist.has_stopped = !gist.ended && record_text(&record, KEY_MESSAGE) != NULL;
             gist.ended = record_text(&record, KEY_MESSAGE) == NULL;
             gist.ops = (uint64_t)record_integer(&record, KEY_COUNT);
             gist.errors = (uint64_t)record_integer(&record, KEY_ERRORS);
@@ -227,6 +228,22 @@ run_folder_has_other_job(const char *path, int64_t rank, const char *job)
         g_autofree char *index = g_build_filename(path, names->pdata[i], RUN_INDEX, NULL);
         g_auto(IndexSummary) gist = read_gist(index);
         return gist.started != 0 && g_strcmp0(gist.job, job) != 0 && !run_file_is_locked(index);
+    }
+    return FALSE;
+}
+
+gboolean
+run_folder_has_stopped(const char *path, int64_t rank)
+{
+    g_autofree char *prefix = g_strdup_printf("rank%" PRId64 "-", rank);
+    g_autoptr(GPtrArray) names = run_folder_list(path);
+    for (guint i = names->len; i-- > 0;) {
+        if (!g_str_has_prefix(names->pdata[i], prefix))
+            continue;
+        g_autofree char *index = g_build_filename(path, names->pdata[i], RUN_INDEX, NULL);
+        g_auto(IndexSummary) gist = read_gist(index);
+        if (gist.has_stopped)
+            return TRUE;
     }
     return FALSE;
 }
@@ -292,20 +309,6 @@ run_folder_inspect(const char *path)
         info.state = RUN_RUNNING;
     info.started = info.started ?: info.modified;
     return info;
-}
-
-uint64_t
-run_folder_bytes(const char *path)
-{
-    RunInfo info = {0};
-    g_autoptr(GPtrArray) shards = run_folder_list(path);
-    for (guint i = 0; i < shards->len; i++) {
-        if (!run_is_shard_name(shards->pdata[i]))
-            continue;
-        g_autofree char *shard = g_build_filename(path, shards->pdata[i], NULL);
-        count_files(shard, &info);
-    }
-    return info.bytes;
 }
 
 RunLock

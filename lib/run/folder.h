@@ -44,8 +44,8 @@ void run_folder_unlock(RunLock lock);
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(RunLock, run_folder_unlock, -1)
 
 RunInfo run_folder_inspect(const char *path);
-/* Of its shards, without reading any. */
-uint64_t run_folder_bytes(const char *path);
+/* Whether a shard of that rank says that storing stopped early, which makes the run incomplete. */
+gboolean run_folder_has_stopped(const char *path, int64_t rank);
 
 /* These remove only what Tenspect wrote: the shards and claims among `names`, or all of them. */
 gboolean run_folder_delete_named(const char *path, const GPtrArray *names, GError **error);

@@ -11,7 +11,7 @@
 gboolean overwrite_begin(const char *run, GError **error);
 /* Whether the old run is still the folder's own. */
 gboolean overwrite_is_pending(const char *run);
-/* For a process's first op. Its shard leaves RUN_PENDING, and `*shard` becomes the new path. */
+/* For a process's first result. Its shard leaves RUN_PENDING, and `*shard` becomes the new path. */
 gboolean overwrite_commit(const char *run, char **shard, GError **error);
 /* Once nothing runs in RUN_PENDING, gives up or completes what was begun, even after a kill. */
 gboolean overwrite_settle(const char *run, GError **error);

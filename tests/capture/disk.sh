@@ -49,6 +49,11 @@ events run "with every summary, and the values of the fault and of the last step
     ([.[] | select(.name == "x" and .has_values) | .step] as $steps | ($steps | map(select(. == 30)) | length) == 2 and ($steps | index(99)))'
 on_disk 20000 "$keep_all -- sh -c 'for i in 1 2 3 4; do instrumented large 20; done'"
 says "so do programs that follow each other" 0 "clean, 240 tensors"
+on_disk 4000 "tenspect record -o disk/run -- sh -c 'for i in \$(seq 150); do instrumented model 60; done'"
+says "and the summaries of many processes" 0 "storing stopped"
+ok "which take half, and no more" test "$(du -sk --apparent-size run | cut -f1)" -le 2100
+on_disk 16000 "tenspect record -o disk/run -- sh -c 'for i in \$(seq 16); do instrumented model 3000 & done; wait'"
+says "also side by side, with no ranks" 0 "storing stopped"
 on_disk 40000 "$keep_all -- sh -c 'for i in 0 1 2 3; do RANK=\$i WORLD_SIZE=4 instrumented large 50 & done; wait'"
 says "and ranks side by side" 0 "600 tensors checked"
 on_disk 20000 "$keep_all -- instrumented large 1 -1 12"

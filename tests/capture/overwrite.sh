@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# An old run stays until the new one has its first op.
+# An old run stays until the new one has something to check.
 source "$(dirname "$0")/lib.sh"
 
 tenspect record -o old -- instrumented model 3 1 >/dev/null 2>&1
@@ -43,7 +43,7 @@ ok "and prune deletes all of it" test ! -e killed
 
 restore
 overwrite -- sh -c 'instrumented fails 0 0; tenspect check run >before; instrumented fails 0; tenspect check run >after'
-ok "the first op replaces it, and no earlier event" test "$(cut -d: -f1 <(head -qn 1 before after) | xargs)" = "FAILED CLEAN"
+ok "the first tensor replaces it, and no earlier event" test "$(cut -d: -f1 <(head -qn 1 before after) | xargs)" = "FAILED CLEAN"
 ok "a process with no op stays a part of the new run" is_new 2
 restore
 overwrite -- sh -c 'for i in 1 2 3 4 5 6 7 8; do instrumented fails 0 & done; wait'
@@ -87,6 +87,11 @@ json "run -o with a kernel that does not compile" 2 'any(.notices[]; contains("s
 ok "leaves the old run" is_old
 run tenspect run program.yaml -o run --overwrite --compile-only
 prints "so does --compile-only" 0 "still holds the old run"
+for format in "" --tap --json; do
+    CUDA_VISIBLE_DEVICES='' run tenspect run program.yaml -o run --overwrite --set program.backend=cuda \
+        --set 'program.launches.0.global=[1]' --set 'program.launches.0.local=[1]' --skip-unavailable $format
+    prints "and --skip-unavailable $format" 0 "still holds the old run"
+done
 echo 'source: {path: old, ops: nothing, steps: "9:"}' >none.yaml
 run tenspect run none.yaml -o run --overwrite
 refused "a source with no op is no success" "still holds the old run"

@@ -413,6 +413,27 @@ def test_a_result_names_its_gap_first(tmp_path):
     assert str(result).count("status 3") == 1
 
 
+def test_ops_with_no_tensor_overwrite_only_if_all_ends_well(tmp_path):
+    store_one(tmp_path, "old")
+    with pytest.raises(ImportError), tenspect.capture(tmp_path, overwrite=True):
+        tenspect.op("set up").end()
+        with tenspect.op("train"):
+            raise ImportError
+    with tenspect.open(tmp_path) as source:
+        assert [op.name for op in source.ops] == ["old"]
+    with tenspect.capture(tmp_path, overwrite=True):
+        tenspect.op("timed").end()
+    with tenspect.open(tmp_path) as source:
+        assert [op.name for op in source.ops] == ["timed"]
+
+
+def test_a_printed_name_stays_on_its_line(tmp_path):
+    result = store_one(tmp_path, "a\nb\tc", np.nan)
+    with tenspect.open(tmp_path) as source:
+        for each in (result.root, source.ops, source.tensors):
+            assert r"a\x0ab\x09c" in str(each) and "a\nb" not in str(each)
+
+
 def test_printed_results_cannot_drive_a_terminal(tmp_path):
     name = "a\x1b[31m\x9b\u202ez"
     result = store_one(tmp_path, name, np.nan)

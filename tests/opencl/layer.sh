@@ -104,6 +104,14 @@ says "times alone are no clean run" 2 "timed 5 ops" "no value was read" "tenspec
 events run "they are those of the device" \
     'of("tensor") == [] and (of("op")[1:] | length == 4 and all(.device_end > 0))'
 
+cp -a run timed
+mkdir broken
+echo 'kernel void k( {' >broken/kernels.cl
+run tenspect record -o run --overwrite -- "${program[0]}" broken healthy
+ok "a build that fails replaces no run" diff -r timed run
+run tenspect record -o run --overwrite -- sh -c '"$@"; true' - "${program[@]}" absent
+says "nor does one that is all that happens" 2 "still holds the old run"
+
 OPENCL_LAYERS=$PWD/mine.so record -- printenv OPENCL_LAYERS
 ok "the user's own layers stay" grep -qx "$PWD/mine.so:/.*/attach-opencl.so" "$out"
 layer=$(cut -d: -f2 "$out")

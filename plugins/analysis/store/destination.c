@@ -28,6 +28,13 @@ destination_holds_old(const Destination *destination)
             run_folder_inspect(destination->path).started == destination->old_start);
 }
 
+gboolean
+destination_has_stopped(const Destination *destination, int64_t rank)
+{
+    return destination->appends && !overwrite_is_pending(destination->path) &&
+           run_folder_has_stopped(destination->path, rank);
+}
+
 int
 destination_add_shard(Destination *destination, ShardWriter *shard, const ShardHeader *header,
                       int *code)

@@ -19,12 +19,12 @@ typedef struct {
      * more, and get more.
      */
     uint64_t for_values, for_summaries;
-    uint64_t size;    /* At the last room_update(). */
+    uint64_t size, summary_size; /* At the last room_update(). */
     uint64_t trusted; /* How much more may be written before the disk is looked at again. */
 } Room;
 
 /* Tells it the shard's size, and how much is about to be added. */
-void room_update(Room *room, uint64_t size, uint64_t needed);
+void room_update(Room *room, uint64_t summaries, uint64_t values, uint64_t needed);
 
 /* For when the disk is known to have changed. */
 static inline void

@@ -184,7 +184,7 @@ has_room(const Segments *segments, uint64_t values)
 static void
 update_room(Segments *segments, uint64_t needed)
 {
-    room_update(segments->room, shard_bytes(segments->shard) + segments->bytes, needed);
+    room_update(segments->room, shard_bytes(segments->shard), segments->bytes, needed);
 }
 
 /* Warns while the program runs, when the user can still make room. */

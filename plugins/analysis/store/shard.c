@@ -8,8 +8,7 @@
 #include <unistd.h>
 
 enum {
-    INDEX_ROOM = 8 << 10, /* Set aside, so that a full disk can still be noted. */
-    FOLDER_BYTES = 24 << 10
+    INDEX_ROOM = 8 << 10 /* Set aside, so that a full disk can still be noted. */
 };
 
 typedef struct {
@@ -140,8 +139,8 @@ shard_open(ShardWriter *shard, const char *run, gboolean is_pending, const Shard
     encode_map(encoder, KEY_ATTRIBUTES, header->process);
     encode_key_names(encoder);
     code = shard_write_index(shard);
-    if (code == 0)
-        fallocate(shard->index.descriptor, FALLOC_FL_KEEP_SIZE, 0, INDEX_ROOM);
+    if (code == 0 && fallocate(shard->index.descriptor, FALLOC_FL_KEEP_SIZE, 0, INDEX_ROOM) == 0)
+        shard->index.reserved = MAX(shard->index.reserved, INDEX_ROOM);
     return code ?: open_log(shard, 0);
 }
 
@@ -200,7 +199,7 @@ shard_turn_log(ShardWriter *shard, int64_t step, int64_t first_kept)
 uint64_t
 shard_bytes(const ShardWriter *shard)
 {
-    return FOLDER_BYTES + shard->index.length + shard->old_log_bytes + shard->log.reserved;
+    return SHARD_FOLDER_BYTES + shard->index.length + shard->old_log_bytes + shard->log.reserved;
 }
 
 uint64_t

@@ -6,6 +6,10 @@
 #include "plugins/analysis/store/encode.h"
 #include "plugins/analysis/store/file.h"
 
+enum {
+    SHARD_FOLDER_BYTES = 24 << 10 /* What an empty one is taken to need. */
+};
+
 typedef struct {
     char *path;
     Encoder encoder;

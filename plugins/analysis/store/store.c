@@ -13,7 +13,8 @@ enum {
     LARGEST_WINDOW = 1 << 20,
     WINDOWS_IN_ROOM = 64,
     MOST_FAULTY_STEPS = 8,
-    MOST_SPARE_OPS = 16
+    MOST_SPARE_OPS = 16,
+    MOST_PENDING_OPS = 1000 /* With no tensor yet, such a run is one that only measures time. */
 };
 
 typedef enum {
@@ -50,6 +51,8 @@ typedef struct {
     int failure;                  /* An errno value. */
     gboolean finished, is_past_budget, old_is_mentioned;
     gboolean never_began; /* The pipeline failed before its first op. */
+    gboolean broke_off;   /* The pipeline or the process failed. */
+    uint64_t timed_ops;   /* Those that have ended, but for builds. */
 } Store;
 
 static int
@@ -77,16 +80,39 @@ store_open(const TspHost *host, void *state)
     return destination_open(&store->destination, host);
 }
 
+static const char *
+describe_failure(int code)
+{
+    return code == ENOBUFS ? "the rest of the disk is left to the program; make room, or give "
+                             "--last-steps or --leave-free"
+                           : g_strerror(code);
+}
+
+static int
+give_up(const Store *store)
+{
+    return store->host->fail(store->host, "cannot write %s: %s; nothing more is stored",
+                             store->destination.path, describe_failure(store->failure));
+}
+
 static int
 open_shard(Store *store, const TspValue *process)
 {
     const TspHost *host = store->host;
     Room *room = &store->room;
     ShardHeader header = {process, host->option(host, "keep")->text, room->budget};
+    room->ranks = (uint64_t)MAX(tsp_value_get(process, "ranks")->integer, 1);
+    room_update(room, 0, 0, SHARD_FOLDER_BYTES);
+    /* Even shards that only say so again would fill the disk, given enough processes. */
+    if (room->for_summaries < SHARD_FOLDER_BYTES &&
+        destination_has_stopped(&store->destination, tsp_value_get(process, "rank")->integer)) {
+        store->failure = ENOBUFS;
+        return give_up(store);
+    }
     if (destination_add_shard(&store->destination, &store->shard, &header, &store->failure) < 0)
         return -1;
-    room->ranks = (uint64_t)MAX(tsp_value_get(process, "ranks")->integer, 1);
-    room_update(room, 0, 0);
+    room_forget(room);
+    room_update(room, 0, 0, 0);
     shard_set_window(&store->shard,
                      CLAMP(room_for_values(room) / WINDOWS_IN_ROOM, 1, LARGEST_WINDOW));
     store->segments = segments_new(host, &store->shard, room, store->last_steps > 0);
@@ -336,21 +362,6 @@ write_event(Store *store, const TspEvent *event)
     }
 }
 
-static const char *
-describe_failure(int code)
-{
-    return code == ENOBUFS ? "the rest of the disk is left to the program; make room, or give "
-                             "--last-steps or --leave-free"
-                           : g_strerror(code);
-}
-
-static int
-give_up(const Store *store)
-{
-    return store->host->fail(store->host, "cannot write %s: %s; nothing more is stored",
-                             store->destination.path, describe_failure(store->failure));
-}
-
 static int
 keep_within_room(Store *store, uint64_t needed)
 {
@@ -362,12 +373,31 @@ keep_within_room(Store *store, uint64_t needed)
                             "--last-steps bounds them",
                             quantity_format_bytes(room->budget).text);
     }
-    /* An old run may fill the disk until our first op replaces it. */
+    /* An old run may fill the disk until ours replaces it. */
     if (store->destination.is_pending ||
         (needed == 0 && shard_bytes(&store->shard) == store->counted_bytes))
         return 0;
     store->counted_bytes = shard_bytes(&store->shard);
     return segments_make_room_for_log(store->segments, needed);
+}
+
+static gboolean
+is_build(const TspOp *op)
+{
+    return g_str_equal(op->name, "build") && g_str_has_prefix(op->type ?: "", "cl");
+}
+
+static int
+replace_old_run(Store *store)
+{
+    if (store->failure != 0 || !store->destination.is_pending)
+        return 0;
+    if (destination_take_over(&store->destination, &store->shard) < 0) {
+        store->failure = ECANCELED;
+        return -1;
+    }
+    room_forget(&store->room);
+    return 0;
 }
 
 static int
@@ -379,19 +409,18 @@ store_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *even
     if (store->segments == NULL &&
         open_shard(store, is_process ? &event->measurement->values : &(TspValue){0}) < 0)
         return -1;
-    store->never_began |= store->ops == 0 && event->type == TSP_EVENT_FINDING &&
-                          g_str_equal(event->finding->kind, "incomplete") &&
-                          g_str_equal(event->finding->plugin, "core");
+    gboolean is_break =
+        event->type == TSP_EVENT_FINDING && g_str_equal(event->finding->kind, "incomplete");
+    store->broke_off |= is_break;
+    store->never_began |=
+        store->ops == 0 && is_break && g_str_equal(event->finding->plugin, "core");
+    store->timed_ops += event->type == TSP_EVENT_OP_END && !is_build(event->op);
     if (store->failure == 0 && event->type == TSP_EVENT_ARTIFACT)
         store->failure = keep_within_room(store, event->artifact->size);
     store->failure = store->failure ?: write_event(store, event);
-    if (store->failure == 0 && store->ops > 0 && store->destination.is_pending) {
-        if (destination_take_over(&store->destination, &store->shard) < 0) {
-            store->failure = ECANCELED;
-            return -1;
-        }
-        room_forget(&store->room);
-    }
+    gboolean has_result = event->type == TSP_EVENT_TENSOR || (store->errors > 0 && !is_break);
+    if ((has_result || store->timed_ops >= MOST_PENDING_OPS) && replace_old_run(store) < 0)
+        return -1;
     store->failure = store->failure ?: keep_within_room(store, 0);
     return store->failure == 0 ? 0 : give_up(store);
 }
@@ -417,12 +446,15 @@ static int
 store_finish(const TspHost *host, void *state)
 {
     Store *store = state;
+    /* Times are all that a profile needs. */
+    if (store->timed_ops > 0 && !store->broke_off && replace_old_run(store) < 0)
+        return -1;
     if (store->segments != NULL && store->failure == 0)
         store->failure = write_end(store, NULL);
     /* Or the next command would take the old run for the new one. */
     if (store->failure == 0 && !store->never_began && destination_holds_old(&store->destination)) {
         store->old_is_mentioned = TRUE;
-        return host->fail(host, "there was no op to store, so %s still holds the old run",
+        return host->fail(host, "there was nothing to check, so %s still holds the old run",
                           store->destination.path);
     }
     return store->failure == 0 ? 0 : give_up(store);
@@ -460,7 +492,7 @@ static const TspOption options[] = {
     {"copy_limit", TSP_OPTION_SIZE, .fallback = "32M",
      .help = "how much of an op's inputs is copied, in case it overwrites them"},
     {"overwrite", TSP_OPTION_BOOL, "false",
-     .help = "replace a run that is there, once the new one has an op"},
+     .help = "replace a run that is there, once the new one has a tensor"},
     {"append", TSP_OPTION_BOOL, "false", .help = "add to a run that is there"},
     {0},
 };
