@@ -16,6 +16,8 @@ lib_libbase_la_SOURCES = \
 	lib/analysis/lineage.h \
 	lib/analysis/lines.h \
 	lib/analysis/memory.h \
+	lib/base/keys.c \
+	lib/base/keys.h \
 	lib/base/names.c \
 	lib/base/names.h \
 	lib/npy/npy.c \

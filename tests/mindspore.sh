@@ -240,6 +240,8 @@ for dump in renamed narrow; do
     run tenspect check $dump --json
     json "a row that does not show whether it has a NaN is a gap ($dump)" 1 '.verdict == "incomplete" and
         [.findings[] | [.op, (.message | contains("line 3") and contains("NaN Count"))]] == [["Log-op5", true]]'
+    run tenspect diff $dump $dump --json
+    json "also in a diff ($dump)" 1 '.verdict == "incomplete" and any(.findings[]; .details.reason == "no_values")'
 done
 run tenspect check renamed --ignore 'Log*'
 prints "unless it is ignored" 0 CLEAN

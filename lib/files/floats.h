@@ -4,11 +4,6 @@
 #include "lib/files/contents.h"
 #include "lib/files/pickle.h"
 
-/*
- * Whether `key` says that this NaN or infinity is meant, as a best score's is before the first
- * epoch. `count` is how many numbers it was saved with, itself included.
- */
-gboolean floats_is_meant(const char *key, double number, uint64_t count);
 /* Whether a key, or the name of a class, says that what is in it are settings. */
 gboolean floats_holds_settings(const char *name);
 

@@ -1,6 +1,7 @@
 #include "lib/files/objects.h"
 
 #include "lib/base/format.h"
+#include "lib/base/keys.h"
 #include "lib/files/arrays.h"
 #include "lib/files/floats.h"
 
@@ -328,9 +329,9 @@ add_array(Walk *walk, ArrayKind kind, const GError *problem, Manner manner)
     /* Lightning keeps its best score in a tensor, and so do the observers of quantization. */
     const char *key = walk->key->str;
     if (description_bytes(description, 1) == 1 &&
-        (floats_is_meant(key, -INFINITY, 1) || floats_is_meant(key, INFINITY, 1))) {
+        (key_means_nonfinite(key, -INFINITY, 1) || key_means_nonfinite(key, INFINITY, 1))) {
         double number = floats_worst(description);
-        description->is_start_value = isinf(number) && floats_is_meant(key, number, 1);
+        description->is_start_value = isinf(number) && key_means_nonfinite(key, number, 1);
     }
     return contents_add(walk->contents, key, description, walk->error);
 }
@@ -347,7 +348,7 @@ add_numbers(Walk *walk, Manner manner)
         return TRUE;
     description->is_start_value =
         (isinf(worst) && manner.in_settings) ||
-        (worst != 0 && floats_is_meant(key, worst, description_bytes(description, 1)));
+        (worst != 0 && key_means_nonfinite(key, worst, description_bytes(description, 1)));
     description->is_doubtful =
         isinf(worst) && description->ndim == 0 && !description->is_start_value;
     if (description->is_start_value && !takes_numbers(walk, manner)) {

@@ -22,6 +22,8 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/exceptions.h \
 	plugins/analysis/compare/findings.c \
 	plugins/analysis/compare/findings.h \
+	plugins/analysis/compare/gaps.c \
+	plugins/analysis/compare/gaps.h \
 	plugins/analysis/compare/hidden-rounding.c \
 	plugins/analysis/compare/hidden-rounding.h \
 	plugins/analysis/compare/noise-model.c \

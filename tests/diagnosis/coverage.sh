@@ -43,24 +43,24 @@ gaps() {
         "errors == [] and [.findings[] | select(.kind == \"incomplete\").details.reason] == $2"
 }
 
-gaps "half of a file may lack partners" '[]' ref.npz half.npz
-gaps "but not most of the reference" '["unpaired"]' ref.npz few.npz
-gaps "or of the new side" '["unpaired"]' few.npz ref.npz
+gaps "half of the new side may lack partners" '[]' half.npz ref.npz
+gaps "but no float of the reference" '["unpaired"]' ref.npz half.npz
+gaps "nor most of the new side" '["unpaired"]' few.npz ref.npz
 gaps "unless --ops leaves it out" '[]' ref.npz few.npz --ops l0 --ops l1
-gaps "or --ignore" '[]' ref.npz few.npz --ignore l2 --ignore l3
+gaps "or --ignore" '[]' ref.npz few.npz --ignore l2 --ignore l3 --ignore l4 --ignore l5
 gaps "text is not counted" '[]' labelled.npz labelled.npz
 gaps "one side may save something more" '[]' ref.npz extra.npz
 gaps "but both may not end without a partner" '["unpaired"]' ref.npz padded.npz
 run tenspect diff ref.npz padded.npz
-ok "the first line has the cause and the remedy" grep -q '^INCOMPLETE: .*logits has no partner.*--map' <(head -n 1 "$out")
+ok "the first line has the cause and the remedy" grep -q '^INCOMPLETE: .*l5 has no partner.*--map' <(head -n 1 "$out")
 
 for name in nan inf; do
     gaps "$name with no partner is a gap" '["nonfinite"]' ref.npz $name.npz
     gaps "as is a comparison of nothing but $name" '["nonfinite"]' all-$name.npy all-$name.npy
 done
 gaps "a mask with no partner is none" '[]' ref.npz mask.npz
-gaps "nor a NaN that only the reference has" '[]' nan.npz ref.npz
-gaps "nor one that is ignored" '[]' ref.npz nan.npz --ignore extra
+gaps "a NaN that only the reference has is merely unpaired" '["unpaired"]' nan.npz ref.npz
+gaps "an ignored NaN is no gap" '[]' ref.npz nan.npz --ignore extra
 gaps "a result that is NaN on both sides was not compared" '["nonfinite"]' spoiled.npz spoiled.npz
 
 for form in .npz ""; do
@@ -70,7 +70,8 @@ for form in .npz ""; do
     gaps "an error that its rounding could cause is in doubt ($form)" '["precision"]' "weights$form" "slight$form"
 done
 gaps "which --precision settles" '[]' weights.npz slight.npz --precision f16
-gaps "what was computed in f16 does hand its noise on" '[]' weights.npz computed.npz
+gaps "what may have been computed in f16 leaves a doubt too" '["precision"]' weights.npz computed.npz
+gaps "which --precision settles as well" '[]' weights.npz computed.npz --precision f16
 
 gaps "rounding beside a finite mask passes" '[]' masked-ref.npy masked.npy
 run tenspect diff masked-ref.npy masked-scaled.npy --json

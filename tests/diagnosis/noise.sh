@@ -139,7 +139,7 @@ for mask in infinite finite; do
     json "a mask is no huge element ($mask)" 1 'root | .tensor == "y" and .index == [3, 40, 63]'
 done
 run tenspect diff square-ref.npz square.npz --json
-json "a square doubles the scale that it is given" 0 '.findings == []'
+json "a square doubles the scale that it is given" 1 '[.findings[].details.reason] == ["precision"]'
 run tenspect diff square-ref.npz square_scaled.npz --json
 json "and no more" 1 'root | .op == "y" and .details.pattern == "scaled"'
 run tenspect diff doubled-ref.npz doubled.npz --json

@@ -69,7 +69,7 @@ echo 'head: {nwe: logits}' >bad.yaml
 run tenspect diff torch.npz ported.npz --map bad.yaml
 refused "and so is a slip" bad.yaml:1 "did you mean 'new'"
 
-run tenspect diff ref.npz renamed.npz --json
+run tenspect diff ref.npz renamed.npz --ignore '*.up' --json
 json "a whole network that was fused and renamed" 0 '.checked == 37 and errors == [] and all(.pairs[]; .relative_l2 < 0.02)'
 run tenspect diff ref.npz renamed-wrong.npz --json
 json "with a fault after which no values match" 1 'root.message | contains("transposed") and contains("layer.8.tanh by position")'

@@ -122,6 +122,61 @@ def test_a_number_that_is_read_is_a_result_though_later_ops_use_it(compare):
     assert outcome == ["failed"]
 
 
+def test_fewer_numbers_are_a_gap(compare):
+    def items(count):
+        return lambda: [number.item() for number in X.exp()[0, :count]]
+
+    assert compare(items(6), items(6)) == ["clean"]
+    assert compare(items(6), items(3)) == ["incomplete", "unpaired"]
+
+
+@LEVELS
+def test_the_remedy_for_an_extra_print_works(compare, tmp_path, level):
+    model = nn.Linear(16, 32)
+
+    def noisy():
+        result = model(X)
+        print(result.mean())
+        result.tolist()
+
+    assert compare(lambda: model(X).tolist(), noisy, level) == ["incomplete", "unpaired"]
+    gap = tenspect.diff(tmp_path / "reference", tmp_path / "new").gaps[0]
+    assert gap.message.splitlines()[0].endswith("--ignore 'print'")
+    assert compare(lambda: model(X).tolist(), noisy, level, ignore=["print"]) == ["clean"]
+
+
+def training(steps=True, is_frozen=False, is_tied=False, is_compiled=False, is_mixed=False):
+    def train():
+        torch.manual_seed(0)
+        torch.compiler.reset()
+        model = nn.Sequential(nn.Linear(16, 16), nn.Tanh(), nn.Linear(16, 16))
+        model[0].requires_grad_(not is_frozen)
+        if is_tied:
+            model[2].weight = model[0].weight
+        forward = torch.compile(model, backend="aot_eager") if is_compiled else model
+        with torch.enable_grad():
+            with torch.autocast("cpu", enabled=is_mixed):
+                result = forward(X)
+            result.float().square().mean().backward()
+        if steps:
+            torch.optim.SGD(model.parameters(), 0.1).step()
+
+    return train
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_updates_and_gradients_are_results(compare):
+    gap = ["incomplete", "unpaired"]
+    assert compare(training(), training(), "modules") == ["clean"]
+    assert compare(training(), training(steps=False), "modules") == gap
+    assert compare(training(), training(is_frozen=True), "modules") == gap
+    assert compare(training(False), training(False, is_frozen=True), "modules") == gap
+    assert compare(training(False), training(False, is_compiled=True), "modules") == ["clean"]
+    assert compare(training(False), training(False, is_mixed=True), "modules") == ["clean"]
+    tied = training(is_tied=True), training(is_tied=True, is_compiled=True)
+    assert compare(*tied, "modules") == ["clean"]
+
+
 def block(x, noise=0.0):
     return ((x + 1).tanh() * (1 + noise * x.flip(0).sign())).reshape(4, 8, 16)
 

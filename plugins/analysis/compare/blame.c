@@ -169,7 +169,13 @@ describe_certainty(const Match *match, const Examination *examination, GString *
         g_string_append_printf(remarks, "\nit was paired with %s by %s, with %s confidence",
                                partner, match->method == PAIRED_BY_VALUE ? "value" : "position",
                                match->method == PAIRED_BY_VALUE ? "medium" : "low");
-    if (match->actual->direction == TSP_INPUT)
+    g_autofree char *reader = format_printable(match->actual->op->name);
+    if (match->maker != NULL)
+        g_string_append_printf(remarks,
+                               "\nthis is an input of %s, which the compiled code made; record "
+                               "with TORCHDYNAMO_DISABLE=1 to see each op",
+                               reader);
+    else if (match->actual->direction == TSP_INPUT)
         g_string_append(remarks, "\nthis is an input, so the error was made before this op");
     else if (!examination->has_baseline && !match->is_alone)
         g_string_append(remarks, "\nthis op is a suspect: only a replay or a --baseline can prove "
@@ -249,8 +255,10 @@ report_wrong(Blame *blame, const Match *match, Examination *examination)
         g_str_equal(pattern.name, "scaled"))
         g_string_append(remarks, "\nthe same 8 bits are worth half as much in an fnuz type, so one "
                                  "may be taken for the other");
+    pair->op = match->maker ?: pair->op;
     const TspValue details[] = {
-        TSP_TEXT("role", match->actual->direction == TSP_INPUT ? "input" : "origin"),
+        TSP_TEXT("role", match->actual->direction == TSP_INPUT && match->maker == NULL ? "input"
+                                                                                       : "origin"),
         TSP_TEXT("direction", tensor_direction_name(match->actual)),
         TSP_TEXT("certainty", examination->has_baseline || match->is_alone ? "proven" : "suspect"),
         TSP_FLAG("estimate", pair->is_estimate),
@@ -316,6 +324,34 @@ is_damaged(const TspTensor *tensor)
     return g_strcmp0(tensor->original_dtype, "unreadable") == 0;
 }
 
+/* NULL if the tensor has neither values nor such counts. */
+static const TspSummary *
+nonfinite_counts(const TspHost *host, const TspTensor *tensor)
+{
+    const TspSummary *summary = tensor_has_values(tensor)
+                                    ? host->summary(host, tensor, TSP_SUMMARY_NONFINITE)
+                                    : tensor->summary;
+    return summary != NULL && (summary->parts & TSP_SUMMARY_NONFINITE) ? summary : NULL;
+}
+
+/* A dump's statistics may pass over NaN, and so agree whatever the tensors hold. */
+static gboolean
+may_hide_nan(const TensorPair *pair)
+{
+    if (!pair->is_estimate || !tensor_holds_floats(pair->host, pair->actual))
+        return FALSE;
+    const TspSummary *own = nonfinite_counts(pair->host, pair->actual);
+    return own == NULL || (own->nan > 0 && nonfinite_counts(pair->host, pair->reference) == NULL);
+}
+
+static CompareStatus
+status_of(const TensorPair *pair)
+{
+    if (pair->comparison.count > 0 && pair->comparison.finite == 0)
+        return STATUS_NOT_FINITE;
+    return may_hide_nan(pair) ? STATUS_MAY_HIDE_NAN : STATUS_COMPARED;
+}
+
 int
 blame_see(Blame *blame, const Match *match, MatchResult *result)
 {
@@ -366,9 +402,7 @@ blame_see(Blame *blame, const Match *match, MatchResult *result)
     const TspComparison *found = &pair->comparison;
     blame->finite += found->finite;
     blame->elements += found->count;
-    *result = (MatchResult){
-        found->both_nan > 0 && found->both_nan == found->count ? STATUS_ALL_NAN : STATUS_COMPARED,
-        found->relative_l2};
+    *result = (MatchResult){status_of(pair), found->relative_l2};
     int status = findings_measure(pair, pair->is_estimate ? "estimated" : "stored");
     if (status == 0 && examination.outcome == OUTCOME_WRONG)
         status = report_wrong(blame, match, &examination);

@@ -7,6 +7,7 @@ typedef struct {
     const TspTensor *reference, *actual;
     const TspTensor *baseline; /* Optional. */
     const TspOp *op;           /* The op that a finding names. */
+    const TspOp *maker; /* Of an input: compiled code that made it, and was not judged on it. */
     PairingMethod method;
     gboolean is_alone;     /* There is no other pair, so no question of which op is to blame. */
     gboolean is_tentative; /* The pairing is a guess, and is dropped unless the values agree. */

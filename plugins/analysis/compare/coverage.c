@@ -1,22 +1,15 @@
 #include "plugins/analysis/compare/coverage.h"
 
 #include "lib/analysis/tensor.h"
-#include "lib/base/format.h"
+#include "lib/base/keys.h"
+#include "plugins/analysis/compare/gaps.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     MOST_UNPAIRED_LISTED = 10000
 };
-
-static const char *const side_names[] = {"the new side", "the reference"};
-
-/* A tensor that was not compared. */
-typedef struct {
-    const TspTensor *tensor; /* Kept. */
-    const Value *value;
-    CompareStatus status;
-} Omission;
 
 typedef struct {
     int64_t rank, step;
@@ -36,14 +29,9 @@ typedef struct {
 struct Coverage {
     const TspHost *host;
     SideCoverage sides[2];
+    /* The keys of those compared on either side: after a cast, only one may have the name. */
+    GHashTable *gradients;
 };
-
-/* How many omissions there are of one kind, and the first as an example. */
-typedef struct {
-    uint64_t count;
-    const Omission *example;
-    WhichSide which;
-} OmissionGroup;
 
 static guint
 hash_scope(const void *key)
@@ -72,6 +60,7 @@ coverage_new(const TspHost *host)
         side->omissions = g_array_new(FALSE, FALSE, sizeof(Omission));
         side->scopes = g_hash_table_new_full(hash_scope, scopes_equal, g_free, NULL);
     }
+    coverage->gradients = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return coverage;
 }
 
@@ -85,6 +74,7 @@ coverage_free(Coverage *coverage)
         g_hash_table_unref(side->scopes);
         results_free(side->results);
     }
+    g_hash_table_unref(coverage->gradients);
     g_free(coverage);
 }
 
@@ -123,6 +113,16 @@ coverage_see(Coverage *coverage, WhichSide which, const TspEvent *event)
     return value;
 }
 
+/* The parts of a parameter's gradient have the name of their sum. NULL for other tensors. */
+static char *
+gradient_key(const TspTensor *tensor)
+{
+    const TspOp *op = tensor->op;
+    if (!(tensor->flags & TSP_TENSOR_GRADIENT) || (op->flags & TSP_OP_EAGER))
+        return NULL;
+    return g_strdup_printf("%" PRId64 " %" PRId64 " %s", op->rank, op->step, tensor->name);
+}
+
 void
 coverage_record(Coverage *coverage, WhichSide which, const TspTensor *tensor, Value *value,
                 CompareStatus status)
@@ -130,11 +130,16 @@ coverage_record(Coverage *coverage, WhichSide which, const TspTensor *tensor, Va
     const TspHost *host = coverage->host;
     SideCoverage *side = &coverage->sides[which];
     side->tensors += status != STATUS_UNINITIALIZED;
-    if (status == STATUS_COMPARED)
+    g_autofree char *gradient = gradient_key(tensor);
+    /* All pairs are recorded before the first tensor that has none. */
+    if (status == STATUS_COMPARED || (status == STATUS_UNPAIRED && gradient != NULL &&
+                                      g_hash_table_contains(coverage->gradients, gradient)))
         value_mark_compared(value, tensor);
+    if (status == STATUS_COMPARED && gradient != NULL)
+        g_hash_table_add(coverage->gradients, g_steal_pointer(&gradient));
     if (status == STATUS_COMPARED || status == STATUS_UNINITIALIZED)
         return;
-    if (status == STATUS_UNPAIRED && which == SIDE_NEW)
+    if ((status == STATUS_UNPAIRED && which == SIDE_NEW) || status == STATUS_NOT_FINITE)
         tensor_best_summary(host, tensor);
     if (status == STATUS_UNPAIRED)
         host->skip(host, tensor);
@@ -163,90 +168,9 @@ is_selected(const SideCoverage *side, Scope scope)
             (scope.step >= steps->items[0].integer && scope.step < steps->items[1].integer));
 }
 
-static int
-report_gap(const Coverage *coverage, const char *reason, const OmissionGroup *group,
-           const char *message)
-{
-    const TspValue details[] = {TSP_TEXT("reason", reason), TSP_UINT("count", group->count)};
-    TspFinding finding = {.kind = "incomplete",
-                          .severity = TSP_WARNING,
-                          .message = message,
-                          .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details))};
-    return coverage->host->report(coverage->host, &finding) != 0 ? 0 : -1;
-}
-
-static char *
-label_of(const OmissionGroup *group)
-{
-    g_autofree char *label = pairing_label(group->example->tensor);
-    return format_printable(label);
-}
-
-static int
-report_nonfinite(const Coverage *coverage, const OmissionGroup *group)
-{
-    g_autofree char *label = label_of(group);
-    g_autofree char *counts = format_nonfinite(group->example->tensor->summary);
-    g_autofree char *message =
-        g_strdup_printf("%s has %s and no partner; `tenspect check` finds the origin\n"
-                        "in all, NaN or +Inf is in %s that only the new side has",
-                        label, counts, format_count(group->count, "tensor").text);
-    return report_gap(coverage, "nonfinite", group, message);
-}
-
-static int
-report_missing_steps(const Coverage *coverage, const OmissionGroup *group)
-{
-    const TspOp *op = group->example->tensor->op;
-    gboolean has_ranks = coverage->sides[0].has_ranks || coverage->sides[1].has_ranks;
-    g_autofree char *rank = g_strdup_printf(" of rank %" PRId64, op->rank);
-    g_autofree char *message =
-        g_strdup_printf("%s lacks step %" PRId64 "%s; record it, or choose with %s\n"
-                        "the steps that it lacks hold %s",
-                        side_names[!group->which], op->step, has_ranks ? rank : "",
-                        has_ranks ? "--steps, --rank and --ref-rank" : "--steps",
-                        format_count(group->count, "tensor").text);
-    return report_gap(coverage, "steps", group, message);
-}
-
-static int
-report_results(const Coverage *coverage, const OmissionGroup *group)
-{
-    static const char *const reasons[] = {[STATUS_UNPAIRED] = "unpaired",
-                                          [STATUS_NO_NUMBERS] = "no_values",
-                                          [STATUS_ALL_NAN] = "nonfinite"};
-    const Omission *example = group->example;
-    const TspView *view = &example->tensor->view;
-    g_autofree char *label = label_of(group), *shape = format_index(view->shape, view->ndim);
-    const char *why = example->status == STATUS_UNPAIRED ? "has no partner; pair it with --map"
-                      : example->status == STATUS_ALL_NAN
-                          ? "is all NaN on both sides; `tenspect check` finds the origin"
-                      : view->dtype == TSP_OPAQUE
-                          ? "has a type that is not read; convert it to floats"
-                          : "has no values to compare; record with --keep all";
-    g_autofree char *message = g_strdup_printf(
-        "%s's result %s %s\nit is %s %s; in all, %s went uncompared, and --ignore excuses any",
-        side_names[group->which], label, why, tensor_dtype_name(coverage->host, example->tensor),
-        shape, format_count(group->count, "result").text);
-    return report_gap(coverage, reasons[example->status], group, message);
-}
-
-static int
-report_majority(const Coverage *coverage, const OmissionGroup *group, uint64_t total)
-{
-    gboolean is_unpaired = group->example->status == STATUS_UNPAIRED;
-    g_autofree char *label = label_of(group);
-    g_autofree char *message = g_strdup_printf(
-        "%s has %" PRIu64 " of %s %s; %s\nthe first is %s", side_names[group->which], group->count,
-        format_count(total, "tensor").text,
-        is_unpaired ? "with no partner" : "with no numbers to compare",
-        is_unpaired ? "pair them with --map, or choose with --ops" : "choose others with --ops",
-        label);
-    return report_gap(coverage, is_unpaired ? "unpaired" : "no_values", group, message);
-}
-
 typedef struct {
     OmissionGroup unpaired, in_missing_step, nonfinite, results, uncompared;
+    OmissionGroup needed; /* Each is a gap, whatever the data flow says of it. */
     uint64_t excluded;
 } SideOmissions;
 
@@ -266,6 +190,35 @@ has_nonfinite(const TspTensor *tensor)
            summary->nan + summary->pos_inf > 0;
 }
 
+static gboolean
+is_excluded(const Coverage *coverage, WhichSide which, const TspTensor *tensor)
+{
+    return !is_selected(&coverage->sides[!which], scope_across(coverage, which, tensor->op));
+}
+
+/* Such as a checkpoint's best score before the first epoch. */
+static gboolean
+is_meant(const TspTensor *tensor)
+{
+    return tensor->summary->nan == 0 &&
+           key_means_nonfinite(tensor->name, INFINITY, tsp_view_count(&tensor->view));
+}
+
+/* A file names no results, so any of its floats may be one. The new side may save more. */
+static gboolean
+is_needed(const Coverage *coverage, WhichSide which, const Omission *omission)
+{
+    const TspTensor *tensor = omission->tensor;
+    if (omission->status == STATUS_MAY_HIDE_NAN)
+        return TRUE;
+    if (!op_is_in_file(tensor->op))
+        return FALSE;
+    if (omission->status == STATUS_NOT_FINITE)
+        return has_nonfinite(tensor) && !is_meant(tensor);
+    return omission->status == STATUS_UNPAIRED && which == SIDE_REFERENCE &&
+           tensor_holds_floats(coverage->host, tensor);
+}
+
 static SideOmissions
 classify_omissions(const Coverage *coverage, WhichSide which)
 {
@@ -275,7 +228,7 @@ classify_omissions(const Coverage *coverage, WhichSide which)
         const Omission *omission = &g_array_index(own->omissions, Omission, i);
         const TspTensor *tensor = omission->tensor;
         Scope scope = scope_across(coverage, which, tensor->op);
-        if (!is_selected(other, scope) || (tensor->flags & TSP_TENSOR_UNINITIALIZED)) {
+        if (is_excluded(coverage, which, tensor) || (tensor->flags & TSP_TENSOR_UNINITIALIZED)) {
             omitted.excluded++;
             continue;
         }
@@ -290,9 +243,12 @@ classify_omissions(const Coverage *coverage, WhichSide which)
             /* It is text, or else its source has reported numbers that it cannot read. */
             if (omission->status == STATUS_NO_NUMBERS && tensor->view.dtype == TSP_OPAQUE)
                 omitted.excluded++;
-            else
+            else if (omission->status == STATUS_UNPAIRED || omission->status == STATUS_NO_NUMBERS)
                 count(&omitted.uncompared, which, omission);
-            if (value_is_result(omission->value, tensor))
+            if (is_needed(coverage, which, omission))
+                count(&omitted.needed, which, omission);
+            else if (value_is_result(omission->value, tensor) &&
+                     !(omission->status == STATUS_NOT_FINITE && op_is_in_file(tensor->op)))
                 count(&omitted.results, which, omission);
         }
     }
@@ -309,13 +265,56 @@ missed_results(const SideOmissions *own, const SideOmissions *other)
     return example->status != STATUS_NO_NUMBERS && other->results.count > 0 ? &own->results : NULL;
 }
 
+/* NULL unless it is floats that leave the framework and have no partner. */
+static char *
+unpaired_read_key(const Coverage *coverage, const Omission *omission, Scope scope)
+{
+    const TspTensor *tensor = omission->tensor;
+    if (omission->status != STATUS_UNPAIRED || !tensor_is_exported(tensor) ||
+        !tensor_holds_floats(coverage->host, tensor))
+        return NULL;
+    return g_strdup_printf("%" PRId64 " %" PRId64 " %" PRIu64, scope.rank, scope.step,
+                           tsp_view_count(&tensor->view));
+}
+
+/*
+ * What the reference gives out and the new side does not, even if both computed it. The way may
+ * differ, so any read of the same size that is left over stands for it.
+ */
+static OmissionGroup
+lacking_reads(const Coverage *coverage)
+{
+    g_autoptr(GHashTable) spare = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    OmissionGroup lacking = {0};
+    for (WhichSide which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
+        const GArray *omissions = coverage->sides[which].omissions;
+        for (guint i = 0; i < omissions->len; i++) {
+            const Omission *omission = &g_array_index(omissions, Omission, i);
+            const TspOp *op = omission->tensor->op;
+            g_autofree char *key =
+                unpaired_read_key(coverage, omission,
+                                  which == SIDE_NEW ? (Scope){op->rank, op->step}
+                                                    : scope_across(coverage, which, op));
+            if (key == NULL || is_excluded(coverage, which, omission->tensor))
+                continue;
+            int left =
+                GPOINTER_TO_INT(g_hash_table_lookup(spare, key)) + (which == SIDE_NEW ? 1 : -1);
+            if (left >= 0)
+                g_hash_table_insert(spare, g_steal_pointer(&key), GINT_TO_POINTER(left));
+            else if (!value_is_compared_as_read(omission->value))
+                count(&lacking, which, omission);
+        }
+    }
+    return lacking;
+}
+
 static int
 report_gaps(const Coverage *coverage)
 {
     const SideOmissions omitted[] = {classify_omissions(coverage, SIDE_NEW),
                                      classify_omissions(coverage, SIDE_REFERENCE)};
     if (omitted[SIDE_NEW].nonfinite.count > 0 &&
-        report_nonfinite(coverage, &omitted[SIDE_NEW].nonfinite) < 0)
+        gaps_report_nonfinite(coverage->host, &omitted[SIDE_NEW].nonfinite) < 0)
         return -1;
     /* Each cause below would also show as those after it, so only the first is given. */
     for (WhichSide which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
@@ -328,18 +327,26 @@ report_gaps(const Coverage *coverage)
     }
     for (WhichSide which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
         if (omitted[which].in_missing_step.count > 0)
-            return report_missing_steps(coverage, &omitted[which].in_missing_step);
+            return gaps_report_missing_steps(coverage->host, &omitted[which].in_missing_step,
+                                             coverage->sides[0].has_ranks ||
+                                                 coverage->sides[1].has_ranks);
     }
     for (WhichSide which = SIDE_NEW; which <= SIDE_REFERENCE; which++) {
         const SideCoverage *side = &coverage->sides[which];
         uint64_t total = side->tensors - omitted[which].excluded;
         if (!results_are_known(side->results) && omitted[which].uncompared.count > total / 2)
-            return report_majority(coverage, &omitted[which].uncompared, total);
+            return gaps_report_majority(coverage->host, &omitted[which].uncompared, total);
     }
-    const OmissionGroup *missed =
-        missed_results(&omitted[SIDE_NEW], &omitted[SIDE_REFERENCE])
-            ?: missed_results(&omitted[SIDE_REFERENCE], &omitted[SIDE_NEW]);
-    return missed != NULL ? report_results(coverage, missed) : 0;
+    const OmissionGroup reads = lacking_reads(coverage);
+    const OmissionGroup *const missed[] = {
+        &omitted[SIDE_NEW].needed, &omitted[SIDE_REFERENCE].needed,
+        missed_results(&omitted[SIDE_NEW], &omitted[SIDE_REFERENCE]),
+        missed_results(&omitted[SIDE_REFERENCE], &omitted[SIDE_NEW]), &reads};
+    for (size_t i = 0; i < G_N_ELEMENTS(missed); i++) {
+        if (missed[i] != NULL && missed[i]->count > 0)
+            return gaps_report_results(coverage->host, missed[i]);
+    }
+    return 0;
 }
 
 static int
@@ -349,7 +356,7 @@ report_unpaired(const Coverage *coverage, WhichSide which, uint64_t *listed)
     const GArray *omissions = coverage->sides[which].omissions;
     for (guint i = 0; i < omissions->len; i++) {
         const Omission *omission = &g_array_index(omissions, Omission, i);
-        if (omission->status != STATUS_UNPAIRED ||
+        if (omission->status != STATUS_UNPAIRED || is_excluded(coverage, which, omission->tensor) ||
             (tensor_is_exported(omission->tensor) && value_is_compared(omission->value)))
             continue;
         if ((*listed)++ >= MOST_UNPAIRED_LISTED) {

@@ -13,7 +13,8 @@ typedef enum {
     STATUS_COMPARED,
     STATUS_UNPAIRED,
     STATUS_NO_NUMBERS, /* A side is opaque, or has only a summary that cannot be compared. */
-    STATUS_ALL_NAN,
+    STATUS_NOT_FINITE, /* In no element. */
+    STATUS_MAY_HIDE_NAN,
     STATUS_UNINITIALIZED
 } CompareStatus;
 

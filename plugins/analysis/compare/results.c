@@ -1,7 +1,8 @@
 #include "plugins/analysis/compare/results.h"
 
 typedef struct {
-    GPtrArray *inputs; /* Values. */
+    GPtrArray *inputs;         /* Values. */
+    const TspTensor *compiled; /* Of compiled code, one output, which is kept for its op. */
     gboolean is_incidental, is_compiled;
     gboolean is_traced;    /* Whatever reads its outputs is an op too. */
     gboolean is_outermost; /* In a source that has an order. */
@@ -20,7 +21,8 @@ struct Value {
     OpNode *producer;
     Value *original;  /* Of a cast or a copy, or of what an op only hands on. */
     gboolean is_used; /* Read for more than a cast or a test that leads nowhere. */
-    gboolean is_ignored, is_from_compiled, is_compared;
+    const TspOp *compiled_op;
+    gboolean is_ignored, is_compared, is_compared_as_read;
 };
 
 struct Results {
@@ -82,12 +84,20 @@ results_new(const TspHost *host)
 void
 results_free(Results *results)
 {
+    for (guint i = 0; i < results->nodes->len; i++)
+        results->host->release(((OpNode *)results->nodes->pdata[i])->compiled);
     g_hash_table_unref(results->open);
     g_hash_table_unref(results->latest);
     g_hash_table_unref(results->last_nodes);
     g_ptr_array_unref(results->nodes);
     g_ptr_array_unref(results->values);
     g_free(results);
+}
+
+gboolean
+op_is_in_file(const TspOp *op)
+{
+    return (op->flags & (TSP_OP_UNORDERED | TSP_OP_SAVED_ORDER)) != 0;
 }
 
 gboolean
@@ -104,8 +114,8 @@ tensor_is_compiled(const TspTensor *tensor)
     return (tensor->op->flags & TSP_OP_OPAQUE) != 0;
 }
 
-static gboolean
-holds_floats(const TspHost *host, const TspTensor *tensor)
+gboolean
+tensor_holds_floats(const TspHost *host, const TspTensor *tensor)
 {
     return host->dtype(tensor->view.dtype)->epsilon > 0;
 }
@@ -115,7 +125,7 @@ tensor_is_incidental(const TspHost *host, const TspTensor *tensor)
 {
     /* A single integer or truth value mostly steers the program, and libraries differ in those. */
     if (tensor_is_exported(tensor))
-        return tsp_view_count(&tensor->view) == 1 && !holds_floats(host, tensor);
+        return tsp_view_count(&tensor->view) == 1 && !tensor_holds_floats(host, tensor);
     return (tensor->op->flags & TSP_OP_INCIDENTAL) || (tensor->flags & TSP_TENSOR_INCIDENTAL);
 }
 
@@ -153,7 +163,7 @@ add_input(const TspHost *host, OpNode *node, Value *value, const TspTensor *tens
     node->exports |= tensor_is_exported(tensor) && !tensor_is_incidental(host, tensor);
     node->computes |=
         !(tensor->flags & TSP_TENSOR_UNINITIALIZED) &&
-        (holds_floats(host, tensor) || (value->producer && value->producer->computes));
+        (tensor_holds_floats(host, tensor) || (value->producer && value->producer->computes));
 }
 
 static void
@@ -168,9 +178,20 @@ add_output(Results *results, OpNode *node, Value *value, const TspTensor *tensor
                       (!(op->flags & TSP_OP_AMONG_UNSEEN) && tensor->memory_id != 0);
     /* Only single operators can be told to be bookkeeping, so any other op counts as computing. */
     node->computes |= node->is_compiled || !(op->flags & TSP_OP_EAGER);
-    value->is_from_compiled |= node->is_compiled;
+    if (node->is_compiled && node->compiled == NULL)
+        node->compiled = results->host->keep(results->host, tensor, TSP_KEEP_SUMMARY);
+    if (node->compiled != NULL)
+        value->compiled_op = node->compiled->op;
     if (node->is_outermost && !node->is_incidental)
         g_hash_table_replace(results->last_nodes, value, node);
+}
+
+/* As an optimizer's is. A module within a model that gives a parameter only hands it on. */
+static gboolean
+is_update(const OpNode *node, const TspTensor *tensor)
+{
+    return (tensor->flags & TSP_TENSOR_PARAMETER) && node->is_outermost &&
+           !(tensor->op->flags & TSP_OP_EAGER);
 }
 
 static void
@@ -178,7 +199,7 @@ derive(Value *value, Value *from)
 {
     value->original = from->original ?: from;
     value->is_ignored |= from->is_ignored;
-    value->is_from_compiled = from->is_from_compiled;
+    value->compiled_op = from->compiled_op;
 }
 
 Value *
@@ -206,7 +227,7 @@ results_add(Results *results, const TspTensor *tensor, gboolean is_ignored)
     value->is_ignored = is_ignored;
     if (node->is_incidental && node->inputs->len == 1)
         derive(value, node->inputs->pdata[0]);
-    else if (is_same && earlier->count == own.count)
+    else if (is_same && earlier->count == own.count && !is_update(node, tensor))
         derive(value, earlier);
     add_output(results, node, value, tensor);
     return value;
@@ -251,8 +272,11 @@ results_are_known(const Results *results)
 void
 value_mark_compared(Value *value, const TspTensor *tensor)
 {
-    for (; value != NULL && tsp_view_count(&tensor->view) >= value->count; value = value->original)
+    for (; value != NULL && tsp_view_count(&tensor->view) >= value->count;
+         value = value->original) {
         value->is_compared = TRUE;
+        value->is_compared_as_read |= tensor_is_exported(tensor);
+    }
 }
 
 gboolean
@@ -262,11 +286,22 @@ value_is_compared(const Value *value)
 }
 
 gboolean
+value_is_compared_as_read(const Value *value)
+{
+    return value->is_compared_as_read ||
+           (value->original != NULL && value->original->is_compared_as_read);
+}
+
+gboolean
 value_is_result(const Value *value, const TspTensor *tensor)
 {
     if (tensor->direction == TSP_INPUT)
         return tensor_is_exported(tensor);
     const OpNode *node = value->producer;
+    /* A training step is run for these, whatever else it gives. */
+    if (!node->is_traced &&
+        (is_update(node, tensor) || ((tensor->flags & TSP_TENSOR_GRADIENT) && !value->is_used)))
+        return TRUE;
     if (!may_have_results(node))
         return node->is_last && !node->is_traced && !value->is_used;
     if (node->is_test)
@@ -281,8 +316,8 @@ value_is_ignored(const Value *value)
     return value->is_ignored;
 }
 
-gboolean
-value_is_from_compiled(const Value *value)
+const TspOp *
+value_compiled_op(const Value *value)
 {
-    return value->is_from_compiled;
+    return value->compiled_op;
 }

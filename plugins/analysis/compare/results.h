@@ -20,6 +20,9 @@ void results_conclude(Results *results);
 /* Whether the source shows what its results are. If not, its last op's are taken for them. */
 gboolean results_are_known(const Results *results);
 
+/* Whether it stands for a tensor in a file, which shows no data flow. */
+gboolean op_is_in_file(const TspOp *op);
+gboolean tensor_holds_floats(const TspHost *host, const TspTensor *tensor);
 /* Whether it is a value that leaves the framework, as through item() or numpy(). */
 gboolean tensor_is_exported(const TspTensor *tensor);
 /* Whether it belongs to an op that stands for many unseen ones, as a compiled graph does. */
@@ -30,8 +33,11 @@ gboolean tensor_is_incidental(const TspHost *host, const TspTensor *tensor);
 /* `tensor` is one of those that have the value, and may be a part of it. */
 void value_mark_compared(Value *value, const TspTensor *tensor);
 gboolean value_is_compared(const Value *value);
+/* Whether all of it was compared where it left the framework. */
+gboolean value_is_compared_as_read(const Value *value);
 gboolean value_is_result(const Value *value, const TspTensor *tensor);
 
 /* These look through casts and copies, at the op that made it. */
 gboolean value_is_ignored(const Value *value);
-gboolean value_is_from_compiled(const Value *value);
+/* NULL unless compiled code made it. */
+const TspOp *value_compiled_op(const Value *value);

@@ -237,7 +237,9 @@ judge(StoredComparison *stored, Match match, const TspValue *rule, Value *value)
     if (status > 0) {
         match.baseline = baseline_for(stored, reference, rule, match.reference, views);
         match.is_from_compiled =
-            value_is_from_compiled(value) || value_is_from_compiled(reference_value);
+            value_compiled_op(value) != NULL || value_compiled_op(reference_value) != NULL;
+        if (actual->direction == TSP_INPUT && !value_is_compared(value))
+            match.maker = value_compiled_op(value);
         status = blame_see(stored->blame, &match, &result);
         if (result.status != STATUS_UNPAIRED)
             list_pair(stored, &match, result.error);
