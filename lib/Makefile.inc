@@ -114,8 +114,8 @@ lib_libfiles_text_la_SOURCES = \
 	lib/files/cells.h \
 	lib/files/sparse-log.c \
 	lib/files/sparse-log.h \
-	lib/files/stray-table.c \
-	lib/files/stray-table.h \
+	lib/files/table-probe.c \
+	lib/files/table-probe.h \
 	lib/files/text-file.c \
 	lib/files/text-file.h
 

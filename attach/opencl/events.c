@@ -6,7 +6,7 @@ enum {
     LONGEST_NAP = 2000
 };
 
-typedef void(CL_CALLBACK *Notify)(cl_event, cl_int, void *);
+typedef void(CL_CALLBACK *EventCallback)(cl_event, cl_int, void *);
 
 typedef struct {
     cl_event kernel;
@@ -14,7 +14,7 @@ typedef struct {
 } ProxyEvent;
 
 typedef struct {
-    Notify notify;
+    EventCallback notify;
     void *data;
 } Callback;
 
@@ -170,7 +170,7 @@ call_back(cl_event event, cl_int status, void *data)
 }
 
 static cl_int
-set_callback(cl_event event, cl_int status, Notify notify, void *data)
+set_callback(cl_event event, cl_int status, EventCallback notify, void *data)
 {
     Callback *callback = g_memdup2(&(Callback){notify, data}, sizeof *callback);
     cl_int code =

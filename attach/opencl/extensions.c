@@ -17,12 +17,12 @@ enum {
 };
 
 /* A result is a pointer or a cl_int. */
-typedef void *Function(PARAMETERS);
+typedef void *ExtensionFunction(PARAMETERS);
 typedef struct ExtensionCall ExtensionCall;
 
 typedef struct {
     const char *name;
-    Function *function;
+    ExtensionFunction *function;
     void *(*handle)(ExtensionCall *call);
 } Extension;
 
@@ -242,7 +242,7 @@ static Extension extensions[8 * 8];
 SLOTS(DEFINE_ENTRY)
 
 #define NAME_ENTRY(slot) enter_##slot,
-static Function *const entries[] = {SLOTS(NAME_ENTRY)};
+static ExtensionFunction *const entries[] = {SLOTS(NAME_ENTRY)};
 
 static void *
 wrap(const char *name, void *function)

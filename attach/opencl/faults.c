@@ -4,7 +4,7 @@
 #include "lib/opencl/faults.h"
 #include "lib/opencl/oclgrind.h"
 
-typedef void(CL_CALLBACK *Notify)(const char *, const void *, size_t, void *);
+typedef void(CL_CALLBACK *ContextCallback)(const char *, const void *, size_t, void *);
 
 static GMutex mutex;
 static GPtrArray *logs;    /* One for each context. */
@@ -101,7 +101,7 @@ end_context(OclgrindLog *log, cl_context context)
 
 static cl_context
 create_context(const cl_context_properties *properties, cl_uint count, const cl_device_id *devices,
-               Notify notify, void *data, cl_int *code)
+               ContextCallback notify, void *data, cl_int *code)
 {
     OclgrindLog *log = begin_context();
     return end_context(log, next.clCreateContext(properties, count, devices, notify, data, code));
@@ -109,7 +109,7 @@ create_context(const cl_context_properties *properties, cl_uint count, const cl_
 
 static cl_context
 create_context_from_type(const cl_context_properties *properties, cl_device_type type,
-                         Notify notify, void *data, cl_int *code)
+                         ContextCallback notify, void *data, cl_int *code)
 {
     OclgrindLog *log = begin_context();
     return end_context(log, next.clCreateContextFromType(properties, type, notify, data, code));

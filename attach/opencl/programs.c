@@ -5,7 +5,7 @@
 
 #define ARGUMENT_INFO " -cl-kernel-arg-info"
 
-typedef void(CL_CALLBACK *Notify)(cl_program, void *);
+typedef void(CL_CALLBACK *BuildCallback)(cl_program, void *);
 
 static GHashTable *programs; /* An entry stays until its handle is used again. */
 static GHashTable *origins;  /* The programs whose binaries were fetched, by those. */
@@ -182,7 +182,7 @@ end_build(TspOp *op, cl_int code)
 
 static cl_int
 build(cl_program handle, cl_uint count, const cl_device_id *devices, const char *options,
-      Notify notify, void *data)
+      BuildCallback notify, void *data)
 {
     TspOp *op = begin_build(handle, "clBuildProgram", options);
     g_autofree char *more = g_strconcat(options ?: "", ARGUMENT_INFO, NULL);
@@ -194,7 +194,7 @@ build(cl_program handle, cl_uint count, const cl_device_id *devices, const char 
 
 static cl_int
 compile(cl_program handle, cl_uint count, const cl_device_id *devices, const char *options,
-        cl_uint header_count, const cl_program *headers, const char **names, Notify notify,
+        cl_uint header_count, const cl_program *headers, const char **names, BuildCallback notify,
         void *data)
 {
     TspOp *op = begin_build(handle, "clCompileProgram", options);
@@ -209,7 +209,8 @@ compile(cl_program handle, cl_uint count, const cl_device_id *devices, const cha
 
 static cl_program
 link_parts(cl_context context, cl_uint count, const cl_device_id *devices, const char *options,
-           cl_uint part_count, const cl_program *parts, Notify notify, void *data, cl_int *code)
+           cl_uint part_count, const cl_program *parts, BuildCallback notify, void *data,
+           cl_int *code)
 {
     TspOp *op = tsp_op_begin_with(&(TspOp){.name = "build", .type = "clLinkProgram"});
     /* PoCL wants it here too. It is no standard option of the linker, so others may refuse it. */

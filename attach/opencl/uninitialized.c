@@ -9,7 +9,7 @@ enum {
     BLOCK_BYTES = 1024
 };
 
-typedef uint16_t Lanes __attribute__((vector_size(16)));
+typedef uint16_t HalfVector __attribute__((vector_size(16)));
 
 typedef struct {
     uint64_t size; /* 0 for a type that has no infinity to look for. */
@@ -170,27 +170,27 @@ uninit_overlaps(const UninitMap *uninit, uint64_t start, uint64_t end)
 
 /* Whether no word of a block has all the bits that `lanes` has in its place. Most are so. */
 static gboolean
-is_plain_block(const unsigned char *data, Lanes lanes)
+is_plain_block(const unsigned char *data, HalfVector lanes)
 {
     /* A lane with no bits to look for must never match. */
-    Lanes wanted = lanes | (Lanes)(lanes == 0), found = {0}, words;
+    HalfVector wanted = lanes | (HalfVector)(lanes == 0), found = {0}, words;
 #pragma GCC unroll 8
     for (size_t at = 0; at < BLOCK_BYTES; at += sizeof words) {
         memcpy(&words, data + at, sizeof words);
-        found |= (Lanes)((words & lanes) == wanted);
+        found |= (HalfVector)((words & lanes) == wanted);
     }
     uint64_t halves[2];
     memcpy(halves, &found, sizeof halves);
     return (halves[0] | halves[1]) == 0;
 }
 
-static Lanes
+static HalfVector
 lanes_of(Format format)
 {
     uint64_t pattern[2] = {0};
     for (uint64_t bit = 0; bit < 64; bit += 8 * format.size)
         pattern[0] = pattern[1] |= format.exponent << bit;
-    Lanes lanes;
+    HalfVector lanes;
     memcpy(&lanes, pattern, sizeof lanes);
     return lanes;
 }
@@ -219,7 +219,7 @@ survey(const UninitMap *uninit, const Snapshot *snapshot, gboolean hides)
         return (NonfiniteCounts){0};
     NonfiniteCounts counts = {.count = snapshot->size / format.size};
     uint64_t fraction = (format.exponent & -format.exponent) - 1;
-    Lanes lanes = lanes_of(format);
+    HalfVector lanes = lanes_of(format);
     for (uint64_t at = 0; at + format.size <= snapshot->size; at += format.size) {
         if (at % BLOCK_BYTES == 0 && at + BLOCK_BYTES <= snapshot->size &&
             is_plain_block(snapshot->data + at, lanes)) {

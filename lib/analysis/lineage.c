@@ -6,13 +6,13 @@ enum {
 
 typedef struct {
     uint64_t memory_id, version, finding;
-} Mark;
+} FaultMark;
 
 struct Lineage {
     const TspHost *host;
     GPtrArray *ops; /* OpState: those of the open ops, innermost last, and then spare ones. */
     guint open_count;
-    GHashTable *marks; /* Mark, by memory id. */
+    GHashTable *marks; /* FaultMark, by memory id. */
     gboolean has_marked;
     guint notes;
 };
@@ -132,14 +132,15 @@ lineage_mark(Lineage *lineage, const TspTensor *tensor, uint64_t finding)
         return;
     }
     lineage->has_marked = TRUE;
-    Mark *mark = g_memdup2(&(Mark){tensor->memory_id, tensor->version, finding}, sizeof *mark);
+    FaultMark *mark =
+        g_memdup2(&(FaultMark){tensor->memory_id, tensor->version, finding}, sizeof *mark);
     g_hash_table_replace(lineage->marks, &mark->memory_id, mark);
 }
 
 void
 lineage_keep_mark(Lineage *lineage, const TspTensor *tensor)
 {
-    Mark *mark = g_hash_table_lookup(lineage->marks, &tensor->memory_id);
+    FaultMark *mark = g_hash_table_lookup(lineage->marks, &tensor->memory_id);
     if (mark != NULL)
         mark->version = tensor->version;
 }
@@ -147,7 +148,7 @@ lineage_keep_mark(Lineage *lineage, const TspTensor *tensor)
 uint64_t
 lineage_cause(const Lineage *lineage, const TspTensor *tensor)
 {
-    const Mark *mark = g_hash_table_lookup(lineage->marks, &tensor->memory_id);
+    const FaultMark *mark = g_hash_table_lookup(lineage->marks, &tensor->memory_id);
     return mark != NULL && mark->version == tensor->version ? mark->finding : 0;
 }
 

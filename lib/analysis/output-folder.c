@@ -24,7 +24,7 @@ struct OutputFolder {
 typedef struct {
     char *from, *to;
     unsigned flags;
-} Move;
+} FileMove;
 
 static int
 refuse(const OutputFolder *folder, const char *path, int code)
@@ -87,8 +87,8 @@ output_folder_add(OutputFolder *folder, const char *name)
 static void
 move_clear(void *move)
 {
-    g_free(((Move *)move)->from);
-    g_free(((Move *)move)->to);
+    g_free(((FileMove *)move)->from);
+    g_free(((FileMove *)move)->to);
 }
 
 static int merge(const OutputFolder *folder, const char *from, const char *to, GArray *moves);
@@ -111,7 +111,7 @@ move_entry(const OutputFolder *folder, const char *from, const char *to, GArray 
         return merge(folder, from, to, moves);
     if (moved != 0)
         return refuse(folder, to, errno);
-    g_array_append_vals(moves, &(Move){g_strdup(from), g_strdup(to), flags}, 1);
+    g_array_append_vals(moves, &(FileMove){g_strdup(from), g_strdup(to), flags}, 1);
     return 0;
 }
 
@@ -134,11 +134,11 @@ int
 output_folder_commit(OutputFolder *folder)
 {
     g_auto(HeldSignals) held = signals_hold();
-    g_autoptr(GArray) moves = g_array_new(FALSE, FALSE, sizeof(Move));
+    g_autoptr(GArray) moves = g_array_new(FALSE, FALSE, sizeof(FileMove));
     g_array_set_clear_func(moves, move_clear);
     int status = merge(folder, folder->temporary.path, folder->existing, moves);
     for (guint i = moves->len; status < 0 && i-- > 0;) {
-        const Move *move = &g_array_index(moves, Move, i);
+        const FileMove *move = &g_array_index(moves, FileMove, i);
         renameat2(AT_FDCWD, move->to, AT_FDCWD, move->from, move->flags);
     }
     return status;

@@ -42,7 +42,7 @@ output_new(const TspHost *host, const char *path)
 }
 
 static Output *
-abandon(Output *output, int code)
+fail_and_free(Output *output, int code)
 {
     refuse(output, code);
     output_free(output);
@@ -56,7 +56,7 @@ attach(Output *output, int descriptor)
     output->descriptor = descriptor;
     if (descriptor >= 0 && fstat(descriptor, &output->opened) == 0)
         return output;
-    return abandon(output, errno);
+    return fail_and_free(output, errno);
 }
 
 /* The name that a rename must replace. NULL where the links end at a descriptor, as /dev/stderr's
@@ -100,13 +100,13 @@ open_stream(const char *path, const struct stat *file)
 
 /* A rename asks nothing of the file that it replaces, and keeps nothing of it. Frees on failure. */
 static Output *
-succeed(Output *output, const char *name)
+inherit_permissions(Output *output, const char *name)
 {
     struct stat older;
     if (lstat(name, &older) != 0 || !S_ISREG(older.st_mode))
         return output;
     if (faccessat(AT_FDCWD, name, W_OK, AT_EACCESS) != 0)
-        return abandon(output, errno);
+        return fail_and_free(output, errno);
     mode_t mode = older.st_mode & 0666;
     /* Another group gets no more than everyone had. */
     if (fchown(output->descriptor, older.st_uid, older.st_gid) != 0 &&
@@ -126,18 +126,18 @@ output_open(const TspHost *host, const char *path)
     gboolean exists = stat(path, &older) == 0;
     /* This also keeps to the kernel's rules on whose links may be followed. */
     if (!exists && errno != ENOENT)
-        return abandon(output, errno);
+        return fail_and_free(output, errno);
     output->target = follow_links(path);
     if (exists && (!S_ISREG(older.st_mode) || output->target == NULL))
         return attach(output, open_stream(path, &older));
     if (output->target == NULL)
-        return abandon(output, ENOENT);
+        return fail_and_free(output, ENOENT);
 
     g_autofree char *folder = g_path_get_dirname(output->target);
     g_autofree char *name = g_path_get_basename(output->target);
     errno = temporary_make_file(&output->temporary, folder, name);
     output = attach(output, output->temporary.descriptor);
-    return output != NULL ? succeed(output, output->target) : NULL;
+    return output != NULL ? inherit_permissions(output, output->target) : NULL;
 }
 
 Output *
@@ -145,7 +145,7 @@ output_open_draft(const TspHost *host, const char *path, const char *draft)
 {
     Output *output = output_new(host, path);
     output = attach(output, open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    return output != NULL ? succeed(output, path) : NULL;
+    return output != NULL ? inherit_permissions(output, path) : NULL;
 }
 
 gboolean
@@ -163,7 +163,7 @@ output_is_terminal(const Output *output)
 
 /* A captured program may have closed it, and have opened a file of its own under that number. */
 static gboolean
-is_still_ours(const Output *output)
+descriptor_is_unchanged(const Output *output)
 {
     return is_open_as(output->descriptor, &output->opened);
 }
@@ -175,7 +175,7 @@ write_through(Output *output, const void *data, size_t size)
         output->host->print(output->host, "%.*s", (int)size, (const char *)data);
         return 0;
     }
-    if (!is_still_ours(output))
+    if (!descriptor_is_unchanged(output))
         return refuse(output, EBADF);
     g_autofree char *safe = output_is_terminal(output) ? format_for_terminal(data, size) : NULL;
     data = safe ?: data;
@@ -263,7 +263,7 @@ output_conclude(Output *output, const TspResult *result)
 void
 output_free(Output *output)
 {
-    if (!is_still_ours(output))
+    if (!descriptor_is_unchanged(output))
         output->temporary.descriptor = -1;
     else if (output->temporary.stem == NULL)
         close(output->descriptor);

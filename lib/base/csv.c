@@ -44,11 +44,11 @@ is_comment(const char *line)
 /* How many lines at the start of a text have each character between two fields. */
 typedef struct {
     guint lines, having[256];
-    gboolean has_loose_comma; /* One that is not between two digits. */
+    gboolean has_nondecimal_comma; /* One that is not between two digits. */
 } SeparatorCounts;
 
 static SeparatorCounts
-take_census(const char *text)
+count_separators(const char *text)
 {
     SeparatorCounts counts = {0};
     size_t sampled = 0;
@@ -67,7 +67,7 @@ take_census(const char *text)
             gboolean is_padding = *at == ' ' && (at < start || at[1] == ' ' || at + 1 == end);
             counts.having[(guchar)*at] += !quoted && !is_padding && !seen[(guchar)*at];
             seen[(guchar)*at] |= !quoted && !is_padding;
-            counts.has_loose_comma |=
+            counts.has_nondecimal_comma |=
                 *at == ',' && (at == line || !g_ascii_isdigit(at[-1]) || !g_ascii_isdigit(at[1]));
         }
     }
@@ -93,7 +93,7 @@ csv_of_bytes(char *bytes, gsize size, GError **error)
     if (text == NULL)
         return NULL;
     char *start = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0);
-    SeparatorCounts counts = take_census(start);
+    SeparatorCounts counts = count_separators(start);
     Csv csv = {text, start, guess_separator(&counts), g_ptr_array_new(), .next_line = 1};
     return g_memdup2(&csv, sizeof csv);
 }
@@ -136,10 +136,10 @@ void
 csv_expect_numbers(Csv *csv)
 {
     csv->expects_numbers = TRUE;
-    SeparatorCounts counts = take_census(csv->at);
+    SeparatorCounts counts = count_separators(csv->at);
     guint separated = counts.having[(guchar)csv->separator];
     /* As in "1,5 2,5". */
-    gboolean has_decimal_commas = csv->separator == ',' && !counts.has_loose_comma &&
+    gboolean has_decimal_commas = csv->separator == ',' && !counts.has_nondecimal_comma &&
                                   counts.having[' '] == counts.lines &&
                                   counts.having['.'] + counts.having[':'] + counts.having['"'] == 0;
     /* Among spaces a tab separates too, so a tie between them loses nothing. */

@@ -101,7 +101,7 @@ read_exponent(const char *text, int *exponent)
 
 /* Whether the last mark starts a fraction. Sets the numeral's `decimal_mark`. */
 static NumeralKind
-judge_marks(const Mantissa *mantissa, char decimal_mark, Numeral *numeral)
+resolve_decimal_mark(const Mantissa *mantissa, char decimal_mark, Numeral *numeral)
 {
     char last = mantissa->last_mark;
     if (mantissa->marks == 0)
@@ -137,7 +137,7 @@ numeral_read(const char *text, char decimal_mark, Numeral *numeral)
     Mantissa mantissa;
     if (!take_mantissa(text, &mantissa) || !read_exponent(mantissa.rest, &numeral->last_place))
         return NUMERAL_NONE;
-    NumeralKind kind = judge_marks(&mantissa, decimal_mark, numeral);
+    NumeralKind kind = resolve_decimal_mark(&mantissa, decimal_mark, numeral);
     if (kind == NUMERAL_NONE || kind == NUMERAL_AMBIGUOUS)
         return kind;
 

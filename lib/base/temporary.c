@@ -150,7 +150,7 @@ take_name(Temporary *temporary, Make *make, mode_t mode)
 
 /* On a shared file system, one host may not see another's locks. */
 static Temporary
-unmade(const char *parent, const char *purpose)
+temporary_for(const char *parent, const char *purpose)
 {
     g_autofree char *key = g_strconcat(g_get_host_name(), "/", purpose, NULL);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);
@@ -160,14 +160,14 @@ unmade(const char *parent, const char *purpose)
 int
 temporary_make_folder(Temporary *temporary, const char *parent, const char *purpose, mode_t mode)
 {
-    *temporary = unmade(parent, purpose);
+    *temporary = temporary_for(parent, purpose);
     return take_name(temporary, make_folder, mode);
 }
 
 int
 temporary_make_file(Temporary *temporary, const char *parent, const char *purpose)
 {
-    *temporary = unmade(parent, purpose);
+    *temporary = temporary_for(parent, purpose);
     if (access(DESCRIPTORS, F_OK) != 0)
         return take_name(temporary, make_file, 0666);
     int code = adopt(temporary, open(parent, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));

@@ -17,12 +17,12 @@ struct Blob {
 typedef struct {
     int descriptor;
     char path[];
-} File;
+} BlobFile;
 
 static int
 read_file(void *context, uint64_t offset, size_t length, void *buffer)
 {
-    const File *file = context;
+    const BlobFile *file = context;
     int descriptor =
         file->descriptor >= 0 ? file->descriptor : open(file->path, O_RDONLY | O_CLOEXEC);
     int code = descriptor < 0 ? errno : 0;
@@ -38,7 +38,7 @@ read_file(void *context, uint64_t offset, size_t length, void *buffer)
 }
 
 static void
-close_file(File *file)
+close_file(BlobFile *file)
 {
     if (file->descriptor >= 0)
         close(file->descriptor);
@@ -66,7 +66,7 @@ blob_open(const char *path, GError **error)
         return NULL;
     }
     size_t path_size = strlen(path) + 1;
-    File *file = g_malloc(sizeof *file + path_size);
+    BlobFile *file = g_malloc(sizeof *file + path_size);
     file->descriptor = descriptor;
     memcpy(file->path, path, path_size);
     return blob_new((uint64_t)status.st_size, read_file, free_file, file);
@@ -190,6 +190,6 @@ blob_storage(const TspHost *host, Blob *blob, uint64_t *offset)
     const Blob *whole = blob->whole ?: blob;
     *offset = whole->read == read_file ? blob->start : 0;
     if (whole->read == read_file)
-        return host->storage_open(host, ((const File *)whole->context)->path);
+        return host->storage_open(host, ((const BlobFile *)whole->context)->path);
     return host->storage_new(host, blob->size, read_for_core, release_for_core, blob_ref(blob));
 }

@@ -7,25 +7,25 @@ typedef struct {
     Blob *bytes;
     uint64_t summed; /* How many bytes from the start are in `crc`. */
     uint32_t crc, wanted;
-} Checker;
+} CrcReader;
 
 static void
-add_bytes(Checker *checker, const unsigned char *bytes, size_t length)
+add_bytes(CrcReader *reader, const unsigned char *bytes, size_t length)
 {
-    checker->crc = (uint32_t)crc32_z(checker->crc, bytes, length);
-    checker->summed += length;
+    reader->crc = (uint32_t)crc32_z(reader->crc, bytes, length);
+    reader->summed += length;
 }
 
 static int
-catch_up(Checker *checker, uint64_t end)
+checksum_up_to(CrcReader *reader, uint64_t end)
 {
-    while (checker->summed < end) {
+    while (reader->summed < end) {
         unsigned char piece[32 << 10];
-        size_t length = MIN(sizeof piece, end - checker->summed);
-        int code = blob_read(checker->bytes, checker->summed, length, piece);
+        size_t length = MIN(sizeof piece, end - reader->summed);
+        int code = blob_read(reader->bytes, reader->summed, length, piece);
         if (code != 0)
             return code;
-        add_bytes(checker, piece, length);
+        add_bytes(reader, piece, length);
     }
     return 0;
 }
@@ -33,30 +33,30 @@ catch_up(Checker *checker, uint64_t end)
 static int
 read_checked(void *context, uint64_t offset, size_t length, void *buffer)
 {
-    Checker *checker = context;
-    uint64_t end = offset + length, size = blob_size(checker->bytes);
-    int code = blob_read(checker->bytes, offset, length, buffer);
+    CrcReader *reader = context;
+    uint64_t end = offset + length, size = blob_size(reader->bytes);
+    int code = blob_read(reader->bytes, offset, length, buffer);
     if (code == 0 && end == size)
-        code = catch_up(checker, offset);
+        code = checksum_up_to(reader, offset);
     if (code != 0)
         return code;
-    if (offset <= checker->summed && checker->summed < end)
-        add_bytes(checker, (unsigned char *)buffer + (checker->summed - offset),
-                  end - checker->summed);
-    return checker->summed == size && checker->crc != checker->wanted ? EBADMSG : 0;
+    if (offset <= reader->summed && reader->summed < end)
+        add_bytes(reader, (unsigned char *)buffer + (reader->summed - offset),
+                  end - reader->summed);
+    return reader->summed == size && reader->crc != reader->wanted ? EBADMSG : 0;
 }
 
 static void
-free_checker(void *context)
+free_reader(void *context)
 {
-    blob_unref(((Checker *)context)->bytes);
+    blob_unref(((CrcReader *)context)->bytes);
     g_free(context);
 }
 
 Blob *
 blob_checksummed(Blob *bytes, uint32_t crc)
 {
-    Checker *checker = g_new(Checker, 1);
-    *checker = (Checker){.bytes = blob_ref(bytes), .wanted = crc};
-    return blob_new(blob_size(bytes), read_checked, free_checker, checker);
+    CrcReader *reader = g_new(CrcReader, 1);
+    *reader = (CrcReader){.bytes = blob_ref(bytes), .wanted = crc};
+    return blob_new(blob_size(bytes), read_checked, free_reader, reader);
 }

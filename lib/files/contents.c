@@ -196,7 +196,7 @@ contents_add(Contents *contents, const char *key, const Description *description
         .is_undecoded = (is_opaque ? !description->has_no_numbers : !has_bytes) &&
                         description_bytes(description, 1) > 0,
         .is_start_value = description->is_start_value,
-        .is_doubtful = description->is_doubtful,
+        .is_ambiguous_inf = description->is_ambiguous_inf,
         .bytes = has_bytes ? blob_ref(description->bytes) : NULL,
         .offset = has_bytes ? (uint64_t)description->first * size : 0};
     /* The stride of a single element is never followed, and so has not been checked. */

@@ -12,7 +12,7 @@ typedef struct {
     uint32_t raw_size;          /* Of a TSP_OPAQUE type that says only how wide it is. */
     gboolean has_no_numbers;    /* Of a TSP_OPAQUE type: it is text, dates or objects. */
     gboolean is_start_value;    /* It is an infinity that is meant, as a first best score is. */
-    gboolean is_doubtful;       /* It is an infinity that may be meant. */
+    gboolean is_ambiguous_inf;  /* It is an infinity that may be meant. */
     gboolean swapped, strided;
     int32_t ndim;
     int64_t shape[TSP_MAX_DIMS], strides[TSP_MAX_DIMS];
@@ -34,7 +34,7 @@ typedef struct {
     char *original_dtype, *device;
     uint32_t raw_size, flags;
     gboolean is_undecoded; /* It has numbers, but no values for them that can be read. */
-    gboolean is_start_value, is_doubtful;
+    gboolean is_start_value, is_ambiguous_inf;
     Blob *bytes; /* It holds all of `view`. */
     uint64_t offset;
 } Entry;

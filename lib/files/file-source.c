@@ -137,9 +137,9 @@ entry_emit(const TspHost *host, const Entry *entry, const char *path, TspTensor 
     place.flags |= entry->flags;
     /* An infinity that is meant is no fault, but it still differs from a number. */
     gboolean is_judged = (host->wanted(host) & TSP_WANT_FINDINGS) != 0;
-    if ((entry->is_start_value || entry->is_doubtful) && is_judged)
+    if ((entry->is_start_value || entry->is_ambiguous_inf) && is_judged)
         place.flags |= TSP_TENSOR_UNINITIALIZED;
-    g_autofree char *gap = entry->is_doubtful && is_judged
+    g_autofree char *gap = entry->is_ambiguous_inf && is_judged
                                ? g_strdup_printf("an infinite float may be an overflow or a start "
                                                  "value; if it is meant, --ignore '%s'",
                                                  place.name)

@@ -23,24 +23,24 @@ typedef struct {
     GArray *numbers, *integers;
     uint64_t visits;
     gboolean has_floats;
-} Gathering;
+} FloatCollector;
 
 static gboolean
-gather(Gathering *gathering, const PyObject *object, int32_t dim)
+gather(FloatCollector *collector, const PyObject *object, int32_t dim)
 {
-    gathering->visits++;
-    if (dim == gathering->description->ndim) {
+    collector->visits++;
+    if (dim == collector->description->ndim) {
         double number = object->type == PY_REAL ? object->real : (double)object->integer;
-        g_array_append_val(gathering->numbers, number);
+        g_array_append_val(collector->numbers, number);
         int64_t integer = object->type == PY_INT ? object->integer : 0;
-        g_array_append_val(gathering->integers, integer);
-        gathering->has_floats |= object->type == PY_REAL;
+        g_array_append_val(collector->integers, integer);
+        collector->has_floats |= object->type == PY_REAL;
         return object->type == PY_REAL || object->type == PY_INT;
     }
-    if (object->type != PY_LIST || object->count != gathering->description->shape[dim])
+    if (object->type != PY_LIST || object->count != collector->description->shape[dim])
         return FALSE;
     for (size_t i = 0; i < object->count; i++) {
-        if (!gather(gathering, object->items[i], dim + 1))
+        if (!gather(collector, object->items[i], dim + 1))
             return FALSE;
     }
     return TRUE;
@@ -71,12 +71,12 @@ floats_describe(const PyObject *object, Description *description, uint64_t *visi
     }
     g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(double));
     g_autoptr(GArray) integers = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    Gathering gathering = {description, numbers, integers};
-    gboolean is_regular = gather(&gathering, object, 0);
-    *visits += gathering.visits;
+    FloatCollector collector = {description, numbers, integers};
+    gboolean is_regular = gather(&collector, object, 0);
+    *visits += collector.visits;
     if (!is_regular)
         return LIST_OTHER;
-    if (!gathering.has_floats) {
+    if (!collector.has_floats) {
         size_t size = integers->len * sizeof(int64_t);
         description->dtype = TSP_I64;
         description->bytes = blob_take_memory(g_memdup2(integers->data, size), size);

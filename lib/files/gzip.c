@@ -16,39 +16,39 @@ typedef struct {
     uint64_t consumed;
     gboolean is_finished;
     unsigned char input[PIECE];
-} Reading;
+} GzipReader;
 
-static Reading *
-reading_new(Blob *file)
+static GzipReader *
+reader_new(Blob *file)
 {
-    Reading *reading = g_new0(Reading, 1);
-    reading->file = file;
+    GzipReader *reader = g_new0(GzipReader, 1);
+    reader->file = file;
     /* If this fails, so does inflate(). */
-    (void)inflateInit2(&reading->zlib, ANY_HEADER);
-    return reading;
+    (void)inflateInit2(&reader->zlib, ANY_HEADER);
+    return reader;
 }
 
 static void
-reading_free(Reading *reading)
+reader_free(GzipReader *reader)
 {
-    inflateEnd(&reading->zlib);
-    g_free(reading);
+    inflateEnd(&reader->zlib);
+    g_free(reader);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reading, reading_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GzipReader, reader_free)
 
 /* Fills the stream's output, unless the file ends first. */
 static gboolean
-fill(Reading *reading, GError **error)
+fill(GzipReader *reader, GError **error)
 {
-    z_stream *zlib = &reading->zlib;
-    while (zlib->avail_out > 0 && !reading->is_finished) {
+    z_stream *zlib = &reader->zlib;
+    while (zlib->avail_out > 0 && !reader->is_finished) {
         if (zlib->avail_in == 0) {
-            zlib->next_in = reading->input;
-            zlib->avail_in = (uInt)MIN(PIECE, blob_size(reading->file) - reading->consumed);
-            if (!blob_get(reading->file, reading->consumed, zlib->avail_in, reading->input,
+            zlib->next_in = reader->input;
+            zlib->avail_in = (uInt)MIN(PIECE, blob_size(reader->file) - reader->consumed);
+            if (!blob_get(reader->file, reader->consumed, zlib->avail_in, reader->input,
                           "the compressed data", error))
                 return FALSE;
-            reading->consumed += zlib->avail_in;
+            reader->consumed += zlib->avail_in;
         }
         int status = inflate(zlib, Z_NO_FLUSH);
         if (status == Z_BUF_ERROR)
@@ -57,8 +57,8 @@ fill(Reading *reading, GError **error)
             return refuse(error, "the compressed data is damaged: %s", zlib->msg ?: "no reason");
         /* Each time that a file is appended to, it gets another stream. */
         if (status == Z_STREAM_END) {
-            reading->is_finished =
-                zlib->avail_in == 0 && reading->consumed == blob_size(reading->file);
+            reader->is_finished =
+                zlib->avail_in == 0 && reader->consumed == blob_size(reader->file);
             inflateReset(zlib);
         }
     }
@@ -68,25 +68,25 @@ fill(Reading *reading, GError **error)
 size_t
 gzip_peek(Blob *file, unsigned char *out, size_t size)
 {
-    g_autoptr(Reading) reading = reading_new(file);
-    reading->zlib.next_out = out;
-    reading->zlib.avail_out = (uInt)size;
-    fill(reading, NULL);
-    return size - reading->zlib.avail_out;
+    g_autoptr(GzipReader) reader = reader_new(file);
+    reader->zlib.next_out = out;
+    reader->zlib.avail_out = (uInt)size;
+    fill(reader, NULL);
+    return size - reader->zlib.avail_out;
 }
 
 Blob *
 gzip_open(Blob *file, uint64_t limit, GError **error)
 {
-    g_autoptr(Reading) reading = reading_new(file);
+    g_autoptr(GzipReader) reader = reader_new(file);
     g_autofree unsigned char *dropped = g_malloc(PIECE);
     uint64_t size = 0;
-    while (!reading->is_finished) {
-        reading->zlib.next_out = dropped;
-        reading->zlib.avail_out = PIECE;
-        if (!fill(reading, error))
+    while (!reader->is_finished) {
+        reader->zlib.next_out = dropped;
+        reader->zlib.avail_out = PIECE;
+        if (!fill(reader, error))
             return NULL;
-        size += PIECE - reading->zlib.avail_out;
+        size += PIECE - reader->zlib.avail_out;
         if (size > limit) {
             (void)refuse_excess(error, "it expands to over the limit of %" PRIu64 " MiB",
                                 limit >> 20);

@@ -16,13 +16,13 @@ typedef struct {
     z_stream zlib;
     uint64_t consumed, produced;
     uint32_t crc;
-} Stream;
+} InflateStream;
 
 typedef struct {
     Blob *compressed;
     uint64_t size;
     uint32_t crc;
-    Stream *current;
+    InflateStream *current;
     /* Item i has produced (i + 1) * `spacing` bytes. None is made while reads only go forwards. */
     GPtrArray *checkpoints;
     uint64_t spacing;
@@ -30,17 +30,18 @@ typedef struct {
 } Inflater;
 
 static void
-stream_free(Stream *stream)
+stream_free(InflateStream *stream)
 {
     inflateEnd(&stream->zlib);
     g_free(stream);
 }
 
 /* At the start, or where `original` is. */
-static Stream *
-stream_new(const Inflater *inflater, Stream *original)
+static InflateStream *
+stream_new(const Inflater *inflater, InflateStream *original)
 {
-    Stream *stream = original != NULL ? g_memdup2(original, sizeof *original) : g_new0(Stream, 1);
+    InflateStream *stream =
+        original != NULL ? g_memdup2(original, sizeof *original) : g_new0(InflateStream, 1);
     if ((original != NULL
              ? inflateCopy(&stream->zlib, &original->zlib)
              : inflateInit2(&stream->zlib, inflater->is_gzip ? ANY_HEADER : -MAX_WBITS)) != Z_OK)
@@ -49,7 +50,7 @@ stream_new(const Inflater *inflater, Stream *original)
 }
 
 static int
-produce(const Inflater *inflater, Stream *stream, unsigned char *out, size_t length)
+produce(const Inflater *inflater, InflateStream *stream, unsigned char *out, size_t length)
 {
     z_stream *zlib = &stream->zlib;
     zlib->next_out = out;
@@ -82,7 +83,7 @@ produce(const Inflater *inflater, Stream *stream, unsigned char *out, size_t len
 static int
 advance(Inflater *inflater, uint64_t end, unsigned char *out)
 {
-    Stream *stream = inflater->current;
+    InflateStream *stream = inflater->current;
     while (stream->produced < end) {
         unsigned char dropped[PIECE];
         size_t length =
@@ -95,7 +96,7 @@ advance(Inflater *inflater, uint64_t end, unsigned char *out)
 
         if (inflater->jumps &&
             stream->produced == (inflater->checkpoints->len + 1) * inflater->spacing) {
-            Stream *checkpoint = stream_new(inflater, stream);
+            InflateStream *checkpoint = stream_new(inflater, stream);
             if (checkpoint == NULL)
                 return ENOMEM;
             g_ptr_array_add(inflater->checkpoints, checkpoint);
@@ -109,7 +110,7 @@ read_inflated(void *context, uint64_t offset, size_t length, void *buffer)
 {
     Inflater *inflater = context;
     uint64_t passed = MIN(offset / inflater->spacing, inflater->checkpoints->len);
-    const Stream *current = inflater->current;
+    const InflateStream *current = inflater->current;
     if (current == NULL || current->produced > offset ||
         current->produced < passed * inflater->spacing) {
         inflater->jumps |= offset >= inflater->spacing;

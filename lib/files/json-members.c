@@ -13,11 +13,11 @@ enum {
 typedef struct {
     const char *start, *at, *end;
     json_tokener *tokener;
-} Text;
+} JsonCursor;
 
 /* Returns where json-c has to stop: at the end, or where a member becomes too large. */
 static const char *
-find_safe_end(const Text *text, gboolean *is_too_large)
+find_safe_end(const JsonCursor *text, gboolean *is_too_large)
 {
     size_t depth = 0, containers = 0, values = 0;
     gboolean is_quoted = FALSE;
@@ -44,7 +44,7 @@ find_safe_end(const Text *text, gboolean *is_too_large)
 }
 
 static gboolean
-take(Text *text, char wanted)
+take(JsonCursor *text, char wanted)
 {
     while (text->at < text->end && g_ascii_isspace(*text->at))
         text->at++;
@@ -54,7 +54,7 @@ take(Text *text, char wanted)
 }
 
 static gboolean
-take_value(Text *text, json_object **value)
+take_value(JsonCursor *text, json_object **value)
 {
     json_tokener_reset(text->tokener);
     *value = json_tokener_parse_ex(text->tokener, text->at, (int)(text->end - text->at));
@@ -64,7 +64,7 @@ take_value(Text *text, json_object **value)
 
 /* FALSE with no error set means that the text is malformed. */
 static gboolean
-take_members(Text *text, JsonMemberFn callback, void *context, GError **error)
+take_members(JsonCursor *text, JsonMemberFn callback, void *context, GError **error)
 {
     if (!take(text, '{'))
         return FALSE;
@@ -95,7 +95,8 @@ json_members(Blob *blob, const char *what, JsonMemberFn callback, void *context,
     if (!blob_get(blob, 0, size, start, what, error))
         return FALSE;
 
-    Text text = {start, start + (g_str_has_prefix(start, BYTE_ORDER_MARK) ? 3 : 0), start + size};
+    JsonCursor text = {start, start + (g_str_has_prefix(start, BYTE_ORDER_MARK) ? 3 : 0),
+                       start + size};
     gboolean is_too_large = FALSE;
     text.end = find_safe_end(&text, &is_too_large);
     if (is_too_large)

@@ -41,9 +41,9 @@ npz_file_recognize(Blob *file)
     guint arrays = 0;
     for (guint i = 0; zip != NULL && i < zip->members->len; i++) {
         const ZipMember *member = &g_array_index(zip->members, ZipMember, i);
-        if (!zip_is_clutter(member) && !g_str_has_suffix(member->name, ".npy"))
+        if (!zip_is_metadata(member) && !g_str_has_suffix(member->name, ".npy"))
             return FALSE;
-        arrays += !zip_is_clutter(member);
+        arrays += !zip_is_metadata(member);
     }
     return arrays > 0;
 }
@@ -56,7 +56,7 @@ npz_file_read(Contents *contents, Blob *file, const char *prefix, GError **error
         return FALSE;
     for (guint i = 0; i < zip->members->len; i++) {
         const ZipMember *member = &g_array_index(zip->members, ZipMember, i);
-        if (zip_is_clutter(member))
+        if (zip_is_metadata(member))
             continue;
         gboolean is_npy = g_str_has_suffix(member->name, ".npy");
         if (!(is_npy ? read_member : skip_member)(contents, zip, member, prefix, error))

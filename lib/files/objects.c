@@ -11,7 +11,7 @@
 enum {
     DEEPEST = 500,
     MOST_VISITS = 50000000,
-    EXCUSE_VISITS = 50 /* What it costs to judge a key. */
+    KEY_CHECK_VISITS = 50 /* What it costs to judge a key. */
 };
 
 /* An object's `mark`. */
@@ -28,8 +28,9 @@ typedef struct {
     GError **error;
     guint depth;
     uint64_t tensors;
-    uint64_t excused; /* Floats that were left out for their key, and may count under another. */
-} Walk;
+    uint64_t
+        skipped_by_key; /* Floats that were left out for their key, and may count under another. */
+} ObjectWalk;
 
 /* What an object passes on to those in it. */
 typedef struct {
@@ -41,7 +42,7 @@ typedef struct {
     gboolean in_settings; /* An infinite float is meant. */
     gboolean
         in_object; /* Its finite numbers are how it is made, such as a version, and no results. */
-} Manner;
+} VisitOptions;
 
 /* Calls that make plain data, which nobody would take for a tensor that was left unread. */
 static const char *const plain_data[] = {"_codecs.encode",
@@ -71,37 +72,38 @@ static const char *const wrappers[] = {"torch._utils._rebuild_parameter",
                                        "torch._utils._rebuild_xla_tensor",
                                        NULL};
 
-static gboolean visit(Walk *walk, PyObject *object, Manner manner);
+static gboolean visit(ObjectWalk *walk, PyObject *object, VisitOptions options);
 
 static gboolean
-visit_below(Walk *walk, const char *part, PyObject *object, Manner manner, char next_separator)
+visit_below(ObjectWalk *walk, const char *part, PyObject *object, VisitOptions options,
+            char next_separator)
 {
     size_t length = walk->key->len;
     if (length > 0)
-        g_string_append_c(walk->key, manner.separator);
+        g_string_append_c(walk->key, options.separator);
     g_string_append(walk->key, part);
-    manner.separator = next_separator;
-    gboolean visited = visit(walk, object, manner);
+    options.separator = next_separator;
+    gboolean visited = visit(walk, object, options);
     g_string_truncate(walk->key, length);
     return visited;
 }
 
 static gboolean
-takes_numbers(const Walk *walk, Manner manner)
+takes_numbers(const ObjectWalk *walk, VisitOptions options)
 {
-    return walk->contents->takes_numbers && !manner.in_object && !manner.in_module;
+    return walk->contents->takes_numbers && !options.in_object && !options.in_module;
 }
 
 static gboolean
-may_hold_tensors(const Walk *walk, const PyObject *object, Manner manner)
+may_hold_tensors(const ObjectWalk *walk, const PyObject *object, VisitOptions options)
 {
     if (object->type == PY_REAL || object->type == PY_INT)
-        return takes_numbers(walk, manner) || (object->type == PY_REAL && !isfinite(object->real));
+        return takes_numbers(walk, options) || (object->type == PY_REAL && !isfinite(object->real));
     return object->count > 0 && !(object->mark & CLOSED);
 }
 
 static gboolean
-count_visits(Walk *walk, uint64_t count)
+count_visits(ObjectWalk *walk, uint64_t count)
 {
     walk->contents->visits += count;
     return walk->contents->visits <= MOST_VISITS ||
@@ -129,35 +131,35 @@ append_key(GString *text, const PyObject *key, size_t index, int depth)
 }
 
 static gboolean
-visit_pair(Walk *walk, const PyObject *key, size_t index, PyObject *value, Manner manner,
-           char next_separator)
+visit_pair(ObjectWalk *walk, const PyObject *key, size_t index, PyObject *value,
+           VisitOptions options, char next_separator)
 {
-    if (!may_hold_tensors(walk, value, manner))
+    if (!may_hold_tensors(walk, value, options))
         return TRUE;
     g_autoptr(GString) part = g_string_new(NULL);
     append_key(part, key, index, 0);
-    manner.in_settings |= floats_holds_settings(part->str);
+    options.in_settings |= floats_holds_settings(part->str);
     return count_visits(walk, part->len / 16) &&
-           visit_below(walk, part->str, value, manner, next_separator);
+           visit_below(walk, part->str, value, options, next_separator);
 }
 
 static gboolean
-visit_pairs(Walk *walk, const PyObject *dict, Manner manner, char next_separator)
+visit_pairs(ObjectWalk *walk, const PyObject *dict, VisitOptions options, char next_separator)
 {
     const PyObject *pairs = py_pairs(dict);
     for (size_t i = 0; pairs != NULL && i < pairs->count; i += 2) {
-        if (!visit_pair(walk, pairs->items[i], i / 2, pairs->items[i + 1], manner, next_separator))
+        if (!visit_pair(walk, pairs->items[i], i / 2, pairs->items[i + 1], options, next_separator))
             return FALSE;
     }
     return pairs == NULL || count_visits(walk, pairs->count);
 }
 
 static gboolean
-visit_items(Walk *walk, const PyObject *list, Manner manner)
+visit_items(ObjectWalk *walk, const PyObject *list, VisitOptions options)
 {
     for (size_t i = 0; i < list->count; i++) {
         PyObject index = {.type = PY_INT, .integer = (int64_t)i};
-        if (!visit_pair(walk, &index, i, list->items[i], manner, '/'))
+        if (!visit_pair(walk, &index, i, list->items[i], options, '/'))
             return FALSE;
     }
     return count_visits(walk, list->count);
@@ -165,10 +167,10 @@ visit_items(Walk *walk, const PyObject *list, Manner manner)
 
 /* Python 2 gave an OrderedDict its items as a list of pairs. */
 static gboolean
-visit_listed_pairs(Walk *walk, const PyObject *list, Manner manner)
+visit_listed_pairs(ObjectWalk *walk, const PyObject *list, VisitOptions options)
 {
     for (size_t i = 0; i < list->count; i++) {
-        if (!visit_pair(walk, py_item(list->items[i], 0), i, py_item(list->items[i], 1), manner,
+        if (!visit_pair(walk, py_item(list->items[i], 0), i, py_item(list->items[i], 1), options,
                         '/'))
             return FALSE;
     }
@@ -177,44 +179,44 @@ visit_listed_pairs(Walk *walk, const PyObject *list, Manner manner)
 
 /* A whole torch.nn.Module gets the names of its state dict, so that the two can be compared. */
 static gboolean
-visit_module(Walk *walk, const PyObject *state, Manner manner)
+visit_module(ObjectWalk *walk, const PyObject *state, VisitOptions options)
 {
-    manner.quiet = manner.in_module = manner.in_settings = TRUE;
-    if (!visit_pairs(walk, py_get(state, "_parameters"), manner, '/') ||
-        !visit_pairs(walk, py_get(state, "_buffers"), manner, '/') ||
-        !visit_pairs(walk, py_get(state, "_modules"), manner, '.'))
+    options.quiet = options.in_module = options.in_settings = TRUE;
+    if (!visit_pairs(walk, py_get(state, "_parameters"), options, '/') ||
+        !visit_pairs(walk, py_get(state, "_buffers"), options, '/') ||
+        !visit_pairs(walk, py_get(state, "_modules"), options, '.'))
         return FALSE;
-    manner.only_new = TRUE;
-    return visit_pairs(walk, state, manner, '/');
+    options.only_new = TRUE;
+    return visit_pairs(walk, state, options, '/');
 }
 
 static gboolean
-visit_state(Walk *walk, PyObject *state, Manner manner)
+visit_state(ObjectWalk *walk, PyObject *state, VisitOptions options)
 {
-    manner.in_object = TRUE;
+    options.in_object = TRUE;
     /* A class with slots has a pair of dicts, of which the first may be None. */
     if (state->type == PY_TUPLE && state->count == 2 && state->items[1]->type == PY_DICT)
-        return visit(walk, state->items[0], manner) && visit(walk, state->items[1], manner);
-    return visit(walk, state, manner);
+        return visit(walk, state->items[0], options) && visit(walk, state->items[1], options);
+    return visit(walk, state, options);
 }
 
 /* The indices and values of a sparse tensor are tensors, and each of them is checked. */
 static gboolean
-visit_sparse(Walk *walk, const PyObject *parts, Manner manner)
+visit_sparse(ObjectWalk *walk, const PyObject *parts, VisitOptions options)
 {
     gboolean is_compressed = g_str_equal(py_called(py_item(parts, 3)), "torch.Size");
     const char *const *names =
         is_compressed ? (const char *const[]){"compressed_indices", "indices", "values"}
                       : (const char *const[]){"indices", "values"};
     for (size_t i = 0; i < (is_compressed ? 3 : 2); i++) {
-        if (!visit_below(walk, names[i], py_item(parts, i), manner, '/'))
+        if (!visit_below(walk, names[i], py_item(parts, i), options, '/'))
             return FALSE;
     }
     return TRUE;
 }
 
 static gboolean
-add_opaque(Walk *walk, const char *type_name)
+add_opaque(ObjectWalk *walk, const char *type_name)
 {
     walk->description = (Description){.original_dtype = *type_name != '\0' ? type_name : "object",
                                       .has_no_numbers = TRUE};
@@ -232,7 +234,7 @@ is_plain_data(const char *function)
 
 /* Tensors are looked for in all that the object was made of. With none, it is listed as opaque. */
 static gboolean
-visit_unknown(Walk *walk, PyObject *object, Manner manner)
+visit_unknown(ObjectWalk *walk, PyObject *object, VisitOptions options)
 {
     const char *function = py_called(object);
     PyObject *arguments = py_item(object, CALL_ARGUMENTS), *state = py_item(object, CALL_STATE);
@@ -243,24 +245,24 @@ visit_unknown(Walk *walk, PyObject *object, Manner manner)
         return FALSE;
     if (py_pairs(py_get(state, "_modules")) != NULL &&
         py_pairs(py_get(state, "_parameters")) != NULL)
-        return visit_module(walk, state, manner);
+        return visit_module(walk, state, options);
 
     uint64_t tensors = walk->tensors;
-    gboolean is_plain = is_plain_data(function), is_listed = !manner.quiet && !is_plain;
-    manner.quiet |= !is_plain;
-    manner.in_settings |= floats_holds_settings(function);
-    if (!visit(walk, py_item(object, CALL_ASSIGNED), manner) ||
-        !visit(walk, py_item(object, CALL_APPENDED), manner))
+    gboolean is_plain = is_plain_data(function), is_listed = !options.quiet && !is_plain;
+    options.quiet |= !is_plain;
+    options.in_settings |= floats_holds_settings(function);
+    if (!visit(walk, py_item(object, CALL_ASSIGNED), options) ||
+        !visit(walk, py_item(object, CALL_APPENDED), options))
         return FALSE;
     /* One class may hand over the same tensors as items, as attributes and as arguments. */
-    manner.only_new |= walk->tensors > tensors;
-    if (!visit_state(walk, state, manner))
+    options.only_new |= walk->tensors > tensors;
+    if (!visit_state(walk, state, options))
         return FALSE;
-    manner.only_new |= walk->tensors > tensors;
-    manner.in_object = TRUE;
+    options.only_new |= walk->tensors > tensors;
+    options.in_object = TRUE;
     if (!(g_str_equal(function, "collections.OrderedDict")
-              ? visit_listed_pairs(walk, py_item(arguments, 0), manner)
-              : visit(walk, arguments, manner)))
+              ? visit_listed_pairs(walk, py_item(arguments, 0), options)
+              : visit(walk, arguments, options)))
         return FALSE;
 
     gboolean names_class = g_str_has_suffix(function, "reg._reconstructor");
@@ -283,7 +285,7 @@ is_labels(const PyObject *list)
 }
 
 static gboolean
-visit_array_of_objects(Walk *walk, const PyObject *state, Manner manner)
+visit_array_of_objects(ObjectWalk *walk, const PyObject *state, VisitOptions options)
 {
     PyObject *list = py_item(state, state->count - 1);
     Description *own = &walk->description;
@@ -291,9 +293,9 @@ visit_array_of_objects(Walk *walk, const PyObject *state, Manner manner)
     g_autofree int64_t *shape = g_memdup2(own->shape, sizeof own->shape);
     guint before = walk->contents->entries->len;
     if (!count_visits(walk, list->count) ||
-        (!is_labels(list) && !visit(walk, ndim == 0 ? py_item(list, 0) : list, manner)))
+        (!is_labels(list) && !visit(walk, ndim == 0 ? py_item(list, 0) : list, options)))
         return FALSE;
-    if (walk->contents->entries->len > before || manner.quiet)
+    if (walk->contents->entries->len > before || options.quiet)
         return TRUE;
     *own = (Description){.original_dtype = "object", .has_no_numbers = TRUE, .ndim = ndim};
     memcpy(own->shape, shape, sizeof own->shape);
@@ -302,14 +304,14 @@ visit_array_of_objects(Walk *walk, const PyObject *state, Manner manner)
 
 /* Each field of floats in an array of records is a tensor. */
 static gboolean
-add_fields(Walk *walk, GArray *fields)
+add_fields(ObjectWalk *walk, GArray *fields)
 {
     for (guint i = 0; i < fields->len; i++) {
         const Field *field = &g_array_index(fields, Field, i);
         Description part = walk->description;
         arrays_narrow_to_field(field, &part);
         g_autofree char *key = key_join(walk->key->str, field->name);
-        if (!count_visits(walk, EXCUSE_VISITS) ||
+        if (!count_visits(walk, KEY_CHECK_VISITS) ||
             !contents_add(walk->contents, key, &part, walk->error))
             return FALSE;
     }
@@ -317,13 +319,13 @@ add_fields(Walk *walk, GArray *fields)
 }
 
 static gboolean
-add_array(Walk *walk, ArrayKind kind, const GError *problem, Manner manner)
+add_array(ObjectWalk *walk, ArrayKind kind, const GError *problem, VisitOptions options)
 {
     walk->tensors++;
     if (kind == ARRAY_BROKEN)
         return contents_add_problem(walk->contents, walk->key->str, problem->message, walk->error);
     Description *description = &walk->description;
-    description->flags = manner.flags;
+    description->flags = options.flags;
     if (arrays_fields(walk->arrays)->len > 0)
         return add_fields(walk, arrays_fields(walk->arrays));
     /* Lightning keeps its best score in a tensor, and so do the observers of quantization. */
@@ -338,41 +340,41 @@ add_array(Walk *walk, ArrayKind kind, const GError *problem, Manner manner)
 
 /* Takes over the bytes of the walk's description. */
 static gboolean
-add_numbers(Walk *walk, Manner manner)
+add_numbers(ObjectWalk *walk, VisitOptions options)
 {
     Description *description = &walk->description;
     g_autoptr(Blob) bytes = description->bytes;
     const char *key = walk->key->str;
     double worst = floats_worst(description);
-    if (description->dtype == TSP_I64 && !takes_numbers(walk, manner))
+    if (description->dtype == TSP_I64 && !takes_numbers(walk, options))
         return TRUE;
     description->is_start_value =
-        (isinf(worst) && manner.in_settings) ||
+        (isinf(worst) && options.in_settings) ||
         (worst != 0 && key_means_nonfinite(key, worst, description_bytes(description, 1)));
-    description->is_doubtful =
+    description->is_ambiguous_inf =
         isinf(worst) && description->ndim == 0 && !description->is_start_value;
-    if (description->is_start_value && !takes_numbers(walk, manner)) {
-        walk->excused++;
-        return count_visits(walk, walk->key->len + EXCUSE_VISITS);
+    if (description->is_start_value && !takes_numbers(walk, options)) {
+        walk->skipped_by_key++;
+        return count_visits(walk, walk->key->len + KEY_CHECK_VISITS);
     }
     walk->tensors++;
     return contents_add(walk->contents, key, description, walk->error);
 }
 
 static gboolean
-visit_plain(Walk *walk, const PyObject *object, Manner manner)
+visit_plain(ObjectWalk *walk, const PyObject *object, VisitOptions options)
 {
     uint64_t visits = 0;
     ListKind kind = object->type == PY_REAL || object->type == PY_INT ||
-                            (object->type == PY_LIST && !manner.in_module)
+                            (object->type == PY_LIST && !options.in_module)
                         ? floats_describe(object, &walk->description, &visits)
                         : LIST_OTHER;
-    return (kind == LIST_OTHER || add_numbers(walk, manner)) && count_visits(walk, visits) &&
-           (kind != LIST_OTHER || visit_items(walk, object, manner));
+    return (kind == LIST_OTHER || add_numbers(walk, options)) && count_visits(walk, visits) &&
+           (kind != LIST_OTHER || visit_items(walk, object, options));
 }
 
 static gboolean
-visit_call(Walk *walk, PyObject *object, Manner manner)
+visit_call(ObjectWalk *walk, PyObject *object, VisitOptions options)
 {
     Call call = {py_called(object), py_item(object, CALL_ARGUMENTS), py_item(object, CALL_STATE)};
     const PyObject *given = call.arguments;
@@ -385,57 +387,58 @@ visit_call(Walk *walk, PyObject *object, Manner manner)
     }
 
     if (g_strv_contains(wrappers, call.function)) {
-        Manner inner = manner;
+        VisitOptions inner = options;
         inner.flags |= strstr(call.function, "parameter") != NULL ? TSP_TENSOR_PARAMETER : 0;
-        manner.quiet = manner.only_new = TRUE;
+        options.quiet = options.only_new = TRUE;
         return visit(walk, py_item(call.arguments, 0), inner) &&
-               visit_state(walk, py_item(call.arguments, 3), manner);
+               visit_state(walk, py_item(call.arguments, 3), options);
     }
     if (g_str_equal(call.function, "torch._utils._rebuild_sparse_tensor"))
-        return visit_sparse(walk, py_item(call.arguments, 1), manner);
+        return visit_sparse(walk, py_item(call.arguments, 1), options);
 
     g_autoptr(GError) problem = NULL;
     ArrayKind kind = arrays_describe(walk->arrays, &call, &walk->description, &problem);
     if (kind == ARRAY_NONE)
         kind = arrays_describe_storage(walk->arrays, object, &walk->description, &problem);
     if (kind == ARRAY_OF_OBJECTS)
-        return visit_array_of_objects(walk, call.state, manner);
-    if (kind != ARRAY_NONE && !add_array(walk, kind, problem, manner))
+        return visit_array_of_objects(walk, call.state, options);
+    if (kind != ARRAY_NONE && !add_array(walk, kind, problem, options))
         return FALSE;
 
     /* A subclass of Tensor may have more tensors as attributes, or nothing but those. */
     uint64_t tensors = walk->tensors;
-    Manner inner = {'/',
-                    manner.only_new || kind != ARRAY_NONE,
-                    TRUE,
-                    manner.flags,
-                    manner.in_module,
-                    manner.in_settings};
+    VisitOptions inner = {'/',
+                          options.only_new || kind != ARRAY_NONE,
+                          TRUE,
+                          options.flags,
+                          options.in_module,
+                          options.in_settings};
     if (!visit_state(walk, attributes, inner))
         return FALSE;
     return kind != ARRAY_NONE || walk->tensors > tensors || object->type == PY_PERSISTENT ||
-           visit_unknown(walk, object, manner);
+           visit_unknown(walk, object, options);
 }
 
 static gboolean
-visit(Walk *walk, PyObject *object, Manner manner)
+visit(ObjectWalk *walk, PyObject *object, VisitOptions options)
 {
-    if (!may_hold_tensors(walk, object, manner) || (manner.only_new && (object->mark & SEEN)))
+    if (!may_hold_tensors(walk, object, options) || (options.only_new && (object->mark & SEEN)))
         return TRUE;
     if (walk->depth == DEEPEST)
         return refuse_excess(walk->error, "its objects are nested over the limit of %d deep",
                              DEEPEST);
 
     guint before = walk->contents->entries->len;
-    uint64_t excused = walk->excused;
+    uint64_t skipped_by_key = walk->skipped_by_key;
     object->mark = SEEN | CLOSED;
     walk->depth++;
-    gboolean visited = object->type == PY_DICT   ? visit_pairs(walk, object, manner, '/')
-                       : object->type >= PY_CALL ? visit_call(walk, object, manner)
-                                                 : visit_plain(walk, object, manner);
+    gboolean visited = object->type == PY_DICT   ? visit_pairs(walk, object, options, '/')
+                       : object->type >= PY_CALL ? visit_call(walk, object, options)
+                                                 : visit_plain(walk, object, options);
     walk->depth--;
     /* Tied weights are one object under several keys, and each key is listed. */
-    if (walk->contents->entries->len > before || manner.only_new || walk->excused > excused)
+    if (walk->contents->entries->len > before || options.only_new ||
+        walk->skipped_by_key > skipped_by_key)
         object->mark = SEEN;
     return visited;
 }
@@ -446,8 +449,8 @@ objects_collect(Contents *contents, Pickle *pickle, PyObject *object, const Shel
 {
     g_autoptr(Arrays) arrays = arrays_new(contents->host, pickle, shelf);
     g_autoptr(GString) key = g_string_new(prefix);
-    Walk walk = {.contents = contents, .arrays = arrays, .key = key, .error = error};
-    return visit(&walk, object, (Manner){.separator = '/'});
+    ObjectWalk walk = {.contents = contents, .arrays = arrays, .key = key, .error = error};
+    return visit(&walk, object, (VisitOptions){.separator = '/'});
 }
 
 static gboolean

@@ -28,61 +28,61 @@ typedef struct {
     unsigned char *buffer;
     uint64_t buffer_start, buffer_end;
     size_t next_read;
-} Machine;
+} Unpickler;
 
 /* Never written to, having no items and nothing to mark. */
 static const PyObject none = {.type = PY_NONE, .text = ""};
 #define NONE ((PyObject *)&none)
 
-#define stop(machine, ...)                                                                         \
-    (void)((machine)->error != NULL || refuse(&(machine)->error, __VA_ARGS__))
+#define stop(unpickler, ...)                                                                       \
+    (void)((unpickler)->error != NULL || refuse(&(unpickler)->error, __VA_ARGS__))
 
 static void
-malformed(Machine *machine, const char *what)
+malformed(Unpickler *unpickler, const char *what)
 {
-    stop(machine, "the pickle is malformed near byte %" PRIu64 ": %s", machine->at, what);
+    stop(unpickler, "the pickle is malformed near byte %" PRIu64 ": %s", unpickler->at, what);
 }
 
 static void
-exceed(Machine *machine, const char *subject, int limit, const char *unit)
+fail_limit(Unpickler *unpickler, const char *subject, int limit, const char *unit)
 {
-    if (machine->error == NULL)
-        (void)refuse_excess(&machine->error, "%s over the limit of %d %s", subject, limit, unit);
+    if (unpickler->error == NULL)
+        (void)refuse_excess(&unpickler->error, "%s over the limit of %d %s", subject, limit, unit);
 }
 
 static void *
-allocate(Machine *machine, size_t size)
+allocate(Unpickler *unpickler, size_t size)
 {
     size = (size + 7) & ~(size_t)7;
-    if (size > machine->free_size) {
-        size_t chunk_size = MAX(size, CLAMP(machine->memory_used, FIRST_CHUNK, LARGEST_CHUNK));
-        if (chunk_size > MOST_MEMORY - machine->memory_used) {
-            exceed(machine, "the pickle's objects are", MOST_MEMORY >> 20, "MiB");
+    if (size > unpickler->free_size) {
+        size_t chunk_size = MAX(size, CLAMP(unpickler->memory_used, FIRST_CHUNK, LARGEST_CHUNK));
+        if (chunk_size > MOST_MEMORY - unpickler->memory_used) {
+            fail_limit(unpickler, "the pickle's objects are", MOST_MEMORY >> 20, "MiB");
             return NULL;
         }
         char *chunk = g_try_malloc0(chunk_size);
         if (chunk == NULL) {
-            stop(machine, "there is not enough memory for the pickle's objects");
+            stop(unpickler, "there is not enough memory for the pickle's objects");
             return NULL;
         }
-        g_ptr_array_add(machine->pickle->chunks, chunk);
-        machine->memory_used += chunk_size;
+        g_ptr_array_add(unpickler->pickle->chunks, chunk);
+        unpickler->memory_used += chunk_size;
         if (chunk_size == size)
             return chunk;
-        machine->free_memory = chunk;
-        machine->free_size = chunk_size;
+        unpickler->free_memory = chunk;
+        unpickler->free_size = chunk_size;
     }
-    machine->free_size -= size;
-    return machine->free_memory + machine->free_size;
+    unpickler->free_size -= size;
+    return unpickler->free_memory + unpickler->free_size;
 }
 
 static gboolean
-reserve(Machine *machine, PyObject *object, uint64_t count)
+reserve(Unpickler *unpickler, PyObject *object, uint64_t count)
 {
     if (count <= object->capacity)
         return TRUE;
     uint64_t capacity = MAX(count, 2 * object->capacity);
-    PyObject **items = allocate(machine, capacity * sizeof *items);
+    PyObject **items = allocate(unpickler, capacity * sizeof *items);
     if (items == NULL)
         return FALSE;
     if (object->count > 0)
@@ -93,18 +93,19 @@ reserve(Machine *machine, PyObject *object, uint64_t count)
 }
 
 static void
-append(Machine *machine, PyObject *object, PyObject *const *items, size_t count)
+append(Unpickler *unpickler, PyObject *object, PyObject *const *items, size_t count)
 {
-    if (machine->error == NULL && count > 0 && reserve(machine, object, object->count + count)) {
+    if (unpickler->error == NULL && count > 0 &&
+        reserve(unpickler, object, object->count + count)) {
         memcpy(object->items + object->count, items, count * sizeof *items);
         object->count += count;
     }
 }
 
 static PyObject *
-make(Machine *machine, PyObject value)
+make(Unpickler *unpickler, PyObject value)
 {
-    PyObject *object = machine->error == NULL ? allocate(machine, sizeof *object) : NULL;
+    PyObject *object = unpickler->error == NULL ? allocate(unpickler, sizeof *object) : NULL;
     if (object == NULL)
         return NONE;
     *object = value;
@@ -113,292 +114,293 @@ make(Machine *machine, PyObject value)
 }
 
 static void
-push(Machine *machine, PyObject *object)
+push(Unpickler *unpickler, PyObject *object)
 {
-    append(machine, &machine->stack, &object, 1);
+    append(unpickler, &unpickler->stack, &object, 1);
 }
 
 static void
-push_new(Machine *machine, PyObject value)
+push_new(Unpickler *unpickler, PyObject value)
 {
-    push(machine, make(machine, value));
+    push(unpickler, make(unpickler, value));
 }
 
 /* The marks are heights of the stack, stored in the place of pointers. */
 static size_t
-latest_mark(const Machine *machine)
+latest_mark(const Unpickler *unpickler)
 {
-    const PyObject *marks = &machine->marks;
+    const PyObject *marks = &unpickler->marks;
     return marks->count > 0 ? GPOINTER_TO_SIZE(marks->items[marks->count - 1]) : 0;
 }
 
 /* The items stay valid until the next push. NULL if there are none. */
 static PyObject **
-pop(Machine *machine, size_t count)
+pop(Unpickler *unpickler, size_t count)
 {
-    if (count > machine->stack.count - latest_mark(machine))
-        malformed(machine, "an opcode lacks its operands");
-    if (machine->error != NULL || count == 0)
+    if (count > unpickler->stack.count - latest_mark(unpickler))
+        malformed(unpickler, "an opcode lacks its operands");
+    if (unpickler->error != NULL || count == 0)
         return NULL;
-    machine->stack.count -= count;
-    return machine->stack.items + machine->stack.count;
+    unpickler->stack.count -= count;
+    return unpickler->stack.items + unpickler->stack.count;
 }
 
 static PyObject *
-pop_one(Machine *machine)
+pop_one(Unpickler *unpickler)
 {
-    PyObject **items = pop(machine, 1);
+    PyObject **items = pop(unpickler, 1);
     return items != NULL ? items[0] : NONE;
 }
 
 static PyObject *
-top(Machine *machine)
+top(Unpickler *unpickler)
 {
-    PyObject *object = pop_one(machine);
-    push(machine, object);
+    PyObject *object = pop_one(unpickler);
+    push(unpickler, object);
     return object;
 }
 
 /* Takes the latest mark away, and returns how many objects are above it. */
 static size_t
-unmark(Machine *machine)
+unmark(Unpickler *unpickler)
 {
-    size_t count = machine->stack.count - latest_mark(machine);
-    if (machine->marks.count == 0)
-        malformed(machine, "an opcode lacks its mark");
+    size_t count = unpickler->stack.count - latest_mark(unpickler);
+    if (unpickler->marks.count == 0)
+        malformed(unpickler, "an opcode lacks its mark");
     else
-        machine->marks.count--;
+        unpickler->marks.count--;
     return count;
 }
 
 static gboolean
-has_left(Machine *machine, uint64_t size)
+has_left(Unpickler *unpickler, uint64_t size)
 {
-    if (machine->error == NULL && size > blob_size(machine->pickle->blob) - machine->at)
-        (void)refuse_truncated(&machine->error, "the pickle ends before it is complete");
-    return machine->error == NULL;
+    if (unpickler->error == NULL && size > blob_size(unpickler->pickle->blob) - unpickler->at)
+        (void)refuse_truncated(&unpickler->error, "the pickle ends before it is complete");
+    return unpickler->error == NULL;
 }
 
 /* At most LONGEST_TEXT bytes. Reads start small, and grow while no values are being skipped. */
 static const unsigned char *
-take(Machine *machine, size_t size)
+take(Unpickler *unpickler, size_t size)
 {
     static const unsigned char zeros[LONGEST_TEXT];
-    if (!has_left(machine, size))
+    if (!has_left(unpickler, size))
         return zeros;
-    if (machine->at + size > machine->buffer_end) {
-        Blob *blob = machine->pickle->blob;
-        machine->next_read = machine->at > machine->buffer_end
-                                 ? FIRST_READ
-                                 : CLAMP(2 * machine->next_read, FIRST_READ, LARGEST_READ);
+    if (unpickler->at + size > unpickler->buffer_end) {
+        Blob *blob = unpickler->pickle->blob;
+        unpickler->next_read = unpickler->at > unpickler->buffer_end
+                                   ? FIRST_READ
+                                   : CLAMP(2 * unpickler->next_read, FIRST_READ, LARGEST_READ);
         /* What is left is kept, because a compressed blob is slow to go back in. */
-        size_t kept = machine->buffer_end - MIN(machine->at, machine->buffer_end);
-        size_t length = MIN(MAX(size, machine->next_read), blob_size(blob) - machine->at);
+        size_t kept = unpickler->buffer_end - MIN(unpickler->at, unpickler->buffer_end);
+        size_t length = MIN(MAX(size, unpickler->next_read), blob_size(blob) - unpickler->at);
         if (kept > 0)
-            memmove(machine->buffer, machine->buffer + (machine->at - machine->buffer_start), kept);
-        if (!blob_get(blob, machine->at + kept, length - kept, machine->buffer + kept, "the pickle",
-                      &machine->error))
+            memmove(unpickler->buffer,
+                    unpickler->buffer + (unpickler->at - unpickler->buffer_start), kept);
+        if (!blob_get(blob, unpickler->at + kept, length - kept, unpickler->buffer + kept,
+                      "the pickle", &unpickler->error))
             return zeros;
-        machine->buffer_start = machine->at;
-        machine->buffer_end = machine->at + length;
+        unpickler->buffer_start = unpickler->at;
+        unpickler->buffer_end = unpickler->at + length;
     }
-    machine->at += size;
-    return machine->buffer + (machine->at - size - machine->buffer_start);
+    unpickler->at += size;
+    return unpickler->buffer + (unpickler->at - size - unpickler->buffer_start);
 }
 
 static uint64_t
-take_number(Machine *machine, size_t width)
+take_number(Unpickler *unpickler, size_t width)
 {
-    return little_endian(take(machine, width), width);
+    return little_endian(take(unpickler, width), width);
 }
 
 static void
-skip(Machine *machine, uint64_t size)
+skip(Unpickler *unpickler, uint64_t size)
 {
-    if (has_left(machine, size))
-        machine->at += size;
+    if (has_left(unpickler, size))
+        unpickler->at += size;
 }
 
 static const char *
-keep_text(Machine *machine, const void *bytes, size_t size)
+keep_text(Unpickler *unpickler, const void *bytes, size_t size)
 {
-    char *text = allocate(machine, size + 1);
+    char *text = allocate(unpickler, size + 1);
     return text != NULL ? memcpy(text, bytes, size) : "";
 }
 
 static const char *
-take_line(Machine *machine)
+take_line(Unpickler *unpickler)
 {
     char line[LONGEST_TEXT];
     size_t size = 0;
-    while (machine->error == NULL && (line[size] = (char)*take(machine, 1)) != '\n') {
+    while (unpickler->error == NULL && (line[size] = (char)*take(unpickler, 1)) != '\n') {
         if (++size == sizeof line)
-            malformed(machine, "a name does not end");
+            malformed(unpickler, "a name does not end");
     }
-    return keep_text(machine, line, size);
+    return keep_text(unpickler, line, size);
 }
 
 static void
-push_string(Machine *machine, PyType type, size_t width, size_t most_kept)
+push_string(Unpickler *unpickler, PyType type, size_t width, size_t most_kept)
 {
-    PyObject string = {.type = type, .size = take_number(machine, width)};
-    string.offset = machine->at;
+    PyObject string = {.type = type, .size = take_number(unpickler, width)};
+    string.offset = unpickler->at;
     size_t kept = MIN(string.size, most_kept);
-    if (has_left(machine, string.size))
-        string.text = keep_text(machine, take(machine, kept), kept);
-    skip(machine, string.size - kept);
-    push_new(machine, string);
+    if (has_left(unpickler, string.size))
+        string.text = keep_text(unpickler, take(unpickler, kept), kept);
+    skip(unpickler, string.size - kept);
+    push_new(unpickler, string);
 }
 
 static void
-push_signed(Machine *machine, uint64_t width)
+push_signed(Unpickler *unpickler, uint64_t width)
 {
     if (width > 8) {
-        skip(machine, width);
-        push_new(machine, (PyObject){.type = PY_OTHER});
+        skip(unpickler, width);
+        push_new(unpickler, (PyObject){.type = PY_OTHER});
         return;
     }
     uint64_t sign = width > 0 ? (uint64_t)1 << (8 * width - 1) : 0;
-    uint64_t bits = (take_number(machine, width) ^ sign) - sign;
-    push_new(machine, (PyObject){.type = PY_INT, .integer = (int64_t)bits});
+    uint64_t bits = (take_number(unpickler, width) ^ sign) - sign;
+    push_new(unpickler, (PyObject){.type = PY_INT, .integer = (int64_t)bits});
 }
 
 static void
-push_real(Machine *machine)
+push_real(Unpickler *unpickler)
 {
-    uint64_t bits = GUINT64_SWAP_LE_BE(take_number(machine, 8));
+    uint64_t bits = GUINT64_SWAP_LE_BE(take_number(unpickler, 8));
     PyObject real = {.type = PY_REAL};
     memcpy(&real.real, &bits, sizeof bits);
-    push_new(machine, real);
+    push_new(unpickler, real);
 }
 
 static PyObject *
-make_global(Machine *machine, const char *module, const char *name)
+make_global(Unpickler *unpickler, const char *module, const char *name)
 {
     g_autofree char *joined = g_strconcat(module, ".", name, NULL);
-    return make(machine,
-                (PyObject){.type = PY_GLOBAL, .text = keep_text(machine, joined, strlen(joined))});
+    return make(unpickler, (PyObject){.type = PY_GLOBAL,
+                                      .text = keep_text(unpickler, joined, strlen(joined))});
 }
 
 /* Replaces the top `count` objects with one that holds them. */
 static PyObject *
-gather(Machine *machine, PyType type, size_t count)
+gather(Unpickler *unpickler, PyType type, size_t count)
 {
-    PyObject *object = make(machine, (PyObject){.type = type});
-    append(machine, object, pop(machine, count), count);
-    push(machine, object);
+    PyObject *object = make(unpickler, (PyObject){.type = type});
+    append(unpickler, object, pop(unpickler, count), count);
+    push(unpickler, object);
     return object;
 }
 
 static void
-push_call(Machine *machine)
+push_call(Unpickler *unpickler)
 {
     for (int i = CALL_STATE; i < CALL_ITEMS; i++)
-        push(machine, NONE);
-    gather(machine, PY_CALL, CALL_ITEMS);
+        push(unpickler, NONE);
+    gather(unpickler, PY_CALL, CALL_ITEMS);
 }
 
 /* Moves the top `count` objects into the list or the dict below them. */
 static void
-extend(Machine *machine, PyType type, size_t count)
+extend(Unpickler *unpickler, PyType type, size_t count)
 {
-    PyObject **items = pop(machine, count), *target = top(machine);
-    if (machine->error == NULL && target->type == PY_CALL) {
+    PyObject **items = pop(unpickler, count), *target = top(unpickler);
+    if (unpickler->error == NULL && target->type == PY_CALL) {
         PyObject **slot = &target->items[type == PY_LIST ? CALL_APPENDED : CALL_ASSIGNED];
         if (*slot == NONE)
-            *slot = make(machine, (PyObject){.type = type});
+            *slot = make(unpickler, (PyObject){.type = type});
         target = *slot;
     }
     if (target->type != type || (type == PY_DICT && count % 2 != 0))
-        malformed(machine, "items are added to what cannot take them");
-    append(machine, target, items, count);
+        malformed(unpickler, "items are added to what cannot take them");
+    append(unpickler, target, items, count);
 }
 
 static void
-build(Machine *machine)
+build(Unpickler *unpickler)
 {
-    PyObject *state = pop_one(machine), *target = top(machine);
+    PyObject *state = pop_one(unpickler), *target = top(unpickler);
     if (target->type != PY_CALL)
-        malformed(machine, "what is no object is given a state");
+        malformed(unpickler, "what is no object is given a state");
     /* Its values follow here, as bytes that are no opcodes. */
     else if (g_str_has_prefix(py_called(target), "joblib.numpy_pickle"))
-        stop(machine, "joblib's arrays are not read; save them as .npz, or --ignore the file");
+        stop(unpickler, "joblib's arrays are not read; save them as .npz, or --ignore the file");
     else
         target->items[CALL_STATE] = state;
 }
 
 static void
-memoize(Machine *machine, uint64_t index)
+memoize(Unpickler *unpickler, uint64_t index)
 {
-    PyObject *memo = &machine->memo, *object = top(machine);
-    if (machine->error != NULL || !reserve(machine, memo, index + 1))
+    PyObject *memo = &unpickler->memo, *object = top(unpickler);
+    if (unpickler->error != NULL || !reserve(unpickler, memo, index + 1))
         return;
     memo->count = MAX(memo->count, index + 1);
-    machine->memoized += memo->items[index] == NULL;
+    unpickler->memoized += memo->items[index] == NULL;
     memo->items[index] = object;
 }
 
 static void
-recall(Machine *machine, uint64_t index)
+push_memoized(Unpickler *unpickler, uint64_t index)
 {
-    if (index >= machine->memo.count || machine->memo.items[index] == NULL)
-        malformed(machine, "it refers to an object that it has not made");
+    if (index >= unpickler->memo.count || unpickler->memo.items[index] == NULL)
+        malformed(unpickler, "it refers to an object that it has not made");
     else
-        push(machine, machine->memo.items[index]);
+        push(unpickler, unpickler->memo.items[index]);
 }
 
 static gboolean
-step_scalar(Machine *machine, unsigned char opcode)
+step_scalar(Unpickler *unpickler, unsigned char opcode)
 {
     switch (opcode) {
     case 'N':
-        push(machine, NONE);
+        push(unpickler, NONE);
         return TRUE;
     case 0x88: /* NEWTRUE */
     case 0x89: /* NEWFALSE */
-        push_new(machine, (PyObject){.type = PY_BOOL, .integer = opcode == 0x88});
+        push_new(unpickler, (PyObject){.type = PY_BOOL, .integer = opcode == 0x88});
         return TRUE;
     case 'K': /* BININT1 */
     case 'M': /* BININT2 */
-        push_new(machine,
+        push_new(unpickler,
                  (PyObject){.type = PY_INT,
-                            .integer = (int64_t)take_number(machine, 1 + (opcode == 'M'))});
+                            .integer = (int64_t)take_number(unpickler, 1 + (opcode == 'M'))});
         return TRUE;
     case 'J': /* BININT */
-        push_signed(machine, 4);
+        push_signed(unpickler, 4);
         return TRUE;
     case 0x8A: /* LONG1 */
     case 0x8B: /* LONG4 */
-        push_signed(machine, take_number(machine, opcode == 0x8A ? 1 : 4));
+        push_signed(unpickler, take_number(unpickler, opcode == 0x8A ? 1 : 4));
         return TRUE;
     case 'I': /* INT, which Python 2 uses past 32 bits */
-        push_new(machine, (PyObject){.type = PY_INT,
-                                     .integer = g_ascii_strtoll(take_line(machine), NULL, 10)});
+        push_new(unpickler, (PyObject){.type = PY_INT,
+                                       .integer = g_ascii_strtoll(take_line(unpickler), NULL, 10)});
         return TRUE;
     case 'G': /* BINFLOAT */
-        push_real(machine);
+        push_real(unpickler);
         return TRUE;
     case 0x8C: /* SHORT_BINUNICODE */
     case 'X':  /* BINUNICODE */
     case 0x8D: /* BINUNICODE8 */
-        push_string(machine, PY_TEXT, opcode == 0x8C ? 1 : opcode == 'X' ? 4 : 8, LONGEST_TEXT);
+        push_string(unpickler, PY_TEXT, opcode == 0x8C ? 1 : opcode == 'X' ? 4 : 8, LONGEST_TEXT);
         return TRUE;
     case 'U': /* SHORT_BINSTRING */
-        push_string(machine, PY_BYTES, 1, LONGEST_TEXT);
+        push_string(unpickler, PY_BYTES, 1, LONGEST_TEXT);
         return TRUE;
     case 'C':  /* SHORT_BINBYTES */
     case 'T':  /* BINSTRING */
     case 'B':  /* BINBYTES */
     case 0x8E: /* BINBYTES8 */
     case 0x96: /* BYTEARRAY8 */
-        push_string(machine, PY_BYTES, opcode == 'C' ? 1 : opcode < 0x80 ? 4 : 8, LONGEST_BYTES);
+        push_string(unpickler, PY_BYTES, opcode == 'C' ? 1 : opcode < 0x80 ? 4 : 8, LONGEST_BYTES);
         return TRUE;
     case 0x82: /* EXT1 */
     case 0x83: /* EXT2 */
     case 0x84: /* EXT4 */
     case 0x97: /* NEXT_BUFFER */
-        skip(machine, opcode == 0x97 ? 0 : 1u << (opcode - 0x82));
-        push_new(machine, (PyObject){.type = PY_OTHER});
+        skip(unpickler, opcode == 0x97 ? 0 : 1u << (opcode - 0x82));
+        push_new(unpickler, (PyObject){.type = PY_OTHER});
         return TRUE;
     default:
         return FALSE;
@@ -406,33 +408,33 @@ step_scalar(Machine *machine, unsigned char opcode)
 }
 
 static gboolean
-step_container(Machine *machine, unsigned char opcode)
+step_container(Unpickler *unpickler, unsigned char opcode)
 {
     switch (opcode) {
     case ')':  /* EMPTY_TUPLE */
     case 0x85: /* TUPLE1 */
     case 0x86: /* TUPLE2 */
     case 0x87: /* TUPLE3 */
-        gather(machine, PY_TUPLE, opcode == ')' ? 0 : opcode - 0x84);
+        gather(unpickler, PY_TUPLE, opcode == ')' ? 0 : opcode - 0x84);
         return TRUE;
     case 't':  /* TUPLE */
     case 'l':  /* LIST */
     case 0x91: /* FROZENSET */
-        gather(machine, opcode == 't' ? PY_TUPLE : PY_LIST, unmark(machine));
+        gather(unpickler, opcode == 't' ? PY_TUPLE : PY_LIST, unmark(unpickler));
         return TRUE;
     case ']':  /* EMPTY_LIST */
     case 0x8F: /* EMPTY_SET */
     case '}':  /* EMPTY_DICT */
-        gather(machine, opcode == '}' ? PY_DICT : PY_LIST, 0);
+        gather(unpickler, opcode == '}' ? PY_DICT : PY_LIST, 0);
         return TRUE;
     case 'a':  /* APPEND */
     case 'e':  /* APPENDS */
     case 0x90: /* ADDITEMS */
-        extend(machine, PY_LIST, opcode == 'a' ? 1 : unmark(machine));
+        extend(unpickler, PY_LIST, opcode == 'a' ? 1 : unmark(unpickler));
         return TRUE;
     case 's': /* SETITEM */
     case 'u': /* SETITEMS */
-        extend(machine, PY_DICT, opcode == 's' ? 2 : unmark(machine));
+        extend(unpickler, PY_DICT, opcode == 's' ? 2 : unmark(unpickler));
         return TRUE;
     default:
         return FALSE;
@@ -440,38 +442,38 @@ step_container(Machine *machine, unsigned char opcode)
 }
 
 static gboolean
-step_object(Machine *machine, unsigned char opcode)
+step_object(Unpickler *unpickler, unsigned char opcode)
 {
     switch (opcode) {
     case 'c': { /* GLOBAL */
-        const char *module = take_line(machine);
-        push(machine, make_global(machine, module, take_line(machine)));
+        const char *module = take_line(unpickler);
+        push(unpickler, make_global(unpickler, module, take_line(unpickler)));
         return TRUE;
     }
     case 0x93: { /* STACK_GLOBAL */
-        const char *name = pop_one(machine)->text;
-        push(machine, make_global(machine, pop_one(machine)->text, name));
+        const char *name = pop_one(unpickler)->text;
+        push(unpickler, make_global(unpickler, pop_one(unpickler)->text, name));
         return TRUE;
     }
     case 'o': { /* OBJ, for Python 2's old-style classes */
-        size_t count = unmark(machine);
-        gather(machine, PY_TUPLE, MAX(count, 1) - 1);
-        push_call(machine);
+        size_t count = unmark(unpickler);
+        gather(unpickler, PY_TUPLE, MAX(count, 1) - 1);
+        push_call(unpickler);
         return TRUE;
     }
     case 0x92: /* NEWOBJ_EX: the arguments become a pair of a tuple and a dict. */
-        gather(machine, PY_TUPLE, 2);
-        push_call(machine);
+        gather(unpickler, PY_TUPLE, 2);
+        push_call(unpickler);
         return TRUE;
     case 'R':  /* REDUCE */
     case 0x81: /* NEWOBJ */
-        push_call(machine);
+        push_call(unpickler);
         return TRUE;
     case 'b': /* BUILD */
-        build(machine);
+        build(unpickler);
         return TRUE;
     case 'Q': /* BINPERSID */
-        g_ptr_array_add(machine->pickle->persistent, gather(machine, PY_PERSISTENT, 1));
+        g_ptr_array_add(unpickler->pickle->persistent, gather(unpickler, PY_PERSISTENT, 1));
         return TRUE;
     default:
         return FALSE;
@@ -479,36 +481,37 @@ step_object(Machine *machine, unsigned char opcode)
 }
 
 static gboolean
-step_machinery(Machine *machine, unsigned char opcode)
+step_control(Unpickler *unpickler, unsigned char opcode)
 {
     switch (opcode) {
     case 0x80: /* PROTO */
-        if (take_number(machine, 1) > NEWEST_PROTOCOL)
-            stop(machine, "the pickle's protocol is newer than %d", NEWEST_PROTOCOL);
+        if (take_number(unpickler, 1) > NEWEST_PROTOCOL)
+            stop(unpickler, "the pickle's protocol is newer than %d", NEWEST_PROTOCOL);
         return TRUE;
     case 0x95: /* FRAME */
-        skip(machine, 8);
+        skip(unpickler, 8);
         return TRUE;
     case '(': /* MARK */
-        append(machine, &machine->marks, &(PyObject *){GSIZE_TO_POINTER(machine->stack.count)}, 1);
+        append(unpickler, &unpickler->marks,
+               &(PyObject *){GSIZE_TO_POINTER(unpickler->stack.count)}, 1);
         return TRUE;
     case '0': /* POP */
     case '1': /* POP_MARK */
-        pop(machine, opcode == '0' ? 1 : unmark(machine));
+        pop(unpickler, opcode == '0' ? 1 : unmark(unpickler));
         return TRUE;
     case '2': /* DUP */
-        push(machine, top(machine));
+        push(unpickler, top(unpickler));
         return TRUE;
     case 'q': /* BINPUT */
     case 'r': /* LONG_BINPUT */
-        memoize(machine, take_number(machine, opcode == 'q' ? 1 : 4));
+        memoize(unpickler, take_number(unpickler, opcode == 'q' ? 1 : 4));
         return TRUE;
     case 0x94: /* MEMOIZE */
-        memoize(machine, machine->memoized);
+        memoize(unpickler, unpickler->memoized);
         return TRUE;
     case 'h': /* BINGET */
     case 'j': /* LONG_BINGET */
-        recall(machine, take_number(machine, opcode == 'h' ? 1 : 4));
+        push_memoized(unpickler, take_number(unpickler, opcode == 'h' ? 1 : 4));
         return TRUE;
     case 0x98: /* READONLY_BUFFER */
         return TRUE;
@@ -525,23 +528,23 @@ pickle_read(Blob *blob, uint64_t offset, GError **error)
                        .persistent = g_ptr_array_new(),
                        .chunks = g_ptr_array_new_with_free_func(g_free)};
     g_autofree unsigned char *buffer = g_malloc0(LARGEST_READ);
-    Machine machine = {.pickle = pickle, .at = MIN(offset, blob_size(blob)), .buffer = buffer};
+    Unpickler unpickler = {.pickle = pickle, .at = MIN(offset, blob_size(blob)), .buffer = buffer};
 
-    for (uint64_t steps = 0; machine.error == NULL && pickle->root == NULL; steps++) {
-        unsigned char opcode = *take(&machine, 1);
+    for (uint64_t steps = 0; unpickler.error == NULL && pickle->root == NULL; steps++) {
+        unsigned char opcode = *take(&unpickler, 1);
         if (opcode == '.')
-            pickle->root = pop_one(&machine);
+            pickle->root = pop_one(&unpickler);
         else if (steps == MOST_OPCODES)
-            exceed(&machine, "the pickle is", MOST_OPCODES, "opcodes");
-        else if (!step_machinery(&machine, opcode) && !step_scalar(&machine, opcode) &&
-                 !step_container(&machine, opcode) && !step_object(&machine, opcode))
-            stop(&machine, "byte %" PRIu64 " is 0x%02x, no opcode of pickle protocols 2 to %d",
-                 machine.at - 1, opcode, NEWEST_PROTOCOL);
+            fail_limit(&unpickler, "the pickle is", MOST_OPCODES, "opcodes");
+        else if (!step_control(&unpickler, opcode) && !step_scalar(&unpickler, opcode) &&
+                 !step_container(&unpickler, opcode) && !step_object(&unpickler, opcode))
+            stop(&unpickler, "byte %" PRIu64 " is 0x%02x, no opcode of pickle protocols 2 to %d",
+                 unpickler.at - 1, opcode, NEWEST_PROTOCOL);
     }
-    pickle->end = machine.at;
-    if (machine.error == NULL)
+    pickle->end = unpickler.at;
+    if (unpickler.error == NULL)
         return g_steal_pointer(&pickle);
-    g_propagate_error(error, machine.error);
+    g_propagate_error(error, unpickler.error);
     return NULL;
 }
 

@@ -9,12 +9,12 @@ enum {
 typedef struct {
     Blob *text;
     GArray *starts; /* Where each BLOCK of bytes starts in the text, and then the text's end. */
-} Latin1;
+} Latin1Blob;
 
 static int
 read_latin1(void *context, uint64_t offset, size_t length, void *buffer)
 {
-    const Latin1 *latin1 = context;
+    const Latin1Blob *latin1 = context;
     unsigned char text[2 * BLOCK], *out = buffer;
     for (uint64_t end = offset + length; offset < end;) {
         const uint64_t *start = &g_array_index(latin1->starts, uint64_t, offset / BLOCK);
@@ -41,7 +41,7 @@ read_latin1(void *context, uint64_t offset, size_t length, void *buffer)
 static void
 free_latin1(void *context)
 {
-    Latin1 *latin1 = context;
+    Latin1Blob *latin1 = context;
     blob_unref(latin1->text);
     g_array_unref(latin1->starts);
     g_free(latin1);
@@ -71,8 +71,8 @@ blob_from_latin1(Blob *text, GError **error)
         return NULL;
     }
     g_array_append_val(starts, size);
-    Latin1 *latin1 = g_new(Latin1, 1);
-    *latin1 = (Latin1){blob_ref(text), g_steal_pointer(&starts)};
+    Latin1Blob *latin1 = g_new(Latin1Blob, 1);
+    *latin1 = (Latin1Blob){blob_ref(text), g_steal_pointer(&starts)};
     return blob_new(count, read_latin1, free_latin1, latin1);
 }
 
@@ -80,12 +80,12 @@ typedef struct {
     Blob *source;
     size_t period;
     unsigned char pattern[16];
-} Flip;
+} FlippedBlob;
 
 static int
 read_flipped(void *context, uint64_t offset, size_t length, void *buffer)
 {
-    const Flip *flip = context;
+    const FlippedBlob *flip = context;
     int code = blob_read(flip->source, offset, length, buffer);
     for (size_t i = 0, phase = offset % flip->period; code == 0 && i < length; i++) {
         ((unsigned char *)buffer)[i] ^= flip->pattern[phase];
@@ -97,15 +97,15 @@ read_flipped(void *context, uint64_t offset, size_t length, void *buffer)
 static void
 free_flip(void *context)
 {
-    blob_unref(((Flip *)context)->source);
+    blob_unref(((FlippedBlob *)context)->source);
     g_free(context);
 }
 
 Blob *
 blob_flip_bits(Blob *source, const unsigned char *pattern, size_t period)
 {
-    Flip *flip = g_new(Flip, 1);
-    *flip = (Flip){blob_ref(source), period};
+    FlippedBlob *flip = g_new(FlippedBlob, 1);
+    *flip = (FlippedBlob){blob_ref(source), period};
     memcpy(flip->pattern, pattern, period);
     return blob_new(blob_size(source), read_flipped, free_flip, flip);
 }
@@ -113,12 +113,12 @@ blob_flip_bits(Blob *source, const unsigned char *pattern, size_t period)
 typedef struct {
     Blob *values, *mask;
     size_t size;
-} Masked;
+} MaskedBlob;
 
 static int
 read_masked(void *context, uint64_t offset, size_t length, void *buffer)
 {
-    const Masked *masked = context;
+    const MaskedBlob *masked = context;
     int code = blob_read(masked->values, offset, length, buffer);
     uint64_t end = offset + length, last = (end - 1) / masked->size;
     for (uint64_t first = offset / masked->size; code == 0 && first <= last; first += BLOCK) {
@@ -138,7 +138,7 @@ read_masked(void *context, uint64_t offset, size_t length, void *buffer)
 static void
 free_masked(void *context)
 {
-    Masked *masked = context;
+    MaskedBlob *masked = context;
     blob_unref(masked->values);
     blob_unref(masked->mask);
     g_free(masked);
@@ -147,8 +147,8 @@ free_masked(void *context)
 Blob *
 blob_zero_masked(Blob *values, Blob *mask, size_t size)
 {
-    Masked *masked = g_new(Masked, 1);
-    *masked = (Masked){blob_ref(values), blob_ref(mask), size};
+    MaskedBlob *masked = g_new(MaskedBlob, 1);
+    *masked = (MaskedBlob){blob_ref(values), blob_ref(mask), size};
     return blob_new(blob_size(values), read_masked, free_masked, masked);
 }
 

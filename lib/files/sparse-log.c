@@ -39,7 +39,7 @@ share_a_row(const Cells *cells, const GPtrArray *rows, guint one, guint other)
 }
 
 const CellRow *
-sparse_log_find_doubt(const Cells *cells, const GPtrArray *rows, guint column)
+sparse_log_find_possible_nan(const Cells *cells, const GPtrArray *rows, guint column)
 {
     if (is_periodic(cells, rows, column))
         return NULL;

@@ -4,4 +4,5 @@
 #include "lib/files/cells.h"
 
 /* The first of `rows` (CellRow) whose lack of a number in `column` may be a NaN, or NULL. */
-const CellRow *sparse_log_find_doubt(const Cells *cells, const GPtrArray *rows, guint column);
+const CellRow *sparse_log_find_possible_nan(const Cells *cells, const GPtrArray *rows,
+                                            guint column);

@@ -16,25 +16,25 @@ typedef struct {
     guint counts[CELL_KINDS];
     guint numbers, floats;
     const CellRow *first_bad; /* Its cell is text, or ambiguous. */
-} Column;
+} TextColumn;
 
 typedef struct {
     Contents *contents;
     const Cells *cells;
     GPtrArray *rows; /* The CellRow of those with data. */
-    Column *columns;
+    TextColumn *columns;
     guint width;
     gboolean has_floats;
     gboolean may_have_nan; /* It has floats, or nothing that says what it has. */
-} Table;
+} TextTable;
 
 static void
-table_clear(Table *table)
+table_clear(TextTable *table)
 {
     g_clear_pointer(&table->rows, g_ptr_array_unref);
     g_free(table->columns);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TextTable, table_clear)
 
 static guint
 filled_width(const Cells *cells, const CellRow *row)
@@ -46,7 +46,7 @@ filled_width(const Cells *cells, const CellRow *row)
 }
 
 static const char *
-heading(const Table *table, guint column)
+heading(const TextTable *table, guint column)
 {
     const Cell *cell = cells_at(table->cells, &table->cells->header, column);
     return cell->kind <= CELL_TEXT ? cell->text : "";
@@ -54,7 +54,7 @@ heading(const Table *table, guint column)
 
 /* A header that comes again, as where runs append to one file, or a remark below the table. */
 static gboolean
-is_remark(const Table *table, const CellRow *row, gboolean has_labels)
+is_header_or_footer(const TextTable *table, const CellRow *row, gboolean has_labels)
 {
     guint counts[CELL_KINDS] = {0};
     if (cells_count(table->cells, row, counts) > 0 || counts[CELL_TEXT] == 0)
@@ -85,13 +85,13 @@ starts_with_units(const Cells *cells)
 }
 
 static void
-count_columns(Table *table)
+count_columns(TextTable *table)
 {
-    table->columns = g_new0(Column, table->width + 1);
+    table->columns = g_new0(TextColumn, table->width + 1);
     for (guint i = 0; i < table->rows->len; i++) {
         const CellRow *row = table->rows->pdata[i];
         for (guint at = 0; at < MIN(table->width, row->count); at++) {
-            Column *column = &table->columns[at];
+            TextColumn *column = &table->columns[at];
             CellKind kind = cells_at(table->cells, row, at)->kind;
             column->counts[kind]++;
             column->numbers += kind >= CELL_INTEGER;
@@ -104,7 +104,7 @@ count_columns(Table *table)
 
 /* A tokenizer's words: integers that count up, and "nan" or "inf" like any other word. */
 static gboolean
-is_vocabulary(const Table *table)
+is_vocabulary(const TextTable *table)
 {
     const Cell *last = NULL;
     if (table->width != 1 || table->columns[0].counts[CELL_INTEGER] < 3)
@@ -124,9 +124,9 @@ is_vocabulary(const Table *table)
 
 /* Text among integers makes them codes. Among floats it is damage. */
 static gboolean
-is_labels(const Table *table, guint at)
+is_labels(const TextTable *table, guint at)
 {
-    const Column *column = &table->columns[at];
+    const TextColumn *column = &table->columns[at];
     if (column->counts[CELL_TEXT] == 0)
         return FALSE;
     const char *text = cells_at(table->cells, column->first_bad, at)->text;
@@ -136,7 +136,7 @@ is_labels(const Table *table, guint at)
 }
 
 static void
-table_init(Table *table, const Cells *cells)
+table_init(TextTable *table, const Cells *cells)
 {
     guint count = cells->rows->len, labels = 0;
     table->cells = cells;
@@ -145,13 +145,13 @@ table_init(Table *table, const Cells *cells)
     for (guint i = 0; i < count; i++)
         labels += cells_at(cells, cells_row(cells, i), 0)->kind == CELL_TEXT;
     for (guint i = starts_with_units(cells); i < count; i++) {
-        if (!is_remark(table, cells_row(cells, i), 2 * labels > count))
+        if (!is_header_or_footer(table, cells_row(cells, i), 2 * labels > count))
             g_ptr_array_add(table->rows, (CellRow *)cells_row(cells, i));
     }
     count_columns(table);
     gboolean is_blank = TRUE;
     for (guint at = 0; at < table->width; at++) {
-        const Column *column = &table->columns[at];
+        const TextColumn *column = &table->columns[at];
         table->has_floats |= column->floats > 0 && !is_labels(table, at);
         is_blank &= column->numbers + column->counts[CELL_TEXT] == 0;
     }
@@ -172,7 +172,7 @@ text_file_recognize(const TspRequest *request)
     g_autoptr(Cells) cells = cells_read(head, NULL);
     if (cells == NULL)
         return is_named_so;
-    g_auto(Table) table = {0};
+    g_auto(TextTable) table = {0};
     table_init(&table, cells);
     if (is_named_so)
         return table.has_floats || table.rows->len == 0;
@@ -207,14 +207,14 @@ text_file_has_floats(const TspRequest *request)
 {
     g_autoptr(Blob) head = blob_of_memory(request->head, request->head_size);
     g_autoptr(Cells) cells = text_file_recognize(request) ? cells_read(head, NULL) : NULL;
-    g_auto(Table) table = {0};
+    g_auto(TextTable) table = {0};
     if (cells != NULL)
         table_init(&table, cells);
     return table.has_floats;
 }
 
 static void
-leave_unfinished(const Table *table, char *reason)
+mark_incomplete(const TextTable *table, char *reason)
 {
     if (table->contents->unfinished == NULL)
         table->contents->unfinished = g_steal_pointer(&reason);
@@ -241,7 +241,8 @@ pack(const GPtrArray *cells, TspDtype dtype)
 
 /* As np.loadtxt() does, this drops a dimension of 1. */
 static gboolean
-add_tensor(const Table *table, const char *key, const GPtrArray *cells, guint width, GError **error)
+add_tensor(const TextTable *table, const char *key, const GPtrArray *cells, guint width,
+           GError **error)
 {
     guint counts[CELL_KINDS] = {0};
     gboolean is_f64 = FALSE;
@@ -264,7 +265,7 @@ add_tensor(const Table *table, const char *key, const GPtrArray *cells, guint wi
 }
 
 static gboolean
-add_bad_cell(const Table *table, const char *key, const CellRow *row, guint at, GError **error)
+add_bad_cell(const TextTable *table, const char *key, const CellRow *row, guint at, GError **error)
 {
     const Cell *cell = cells_at(table->cells, row, at);
     g_autofree char *problem =
@@ -277,7 +278,7 @@ add_bad_cell(const Table *table, const char *key, const CellRow *row, guint at, 
 
 /* Rows of any lengths, as a program prints so many numbers to a line. */
 static gboolean
-add_flat(const Table *table, const char *key, GError **error)
+add_flat(const TextTable *table, const char *key, GError **error)
 {
     g_autoptr(GPtrArray) cells = g_ptr_array_new();
     for (guint i = 0; i < table->rows->len; i++) {
@@ -295,21 +296,21 @@ add_flat(const Table *table, const char *key, GError **error)
 }
 
 static gboolean
-add_matrix(const Table *table, const char *key, GError **error)
+add_matrix(const TextTable *table, const char *key, GError **error)
 {
     const Cells *all = table->cells;
     g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(guint));
     gboolean has_index = all->is_matrix && cells_at(all, &all->header, 0)->kind == CELL_EMPTY;
     for (guint at = has_index; at < table->width; at++) {
-        const Column *column = &table->columns[at];
+        const TextColumn *column = &table->columns[at];
         gboolean is_empty = column->counts[CELL_EMPTY] == table->rows->len && !all->is_matrix;
         if (is_labels(table, at))
             continue;
         if (column->first_bad != NULL)
             return add_bad_cell(table, key, column->first_bad, at, error);
         if (is_empty && table->has_floats)
-            leave_unfinished(table,
-                             g_strdup_printf("column %u is empty: " EMPTY_MAY_BE_NAN, at + 1));
+            mark_incomplete(table,
+                            g_strdup_printf("column %u is empty: " EMPTY_MAY_BE_NAN, at + 1));
         if (!is_empty &&
             (table->has_floats || all->is_matrix || column->numbers == table->rows->len))
             g_array_append_val(places, at);
@@ -324,7 +325,7 @@ add_matrix(const Table *table, const char *key, GError **error)
 }
 
 static gboolean
-has_heading(const Table *table, const char *const *words)
+has_heading(const TextTable *table, const char *const *words)
 {
     for (guint at = 0; at < table->width; at++) {
         if (names_is_one_of(heading(table, at), words))
@@ -335,7 +336,7 @@ has_heading(const Table *table, const char *const *words)
 
 /* In a list of names and values, such as "optimizer,adam", only text that may hold a NaN is bad. */
 static const CellRow *
-find_bad_row(const Table *table, guint at)
+find_bad_row(const TextTable *table, guint at)
 {
     if (table->width != 2 || at != 1 || table->columns[0].numbers > 0 || !is_labels(table, 0))
         return table->columns[at].first_bad;
@@ -351,9 +352,9 @@ find_bad_row(const Table *table, guint at)
 }
 
 static gboolean
-add_column(const Table *table, const char *prefix, guint at, GError **error)
+add_column(const TextTable *table, const char *prefix, guint at, GError **error)
 {
-    const Column *column = &table->columns[at];
+    const TextColumn *column = &table->columns[at];
     static const char *const texts[] = {"note",        "notes",  "comment", "comments",
                                         "description", "remark", "remarks", "name",
                                         "label",       "text",   NULL};
@@ -378,19 +379,18 @@ add_column(const Table *table, const char *prefix, guint at, GError **error)
             g_ptr_array_add(cells, (Cell *)cell);
     }
     /* With a NaN, pandas would have written the integers as floats. */
-    const CellRow *doubt =
+    const CellRow *possible_nan =
         cells->len < table->rows->len && column->floats > 0 && column->first_bad == NULL
-            ? sparse_log_find_doubt(table->cells, table->rows, at)
+            ? sparse_log_find_possible_nan(table->cells, table->rows, at)
             : NULL;
-    if (doubt != NULL)
-        leave_unfinished(table,
-                         g_strdup_printf("line %u, column %u has no value: " EMPTY_MAY_BE_NAN,
-                                         doubt->line, at + 1));
+    if (possible_nan != NULL)
+        mark_incomplete(table, g_strdup_printf("line %u, column %u has no value: " EMPTY_MAY_BE_NAN,
+                                               possible_nan->line, at + 1));
     return cells->len == 0 || add_tensor(table, key, cells, 1, error);
 }
 
 static gboolean
-is_even(const Table *table, const CellRow *row)
+is_even(const TextTable *table, const CellRow *row)
 {
     return row->count >= MAX(filled_width(table->cells, &table->cells->header),
                              table->cells->header.count > 0 ? 0 : table->width) &&
@@ -400,7 +400,7 @@ is_even(const Table *table, const CellRow *row)
 /* Leaves out the rows that are empty or, unless `may_be_flat`, uneven. Whether the rest are even.
  */
 static gboolean
-drop_odd_rows(Table *table, gboolean may_be_flat)
+drop_irregular_rows(TextTable *table, gboolean may_be_flat)
 {
     gboolean are_even = TRUE;
     guint kept = 0, count = table->rows->len;
@@ -414,10 +414,10 @@ drop_odd_rows(Table *table, gboolean may_be_flat)
             may_be_flat && ((i + 1 == count && row->count < table->width) ||
                             (csv_is_spaced(table->cells->csv) && !table->cells->has_spare_spaces));
         if (is_empty && table->may_have_nan)
-            leave_unfinished(table,
-                             g_strdup_printf("line %u is empty: " EMPTY_MAY_BE_NAN, row->line));
+            mark_incomplete(table,
+                            g_strdup_printf("line %u is empty: " EMPTY_MAY_BE_NAN, row->line));
         if (is_uneven && (is_cut || !is_rest) && table->has_floats)
-            leave_unfinished(
+            mark_incomplete(
                 table,
                 g_strdup_printf(
                     "line %u has %s, and the table has %u columns; mend it, or --ignore the file",
@@ -440,12 +440,12 @@ text_file_read(Contents *contents, Blob *file, const char *prefix, GError **erro
     g_autoptr(Cells) cells = cells_read(file, error);
     if (cells == NULL)
         return FALSE;
-    g_auto(Table) table = {contents};
+    g_auto(TextTable) table = {contents};
     table_init(&table, cells);
     gboolean may_be_flat = cells->header.count == 0;
     for (guint at = 0; at < table.width; at++)
         may_be_flat &= !is_labels(&table, at);
-    if (!drop_odd_rows(&table, may_be_flat))
+    if (!drop_irregular_rows(&table, may_be_flat))
         return add_flat(&table, prefix, error);
     if (table.rows->len == 0)
         return TRUE;

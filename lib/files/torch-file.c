@@ -14,7 +14,7 @@ typedef struct {
     const Zip *zip;
     GHashTable *members, *opened; /* By their names within the folder. */
     const char *storage_folder;
-} Archive;
+} TorchArchive;
 
 static gboolean
 has_member(const Zip *zip, const char *folder, size_t length, const char *name)
@@ -49,7 +49,7 @@ find_folder(const Zip *zip, const char **name)
 }
 
 static Blob *
-open_member(Archive *archive, const char *name, GError **error)
+open_member(TorchArchive *archive, const char *name, GError **error)
 {
     const ZipMember *member = g_hash_table_lookup(archive->members, name);
     if (member == NULL) {
@@ -66,14 +66,14 @@ open_member(Archive *archive, const char *name, GError **error)
 static Blob *
 find_storage(void *context, const char *key, GError **error)
 {
-    Archive *archive = context;
+    TorchArchive *archive = context;
     g_autofree char *name = key_join(archive->storage_folder, key);
     return open_member(archive, name, error);
 }
 
 /* Reads PART.pkl, whose storages are in the folder PART. */
 static gboolean
-read_part(Contents *contents, Archive *archive, const char *part, const char *prefix,
+read_part(Contents *contents, TorchArchive *archive, const char *part, const char *prefix,
           GError **error)
 {
     Blob *order = open_member(archive, "byteorder", NULL);
@@ -110,7 +110,7 @@ read_archive(Contents *contents, const Zip *zip, const char *prefix, GError **er
     }
 
     /* TorchScript keeps the tensors that its code refers to apart from those of its modules. */
-    Archive archive = {zip, members, opened};
+    TorchArchive archive = {zip, members, opened};
     g_autofree char *constants = key_join(prefix, "constants");
     return read_part(contents, &archive, "data", prefix, error) &&
            (!g_hash_table_contains(members, "constants.pkl") ||

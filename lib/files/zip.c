@@ -80,10 +80,10 @@ check_limits(const Zip *zip, uint64_t directory_size, GError **error)
 typedef struct {
     uint64_t start, size;
     uint64_t end; /* Where the records after it really are. Left as it was if there are none. */
-} Directory;
+} ZipDirectory;
 
 static gboolean
-find_directory(Blob *file, Directory *directory, GError **error)
+find_directory(Blob *file, ZipDirectory *directory, GError **error)
 {
     size_t size = MIN(blob_size(file), END_BYTES + LONGEST_FIELD);
     uint64_t start = blob_size(file) - size;
@@ -94,21 +94,21 @@ find_directory(Blob *file, Directory *directory, GError **error)
         const unsigned char *record = tail + at - END_BYTES;
         if (memcmp(record, "PK\5\6", 4) != 0 || little_endian(record + 20, 2) != size - at)
             continue;
-        *directory = (Directory){little_endian(record + 16, 4), little_endian(record + 12, 4),
-                                 start + at - END_BYTES};
+        *directory = (ZipDirectory){little_endian(record + 16, 4), little_endian(record + 12, 4),
+                                    start + at - END_BYTES};
         unsigned char wide[END64_BYTES + LOCATOR_BYTES];
         if (directory->end >= sizeof wide &&
             blob_read(file, directory->end - sizeof wide, sizeof wide, wide) == 0 &&
             memcmp(wide, "PK\6\6", 4) == 0 && memcmp(wide + END64_BYTES, "PK\6\7", 4) == 0)
-            *directory = (Directory){little_endian(wide + 48, 8), little_endian(wide + 40, 8),
-                                     directory->end - sizeof wide};
+            *directory = (ZipDirectory){little_endian(wide + 48, 8), little_endian(wide + 40, 8),
+                                        directory->end - sizeof wide};
         return TRUE;
     }
     return TRUE;
 }
 
 static gboolean
-read_directory(Zip *zip, const Directory *directory, GError **error)
+read_directory(Zip *zip, const ZipDirectory *directory, GError **error)
 {
     if (directory->start > directory->end || directory->size != directory->end - directory->start)
         return refuse(error, "the zip directory is not where it says it is: the file is damaged, "
@@ -190,7 +190,7 @@ find_end(Blob *file, uint64_t data_at, ZipMember *member)
 }
 
 static gboolean
-salvage(Zip *zip, GError **error)
+scan_local_headers(Zip *zip, GError **error)
 {
     zip->is_unfinished = TRUE;
     g_autofree unsigned char *variable = g_malloc(2 * LONGEST_FIELD);
@@ -228,12 +228,12 @@ zip_read(Blob *file, GError **error)
     *zip = (Zip){blob_ref(file), g_array_new(FALSE, FALSE, sizeof(ZipMember))};
     g_array_set_clear_func(zip->members, clear_member);
 
-    Directory directory = {.end = G_MAXUINT64};
+    ZipDirectory directory = {.end = G_MAXUINT64};
     gboolean listed = find_directory(file, &directory, error);
     if (listed && directory.end != G_MAXUINT64)
         listed = read_directory(zip, &directory, error);
     else if (listed)
-        listed = blob_has_at(file, 0, ZIP_MAGIC, 4) ? salvage(zip, error)
+        listed = blob_has_at(file, 0, ZIP_MAGIC, 4) ? scan_local_headers(zip, error)
                                                     : refuse(error, "not a zip archive");
     return listed ? g_steal_pointer(&zip) : NULL;
 }
@@ -293,7 +293,7 @@ zip_first_name(const unsigned char *head, size_t size)
 }
 
 gboolean
-zip_is_clutter(const ZipMember *member)
+zip_is_metadata(const ZipMember *member)
 {
     return g_str_has_suffix(member->name, "/") || g_str_has_prefix(member->name, "__MACOSX/");
 }

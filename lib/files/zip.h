@@ -33,4 +33,4 @@ Blob *zip_open_member(const Zip *zip, const ZipMember *member, GError **error);
 /* From the first bytes of a file: its first member's name, or NULL if it is no zip archive. */
 char *zip_first_name(const unsigned char *head, size_t size);
 /* A folder, or what macOS adds to an archive. */
-gboolean zip_is_clutter(const ZipMember *member);
+gboolean zip_is_metadata(const ZipMember *member);

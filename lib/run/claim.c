@@ -59,7 +59,7 @@ is_same_job(const char *path, const char *own_name, const Claim *claim)
 }
 
 static gboolean
-make_way(const char *path, const char *name, const Claim *claim, GError **error)
+prepare_folder(const char *path, const char *name, const Claim *claim, GError **error)
 {
     g_autofree char *pending = run_folder_pending(path);
     if (!claim->append && overwrite_is_pending(path) && is_same_job(pending, name, claim))
@@ -95,7 +95,7 @@ claim_begin(const char *path, const Claim *claim, GError **error)
         return -1;
     g_auto(RunLock) lock = run_folder_lock(path);
     g_autofree char *name = g_strconcat(RUN_CLAIM_PREFIX, claim->node, ".txt", NULL);
-    if (!make_way(path, g_strdelimit(name, "/", '_'), claim, error))
+    if (!prepare_folder(path, g_strdelimit(name, "/", '_'), claim, error))
         return -1;
 
     g_autofree char *file =

@@ -178,21 +178,21 @@ typedef struct {
 } IndexSummary;
 
 static void
-gist_clear(IndexSummary *gist)
+index_summary_clear(IndexSummary *summary)
 {
-    g_free(gist->job);
+    g_free(summary->job);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(IndexSummary, gist_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(IndexSummary, index_summary_clear)
 
 static IndexSummary
-read_gist(const char *index)
+read_index_summary(const char *index)
 {
-    IndexSummary gist = {0};
+    IndexSummary summary = {0};
     g_autofree char *bytes = NULL;
     gsize size = 0;
     if (!g_file_test(index, G_FILE_TEST_IS_REGULAR) ||
         !g_file_get_contents(index, &bytes, &size, NULL))
-        return gist;
+        return summary;
     g_auto(Record) record = {0};
     Frame frame;
     for (gsize at = 0; size - at >= FRAME_HEAD_BYTES; at += FRAME_HEAD_BYTES + frame.size) {
@@ -202,18 +202,18 @@ read_gist(const char *index)
             break;
         if (frame.type == RECORD_SHARD && at == 0) {
             TspValue process = record_map(&record, KEY_ATTRIBUTES);
-            gist.started = record_integer(&record, KEY_TIME);
-            gist.rank = record_integer(&record, KEY_RANK);
-            gist.job = g_strdup(tsp_value_get(&process, "job")->text);
-            gist.ended = tsp_value_get(&process, "expendable")->integer != 0;
+            summary.started = record_integer(&record, KEY_TIME);
+            summary.rank = record_integer(&record, KEY_RANK);
+            summary.job = g_strdup(tsp_value_get(&process, "job")->text);
+            summary.ended = tsp_value_get(&process, "expendable")->integer != 0;
         } else if (frame.type == RECORD_END) {
-            gist.has_stopped = !gist.ended && record_text(&record, KEY_MESSAGE) != NULL;
-            gist.ended = record_text(&record, KEY_MESSAGE) == NULL;
-            gist.ops = (uint64_t)record_integer(&record, KEY_COUNT);
-            gist.errors = (uint64_t)record_integer(&record, KEY_ERRORS);
+            summary.has_stopped = !summary.ended && record_text(&record, KEY_MESSAGE) != NULL;
+            summary.ended = record_text(&record, KEY_MESSAGE) == NULL;
+            summary.ops = (uint64_t)record_integer(&record, KEY_COUNT);
+            summary.errors = (uint64_t)record_integer(&record, KEY_ERRORS);
         }
     }
-    return gist;
+    return summary;
 }
 
 gboolean
@@ -226,8 +226,9 @@ run_folder_has_other_job(const char *path, int64_t rank, const char *job)
             continue;
         /* One is enough to ask: a job with thousands of children would take quadratic time. */
         g_autofree char *index = g_build_filename(path, names->pdata[i], RUN_INDEX, NULL);
-        g_auto(IndexSummary) gist = read_gist(index);
-        return gist.started != 0 && g_strcmp0(gist.job, job) != 0 && !run_file_is_locked(index);
+        g_auto(IndexSummary) summary = read_index_summary(index);
+        return summary.started != 0 && g_strcmp0(summary.job, job) != 0 &&
+               !run_file_is_locked(index);
     }
     return FALSE;
 }
@@ -241,8 +242,8 @@ run_folder_has_stopped(const char *path, int64_t rank)
         if (!g_str_has_prefix(names->pdata[i], prefix))
             continue;
         g_autofree char *index = g_build_filename(path, names->pdata[i], RUN_INDEX, NULL);
-        g_auto(IndexSummary) gist = read_gist(index);
-        if (gist.has_stopped)
+        g_auto(IndexSummary) summary = read_index_summary(index);
+        if (summary.has_stopped)
             return TRUE;
     }
     return FALSE;
@@ -275,15 +276,15 @@ inspect_shard(const char *path, RunInfo *info)
     count_files(path, info);
     g_autofree char *index = g_build_filename(path, RUN_INDEX, NULL);
     gboolean running = run_file_is_locked(index);
-    g_auto(IndexSummary) gist = read_gist(index);
-    info->state = MAX(info->state, running      ? RUN_RUNNING
-                                   : gist.ended ? RUN_FINISHED
-                                                : RUN_INCOMPLETE);
-    if (gist.started != 0 && (info->started == 0 || gist.started < info->started))
-        info->started = gist.started;
+    g_auto(IndexSummary) summary = read_index_summary(index);
+    info->state = MAX(info->state, running         ? RUN_RUNNING
+                                   : summary.ended ? RUN_FINISHED
+                                                   : RUN_INCOMPLETE);
+    if (summary.started != 0 && (info->started == 0 || summary.started < info->started))
+        info->started = summary.started;
     info->shards++;
-    info->ops += gist.ops;
-    info->errors += gist.errors;
+    info->ops += summary.ops;
+    info->errors += summary.errors;
 }
 
 RunInfo

@@ -120,4 +120,4 @@ typedef enum {
 /* Where a tensor's values are. */
 typedef struct {
     uint64_t segment, offset, checksum;
-} Place;
+} ValuePlace;

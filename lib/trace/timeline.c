@@ -18,7 +18,7 @@ typedef struct {
     int64_t now;   /* The latest time seen, on the trace's clock. */
     char *machine;
     gboolean has_clock;
-} Process;
+} TraceProcess;
 
 /* An op that has begun and not ended, and so has no place yet. */
 typedef struct {
@@ -39,7 +39,7 @@ struct Timeline {
 };
 
 static void
-process_free(Process *process)
+process_free(TraceProcess *process)
 {
     g_free(process->machine);
     g_free(process);
@@ -90,7 +90,7 @@ timeline_free(Timeline *timeline)
 
 /* Perfetto 52 refuses a whole trace if one text ends in a backslash that is escaped as usual. */
 static void
-respell_backslashes(GString *json)
+escape_backslashes(GString *json)
 {
     for (const char *at = json->str; (at = strchr(at, '\\')) != NULL;) {
         gssize next = at + 1 - json->str;
@@ -109,7 +109,7 @@ describe(const char *phase, const char *category, const char *name, const TspVal
                               TSP_TEXT("name", name), TSP_MAP("args", args, count)};
     GString *text = g_string_new(NULL);
     json_append(text, &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));
-    respell_backslashes(text);
+    escape_backslashes(text);
     return g_string_free(g_string_truncate(text, text->len - 1), FALSE);
 }
 
@@ -122,7 +122,7 @@ append_time(GString *text, const char *key, int64_t nanoseconds)
 
 /* `tid` is 0 for an event of the whole process, and `span.end` for one with no length. */
 static void
-place(Timeline *timeline, const char *event, const Process *process, int64_t tid, Span span)
+place(Timeline *timeline, const char *event, const TraceProcess *process, int64_t tid, Span span)
 {
     GString *text = timeline->text;
     g_string_append_printf(text, "%s\n%s,\"pid\":%" PRId64 ",\"tid\":%" PRId64,
@@ -138,30 +138,30 @@ place(Timeline *timeline, const char *event, const Process *process, int64_t tid
 }
 
 static void
-give_name(Timeline *timeline, const Process *process, int64_t tid, const char *name)
+write_name(Timeline *timeline, const TraceProcess *process, int64_t tid, const char *name)
 {
     g_autofree char *event = describe("M", "__metadata", tid != 0 ? "thread_name" : "process_name",
                                       &(TspValue)TSP_TEXT("name", name), 1);
     place(timeline, event, process, tid, (Span){0});
 }
 
-static Process *
+static TraceProcess *
 find_process(Timeline *timeline, int64_t rank)
 {
-    Process *process = g_hash_table_lookup(timeline->processes, &rank);
+    TraceProcess *process = g_hash_table_lookup(timeline->processes, &rank);
     if (process != NULL)
         return process;
     /* Process 0 would be taken for the kernel's idle task. */
-    process = g_memdup2(&(Process){rank, CLAMP(rank, 0, 999998) + 1}, sizeof *process);
+    process = g_memdup2(&(TraceProcess){rank, CLAMP(rank, 0, 999998) + 1}, sizeof *process);
     g_hash_table_insert(timeline->processes, &process->rank, process);
     g_autofree char *name = g_strdup_printf("rank %" PRId64, rank);
-    give_name(timeline, process, 0, name);
+    write_name(timeline, process, 0, name);
     return process;
 }
 
 /* Each machine has its own clock. The trace lets them all start together. */
 static int64_t
-on_trace_clock(Timeline *timeline, Process *process, int64_t time)
+on_trace_clock(Timeline *timeline, TraceProcess *process, int64_t time)
 {
     time = CLAMP(time, 0, LATEST_NS);
     if (!process->has_clock) {
@@ -242,7 +242,7 @@ static int64_t
 add_slice(Timeline *timeline, const TspOp *op, const OpenSlice *slice, gboolean on_device,
           const Span *submitted, Span *span)
 {
-    const Process *process = find_process(timeline, op->rank);
+    const TraceProcess *process = find_process(timeline, op->rank);
     const TspValue *queue = tsp_value_get(&op->attributes, "queue");
     g_autofree char *name =
         queue->type == TSP_VALUE_INT
@@ -253,7 +253,7 @@ add_slice(Timeline *timeline, const TspOp *op, const OpenSlice *slice, gboolean 
         *span = device_span(track, op, submitted);
     int64_t *tid = track_place(track, *span, op->parent == 0);
     if (*tid == 0)
-        give_name(timeline, process, *tid = ++timeline->last_tid, name);
+        write_name(timeline, process, *tid = ++timeline->last_tid, name);
     g_autofree char *event = describe_op(op, slice, "X", on_device ? "device" : "host");
     place(timeline, event, process, *tid, *span);
     return *tid;
@@ -262,7 +262,7 @@ add_slice(Timeline *timeline, const TspOp *op, const OpenSlice *slice, gboolean 
 static void
 end_op(Timeline *timeline, const TspOp *op, const OpenSlice *slice)
 {
-    Process *process = find_process(timeline, op->rank);
+    TraceProcess *process = find_process(timeline, op->rank);
     gboolean on_host = op->host_end != 0, on_device = op->device_end != 0;
     Span host = {0}, shown = {process->now, process->now};
     int64_t tid = 0;
@@ -290,7 +290,7 @@ add_counters(Timeline *timeline, const MemoryLevel *level, int64_t time)
         TSP_UINT(level->is_sampled ? "allocated" : "buffers", level->allocated),
         TSP_UINT("reserved", level->reserved)};
     g_autofree char *event = describe("C", "memory", level->name, args, 1 + (level->reserved > 0));
-    Process *process = find_process(timeline, level->rank);
+    TraceProcess *process = find_process(timeline, level->rank);
     int64_t at = time != 0 ? on_trace_clock(timeline, process, time) : process->now;
     place(timeline, event, process, 0, (Span){at});
 }
@@ -322,7 +322,7 @@ add_finding(Timeline *timeline, const TspFinding *finding, OpenSlice *slice)
         g_ptr_array_add(slice->findings, g_steal_pointer(&event));
         return;
     }
-    const Process *process = find_process(
+    const TraceProcess *process = find_process(
         timeline, finding->op != NULL ? finding->op->rank
                                       : tsp_value_get(&finding->details, "rank")->integer);
     place(timeline, event, process, 0, (Span){process->now});
@@ -331,7 +331,7 @@ add_finding(Timeline *timeline, const TspFinding *finding, OpenSlice *slice)
 static void
 note_machine(Timeline *timeline, const TspValue *values)
 {
-    Process *process = find_process(timeline, tsp_value_get(values, "rank")->integer);
+    TraceProcess *process = find_process(timeline, tsp_value_get(values, "rank")->integer);
     if (process->machine == NULL)
         process->machine = g_strdup(tsp_value_get(values, "host")->text);
 }

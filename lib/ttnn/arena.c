@@ -23,12 +23,12 @@ typedef struct {
     char *device, *kind;
     int64_t rank;
     GHashTable *live; /* PlacedBuffer, by id. */
-} Space;
+} MemorySpace;
 
 struct Arena {
     ReportDraft *draft;
     GPtrArray *spaces;
-    GPtrArray *by_address;   /* Their PlacedBuffer, until lists_no_more(). */
+    GPtrArray *by_address;   /* Their PlacedBuffer, until is_at_row_limit(). */
     GHashTable *described;   /* DeviceRow, by its name and by its backend's. */
     GHashTable *device_ids;  /* From 1, by rank and name. */
     GPtrArray *device_names; /* By id. */
@@ -37,7 +37,7 @@ struct Arena {
 };
 
 static void
-space_free(Space *space)
+space_free(MemorySpace *space)
 {
     g_hash_table_unref(space->live);
     g_free(space->device);
@@ -114,7 +114,7 @@ end_of(const PlacedBuffer *buffer)
 
 /* From then on gaps are not looked for, which would take quadratic time where buffers pile up. */
 static gboolean
-lists_no_more(const Arena *arena)
+is_at_row_limit(const Arena *arena)
 {
     return arena->rows >= MOST_BUFFER_ROWS;
 }
@@ -139,12 +139,12 @@ place(Arena *arena, PlacedBuffer *buffer)
     g_ptr_array_insert(all, (int)at, buffer);
 }
 
-static Space *
+static MemorySpace *
 find_space(Arena *arena, const TspMemory *memory)
 {
-    Space *named = NULL;
+    MemorySpace *named = NULL;
     for (guint i = 0; i < arena->spaces->len; i++) {
-        Space *space = arena->spaces->pdata[i];
+        MemorySpace *space = arena->spaces->pdata[i];
         if (space->rank != memory->rank)
             continue;
         if (memory_releases_from(memory, space->device, space->live))
@@ -154,9 +154,9 @@ find_space(Arena *arena, const TspMemory *memory)
             named = space;
     }
     if (named == NULL) {
-        named = g_new(Space, 1);
-        *named = (Space){g_strdup(memory->device), g_strdup(memory->kind), memory->rank,
-                         g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+        named = g_new(MemorySpace, 1);
+        *named = (MemorySpace){g_strdup(memory->device), g_strdup(memory->kind), memory->rank,
+                               g_hash_table_new_full(NULL, NULL, NULL, g_free)};
         g_ptr_array_add(arena->spaces, named);
     }
     return named;
@@ -171,7 +171,7 @@ arena_see_memory(Arena *arena, const TspMemory *memory)
     GHashTable *live = find_space(arena, memory)->live;
     PlacedBuffer *buffer = g_hash_table_lookup(live, key);
     if (buffer != NULL) {
-        if (!lists_no_more(arena))
+        if (!is_at_row_limit(arena))
             g_ptr_array_remove(arena->by_address, buffer);
         g_hash_table_remove(live, key);
     }
@@ -185,7 +185,7 @@ arena_see_memory(Arena *arena, const TspMemory *memory)
                              (int64_t)MIN(memory->bytes, LARGEST_BUFFER), memory->rank,
                              MAX(type, BUFFER_DRAM)};
     g_hash_table_insert(live, key, buffer);
-    if (lists_no_more(arena))
+    if (is_at_row_limit(arena))
         buffer->address = buffer->address ?: arena->top;
     else
         place(arena, buffer);
@@ -197,7 +197,7 @@ arena_find(const Arena *arena, const TspTensor *tensor)
 {
     const PlacedBuffer *found = NULL;
     for (guint i = 0; tensor->memory_id != 0 && i < arena->spaces->len; i++) {
-        const Space *space = arena->spaces->pdata[i];
+        const MemorySpace *space = arena->spaces->pdata[i];
         const PlacedBuffer *buffer =
             space->rank == tensor->op->rank
                 ? g_hash_table_lookup(space->live, GSIZE_TO_POINTER(tensor->memory_id))
@@ -214,7 +214,7 @@ void
 arena_write_buffers(Arena *arena, int64_t operation, int64_t rank)
 {
     const TspHost *host = arena->draft->report->host;
-    if (lists_no_more(arena)) {
+    if (is_at_row_limit(arena)) {
         host->notice(host,
                      "a report lists every live buffer for every operation, and this one stops "
                      "after %d million of them; select fewer steps or ops",

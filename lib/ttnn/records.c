@@ -65,12 +65,12 @@ records_see_measurement(ComparisonRecords *records, const TspOp *op,
         slot = (TspValue)SQL_INT(actual->slot);
     }
     /* Our PCC is over the finite elements, and would show a tensor with NaNs in green. */
-    gboolean has_stray_nan = tsp_value_get(values, "nan_differs")->integer > 0 ||
-                             tsp_value_get(values, "inf_differs")->integer > 0;
+    gboolean has_unmatched_nan = tsp_value_get(values, "nan_differs")->integer > 0 ||
+                                 tsp_value_get(values, "inf_differs")->integer > 0;
     const TspValue *desired = tsp_value_get(values, "desired_pcc");
     const TspValue *error = tsp_value_get(values, "relative_l2");
     g_autofree char *remark =
-        has_stray_nan ? g_strdup(", with NaN or Inf where the reference differs")
+        has_unmatched_nan ? g_strdup(", with NaN or Inf where the reference differs")
         : error->type == TSP_VALUE_REAL
             ? g_strconcat(", relative L2 error ", format_digits(error->real, 3).text, NULL)
             : g_strdup("");
@@ -78,7 +78,7 @@ records_see_measurement(ComparisonRecords *records, const TspOp *op,
               SQL_INT(op->id), SQL_TEXT(measurement->tensor), direction, slot, SQL_INT(is_local),
               SQL_INT(matches),
               TSP_REAL(NULL, desired->type == TSP_VALUE_REAL ? desired->real : DESIRED_PCC),
-              has_stray_nan ? (TspValue)TSP_REAL(NULL, 0) : *tsp_value_get(values, "pcc"),
+              has_unmatched_nan ? (TspValue)TSP_REAL(NULL, 0) : *tsp_value_get(values, "pcc"),
               SQL_TEXT(remark));
 }
 

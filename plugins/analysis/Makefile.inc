@@ -96,7 +96,7 @@ HTML_PAGE = \
 	plugins/analysis/html/page/dom.js \
 	plugins/analysis/html/page/finding-parts.js \
 	plugins/analysis/html/page/format.js \
-	plugins/analysis/html/page/glance.js \
+	plugins/analysis/html/page/usage-summary.js \
 	plugins/analysis/html/page/heatmap.js \
 	plugins/analysis/html/page/index.html \
 	plugins/analysis/html/page/links.js \

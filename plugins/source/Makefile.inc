@@ -74,8 +74,8 @@ plugins_source_run_la_SOURCES = \
 	plugins/source/run/files.h \
 	plugins/source/run/frames.c \
 	plugins/source/run/frames.h \
-	plugins/source/run/losses.c \
-	plugins/source/run/losses.h \
+	plugins/source/run/dropped.c \
+	plugins/source/run/dropped.h \
 	plugins/source/run/merge.c \
 	plugins/source/run/merge.h \
 	plugins/source/run/packed.c \

@@ -26,7 +26,7 @@ fi
 cut_out copy
 refused "a sound launch has no values unless all are kept" "--keep all"
 
-scene fault_in_junk
+scene fault_in_uninitialized
 cut_out
 replays "a launch that writes a part of a new buffer" 1 '(errors | map(.details.nan)) == [3]'
 fix 's/sqrt(x\[i\] + shift)/x[i]/'
@@ -45,7 +45,7 @@ scene read_only
 cut_out
 replays "a kernel that writes to a read-only buffer" 1 'root.op == "root"'
 
-scene junk --keep all
+scene uninitialized --keep all
 cut_out root --call 1 --expect
 says "NaN that was only there to be overwritten is mentioned" 0 "the case has zeros there"
 replays "and raises no alarm" 0 '.findings == []'

@@ -30,15 +30,15 @@ checked "--ops leaves the other kernels out, but not what they wrote" 1 \
 scene given
 checked "a NaN from the host is in the input" 1 'root | .details.role == "input" and .index == [2]'
 
-scene junk
-says "junk is mentioned" 0 "y of root has NaN or Inf where nothing was seen to write"
+scene uninitialized
+says "uninitialised memory is mentioned" 0 "y of root has NaN or Inf where nothing was seen to write"
 ok "and it stays in the program's buffer" grep -qx nan "$out"
-checked "junk raises no alarm, nor does a NaN that is there to be overwritten" 0 \
+checked "uninitialised memory raises no alarm, nor does a NaN that is there to be overwritten" 0 \
     '.findings == [] and .unchecked > 0'
-scene fault_in_junk
-checked "a NaN among junk is found" 1 'root | .op == "root" and .details.nan == 3'
+scene fault_in_uninitialized
+checked "a NaN among uninitialised memory is found" 1 'root | .op == "root" and .details.nan == 3'
 scene pooled
-checked "nor is a copy of junk an alarm, or integers that were left in a buffer" 0 '.findings == []'
+checked "nor is a copy of uninitialised memory an alarm, or integers that were left in a buffer" 0 '.findings == []'
 scene pooled_faults
 checked "but a NaN that a kernel or the host puts among those is" 1 \
     '[.findings[] | select(.details.role != "carrier") | [.call, .tensor, .details.nan]] ==
@@ -47,7 +47,7 @@ scene arena
 checked "the same holds for the parts of one buffer" 1 \
     '[.findings[] | [.call, .details.nan]] == [[2, 3]]'
 scene host_room
-checked "host memory that is only room for results is junk" 0 '.findings == [] and .checked == 2'
+checked "host memory that is only room for results is uninitialised memory" 0 '.findings == [] and .checked == 2'
 scene half_written
 says "NaN from the host that a kernel leaves is explained" 0 FAILED "y of root was all NaN before"
 scene read_only

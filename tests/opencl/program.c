@@ -133,7 +133,7 @@ given(void)
 }
 
 static void
-junk(void)
+uninitialized(void)
 {
     cl_mem y = dirty(), z = dirty();
     launch("root", COUNT / 2, ramp(1), y);
@@ -143,7 +143,7 @@ junk(void)
 }
 
 static void
-only_junk(void)
+only_uninitialized(void)
 {
     launch("root", COUNT, dirty(), blank(0));
 }
@@ -163,7 +163,7 @@ same_nan(void)
 }
 
 static void
-fault_in_junk(void)
+fault_in_uninitialized(void)
 {
     launch("root", COUNT / 2, ramp(-3), dirty());
 }
@@ -661,8 +661,8 @@ main(int argc, char **argv)
     } scenes[] = {SCENE(healthy),
                   SCENE(faulty),
                   SCENE(given),
-                  SCENE(junk),
-                  SCENE(fault_in_junk),
+                  SCENE(uninitialized),
+                  SCENE(fault_in_uninitialized),
                   SCENE(parts),
                   SCENE(untyped),
                   SCENE(mixed),
@@ -683,7 +683,7 @@ main(int argc, char **argv)
                   SCENE(half_written),
                   SCENE(read_only),
                   SCENE(linked),
-                  SCENE(only_junk),
+                  SCENE(only_uninitialized),
                   SCENE(same_nan),
                   SCENE(images),
                   SCENE(svm),

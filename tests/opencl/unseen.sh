@@ -47,8 +47,8 @@ unseen "memory behind pointers" "root follows pointers"
 scene vendors_replay
 unseen "an unknown way to launch" "clEnqueueRecordingACME"
 
-scene only_junk
-unseen "a NaN that is made from nothing but junk" "buffers that nothing has written"
+scene only_uninitialized
+unseen "a NaN that is made from nothing but uninitialised memory" "buffers that nothing has written"
 FAULTY=1 scene same_nan
 unseen "a NaN that is written over the very same one" "y of root has NaN or Inf that it either wrote"
 scene same_nan

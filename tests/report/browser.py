@@ -109,7 +109,7 @@ def time_page(browser, page):
 
     time.sleep(1)  # The browser's own start is not the page's.
     times = {"open": seconds(browser.visit, page)}
-    times["tensor"] = seconds(browser.click, ".gist a")
+    times["tensor"] = seconds(browser.click, ".headline a")
     times["table"] = seconds(browser.follow, "Operations")
     times["search"] = seconds(browser.press, "[type=search]", "7")
     times["sort"] = seconds(browser.click, "[name=max]")

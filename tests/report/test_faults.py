@@ -38,12 +38,12 @@ def capture(folder, **outputs):
 def test_first_screen_of_the_demo(page, demo):
     page.visit(demo)
     assert page.text("h1") == "FAILED softmax is the first to go wrong"
-    assert "probs has 5 NaN among 4096 elements, first at [6, 58]" in page.text(".gist")
+    assert "probs has 5 NaN among 4096 elements, first at [6, 58]" in page.text(".headline")
     assert page.text(".location").startswith("softmax.cl:2, launched at ")
     assert page.text(".location").endswith("block.yaml:58")
     lines = page.texts(".source pre > *")
     assert (lines[0], lines[-1]) == ("2__kernel void", "11}")
-    assert page.text(".makers") == "It reads scores from attention/scores"
+    assert page.text(".producers") == "It reads scores from attention/scores"
     chain = page.texts(".chain li")
     assert (chain[:2], chain[-1], len(chain)) == (
         ["softmax", "attention/context"],
@@ -63,7 +63,7 @@ def test_the_command_on_the_first_screen_replays_the_fault(page, demo):
 
 def test_from_the_finding_to_the_tensor_and_its_reader(page, demo):
     page.visit(demo)
-    page.click(".gist a")
+    page.click(".headline a")
     assert page.text("h1") == "probs"
     assert page.facts().items() >= {"Shape": "[64, 64]", "Not finite": "5 NaN"}.items()
     cell = "[data-mode=nonfinite] canvas"
@@ -95,7 +95,7 @@ def test_a_bad_tile_is_where_it_was_planted(page):
     capture("bad", first=good, matmul=bad)
     report(page, "bad", "--reference", "good")
     assert page.text("h1").startswith("FAILED matmul is the first to go wrong")
-    assert "it is zero in [128:160, 640:704]" in page.text(".gist")
+    assert "it is zero in [128:160, 640:704]" in page.text(".headline")
     assert page.text(".source mark").endswith("with tenspect.op(name) as op:")
 
     def is_marked(row, column):
@@ -136,7 +136,7 @@ def test_one_bad_element_in_four_million_stays_visible(page, value, colour):
     good[1500, 300] = value
     np.save("bad.npy", good)
     report(page, "bad.npy", "--reference", "good.npy")
-    page.click(".gist a")
+    page.click(".headline a")
     assert page.pixel(ERROR_MAP, 296 / 2048, 1496 / 2048) == page.colour(colour)
     readout = page.read_chart("Absolute error", Keys.UP, Keys.DOWN)
     assert readout.startswith("[1488, 288] to [1503, 303]: worst error")

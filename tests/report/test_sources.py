@@ -45,7 +45,7 @@ def test_pytorch(page):
     assert page.text("h1").endswith("div is the first to go wrong")
     assert page.text(".source mark").endswith(".sqrt()  # </script><b>")
     assert page.pixel(".aside canvas", 0.7, 2.5 / 4) == page.colour("error")
-    assert page.texts(".makers a")[-1].endswith("sqrt")
+    assert page.texts(".producers a")[-1].endswith("sqrt")
     page.click("h1 a")
     assert page.texts("tbody td")[-4:] == ["argument 0", "self", "argument 1", "other"]
     shell(page.texts(".command code")[0])

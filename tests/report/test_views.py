@@ -83,7 +83,7 @@ for step in range(5):
     report(page, "run")
     assert "step 4, rank 1" in page.text(".cause")
     assert "limit of f16 ±65504" in page.text()
-    page.click(".gist a")
+    page.click(".headline a")
     assert "1 +Inf" in shell(page.text(".command code"))
     history = page.read_chart("The tensor's statistics", Keys.LEFT)
     assert history.startswith("step 3 · 1 to 8000 · mean 4001")

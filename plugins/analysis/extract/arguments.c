@@ -117,7 +117,7 @@ add_expected(Case *self, json_object *entry, const char *name)
     gboolean is_wanted = host->option(host, "expect")->integer != 0;
     if (is_wanted && self->recipe == NULL && case_tensor(self, TSP_INPUT, name) == NULL)
         host->notice(host, "a new buffer starts as zeros in the case; if the kernel fills only a "
-                           "part, the junk in the rest of `expect` will differ");
+                           "part, the uninitialised rest of `expect` will differ");
     if (is_wanted)
         return output != NULL ? add_file(self, entry, output, FALSE) : 0;
 

@@ -243,7 +243,7 @@ static const struct {
     /* Ours, the C library's and CUDA's. A long condition is cut short, and has no end. */
     {"ssertion", "([Aa]ssertion [`'])(.*(?=', at |['`] failed)|.*)", blank_code},
     {"options", "(refuses the options )((?s).*)", blank_match},
-    /* A compiler repeats an #error, a static_assert and any token that it stumbles on. */
+    /* A compiler repeats an #error, a static_assert and any token that it rejects. */
     {": ", "((?::\\d+|\\(\\d+\\)): (?:fatal |catastrophic )?(?:error|warning|note)[^:\\n]*: )(.*)",
      blank_match},
     {": ", "(?m)^( *(?:error|warning|note): .*?:\\d+:\\d+:? )(.*)", blank_match},

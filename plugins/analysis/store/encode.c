@@ -173,7 +173,7 @@ encode_map(Encoder *encoder, Key key, const TspValue *map)
 }
 
 void
-encode_place(Encoder *encoder, const Place *place)
+encode_place(Encoder *encoder, const ValuePlace *place)
 {
     int64_t numbers[] = {(int64_t)place->segment, (int64_t)place->offset, (int64_t)place->checksum};
     pack_integers(field(encoder, KEY_PLACE), numbers, G_N_ELEMENTS(numbers));

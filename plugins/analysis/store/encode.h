@@ -20,7 +20,7 @@ void encode_integer(Encoder *encoder, Key key, int64_t number);
 void encode_text(Encoder *encoder, Key key, const char *text);
 void encode_bytes(Encoder *encoder, Key key, const void *data, size_t size);
 void encode_map(Encoder *encoder, Key key, const TspValue *map);
-void encode_place(Encoder *encoder, const Place *place);
+void encode_place(Encoder *encoder, const ValuePlace *place);
 void encode_key_names(Encoder *encoder);
 /* FALSE if the record is too large. */
 gboolean encode_end(Encoder *encoder, Frame *frame);

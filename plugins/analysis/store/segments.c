@@ -357,7 +357,7 @@ remember(Segments *segments, const StoredContent *stored)
 
 int
 segments_put(Segments *segments, const Content *content, KeepPriority priority, uint64_t op,
-             int64_t step, Place *place)
+             int64_t step, ValuePlace *place)
 {
     Content own = *content;
     if (own.data == NULL && own.size <= PIECE_BYTES &&
@@ -381,7 +381,7 @@ segments_put(Segments *segments, const Content *content, KeepPriority priority, 
     }
     stored->segment->last_use = ++segments->uses;
     stored->segment->last_step = MAX(stored->segment->last_step, step);
-    *place = (Place){stored->segment->number, stored->offset, stored->hash.low64};
+    *place = (ValuePlace){stored->segment->number, stored->offset, stored->hash.low64};
     return 0;
 }
 

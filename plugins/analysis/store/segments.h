@@ -34,7 +34,7 @@ gboolean segments_may_drop(const Segments *segments);
  * for what there is no room for, and ENODATA for what cannot be read.
  */
 int segments_put(Segments *segments, const Content *content, KeepPriority priority, uint64_t op,
-                 int64_t step, Place *place);
+                 int64_t step, ValuePlace *place);
 /* For when the log has grown, or is about to by `needed`. ENOBUFS if it has to end. */
 int segments_make_room_for_log(Segments *segments, uint64_t needed);
 /* Drops the values that the op with this id has stored as PRIORITY_RECURRENCE. */

@@ -216,7 +216,7 @@ write_new_attributes(Store *store, RecordingOp *open)
 
 /* Leaves `*stored` FALSE where the values cannot be kept, which is no failure. */
 static int
-put_values(Store *store, const RecordingOp *open, const Content *content, Place *place,
+put_values(Store *store, const RecordingOp *open, const Content *content, ValuePlace *place,
            gboolean *stored)
 {
     int code = segments_put(store->segments, content, open->priority, open->op->id,
@@ -242,7 +242,7 @@ write_tensor(Store *store, RecordingOp *open, const TspTensor *tensor)
         content.size > 0 && (store->keep == KEEP_ALL || open->priority != PRIORITY_ORDINARY);
     gboolean is_inline = is_wanted && store->room.budget == 0 && content.size <= LARGEST_INLINE &&
                          content.data != NULL;
-    Place place;
+    ValuePlace place;
     gboolean is_placed = FALSE;
     int code = write_new_attributes(store, open);
     if (code == 0 && is_wanted && !is_inline)
@@ -273,7 +273,7 @@ keep_held(Store *store, const RecordingOp *open, const HeldTensor *tensor)
                             open->op->name, quantity_format_bytes(tensor->size).text);
         return 0;
     }
-    Place place;
+    ValuePlace place;
     gboolean is_placed = FALSE;
     int code = put_values(store, open, &content, &place, &is_placed);
     if (!is_placed)

@@ -89,7 +89,7 @@ TYPED(skip_unchanged)(LoopInput piece, size_t at, const TspTolerance *tolerance)
             within &=
                 (now == before) | (MAGNITUDES(now - before) < atol + rtol * MAGNITUDES(before));
         }
-        Words words = (Words)within;
+        WordVector words = (WordVector)within;
         if (~(words[0] & words[1] & words[2] & words[3]) != 0)
             break;
     }

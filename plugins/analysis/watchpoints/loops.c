@@ -24,7 +24,7 @@ enum {
     AHEAD_BYTES = 8192
 };
 
-typedef uint64_t Words __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint64_t WordVector __attribute__((vector_size(VECTOR_BYTES)));
 
 #define REAL float
 #define BITS int32_t

@@ -30,7 +30,7 @@ number_after(const char *prefix, const char *text)
 }
 
 gboolean
-entry_is_parameter(const Entry *entry)
+entry_is_parameter(const DumpEntry *entry)
 {
     return g_strcmp0(entry->type, "Parameter") == 0;
 }
@@ -53,7 +53,7 @@ cut_field(char *text, char separator)
 }
 
 static gboolean
-take_place(Entry *entry, const char *direction, const char *slot)
+take_place(DumpEntry *entry, const char *direction, const char *slot)
 {
     int64_t number = number_after("", slot);
     entry->direction = g_str_equal(direction, "input") ? TSP_INPUT : TSP_OUTPUT;
@@ -64,7 +64,7 @@ take_place(Entry *entry, const char *direction, const char *slot)
 
 /* TYPE.NODE.TASK.STREAM.TIMESTAMP, where a parameter's name may have dots of its own. */
 static gboolean
-parse_op(Entry *entry, char *text)
+parse_op(DumpEntry *entry, char *text)
 {
     const char *timestamp = cut_field(text, '.');
     entry->timestamp = number_after("", timestamp);
@@ -81,7 +81,7 @@ parse_op(Entry *entry, char *text)
 
 /* OP.DIRECTION.SLOT.FORMAT, and perhaps .DTYPE */
 static gboolean
-parse_npy(Entry *entry, char *text)
+parse_npy(DumpEntry *entry, char *text)
 {
     entry->format = cut_field(text, '.');
     const char *slot = cut_field(text, '.');
@@ -95,7 +95,7 @@ parse_npy(Entry *entry, char *text)
 
 /* NODE_DIRECTION_SLOT_shape_4_4_DTYPE_FORMAT, where the node has `--` for each `/`. */
 static gboolean
-parse_bin(Entry *entry, char *text, GStringChunk *strings)
+parse_bin(DumpEntry *entry, char *text, GStringChunk *strings)
 {
     char *mark = g_strrstr(text, "_shape_");
     if (mark == NULL)
@@ -124,9 +124,9 @@ parse_bin(Entry *entry, char *text, GStringChunk *strings)
 }
 
 gboolean
-entry_parse(Entry *entry, const char *name, GStringChunk *strings)
+entry_parse(DumpEntry *entry, const char *name, GStringChunk *strings)
 {
-    *entry = (Entry){.task = -1, .stream = -1, .timestamp = -1};
+    *entry = (DumpEntry){.task = -1, .stream = -1, .timestamp = -1};
     entry->form = g_str_has_suffix(name, ".npy")   ? FORM_NPY
                   : g_str_has_suffix(name, ".bin") ? FORM_BIN
                                                    : FORM_RAW;

@@ -10,10 +10,10 @@ typedef enum {
     FORM_RAW,   /* All the tensors of one op, from an Ascend device. */
     FORM_ROW,   /* Of statistic.csv. */
     FORM_MARKER /* The device flagged an overflow in this task. */
-} Form;
+} EntryForm;
 
 typedef struct {
-    Form form;
+    EntryForm form;
     const char *file;
     const char *type; /* The op's. */
     const char *node; /* As written: the whole name, its last part, or the whole with `_`. */
@@ -22,18 +22,18 @@ typedef struct {
     int32_t slot;
     const char *format, *dtype;
     const char *shape; /* FORM_BIN: "4_4" */
-    const struct Row *row;
+    const struct StatisticRow *row;
     guint line; /* Of the row. */
 
     /* What the folder and the execution order add. */
     const char *name;
     int64_t position; /* -1 where it is unknown. */
     int64_t call;
-} Entry;
+} DumpEntry;
 
 /* Fills in all that `name` says, with text from `strings`. FALSE if it is no dump's. */
-gboolean entry_parse(Entry *entry, const char *name, GStringChunk *strings);
-gboolean entry_is_parameter(const Entry *entry);
+gboolean entry_parse(DumpEntry *entry, const char *name, GStringChunk *strings);
+gboolean entry_is_parameter(const DumpEntry *entry);
 /* For "kNumberTypeFloat32", "Float32" or "float32". TSP_OPAQUE's if it is unknown. */
 const TspDtypeInfo *entry_dtype(const TspHost *host, const char *name);
 

@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#define ENTRY(iteration, index) (&g_array_index((iteration)->entries, Entry, index))
+#define ENTRY(iteration, index) (&g_array_index((iteration)->entries, DumpEntry, index))
 
 void
 iteration_free(Iteration *iteration)
@@ -51,7 +51,7 @@ static int
 add_file(const TspHost *host, Iteration *iteration, const IterationRequest *request,
          GHashTable *mapping, const char *name)
 {
-    Entry entry;
+    DumpEntry entry;
     if (!entry_parse(&entry, g_hash_table_lookup(mapping, name) ?: name, iteration->strings)) {
         g_autofree char *path = g_build_filename(iteration->folder->path, name, NULL);
         return damage_report(host, NULL, path, "%s",
@@ -97,14 +97,14 @@ add_files(const TspHost *host, Iteration *iteration, const IterationRequest *req
 
 /* A slot of -1 stands for all that a raw file holds. */
 static char *
-tensor_key(const Entry *entry, const char *name, gboolean whole_op)
+tensor_key(const DumpEntry *entry, const char *name, gboolean whole_op)
 {
     return node_flatten(g_strdup_printf("%d:%d:%s", whole_op ? 0 : (int)entry->direction,
                                         whole_op ? -1 : entry->slot, name));
 }
 
 static char *
-task_key(const Entry *entry)
+task_key(const DumpEntry *entry)
 {
     return g_strdup_printf("%" PRId64 ".%" PRId64 ".%" PRId64 ".%s", entry->task, entry->stream,
                            entry->timestamp, entry->type);
@@ -119,7 +119,7 @@ has_taken(GHashTable *keys, char *taken)
 
 /* A row may describe a file that is there too, and a raw file may have been converted to .npy. */
 static gboolean
-is_repeat(GHashTable *keys, const Entry *entry)
+is_repeat(GHashTable *keys, const DumpEntry *entry)
 {
     if (entry->form != FORM_ROW)
         return entry->form == FORM_RAW && has_taken(keys, task_key(entry));
@@ -136,7 +136,7 @@ keep_wanted(Iteration *iteration, const IterationRequest *request)
             ENTRY(iteration, i)->form == FORM_ROW || ENTRY(iteration, i)->form == FORM_RAW;
     g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; may_repeat && i < iteration->entries->len; i++) {
-        const Entry *entry = ENTRY(iteration, i);
+        const DumpEntry *entry = ENTRY(iteration, i);
         if (entry->form != FORM_ROW)
             g_hash_table_add(keys, tensor_key(entry, entry->name, entry->form == FORM_RAW));
         if (entry->form == FORM_NPY)
@@ -145,7 +145,7 @@ keep_wanted(Iteration *iteration, const IterationRequest *request)
 
     guint kept = 0;
     for (guint i = 0; i < iteration->entries->len; i++) {
-        const Entry *entry = ENTRY(iteration, i);
+        const DumpEntry *entry = ENTRY(iteration, i);
         markers_claim(request->markers, entry);
         if (!is_repeat(keys, entry) &&
             (request->is_wanted == NULL || request->is_wanted(request->context, entry)))
@@ -155,7 +155,7 @@ keep_wanted(Iteration *iteration, const IterationRequest *request)
 }
 
 static int
-compare_places(const Entry *left, const Entry *right)
+compare_places(const DumpEntry *left, const DumpEntry *right)
 {
     return COMPARE(left->form == FORM_RAW, right->form == FORM_RAW)
                ?: COMPARE(right->direction, left->direction)
@@ -163,7 +163,7 @@ compare_places(const Entry *left, const Entry *right)
 }
 
 static int
-compare_ops(const Entry *left, const Entry *right)
+compare_ops(const DumpEntry *left, const DumpEntry *right)
 {
     return strcmp(left->name, right->name) ?: strcmp(left->type, right->type);
 }
@@ -171,7 +171,7 @@ compare_ops(const Entry *left, const Entry *right)
 static int
 compare_by_tensor(const void *a, const void *b)
 {
-    const Entry *left = a, *right = b;
+    const DumpEntry *left = a, *right = b;
     return compare_ops(left, right)
                ?: compare_places(left, right)
                ?: COMPARE(left->timestamp, right->timestamp);
@@ -180,7 +180,7 @@ compare_by_tensor(const void *a, const void *b)
 static int
 compare_by_call(const void *a, const void *b)
 {
-    const Entry *left = a, *right = b;
+    const DumpEntry *left = a, *right = b;
     return compare_ops(left, right) ?: COMPARE(left->call, right->call) ?: compare_places(a, b);
 }
 
@@ -190,18 +190,19 @@ gather_calls(Iteration *iteration)
 {
     g_array_sort(iteration->entries, compare_by_tensor);
     for (guint i = 1; i < iteration->entries->len; i++) {
-        Entry *entry = ENTRY(iteration, i), *before = entry - 1;
+        DumpEntry *entry = ENTRY(iteration, i), *before = entry - 1;
         if (compare_ops(before, entry) == 0 && compare_places(before, entry) == 0)
             entry->call = before->call + 1;
     }
     g_array_sort(iteration->entries, compare_by_call);
 
     for (guint i = 0; i < iteration->entries->len; i++) {
-        const Entry *entry = ENTRY(iteration, i);
+        const DumpEntry *entry = ENTRY(iteration, i);
         if (i == 0 || compare_ops(entry - 1, entry) != 0 || entry[-1].call != entry->call ||
             entry->form == FORM_RAW)
-            g_array_append_val(iteration->calls, ((Call){entry, .timestamp = entry->timestamp}));
-        Call *call = &g_array_index(iteration->calls, Call, iteration->calls->len - 1);
+            g_array_append_val(iteration->calls,
+                               ((DumpCall){entry, .timestamp = entry->timestamp}));
+        DumpCall *call = &g_array_index(iteration->calls, DumpCall, iteration->calls->len - 1);
         call->count++;
         call->timestamp = MIN(call->timestamp, entry->timestamp);
     }
@@ -210,7 +211,7 @@ gather_calls(Iteration *iteration)
 static int
 compare_calls(const void *a, const void *b)
 {
-    const Call *left = a, *right = b;
+    const DumpCall *left = a, *right = b;
     for (size_t i = 0; i < G_N_ELEMENTS(left->keys); i++) {
         if (left->keys[i] != right->keys[i])
             return COMPARE(left->keys[i], right->keys[i]);
@@ -227,9 +228,9 @@ static void
 sort_calls(GArray *calls)
 {
     gboolean loops = FALSE, all_timed = TRUE, clock_moves = calls->len == 1;
-    Call *all = (Call *)(void *)calls->data, *end = all + calls->len;
-    for (Call *call = all; call < end; call++) {
-        const Entry *entry = call->entries;
+    DumpCall *all = (DumpCall *)(void *)calls->data, *end = all + calls->len;
+    for (DumpCall *call = all; call < end; call++) {
+        const DumpEntry *entry = call->entries;
         loops |= entry->call > 0;
         all_timed &= call->timestamp >= 0;
         clock_moves |= call->timestamp != all->timestamp;
@@ -240,7 +241,7 @@ sort_calls(GArray *calls)
 
     gboolean by_clock = loops && all_timed && clock_moves;
     int64_t reached = -1;
-    for (Call *call = all; call < end; call++) {
+    for (DumpCall *call = all; call < end; call++) {
         int64_t position = call->entries->position;
         reached = MAX(reached, position);
         call->keys[0] = by_clock               ? 0
@@ -254,13 +255,13 @@ sort_calls(GArray *calls)
 }
 
 Iteration *
-iteration_read(const TspHost *host, const Folder *folder, Orders *orders,
+iteration_read(const TspHost *host, const DumpFolder *folder, Orders *orders,
                const IterationRequest *request)
 {
     g_autoptr(Iteration) iteration = g_new(Iteration, 1);
     *iteration = (Iteration){
-        folder, g_string_chunk_new(1 << 14), g_array_new(FALSE, FALSE, sizeof(Entry)),
-        g_array_new(FALSE, FALSE, sizeof(Call)), g_ptr_array_new_with_free_func(g_free)};
+        folder, g_string_chunk_new(1 << 14), g_array_new(FALSE, FALSE, sizeof(DumpEntry)),
+        g_array_new(FALSE, FALSE, sizeof(DumpCall)), g_ptr_array_new_with_free_func(g_free)};
     const char *only = request->only_file;
     g_autofree char *table = g_build_filename(folder->path, only ?: "statistic.csv", NULL);
     if (add_files(host, iteration, request) < 0 ||

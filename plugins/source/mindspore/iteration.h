@@ -5,15 +5,15 @@
 
 /* One run of an op. */
 typedef struct {
-    const Entry *entries; /* Inputs first, and by slot. */
+    const DumpEntry *entries; /* Inputs first, and by slot. */
     guint count;
     int64_t timestamp; /* The earliest, or -1. */
     int64_t keys[5];   /* To sort by. */
     gboolean ordered;
-} Call;
+} DumpCall;
 
 typedef struct {
-    const Folder *folder;
+    const DumpFolder *folder;
     GStringChunk *strings;
     GArray *entries, *calls;
     GPtrArray *rows;
@@ -21,13 +21,13 @@ typedef struct {
 
 typedef struct {
     const char *only_file; /* Optional, as is the next. */
-    gboolean (*is_wanted)(void *context, const Entry *entry);
+    gboolean (*is_wanted)(void *context, const DumpEntry *entry);
     void *context;
     GHashTable *markers; /* Gets those that are found. See markers.h. */
 } IterationRequest;
 
 /* Opens no tensor's file. Damage is reported. NULL after fail(). */
-Iteration *iteration_read(const TspHost *host, const Folder *folder, Orders *orders,
+Iteration *iteration_read(const TspHost *host, const DumpFolder *folder, Orders *orders,
                           const IterationRequest *request);
 void iteration_free(Iteration *iteration);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Iteration, iteration_free)

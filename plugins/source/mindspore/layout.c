@@ -9,7 +9,7 @@
 #include "plugins/source/mindspore/layout.h"
 
 #include "lib/base/names.h"
-#include "lib/files/stray-table.h"
+#include "lib/files/table-probe.h"
 #include "plugins/source/mindspore/entry.h"
 
 #include <dirent.h>
@@ -31,30 +31,30 @@ typedef enum {
     LEVEL_ITERATION,
     LEVEL_OTHER, /* A dump's own folder that holds no tensors. */
     LEVEL_STRAY
-} Level;
+} FolderLevel;
 
 /* The strings of `folder` belong to the walk. */
 typedef struct {
-    Level level;
-    Folder folder;
-} Place;
+    FolderLevel level;
+    DumpFolder folder;
+} FolderPlace;
 
 typedef struct {
     GStringChunk *strings;
-    Layout *layout; /* NULL while probing. */
+    DumpLayout *layout; /* NULL while probing. */
     guint probed;
     gboolean found;
-} Walk;
+} LayoutWalk;
 
 static char *
-keep(Walk *walk, char *taken)
+keep(LayoutWalk *walk, char *taken)
 {
     g_autofree char *text = taken;
     return g_string_chunk_insert(walk->strings, text);
 }
 
-static Level
-enter_iteration(Folder *folder, const char *name, gboolean may_be_bare)
+static FolderLevel
+enter_iteration(DumpFolder *folder, const char *name, gboolean may_be_bare)
 {
     if ((folder->step = number_after("iteration_", name)) >= 0) {
         folder->legacy = TRUE;
@@ -73,8 +73,8 @@ rank_named(const char *name)
     return MAX(number_after("rank_", name), number_after("device_", name));
 }
 
-static Level
-enter_net(Walk *walk, Folder *folder, const char *name)
+static FolderLevel
+enter_net(LayoutWalk *walk, DumpFolder *folder, const char *name)
 {
     static const char *const others[] = {"execution_order", "graphs", "debug_files", "om", NULL};
     if (g_strv_contains(others, name))
@@ -85,17 +85,18 @@ enter_net(Walk *walk, Folder *folder, const char *name)
 }
 
 /* `path` is that of the folder `name` within `above`. */
-static Place
-enter(Walk *walk, Place above, const char *name, char *path)
+static FolderPlace
+enter(LayoutWalk *walk, FolderPlace above, const char *name, char *path)
 {
-    Place place = {LEVEL_STRAY, above.folder};
-    Folder *folder = &place.folder;
+    FolderPlace place = {LEVEL_STRAY, above.folder};
+    DumpFolder *folder = &place.folder;
     int64_t number = above.level == LEVEL_TOP
                          ? rank_named(name)
                          : MAX(number_after("", name), number_after("graph_", name));
     folder->path = path;
     if (above.level == LEVEL_TOP && number >= 0) {
-        *folder = (Folder){path, path, .rank = number, .legacy = g_str_has_prefix(name, "device")};
+        *folder =
+            (DumpFolder){path, path, .rank = number, .legacy = g_str_has_prefix(name, "device")};
         place.level = LEVEL_RANK;
     } else if (above.level == LEVEL_NET && number >= 0) {
         folder->graph = number;
@@ -110,13 +111,13 @@ enter(Walk *walk, Place above, const char *name, char *path)
 
 /* Below a rank's folder, one file of a dump is proof. Elsewhere it may be among a user's own. */
 static gboolean
-holds_dump_files(const Folder *folder, GStringChunk *strings)
+holds_dump_files(const DumpFolder *folder, GStringChunk *strings)
 {
     DIR *listing = opendir(folder->path);
     guint seen = 0, known = 0;
     for (struct dirent *file;
          listing != NULL && seen < FILES_PROBED && (file = readdir(listing));) {
-        Entry entry;
+        DumpEntry entry;
         if (file->d_name[0] == '.' || g_str_has_suffix(file->d_name, ".json"))
             continue;
         seen++;
@@ -132,21 +133,21 @@ holds_dump_files(const Folder *folder, GStringChunk *strings)
 }
 
 static void
-add_folder(Layout *layout, const Folder *found)
+add_folder(DumpLayout *layout, const DumpFolder *found)
 {
-    Folder *folder = g_memdup2(found, sizeof *found);
+    DumpFolder *folder = g_memdup2(found, sizeof *found);
     folder->path = g_strdup(found->path);
     folder->rank_path = g_strdup(found->rank_path);
     folder->net = g_strdup(found->net);
-    const Folder *first = layout->folders->len > 0 ? layout->folders->pdata[0] : folder;
+    const DumpFolder *first = layout->folders->len > 0 ? layout->folders->pdata[0] : folder;
     layout->has_many_nets |= g_strcmp0(first->net, folder->net) != 0;
     g_ptr_array_add(layout->folders, folder);
 }
 
 static void
-walk_below(Walk *walk, Place place)
+walk_below(LayoutWalk *walk, FolderPlace place)
 {
-    Layout *layout = walk->layout;
+    DumpLayout *layout = walk->layout;
     const char *path = place.folder.path;
     if (place.level == LEVEL_ITERATION && layout != NULL) {
         add_folder(layout, &place.folder);
@@ -176,8 +177,8 @@ walk_below(Walk *walk, Place place)
 }
 
 /* What the names above and of `path` make of it, from the nearest rank's on. */
-static Place
-place_by_names(Walk *walk, const char *path)
+static FolderPlace
+place_by_names(LayoutWalk *walk, const char *path)
 {
     g_autofree char *real = realpath(path, NULL);
     g_auto(GStrv) names = g_strsplit(real != NULL ? real : path, "/", -1);
@@ -185,7 +186,7 @@ place_by_names(Walk *walk, const char *path)
     while (first > 0 && count - first < DEPTH && (first == count || rank_named(names[first]) < 0))
         first--;
 
-    Place place = {LEVEL_TOP};
+    FolderPlace place = {LEVEL_TOP};
     if (first == count || rank_named(names[first]) < 0) {
         place.level = LEVEL_STRAY;
         return place;
@@ -201,7 +202,7 @@ place_by_names(Walk *walk, const char *path)
 
 /* The path of a folder's one visible entry, or NULL. */
 static char *
-sole_entry(Walk *walk, const char *path)
+sole_entry(LayoutWalk *walk, const char *path)
 {
     g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
     char *sole = NULL;
@@ -215,21 +216,22 @@ sole_entry(Walk *walk, const char *path)
 }
 
 /* Takes a folder with no rank above it for one of `level`. */
-static Place
-place_as(Walk *walk, const char *path, Level level)
+static FolderPlace
+place_as(LayoutWalk *walk, const char *path, FolderLevel level)
 {
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    Place place = {level, {.path = (char *)path}};
+    FolderPlace place = {level, {.path = (char *)path}};
     if (level >= LEVEL_GRAPH)
-        place.folder = enter(walk, (Place){level - 1}, node_leaf(absolute), (char *)path).folder;
+        place.folder =
+            enter(walk, (FolderPlace){level - 1}, node_leaf(absolute), (char *)path).folder;
     return place;
 }
 
 static gboolean
-locate(Walk *walk, const char *path, Place *place)
+locate(LayoutWalk *walk, const char *path, FolderPlace *place)
 {
     char *sole = sole_entry(walk, path);
-    const Place guesses[] = {
+    const FolderPlace guesses[] = {
         place_by_names(walk, path),
         place_as(walk, path, LEVEL_TOP),
         {sole != NULL ? LEVEL_TOP : LEVEL_STRAY, {.path = sole}},
@@ -238,7 +240,7 @@ locate(Walk *walk, const char *path, Place *place)
         place_as(walk, path, LEVEL_ITERATION),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(guesses); i++) {
-        Walk probe = {.strings = walk->strings};
+        LayoutWalk probe = {.strings = walk->strings};
         walk_below(&probe, *place = guesses[i]);
         if (probe.found)
             return TRUE;
@@ -250,8 +252,8 @@ gboolean
 layout_recognize(const char *path)
 {
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
-    Place place;
-    return locate(&(Walk){strings}, path, &place);
+    FolderPlace place;
+    return locate(&(LayoutWalk){strings}, path, &place);
 }
 
 gboolean
@@ -261,12 +263,12 @@ layout_stray_has_tensors(const char *path)
                                              ".ckpt", ".safetensors", ".h5", ".msgpack", NULL};
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
     return g_strv_contains(extensions, path + names_stem_length(path)) ||
-           stray_table_has_floats(path) ||
-           holds_dump_files(&(Folder){.path = (char *)path}, strings) || layout_recognize(path);
+           table_probe_has_floats(path) ||
+           holds_dump_files(&(DumpFolder){.path = (char *)path}, strings) || layout_recognize(path);
 }
 
 static void
-folder_free(Folder *folder)
+folder_free(DumpFolder *folder)
 {
     g_free(folder->path);
     g_free(folder->rank_path);
@@ -274,19 +276,19 @@ folder_free(Folder *folder)
     g_free(folder);
 }
 
-static Layout *
+static DumpLayout *
 layout_new(void)
 {
-    Layout layout = {g_ptr_array_new_with_free_func((GDestroyNotify)folder_free),
-                     g_ptr_array_new_with_free_func(g_free),
-                     g_ptr_array_new_with_free_func(g_free)};
+    DumpLayout layout = {g_ptr_array_new_with_free_func((GDestroyNotify)folder_free),
+                         g_ptr_array_new_with_free_func(g_free),
+                         g_ptr_array_new_with_free_func(g_free)};
     return g_memdup2(&layout, sizeof layout);
 }
 
 static int
 compare_folders(const void *a, const void *b)
 {
-    const Folder *left = *(Folder *const *)a, *right = *(Folder *const *)b;
+    const DumpFolder *left = *(DumpFolder *const *)a, *right = *(DumpFolder *const *)b;
     return COMPARE(left->step, right->step)
                ?: COMPARE(left->rank, right->rank)
                ?: g_strcmp0(left->net, right->net)
@@ -295,32 +297,32 @@ compare_folders(const void *a, const void *b)
                ?: strcmp(left->path, right->path);
 }
 
-Layout *
+DumpLayout *
 layout_read(const char *path)
 {
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
-    Walk walk = {strings, layout_new()};
-    Place place;
+    LayoutWalk walk = {strings, layout_new()};
+    FolderPlace place;
     if (locate(&walk, path, &place))
         walk_below(&walk, place);
     g_ptr_array_sort(walk.layout->folders, compare_folders);
     return walk.layout;
 }
 
-Layout *
+DumpLayout *
 layout_around(const char *file)
 {
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
-    Walk walk = {strings, layout_new()};
+    LayoutWalk walk = {strings, layout_new()};
     g_autofree char *path = g_path_get_dirname(file);
-    Place place = place_by_names(&walk, path);
+    FolderPlace place = place_by_names(&walk, path);
     walk_below(&walk,
                place.level == LEVEL_ITERATION ? place : place_as(&walk, path, LEVEL_ITERATION));
     return walk.layout;
 }
 
 void
-layout_free(Layout *layout)
+layout_free(DumpLayout *layout)
 {
     g_ptr_array_unref(layout->folders);
     g_ptr_array_unref(layout->strays);

@@ -15,20 +15,20 @@ typedef struct {
     int64_t rank, graph, step;
     gboolean constants; /* It holds a graph's constants, and counts as step 0. */
     gboolean legacy;    /* Of a layout from before there were histories. */
-} Folder;
+} DumpFolder;
 
 typedef struct {
     GPtrArray *folders;    /* By step, then rank, net and graph. */
     GPtrArray *strays;     /* Paths that are no part of the dump. */
     GPtrArray *unreadable; /* Messages about folders that cannot be listed. */
     gboolean has_many_nets;
-} Layout;
+} DumpLayout;
 
 gboolean layout_recognize(const char *path);
 /* Has no folders if `path` is not recognised. */
-Layout *layout_read(const char *path);
+DumpLayout *layout_read(const char *path);
 /* The one folder that holds `file`. */
-Layout *layout_around(const char *file);
+DumpLayout *layout_around(const char *file);
 /* It is a tensor file, or a folder with a dump's files, such as an iteration's under a new name. */
 gboolean layout_stray_has_tensors(const char *path);
-void layout_free(Layout *layout);
+void layout_free(DumpLayout *layout);

@@ -12,7 +12,7 @@ typedef struct {
 } Marker;
 
 static char *
-key_of(const Entry *entry)
+key_of(const DumpEntry *entry)
 {
     return g_strdup_printf("%" PRId64 ".%" PRId64, entry->task, entry->stream);
 }
@@ -24,7 +24,7 @@ markers_new(void)
 }
 
 void
-markers_add(GHashTable *markers, const Entry *entry)
+markers_add(GHashTable *markers, const DumpEntry *entry)
 {
     g_autofree char *key = key_of(entry);
     if (g_hash_table_contains(markers, key))
@@ -35,7 +35,7 @@ markers_add(GHashTable *markers, const Entry *entry)
 }
 
 int
-markers_add_beside(const TspHost *host, GHashTable *markers, const Folder *folder)
+markers_add_beside(const TspHost *host, GHashTable *markers, const DumpFolder *folder)
 {
     if (folder->rank_path == NULL || folder->constants)
         return 0;
@@ -47,7 +47,7 @@ markers_add_beside(const TspHost *host, GHashTable *markers, const Folder *folde
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
     for (guint i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
-        Entry entry;
+        DumpEntry entry;
         if (entry_parse(&entry, name, strings) && entry.form == FORM_MARKER) {
             entry.file = name;
             markers_add(markers, &entry);
@@ -57,7 +57,7 @@ markers_add_beside(const TspHost *host, GHashTable *markers, const Folder *folde
 }
 
 gboolean
-markers_claim(GHashTable *markers, const Entry *entry)
+markers_claim(GHashTable *markers, const DumpEntry *entry)
 {
     g_autofree char *key = g_hash_table_size(markers) > 0 ? key_of(entry) : NULL;
     Marker *marker = key != NULL ? g_hash_table_lookup(markers, key) : NULL;

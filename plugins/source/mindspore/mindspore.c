@@ -12,7 +12,7 @@ enum {
 };
 
 typedef struct {
-    Layout *layout;
+    DumpLayout *layout;
     GPtrArray *chosen; /* The layout's folders that were asked for. */
     guint next_folder, next_call;
     Iteration *iteration;
@@ -31,7 +31,7 @@ mindspore_probe(const TspRequest *request)
 
     const char *name = node_leaf(request->path);
     g_autoptr(GStringChunk) strings = g_string_chunk_new(256);
-    Entry entry;
+    DumpEntry entry;
     if (g_str_equal(name, "statistic.csv"))
         return TSP_PROBE_YES;
     if (!entry_parse(&entry, name, strings))
@@ -60,14 +60,14 @@ number_allows(const TspValue *wanted, int64_t number)
 }
 
 static gboolean
-is_of_net(const TspHost *host, const Folder *folder)
+is_of_net(const TspHost *host, const DumpFolder *folder)
 {
     const char *net = host->option(host, "net")->text;
     return net == NULL || folder->net == NULL || g_str_equal(net, folder->net);
 }
 
 static gboolean
-is_chosen(const TspHost *host, Dump *dump, const TspValue *select, const Folder *folder)
+is_chosen(const TspHost *host, Dump *dump, const TspValue *select, const DumpFolder *folder)
 {
     const TspValue *steps = tsp_value_get(select, "steps");
     if (!is_of_net(host, folder) || !number_allows(tsp_value_get(select, "rank"), folder->rank) ||
@@ -103,7 +103,7 @@ mention_strays(const TspHost *host, const GPtrArray *strays)
 static void
 mention_contents(const TspHost *host, const GPtrArray *folders)
 {
-    const Folder *first = folders->pdata[0], *last = folders->pdata[folders->len - 1];
+    const DumpFolder *first = folders->pdata[0], *last = folders->pdata[folders->len - 1];
     gboolean has_net = FALSE;
     for (guint i = 0; i < folders->len; i++)
         has_net |= is_of_net(host, folders->pdata[i]);
@@ -129,9 +129,9 @@ begin(const TspHost *host, Dump *dump, const TspRequest *request)
     dump->markers = markers_new();
     dump->chosen = g_ptr_array_new();
 
-    const Layout *layout = dump->layout;
+    const DumpLayout *layout = dump->layout;
     for (guint i = 0; i < layout->folders->len; i++) {
-        Folder *folder = layout->folders->pdata[i];
+        DumpFolder *folder = layout->folders->pdata[i];
         /* The folders of 2021 name no graph, so they are of whichever is asked for. */
         if (folder->legacy && folder->net == NULL)
             folder->graph = tsp_value_get(request->select, "graph")->integer;
@@ -158,7 +158,7 @@ begin(const TspHost *host, Dump *dump, const TspRequest *request)
 }
 
 static gboolean
-is_asked_for(void *nodes, const Entry *entry)
+is_asked_for(void *nodes, const DumpEntry *entry)
 {
     g_autoptr(GPtrArray) names = nodes_find(nodes, entry);
     return names->len > 0;
@@ -176,10 +176,10 @@ globs_allow(const TspValue *globs, const char *name)
 }
 
 static int
-emit_call(const TspHost *host, Dump *dump, const TspRequest *request, const Call *call)
+emit_call(const TspHost *host, Dump *dump, const TspRequest *request, const DumpCall *call)
 {
-    const Folder *folder = dump->iteration->folder;
-    const Entry *entry = call->entries;
+    const DumpFolder *folder = dump->iteration->folder;
+    const DumpEntry *entry = call->entries;
     TspValue attributes[6] = {TSP_FLAG("overflow", markers_claim(dump->markers, entry))};
     size_t count = 1;
     if (call->timestamp >= 0)
@@ -223,7 +223,7 @@ emit_call(const TspHost *host, Dump *dump, const TspRequest *request, const Call
 
 /* An overflow in an op that was not dumped still is one, so the marker stands for the op. */
 static int
-emit_unclaimed_markers(const TspHost *host, const Dump *dump, const Folder *folder)
+emit_unclaimed_markers(const TspHost *host, const Dump *dump, const DumpFolder *folder)
 {
     g_autoptr(GPtrArray) files = markers_unclaimed(dump->markers);
     for (guint i = 0; i < files->len; i++) {
@@ -245,8 +245,8 @@ emit_unclaimed_markers(const TspHost *host, const Dump *dump, const Folder *fold
 static int
 next_folder(const TspHost *host, Dump *dump, const TspRequest *request)
 {
-    const Folder *done = dump->iteration != NULL ? dump->iteration->folder : NULL;
-    const Folder *folder =
+    const DumpFolder *done = dump->iteration != NULL ? dump->iteration->folder : NULL;
+    const DumpFolder *folder =
         dump->next_folder < dump->chosen->len ? dump->chosen->pdata[dump->next_folder++] : NULL;
     g_clear_pointer(&dump->iteration, iteration_free);
     if (done != NULL &&
@@ -277,7 +277,7 @@ mindspore_next(const TspHost *host, void *state, const TspRequest *request)
         return -1;
     if (dump->iteration == NULL || dump->next_call == dump->iteration->calls->len)
         return next_folder(host, dump, request);
-    const Call *call = &g_array_index(dump->iteration->calls, Call, dump->next_call++);
+    const DumpCall *call = &g_array_index(dump->iteration->calls, DumpCall, dump->next_call++);
     return emit_call(host, dump, request, call) < 0 ? -1 : 1;
 }
 

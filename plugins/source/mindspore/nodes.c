@@ -54,7 +54,7 @@ add_found(GHashTable *index, char mark, const char *spelling, GPtrArray *found)
 }
 
 GPtrArray *
-nodes_find(GHashTable *index, const Entry *entry)
+nodes_find(GHashTable *index, const DumpEntry *entry)
 {
     GPtrArray *found = g_ptr_array_new();
     add_found(index, '=', entry->node, found);

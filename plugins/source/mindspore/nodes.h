@@ -6,4 +6,4 @@
 /* For a list of names, which must outlive the table. */
 GHashTable *nodes_index(const TspValue *names);
 /* The names that stand for the entry's op. The caller frees the array. */
-GPtrArray *nodes_find(GHashTable *index, const Entry *entry);
+GPtrArray *nodes_find(GHashTable *index, const DumpEntry *entry);

@@ -14,16 +14,16 @@ enum {
 typedef struct {
     const char *name;
     int64_t position;
-} Node;
+} OrderNode;
 
 /* A leaf that several nodes share. */
-static const Node ambiguous;
+static const OrderNode ambiguous;
 
 typedef struct {
     GPtrArray *nodes;
     GHashTable *by_whole,
         *by_leaf; /* Both flattened. The first also has each without its number. */
-} Order;
+} ExecutionOrder;
 
 struct Orders {
     const TspHost *host;
@@ -33,7 +33,7 @@ struct Orders {
 };
 
 static void
-order_free(Order *order)
+order_free(ExecutionOrder *order)
 {
     g_ptr_array_unref(order->nodes);
     g_hash_table_unref(order->by_whole);
@@ -69,7 +69,7 @@ orders_free(Orders *orders)
 }
 
 static Csv *
-open_file(const Orders *orders, const Folder *folder, const char *name)
+open_file(const Orders *orders, const DumpFolder *folder, const char *name)
 {
     g_autofree char *path = g_build_filename(folder->rank_path, "execution_order", name, NULL);
     g_autoptr(GError) error = NULL;
@@ -89,7 +89,7 @@ unnumbered_length(const char *name)
 }
 
 static void
-add_nodes(Orders *orders, const Folder *folder, const char *file, Order *order)
+add_nodes(Orders *orders, const DumpFolder *folder, const char *file, ExecutionOrder *order)
 {
     g_autoptr(Csv) csv = open_file(orders, folder, file);
     for (const GPtrArray *row; csv != NULL && (row = csv_next(csv)) != NULL;) {
@@ -97,8 +97,8 @@ add_nodes(Orders *orders, const Folder *folder, const char *file, Order *order)
         char *whole = node_flatten(g_string_chunk_insert(orders->strings, name));
         if (g_hash_table_contains(order->by_whole, whole))
             continue;
-        Node *node = g_new(Node, 1);
-        *node = (Node){g_string_chunk_insert(orders->strings, name), order->nodes->len};
+        OrderNode *node = g_new(OrderNode, 1);
+        *node = (OrderNode){g_string_chunk_insert(orders->strings, name), order->nodes->len};
         g_ptr_array_add(order->nodes, node);
         g_hash_table_insert(order->by_whole, whole, node);
         g_hash_table_insert(
@@ -107,7 +107,7 @@ add_nodes(Orders *orders, const Folder *folder, const char *file, Order *order)
             node);
         char *leaf = whole + (node_leaf(name) - name);
         g_hash_table_insert(order->by_leaf, leaf,
-                            g_hash_table_contains(order->by_leaf, leaf) ? (Node *)&ambiguous
+                            g_hash_table_contains(order->by_leaf, leaf) ? (OrderNode *)&ambiguous
                                                                         : node);
     }
 }
@@ -119,7 +119,7 @@ compare_names(const void *a, const void *b)
 }
 
 static GPtrArray *
-list_order_files(const Folder *folder, int64_t graph)
+list_order_files(const DumpFolder *folder, int64_t graph)
 {
     GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
     if (graph != ANY_GRAPH) {
@@ -136,16 +136,16 @@ list_order_files(const Folder *folder, int64_t graph)
     return files;
 }
 
-static const Order *
-find_order(Orders *orders, const Folder *folder, int64_t graph)
+static const ExecutionOrder *
+find_order(Orders *orders, const DumpFolder *folder, int64_t graph)
 {
     g_string_printf(orders->key, "%" PRId64 " %s", graph, folder->rank_path);
-    Order *order = g_hash_table_lookup(orders->orders, orders->key->str);
+    ExecutionOrder *order = g_hash_table_lookup(orders->orders, orders->key->str);
     if (order == NULL) {
-        order = g_new(Order, 1);
-        *order = (Order){g_ptr_array_new_with_free_func(g_free),
-                         g_hash_table_new(g_str_hash, g_str_equal),
-                         g_hash_table_new(g_str_hash, g_str_equal)};
+        order = g_new(ExecutionOrder, 1);
+        *order = (ExecutionOrder){g_ptr_array_new_with_free_func(g_free),
+                                  g_hash_table_new(g_str_hash, g_str_equal),
+                                  g_hash_table_new(g_str_hash, g_str_equal)};
         g_hash_table_insert(orders->orders, g_strdup(orders->key->str), order);
         g_autoptr(GPtrArray) files = list_order_files(folder, graph);
         for (guint i = 0; i < files->len; i++)
@@ -154,14 +154,14 @@ find_order(Orders *orders, const Folder *folder, int64_t graph)
     return order;
 }
 
-static const Node *
-find_node(const Order *order, const char *flat)
+static const OrderNode *
+find_node(const ExecutionOrder *order, const char *flat)
 {
     return g_hash_table_lookup(order->by_whole, flat) ?: g_hash_table_lookup(order->by_leaf, flat);
 }
 
 void
-orders_place(Orders *orders, const Folder *folder, Entry *entry)
+orders_place(Orders *orders, const DumpFolder *folder, DumpEntry *entry)
 {
     entry->name = entry->node;
     entry->position = -1;
@@ -170,8 +170,9 @@ orders_place(Orders *orders, const Folder *folder, Entry *entry)
     g_autofree char *flat = node_flatten(g_strdup(entry->node));
     /* The folders of 2021 name no graph, and a root graph's may hold the ops of others. */
     int64_t graph = folder->net != NULL ? folder->graph : ANY_GRAPH;
-    const Node *own = find_node(find_order(orders, folder, graph), flat);
-    const Node *node = own != NULL ? own : find_node(find_order(orders, folder, ANY_GRAPH), flat);
+    const OrderNode *own = find_node(find_order(orders, folder, graph), flat);
+    const OrderNode *node =
+        own != NULL ? own : find_node(find_order(orders, folder, ANY_GRAPH), flat);
     if (node != NULL && node != &ambiguous) {
         entry->name = node->name;
         entry->position = node == own ? node->position : -1;
@@ -190,7 +191,7 @@ orders_place(Orders *orders, const Folder *folder, Entry *entry)
 }
 
 static const GArray *
-find_history(Orders *orders, const Folder *folder)
+find_history(Orders *orders, const DumpFolder *folder)
 {
     GArray *history = NULL;
     g_string_printf(orders->key, "%" PRId64 " %s", folder->graph, folder->rank_path ?: "");
@@ -212,13 +213,13 @@ find_history(Orders *orders, const Folder *folder)
 }
 
 gboolean
-orders_has_history(Orders *orders, const Folder *folder)
+orders_has_history(Orders *orders, const DumpFolder *folder)
 {
     return find_history(orders, folder) != NULL;
 }
 
 int64_t
-orders_previous(Orders *orders, const Folder *folder, int64_t step)
+orders_previous(Orders *orders, const DumpFolder *folder, int64_t step)
 {
     const GArray *history = find_history(orders, folder);
     if (history == NULL)

@@ -13,8 +13,8 @@ Orders *orders_new(const TspHost *host);
 void orders_free(Orders *orders);
 
 /* Sets the entry's name and position. */
-void orders_place(Orders *orders, const Folder *folder, Entry *entry);
+void orders_place(Orders *orders, const DumpFolder *folder, DumpEntry *entry);
 
-gboolean orders_has_history(Orders *orders, const Folder *folder);
+gboolean orders_has_history(Orders *orders, const DumpFolder *folder);
 /* The iteration in which the folder's graph ran before `step`, or -1. */
-int64_t orders_previous(Orders *orders, const Folder *folder, int64_t step);
+int64_t orders_previous(Orders *orders, const DumpFolder *folder, int64_t step);

@@ -33,7 +33,7 @@ typedef enum {
     COLUMN_POSITIVE, /* The last of the numbers. */
     COLUMN_TYPE,
     COLUMN_COUNT
-} Column;
+} StatisticColumn;
 
 static const char *const headings[COLUMN_COUNT] = {
     "Op Name", "IO", "Data Type", "Shape", "Slot", "Task ID", "Stream ID", "Timestamp", "Data Size",
@@ -51,7 +51,7 @@ typedef struct {
     const GPtrArray *fields;
     gboolean known[COLUMN_COUNT];
     double numbers[COLUMN_COUNT];
-} Table;
+} StatisticTable;
 
 /* "NaN Count", "nan_count" and "NaNCount" are one heading. */
 static gboolean
@@ -67,11 +67,11 @@ is_heading(const char *text, const char *heading)
 
 /* Leaves the table alone if the row is no header. */
 static gboolean
-take_header(Table *table, const GPtrArray *fields)
+take_header(StatisticTable *table, const GPtrArray *fields)
 {
-    Table found = {
+    StatisticTable found = {
         .host = table->host, .heading_count = fields->len, .decimal_mark = table->decimal_mark};
-    for (Column column = 0; column < COLUMN_COUNT; column++) {
+    for (StatisticColumn column = 0; column < COLUMN_COUNT; column++) {
         guint place = 0;
         while (place < fields->len && !is_heading(fields->pdata[place], headings[column]))
             place++;
@@ -85,14 +85,14 @@ take_header(Table *table, const GPtrArray *fields)
 }
 
 static char *
-field(const Table *table, Column column)
+field(const StatisticTable *table, StatisticColumn column)
 {
     return table->places[column] >= 0 ? table->fields->pdata[table->places[column]] : "";
 }
 
 /* Gives FALSE for what is neither a number of the column's kind nor a blank. */
 static gboolean
-read_number(Table *table, Column column)
+read_number(StatisticTable *table, StatisticColumn column)
 {
     g_autofree char *text = g_ascii_strdown(field(table, column), -1);
     gboolean is_flag = g_str_equal(text, "true") || g_str_equal(text, "false");
@@ -107,7 +107,7 @@ read_number(Table *table, Column column)
 }
 
 /* "(2,3)". A spreadsheet takes "(6)" for an accountant's -6. NULL if it is no shape. */
-static Row *
+static StatisticRow *
 row_with_shape(const char *text, int64_t element_size)
 {
     int64_t shape[TSP_MAX_DIMS], bytes = MAX(element_size, 1);
@@ -121,7 +121,7 @@ row_with_shape(const char *text, int64_t element_size)
     }
     if (*text == '\0' || !g_str_equal(at, *text == '(' ? ")" : *text == '[' ? "]" : ""))
         return NULL;
-    Row *row = g_malloc0(sizeof(Row) + ndim * sizeof *shape);
+    StatisticRow *row = g_malloc0(sizeof(StatisticRow) + ndim * sizeof *shape);
     row->ndim = ndim;
     memcpy(row->shape, shape, ndim * sizeof *shape);
     row->summary.count = tsp_view_count(&(TspView){.ndim = ndim, .shape = shape});
@@ -129,26 +129,26 @@ row_with_shape(const char *text, int64_t element_size)
 }
 
 static gboolean
-is_finite(const Table *table, Column column)
+is_finite(const StatisticTable *table, StatisticColumn column)
 {
     return table->known[column] && isfinite(table->numbers[column]);
 }
 
 static gboolean
-is_nan(const Table *table, Column column)
+is_nan(const StatisticTable *table, StatisticColumn column)
 {
     return table->known[column] && isnan(table->numbers[column]);
 }
 
 static uint64_t
-count_or(const Table *table, Column column, gboolean otherwise)
+count_or(const StatisticTable *table, StatisticColumn column, gboolean otherwise)
 {
     return table->known[column] ? (uint64_t)table->numbers[column] : (uint64_t)otherwise;
 }
 
 /* Without their counts, the other statistics may still show whether there is NaN or Inf. */
 static void
-take_nonfinite(const Table *table, gboolean counted, TspSummary *summary)
+take_nonfinite(const StatisticTable *table, gboolean counted, TspSummary *summary)
 {
     const gboolean *known = table->known;
     const double *numbers = table->numbers;
@@ -193,7 +193,7 @@ take_nonfinite(const Table *table, gboolean counted, TspSummary *summary)
 }
 
 static void
-take_signs(const Table *table, TspSummary *summary)
+take_signs(const StatisticTable *table, TspSummary *summary)
 {
     if (!table->known[COLUMN_ZERO] || !table->known[COLUMN_NEGATIVE] ||
         !table->known[COLUMN_POSITIVE])
@@ -221,7 +221,7 @@ as_integer(double number, TspDtype dtype)
 }
 
 static void
-take_summary(const Table *table, Row *row)
+take_summary(const StatisticTable *table, StatisticRow *row)
 {
     TspSummary *summary = &row->summary;
     row->has_counts =
@@ -243,16 +243,16 @@ take_summary(const Table *table, Row *row)
 }
 
 static int64_t
-number_or_none(const Table *table, Column column)
+number_or_none(const StatisticTable *table, StatisticColumn column)
 {
     return table->known[column] ? (int64_t)table->numbers[column] : -1;
 }
 
 /* Returns the column that is at fault, or COLUMN_COUNT. */
-static Column
-read_row(Table *table, GStringChunk *strings, Entry *entry)
+static StatisticColumn
+read_row(StatisticTable *table, GStringChunk *strings, DumpEntry *entry)
 {
-    for (Column column = COLUMN_SLOT; column <= COLUMN_POSITIVE; column++) {
+    for (StatisticColumn column = COLUMN_SLOT; column <= COLUMN_POSITIVE; column++) {
         /* The rows are in order, so they can do without their tasks and times. */
         if (!read_number(table, column) && column >= COLUMN_MAX)
             return column;
@@ -269,7 +269,7 @@ read_row(Table *table, GStringChunk *strings, Entry *entry)
 
     const char *original_dtype = g_string_chunk_insert_const(strings, field(table, COLUMN_DTYPE));
     const TspDtypeInfo *dtype = entry_dtype(table->host, original_dtype);
-    g_autofree Row *row = row_with_shape(field(table, COLUMN_SHAPE), dtype->size);
+    g_autofree StatisticRow *row = row_with_shape(field(table, COLUMN_SHAPE), dtype->size);
     /* A type that MindSpore has no statistics for gets a count of 0. */
     gboolean has_numbers = dtype->dtype != TSP_OPAQUE && count_or(table, COLUMN_ELEMENTS, 1) > 0;
     if (row == NULL || (has_numbers && table->known[COLUMN_ELEMENTS] &&
@@ -282,17 +282,17 @@ read_row(Table *table, GStringChunk *strings, Entry *entry)
     if (has_numbers && dtype->epsilon == 0 && row->summary.parts != 0)
         row->summary.parts |= TSP_SUMMARY_NONFINITE;
 
-    *entry = (Entry){.form = FORM_ROW,
-                     .file = "statistic.csv",
-                     .type = g_string_chunk_insert_const(strings, field(table, COLUMN_TYPE)),
-                     .node = g_string_chunk_insert_const(strings, field(table, COLUMN_NAME)),
-                     .task = number_or_none(table, COLUMN_TASK),
-                     .stream = number_or_none(table, COLUMN_STREAM),
-                     .timestamp = number_or_none(table, COLUMN_TIMESTAMP),
-                     .direction = is_input ? TSP_INPUT : TSP_OUTPUT,
-                     .slot = (int32_t)slot,
-                     .dtype = original_dtype,
-                     .row = g_steal_pointer(&row)};
+    *entry = (DumpEntry){.form = FORM_ROW,
+                         .file = "statistic.csv",
+                         .type = g_string_chunk_insert_const(strings, field(table, COLUMN_TYPE)),
+                         .node = g_string_chunk_insert_const(strings, field(table, COLUMN_NAME)),
+                         .task = number_or_none(table, COLUMN_TASK),
+                         .stream = number_or_none(table, COLUMN_STREAM),
+                         .timestamp = number_or_none(table, COLUMN_TIMESTAMP),
+                         .direction = is_input ? TSP_INPUT : TSP_OUTPUT,
+                         .slot = (int32_t)slot,
+                         .dtype = original_dtype,
+                         .row = g_steal_pointer(&row)};
     return COLUMN_COUNT;
 }
 
@@ -305,14 +305,14 @@ statistics_read(const TspHost *host, const char *path, GStringChunk *strings, GA
     if (csv == NULL)
         return error != NULL ? damage_report(host, NULL, NULL, "%s", error->message) : 0;
 
-    Table table = {.host = host, .decimal_mark = csv_decimal_mark(csv)};
+    StatisticTable table = {.host = host, .decimal_mark = csv_decimal_mark(csv)};
     int status = 0;
     for (const GPtrArray *fields; status == 0 && (fields = csv_next(csv)) != NULL;) {
         if (take_header(&table, fields) || table.width == 0)
             continue;
         table.fields = fields;
-        Entry entry;
-        Column bad = COLUMN_COUNT;
+        DumpEntry entry;
+        StatisticColumn bad = COLUMN_COUNT;
         if (fields->len < table.width) {
             status = damage_report(host, NULL, path, "line %u has %u fields, and needs %u",
                                    csv_line(csv), fields->len, table.width);
@@ -321,7 +321,7 @@ statistics_read(const TspHost *host, const char *path, GStringChunk *strings, GA
                                    csv_line(csv), field(&table, bad), headings[bad]);
         } else {
             entry.line = csv_line(csv);
-            g_ptr_array_add(rows, (Row *)entry.row);
+            g_ptr_array_add(rows, (StatisticRow *)entry.row);
             g_array_append_val(entries, entry);
         }
     }

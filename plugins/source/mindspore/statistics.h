@@ -5,18 +5,18 @@
 
 #include <tenspect/host.h>
 
-typedef struct Row {
+typedef struct StatisticRow {
     TspDtype dtype;
     int32_t ndim;
     TspSummary summary;
     gboolean has_data;   /* Its size is not 0, or is not known. */
     gboolean has_counts; /* Of NaN and both infinities. */
     int64_t shape[];
-} Row;
+} StatisticRow;
 
 /*
- * Adds an Entry to `entries` for each row, and its Row to `rows`. Damage is reported. Returns 0 or
- * -1.
+ * Adds an DumpEntry to `entries` for each row, and its StatisticRow to `rows`. Damage is reported.
+ * Returns 0 or -1.
  */
 int statistics_read(const TspHost *host, const char *path, GStringChunk *strings, GArray *entries,
                     GPtrArray *rows);

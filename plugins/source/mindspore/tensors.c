@@ -30,8 +30,8 @@ typedef struct {
 typedef struct {
     const TspHost *host;
     const TspOp *op;
-    const Folder *folder;
-    const Entry *entry;
+    const DumpFolder *folder;
+    const DumpEntry *entry;
     const File *file;
     const Shape *original_shape;
     TspTensor tensor;
@@ -50,7 +50,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(File, file_clear)
 
 /* These two return NULL, or why they could not. */
 static const char *
-file_open(File *file, const Folder *folder, const Entry *entry)
+file_open(File *file, const DumpFolder *folder, const DumpEntry *entry)
 {
     file->path = g_build_filename(folder->path, entry->file, NULL);
     file->head = g_byte_array_new();
@@ -99,7 +99,7 @@ report_gap(const Item *item)
 {
     const TspHost *host = item->host;
     const TspTensor *tensor = &item->tensor;
-    const Row *row = item->entry->row;
+    const StatisticRow *row = item->entry->row;
     const TspDtypeInfo *dtype = host->dtype(tensor->view.dtype);
     gboolean has_data =
         row != NULL ? row->has_data : item->file != NULL && tsp_view_count(&tensor->view) > 0;
@@ -128,7 +128,7 @@ emit(Item *item)
     if (report_gap(item) < 0)
         return -1;
     const TspHost *host = item->host;
-    const Entry *entry = item->entry;
+    const DumpEntry *entry = item->entry;
     TspValue attributes[4] = {TSP_TEXT("file", entry->file)}, dims[TSP_MAX_DIMS];
     size_t count = 1;
     if (entry->format != NULL)
@@ -237,7 +237,7 @@ emit_npy(Item *item, File *file)
 static int
 emit_bin(Item *item, const File *file)
 {
-    const Entry *entry = item->entry;
+    const DumpEntry *entry = item->entry;
     const TspDtypeInfo *dtype = entry_dtype(item->host, entry->dtype);
     if (dtype->dtype == TSP_OPAQUE)
         return report(item, "the type in its name is unknown");
@@ -258,7 +258,7 @@ emit_bin(Item *item, const File *file)
 static int
 emit_entry(Item item)
 {
-    const Row *row = item.entry->row;
+    const StatisticRow *row = item.entry->row;
     if (row != NULL) {
         item.tensor = (TspTensor){.view = {NULL, row->dtype, row->ndim, row->shape},
                                   .original_dtype = item.entry->dtype,
@@ -294,7 +294,7 @@ read_raw_header(File *file, RawHeader *header)
 static int
 emit_raw_tensor(Item item, const RawTensor *raw)
 {
-    Entry entry = *item.entry;
+    DumpEntry entry = *item.entry;
     entry.direction = raw->direction;
     entry.slot = raw->slot;
     entry.format = raw->format;
@@ -312,9 +312,10 @@ emit_raw_tensor(Item item, const RawTensor *raw)
 }
 
 int
-tensors_emit(const TspHost *host, const Folder *folder, const Call *call, TspOp op, gboolean rename)
+tensors_emit(const TspHost *host, const DumpFolder *folder, const DumpCall *call, TspOp op,
+             gboolean rename)
 {
-    const Entry *first = call->entries;
+    const DumpEntry *first = call->entries;
     g_auto(File) file = {0};
     g_auto(RawHeader) header = {0};
     const char *problem = NULL;

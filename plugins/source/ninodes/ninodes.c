@@ -2,7 +2,7 @@
 #include "lib/base/format.h"
 #include "lib/files/file-source.h"
 #include "lib/files/objects.h"
-#include "lib/files/stray-table.h"
+#include "lib/files/table-probe.h"
 #include "plugins/source/ninodes/timeline.h"
 
 #include <xxhash.h>
@@ -13,18 +13,18 @@ enum {
 };
 
 typedef struct {
-    Records *records;
-    Timeline *timeline;
+    NodeRecords *records;
+    NodeTimeline *timeline;
     guint next;
 } Ninodes;
 
 static TspProbe
 ninodes_probe(const TspRequest *request)
 {
-    g_autoptr(Records) records = request->is_folder ? records_list(request->path) : NULL;
+    g_autoptr(NodeRecords) records = request->is_folder ? records_list(request->path) : NULL;
     /* Several are tried, because the writer may have died in one. */
     for (guint i = 0, tried = 0; records != NULL && i < records->records->len; i++) {
-        const Record *record = records->records->pdata[i];
+        const NodeRecord *record = records->records->pdata[i];
         if (record->kind == RECORD_OTHER)
             continue;
         if (tried++ == MOST_PROBED)
@@ -60,7 +60,7 @@ identify(const Entry *entry)
 }
 
 static int
-emit_entries(const TspHost *host, const Record *record, Contents *contents, const TspOp *op)
+emit_entries(const TspHost *host, const NodeRecord *record, Contents *contents, const TspOp *op)
 {
     contents_settle_types(contents, FALSE);
     for (guint i = 0; i < contents->entries->len; i++) {
@@ -89,7 +89,7 @@ collect(Contents *contents, Pickle *pickle, GError **error)
 }
 
 static int
-emit_tensors(const TspHost *host, const Record *record, const TspOp *op)
+emit_tensors(const TspHost *host, const NodeRecord *record, const TspOp *op)
 {
     if (record == NULL)
         return 0;
@@ -111,7 +111,7 @@ begin_call(const TspHost *host, NodeCall *call)
 {
     g_autoptr(GArray) attributes = g_array_new(FALSE, FALSE, sizeof(TspValue));
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
-    const Record *records[] = {call->input, call->output, call->timing}, *first = NULL;
+    const NodeRecord *records[] = {call->input, call->output, call->timing}, *first = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(records); i++) {
         first = first ?: records[i];
         g_autoptr(Pickle) pickle = records[i] != NULL ? record_read(records[i], NULL) : NULL;
@@ -141,7 +141,7 @@ begin_call(const TspHost *host, NodeCall *call)
 }
 
 static int
-emit_memory(const TspHost *host, const Record *record)
+emit_memory(const TspHost *host, const NodeRecord *record)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Pickle) pickle = record_read(record, &error);
@@ -173,7 +173,7 @@ list_folder(const TspHost *host, Ninodes *ninodes, const char *folder)
                      format_count(strays->len, "file").text, (char *)strays->pdata[0]);
     for (guint i = 0; i < strays->len; i++) {
         g_autofree char *path = g_build_filename(folder, strays->pdata[i], NULL);
-        if (stray_table_has_floats(path) &&
+        if (table_probe_has_floats(path) &&
             file_report(host, "unreadable", path,
                         "this table is no part of the capture; check it alone, and move it out") <
                 0)
@@ -189,13 +189,14 @@ ninodes_next(const TspHost *host, void *state, const TspRequest *request)
     Ninodes *ninodes = state;
     if (ninodes->records == NULL && list_folder(host, ninodes, request->path) < 0)
         return -1;
-    if (ninodes->next == ninodes->timeline->moments->len)
+    if (ninodes->next == ninodes->timeline->events->len)
         return 0;
 
-    const Moment *moment = &g_array_index(ninodes->timeline->moments, Moment, ninodes->next++);
-    NodeCall *call = moment->call;
-    int status = moment->kind == MOMENT_MEMORY  ? emit_memory(host, moment->memory)
-                 : moment->kind == MOMENT_BEGIN ? begin_call(host, call)
+    const TimelineEvent *event =
+        &g_array_index(ninodes->timeline->events, TimelineEvent, ninodes->next++);
+    NodeCall *call = event->call;
+    int status = event->kind == TIMELINE_MEMORY  ? emit_memory(host, event->memory)
+                 : event->kind == TIMELINE_BEGIN ? begin_call(host, call)
                                                 : emit_tensors(host, call->output, call->op)
                                                       ?: host->op_end(host, call->op);
     return status < 0 ? -1 : 1;

@@ -15,7 +15,7 @@ enum {
 static void
 record_free(void *data)
 {
-    Record *record = data;
+    NodeRecord *record = data;
     g_free(record->path);
     g_free(record->workflow);
     g_free(record->base);
@@ -24,7 +24,7 @@ record_free(void *data)
 }
 
 static void
-classify(Record *record)
+classify(NodeRecord *record)
 {
     static const char *const marks[] = {"_input", "_output", "timing_", "memory_"};
     const char *base = record->base;
@@ -42,7 +42,7 @@ classify(Record *record)
 }
 
 /* From BASE_MILLISECONDS.pkl, or else NULL. */
-static Record *
+static NodeRecord *
 record_new(const char *path, const char *workflow, const char *name)
 {
     const char *last = strrchr(name, '_');
@@ -51,11 +51,11 @@ record_new(const char *path, const char *workflow, const char *name)
         last != NULL && g_ascii_isdigit(last[1]) ? g_ascii_strtoull(last + 1, &end, 10) : 0;
     if (end == NULL || !g_str_equal(end, ".pkl") || time > G_MAXINT64 / NANOSECONDS_IN_MS)
         return NULL;
-    Record *record = g_new(Record, 1);
-    *record = (Record){.path = g_strdup(path),
-                       .workflow = g_strdup(workflow),
-                       .base = g_strndup(name, last - name),
-                       .time = (int64_t)time * NANOSECONDS_IN_MS};
+    NodeRecord *record = g_new(NodeRecord, 1);
+    *record = (NodeRecord){.path = g_strdup(path),
+                           .workflow = g_strdup(workflow),
+                           .base = g_strndup(name, last - name),
+                           .time = (int64_t)time * NANOSECONDS_IN_MS};
     classify(record);
     return record;
 }
@@ -70,7 +70,7 @@ is_note(const char *name)
 }
 
 static gboolean
-list_below(Records *records, const char *top, const char *relative, int depth)
+list_below(NodeRecords *records, const char *top, const char *relative, int depth)
 {
     g_autofree char *folder = g_build_filename(top, relative, NULL);
     g_autoptr(GPtrArray) names = depth <= DEEPEST_FOLDER ? directory_list(folder) : NULL;
@@ -81,7 +81,7 @@ list_below(Records *records, const char *top, const char *relative, int depth)
             continue;
         g_autofree char *path = g_build_filename(folder, name, NULL);
         g_autofree char *below = key_join(relative, name);
-        Record *record = record_new(path, relative, name);
+        NodeRecord *record = record_new(path, relative, name);
         if (record != NULL)
             g_ptr_array_add(records->records, record);
         else if (g_file_test(path, G_FILE_TEST_IS_DIR))
@@ -97,18 +97,18 @@ list_below(Records *records, const char *top, const char *relative, int depth)
 static int
 compare_records(const void *a, const void *b)
 {
-    const Record *left = *(Record *const *)a, *right = *(Record *const *)b;
+    const NodeRecord *left = *(NodeRecord *const *)a, *right = *(NodeRecord *const *)b;
     if (left->time != right->time)
         return left->time < right->time ? -1 : 1;
     return (int)left->kind - (int)right->kind ?: strcmp(left->path, right->path);
 }
 
-Records *
+NodeRecords *
 records_list(const char *folder)
 {
-    g_autoptr(Records) records = g_new(Records, 1);
-    *records = (Records){g_ptr_array_new_with_free_func(record_free),
-                         g_ptr_array_new_with_free_func(g_free)};
+    g_autoptr(NodeRecords) records = g_new(NodeRecords, 1);
+    *records = (NodeRecords){g_ptr_array_new_with_free_func(record_free),
+                             g_ptr_array_new_with_free_func(g_free)};
     if (!list_below(records, folder, "", 0))
         return NULL;
     g_ptr_array_sort(records->records, compare_records);
@@ -116,7 +116,7 @@ records_list(const char *folder)
 }
 
 void
-records_free(Records *records)
+records_free(NodeRecords *records)
 {
     g_ptr_array_unref(records->records);
     g_ptr_array_unref(records->strays);
@@ -124,7 +124,7 @@ records_free(Records *records)
 }
 
 Pickle *
-record_read(const Record *record, GError **error)
+record_read(const NodeRecord *record, GError **error)
 {
     g_autoptr(Blob) file = blob_open(record->path, error);
     Pickle *pickle = file != NULL ? pickle_read(file, 0, error) : NULL;

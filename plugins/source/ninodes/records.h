@@ -18,19 +18,19 @@ typedef struct {
     char *base;     /* Its name without the time: "ksampler_input". */
     char *node;     /* "ksampler" */
     int64_t time;   /* In nanoseconds, as are all times here. */
-} Record;
+} NodeRecord;
 
 typedef struct {
     GPtrArray *records; /* By time. */
     GPtrArray *strays;  /* The paths of notes and the like. */
-} Records;
+} NodeRecords;
 
 /* NULL if the folder holds anything else that could be tensors, which must not be hidden. */
-Records *records_list(const char *folder);
-void records_free(Records *records);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Records, records_free)
+NodeRecords *records_list(const char *folder);
+void records_free(NodeRecords *records);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(NodeRecords, records_free)
 
-Pickle *record_read(const Record *record, GError **error);
+Pickle *record_read(const NodeRecord *record, GError **error);
 /* Whether it is the dict that every capture is, with `data` and `timestamp`. */
 gboolean record_has_envelope(const Pickle *pickle);
 /* A field of a timing or memory record, which is under `data` or at the top. */

@@ -3,7 +3,7 @@
 #include "lib/files/file-source.h"
 
 typedef struct {
-    Timeline *timeline;
+    NodeTimeline *timeline;
     GHashTable *waiting; /* By workflow and node: calls that have no output yet, oldest first. */
     GHashTable *untimed; /* By node: calls that have no timing yet, oldest first. */
 } Matching;
@@ -19,7 +19,7 @@ queue_for(GHashTable *queues, const char *outer, const char *inner)
 }
 
 static NodeCall *
-add_call(Timeline *timeline)
+add_call(NodeTimeline *timeline)
 {
     NodeCall *call = g_new0(NodeCall, 1);
     g_ptr_array_add(timeline->calls, call);
@@ -29,7 +29,7 @@ add_call(Timeline *timeline)
 static int64_t
 first_time(const NodeCall *call)
 {
-    const Record *first = call->input ?: call->output;
+    const NodeRecord *first = call->input ?: call->output;
     return first != NULL ? first->time : call->begin;
 }
 
@@ -38,7 +38,7 @@ first_time(const NodeCall *call)
  * raised. An input of the same millisecond comes second, because it may be the next call's.
  */
 static void
-match_tensors(Matching *matching, const Record *record)
+match_tensors(Matching *matching, const NodeRecord *record)
 {
     GQueue *waiting = queue_for(matching->waiting, record->workflow, record->node);
     NodeCall *call = NULL;
@@ -58,7 +58,7 @@ match_tensors(Matching *matching, const Record *record)
 
 /* A node saves its timing last, so it belongs to the latest call that had begun by then. */
 static int
-match_timing(const TspHost *host, Matching *matching, const Record *record)
+match_timing(const TspHost *host, Matching *matching, const NodeRecord *record)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Pickle) pickle = record_read(record, &error);
@@ -83,45 +83,45 @@ match_timing(const TspHost *host, Matching *matching, const Record *record)
 }
 
 static void
-add_moment(Timeline *timeline, Moment moment)
+add_event(NodeTimeline *timeline, TimelineEvent event)
 {
-    moment.position = timeline->moments->len;
-    g_array_append_val(timeline->moments, moment);
+    event.position = timeline->events->len;
+    g_array_append_val(timeline->events, event);
 }
 
 static int
-compare_moments(const void *a, const void *b)
+compare_events(const void *a, const void *b)
 {
-    const Moment *left = a, *right = b;
+    const TimelineEvent *left = a, *right = b;
     if (left->time != right->time)
         return left->time < right->time ? -1 : 1;
     return left->position < right->position ? -1 : 1;
 }
 
 static void
-add_moments(Timeline *timeline, const Records *records)
+add_events(NodeTimeline *timeline, const NodeRecords *records)
 {
     for (guint i = 0; i < timeline->calls->len; i++) {
         NodeCall *call = timeline->calls->pdata[i];
         int64_t begin = first_time(call);
         int64_t end = call->output != NULL ? call->output->time : MAX(begin, call->end);
-        add_moment(timeline, (Moment){MOMENT_BEGIN, begin, .call = call});
-        add_moment(timeline, (Moment){MOMENT_END, end, .call = call});
+        add_event(timeline, (TimelineEvent){TIMELINE_BEGIN, begin, .call = call});
+        add_event(timeline, (TimelineEvent){TIMELINE_END, end, .call = call});
     }
     for (guint i = 0; i < records->records->len; i++) {
-        const Record *record = records->records->pdata[i];
+        const NodeRecord *record = records->records->pdata[i];
         if (record->kind == RECORD_MEMORY)
-            add_moment(timeline, (Moment){MOMENT_MEMORY, record->time, .memory = record});
+            add_event(timeline, (TimelineEvent){TIMELINE_MEMORY, record->time, .memory = record});
     }
-    g_array_sort(timeline->moments, compare_moments);
+    g_array_sort(timeline->events, compare_events);
 }
 
-Timeline *
-timeline_new(const TspHost *host, const Records *records)
+NodeTimeline *
+timeline_new(const TspHost *host, const NodeRecords *records)
 {
-    Timeline *timeline = g_new(Timeline, 1);
-    *timeline = (Timeline){g_ptr_array_new_with_free_func(g_free),
-                           g_array_new(FALSE, FALSE, sizeof(Moment))};
+    NodeTimeline *timeline = g_new(NodeTimeline, 1);
+    *timeline = (NodeTimeline){g_ptr_array_new_with_free_func(g_free),
+                               g_array_new(FALSE, FALSE, sizeof(TimelineEvent))};
     g_autoptr(GHashTable) waiting =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_queue_free);
     g_autoptr(GHashTable) untimed =
@@ -129,7 +129,7 @@ timeline_new(const TspHost *host, const Records *records)
     Matching matching = {timeline, waiting, untimed};
 
     for (guint i = 0; i < records->records->len; i++) {
-        const Record *record = records->records->pdata[i];
+        const NodeRecord *record = records->records->pdata[i];
         if (record->kind == RECORD_TIMING && match_timing(host, &matching, record) < 0) {
             timeline_free(timeline);
             return NULL;
@@ -137,14 +137,14 @@ timeline_new(const TspHost *host, const Records *records)
         if (record->kind != RECORD_TIMING && record->kind != RECORD_MEMORY)
             match_tensors(&matching, record);
     }
-    add_moments(timeline, records);
+    add_events(timeline, records);
     return timeline;
 }
 
 void
-timeline_free(Timeline *timeline)
+timeline_free(NodeTimeline *timeline)
 {
     g_ptr_array_unref(timeline->calls);
-    g_array_unref(timeline->moments);
+    g_array_unref(timeline->events);
     g_free(timeline);
 }

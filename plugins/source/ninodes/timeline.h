@@ -4,30 +4,30 @@
 #include "plugins/source/ninodes/records.h"
 
 typedef struct {
-    const Record *input, *output, *timing; /* At least one is set. */
-    int64_t begin, end;                    /* From `timing`. */
-    TspOp *op;                             /* For the caller, between its two moments. */
+    const NodeRecord *input, *output, *timing; /* At least one is set. */
+    int64_t begin, end;                        /* From `timing`. */
+    TspOp *op;                                 /* For the caller, between its two moments. */
 } NodeCall;
 
 typedef enum {
-    MOMENT_BEGIN,
-    MOMENT_END,
-    MOMENT_MEMORY
-} MomentKind;
+    TIMELINE_BEGIN,
+    TIMELINE_END,
+    TIMELINE_MEMORY
+} TimelineEventKind;
 
 typedef struct {
-    MomentKind kind;
+    TimelineEventKind kind;
     int64_t time;
     guint position; /* Settles ties. */
     NodeCall *call;
-    const Record *memory;
-} Moment;
+    const NodeRecord *memory;
+} TimelineEvent;
 
 typedef struct {
     GPtrArray *calls;
-    GArray *moments;
-} Timeline;
+    GArray *events;
+} NodeTimeline;
 
 /* Reports the timing records that cannot be read. NULL on failure. */
-Timeline *timeline_new(const TspHost *host, const Records *records);
-void timeline_free(Timeline *timeline);
+NodeTimeline *timeline_new(const TspHost *host, const NodeRecords *records);
+void timeline_free(NodeTimeline *timeline);

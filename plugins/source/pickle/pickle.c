@@ -4,7 +4,7 @@
 
 /* Two bytes are too little to go by: raw values start like a pickle once in 16,384 times. */
 static gboolean
-starts_well(const TspRequest *request)
+starts_like_pickle(const TspRequest *request)
 {
     g_autoptr(Blob) head = blob_of_memory(request->head, request->head_size);
     if (!pickle_starts_at(head, 0) || legacy_starts_at(head, 0))
@@ -22,7 +22,7 @@ static TspProbe
 pickle_probe(const TspRequest *request)
 {
     gboolean is_named_so = request_has_extension(request, ".pkl|.pickle");
-    gboolean is_alike = starts_well(request);
+    gboolean is_alike = starts_like_pickle(request);
     return is_named_so && is_alike   ? TSP_PROBE_YES
            : is_named_so || is_alike ? TSP_PROBE_MAYBE
                                      : TSP_PROBE_NO;

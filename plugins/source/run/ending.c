@@ -87,7 +87,7 @@ ending_report_process(Player *player)
 }
 
 static ClaimOutcome
-read_claim(Files *files, const Member *claim)
+read_claim(Files *files, const RunFile *claim)
 {
     size_t size = MIN(claim->size, LARGEST_CLAIM);
     g_autofree char *text = g_malloc0(size + 1);
@@ -100,7 +100,7 @@ ending_report_command(const TspHost *host, Files *files, const char *run)
 {
     const GPtrArray *claims = files_claims(files);
     for (guint i = 0; i < claims->len; i++) {
-        const Member *claim = claims->pdata[i];
+        const RunFile *claim = claims->pdata[i];
         ClaimOutcome outcome = read_claim(files, claim);
         if (files_is_running(files, claim->name)) {
             host->notice(host, "the recorded command is still running, and may add to the run");

@@ -20,14 +20,14 @@ struct Files {
     GHashTable *members; /* A table for each shard. */
     GHashTable *running;
     struct {
-        const Member *member;
+        const RunFile *member;
         int descriptor;
     } open[OPEN_AT_ONCE];
     guint next_open;
 };
 
 static void
-member_free(Member *member)
+member_free(RunFile *member)
 {
     g_free(member->name);
     g_free(member);
@@ -63,7 +63,7 @@ add_shard(Files *files, const char *shard)
 void
 files_add(Files *files, const char *shard, const char *name, uint64_t start, uint64_t size)
 {
-    Member member = {g_build_filename(shard, name, NULL), size, start};
+    RunFile member = {g_build_filename(shard, name, NULL), size, start};
     g_hash_table_insert(add_shard(files, shard), g_strdup(name), g_memdup2(&member, sizeof member));
 }
 
@@ -71,7 +71,7 @@ void
 files_add_claim(Files *files, const char *name, uint64_t start, uint64_t size)
 {
     g_ptr_array_add(files->claims,
-                    g_memdup2(&(Member){g_strdup(name), size, start}, sizeof(Member)));
+                    g_memdup2(&(RunFile){g_strdup(name), size, start}, sizeof(RunFile)));
 }
 
 static void
@@ -180,7 +180,7 @@ files_is_running(const Files *files, const char *name)
 }
 
 static int
-descriptor_of(Files *files, const Member *member)
+descriptor_of(Files *files, const RunFile *member)
 {
     if (files->folder == NULL)
         return files->archive;
@@ -201,7 +201,7 @@ descriptor_of(Files *files, const Member *member)
 }
 
 ssize_t
-files_read(Files *files, const Member *member, uint64_t offset, size_t length, void *buffer)
+files_read(Files *files, const RunFile *member, uint64_t offset, size_t length, void *buffer)
 {
     int descriptor = descriptor_of(files, member);
     if (descriptor < 0)

@@ -9,7 +9,7 @@ typedef struct {
     char *name;
     uint64_t size;
     uint64_t start; /* In the unpacked copy of an archive. */
-} Member;
+} RunFile;
 
 typedef struct Files Files;
 
@@ -28,11 +28,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Files, files_unref)
 const GPtrArray *files_shards(const Files *files);
 /* The members of a shard, by their own names. */
 GHashTable *files_of_shard(const Files *files, const char *shard);
-/* As Member, one for each node that ran `tenspect record`. */
+/* As RunFile, one for each node that ran `tenspect record`. */
 const GPtrArray *files_claims(const Files *files);
 /* Of a shard or a claim. */
 gboolean files_is_running(const Files *files, const char *name);
 
 /* Short only at the member's end. -1 with errno set. */
-ssize_t files_read(Files *files, const Member *member, uint64_t offset, size_t length,
+ssize_t files_read(Files *files, const RunFile *member, uint64_t offset, size_t length,
                    void *buffer);

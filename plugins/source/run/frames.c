@@ -17,7 +17,7 @@ frames_clear(Frames *frames)
 }
 
 void
-frames_open(Frames *frames, Files *files, const Member *member)
+frames_open(Frames *frames, Files *files, const RunFile *member)
 {
     *frames = (Frames){files, member, .buffer = frames->buffer, .capacity = frames->capacity};
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     Files *files;
-    const Member *member;
+    const RunFile *member;
     uint64_t offset; /* Of the next frame. */
     unsigned char *buffer;
     uint64_t buffer_start;
@@ -18,7 +18,7 @@ typedef struct {
 void frames_clear(Frames *frames);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Frames, frames_clear)
 /* Start from a zeroed one. */
-void frames_open(Frames *frames, Files *files, const Member *member);
+void frames_open(Frames *frames, Files *files, const RunFile *member);
 
 /* FALSE, without moving, where no intact frame starts. The payload lasts until the next call. */
 gboolean frames_next(Frames *frames, Frame *frame);

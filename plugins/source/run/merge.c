@@ -12,15 +12,15 @@ typedef struct {
     Player *player;
     gboolean has_record; /* That is decoded and not yet played. */
     gboolean ended;
-    gboolean goes_anyway;
+    gboolean is_forced;
     char *arriving; /* The communication whose inputs it is playing. */
-} Lane;
+} MergeInput;
 
 struct Merge {
-    Lane *lanes;
+    MergeInput *inputs;
     guint count, live, current;
-    guint idle;          /* Lanes in a row that could not move. */
-    int64_t horizon;     /* No op of a later step begins yet. */
+    guint idle;          /* How many inputs in a row could not advance. */
+    int64_t last_step;   /* No op of a later step begins yet. */
     GHashTable *awaited; /* How many ranks have yet to give their inputs, by communication. */
 };
 
@@ -48,13 +48,13 @@ Merge *
 merge_new(const GPtrArray *players)
 {
     Merge *merge = g_new(Merge, 1);
-    *merge = (Merge){g_new0(Lane, players->len), players->len, players->len,
-                     .horizon = players->len > 1 ? INT64_MIN : INT64_MAX,
+    *merge = (Merge){g_new0(MergeInput, players->len), players->len, players->len,
+                     .last_step = players->len > 1 ? INT64_MIN : INT64_MAX,
                      .awaited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     for (guint i = 0; i < players->len; i++) {
-        merge->lanes[i].player = players->pdata[i];
+        merge->inputs[i].player = players->pdata[i];
         if (players->len > 1)
-            shard_survey(merge->lanes[i].player->shard, expect, merge);
+            shard_visit_communications(merge->inputs[i].player->shard, expect, merge);
     }
     return merge;
 }
@@ -63,22 +63,22 @@ void
 merge_free(Merge *merge)
 {
     for (guint i = 0; i < merge->count; i++)
-        g_free(merge->lanes[i].arriving);
+        g_free(merge->inputs[i].arriving);
     g_hash_table_unref(merge->awaited);
-    g_free(merge->lanes);
+    g_free(merge->inputs);
     g_free(merge);
 }
 
 static const Record *
-record_of(const Lane *lane)
+record_of(const MergeInput *input)
 {
-    return &lane->player->shard->record;
+    return &input->player->shard->record;
 }
 
 static gboolean
-begins_op(const Lane *lane)
+begins_op(const MergeInput *input)
 {
-    return record_of(lane)->type == RECORD_OP || record_of(lane)->type == RECORD_COMMUNICATION;
+    return record_of(input)->type == RECORD_OP || record_of(input)->type == RECORD_COMMUNICATION;
 }
 
 static gboolean
@@ -89,74 +89,74 @@ is_output(const Record *record)
 
 /* A rank has arrived once it does anything but give that op's inputs. */
 static void
-note_arrival(Merge *merge, Lane *lane)
+note_arrival(Merge *merge, MergeInput *input)
 {
-    const Record *record = record_of(lane);
-    if (lane->arriving != NULL &&
-        (lane->ended || begins_op(lane) || is_output(record) || record->type == RECORD_OP_END)) {
-        add_awaited(merge, g_steal_pointer(&lane->arriving), -1);
+    const Record *record = record_of(input);
+    if (input->arriving != NULL &&
+        (input->ended || begins_op(input) || is_output(record) || record->type == RECORD_OP_END)) {
+        add_awaited(merge, g_steal_pointer(&input->arriving), -1);
         merge->idle = 0;
     }
 }
 
 static gboolean
-must_wait(const Merge *merge, const Lane *lane)
+must_wait(const Merge *merge, const MergeInput *input)
 {
-    if (begins_op(lane))
-        return record_integer(record_of(lane), KEY_STEP) > merge->horizon;
-    if (g_hash_table_size(merge->awaited) == 0 || lane->goes_anyway || !is_output(record_of(lane)))
+    if (begins_op(input))
+        return record_integer(record_of(input), KEY_STEP) > merge->last_step;
+    if (g_hash_table_size(merge->awaited) == 0 || input->is_forced || !is_output(record_of(input)))
         return FALSE;
-    const TspOp *op = player_current_op(lane->player);
+    const TspOp *op = player_current_op(input->player);
     g_autofree char *key = op != NULL && op->group != NULL ? communication_key(op) : NULL;
     return key != NULL && g_hash_table_contains(merge->awaited, key);
 }
 
 /* Returns 1 if it moved, 0 if it cannot, or -1. */
 static int
-advance(Merge *merge, Lane *lane)
+advance(Merge *merge, MergeInput *input)
 {
-    if (!lane->has_record) {
-        int status = shard_next(lane->player->shard);
+    if (!input->has_record) {
+        int status = shard_next(input->player->shard);
         if (status < 0)
             return -1;
-        lane->has_record = status > 0;
-        lane->ended = status == 0;
-        note_arrival(merge, lane);
-        merge->live -= lane->ended;
-        if (lane->ended)
-            return ending_report_process(lane->player);
+        input->has_record = status > 0;
+        input->ended = status == 0;
+        note_arrival(merge, input);
+        merge->live -= input->ended;
+        if (input->ended)
+            return ending_report_process(input->player);
     }
-    if (must_wait(merge, lane))
+    if (must_wait(merge, input))
         return 0;
 
-    lane->has_record = lane->goes_anyway = FALSE;
-    Record *record = &lane->player->shard->record;
+    input->has_record = input->is_forced = FALSE;
+    Record *record = &input->player->shard->record;
     if (record->type == RECORD_COMMUNICATION && record_integer(record, KEY_REPEATED) == 0) {
         TspOp op = decode_op(record);
-        lane->arriving = op.group != NULL ? communication_key(&op) : NULL;
+        input->arriving = op.group != NULL ? communication_key(&op) : NULL;
     }
-    return player_play(lane->player) < 0 ? -1 : 1;
+    return player_play(input->player) < 0 ? -1 : 1;
 }
 
 /* All wait. The next step begins, or else the ranks disagree on the order and one goes ahead. */
 static void
-break_standstill(Merge *merge)
+resolve_deadlock(Merge *merge)
 {
-    Lane *first = NULL;
+    MergeInput *first = NULL;
     gboolean has_step = FALSE;
     int64_t step = INT64_MAX;
     for (guint i = merge->count; i-- > 0;) {
-        Lane *lane = &merge->lanes[i];
-        first = lane->ended ? first : lane;
-        if (!lane->ended && begins_op(lane)) {
-            step = MIN(step, record_integer(record_of(lane), KEY_STEP));
+        MergeInput *input = &merge->inputs[i];
+        first = input->ended ? first : input;
+        if (!input->ended && begins_op(input)) {
+            step = MIN(step, record_integer(record_of(input), KEY_STEP));
             has_step = TRUE;
         }
     }
     if (has_step)
-        merge->horizon = step;
+        merge->last_step = step;
     else if (first != NULL)
-        first->goes_anyway = TRUE;
+        first->is_forced = TRUE;
     merge->idle = merge->current = 0;
 }
 
@@ -164,8 +164,8 @@ int
 merge_next(Merge *merge)
 {
     for (int done = 0; merge->live > 0 && done < RECORDS_AT_A_TIME; done++) {
-        Lane *lane = &merge->lanes[merge->current];
-        int status = lane->ended ? 0 : advance(merge, lane);
+        MergeInput *input = &merge->inputs[merge->current];
+        int status = input->ended ? 0 : advance(merge, input);
         if (status < 0)
             return -1;
         if (status > 0) {
@@ -174,7 +174,7 @@ merge_next(Merge *merge)
         }
         merge->current = (merge->current + 1) % merge->count;
         if (++merge->idle >= merge->count)
-            break_standstill(merge);
+            resolve_deadlock(merge);
     }
     return merge->live > 0;
 }

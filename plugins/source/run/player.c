@@ -9,13 +9,13 @@
 static guint
 place_hash(const void *place)
 {
-    return (guint)((const Place *)place)->checksum;
+    return (guint)((const ValuePlace *)place)->checksum;
 }
 
 static gboolean
 place_equal(const void *a, const void *b)
 {
-    return memcmp(a, b, sizeof(Place)) == 0;
+    return memcmp(a, b, sizeof(ValuePlace)) == 0;
 }
 
 Player *
@@ -131,11 +131,11 @@ report_damaged_values(Player *player, const TspTensor *tensor, const char *segme
 }
 
 static int
-attach_place(Player *player, TspTensor *tensor, const Place *place, uint64_t size)
+attach_place(Player *player, TspTensor *tensor, const ValuePlace *place, uint64_t size)
 {
     Shard *shard = player->shard;
     g_autofree char *name = g_strdup_printf(RUN_SEGMENT, place->segment);
-    const Member *segment = g_hash_table_lookup(shard->members, name);
+    const RunFile *segment = g_hash_table_lookup(shard->members, name);
     gboolean is_absent =
         segment == NULL || place->offset > segment->size || size > segment->size - place->offset;
     if (g_hash_table_contains(shard->dropped, &place->segment) ||
@@ -159,8 +159,8 @@ static int
 attach_values(Player *player, TspTensor *tensor, uint64_t size)
 {
     Shard *shard = player->shard;
-    const Field *data = record_field(&shard->record, KEY_DATA);
-    const Field *placed = record_field(&shard->record, KEY_PLACE);
+    const RecordField *data = record_field(&shard->record, KEY_DATA);
+    const RecordField *placed = record_field(&shard->record, KEY_PLACE);
     if (size == 0)
         return 0;
     tensor->view.flags = shard->is_swapped ? TSP_VIEW_SWAPPED : 0;
@@ -168,10 +168,10 @@ attach_values(Player *player, TspTensor *tensor, uint64_t size)
         tensor->storage = values_inline(shard->host, data->via.bin.ptr, size);
         return 0;
     }
-    const Place *kept = g_hash_table_size(shard->kept) > 0
-                            ? g_hash_table_lookup(shard->kept, &shard->position)
-                            : NULL;
-    Place place = field_place(placed);
+    const ValuePlace *kept = g_hash_table_size(shard->kept) > 0
+                                 ? g_hash_table_lookup(shard->kept, &shard->position)
+                                 : NULL;
+    ValuePlace place = field_place(placed);
     if (kept != NULL && !g_hash_table_contains(shard->dropped, &kept->segment))
         return attach_place(player, tensor, kept, size);
     return field_count(placed) > 0 ? attach_place(player, tensor, &place, size) : 0;
@@ -274,7 +274,7 @@ play_other(Player *player, const TspOp *op)
     const TspHost *host = player->shard->host;
     Record *record = &player->shard->record;
     const char *name = record_text(record, KEY_NAME) ?: "";
-    const Field *data = record_field(record, KEY_DATA);
+    const RecordField *data = record_field(record, KEY_DATA);
     if (record->type == RECORD_MEMORY) {
         TspMemory memory = decode_memory(record);
         memory.memory_id = own_memory_id(player, memory.memory_id);

@@ -21,7 +21,7 @@ typedef struct {
     int64_t exit_status;
     gboolean end_is_reported; /* There is a gap for the way in which the process ended. */
     GHashTable *findings;     /* The new id, by the stored one. */
-    GHashTable *verified;     /* An errno value, by Place. */
+    GHashTable *verified;     /* An errno value, by ValuePlace. */
 } Player;
 
 /* Takes over `shard`. */

@@ -1,7 +1,7 @@
 /* Reads a run that the `store` analysis wrote: a folder, or an archive of one. */
 #include "lib/run/folder.h"
+#include "plugins/source/run/dropped.h"
 #include "plugins/source/run/ending.h"
-#include "plugins/source/run/losses.h"
 #include "plugins/source/run/merge.h"
 #include "plugins/source/run/packed.h"
 
@@ -10,7 +10,7 @@ typedef struct {
     GPtrArray *players;
     Merge *merge;
     gboolean lacks_ranks;
-} Reader;
+} RunReader;
 
 static TspProbe
 run_probe(const TspRequest *request)
@@ -40,14 +40,14 @@ compare_players(const void *a, const void *b)
 }
 
 static const Shard *
-shard_at(const Reader *reader, guint i)
+shard_at(const RunReader *reader, guint i)
 {
     return ((const Player *)reader->players->pdata[i])->shard;
 }
 
 /* A rank may have died before its first op, or its shard was not copied. */
 static int
-report_missing_ranks(const TspHost *host, Reader *reader, const TspRequest *request)
+report_missing_ranks(const TspHost *host, RunReader *reader, const TspRequest *request)
 {
     int64_t present = 0, ranks = 0;
     for (guint i = 0; i < reader->players->len; i++) {
@@ -67,7 +67,7 @@ report_missing_ranks(const TspHost *host, Reader *reader, const TspRequest *requ
 }
 
 static int
-open_files(const TspHost *host, Reader *reader, const TspRequest *request)
+open_files(const TspHost *host, RunReader *reader, const TspRequest *request)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *damage = NULL;
@@ -90,7 +90,7 @@ open_files(const TspHost *host, Reader *reader, const TspRequest *request)
 }
 
 static int
-start(const TspHost *host, Reader *reader, const TspRequest *request)
+start(const TspHost *host, RunReader *reader, const TspRequest *request)
 {
     if (open_files(host, reader, request) < 0)
         return -1;
@@ -112,7 +112,7 @@ start(const TspHost *host, Reader *reader, const TspRequest *request)
         player->shares_rank = (i > 0 && shard_at(reader, i - 1)->rank == rank) ||
                               (i + 1 < names->len && shard_at(reader, i + 1)->rank == rank);
     }
-    losses_mention(host, reader->players);
+    dropped_mention(host, reader->players);
     reader->merge = merge_new(reader->players);
     return report_missing_ranks(host, reader, request);
 }
@@ -120,7 +120,7 @@ start(const TspHost *host, Reader *reader, const TspRequest *request)
 static int
 run_next(const TspHost *host, void *state, const TspRequest *request)
 {
-    Reader *reader = state;
+    RunReader *reader = state;
     if (reader->merge == NULL && start(host, reader, request) < 0)
         return -1;
     int status = merge_next(reader->merge);
@@ -135,7 +135,7 @@ run_next(const TspHost *host, void *state, const TspRequest *request)
 static void
 run_close(G_GNUC_UNUSED const TspHost *host, void *state)
 {
-    Reader *reader = state;
+    RunReader *reader = state;
     g_clear_pointer(&reader->merge, merge_free);
     g_clear_pointer(&reader->players, g_ptr_array_unref);
     g_clear_pointer(&reader->files, files_unref);
@@ -148,4 +148,5 @@ static const TspOption options[] = {
 
 TSP_SOURCE(.name = "run", .options = options,
            .summary = "a stored run: its folder, or a .tar.gz or .zip of that",
-           .state_size = sizeof(Reader), .close = run_close, .probe = run_probe, .next = run_next);
+           .state_size = sizeof(RunReader), .close = run_close, .probe = run_probe,
+           .next = run_next);

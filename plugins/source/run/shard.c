@@ -49,7 +49,7 @@ take_index_record(Shard *shard, Record *record)
     } else if (record->type == RECORD_KEPT) {
         uint64_t position = position_of((uint64_t)record_integer(record, KEY_LOG),
                                         (uint64_t)record_integer(record, KEY_OFFSET));
-        Place place = field_place(record_field(record, KEY_PLACE));
+        ValuePlace place = field_place(record_field(record, KEY_PLACE));
         g_hash_table_insert(shard->kept, g_memdup2(&position, sizeof position),
                             g_memdup2(&place, sizeof place));
     } else if (record->type == RECORD_DROPPED) {
@@ -62,16 +62,16 @@ take_index_record(Shard *shard, Record *record)
         dropped->bytes += (uint64_t)record_integer(record, KEY_BYTES);
         dropped->flagged += record_integer(record, KEY_FLAGS) != 0 ? count : 0;
     } else if (record->type == RECORD_END) {
-        TspValue losses = record_map(record, KEY_ATTRIBUTES);
+        TspValue counts = record_map(record, KEY_ATTRIBUTES);
         shard->has_end = TRUE;
         shard->end_log = (uint64_t)record_integer(record, KEY_LOG);
         shard->end_offset = (uint64_t)record_integer(record, KEY_OFFSET);
         shard->trouble = shard->trouble ?: g_strdup(record_text(record, KEY_MESSAGE));
         shard->dropped_for[DROP_BUDGET].refused =
-            (uint64_t)tsp_value_get(&losses, "refused")->integer;
+            (uint64_t)tsp_value_get(&counts, "refused")->integer;
         shard->dropped_for[DROP_DISK].refused =
-            (uint64_t)tsp_value_get(&losses, "refused_by_disk")->integer;
-        shard->overwritten = (uint64_t)tsp_value_get(&losses, "overwritten")->integer;
+            (uint64_t)tsp_value_get(&counts, "refused_by_disk")->integer;
+        shard->overwritten = (uint64_t)tsp_value_get(&counts, "overwritten")->integer;
     }
 }
 
@@ -91,7 +91,7 @@ check_version(const Shard *shard, const Record *record)
 static int
 read_index(Shard *shard)
 {
-    const Member *index = g_hash_table_lookup(shard->members, RUN_INDEX);
+    const RunFile *index = g_hash_table_lookup(shard->members, RUN_INDEX);
     if (index == NULL)
         return 0;
     g_auto(Frames) frames = {0};
@@ -114,7 +114,7 @@ compare_numbers(const void *a, const void *b)
            (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static const Member *
+static const RunFile *
 log_member(const Shard *shard, guint i)
 {
     g_autofree char *name = g_strdup_printf(RUN_LOG, g_array_index(shard->logs, uint64_t, i));
@@ -190,7 +190,7 @@ shard_free(Shard *shard)
 }
 
 void
-shard_survey(Shard *shard, void (*see)(void *context, Record *record), void *context)
+shard_visit_communications(Shard *shard, void (*see)(void *context, Record *record), void *context)
 {
     g_auto(Frames) frames = {0};
     g_auto(Record) record = {0};
@@ -215,7 +215,7 @@ log_number(const Shard *shard)
 static const char *
 file_name(const Shard *shard)
 {
-    const Member *member = shard->frames.member;
+    const RunFile *member = shard->frames.member;
     return member != NULL ? strrchr(member->name, '/') + 1 : RUN_INDEX;
 }
 

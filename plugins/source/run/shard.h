@@ -24,7 +24,7 @@ typedef struct {
     gboolean has_end;
     uint64_t end_log, end_offset;
     char *trouble;       /* Why storing stopped early. */
-    GHashTable *kept;    /* Place, by the position of a tensor's record. */
+    GHashTable *kept;    /* ValuePlace, by the position of a tensor's record. */
     GHashTable *dropped; /* Segments. */
     Dropped dropped_for[DROP_LIMIT];
     uint64_t budget, overwritten;
@@ -50,7 +50,8 @@ void shard_free(Shard *shard);
 /* Decodes the next record. Returns 1, 0 at the end, or -1. */
 int shard_next(Shard *shard);
 /* Calls `see` with each op that communicates, without moving. */
-void shard_survey(Shard *shard, void (*see)(void *context, Record *record), void *context);
+void shard_visit_communications(Shard *shard, void (*see)(void *context, Record *record),
+                                void *context);
 
 /* Reports a finding of the kind `unreadable`. Returns 0 or -1. */
 int shard_report_damage(Shard *shard, const char *format, ...) G_GNUC_PRINTF(2, 3);

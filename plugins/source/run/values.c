@@ -10,14 +10,14 @@ enum {
 
 typedef struct {
     Files *files;
-    const Member *segment;
-    Place place;
+    const RunFile *segment;
+    ValuePlace place;
     uint64_t size;
     gboolean verified;
-} Stored;
+} StoredValues;
 
 static int
-read_exactly(Files *files, const Member *segment, uint64_t offset, size_t length, void *buffer)
+read_exactly(Files *files, const RunFile *segment, uint64_t offset, size_t length, void *buffer)
 {
     if (segment == NULL)
         return ENOENT;
@@ -26,7 +26,7 @@ read_exactly(Files *files, const Member *segment, uint64_t offset, size_t length
 }
 
 int
-values_verify(Files *files, const Member *segment, const Place *place, uint64_t size)
+values_verify(Files *files, const RunFile *segment, const ValuePlace *place, uint64_t size)
 {
     g_autofree void *piece = g_malloc(MIN(size, PIECE_BYTES));
     XXH3_state_t *hasher = XXH3_createState();
@@ -46,7 +46,7 @@ values_verify(Files *files, const Member *segment, const Place *place, uint64_t 
 static int
 read_stored(void *context, uint64_t offset, size_t length, void *buffer)
 {
-    Stored *stored = context;
+    StoredValues *stored = context;
     gboolean is_whole = length == stored->size;
     int code = stored->verified || is_whole
                    ? 0
@@ -63,14 +63,15 @@ read_stored(void *context, uint64_t offset, size_t length, void *buffer)
 static void
 release_stored(void *context)
 {
-    files_unref(((Stored *)context)->files);
+    files_unref(((StoredValues *)context)->files);
     g_free(context);
 }
 
 TspStorage *
-values_in_segment(const Shard *shard, const Member *segment, const Place *place, uint64_t size)
+values_in_segment(const Shard *shard, const RunFile *segment, const ValuePlace *place,
+                  uint64_t size)
 {
-    Stored stored = {files_ref(shard->files), segment, *place, size};
+    StoredValues stored = {files_ref(shard->files), segment, *place, size};
     return shard->host->storage_new(shard->host, size, read_stored, release_stored,
                                     g_memdup2(&stored, sizeof stored));
 }

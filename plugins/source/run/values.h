@@ -4,9 +4,9 @@
 #include "plugins/source/run/shard.h"
 
 /* `segment` is NULL if the file is missing. */
-TspStorage *values_in_segment(const Shard *shard, const Member *segment, const Place *place,
+TspStorage *values_in_segment(const Shard *shard, const RunFile *segment, const ValuePlace *place,
                               uint64_t size);
 TspStorage *values_inline(const TspHost *host, const void *data, size_t size);
 
 /* Returns 0 or an errno value. */
-int values_verify(Files *files, const Member *segment, const Place *place, uint64_t size);
+int values_verify(Files *files, const RunFile *segment, const ValuePlace *place, uint64_t size);

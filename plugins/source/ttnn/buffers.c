@@ -7,24 +7,24 @@ enum {
 };
 
 typedef struct {
-    Place place;
+    BufferPlace place;
     uint64_t id, bytes;
     /* The latest operation after which it was there, that read it, and that made it. */
     uint64_t seen, read, made;
-} Buffer;
+} LiveBuffer;
 
 struct Buffers {
     Report *report;
     Rows *rows;
-    GHashTable *live;         /* Buffer, by place. */
-    GArray *added, *released; /* Buffer: what has not been emitted. */
+    GHashTable *live;         /* LiveBuffer, by place. */
+    GArray *added, *released; /* LiveBuffer: what has not been emitted. */
     uint64_t count, turn;
 };
 
 static guint
 hash_place(const void *key)
 {
-    const Place *place = key;
+    const BufferPlace *place = key;
     uint64_t mixed = (uint64_t)place->address + ((uint64_t)place->device * 8 + place->type) * 8191;
     return (guint)(mixed * 0x9e3779b97f4a7c15U >> 32);
 }
@@ -32,7 +32,7 @@ hash_place(const void *key)
 static gboolean
 places_equal(const void *a, const void *b)
 {
-    const Place *left = a, *right = b;
+    const BufferPlace *left = a, *right = b;
     return left->address == right->address && left->device == right->device &&
            left->type == right->type;
 }
@@ -42,8 +42,8 @@ buffers_new(Report *report)
 {
     Buffers buffers = {report, rows_new(report, TABLE_BUFFERS, NULL),
                        g_hash_table_new_full(hash_place, places_equal, g_free, NULL),
-                       g_array_new(FALSE, FALSE, sizeof(Buffer)),
-                       g_array_new(FALSE, FALSE, sizeof(Buffer))};
+                       g_array_new(FALSE, FALSE, sizeof(LiveBuffer)),
+                       g_array_new(FALSE, FALSE, sizeof(LiveBuffer))};
     return g_memdup2(&buffers, sizeof buffers);
 }
 
@@ -74,7 +74,7 @@ buffers_device_name(int64_t device)
 }
 
 static void
-allocate(Buffers *buffers, Buffer *buffer, uint64_t bytes)
+allocate(Buffers *buffers, LiveBuffer *buffer, uint64_t bytes)
 {
     if (buffer->id != 0)
         g_array_append_val(buffers->released, *buffer);
@@ -88,7 +88,7 @@ static gboolean
 release_if_gone(void *key, G_GNUC_UNUSED void *value, void *context)
 {
     Buffers *buffers = context;
-    const Buffer *buffer = key;
+    const LiveBuffer *buffer = key;
     if (buffer->seen != buffers->turn)
         g_array_append_val(buffers->released, *buffer);
     return buffer->seen != buffers->turn;
@@ -97,16 +97,16 @@ release_if_gone(void *key, G_GNUC_UNUSED void *value, void *context)
 static void
 take_row(Buffers *buffers, const Rows *rows)
 {
-    Place place = {rows_integer(rows, PLACE_DEVICE), rows_integer(rows, PLACE_ADDRESS),
-                   buffers_type_in(rows, BUFFER_TYPE)};
+    BufferPlace place = {rows_integer(rows, PLACE_DEVICE), rows_integer(rows, PLACE_ADDRESS),
+                         buffers_type_in(rows, BUFFER_TYPE)};
     TspValue size = rows_cell(rows, BUFFER_SIZE);
     if (size.type != TSP_VALUE_INT || size.integer < 0 || place.address < 0) {
         report_warn(buffers->report, "a buffer with no valid size or address is left out");
         return;
     }
-    Buffer *buffer = g_hash_table_lookup(buffers->live, &place);
+    LiveBuffer *buffer = g_hash_table_lookup(buffers->live, &place);
     if (buffer == NULL)
-        g_hash_table_add(buffers->live, buffer = g_memdup2(&(Buffer){place}, sizeof *buffer));
+        g_hash_table_add(buffers->live, buffer = g_memdup2(&(LiveBuffer){place}, sizeof *buffer));
     if (buffer->seen != buffers->turn &&
         (buffer->id == 0 || buffer->bytes != (uint64_t)size.integer))
         allocate(buffers, buffer, (uint64_t)size.integer);
@@ -126,23 +126,23 @@ buffers_read(Buffers *buffers, int64_t operation, gboolean is_deallocation)
 }
 
 uint64_t
-buffers_claim_input(Buffers *buffers, Place place)
+buffers_claim_input(Buffers *buffers, BufferPlace place)
 {
     for (guint i = 0; i < buffers->released->len; i++) {
-        const Buffer *gone = &g_array_index(buffers->released, Buffer, i);
+        const LiveBuffer *gone = &g_array_index(buffers->released, LiveBuffer, i);
         if (places_equal(&gone->place, &place))
             return gone->id;
     }
-    Buffer *buffer = g_hash_table_lookup(buffers->live, &place);
+    LiveBuffer *buffer = g_hash_table_lookup(buffers->live, &place);
     if (buffer != NULL)
         buffer->read = buffers->turn;
     return buffer != NULL ? buffer->id : 0;
 }
 
 uint64_t
-buffers_claim_output(Buffers *buffers, Place place, gboolean is_new)
+buffers_claim_output(Buffers *buffers, BufferPlace place, gboolean is_new)
 {
-    Buffer *buffer = g_hash_table_lookup(buffers->live, &place);
+    LiveBuffer *buffer = g_hash_table_lookup(buffers->live, &place);
     if (buffer == NULL)
         return 0;
     /* If it is no view of an input, the buffer was freed and another like it took its place. */
@@ -154,7 +154,7 @@ buffers_claim_output(Buffers *buffers, Place place, gboolean is_new)
 static int
 compare_ages(const void *a, const void *b)
 {
-    uint64_t left = ((const Buffer *)a)->id, right = ((const Buffer *)b)->id;
+    uint64_t left = ((const LiveBuffer *)a)->id, right = ((const LiveBuffer *)b)->id;
     return (left > right) - (left < right);
 }
 
@@ -163,7 +163,7 @@ emit_all(const TspHost *host, GArray *changed, const TspOp *op, TspMemory memory
 {
     g_array_sort(changed, compare_ages);
     for (guint i = 0; i < changed->len; i++) {
-        const Buffer *buffer = &g_array_index(changed, Buffer, i);
+        const LiveBuffer *buffer = &g_array_index(changed, LiveBuffer, i);
         Word device = buffers_device_name(buffer->place.device);
         memory.device = device.text;
         memory.kind = ttnn_buffer_kind(buffer->place.type);

@@ -7,7 +7,7 @@
 typedef struct {
     int64_t device, address;
     int type;
-} Place;
+} BufferPlace;
 
 typedef struct Buffers Buffers;
 
@@ -23,7 +23,7 @@ Word buffers_device_name(int64_t device);
  * follow give the memory id at a place, or 0: of an input, and of a tensor that is new.
  */
 void buffers_read(Buffers *buffers, int64_t operation, gboolean is_deallocation);
-uint64_t buffers_claim_input(Buffers *buffers, Place place);
-uint64_t buffers_claim_output(Buffers *buffers, Place place, gboolean is_new);
+uint64_t buffers_claim_input(Buffers *buffers, BufferPlace place);
+uint64_t buffers_claim_output(Buffers *buffers, BufferPlace place, gboolean is_new);
 /* Emits what has changed. Returns 0 or -1. */
 int buffers_emit(Buffers *buffers, const TspOp *op, int64_t time);

@@ -20,7 +20,7 @@ typedef struct {
     gboolean is_judged;
     guint counts[2];   /* Of its producers and its consumers. */
     int64_t *links[2]; /* The first of them. */
-} Known;
+} SeenTensor;
 
 struct Tensors {
     Report *report;
@@ -36,9 +36,9 @@ struct Tensors {
 };
 
 static void
-known_free(void *data)
+seen_tensor_free(void *data)
 {
-    Known *known = data;
+    SeenTensor *known = data;
     g_free(known->links[0]);
     g_free(known->links[1]);
     g_free(known);
@@ -57,7 +57,7 @@ tensors_new(Report *report, Buffers *buffers, Verdicts *verdicts)
     tensors->has_chunks = report_has(report, TABLE_CHUNKS);
     tensors->pages = rows_new(report, tensors->has_chunks ? TABLE_CHUNKS : TABLE_PAGES, NULL);
     links_init(&tensors->links, report);
-    tensors->known = g_hash_table_new_full(g_int64_hash, g_int64_equal, known_free, NULL);
+    tensors->known = g_hash_table_new_full(g_int64_hash, g_int64_equal, seen_tensor_free, NULL);
     tensors->attributes = g_array_new(FALSE, FALSE, sizeof(TspValue));
 
     /* The files' names have no rank, so they can be trusted for one rank only. */
@@ -84,12 +84,12 @@ tensors_free(Tensors *tensors)
 
 /* Of the current row. FALSE on the host. A tensor on a mesh may name its devices only elsewhere. */
 static gboolean
-find_place(Tensors *tensors, Place *place)
+find_place(Tensors *tensors, BufferPlace *place)
 {
     const Rows *row = tensors->rows;
     Rows *placements = tensors->links.placements;
-    *place = (Place){rows_integer(row, TENSOR_DEVICE), rows_integer(row, TENSOR_ADDRESS),
-                     buffers_type_in(row, TENSOR_BUFFER_TYPE)};
+    *place = (BufferPlace){rows_integer(row, TENSOR_DEVICE), rows_integer(row, TENSOR_ADDRESS),
+                           buffers_type_in(row, TENSOR_BUFFER_TYPE)};
     if (!rows_is_null(row, TENSOR_DEVICE) && !rows_is_null(row, TENSOR_ADDRESS))
         return TRUE;
     if (!rows_find(placements, rows_integer(row, COLUMN_ID)))
@@ -100,18 +100,18 @@ find_place(Tensors *tensors, Place *place)
 }
 
 /* The tensor of the current row, which lies in `buffer` unless that is 0. */
-static Known *
-get_to_know(Tensors *tensors, uint64_t buffer)
+static SeenTensor *
+find_or_add_tensor(Tensors *tensors, uint64_t buffer)
 {
     int64_t id = rows_integer(tensors->rows, COLUMN_ID);
-    Known *known = g_hash_table_lookup(tensors->known, &id);
+    SeenTensor *known = g_hash_table_lookup(tensors->known, &id);
     if (known != NULL) {
         known->memory_id = buffer != 0 ? buffer : known->memory_id;
         return known;
     }
     uint64_t own =
         UNBUFFERED_IDS | (uint64_t)tensors->report->rank << 48 | g_hash_table_size(tensors->known);
-    known = g_memdup2(&(Known){id, buffer ?: own}, sizeof *known);
+    known = g_memdup2(&(SeenTensor){id, buffer ?: own}, sizeof *known);
     Rows *sides[] = {tensors->links.producers, tensors->links.consumers};
     for (int side = 0; side < 2; side++) {
         const GArray *ids = links_operations(&tensors->links, sides[side], id);
@@ -137,12 +137,13 @@ tensors_claim_outputs(Tensors *tensors, int64_t operation)
 {
     Rows *uses = tensors->uses[TSP_OUTPUT];
     for (rows_seek(uses, operation); rows_next(uses);) {
-        Place place;
+        BufferPlace place;
         if (!find_used(tensors, uses) || !find_place(tensors, &place))
             continue;
         int64_t id = rows_integer(uses, USE_TENSOR);
-        get_to_know(tensors, buffers_claim_output(tensors->buffers, place,
-                                                  !g_hash_table_contains(tensors->known, &id)));
+        find_or_add_tensor(tensors,
+                           buffers_claim_output(tensors->buffers, place,
+                                                !g_hash_table_contains(tensors->known, &id)));
     }
 }
 
@@ -154,7 +155,7 @@ add(Tensors *tensors, TspValue attribute)
 }
 
 static void
-add_pages(Tensors *tensors, int64_t operation, Place place)
+add_pages(Tensors *tensors, int64_t operation, BufferPlace place)
 {
     Rows *pages = tensors->pages;
     g_autoptr(GHashTable) banks = g_hash_table_new(NULL, NULL);
@@ -176,7 +177,7 @@ add_pages(Tensors *tensors, int64_t operation, Place place)
 }
 
 static void
-add_links(Tensors *tensors, const Known *known, TspValue items[2][MOST_LINKS_LISTED])
+add_links(Tensors *tensors, const SeenTensor *known, TspValue items[2][MOST_LINKS_LISTED])
 {
     for (int side = 0; side < 2; side++) {
         guint listed = MIN(known->counts[side], MOST_LINKS_LISTED);
@@ -227,9 +228,9 @@ static int
 emit_tensor(Tensors *tensors, const int64_t *operation, TspTensor tensor)
 {
     const Rows *row = tensors->rows;
-    Place place;
+    BufferPlace place;
     gboolean is_placed = find_place(tensors, &place), is_input = tensor.direction == TSP_INPUT;
-    Known *known = get_to_know(
+    SeenTensor *known = find_or_add_tensor(
         tensors, is_placed && is_input ? buffers_claim_input(tensors->buffers, place) : 0);
     g_autofree char *name = g_strdup_printf("tensor_%" PRId64, known->id);
     Word device = is_placed ? buffers_device_name(place.device) : (Word){"host"};
@@ -296,7 +297,7 @@ tensors_emit_rest(Tensors *tensors)
     TspOp *op = NULL;
     for (int32_t slot = 0; rows_next(all);) {
         int64_t id = rows_integer(all, COLUMN_ID);
-        const Known *known = g_hash_table_lookup(tensors->known, &id);
+        const SeenTensor *known = g_hash_table_lookup(tensors->known, &id);
         if ((known != NULL && known->is_judged) || !rows_find(tensors->rows, id))
             continue;
         op = op

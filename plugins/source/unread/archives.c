@@ -83,7 +83,7 @@ open_archive(const char *path)
 }
 
 static const char *
-look_through(const char *path)
+search_members(const char *path)
 {
     g_autoptr(Archive) archive = open_archive(path);
     int64_t unpacked = 0;
@@ -128,7 +128,7 @@ archives_find(const TspRequest *request)
     if (is_pickle_in_zlib(request))
         return "a pickle in zlib, as joblib writes it, is not read; save the tensors as .npz";
     if (is_packed(request))
-        return look_through(request->path);
+        return search_members(request->path);
     return request_has_extension(request, COMPRESSIONS) &&
                    holds_tensors(request->path, request->head, 0)
                ? COMPRESSED

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t bytes;               /* Without white space. */
     uint64_t floats, float_bytes; /* Of those that follow a number, or a key that is a number. */
     gboolean has_nan;
-} Tally;
+} JsonCounts;
 
 /* A lexer is enough, and unlike a parser it takes NaN, JSON Lines and a file of any size. */
 static size_t
@@ -33,28 +33,28 @@ read_token(FILE *file, int first, char token[LONGEST_TOKEN + 1])
     return length;
 }
 
-static Tally
-tally_file(FILE *file)
+static JsonCounts
+count_tokens(FILE *file)
 {
-    Tally tally = {0};
+    JsonCounts counts = {0};
     gboolean follows_number = FALSE, follows_norm = FALSE;
-    for (int c; !tally.has_nan && (c = getc_unlocked(file)) != EOF;) {
+    for (int c; !counts.has_nan && (c = getc_unlocked(file)) != EOF;) {
         if (c != '"' && c != '-' && !g_ascii_isalnum(c))
             continue;
         char token[LONGEST_TOKEN + 1];
         size_t length = read_token(file, c, token);
         gboolean is_number = g_ascii_isdigit(token[*token == '-']);
-        tally.bytes += length + 1;
+        counts.bytes += length + 1;
         if (c != '"' && is_number && follows_number && strpbrk(token, ".eE") != NULL) {
-            tally.floats++;
-            tally.float_bytes += length + 1;
+            counts.floats++;
+            counts.float_bytes += length + 1;
         }
         /* A healthy run with loss scaling logs such a norm for each step that it skips. */
-        tally.has_nan = c != '"' && g_str_equal(token, "NaN") && !follows_norm;
+        counts.has_nan = c != '"' && g_str_equal(token, "NaN") && !follows_norm;
         follows_norm = g_str_equal(token, "grad_norm");
         follows_number = is_number;
     }
-    return tally;
+    return counts;
 }
 
 const char *
@@ -64,11 +64,11 @@ json_arrays_find(const TspRequest *request)
         request_has_extension(request, ".json|.jsonl|.ndjson") ? fopen(request->path, "rbe") : NULL;
     if (file == NULL)
         return NULL;
-    Tally tally = tally_file(file);
+    JsonCounts counts = count_tokens(file);
     (void)fclose(file);
     /* A model's config may be mostly the factors of its rotary embedding. */
-    if (tally.floats + 1 >= FEWEST_FLOATS && 4 * tally.float_bytes > tally.bytes &&
+    if (counts.floats + 1 >= FEWEST_FLOATS && 4 * counts.float_bytes > counts.bytes &&
         !g_str_has_suffix(request->path, "config.json"))
         return "arrays in JSON are not read; save the tensors as .npz or .safetensors";
-    return tally.has_nan ? "it has a NaN, and JSON is not read; save the numbers as .npz" : NULL;
+    return counts.has_nan ? "it has a NaN, and JSON is not read; save the numbers as .npz" : NULL;
 }

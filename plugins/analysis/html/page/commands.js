@@ -63,7 +63,7 @@ export function showCommand(tensor) {
 }
 
 // Why `extract` would refuse an op of a kind that it takes.
-function obstacle(op) {
+function whyNotExtractable(op) {
   const inputs = tensorsOf(op).filter(isInput);
   if (tensorsOf(op).length === 0) return "the run has none of its tensors";
   if (takesUnrecorded(op) || inputs.some((tensor) => dtypeOf(tensor) === undefined))
@@ -73,11 +73,11 @@ function obstacle(op) {
   return undefined;
 }
 
-export const canExtract = (op) => ops.canExtract[op] > 0 && obstacle(op) === undefined;
+export const canExtract = (op) => ops.canExtract[op] > 0 && whyNotExtractable(op) === undefined;
 
 export function extractCommand(op) {
   if (!ops.canExtract[op]) return undefined;
-  if (!canExtract(op)) return hint(`This op cannot be cut out and replayed: ${obstacle(op)}.`);
+  if (!canExtract(op)) return hint(`This op cannot be cut out and replayed: ${whyNotExtractable(op)}.`);
   const flags = [...selectors(op), "-o", "case"];
   return commandBox(
     "Cut this op out and replay it",

@@ -25,7 +25,7 @@ function linesOf({ message, op }) {
   const [scope, leaf] = splitScope(op ?? "");
   return (scope ? message.split(op).join(leaf) : message).split("\n");
 }
-export const gistOf = (finding) => linesOf(finding)[0];
+export const headlineOf = (finding) => linesOf(finding)[0];
 export const opNameOf = (finding) => finding.op + (finding.call > 0 ? `#${finding.call}` : "");
 export const placeOf = (finding) => (finding.op === null ? "" : place(finding.step, finding.rank));
 
@@ -93,7 +93,7 @@ export function findingBlock(finding) {
   const cause = findings.find((other) => other.id === finding.cause);
   return h(
     "div.finding",
-    h("p", badge(finding.severity, `${finding.severity}: ${finding.kind}`), " ", gistOf(finding)),
+    h("p", badge(finding.severity, `${finding.severity}: ${finding.kind}`), " ", headlineOf(finding)),
     evidence(finding),
     cause && cause.opId !== finding.opId && h("p.hint", "It follows from ", findingOp(cause), "."),
   );
@@ -111,7 +111,7 @@ export function chain(origin) {
   const link = (finding) => {
     const where = placeOf(finding) !== placeOf(origin) && placeOf(finding);
     const role = finding.details.role === "swallowed" && "swallows it";
-    const attributes = { href: findingAddress(finding), title: gistOf(finding) };
+    const attributes = { href: findingAddress(finding), title: headlineOf(finding) };
     const selector = finding === origin ? "a.origin" : "a";
     const [scope, leaf] = splitScope(opNameOf(finding));
     const name = scope && scope === splitScope(origin.op)[0] ? leaf : scope + leaf;
@@ -130,7 +130,7 @@ export function chain(origin) {
 }
 
 // Those that follow from no other, each with the later ones that say the same of the same op.
-function gatherStories() {
+function groupRecurring() {
   const byKey = new Map();
   for (const finding of findings.filter((each) => each.cause === null || each === rootCause)) {
     const { severity, kind, op, call, rank, tensor, details, step } = finding;
@@ -143,16 +143,16 @@ function gatherStories() {
       tensor,
       details.name,
     ]);
-    const story = byKey.get(key);
-    if (story !== undefined && story.finding.step !== step) story.again.push(finding);
-    else byKey.set(story === undefined ? key : finding.id, { finding, again: [] });
+    const group = byKey.get(key);
+    if (group !== undefined && group.finding.step !== step) group.again.push(finding);
+    else byKey.set(group === undefined ? key : finding.id, { finding, again: [] });
   }
   const weight = ({ finding }) =>
     2 * SEVERITIES.indexOf(finding.severity) + Number(finding.kind === "unpaired");
   return [...byKey.values()].sort((a, b) => weight(a) - weight(b));
 }
-const stories = gatherStories();
-const recurrences = new Map(stories.map(({ finding, again }) => [finding, again]));
+const groups = groupRecurring();
+const recurrences = new Map(groups.map(({ finding, again }) => [finding, again]));
 
 export function recurrence(finding) {
   const again = recurrences.get(finding);
@@ -163,7 +163,7 @@ export function recurrence(finding) {
 }
 
 export function findingTable(except) {
-  const rows = stories
+  const rows = groups
     .filter(({ finding }) => finding !== except)
     .map(({ finding }) => [
       badge(finding.severity, `${finding.severity}: ${finding.kind}`),
@@ -174,7 +174,7 @@ export function findingTable(except) {
       h(
         "a.plain",
         { href: findingAddress(finding) },
-        finding.opId ? gistOf(finding) : finding.message,
+        finding.opId ? headlineOf(finding) : finding.message,
       ),
     ]);
   if (rows.length === 0) return undefined;

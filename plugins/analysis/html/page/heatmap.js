@@ -118,7 +118,7 @@ function drawCells(context, picture, size, [width, height], paint) {
 }
 
 // Lines that lead to a cell and stop short of it, so that they hide none of a bad tile.
-function drawSights(context, { rows, columns }, cell, [width, height]) {
+function drawCrosshair(context, { rows, columns }, cell, [width, height]) {
   const [x, y] = [((cell % columns) + 0.5) * width, (Math.floor(cell / columns) + 0.5) * height];
   const [gapX, gapY] = [width / 2 + 9, height / 2 + 9];
   const isInCorner = x < 3 * gapX && y < 3 * gapY;
@@ -167,7 +167,7 @@ export function heatmap(tensor, picture, { title, mode, floor, mark }) {
     const isPlain = Math.min(...cellSize) >= PLAIN_CELL;
     for (const cell of isPlain ? [] : ringed) outline(cell, "error", 5);
     if (marked >= 0 && isPlain) outline(marked, "ink", 1);
-    else if (marked >= 0) drawSights(context, picture, marked, cellSize);
+    else if (marked >= 0) drawCrosshair(context, picture, marked, cellSize);
     if (cursor !== undefined) outline(cursor, "ink", 1);
   });
   canvas.style.height = `${Math.min(256, Math.max(32, rows * 24))}px`;

@@ -102,7 +102,7 @@ function stepsInView(frame) {
   return shown.length > 1 ? shown : [];
 }
 
-function backdrop(context, frame) {
+function background(context, frame) {
   drawFindings(context, frame);
   context.fillStyle = colour("span");
   for (const op of stepsInView(frame))
@@ -145,7 +145,7 @@ export const opChart = (view, chart) =>
   plot({
     view,
     labels,
-    backdrop,
+    background,
     annotate,
     length: ops.length,
     start: root,

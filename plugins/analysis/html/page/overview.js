@@ -1,4 +1,4 @@
-// The first screen: the verdict, the root cause, and the run at a glance.
+// The first screen: the verdict, the root cause, and a summary of the run.
 import { canExtract, extractCommand, showCommand } from "page/commands.js";
 import { h, hint, section } from "page/dom.js";
 import {
@@ -8,14 +8,14 @@ import {
   findingAddress,
   findingOp,
   findingTable,
-  gistOf,
+  headlineOf,
   innermostLine,
   placeOf,
   recurrence,
   sourceOf,
 } from "page/finding-parts.js";
 import { count, joined, quote, whole } from "page/format.js";
-import { glance } from "page/glance.js";
+import { usageSummary } from "page/usage-summary.js";
 import { opLink, tensorLink } from "page/links.js";
 import {
   data,
@@ -47,7 +47,7 @@ const lead = rootCause ?? gaps.slice(0, 1).find(({ opId, cause }) => opId > 0 &&
 const orderFlags = (op) => ops.flags[op] & (OP_FLAGS.unordered | OP_FLAGS.savedOrder);
 
 function failure() {
-  if (rootCause.op === null) return gistOf(rootCause);
+  if (rootCause.op === null) return headlineOf(rootCause);
   const op = opWithId(rootCause.opId);
   const { side, certainty } = rootCause.details;
   const subject = [side === "reference" && ops.canExtract[op] > 0 && "The reference for "];
@@ -62,7 +62,7 @@ function sentence() {
   if (run.nothingChecked) return "No tensor could be checked";
   if (run.error !== null) return "The check stopped early, so a fault could be missed";
   if (run.verdict === "incomplete")
-    return gaps.length > 0 ? gistOf(gaps[0]) : "Not all of the run could be checked";
+    return gaps.length > 0 ? headlineOf(gaps[0]) : "Not all of the run could be checked";
   const warnings = findings.filter(({ severity }) => severity === "warning").length;
   return warnings > 0
     ? `No fault was found, but ${count(warnings, "warning")}`
@@ -100,7 +100,7 @@ function verdict() {
 }
 
 // An op that fails on what it was given leads the reader to those that gave it.
-function makers(op) {
+function producers(op) {
   const made = tensorsOf(op).filter(
     (tensor) => isInput(tensor) && producerOf(tensor) !== undefined,
   );
@@ -108,10 +108,10 @@ function makers(op) {
   const links = [...inputs.values()]
     .slice(0, MOST_INPUTS)
     .map((tensor, i) => [i > 0 && ", ", tensorLink(tensor), " from ", opLink(producerOf(tensor))]);
-  return links.length > 0 && h("p.makers", "It reads ", links);
+  return links.length > 0 && h("p.producers", "It reads ", links);
 }
 
-function leadCard(finding) {
+function rootCauseCard(finding) {
   const [op, tensor] = [opWithId(finding.opId), tensorOfFinding(finding)];
   const hasTensor = tensor !== undefined;
   const wantsError = hasTensor && finding.kind === "mismatch";
@@ -119,8 +119,8 @@ function leadCard(finding) {
     (wantsError && errorMaps(tensor, finding.index)[0]) ||
     (hasTensor && valueMap(tensor, finding.index));
   const pattern = finding.details.pattern !== "unexplained" && finding.details.pattern;
-  const story = h(
-    "div.story",
+  const explanation = h(
+    "div.explanation",
     h(
       "div.heading",
       h("h2", finding === rootCause ? "Root cause" : "Where it is incomplete"),
@@ -128,13 +128,13 @@ function leadCard(finding) {
       h("span.hint", joined(placeOf(finding), recurrence(finding))),
     ),
     h(
-      "p.gist",
+      "p.headline",
       finding === rootCause
-        ? h("a.plain", { href: findingAddress(finding) }, gistOf(finding))
+        ? h("a.plain", { href: findingAddress(finding) }, headlineOf(finding))
         : ["In ", findingOp(finding)],
     ),
     evidence(finding),
-    op !== undefined && makers(op),
+    op !== undefined && producers(op),
     sourceOf(finding),
     op !== undefined && innermostLine(op),
     chain(finding),
@@ -149,7 +149,7 @@ function leadCard(finding) {
       wantsError && missingErrorMap(tensor),
       h("p", "Open the tensor ", tensorLink(tensor), " →"),
     );
-  return h(`section.card.cause.${finding.severity}`, story, aside);
+  return h(`section.card.cause.${finding.severity}`, explanation, aside);
 }
 
 function orderCard() {
@@ -183,12 +183,12 @@ export function overview() {
   const notices = run.notices.map((notice) => h("li", notice));
   return [
     verdict(),
-    lead && leadCard(lead),
+    lead && rootCauseCard(lead),
     omissions(),
     !lead && others && section("Findings", others),
     ops.length > (lead ? 1 : 0) && orderCard(),
     lead && others && section("Other findings", others),
-    glance(),
+    usageSummary(),
     notices.length > 0 && section("Notes", h("ul.evidence", notices)),
   ];
 }

@@ -85,7 +85,7 @@ export function plot(chart) {
     (context, width, height) => {
       frame = makeFrame(chart, width, height);
       cursor.hidden = true;
-      drawWithin(context, frame, chart.backdrop);
+      drawWithin(context, frame, chart.background);
       drawAxes(context, frame, chart);
       drawWithin(context, frame, chart.draw);
       chart.annotate?.(context, frame);

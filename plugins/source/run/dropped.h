@@ -3,4 +3,4 @@
 
 #include "plugins/source/run/player.h"
 
-void losses_mention(const TspHost *host, const GPtrArray *players);
+void dropped_mention(const TspHost *host, const GPtrArray *players);

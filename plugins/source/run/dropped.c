@@ -1,4 +1,4 @@
-#include "plugins/source/run/losses.h"
+#include "plugins/source/run/dropped.h"
 
 #include "lib/base/format.h"
 #include "lib/base/quantity.h"
@@ -38,12 +38,12 @@ bytes_of(const Shard *shard)
     GHashTableIter members;
     g_hash_table_iter_init(&members, shard->members);
     for (void *member; g_hash_table_iter_next(&members, NULL, &member);)
-        bytes += ((const Member *)member)->size;
+        bytes += ((const RunFile *)member)->size;
     return bytes;
 }
 
 void
-losses_mention(const TspHost *host, const GPtrArray *players)
+dropped_mention(const TspHost *host, const GPtrArray *players)
 {
     uint64_t overwritten = 0, largest = 0, budget = 0;
     int64_t first_kept_step = 0;

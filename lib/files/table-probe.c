@@ -1,9 +1,9 @@
-#include "lib/files/stray-table.h"
+#include "lib/files/table-probe.h"
 
 #include "lib/files/text-file.h"
 
 gboolean
-stray_table_has_floats(const char *path)
+table_probe_has_floats(const char *path)
 {
     unsigned char head[4096];
     g_autoptr(Blob) file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? blob_open(path, NULL) : NULL;

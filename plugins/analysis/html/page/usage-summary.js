@@ -31,7 +31,7 @@ function memory() {
   return peaks.length > 0 && section(title, h("ul.evidence", peaks));
 }
 
-export function glance() {
+export function usageSummary() {
   const cards = [time(), memory()].filter(Boolean);
   return cards.length > 0 && h("div.pair", cards);
 }

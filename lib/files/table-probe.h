@@ -3,4 +3,4 @@
 
 #include <glib.h>
 
-gboolean stray_table_has_floats(const char *path);
+gboolean table_probe_has_floats(const char *path);
