@@ -12,7 +12,8 @@ run find "$stage" -name '*.la' -o -xtype l -o ! -type l -perm /022
 ok "there is no .la file, no broken link and nothing that others can write" test ! -s "$out"
 
 command=$(find "$stage" -type f -path '*/bin/tenspect')
-[[ -n $command ]] || { done_testing && exit; }
+ok "the command is installed" test -x "$command"
+[[ -x $command ]] || { done_testing && exit; }
 staged=${command%/bin/tenspect}
 prefix="$(pwd -P)/moved ünd renamed"
 mv "$staged" "$prefix"
