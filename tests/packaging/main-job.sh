@@ -26,7 +26,8 @@ c_programs_are_captured() {
     local flags
     # pkg-config escapes spaces for a shell.
     eval "flags=($(pkg-config "$@" --cflags --libs tenspect))"
-    run cc -D_GNU_SOURCE -o instrumented "$TENSPECT_SOURCE/tests/capture/instrumented.c" "${flags[@]}" -lm
+    run cc ${sanitizer:+"$sanitizer"} -D_GNU_SOURCE -o instrumented \
+        "$TENSPECT_SOURCE/tests/capture/instrumented.c" "${flags[@]}" -lm
     ok "pkg-config builds a program that needs no library of ours" \
         test "$status" = 0 -a -z "$(ldd instrumented | grep libtenspect)"
     # A build for /usr sets no run path, so it is found by itself only there.
@@ -56,7 +57,7 @@ END
 
 # main_job COMMAND [PKG-CONFIG-FLAGS...]: COMMAND is PREFIX/bin/tenspect.
 main_job() {
-    local command prefix library
+    local command prefix library sanitizer=
     command=$(realpath "$1")
     prefix=${command%/bin/tenspect}
     unset LD_LIBRARY_PATH PYTHONPATH PYTHONDONTWRITEBYTECODE TENSPECT_LIBRARY
@@ -72,10 +73,12 @@ main_job() {
     else
         skip "the examples find their faults" "there is no C++ compiler"
     fi
-    if grep -qaE '__[at]san_init' "$library/libtenspect.so"; then
-        skip "programs are captured" "only a sanitized program can load this core"
+    # Only a sanitized program can load a sanitized core.
+    ! grep -qa __asan_init "$library/libtenspect.so" || sanitizer=-fsanitize=address,undefined
+    PKG_CONFIG_PATH=$library/pkgconfig c_programs_are_captured "${@:2}"
+    if [[ -n $sanitizer ]]; then
+        skip "Python programs are captured" "Python cannot load a library that was built with a sanitizer"
     else
-        PKG_CONFIG_PATH=$library/pkgconfig c_programs_are_captured "${@:2}"
         python_programs_are_captured "$prefix"
     fi
 }
