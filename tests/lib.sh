@@ -132,6 +132,9 @@ done_testing() {
     if grep -hsv '^==[0-9]*==Unable to get registers from thread' "$scratch"/sanitizer* >"$err"; then
         ok "the sanitizers report nothing" false
     fi
+    times >"$scratch/times"
+    awk -F '[ms ]+' '{ sum += 60 * ($1 + $3) + $2 + $4 } END { printf "# CPU seconds: %.1f\n", sum }' \
+        "$scratch/times"
     echo "1..$test_count"
 }
 
