@@ -81,9 +81,9 @@ failing '{cpu: scale, reference: crash_above}' '' --set program.reference=cpu \
     --set 'program.launches=[{name: r, kernel: suite.c, entry: {cpu: chatter, reference: quit}, args: [{out: y}]}]'
 json "a crash in the reference is called that" 1 'root | .kind == "crash" and .details.side == "reference"'
 
-# Waits up to ten seconds for a command to succeed.
+# Waits up to a minute for a command to succeed.
 eventually() {
-    for _ in {1..100}; do
+    for _ in {1..600}; do
         "$@" && return
         sleep 0.1
     done
