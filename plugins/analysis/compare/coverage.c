@@ -2,7 +2,6 @@
 
 #include "lib/analysis/tensor.h"
 #include "lib/base/keys.h"
-#include "plugins/analysis/compare/gaps.h"
 
 #include <inttypes.h>
 #include <math.h>

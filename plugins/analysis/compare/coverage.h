@@ -1,22 +1,7 @@
 /* Says what a comparison left out, and where that is too much for a clean verdict. */
 #pragma once
 
-#include "plugins/analysis/compare/pairing/partners.h"
-#include "plugins/analysis/compare/results.h"
-
-typedef enum {
-    SIDE_NEW,
-    SIDE_REFERENCE
-} WhichSide;
-
-typedef enum {
-    STATUS_COMPARED,
-    STATUS_UNPAIRED,
-    STATUS_NO_NUMBERS, /* A side is opaque, or has only a summary that cannot be compared. */
-    STATUS_NOT_FINITE, /* In no element. */
-    STATUS_MAY_HIDE_NAN,
-    STATUS_UNINITIALIZED
-} CompareStatus;
+#include "plugins/analysis/compare/gaps.h"
 
 typedef struct Coverage Coverage;
 

@@ -1,7 +1,22 @@
 /* Words the gaps of a comparison: the cause and the remedy first. */
 #pragma once
 
-#include "plugins/analysis/compare/coverage.h"
+#include "plugins/analysis/compare/pairing/partners.h"
+#include "plugins/analysis/compare/results.h"
+
+typedef enum {
+    SIDE_NEW,
+    SIDE_REFERENCE
+} WhichSide;
+
+typedef enum {
+    STATUS_COMPARED,
+    STATUS_UNPAIRED,
+    STATUS_NO_NUMBERS, /* A side is opaque, or has only a summary that cannot be compared. */
+    STATUS_NOT_FINITE, /* In no element. */
+    STATUS_MAY_HIDE_NAN,
+    STATUS_UNINITIALIZED
+} CompareStatus;
 
 /* A tensor that was not compared. */
 typedef struct {
