@@ -37,6 +37,8 @@ lib_libbase_la_SOURCES = \
 	lib/base/table.h \
 	lib/base/temporary.c \
 	lib/base/temporary.h \
+	lib/base/text.c \
+	lib/base/text.h \
 	lib/analysis/tensor.c \
 	lib/analysis/tensor.h
 

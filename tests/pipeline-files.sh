@@ -30,7 +30,7 @@ reads_well "a byte-order mark" bom.yaml
 iconv -f UTF-8 -t UTF-16 project/crlf.yaml >project/utf16.yaml
 reads_well "UTF-16" utf16.yaml
 iconv -f UTF-8 -t WINDOWS-1252 project/good.yaml >project/ansi.yaml
-reads_well "Windows-1252" ansi.yaml
+reads_well "Windows-1252 in a comment" ansi.yaml
 printf -- '---\n%s\n...\n---\n' "$(cat project/good.yaml)" >project/marked.yaml
 reads_well "document markers" marked.yaml
 
@@ -61,6 +61,7 @@ mistake "or beside the right one" 's/suite.c/{cpu: suite.c, refrence: suite.c}/'
 mistake "bad syntax" 's/{i32: 1e3}]/{i32: 1e3}/' "bad.yaml:11:" "from line 10"
 mistake "a tab" 's/^  backend/\tbackend/' "bad.yaml:3:1: " "not tabs"
 mistake "a no-break space" $'s/backend: /backend:\xC2\xA0/' "line 3 has a no-break space"
+mistake "Windows-1252 in a name" 's/fc/f\xe9/' "bad.yaml:" "save the file as UTF-8"
 mistake "an unknown alias" 's/\*vector/*vectr/' "bad.yaml:6:16: " "&vectr"
 mistake "an alias inside its own anchor" 's/\[1_000\]/*vector/' "&vector"
 mistake "both source and program" '1s/.*/source: x.npy/' "not both"

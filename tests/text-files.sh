@@ -83,6 +83,18 @@ END
 
 mkdir folder
 cp npy/column.npy folder
+for order in LE BE; do
+    printf '\xef\xbb\xbf1.5 2\r\n3 nan 5\r\n' | iconv -f UTF-8 -t "UTF-16$order" >wide.txt
+    run tenspect check wide.txt --json
+    json "a NaN in UTF-16$order is found" 1 '[errors[] | [.kind, .index]] == [["nonfinite", [3]]]'
+    printf '\xef\xbb\xbf{"loss": NaN}\r\n' | iconv -f UTF-8 -t "UTF-16$order" >folder/wide.json
+    run tenspect check folder
+    prints "and one in JSON is a gap" 1 "it has a NaN"
+done
+rm folder/wide.json
+printf 'caf\xe9,x\n1.5,nan\n' >latin1.csv
+run tenspect check latin1.csv --json
+json "a Latin-1 heading hides no NaN" 1 '.checked == 2 and [errors[].kind] == ["nonfinite"]'
 while IFS='|' read -r reason text; do
     printf '%b' "$text" >folder/g.csv
     run tenspect check folder --json
@@ -116,6 +128,8 @@ y: it is empty|x,y\n1.5,\n2.5,\n
 column 2 is empty|1.5,,1\n2.5,,2\n
 MindSpore's statistics|Op Name,Max Value,NaN Count\nLog,1.5,2\n
 it is not text|1.5,\0\n
+it is not text|\xff\xfe\x00\x00n\x00\x00\x00a\x00\x00\x00n\x00\x00\x00
+it cannot be read as UTF-16|\xff\xfe1\x00.\x005
 END
 run tenspect check folder --ignore '*.csv'
 prints "a table can be ignored by its file's name" 0 "CLEAN: 1 tensor checked"

@@ -1,6 +1,7 @@
 #include "core/config/document.h"
 
 #include "core/error.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@ typedef struct {
     size_t length;
     const NodeOrigin *origin;
     gboolean numbered;
+    gboolean has_invalid_bytes; /* `text` has U+FFFD for each. */
     GHashTable *anchors;
 } YamlReader;
 
@@ -245,6 +247,11 @@ read_node(YamlReader *reader, guint depth, GError **error)
     if (!read)
         return NULL;
 
+    if (node->kind == NODE_SCALAR && reader->has_invalid_bytes &&
+        strstr(node->text, "\ufffd") != NULL) {
+        node_fail(node, error, "this text is not UTF-8; save the file as UTF-8");
+        return NULL;
+    }
     if (node->kind == NODE_SCALAR)
         unmask_placeholders(node);
     if (anchor != NULL)
@@ -285,11 +292,18 @@ document_read_text(const char *text, size_t length, const NodeOrigin *origin, gb
 {
     g_autoptr(GHashTable) anchors =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)node_unref);
-    g_autoptr(GString) masked = mask_placeholders(text, length);
+    /* libyaml would refuse such a byte in a comment too, where it does no harm. */
+    gboolean is_valid = g_utf8_validate_len(text, length, NULL);
+    g_autofree char *valid = g_utf8_make_valid(text, (gssize)length);
+    g_autoptr(GString) masked = mask_placeholders(valid, strlen(valid));
     text = masked->str;
     length = masked->len;
-    YamlReader reader = {
-        .text = text, .length = length, .origin = origin, .numbered = numbered, .anchors = anchors};
+    YamlReader reader = {.text = text,
+                         .length = length,
+                         .origin = origin,
+                         .numbered = numbered,
+                         .has_invalid_bytes = !is_valid,
+                         .anchors = anchors};
     yaml_parser_initialize(&reader.parser);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, length);
     Node *root = read_stream(&reader, error);
@@ -326,21 +340,15 @@ document_read_file(const char *path, const char *label, GError **error)
     g_autoptr(GString) contents = g_string_new(NULL);
     if (!read_bounded(path, contents, error))
         return NULL;
-
-    /* What is neither UTF-8 nor UTF-16 was most likely saved as "ANSI". */
-    gboolean has_nul = strlen(contents->str) != contents->len;
-    gboolean is_utf16 =
-        g_str_has_prefix(contents->str, "\xff\xfe") || g_str_has_prefix(contents->str, "\xfe\xff");
-    if (is_utf16 || (!has_nul && !g_utf8_validate(contents->str, -1, NULL))) {
-        gsize length = 0;
-        g_autofree char *utf8 =
-            g_convert(contents->str, (gssize)contents->len, "UTF-8",
-                      is_utf16 ? "UTF-16" : "WINDOWS-1252", NULL, &length, NULL);
-        if (utf8 != NULL)
-            g_string_append_len(g_string_truncate(contents, 0), utf8, (gssize)length);
+    gsize size = contents->len;
+    g_autofree char *text = g_string_free(g_steal_pointer(&contents), FALSE);
+    g_autoptr(GError) problem = NULL;
+    if (!text_decode(&text, &size, &problem)) {
+        fail(error, "%s: %s", path, problem->message);
+        return NULL;
     }
 
     g_autofree char *folder = label != NULL ? g_path_get_dirname(path) : g_strdup(".");
     g_auto(NodeOrigin) origin = origin_new(label, folder);
-    return document_read_text(contents->str, contents->len, &origin, TRUE, error);
+    return document_read_text(text, size, &origin, TRUE, error);
 }

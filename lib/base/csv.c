@@ -1,6 +1,7 @@
 #include "lib/base/csv.h"
 
 #include "lib/base/numeral.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,19 +20,6 @@ struct Csv {
     guint line, next_line;
     gboolean allows_line_breaks, expects_numbers, lacks_line_end;
 };
-
-/* Takes over `bytes`. */
-static char *
-decode(char *bytes, gsize size, GError **error)
-{
-    g_autofree char *text = bytes;
-    if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
-        return g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, NULL, error);
-    if (strlen(text) == size)
-        return g_steal_pointer(&text);
-    g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "it is not text");
-    return NULL;
-}
 
 /* A spreadsheet's errors, such as "#NUM!" and "#N/A", start like one. */
 static gboolean
@@ -89,12 +77,17 @@ guess_separator(const SeparatorCounts *counts)
 Csv *
 csv_of_bytes(char *bytes, gsize size, GError **error)
 {
-    char *text = decode(bytes, size, error);
-    if (text == NULL)
+    g_autofree char *text = bytes;
+    if (!text_decode(&text, &size, error))
         return NULL;
-    char *start = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0);
-    SeparatorCounts counts = count_separators(start);
-    Csv csv = {text, start, guess_separator(&counts), g_ptr_array_new(), .next_line = 1};
+    if (strlen(text) != size) {
+        g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+                            "it is not text, or has to be saved as UTF-8");
+        return NULL;
+    }
+    SeparatorCounts counts = count_separators(text);
+    Csv csv = {.at = text, guess_separator(&counts), g_ptr_array_new(), .next_line = 1};
+    csv.text = g_steal_pointer(&text);
     return g_memdup2(&csv, sizeof csv);
 }
 
@@ -124,6 +117,12 @@ csv_free(Csv *csv)
     g_free(csv->text);
     g_ptr_array_unref(csv->fields);
     g_free(csv);
+}
+
+const char *
+csv_text(const Csv *csv)
+{
+    return csv->text;
 }
 
 void

@@ -12,6 +12,8 @@ Csv *csv_of_bytes(char *bytes, gsize size, GError **error);
 void csv_free(Csv *csv);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Csv, csv_free)
 
+/* The decoded text. Reading a row changes it. */
+const char *csv_text(const Csv *csv);
 /* Without this, a line's end closes any quote. */
 void csv_allow_line_breaks(Csv *csv);
 /* Spaces may then separate the fields, "#" starts a comment, and rows of empty fields are given. */

@@ -214,20 +214,17 @@ find_header(Cells *cells)
 }
 
 static gboolean
-has_spare_spaces(const char *bytes, size_t size)
+has_spare_spaces(const char *text)
 {
-    for (size_t i = 0; i < size; i++) {
-        if ((bytes[i] == ' ' || bytes[i] == '\t') &&
-            (i == 0 || i + 1 == size || g_ascii_isspace(bytes[i - 1]) ||
-             g_ascii_isspace(bytes[i + 1])))
+    for (const char *at = text; (at = strpbrk(at, " \t")) != NULL; at++) {
+        if (at == text || at[1] == '\0' || g_ascii_isspace(at[-1]) || g_ascii_isspace(at[1]))
             return TRUE;
     }
-    /* In UTF-16 they are not side by side. */
-    return memchr(bytes, '\0', size) != NULL;
+    return FALSE;
 }
 
 static Csv *
-open_text(Blob *file, gboolean *has_spare, GError **error)
+open_text(Blob *file, GError **error)
 {
     uint64_t size = blob_size(file);
     if (size > LARGEST_TABLE) {
@@ -241,7 +238,6 @@ open_text(Blob *file, gboolean *has_spare, GError **error)
     if (!blob_get(file, 0, size, bytes, "the text", error))
         return NULL;
     bytes[size] = '\0';
-    *has_spare = has_spare_spaces(bytes, size);
     g_autoptr(GError) problem = NULL;
     Csv *csv = csv_of_bytes(g_steal_pointer(&bytes), size, &problem);
     if (csv == NULL)
@@ -252,17 +248,16 @@ open_text(Blob *file, gboolean *has_spare, GError **error)
 Cells *
 cells_read(Blob *file, GError **error)
 {
-    gboolean has_spare = FALSE;
-    Csv *csv = open_text(file, &has_spare, error);
+    Csv *csv = open_text(file, error);
     if (csv == NULL)
         return NULL;
     csv_allow_line_breaks(csv);
     csv_expect_numbers(csv);
     char decimal_mark = csv_decimal_mark(csv);
     g_autoptr(Cells) cells = g_new(Cells, 1);
-    *cells = (Cells){csv, g_array_new(FALSE, FALSE, sizeof(Cell)),
-                     g_array_new(FALSE, FALSE, sizeof(CellRow)),
-                     .headings = g_string_chunk_new(256), .has_spare_spaces = has_spare};
+    *cells = (Cells){
+        csv, g_array_new(FALSE, FALSE, sizeof(Cell)), g_array_new(FALSE, FALSE, sizeof(CellRow)),
+        .headings = g_string_chunk_new(256), .has_spare_spaces = has_spare_spaces(csv_text(csv))};
     for (const GPtrArray *fields; (fields = csv_next(csv)) != NULL;) {
         if (fields->len > MOST_CELLS - cells->cells->len) {
             (void)refuse_excess(error,

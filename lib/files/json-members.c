@@ -1,6 +1,6 @@
 #include "lib/files/json-members.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#include "lib/base/text.h"
 
 enum {
     LARGEST_TEXT = 100000000, /* That of the safetensors library. */
@@ -86,7 +86,7 @@ take_members(JsonCursor *text, JsonMemberFn callback, void *context, GError **er
 gboolean
 json_members(Blob *blob, const char *what, JsonMemberFn callback, void *context, GError **error)
 {
-    size_t size = blob_size(blob);
+    gsize size = blob_size(blob);
     if (blob_size(blob) > LARGEST_TEXT)
         return refuse_excess(error, "%s is over the limit of %d MB", what, LARGEST_TEXT / 1000000);
     g_autofree char *start = g_try_malloc0(size + 1);
@@ -95,8 +95,11 @@ json_members(Blob *blob, const char *what, JsonMemberFn callback, void *context,
     if (!blob_get(blob, 0, size, start, what, error))
         return FALSE;
 
-    JsonCursor text = {start, start + (g_str_has_prefix(start, BYTE_ORDER_MARK) ? 3 : 0),
-                       start + size};
+    g_autoptr(GError) problem = NULL;
+    if (!text_decode(&start, &size, &problem))
+        return refuse(error, "%s", problem->message);
+
+    JsonCursor text = {start, start, start + size};
     gboolean is_too_large = FALSE;
     text.end = find_safe_end(&text, &is_too_large);
     if (is_too_large)
@@ -104,7 +107,6 @@ json_members(Blob *blob, const char *what, JsonMemberFn callback, void *context,
                              "a member of %s is over the limit of %d values, or of %d nested ones",
                              what, MOST_VALUES, MOST_CONTAINERS);
 
-    g_autoptr(GError) problem = NULL;
     text.tokener = json_tokener_new_ex(DEEPEST);
     json_tokener_set_flags(text.tokener, JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS);
     gboolean taken = take_members(&text, callback, context, &problem);

@@ -1,5 +1,6 @@
 #include "lib/gpu/rtc.h"
 
+#include "lib/base/text.h"
 #include "lib/gpu/cache.h"
 #include "lib/gpu/runtime.h"
 
@@ -83,8 +84,7 @@ wrap_source(const char *file, const char *text, const char *entry)
     g_string_replace(quoted, "\\", "\\\\", 0);
     g_string_replace(quoted, "\"", "\\\"", 0);
     return g_strdup_printf("%s\n#line 1 \"%s\"\n%s\n%s", embedded_text(gpu_headers, "standard.hpp"),
-                           quoted->str,
-                           text + (g_str_has_prefix(text, "\ufeff") ? strlen("\ufeff") : 0), probe);
+                           quoted->str, text, probe);
 }
 
 static void
@@ -192,7 +192,7 @@ rtc_serve(GVariant *request)
     g_autoptr(GError) error = NULL;
     if (!open_compiler(&job, runtime, compiler, &problem))
         return reply(RTC_UNAVAILABLE, problem, NULL, 0);
-    if (chdir(folder) != 0 || !g_file_get_contents(job.file, &text, NULL, &error))
+    if (chdir(folder) != 0 || (text = text_read_file(job.file, NULL, &error)) == NULL)
         return reply(RTC_FAILED, error != NULL ? error->message : "the pipeline's folder is gone",
                      NULL, 0);
 

@@ -1,6 +1,7 @@
 #include "plugins/analysis/html/excerpt.h"
 
 #include "lib/base/names.h"
+#include "lib/base/text.h"
 #include "plugins/analysis/html/redact.h"
 
 #include <sys/stat.h>
@@ -21,7 +22,7 @@ excerpt_read(const char *path, int64_t line, gboolean is_verbatim, int64_t *firs
     g_autofree char *text = NULL;
     if (path == NULL || line <= 0 || !g_strv_contains(extensions, path + names_stem_length(path)) ||
         lstat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE ||
-        !g_file_get_contents(path, &text, NULL, NULL))
+        (text = text_read_file(path, NULL, NULL)) == NULL)
         return NULL;
 
     /* All of it, since the line may be within a string or a comment. */

@@ -1,5 +1,6 @@
 #include "plugins/backend/opencl/build.h"
 
+#include "lib/base/text.h"
 #include "lib/kernels/artifact.h"
 #include "lib/kernels/includes.h"
 #include "lib/opencl/types.h"
@@ -11,16 +12,14 @@
 static char *
 read_source(const TspHost *host, const char *file)
 {
-    g_autofree char *contents = NULL;
     g_autoptr(GError) error = NULL;
-    if (!g_file_get_contents(file, &contents, NULL, &error)) {
+    g_autofree char *contents = text_read_file(file, NULL, &error);
+    if (contents == NULL) {
         host->fail(host, "%s", error->message);
         return NULL;
     }
-    const char *byte_order_mark = "\xEF\xBB\xBF";
-    size_t skipped = g_str_has_prefix(contents, byte_order_mark) ? strlen(byte_order_mark) : 0;
     g_autofree char *escaped = g_strescape(file, NULL);
-    return g_strdup_printf("#line 1 \"%s\"\n%s", escaped, contents + skipped);
+    return g_strdup_printf("#line 1 \"%s\"\n%s", escaped, contents);
 }
 
 static void

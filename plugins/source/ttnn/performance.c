@@ -4,6 +4,7 @@
 #include "lib/base/format.h"
 #include "lib/base/names.h"
 #include "lib/base/numeral.h"
+#include "lib/base/text.h"
 #include "lib/files/file-source.h"
 #include "plugins/source/ttnn/buffers.h"
 #include "plugins/source/ttnn/spelling.h"
@@ -53,16 +54,14 @@ performance_find(const char *folder)
 gboolean
 performance_recognize(const TspRequest *request)
 {
-    /* Without its zero bytes, UTF-16 looks like ASCII. */
-    g_autoptr(GString) head = g_string_new(NULL);
-    for (size_t i = 0; i < request->head_size; i++) {
-        if (request->head[i] != 0)
-            g_string_append_c(head, g_ascii_toupper((char)request->head[i]));
-    }
+    gsize size = request->head_size;
+    g_autofree char *text =
+        g_string_free(g_string_new_len((const char *)request->head, (gssize)size), FALSE);
+    g_autofree char *head = g_ascii_strup(text_decode(&text, &size, NULL) ? text : "", -1);
     g_autofree char *name = g_path_get_basename(request->path);
     return (g_str_has_prefix(name, FILE_PREFIX) && request_has_extension(request, ".csv")) ||
-           (request_has_extension(request, ".csv|.tsv|.txt") && strstr(head->str, "OP CODE") &&
-            strstr(head->str, "DURATION [NS]"));
+           (request_has_extension(request, ".csv|.tsv|.txt") && strstr(head, "OP CODE") &&
+            strstr(head, "DURATION [NS]"));
 }
 
 /* "Op code" and "OP_CODE" are one heading. */

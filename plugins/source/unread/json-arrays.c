@@ -1,10 +1,12 @@
 #include "plugins/source/unread/json-arrays.h"
 
+#include "lib/base/text.h"
 #include "lib/files/file-source.h"
 
 #include <stdio.h>
 
 enum {
+    LARGEST_DECODED = 256 << 20,
     FEWEST_FLOATS = 8, /* More than the means and deviations of three colours. */
     LONGEST_TOKEN = 40
 };
@@ -60,8 +62,17 @@ count_tokens(FILE *file)
 const char *
 json_arrays_find(const TspRequest *request)
 {
-    FILE *file =
-        request_has_extension(request, ".json|.jsonl|.ndjson") ? fopen(request->path, "rbe") : NULL;
+    if (!request_has_extension(request, ".json|.jsonl|.ndjson"))
+        return NULL;
+    gboolean is_utf16 = text_is_utf16(request->head, request->head_size);
+    gsize size = 0;
+    g_autofree char *text = is_utf16 && request->size <= LARGEST_DECODED
+                                ? text_read_file(request->path, &size, NULL)
+                                : NULL;
+    if (is_utf16 && text == NULL)
+        return "JSON in UTF-16 that is damaged or over 256 MiB is not searched for NaN; save it as "
+               "UTF-8";
+    FILE *file = is_utf16 ? fmemopen(text, size, "r") : fopen(request->path, "rbe");
     if (file == NULL)
         return NULL;
     JsonCounts counts = count_tokens(file);
