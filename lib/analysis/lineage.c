@@ -56,7 +56,7 @@ lineage_free(Lineage *lineage)
 static OpState *
 find_open(const Lineage *lineage, uint64_t id)
 {
-    /* Ids rise, so no earlier one can be it. */
+    /* Ids rise with depth, so the search can stop at the first that is not larger. */
     for (guint i = lineage->open_count; i-- > 0;) {
         OpState *state = lineage->ops->pdata[i];
         if (state->id <= id)

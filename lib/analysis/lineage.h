@@ -12,9 +12,9 @@ typedef struct {
     uint64_t own;           /* The first error that was reported on it. */
     uint64_t own_nonfinite; /* The latest error of that kind, if it is about a result. */
     gboolean explained;     /* A finding on it already names a cause. */
-    gboolean has_outputs;   /* That the analysis has looked at. */
+    gboolean has_outputs;   /* The analysis has looked at one of its outputs. */
     uint64_t passed_on;     /* The finding behind the first of its outputs that is faulty. */
-    void *detail;           /* The analysis's own. */
+    void *detail;           /* Private data of the analysis. */
     GDestroyNotify free_detail;
 } OpState;
 
@@ -23,7 +23,7 @@ typedef struct Lineage Lineage;
 Lineage *lineage_new(const TspHost *host);
 void lineage_free(Lineage *lineage);
 
-/* Call with every event, but with an op's end only when done with its state. */
+/* Call with every event. Pass an op's end last, since that drops its state. */
 void lineage_observe(Lineage *lineage, const TspEvent *event);
 /* NULL for an op that is not open. */
 OpState *lineage_op(Lineage *lineage, const TspOp *op);
@@ -36,5 +36,5 @@ void lineage_keep_mark(Lineage *lineage, const TspTensor *tensor);
 /* The mark of this very version of the tensor, or 0. */
 uint64_t lineage_cause(const Lineage *lineage, const TspTensor *tensor);
 
-/* Counts a note on a consequence. FALSE once there are so many that more would not help. */
+/* Counts a note on a fault's consequence. FALSE once the limit on such notes is reached. */
 gboolean lineage_admit_note(Lineage *lineage);

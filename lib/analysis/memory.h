@@ -20,8 +20,8 @@ memory_buffer_key(const TspMemory *memory)
 }
 
 /*
- * A release need not repeat the kind. Whether this is such a one, of a buffer among the `live` ones
- * of some kind on `device`. Ask all kinds before going by the name: one may itself be NULL.
+ * Whether `memory` releases, without naming its kind, one of the `live` buffers on `device`. Try
+ * this for every kind before matching by name, since a kind may itself be NULL.
  */
 static inline gboolean
 memory_releases_from(const TspMemory *memory, const char *device, GHashTable *live)

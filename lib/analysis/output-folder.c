@@ -1,6 +1,6 @@
 /*
- * The files are drafted in a temporary that mirrors the nearest folder that exists. So a new folder
- * appears in one rename, and only what is added to an old one is moved piece by piece.
+ * The files are written to a temporary folder that mirrors the nearest existing one. So a new
+ * folder appears in one rename, and only additions to an existing one are moved one by one.
  */
 #include "lib/analysis/output-folder.h"
 
@@ -17,7 +17,7 @@ struct OutputFolder {
     const TspHost *host;
     char *path;
     char *existing; /* `path`, or a folder above it. */
-    char *draft;    /* What stands for `path` in the temporary. */
+    char *draft;    /* The counterpart of `path` in the temporary folder. */
     Temporary temporary;
 };
 
@@ -32,7 +32,7 @@ refuse(const OutputFolder *folder, const char *path, int code)
     return folder->host->fail(folder->host, "cannot write %s: %s", path, g_strerror(code));
 }
 
-/* Returns what `path` has beyond `*existing`. */
+/* Returns the rest of `path` after `*existing`. */
 static char *
 split_at_existing(const char *path, char **existing)
 {
@@ -93,7 +93,7 @@ move_clear(void *move)
 
 static int merge(const OutputFolder *folder, const char *from, const char *to, GArray *moves);
 
-/* An older file changes places with the new one, so that it can be put back. */
+/* An existing file is swapped with the new one, so that a failure can restore it. */
 static int
 move_entry(const OutputFolder *folder, const char *from, const char *to, GArray *moves)
 {
@@ -103,7 +103,7 @@ move_entry(const OutputFolder *folder, const char *from, const char *to, GArray 
     struct stat status;
     unsigned flags = !is_folder && lstat(to, &status) == 0 ? RENAME_EXCHANGE : 0;
     int moved = renameat2(AT_FDCWD, from, AT_FDCWD, to, flags);
-    /* Not every file system can exchange. */
+    /* Not every file system supports an atomic exchange. */
     if (moved != 0 && errno == EINVAL)
         return rename(from, to) == 0 ? 0 : refuse(folder, to, errno);
     /* Another process has just made it. */

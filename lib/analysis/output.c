@@ -14,13 +14,13 @@
 
 enum {
     BUFFER_BYTES = 64 << 10,
-    MOST_LINKS = 40 /* As in the kernel. */
+    MOST_LINKS = 40 /* Linux's own limit. */
 };
 
 struct Output {
     const TspHost *host;
     char *path;
-    char *target;        /* Where the links from `path` end. */
+    char *target;        /* `path` with its symbolic links resolved. */
     Temporary temporary; /* Not made for a draft, a pipe or a device. */
     int descriptor;
     struct stat opened;
@@ -49,7 +49,7 @@ fail_and_free(Output *output, int code)
     return NULL;
 }
 
-/* With the `descriptor` that open() has just returned. Frees `output` on failure. */
+/* Takes the `descriptor` that open() has just returned. Frees `output` on failure. */
 static Output *
 attach(Output *output, int descriptor)
 {
@@ -90,7 +90,7 @@ is_open_as(int descriptor, const struct stat *file)
 static int
 open_stream(const char *path, const struct stat *file)
 {
-    /* Opened anew it would have a position of its own, and what is printed would overwrite it. */
+    /* Reopening would give it a separate offset, and printed text would overwrite it. */
     for (int stream = STDOUT_FILENO; S_ISREG(file->st_mode) && stream <= STDERR_FILENO; stream++) {
         if (is_open_as(stream, file))
             return fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -98,7 +98,10 @@ open_stream(const char *path, const struct stat *file)
     return open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 }
 
-/* A rename asks nothing of the file that it replaces, and keeps nothing of it. Frees on failure. */
+/*
+ * rename() ignores the permissions of the file that it replaces, so check and copy them. Frees
+ * `output` on failure.
+ */
 static Output *
 inherit_permissions(Output *output, const char *name)
 {
@@ -108,7 +111,7 @@ inherit_permissions(Output *output, const char *name)
     if (faccessat(AT_FDCWD, name, W_OK, AT_EACCESS) != 0)
         return fail_and_free(output, errno);
     mode_t mode = older.st_mode & 0666;
-    /* Another group gets no more than everyone had. */
+    /* If the group cannot be kept, the new group gets only what others had. */
     if (fchown(output->descriptor, older.st_uid, older.st_gid) != 0 &&
         fchown(output->descriptor, (uid_t)-1, older.st_gid) != 0)
         mode &= ~S_IRWXG | mode << 3;
@@ -124,7 +127,7 @@ output_open(const TspHost *host, const char *path)
         return output;
     struct stat older;
     gboolean exists = stat(path, &older) == 0;
-    /* This also keeps to the kernel's rules on whose links may be followed. */
+    /* stat() also applies the kernel's rules on whose symbolic links may be followed. */
     if (!exists && errno != ENOENT)
         return fail_and_free(output, errno);
     output->target = follow_links(path);

@@ -11,15 +11,17 @@ typedef struct Output Output;
 Output *output_open(const TspHost *host, const char *path);
 /* Writes straight to the new file `draft`, which the caller will move to `path`. */
 Output *output_open_draft(const TspHost *host, const char *path, const char *draft);
-/* Whether it goes to standard output, where a remark would become a part of it. */
+/* Whether it goes to standard output, where any other text would corrupt it. */
 gboolean output_is_printed(const Output *output);
 gboolean output_is_terminal(const Output *output);
 int output_write(Output *output, const void *data, size_t size);
 /* In row-major order. */
 int output_write_values(Output *output, const TspTensor *tensor);
 int output_commit(Output *output);
-/* Commits, but drops a file if the pipeline broke off, or found no tensors and an older one is
- * there. */
+/*
+ * Commits, but discards the file if the pipeline stopped early, or if it found no tensors and would
+ * replace an existing file.
+ */
 int output_conclude(Output *output, const TspResult *result);
 
 static inline gboolean

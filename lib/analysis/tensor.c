@@ -45,7 +45,7 @@ tensor_permute(const TspHost *host, const TspTensor *tensor, const int32_t *orde
 uint64_t
 tensor_piece_elements(const TspTensor *tensor)
 {
-    /* A row of a strided file is spread over all of it, so only many rows at once read well. */
+    /* A row of a strided file is spread over the whole file, so read many rows at once. */
     gboolean is_scattered = tensor->storage != NULL && tensor->view.strides != NULL;
     return CLAMP(tsp_view_count(&tensor->view), 1, is_scattered ? 1u << 22 : 1u << 14);
 }

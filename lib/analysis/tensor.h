@@ -4,9 +4,9 @@
 #include <glib.h>
 #include <tenspect/host.h>
 
-/* Across types, -1e9 and a narrow type's lowest number are the same mask. */
+/* -1e9 and a narrow type's lowest number count as the same mask, across types. */
 #define MASK_LIMIT (-1e8)
-/* What is at most this, in such a type, is a mask. */
+/* Values of this type up to this limit count as mask values. */
 static inline double
 dtype_mask_limit(const TspDtypeInfo *type)
 {
@@ -16,13 +16,13 @@ dtype_mask_limit(const TspDtypeInfo *type)
 gboolean view_is_row_major(const TspView *view);
 /* Whether it is not opaque, and its source has its elements. */
 gboolean tensor_has_values(const TspTensor *tensor);
-/* How many elements to read at a time, in going through all of them. At least 1. */
+/* How many elements to read at a time in a full pass. At least 1. */
 uint64_t tensor_piece_elements(const TspTensor *tensor);
 /* With dimension `order[i]` as dimension i. Otherwise it is like TspHost.reinterpret. */
 const TspTensor *tensor_permute(const TspHost *host, const TspTensor *tensor, const int32_t *order);
 const char *tensor_dtype_name(const TspHost *host, const TspTensor *tensor);
 const char *tensor_direction_name(const TspTensor *tensor);
-/* As a pipeline spells how a kernel uses a tensor. Whatever is neither IN nor OUT is "inout". */
+/* The name that pipelines use for a direction: "in", "out", or else "inout". */
 const char *tensor_role_name(TspArgKind kind);
 /* "norm#1 input 0", where #1 is the call. */
 char *tensor_describe_place(const TspTensor *tensor);
@@ -43,7 +43,7 @@ gboolean op_matches(const TspOp *op, const char *glob);
 uint64_t tensor_report(const TspHost *host, const TspTensor *tensor, int64_t position,
                        TspFinding finding);
 
-/* The source's own, or else a whole one. NULL with neither. */
+/* The summary that the source gave, or else one computed from all values. NULL with neither. */
 const TspSummary *tensor_best_summary(const TspHost *host, const TspTensor *tensor);
 
 enum {

@@ -21,7 +21,7 @@ struct Csv {
     gboolean allows_line_breaks, expects_numbers, lacks_line_end;
 };
 
-/* A spreadsheet's errors, such as "#NUM!" and "#N/A", start like one. */
+/* Spreadsheet errors such as "#NUM!" and "#N/A" start with "#" too, but are values. */
 static gboolean
 is_comment(const char *line)
 {
@@ -32,7 +32,7 @@ is_comment(const char *line)
 /* How many lines at the start of a text have each character between two fields. */
 typedef struct {
     guint lines, having[256];
-    gboolean has_nondecimal_comma; /* One that is not between two digits. */
+    gboolean has_nondecimal_comma; /* A comma that is not between two digits. */
 } SeparatorCounts;
 
 static SeparatorCounts
@@ -62,7 +62,7 @@ count_separators(const char *text)
     return counts;
 }
 
-/* The one in the most lines. A comma comes last, since it may be in the numbers. */
+/* The separator that most lines have. A comma loses a tie, since it may be a decimal mark. */
 static char
 guess_separator(const SeparatorCounts *counts)
 {
@@ -141,7 +141,7 @@ csv_expect_numbers(Csv *csv)
     gboolean has_decimal_commas = csv->separator == ',' && !counts.has_nondecimal_comma &&
                                   counts.having[' '] == counts.lines &&
                                   counts.having['.'] + counts.having[':'] + counts.having['"'] == 0;
-    /* Among spaces a tab separates too, so a tie between them loses nothing. */
+    /* Splitting at spaces also splits at tabs, so spaces may win a tie with tabs. */
     guint tie = csv->separator == '\t';
     if (has_decimal_commas ||
         (2 * separated < counts.lines + tie && counts.having[' '] + tie > separated))
@@ -178,7 +178,7 @@ is_separator(const Csv *csv, char character)
     return character == csv->separator || (csv_is_spaced(csv) && character == '\t');
 }
 
-/* A quote that is never closed must not swallow the rows after it. */
+/* An unclosed quote must not consume the rows after it. */
 static gboolean
 is_closed(const Csv *csv, const char *inside)
 {
@@ -187,7 +187,7 @@ is_closed(const Csv *csv, const char *inside)
     return inside != NULL && (inside[1] == csv->separator || strchr("\r\n", inside[1]) != NULL);
 }
 
-/* Unquotes a field where it lies, and returns the character that ended it. */
+/* Unquotes a field in place, and returns the character that ended it. */
 static char
 take_field(Csv *csv)
 {

@@ -24,7 +24,7 @@ char csv_decimal_mark(const Csv *csv);
 
 /* The next row that is not blank, as trimmed fields that last as long as `csv`. NULL at the end. */
 const GPtrArray *csv_next(Csv *csv);
-/* Where the latest row starts. */
+/* The line on which the latest row starts. */
 guint csv_line(const Csv *csv);
-/* Whether the file ends within the latest row's line, as one that was cut short does. */
+/* Whether the latest row has no line end, as in a truncated file. */
 gboolean csv_lacks_line_end(const Csv *csv);

@@ -1,4 +1,4 @@
-/* Lists a folder. GDir takes a failed read for the end, which would hide files from a check. */
+/* Lists a folder. GDir treats a failed read as the end, which would hide files from a check. */
 #pragma once
 
 #include <glib.h>

@@ -1,4 +1,4 @@
-/* Source files that a backend carries inside itself, for another compiler or an interpreter. */
+/* Source files that are compiled into a plugin, for another compiler or an interpreter. */
 #pragma once
 
 #include <string.h>

@@ -26,11 +26,11 @@ char *format_position(const TspView *view, int64_t position);
 char *format_nonfinite(const TspSummary *summary);
 /* "-1.5 to 2", with any non-finite counts after it. */
 char *format_range(const TspSummary *summary);
-/* Whether it could drive a terminal, or reorder what that shows. */
+/* Whether the character could control a terminal, or reorder the text on it. */
 gboolean format_is_unsafe(gunichar character);
 /* A name from a file, with such characters escaped. */
 char *format_printable(const char *text);
-/* The same for text that is laid out already, and keeps its lines and tabs. */
+/* The same, but keeps line breaks and tabs. */
 char *format_for_terminal(const char *text, size_t size);
-/* Its printable name, and "#2" for a call after the first. */
+/* The op's printable name, with "#2" for a call after the first. */
 char *format_op(const TspOp *op);

@@ -4,10 +4,10 @@
 #include <glib.h>
 #include <tenspect/events.h>
 
-/* The details of a gap that says no more than its reason. */
+/* The details of a gap that has only a reason. */
 #define GAP_DETAILS(reason) TSP_MAP(NULL, (&(TspValue)TSP_TEXT("reason", reason)), 1)
 
-/* All that would have followed is missing, wherever it happened. */
+/* Whether the gap means that all later events are missing, whichever op it is on. */
 static inline gboolean
 gap_cuts_short(const TspFinding *finding)
 {

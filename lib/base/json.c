@@ -46,7 +46,7 @@ from_value(const TspValue *value)
     }
 }
 
-/* json-c escapes only what JSON demands. To a parser, this changes nothing. */
+/* json-c leaves some terminal controls unescaped. Escaping them does not change the value. */
 static void
 append_safely(GString *text, const char *json)
 {

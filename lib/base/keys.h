@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /*
- * Whether `key` says that this NaN or infinity is meant, as a best score's is before the first
- * epoch. `count` is how many numbers it was saved with, itself included.
+ * Whether `key` shows that this NaN or infinity is intended, like a best score before the first
+ * epoch. `count` is how many numbers were saved under the key.
  */
 gboolean key_means_nonfinite(const char *key, double number, uint64_t count);

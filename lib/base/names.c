@@ -8,7 +8,7 @@ enum {
     MOST_LISTED = 16
 };
 
-/* Edit distance, where case is free and swapping neighbours counts as one edit. */
+/* Edit distance that ignores case, and counts swapping two neighbours as one edit. */
 static size_t
 edit_distance(const char *a, const char *b)
 {

@@ -1,4 +1,4 @@
-/* Small jobs on names. */
+/* Comparing, splitting and suggesting names. */
 #pragma once
 
 #include <glib.h>
@@ -14,7 +14,7 @@ int names_compare_natural(const char *a, const char *b);
 /* The parts of "a|b|c", in an array that owns them. */
 GPtrArray *names_split(const char *joined);
 
-/* The length of a path without its extension. A number, as in "layer.10", is none. */
+/* The length of a path without its extension. A number, as in "layer.10", is no extension. */
 size_t names_stem_length(const char *path);
 /* Without "-00001-of-00004", so that a tensor's name does not depend on the shard that it is in. */
 char *names_without_shard(const char *stem);

@@ -153,7 +153,7 @@ numeral_read(const char *text, char decimal_mark, Numeral *numeral)
     char plain[LONGEST + 16];
     g_snprintf(plain, sizeof plain, "%se%d", mantissa.digits, numeral->last_place);
     numeral->real = sign * g_ascii_strtod(plain, NULL);
-    /* No program prints a number past the range, so this is a code such as "12e4567". */
+    /* No program prints a number out of range, so this is an identifier such as "12e4567". */
     return isfinite(numeral->real) ? NUMERAL_REAL : NUMERAL_NONE;
 }
 

@@ -75,18 +75,18 @@ remove_if_abandoned(const char *path)
     return is_abandoned && access(path, F_OK) != 0;
 }
 
-/* The owner is the mark by which temporary_remove_all() knows it. Takes `descriptor`. */
+/* Takes `descriptor`, and sets its owner so that temporary_remove_all() can recognise it. */
 static int
 adopt(Temporary *temporary, int descriptor)
 {
     if (descriptor < 0)
         return errno;
-    /* What a program prints to a stream that it has closed must not end up here. */
+    /* Avoid descriptors 0 to 2, or output to a closed standard stream would land here. */
     temporary->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     int code = temporary->descriptor < 0 ? errno : 0;
     close(descriptor);
     fcntl(temporary->descriptor, F_SETOWN, getpid());
-    /* Some file systems have no locks. There nothing counts as abandoned. */
+    /* On a file system without locks, nothing is ever removed as abandoned. */
     flock(temporary->descriptor, LOCK_EX);
     return code;
 }
@@ -94,7 +94,7 @@ adopt(Temporary *temporary, int descriptor)
 /* Fails with EEXIST where the name is taken. */
 typedef int Make(Temporary *temporary, const char *path, mode_t mode);
 
-/* Between its making and its locking, another process may have taken it for abandoned. */
+/* Another process may have removed it as abandoned before it was locked. */
 static int
 adopt_named(Temporary *temporary, const char *path, int descriptor)
 {
@@ -148,7 +148,7 @@ take_name(Temporary *temporary, Make *make, mode_t mode)
     }
 }
 
-/* On a shared file system, one host may not see another's locks. */
+/* The name includes the host, since hosts that share a file system may not share locks. */
 static Temporary
 temporary_for(const char *parent, const char *purpose)
 {
@@ -220,7 +220,7 @@ remove_if_temporary(int descriptors, const char *number)
         remove_tree(AT_FDCWD, path);
 }
 
-/* Each plugin has a copy of this file, so the only list that all share is the kernel's. */
+/* Each plugin links its own copy of this file, so use the kernel's list of descriptors. */
 void
 temporary_remove_all(void)
 {

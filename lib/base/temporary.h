@@ -1,6 +1,6 @@
 /*
- * A hidden file or folder that holds an output until it is whole. Its name follows from the
- * output's, and its maker keeps it locked, so the next attempt removes what a killed one has left.
+ * A hidden file or folder that holds an output until it is complete. Its name derives from the
+ * output's, and its creator keeps it locked, so the next attempt removes what a killed one left.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ typedef struct {
 /* Each returns 0 or an errno value. `purpose` is the output's name. */
 int temporary_make_folder(Temporary *temporary, const char *parent, const char *purpose,
                           mode_t mode);
-/* Where the file system allows, it has no name, and so ends with the process. */
+/* Where the file system allows, the file has no name, and so vanishes with the process. */
 int temporary_make_file(Temporary *temporary, const char *parent, const char *purpose);
 /* Puts a file in the place of `path`. */
 int temporary_rename(Temporary *temporary, const char *path);
@@ -31,7 +31,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Temporary, temporary_clear)
 /* Removes all of this process's, whichever plugin made them. Safe in a signal handler. */
 void temporary_remove_all(void);
 
-/* For a few steps that must not be parted: `g_auto(HeldSignals) held = signals_hold();` */
+/* Blocks signals until the end of the scope: `g_auto(HeldSignals) held = signals_hold();` */
 typedef sigset_t HeldSignals;
 HeldSignals signals_hold(void);
 void signals_release(HeldSignals *held);

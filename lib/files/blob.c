@@ -7,7 +7,8 @@
 
 struct Blob {
     uint64_t size;
-    Blob *whole; /* Of a part, and never a part itself. The rest is for other blobs. */
+    /* Set for a part, and never a part itself. The other members are for whole blobs. */
+    Blob *whole;
     uint64_t start;
     TspReadFn read;
     GDestroyNotify release;
@@ -55,7 +56,7 @@ free_file(void *file)
 Blob *
 blob_open(const char *path, GError **error)
 {
-    /* A path from an index file may name a pipe, which must not be waited for. */
+    /* A path from an index file may name a pipe, and opening that must not block. */
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
     gboolean opened = descriptor >= 0 && fstat(descriptor, &status) == 0;

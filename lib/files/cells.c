@@ -109,7 +109,7 @@ numbers_columns(const Cells *cells)
                      : row->count > 2 && below[CELL_INTEGER] == 0 && !csv_is_spaced(cells->csv);
 }
 
-/* Above the first row with numbers, rows of NaN from pandas look like titles and empty rows. */
+/* pandas' rows of NaN just above the first numbers look like titles, but are data. */
 static guint
 count_titles(const Cells *cells, guint data)
 {
@@ -152,7 +152,7 @@ count_index_columns(const Cells *cells)
     return repeats ? index : 0;
 }
 
-/* The header of two levels that pandas writes after groupby().agg(). Whether there is one. */
+/* Joins the two-level header that pandas writes after groupby().agg(). FALSE if there is none. */
 static gboolean
 join_headers(Cells *cells)
 {

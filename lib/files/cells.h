@@ -26,7 +26,7 @@ typedef struct {
     union {
         int64_t integer;
         double real;
-        const char *text; /* Of the other kinds. */
+        const char *text; /* The text of a cell that is no number. */
     };
 } Cell;
 
@@ -40,8 +40,8 @@ typedef struct {
     CellRow header;            /* Its count is 0 where there is none. */
     gboolean is_matrix;        /* The header only numbers the columns, as pandas does. */
     guint titles;              /* Rows above the header and the data. */
-    GStringChunk *headings;    /* Those that were joined from several rows. */
-    gboolean has_spare_spaces; /* Two in a row, or one at a line's edge: maybe an empty cell. */
+    GStringChunk *headings;    /* Owns the headings that were joined from several rows. */
+    gboolean has_spare_spaces; /* Two in a row, or at a line's edge, may be an empty cell. */
 } Cells;
 
 Cells *cells_read(Blob *file, GError **error);

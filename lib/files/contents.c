@@ -17,7 +17,7 @@ enum {
 void
 description_transpose(Description *description)
 {
-    uint64_t stride = 1; /* If it wraps, the shape is refused. */
+    uint64_t stride = 1; /* An overflow is harmless: the shape is then refused. */
     for (int32_t dim = 0; dim < description->ndim; dim++) {
         description->strides[dim] = (int64_t)stride;
         stride *= (uint64_t)description->shape[dim];
@@ -28,7 +28,7 @@ description_transpose(Description *description)
 uint64_t
 description_bytes(const Description *description, uint32_t size)
 {
-    /* As the core does, this refuses huge sizes even beside a size of 0. */
+    /* Like the core, this refuses huge dimensions even if another is 0. */
     int64_t bytes = MAX(size, 1);
     gboolean is_empty = size == 0;
     for (int32_t dim = 0; dim < description->ndim; dim++) {
@@ -199,7 +199,7 @@ contents_add(Contents *contents, const char *key, const Description *description
         .is_ambiguous_inf = description->is_ambiguous_inf,
         .bytes = has_bytes ? blob_ref(description->bytes) : NULL,
         .offset = has_bytes ? (uint64_t)description->first * size : 0};
-    /* The stride of a single element is never followed, and so has not been checked. */
+    /* The stride of a dimension of 1 is never used, and so has not been checked. */
     for (int32_t dim = 0; is_strided && dim < description->ndim; dim++)
         ((int64_t *)entry.view.strides)[dim] *= description->shape[dim] > 1;
     return append(contents, entry, error);

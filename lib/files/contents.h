@@ -11,8 +11,8 @@ typedef struct {
     const char *original_dtype; /* Of a TSP_OPAQUE type. */
     uint32_t raw_size;          /* Of a TSP_OPAQUE type that says only how wide it is. */
     gboolean has_no_numbers;    /* Of a TSP_OPAQUE type: it is text, dates or objects. */
-    gboolean is_start_value;    /* It is an infinity that is meant, as a first best score is. */
-    gboolean is_ambiguous_inf;  /* It is an infinity that may be meant. */
+    gboolean is_start_value;    /* An intended infinity, such as an initial best score. */
+    gboolean is_ambiguous_inf;  /* An infinity that may or may not be intended. */
     gboolean swapped, strided;
     int32_t ndim;
     int64_t shape[TSP_MAX_DIMS], strides[TSP_MAX_DIMS];
@@ -29,7 +29,7 @@ uint64_t description_bytes(const Description *description, uint32_t size);
 
 typedef struct {
     char *key;     /* Nested keys joined with "/"; "" for a tensor that is the file. */
-    char *problem; /* Why it cannot be read. */
+    char *problem; /* Why the tensor cannot be read, or NULL. */
     TspView view;
     char *original_dtype, *device;
     uint32_t raw_size, flags;
@@ -43,9 +43,10 @@ typedef struct {
     const TspHost *host;
     GArray *entries;                    /* Entry */
     uint32_t order;                     /* The TSP_OP_* flag that says how they are ordered. */
-    char *unfinished;                   /* Why there may have been more. */
+    char *unfinished;                   /* Why the file may hold more tensors than these. */
     uint64_t memory, visits, allowance; /* What counts towards the limits. */
-    gboolean takes_numbers;             /* Also those that cannot be a fault, but may differ. */
+    /* Also list values that cannot be a fault, but may differ. */
+    gboolean takes_numbers;
 } Contents;
 
 /* A plugin that calls contents_new() has this among its options. */
@@ -67,7 +68,7 @@ typedef gboolean (*ContentsReader)(Contents *contents, Blob *file, const char *p
 gboolean contents_read_file(Contents *contents, const char *path, ContentsReader reader,
                             GError **error);
 
-/* These fail only past a limit: a tensor that makes no sense becomes an entry with a problem. */
+/* These fail only past a limit: an invalid tensor becomes an entry with a `problem`. */
 gboolean contents_add(Contents *contents, const char *key, const Description *description,
                       GError **error);
 gboolean contents_add_problem(Contents *contents, const char *key, const char *problem,

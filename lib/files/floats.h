@@ -4,7 +4,7 @@
 #include "lib/files/contents.h"
 #include "lib/files/pickle.h"
 
-/* Whether a key, or the name of a class, says that what is in it are settings. */
+/* Whether a key or a class name marks its contents as settings. */
 gboolean floats_holds_settings(const char *name);
 
 typedef enum {
@@ -14,8 +14,8 @@ typedef enum {
 } ListKind;
 
 /*
- * Takes a number, or lists of equal length with numbers in them, for a tensor. Unless LIST_OTHER,
- * the caller owns the description's bytes. Adds the objects that it looked at to `visits`.
+ * Describes a number, or nested lists of equal length, as a tensor. Unless the result is
+ * LIST_OTHER, the caller owns the description's bytes. Adds the objects visited to `visits`.
  */
 ListKind floats_describe(const PyObject *object, Description *description, uint64_t *visits);
 

@@ -55,7 +55,7 @@ fill(GzipReader *reader, GError **error)
             return refuse_truncated(error, "the compressed data ends early");
         if (status != Z_OK && status != Z_STREAM_END)
             return refuse(error, "the compressed data is damaged: %s", zlib->msg ?: "no reason");
-        /* Each time that a file is appended to, it gets another stream. */
+        /* Appending to a gzip file adds another stream. */
         if (status == Z_STREAM_END) {
             reader->is_finished =
                 zlib->avail_in == 0 && reader->consumed == blob_size(reader->file);

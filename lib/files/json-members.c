@@ -3,7 +3,7 @@
 #include "lib/base/text.h"
 
 enum {
-    LARGEST_TEXT = 100000000, /* That of the safetensors library. */
+    LARGEST_TEXT = 100000000, /* The limit of the safetensors library. */
     DEEPEST = 32,
     /* Within one member. */
     MOST_CONTAINERS = 10000,
@@ -36,7 +36,7 @@ find_safe_end(const JsonCursor *text, gboolean *is_too_large)
         if (*at == ',' && depth <= 1)
             containers = values = 0;
         *is_too_large = containers > MOST_CONTAINERS || values > MOST_VALUES;
-        /* An apostrophe is no JSON, but json-c starts a key with it, and would lose this count. */
+        /* json-c accepts a key in single quotes, which would throw off this count. */
         if (*is_too_large || *at == '\'')
             return at;
     }

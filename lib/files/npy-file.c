@@ -82,7 +82,7 @@ read_array(Contents *contents, Blob *file, const char *prefix, uint64_t *at, GEr
             error, "the header promises %" PRIu64 " bytes of data, and %" PRIu64 " are there",
             bytes, left);
     description.bytes = values;
-    /* Where the size of an element is unknown, so is the start of a next array. */
+    /* Without the size of an element, the next array cannot be located. */
     *at += size > 0 ? bytes : left;
     return contents_add(contents, prefix, &description, error);
 }

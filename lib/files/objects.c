@@ -11,7 +11,7 @@
 enum {
     DEEPEST = 500,
     MOST_VISITS = 50000000,
-    KEY_CHECK_VISITS = 50 /* What it costs to judge a key. */
+    KEY_CHECK_VISITS = 50 /* Checking a key counts as this many visits. */
 };
 
 /* An object's `mark`. */
@@ -28,23 +28,22 @@ typedef struct {
     GError **error;
     guint depth;
     uint64_t tensors;
-    uint64_t
-        skipped_by_key; /* Floats that were left out for their key, and may count under another. */
+    /* Floats left out because of their key. Under another key they may count. */
+    uint64_t skipped_by_key;
 } ObjectWalk;
 
-/* What an object passes on to those in it. */
+/* Options that an object's children inherit. */
 typedef struct {
     char separator;       /* Between the key so far and the next part. */
-    gboolean only_new;    /* Objects that have been seen are passed over. */
+    gboolean only_new;    /* Skip objects that were already seen. */
     gboolean quiet;       /* Unknown objects are not listed. */
     uint32_t flags;       /* TSP_TENSOR_* */
-    gboolean in_module;   /* Lists are settings, as a scale for each dimension is. */
-    gboolean in_settings; /* An infinite float is meant. */
-    gboolean
-        in_object; /* Its finite numbers are how it is made, such as a version, and no results. */
+    gboolean in_module;   /* Lists are settings, such as a scale per dimension. */
+    gboolean in_settings; /* An infinite float is intended. */
+    gboolean in_object;   /* Finite numbers are metadata, such as a version. */
 } VisitOptions;
 
-/* Calls that make plain data, which nobody would take for a tensor that was left unread. */
+/* Calls that build plain data, and so are not reported as unread tensors. */
 static const char *const plain_data[] = {"_codecs.encode",
                                          "argparse.Namespace",
                                          "collections.Counter",
@@ -232,13 +231,13 @@ is_plain_data(const char *function)
                                                      g_strv_contains(plain_builtins, dot + 1));
 }
 
-/* Tensors are looked for in all that the object was made of. With none, it is listed as opaque. */
+/* Searches the object's arguments and state for tensors. With none, it is listed as opaque. */
 static gboolean
 visit_unknown(ObjectWalk *walk, PyObject *object, VisitOptions options)
 {
     const char *function = py_called(object);
     PyObject *arguments = py_item(object, CALL_ARGUMENTS), *state = py_item(object, CALL_STATE);
-    /* A type of pandas names its missing value, which is NaN. */
+    /* A pandas dtype holds its own missing value, NaN, which is not data. */
     if (g_str_has_suffix(function, "Dtype"))
         return TRUE;
     if (!count_visits(walk, state->count))

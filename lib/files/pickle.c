@@ -7,7 +7,7 @@ enum {
     NEWEST_PROTOCOL = 5,
     MOST_MEMORY = 256 << 20,
     MOST_OPCODES = 50000000,
-    LONGEST_TEXT = 1024, /* That is kept in memory. */
+    LONGEST_TEXT = 1024, /* Of a text that is kept in memory. */
     LONGEST_BYTES = 64,
     FIRST_CHUNK = 2 << 10,
     LARGEST_CHUNK = 1 << 20,
@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     Pickle *pickle;
-    GError *error; /* Once it is set, every step does nothing, and gives zeros or None. */
+    GError *error; /* Once set, every step does nothing and returns zeros or None. */
     uint64_t at;
     PyObject stack, memo, marks;
     uint64_t memoized;
@@ -30,7 +30,7 @@ typedef struct {
     size_t next_read;
 } Unpickler;
 
-/* Never written to, having no items and nothing to mark. */
+/* Never written to, since it has no items and is never marked. */
 static const PyObject none = {.type = PY_NONE, .text = ""};
 #define NONE ((PyObject *)&none)
 
@@ -192,7 +192,7 @@ take(Unpickler *unpickler, size_t size)
         unpickler->next_read = unpickler->at > unpickler->buffer_end
                                    ? FIRST_READ
                                    : CLAMP(2 * unpickler->next_read, FIRST_READ, LARGEST_READ);
-        /* What is left is kept, because a compressed blob is slow to go back in. */
+        /* Keep the unread bytes, because seeking back in a compressed blob is slow. */
         size_t kept = unpickler->buffer_end - MIN(unpickler->at, unpickler->buffer_end);
         size_t length = MIN(MAX(size, unpickler->next_read), blob_size(blob) - unpickler->at);
         if (kept > 0)
@@ -322,7 +322,7 @@ build(Unpickler *unpickler)
     PyObject *state = pop_one(unpickler), *target = top(unpickler);
     if (target->type != PY_CALL)
         malformed(unpickler, "what is no object is given a state");
-    /* Its values follow here, as bytes that are no opcodes. */
+    /* The array's values follow here as raw bytes, not as opcodes. */
     else if (g_str_has_prefix(py_called(target), "joblib.numpy_pickle"))
         stop(unpickler, "joblib's arrays are not read; save them as .npz, or --ignore the file");
     else

@@ -20,7 +20,7 @@ typedef enum {
     PY_LIST, /* Sets too. */
     PY_DICT, /* Keys and values take turns. */
     PY_CALL,
-    PY_PERSISTENT /* What the program that saved it stored elsewhere. Its one item says what. */
+    PY_PERSISTENT /* A reference to data outside the pickle. Its one item is the id. */
 } PyType;
 
 /* The items of a PY_CALL. */
@@ -36,7 +36,7 @@ enum {
 typedef struct PyObject PyObject;
 struct PyObject {
     uint8_t type; /* PyType */
-    uint8_t mark; /* For whoever walks the objects. */
+    uint8_t mark; /* Scratch space for code that walks the objects. */
     uint32_t count;
     /* A GLOBAL's "module.name", or the start of TEXT or BYTES; else "". */
     const char *text;
@@ -56,7 +56,7 @@ struct PyObject {
 typedef struct {
     Blob *blob;
     PyObject *root;
-    uint64_t end;          /* Where what follows it starts. */
+    uint64_t end;          /* The offset just after this pickle. */
     GPtrArray *persistent; /* Each PY_PERSISTENT. */
     GPtrArray *chunks;     /* The objects' memory. */
 } Pickle;

@@ -7,11 +7,11 @@
 
 typedef enum {
     FILES_MALFORMED,
-    FILES_TRUNCATED, /* All that was there made sense. */
+    FILES_TRUNCATED, /* The file is valid as far as it goes. */
     FILES_OVER_LIMIT
 } FilesError;
 
-/* These are FALSE. The caller names the file. */
+/* These evaluate to FALSE. The caller adds the file's name. */
 #define refuse(error, ...) (g_set_error(error, FILES_ERROR, FILES_MALFORMED, __VA_ARGS__), FALSE)
 #define refuse_truncated(error, ...)                                                               \
     (g_set_error(error, FILES_ERROR, FILES_TRUNCATED, "truncated: " __VA_ARGS__), FALSE)

@@ -1,4 +1,4 @@
-/* For a source that takes a whole folder, and must not pass over a table in it. */
+/* Lets a source that reads a whole folder notice a table of floats that it would otherwise skip. */
 #pragma once
 
 #include <glib.h>

@@ -15,7 +15,7 @@
 typedef struct {
     guint counts[CELL_KINDS];
     guint numbers, floats;
-    const CellRow *first_bad; /* Its cell is text, or ambiguous. */
+    const CellRow *first_bad; /* The first row whose cell is text, or ambiguous. */
 } TextColumn;
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     TextColumn *columns;
     guint width;
     gboolean has_floats;
-    gboolean may_have_nan; /* It has floats, or nothing that says what it has. */
+    gboolean may_have_nan; /* It has floats, or only empty cells. */
 } TextTable;
 
 static void
@@ -52,7 +52,7 @@ heading(const TextTable *table, guint column)
     return cell->kind <= CELL_TEXT ? cell->text : "";
 }
 
-/* A header that comes again, as where runs append to one file, or a remark below the table. */
+/* A repeated header, as where several runs append to one file, or a footer. */
 static gboolean
 is_header_or_footer(const TextTable *table, const CellRow *row, gboolean has_labels)
 {
@@ -102,7 +102,7 @@ count_columns(TextTable *table)
     }
 }
 
-/* A tokenizer's words: integers that count up, and "nan" or "inf" like any other word. */
+/* A tokenizer's vocabulary: consecutive ids, and words, which may include "nan" or "inf". */
 static gboolean
 is_vocabulary(const TextTable *table)
 {
@@ -122,7 +122,7 @@ is_vocabulary(const TextTable *table)
     return TRUE;
 }
 
-/* Text among integers makes them codes. Among floats it is damage. */
+/* A column of integers and text holds labels. Text among floats is damage. */
 static gboolean
 is_labels(const TextTable *table, guint at)
 {
@@ -378,7 +378,7 @@ add_column(const TextTable *table, const char *prefix, guint at, GError **error)
         if (cell->kind >= CELL_INTEGER)
             g_ptr_array_add(cells, (Cell *)cell);
     }
-    /* With a NaN, pandas would have written the integers as floats. */
+    /* Only float columns can hide a NaN: with one, pandas writes integers as floats. */
     const CellRow *possible_nan =
         cells->len < table->rows->len && column->floats > 0 && column->first_bad == NULL
             ? sparse_log_find_possible_nan(table->cells, table->rows, at)
@@ -397,8 +397,7 @@ is_even(const TextTable *table, const CellRow *row)
            filled_width(table->cells, row) <= table->width;
 }
 
-/* Leaves out the rows that are empty or, unless `may_be_flat`, uneven. Whether the rest are even.
- */
+/* Drops empty rows and, unless `may_be_flat`, uneven ones. Returns whether the rest are even. */
 static gboolean
 drop_irregular_rows(TextTable *table, gboolean may_be_flat)
 {
@@ -452,7 +451,7 @@ text_file_read(Contents *contents, Blob *file, const char *prefix, GError **erro
     if (cells->header.count == 0 || cells->is_matrix)
         return add_matrix(&table, prefix, error);
 
-    /* Its numbers would all be finite, and say that there are NaNs. */
+    /* As a plain table it would pass, since its counts of NaN are finite numbers. */
     if (has_heading(&table, (const char *const[]){"nan count", NULL}))
         return refuse(error, "MindSpore's statistics are read only as statistic.csv; give that as "
                              "the path, or --ignore it");

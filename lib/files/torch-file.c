@@ -28,8 +28,8 @@ has_member(const Zip *zip, const char *folder, size_t length, const char *name)
 }
 
 /*
- * The length of the folder's name with its slash, or -1 if the archive is not PyTorch's. Anyone may
- * pack a data.pkl, so it also takes the version, unless that was cut off.
+ * The length of the folder's name with its slash, or -1 if the archive is not PyTorch's. Other
+ * archives may have a data.pkl too, so the version file is required, unless it was cut off.
  */
 static gssize
 find_folder(const Zip *zip, const char **name)

@@ -79,7 +79,8 @@ check_limits(const Zip *zip, uint64_t directory_size, GError **error)
 
 typedef struct {
     uint64_t start, size;
-    uint64_t end; /* Where the records after it really are. Left as it was if there are none. */
+    /* The real offset of the end records. If there are none, find_directory() leaves it. */
+    uint64_t end;
 } ZipDirectory;
 
 static gboolean
@@ -134,14 +135,14 @@ read_directory(Zip *zip, const ZipDirectory *directory, GError **error)
         g_array_append_val(zip->members, member);
         if (!check_limits(zip, 0, error))
             return FALSE;
-        /* Members that share their bytes would let a small file take any time. */
+        /* Overlapping members would let a small file take unbounded time. */
         if (__builtin_sub_overflow(room, member.compressed_size, &room))
             return refuse(error, DAMAGED ": its members take more than the file has");
     }
     return TRUE;
 }
 
-/* Returns the size of the descriptor at `at` if it tells of `length` bytes before it, or else 0. */
+/* Returns the size of the data descriptor at `at` if it records `length` bytes, or else 0. */
 static size_t
 take_descriptor(Blob *file, uint64_t at, uint64_t length, ZipMember *member)
 {
@@ -149,7 +150,7 @@ take_descriptor(Blob *file, uint64_t at, uint64_t length, ZipMember *member)
     size_t left = MIN(sizeof record, blob_size(file) - at);
     if (left < DESCRIPTOR_BYTES || blob_read(file, at, left, record) != 0)
         return 0;
-    /* Nothing says how wide the sizes are, but narrow ones are followed by a record or the end. */
+    /* The sizes' width is not recorded, but 32-bit ones are followed by a record or the end. */
     gboolean is_wide = left >= DESCRIPTOR64_BYTES && little_endian(record + 8, 8) == length &&
                        (length > 0 || memcmp(record + DESCRIPTOR_BYTES, "PK", 2) != 0);
     size_t width = is_wide ? 8 : 4;
@@ -161,13 +162,13 @@ take_descriptor(Blob *file, uint64_t at, uint64_t length, ZipMember *member)
     return is_wide ? DESCRIPTOR64_BYTES : DESCRIPTOR_BYTES;
 }
 
-/* Returns where the member ends, or 0 if it does not. */
+/* Returns where the member ends, or 0 if it is truncated. */
 static uint64_t
 find_end(Blob *file, uint64_t data_at, ZipMember *member)
 {
     uint64_t size = blob_size(file);
     if (!(member->flags & FLAG_SIZES_FOLLOW)) {
-        /* Python writes the sizes as zero, and comes back for them when the member is whole. */
+        /* Python writes the sizes as zero, and fills them in once the member is complete. */
         gboolean is_whole = member->compressed_size > 0 ? member->compressed_size <= size - data_at
                                                         : blob_has_at(file, data_at, "PK", 2);
         return is_whole ? data_at + member->compressed_size : 0;

@@ -18,8 +18,7 @@ typedef struct {
 typedef struct {
     Blob *file;
     GArray *members; /* ZipMember, in the archive's order. */
-    /* It has no directory, because its writer died or it was cut. The members are the whole ones.
-     */
+    /* It was truncated, and has no directory. Only the complete members are listed. */
     gboolean is_unfinished;
     gboolean trusts_stored; /* Set by a reader for which stored members need have no checksum. */
 } Zip;

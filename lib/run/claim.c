@@ -35,7 +35,7 @@ claim_fresh(const char *path, gboolean overwrite, GError **error)
     return overwrite_begin(path, error);
 }
 
-/* Whether all that is here can be from other nodes of the same job. */
+/* Whether everything in the folder may come from other nodes of the same job. */
 static gboolean
 is_same_job(const char *path, const char *own_name, const Claim *claim)
 {
@@ -47,7 +47,7 @@ is_same_job(const char *path, const char *own_name, const Claim *claim)
             return FALSE;
         if (!run_is_claim_name(names->pdata[i]) || !g_file_get_contents(entry, &job, NULL, NULL))
             continue;
-        /* One that is empty may be about to be filled in. */
+        /* An empty claim may be one that another node is about to write. */
         gboolean is_filled = *job != '\0';
         job[strcspn(job, "\n")] = '\0';
         if (is_filled && !g_str_equal(job, claim->job ?: ""))

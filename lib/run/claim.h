@@ -3,7 +3,7 @@
 
 #include "lib/run/folder.h"
 
-/* Refuses a folder that holds anything, unless `overwrite` is set and that is a run at rest. */
+/* Refuses a folder that is not empty, unless `overwrite` is set and it holds an idle run. */
 gboolean claim_fresh(const char *path, gboolean overwrite, GError **error);
 
 /* One `tenspect record` among those that share a folder. */
@@ -20,8 +20,8 @@ int claim_end(int descriptor, int status);
 
 /* What became of the commands that one node recorded. */
 typedef struct {
-    int status;          /* The first that is not 0. */
-    gboolean is_unknown; /* One was started, and not seen to end. */
+    int status;          /* The first exit status that is not 0. */
+    gboolean is_unknown; /* A command was started, and its end was not recorded. */
 } ClaimOutcome;
 
 ClaimOutcome claim_read(const char *text);

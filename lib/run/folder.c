@@ -58,7 +58,7 @@ run_file_is_locked(const char *path)
     return locked;
 }
 
-/* The marker comes before all else, so a folder with files and no marker is someone else's. */
+/* The marker is written first, so a folder with files and no marker is not a run. */
 gboolean
 run_folder_create(const char *path, GError **error)
 {
@@ -95,7 +95,7 @@ delete_shard(const char *path)
 gboolean
 run_folder_delete_named(const char *path, const GPtrArray *names, GError **error)
 {
-    /* The indexes go first, so that wherever this stops, what is left does not pass for whole. */
+    /* Delete the indexes first, so that an interrupted deletion never looks like a complete run. */
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *shard = g_build_filename(path, names->pdata[i], NULL);
         g_autofree char *index = g_build_filename(shard, RUN_INDEX, NULL);
@@ -125,7 +125,7 @@ run_folder_pending(const char *path)
 {
     char *pending = g_build_filename(path, RUN_PENDING, NULL);
     struct stat status;
-    /* A link would lead to someone else's files. */
+    /* Do not follow a link, which could lead to files outside the run. */
     if (lstat(pending, &status) != 0 || !S_ISDIR(status.st_mode))
         g_clear_pointer(&pending, g_free);
     return pending;
@@ -139,7 +139,7 @@ run_folder_delete_pending(const char *path, GError **error)
         return TRUE;
     g_autofree char *waiting = g_build_filename(pending, RUN_TO_REPLACE, NULL);
     g_autofree char *replaced = g_build_filename(pending, RUN_REPLACED, NULL);
-    /* The lists go last, since without them what is here would pass for a part of the run. */
+    /* Delete the lists last: without them, the other files would look like part of the run. */
     if (!run_folder_empty(pending, error))
         return FALSE;
     unlink(waiting);
@@ -224,7 +224,7 @@ run_folder_has_other_job(const char *path, int64_t rank, const char *job)
     for (guint i = 0; i < names->len; i++) {
         if (!g_str_has_prefix(names->pdata[i], prefix))
             continue;
-        /* One is enough to ask: a job with thousands of children would take quadratic time. */
+        /* Check only one shard: a job with thousands of children would take quadratic time. */
         g_autofree char *index = g_build_filename(path, names->pdata[i], RUN_INDEX, NULL);
         g_auto(IndexSummary) summary = read_index_summary(index);
         return summary.started != 0 && g_strcmp0(summary.job, job) != 0 &&
@@ -291,7 +291,7 @@ RunInfo
 run_folder_inspect(const char *path)
 {
     g_autoptr(GPtrArray) names = directory_list(path);
-    /* It must not be taken for empty, and be deleted. */
+    /* An unreadable folder must not count as empty, or it could be deleted. */
     if (names == NULL && errno != ENOENT)
         return (RunInfo){.state = RUN_INCOMPLETE, .shards = 1};
     RunInfo info = {0};
@@ -328,7 +328,7 @@ run_folder_unlock(RunLock lock)
 {
     if (lock < 0)
         return;
-    /* A child that was forked meanwhile would else keep it. */
+    /* Unlock explicitly, or a child that was forked meanwhile would keep the lock. */
     flock(lock, LOCK_UN);
     close(lock);
 }

@@ -17,7 +17,7 @@ typedef struct {
     size_t size;
 } Frame;
 
-/* `offset` is where the frame lies in its file, so that a copy of it elsewhere is not valid. */
+/* The checksum covers `offset`, the frame's place in its file, so a copy elsewhere is invalid. */
 void frame_make_head(const Frame *frame, uint64_t offset, unsigned char *head);
 /* Takes FRAME_HEAD_BYTES. FALSE if they cannot be a frame's. */
 gboolean frame_read_head(const unsigned char *head, Frame *frame);

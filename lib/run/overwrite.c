@@ -21,7 +21,7 @@ refuse_write(GError **error, const char *path)
     return run_refuse(error, "cannot write %s: %s", path, g_strerror(errno));
 }
 
-/* By name, so that no process can take the shard of a faster one for an old one. */
+/* Lists the old shards by name, so that a faster process's new shard is never taken for old. */
 static gboolean
 write_list(const char *run, GError **error)
 {
@@ -80,7 +80,7 @@ delete_replaced(const char *run, GError **error)
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (char **line = lines; *line != NULL; line++) {
-        /* A run may come from anyone. */
+        /* The list is untrusted, and must not name files outside the run. */
         if (strchr(*line, '/') == NULL)
             g_ptr_array_add(names, *line);
     }
@@ -114,11 +114,11 @@ overwrite_commit(const char *run, char **shard, GError **error)
 {
     g_autofree char *list = pending_path(run, RUN_TO_REPLACE);
     g_autofree char *decided = pending_path(run, RUN_REPLACED);
-    /* Only one process can do this, with or without locks. */
+    /* The rename succeeds in only one process, with or without locks. */
     gboolean is_first = rename(list, decided) == 0;
     if (!is_first && errno != ENOENT)
         return refuse_write(error, decided);
-    /* Before anything is deleted: with this unfinished shard, no mix of both runs is clean. */
+    /* Move it before deleting: this unfinished shard keeps a mix of both runs from being clean. */
     g_autofree char *name = g_path_get_basename(*shard);
     if (!move_out(run, name, error))
         return FALSE;

@@ -1,6 +1,6 @@
 /*
  * Replaces a run only once the new one has an op. Until then the new shards and claims wait in the
- * hidden folder RUN_PENDING, beside a list of the old ones. Renaming that list is the decision.
+ * hidden folder RUN_PENDING, beside a list of the old ones. Renaming that list commits the change.
  * The caller of each function holds the folder's lock.
  */
 #pragma once
@@ -9,9 +9,9 @@
 
 /* Refuses a run that is being written. A folder with no shard is just emptied. */
 gboolean overwrite_begin(const char *run, GError **error);
-/* Whether the old run is still the folder's own. */
+/* Whether an overwrite has begun, but has not been committed. */
 gboolean overwrite_is_pending(const char *run);
 /* For a process's first result. Its shard leaves RUN_PENDING, and `*shard` becomes the new path. */
 gboolean overwrite_commit(const char *run, char **shard, GError **error);
-/* Once nothing runs in RUN_PENDING, gives up or completes what was begun, even after a kill. */
+/* Once nothing writes to RUN_PENDING, rolls back or completes an overwrite, even after a kill. */
 gboolean overwrite_settle(const char *run, GError **error);

@@ -40,7 +40,7 @@ record_decode(Record *record, const Frame *frame)
 void *
 record_allocate(Record *record, size_t bytes)
 {
-    /* The zone itself aligns only to an int. */
+    /* msgpack's zone aligns only to an int. */
     char *memory = msgpack_zone_malloc_no_align(record->zone, bytes + 7);
     if (memory == NULL)
         g_error("out of memory");

@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-/* Blocks count what is set aside or rounded up, and the size what is not yet written. */
+/* The blocks include preallocated space, and the size includes data not yet on the disk. */
 static void
 add_entry(RunUsage *usage, const char *shard, const char *name)
 {

@@ -9,5 +9,5 @@ typedef struct {
 } RunUsage;
 
 RunUsage run_usage_measure(const char *run);
-/* Much cheaper, since it looks into none of them. */
+/* Much cheaper, since it looks into no shard. */
 uint64_t run_usage_count_shards(const char *run);

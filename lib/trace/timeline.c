@@ -9,18 +9,18 @@
 
 /* Viewers read microseconds into doubles, which would blur times since 1970. */
 #define EPOCH_NS INT64_C(1000000000000000)
-/* Times from a damaged file are held to this, so that sums of them cannot overflow. */
+/* Times are clamped to this, so that sums of those from a damaged file cannot overflow. */
 #define LATEST_NS (INT64_MAX / 4)
 
 typedef struct {
     int64_t rank, pid;
-    int64_t shift; /* From its clock to the trace's. */
+    int64_t shift; /* The offset from its clock to the trace's. */
     int64_t now;   /* The latest time seen, on the trace's clock. */
     char *machine;
     gboolean has_clock;
 } TraceProcess;
 
-/* An op that has begun and not ended, and so has no place yet. */
+/* An op that has begun and not ended, and so has no row yet. */
 typedef struct {
     uint64_t id;
     GString *shapes[2];  /* By direction. */
@@ -215,7 +215,7 @@ describe_op(const TspOp *op, const OpenSlice *slice, const char *phase, const ch
         op->file != NULL ? g_strdup_printf("%s:%" PRId64, op->file, op->line) : NULL;
     g_autoptr(GArray) attributes = g_array_new(FALSE, FALSE, sizeof(TspValue));
     for (size_t i = 0; i < op->attributes.count; i++) {
-        /* Those with a `$` are capture's own notes. */
+        /* Attributes that start with `$` are internal to capture. */
         if (!g_str_has_prefix(op->attributes.items[i].key ?: "", "$"))
             g_array_append_vals(attributes, &op->attributes.items[i], 1);
     }
@@ -372,7 +372,7 @@ timeline_observe(Timeline *timeline, const TspEvent *event)
                g_str_equal(event->measurement->name, "process")) {
         note_machine(timeline, &event->measurement->values);
     }
-    /* Nothing is printed of a source that turns out to have nothing to show. */
+    /* Print nothing until there is an event to show. */
     return timeline->has_events ? flush(timeline) : 0;
 }
 

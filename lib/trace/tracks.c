@@ -38,7 +38,7 @@ lane_take(TrackLane *lane, Span span, gboolean is_outermost)
         before--;
     if (before > 0 && g_array_index(spans, Span, before - 1).end > span.begin)
         return FALSE;
-    /* What is past becomes one span, so that a long run takes no more memory than a short one. */
+    /* Old spans are merged into one, so that memory does not grow with the run. */
     if (is_outermost && before > 0) {
         span.begin = g_array_index(spans, Span, 0).begin;
         before = 0;

@@ -20,7 +20,7 @@ Track *track_new(void);
 void track_free(Track *track);
 
 /*
- * Slices come in the order of their ends. `is_outermost` says that none will come around this one.
- * Returns the lane's own number, which is 0 in a new lane and yours to set.
+ * Slices come in the order of their ends. `is_outermost` says that no later one will enclose this
+ * one. Returns the lane's number, which is 0 in a new lane and is the caller's to set.
  */
 int64_t *track_place(Track *track, Span span, gboolean is_outermost);

@@ -3,7 +3,7 @@
 #include "lib/analysis/memory.h"
 
 enum {
-    /* The first address too, since the visualizer does not draw a buffer at 0. */
+    /* Also the first address, since the visualizer does not draw a buffer at 0. */
     ALIGNMENT = 32,
     MOST_BUFFER_ROWS = 20 * 1000 * 1000,
     DEVICE_COLUMNS = 18
@@ -33,7 +33,7 @@ struct Arena {
     GHashTable *device_ids;  /* From 1, by rank and name. */
     GPtrArray *device_names; /* By id. */
     uint64_t rows;
-    int64_t top; /* Above all that was ever placed. */
+    int64_t top; /* Above every buffer that was ever placed. */
 };
 
 static void
@@ -112,7 +112,7 @@ end_of(const PlacedBuffer *buffer)
     return (buffer->address + MAX(buffer->bytes, 1) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-/* From then on gaps are not looked for, which would take quadratic time where buffers pile up. */
+/* Past the limit no gaps are searched for, which would take quadratic time with many buffers. */
 static gboolean
 is_at_row_limit(const Arena *arena)
 {

@@ -23,7 +23,7 @@ create_tables(Report *report)
         "PRAGMA journal_mode = OFF", "PRAGMA synchronous = OFF", "BEGIN",
         "CREATE TABLE errors (operation_id int, operation_name text, error_type text, "
         "error_message text, stack_trace text, timestamp text)",
-        /* Comparisons and findings name an op and a tensor as events do, and may come any time. */
+        /* Comparisons and findings refer to ops and tensors by their events' ids, in any order. */
         "CREATE TEMP TABLE ops (op INTEGER PRIMARY KEY, operation_id)",
         "CREATE TEMP TABLE seen (op, name, direction, slot, tensor_id, "
         "PRIMARY KEY (op, name, direction, slot)) WITHOUT ROWID",

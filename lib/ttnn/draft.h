@@ -12,7 +12,7 @@ typedef struct {
 int draft_open(ReportDraft *draft, const TspHost *host, const char *path, const char *name);
 void draft_clear(ReportDraft *draft);
 
-/* Runs a statement, which is kept under the address of `sql`. A failure marks the report. */
+/* Runs a statement, which is cached by the address of `sql`. A failure marks the report. */
 void draft_run(ReportDraft *draft, const char *sql, const TspValue *values, size_t count);
 
 #define DRAFT_RUN(draft, sql, ...)                                                                 \

@@ -5,7 +5,7 @@
 /* TT-NN's default. `compare` does not judge by PCC, but the visualizer fails without a number. */
 #define DESIRED_PCC 0.9999
 
-/* Of two records for one tensor, a failure counts. */
+/* Of two records for one tensor, a failing one wins. */
 #define COPY_RECORDS(scope, verdict, condition)                                                    \
     "INSERT OR IGNORE INTO " scope "_tensor_comparison_records SELECT tensor_id, NULL, " verdict   \
     ", desired, coalesce(pcc, matches) FROM compared "                                             \
@@ -19,7 +19,7 @@ static const char *const final_steps[] = {
     COPY_RECORDS("local", "matches", "is_local"), COPY_RECORDS("global", "matches", "NOT is_local"),
     /* The visualizer also fails on a global record that has no local one. */
     COPY_RECORDS("local", "NOT is_blamed", "NOT is_local"),
-    /* It shows only the PCC, which is blind to a wrong scale. */
+    /* The visualizer shows only the PCC, which does not detect a wrong scale. */
     "INSERT INTO operation_arguments SELECT operation_id, "
     "iif(is_local, 'local', 'global') || ' comparison: ' || name, "
     "iif(matches, 'passes', 'FAILS') || remark FROM compared JOIN ops USING (op)"};
@@ -38,8 +38,8 @@ records_clear(ComparisonRecords *records)
 }
 
 /*
- * `compare` may forgive elements that are outside the tolerance, so its finding decides. But it
- * stops listing the consequences of a fault, and there the tolerance does.
+ * `compare` may accept elements that are outside the tolerance, so its finding decides. Where it
+ * has stopped listing the consequences of a fault, the tolerance decides.
  */
 void
 records_see_measurement(ComparisonRecords *records, const TspOp *op,

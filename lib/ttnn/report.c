@@ -109,7 +109,7 @@ report_is_ours(const char *path)
     return header_has(path, APPLICATION_ID_AT, &id, sizeof id);
 }
 
-/* Even a reader of such a database would leave files beside it. */
+/* Opening such a database, even to read it, would leave -wal and -shm files beside it. */
 static gboolean
 is_in_wal_mode_at_rest(const char *path)
 {
@@ -140,12 +140,12 @@ open_read_only(Report *report)
     sqlite3_db_config(report->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_limit(report->database, SQLITE_LIMIT_LENGTH, LARGEST_CELL);
     sqlite3_busy_timeout(report->database, BUSY_MILLISECONDS);
-    /* One transaction sees one state, and spares each lookup the locking of the file. */
+    /* One transaction gives a consistent view, and avoids locking the file for each lookup. */
     g_autoptr(sqlite3_stmt) begin = report_prepare(report, "BEGIN");
     report_step(report, begin);
 }
 
-/* A view or a virtual table would run what the file says, so it counts as absent. */
+/* A view or a virtual table would run SQL from the file, so it counts as absent. */
 static GHashTable *
 list_columns(Report *report, const char *table)
 {
@@ -172,7 +172,7 @@ Report *
 report_create(const TspHost *host, const char *path, const char *name)
 {
     Report *report = report_new(host, name);
-    /* A relative path could pass for a URI. */
+    /* SQLite could mistake a relative path for a URI. */
     g_autofree char *plain = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
     if (sqlite3_open_v2(plain, &report->database,
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,

@@ -28,7 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 gboolean report_is_ours(const char *path);
 
 gboolean report_has(const Report *report, TableId table);
-/* Whether it has the table, and else a failure that says so. */
+/* Whether it has the table. If not, this fails with a message. */
 gboolean report_require(Report *report, TableId table);
 /* Those that have operations, as int64_t in ascending order; at least one. */
 GArray *report_ranks(Report *report);

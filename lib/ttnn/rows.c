@@ -132,7 +132,7 @@ build_index(Rows *rows)
         gather_by_key(rows);
         find_ranges(rows, G_MAXUINT);
     }
-    g_array_sort(rows->ranges, compare_ranges); /* It is stable. */
+    g_array_sort(rows->ranges, compare_ranges); /* The sort is stable. */
     sqlite3_finalize(rows->statement);
     rows->statement = report_prepare(
         rows->report, "SELECT * FROM (%s) WHERE place BETWEEN ? AND ? ORDER BY place", rows->query);

@@ -11,8 +11,8 @@
 typedef struct Rows Rows;
 
 /*
- * `filter` is optional SQL. A table that is absent is empty and a column that is absent is NULL,
- * with a warning where a sound report has it.
+ * `filter` is optional SQL. An absent table is empty and an absent column is NULL, with a warning
+ * if the schema requires it.
  */
 Rows *rows_new(Report *report, TableId table, const char *filter);
 /* The same, for rows_seek() by another column than the first. */

@@ -23,11 +23,11 @@ typedef enum {
     TABLE_BUFFERS,
     TABLE_LOCAL,
     TABLE_GLOBAL,
-    /* A sound report may lack those from here on. */
+    /* The tables from here on are optional. */
     TABLE_PLACEMENTS,
     TABLE_PAGES,
     TABLE_GRAPHS,
-    /* Only newer reports have those from here on. */
+    /* Only newer reports have the tables from here on. */
     TABLE_CHUNKS,
     TABLE_ERRORS,
     TABLE_CONSUMERS,

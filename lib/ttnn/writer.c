@@ -116,7 +116,7 @@ identify(Writer *writer, const TspTensor *tensor)
     return id;
 }
 
-/* A report's tensors have no names and no values, so an argument tells both. */
+/* A report's tensors have no names and no values, so both go into an argument. */
 static void
 see_tensor(Writer *writer, const TspTensor *tensor)
 {
@@ -211,7 +211,7 @@ duration_of(const TspOp *op)
                                                     : (TspValue)TSP_NONE(NULL);
 }
 
-/* A report is flat, so ops are numbered as they end, and those that only group others go. */
+/* A report has no nesting, so ops are numbered as they end, and mere scopes are dropped. */
 static void
 end_op(Writer *writer, const TspOp *op, const PendingOperation *open)
 {
@@ -245,7 +245,7 @@ writer_event(Writer *writer, const TspEvent *event)
         break;
     case TSP_EVENT_MEMORY:
         arena_see_memory(writer->arena, event->memory);
-        /* An op's inputs may still name what it releases, so ids last until memory is reused. */
+        /* An op's inputs may refer to memory that it releases, so ids last until that is reused. */
         if (event->memory->action == TSP_MEMORY_ALLOCATE)
             identities_forget(writer->identities, event->memory->memory_id);
         break;

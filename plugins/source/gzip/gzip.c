@@ -14,7 +14,7 @@ enum {
     TAR_MAGIC_AT = 257
 };
 
-/* NULL for what is no tensor file, or a zip archive, whose reader would go back and forth. */
+/* NULL if it is no tensor file, or is a zip archive, which needs random access. */
 static ContentsReader
 find_reader(Blob *file, const char *path)
 {

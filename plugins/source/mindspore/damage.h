@@ -1,4 +1,4 @@
-/* One bad file must not hide the others, nor may it pass for clean. */
+/* Reports a damaged file as a gap, so that the other files are still read. */
 #pragma once
 
 #include <glib.h>

@@ -39,7 +39,7 @@ const TspDtypeInfo *entry_dtype(const TspHost *host, const char *name);
 
 /* The part of a node's name after its scope. */
 const char *node_leaf(const char *name);
-/* Makes a node's name what today's file names hold. Returns `name`. */
+/* Rewrites a node's name in place, as current file names spell it. Returns `name`. */
 char *node_flatten(char *name);
 /* The number after `prefix`, if that is all there is; or else -1. */
 int64_t number_after(const char *prefix, const char *text);

@@ -220,9 +220,8 @@ compare_calls(const void *a, const void *b)
 }
 
 /*
- * The execution order decides, but it names an op in a loop only once, so loops go by the clock.
- * So do the parameters, and the ops that it has under other numbers: each follows those of its ops
- * that were dumped earlier.
+ * Sorts by the execution order. That lists an op in a loop only once, so loops go by timestamp. So
+ * do parameters and renumbered ops: each follows the listed ops that were dumped before it.
  */
 static void
 sort_calls(GArray *calls)

@@ -23,7 +23,7 @@ typedef struct {
     const char *only_file; /* Optional, as is the next. */
     gboolean (*is_wanted)(void *context, const DumpEntry *entry);
     void *context;
-    GHashTable *markers; /* Gets those that are found. See markers.h. */
+    GHashTable *markers; /* Receives the overflow markers that are found. See markers.h. */
 } IterationRequest;
 
 /* Opens no tensor's file. Damage is reported. NULL after fail(). */

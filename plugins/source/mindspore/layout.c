@@ -109,7 +109,7 @@ enter(LayoutWalk *walk, FolderPlace above, const char *name, char *path)
     return place;
 }
 
-/* Below a rank's folder, one file of a dump is proof. Elsewhere it may be among a user's own. */
+/* Below a rank's folder, one dump file is enough. Elsewhere it may be among a user's files. */
 static gboolean
 holds_dump_files(const DumpFolder *folder, GStringChunk *strings)
 {
@@ -176,7 +176,7 @@ walk_below(LayoutWalk *walk, FolderPlace place)
         closedir(listing);
 }
 
-/* What the names above and of `path` make of it, from the nearest rank's on. */
+/* Classifies `path` by its own and its parents' names, from the nearest rank's folder down. */
 static FolderPlace
 place_by_names(LayoutWalk *walk, const char *path)
 {
@@ -215,7 +215,7 @@ sole_entry(LayoutWalk *walk, const char *path)
     return sole;
 }
 
-/* Takes a folder with no rank above it for one of `level`. */
+/* Treats a folder with no rank's folder above it as one of `level`. */
 static FolderPlace
 place_as(LayoutWalk *walk, const char *path, FolderLevel level)
 {

@@ -14,7 +14,7 @@ typedef struct {
     char *net;       /* NULL where the layout does not say. */
     int64_t rank, graph, step;
     gboolean constants; /* It holds a graph's constants, and counts as step 0. */
-    gboolean legacy;    /* Of a layout from before there were histories. */
+    gboolean legacy;    /* Its layout predates the files of execution history. */
 } DumpFolder;
 
 typedef struct {

@@ -99,7 +99,7 @@ mention_strays(const TspHost *host, const GPtrArray *strays)
         host->notice(host, "skipped what is no part of the MindSpore dump: %s", list->str);
 }
 
-/* Says what there is, since none of it was asked for. */
+/* Lists what the dump has, when the selection matches none of it. */
 static void
 mention_contents(const TspHost *host, const GPtrArray *folders)
 {
@@ -132,7 +132,7 @@ begin(const TspHost *host, Dump *dump, const TspRequest *request)
     const DumpLayout *layout = dump->layout;
     for (guint i = 0; i < layout->folders->len; i++) {
         DumpFolder *folder = layout->folders->pdata[i];
-        /* The folders of 2021 name no graph, so they are of whichever is asked for. */
+        /* The folders of 2021 name no graph, so they match any graph. */
         if (folder->legacy && folder->net == NULL)
             folder->graph = tsp_value_get(request->select, "graph")->integer;
         if (is_chosen(host, dump, request->select, folder))
@@ -221,7 +221,7 @@ emit_call(const TspHost *host, Dump *dump, const TspRequest *request, const Dump
     return status;
 }
 
-/* An overflow in an op that was not dumped still is one, so the marker stands for the op. */
+/* An op that was not dumped can still overflow, so its marker is emitted as the op. */
 static int
 emit_unclaimed_markers(const TspHost *host, const Dump *dump, const DumpFolder *folder)
 {

@@ -21,8 +21,8 @@ static const OrderNode ambiguous;
 
 typedef struct {
     GPtrArray *nodes;
-    GHashTable *by_whole,
-        *by_leaf; /* Both flattened. The first also has each without its number. */
+    /* Keys are flattened names. `by_whole` also has each without the number after "-op". */
+    GHashTable *by_whole, *by_leaf;
 } ExecutionOrder;
 
 struct Orders {
@@ -179,7 +179,7 @@ orders_place(Orders *orders, const DumpFolder *folder, DumpEntry *entry)
         return;
     }
 
-    /* MindSpore may number an op anew after it has dumped it. The scope stays the same. */
+    /* MindSpore may renumber an op after dumping it. The scope stays the same. */
     size_t length = unnumbered_length(flat);
     flat[length] = '\0';
     node = g_hash_table_lookup(find_order(orders, folder, graph)->by_whole, flat);

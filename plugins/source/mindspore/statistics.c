@@ -161,7 +161,7 @@ take_nonfinite(const StatisticTable *table, gboolean counted, TspSummary *summar
         count_or(table, COLUMN_NEG_INF, known[COLUMN_MIN] && numbers[COLUMN_MIN] == -INFINITY);
 
     gboolean has_some = summary->nan + summary->pos_inf + summary->neg_inf > 0;
-    /* A mean that is not finite has no other cause, if the extremes were not asked for. */
+    /* Without finite extremes, a mean that is not finite shows that an element is not. */
     if (!counted && !has_some && known[COLUMN_MEAN] && !is_finite(table, COLUMN_MEAN) &&
         !(is_finite(table, COLUMN_MAX) && is_finite(table, COLUMN_MIN)) && summary->count > 0) {
         *(isnan(numbers[COLUMN_MEAN]) ? &summary->nan
@@ -180,7 +180,7 @@ take_nonfinite(const StatisticTable *table, gboolean counted, TspSummary *summar
                               count_or(table, COLUMN_POSITIVE, 0) ==
                           summary->count
                     : table->places[COLUMN_L2] >= 0 || table->fields->len > table->heading_count;
-    /* A row that contradicts itself proves nothing. */
+    /* A row with no NaN or Inf counted, but an extreme that is not finite, proves nothing. */
     gboolean has_odd_extreme = (known[COLUMN_MAX] && !is_finite(table, COLUMN_MAX)) ||
                                (known[COLUMN_MIN] && !is_finite(table, COLUMN_MIN));
     if (has_some || ((counted || has_none) && (!has_odd_extreme || summary->count == 0)))
@@ -248,12 +248,12 @@ number_or_none(const StatisticTable *table, StatisticColumn column)
     return table->known[column] ? (int64_t)table->numbers[column] : -1;
 }
 
-/* Returns the column that is at fault, or COLUMN_COUNT. */
+/* Returns the invalid column, or COLUMN_COUNT. */
 static StatisticColumn
 read_row(StatisticTable *table, GStringChunk *strings, DumpEntry *entry)
 {
     for (StatisticColumn column = COLUMN_SLOT; column <= COLUMN_POSITIVE; column++) {
-        /* The rows are in order, so they can do without their tasks and times. */
+        /* The rows are already in order, so a bad task or time does no harm. */
         if (!read_number(table, column) && column >= COLUMN_MAX)
             return column;
     }

@@ -22,7 +22,7 @@ static TspProbe
 ninodes_probe(const TspRequest *request)
 {
     g_autoptr(NodeRecords) records = request->is_folder ? records_list(request->path) : NULL;
-    /* Several are tried, because the writer may have died in one. */
+    /* Try several files, since one may have been truncated. */
     for (guint i = 0, tried = 0; records != NULL && i < records->records->len; i++) {
         const NodeRecord *record = records->records->pdata[i];
         if (record->kind == RECORD_OTHER)

@@ -155,7 +155,7 @@ record_time(const PyObject *seconds)
     double number = seconds->type == PY_INT    ? (double)seconds->integer
                     : seconds->type == PY_REAL ? seconds->real
                                                : -1;
-    /* To the microsecond, which is all that a double has left for a time since 1970. */
+    /* Rounded to the microsecond, the precision of a double for a time since 1970. */
     return number >= 0 && number < 4e9 ? llround(number * 1e6) * 1000 : -1;
 }
 

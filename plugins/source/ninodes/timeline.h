@@ -6,7 +6,8 @@
 typedef struct {
     const NodeRecord *input, *output, *timing; /* At least one is set. */
     int64_t begin, end;                        /* From `timing`. */
-    TspOp *op;                                 /* For the caller, between its two moments. */
+    /* For the caller, between the call's begin and end. */
+    TspOp *op;
 } NodeCall;
 
 typedef enum {

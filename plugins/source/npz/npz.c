@@ -10,7 +10,7 @@ npz_probe(const TspRequest *request)
     gboolean is_named_so = request_has_extension(request, ".npz");
     if (first != NULL && is_named_so && g_str_has_suffix(first, ".npy"))
         return TSP_PROBE_YES;
-    /* Listing costs time, and is spared where the first member already rules it out. */
+    /* Listing is slow, so skip it if the first member already rules the file out. */
     gboolean may_be =
         first != NULL && (g_str_has_suffix(first, ".npy") || g_str_has_suffix(first, "/"));
     g_autoptr(Blob) file = may_be ? blob_open(request->path, NULL) : NULL;

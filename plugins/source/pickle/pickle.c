@@ -2,7 +2,7 @@
 #include "lib/files/file-source.h"
 #include "lib/files/objects.h"
 
-/* Two bytes are too little to go by: raw values start like a pickle once in 16,384 times. */
+/* Two bytes are not enough: raw values start like a pickle once in 16,384 times. */
 static gboolean
 starts_like_pickle(const TspRequest *request)
 {
@@ -11,7 +11,7 @@ starts_like_pickle(const TspRequest *request)
         return FALSE;
     g_autoptr(GError) error = NULL;
     g_autoptr(Pickle) pickle = pickle_read(head, 0, &error);
-    /* Nor are a few more, where that is all of a file that is named as raw ones are. */
+    /* Nor are a few more, if they are the whole of a file that has a raw file's name. */
     if (pickle == NULL)
         return error->code == FILES_TRUNCATED &&
                (request->size > request->head_size || !request_has_extension(request, ".bin|.raw"));

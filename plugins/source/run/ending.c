@@ -10,7 +10,7 @@ enum {
 
 #define REMEDY "; mend that and record it again"
 
-/* NULL where the process may well have gone on, and it is the shard that ends early. */
+/* NULL if the process may have continued, and only its shard ends early. */
 static char *
 describe_death(const Player *player, const char *where)
 {
@@ -123,7 +123,7 @@ ending_report_command(const TspHost *host, Files *files, const char *run)
                               .severity = TSP_WARNING,
                               .message = message,
                               .details = TSP_MAP(NULL, details, 1 + (outcome.status != 0))};
-        /* A launcher ends the other nodes' commands too. */
+        /* Report only the first: a launcher ends the other nodes' commands too. */
         return host->report(host, &finding) != 0 ? 0 : -1;
     }
     return 0;

@@ -5,5 +5,5 @@
 
 /* After the player's last record. */
 int ending_report_process(Player *player);
-/* For a run in which every process ended well; else the command's failure is no news. */
+/* Only for a run whose processes all ended well. Otherwise their gaps explain the failure. */
 int ending_report_command(const TspHost *host, Files *files, const char *run);

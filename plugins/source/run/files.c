@@ -90,7 +90,7 @@ list_shard(Files *files, const char *shard)
 {
     g_autofree char *path = g_build_filename(files->folder, shard, NULL);
     g_autofree char *index = g_build_filename(path, RUN_INDEX, NULL);
-    /* Asked first: a shard that is at rest now will not change under us. */
+    /* Check this first: a shard that is finished now will not change while it is listed. */
     if (run_file_is_locked(index))
         g_hash_table_add(files->running, g_strdup(shard));
     add_shard(files, shard);

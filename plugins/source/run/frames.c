@@ -5,7 +5,7 @@
 
 enum {
     READ_BYTES = 128 << 10,
-    /* Times the file's size. Without a limit, a made-up file could take quadratic time. */
+    /* A multiple of the file's size. Without a limit, a crafted file could take quadratic time. */
     SEARCH_EFFORT = 16
 };
 

@@ -10,7 +10,7 @@ enum {
 
 typedef struct {
     Player *player;
-    gboolean has_record; /* That is decoded and not yet played. */
+    gboolean has_record; /* A record is decoded and not yet played. */
     gboolean ended;
     gboolean is_forced;
     char *arriving; /* The communication whose inputs it is playing. */
@@ -138,7 +138,7 @@ advance(Merge *merge, MergeInput *input)
     return player_play(input->player) < 0 ? -1 : 1;
 }
 
-/* All wait. The next step begins, or else the ranks disagree on the order and one goes ahead. */
+/* Every input is waiting. Begin the next step or, if the ranks disagree on the order, force one. */
 static void
 resolve_deadlock(Merge *merge)
 {

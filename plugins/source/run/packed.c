@@ -74,7 +74,7 @@ packed_holds_run(const TspRequest *request)
         g_auto(GStrv) parts = split_entry(entry);
         if (parts != NULL || g_str_has_suffix(path, RUN_MARKER))
             return TRUE;
-        /* Passing over a large member would mean unpacking it. */
+        /* Skipping a large member would mean unpacking it. */
         if (archive_entry_size(entry) > (int64_t)BLOCK_BYTES * ENTRIES_PROBED)
             break;
         entry = NULL;
@@ -153,7 +153,7 @@ copy_members(Unpacking *unpacking, Files *files, GError **error)
     return FALSE;
 }
 
-/* Into one file with no name, so that nothing in the archive chooses where bytes go. */
+/* Unpacks into one unnamed file, so that the archive cannot choose where bytes are written. */
 Files *
 packed_open(const TspRequest *request, char **damage, GError **error)
 {

@@ -190,7 +190,7 @@ play_tensor(Player *player, const TspOp *op)
     TspTensor tensor;
     uint64_t size = 0;
     if (op == NULL || !decode_tensor(host, &player->shard->record, &tensor, &size)) {
-        /* The damage that took its op has been reported. */
+        /* Its op's record was lost to damage, which has already been reported. */
         return player->shard->damage_count > 0
                    ? 0
                    : shard_report_damage(player->shard, "a tensor's record makes no sense");
@@ -203,7 +203,7 @@ play_tensor(Player *player, const TspOp *op)
     return status;
 }
 
-/* A stage that does not judge a crash must still hear that the rest of the run is missing. */
+/* Even a stage that does not judge crashes must learn that the rest of the run is missing. */
 static int
 report_stop(const TspHost *host, const TspFinding *stop, const TspOp *op)
 {
@@ -238,7 +238,7 @@ play_finding(Player *player, const TspOp *op)
 
     uint64_t cause =
         GPOINTER_TO_SIZE(g_hash_table_lookup(player->findings, GSIZE_TO_POINTER(finding.cause)));
-    /* Its cause may not be found again, and a wrong result must not end as a mere note. */
+    /* If its cause was not replayed, it is the only sign of the fault, and so is an error. */
     if (finding.cause != 0 && cause == 0 && tsp_value_get(&finding.details, "role")->text == NULL)
         finding.severity = TSP_ERROR;
     g_autofree char *message =
@@ -314,7 +314,7 @@ player_play(Player *player)
     TspOp *op = place >= 0 ? g_array_index(player->open_ops, OpenOp, place).op : NULL;
     switch (record->type) {
     case RECORD_LOG:
-        /* Their ends may have been dropped. Those that are still open are begun again. */
+        /* The open ops' ends may have been dropped. The new log begins again those still open. */
         return shard->after_gap ? player_end_ops(player) : 0;
     case RECORD_TENSOR:
         return play_tensor(player, op);

@@ -11,15 +11,15 @@ typedef struct {
 typedef struct {
     Shard *shard;
     uint64_t salt;        /* Keeps its memory ids apart from those of other shards. */
-    gboolean shares_rank; /* With another shard, so that its calls are counted anew. */
+    gboolean shares_rank; /* Another shard has its rank, so its calls are renumbered. */
     gboolean is_checking; /* Stored findings are wanted. */
-    gboolean verifies;    /* Also the values that no stage reads. */
+    gboolean verifies;    /* Also verify values that no stage reads. */
     const TspValue *steps;
     GArray *open_ops;
     GString *latest_op;
     int64_t latest_step;
     int64_t exit_status;
-    gboolean end_is_reported; /* There is a gap for the way in which the process ended. */
+    gboolean end_is_reported; /* A gap already reports how the process ended. */
     GHashTable *findings;     /* The new id, by the stored one. */
     GHashTable *verified;     /* An errno value, by ValuePlace. */
 } Player;

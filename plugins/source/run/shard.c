@@ -267,7 +267,7 @@ shard_next(Shard *shard)
             shard->log_ended = frame.type == RECORD_LOG_END;
             return 1;
         }
-        /* What follows the end of a log that is being written was not there a moment ago. */
+        /* While a log is being written, bytes past its last frame are new data, not damage. */
         if (has_frame || (frames->member != NULL && !shard->is_running && frames_recover(frames))) {
             if (shard_report_damage(
                     shard, "%s is damaged at byte %" PRIu64 "; %" PRIu64 " bytes are skipped",

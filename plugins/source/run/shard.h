@@ -34,7 +34,7 @@ typedef struct {
     int64_t first_kept_step;
 
     int log;            /* In `logs`; -1 for the index. */
-    gboolean log_ended; /* As it should. */
+    gboolean log_ended; /* The current log ended with RECORD_LOG_END. */
     gboolean is_cut;    /* The last log stops before its end. */
     gboolean after_gap; /* Logs before the current record were dropped. */
     guint damage_count;

@@ -2,7 +2,7 @@
 #include "lib/files/file-source.h"
 #include "lib/files/text-file.h"
 
-/* Never sure, since a table may have a source of its own, which knows what its columns mean. */
+/* Never TSP_PROBE_YES, so that a source that knows the table's columns wins. */
 static TspProbe
 text_probe(const TspRequest *request)
 {

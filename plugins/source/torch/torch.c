@@ -6,7 +6,7 @@
 static TspProbe
 torch_probe(const TspRequest *request)
 {
-    /* A distributed checkpoint strings archives together, and keeps their names elsewhere. */
+    /* A distributed checkpoint concatenates archives, and keeps their names elsewhere. */
     if (request_has_extension(request, ".distcp"))
         return TSP_PROBE_NO;
     g_autofree char *first = zip_first_name(request->head, request->head_size);

@@ -9,7 +9,7 @@ enum {
 typedef struct {
     BufferPlace place;
     uint64_t id, bytes;
-    /* The latest operation after which it was there, that read it, and that made it. */
+    /* The latest operations that had it in their snapshot, read it, and made it. */
     uint64_t seen, read, made;
 } LiveBuffer;
 
@@ -120,7 +120,7 @@ buffers_read(Buffers *buffers, int64_t operation, gboolean is_deallocation)
     buffers->turn++;
     for (rows_seek(buffers->rows, operation); rows_next(buffers->rows); has_rows = TRUE)
         take_row(buffers, buffers->rows);
-    /* Elsewhere, no rows means that no snapshot was taken. */
+    /* Except after a deallocation, no rows means that no snapshot was taken. */
     if (has_rows || is_deallocation)
         g_hash_table_foreach_remove(buffers->live, release_if_gone, buffers);
 }

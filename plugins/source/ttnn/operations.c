@@ -135,7 +135,7 @@ play_operation(Operations *operations, int64_t id)
         return -1;
     gboolean is_deallocation = g_str_equal(ttnn_without_prefix(op->name), "deallocate");
     buffers_read(operations->buffers, id, is_deallocation);
-    /* To free a tensor is no use of it, so there the release comes first. */
+    /* Freeing a tensor does not count as using it, so there the release comes first. */
     if ((is_deallocation && buffers_emit(operations->buffers, op, operations->clock) < 0) ||
         tensors_emit(operations->tensors, id, op, TSP_INPUT) < 0)
         return -1;

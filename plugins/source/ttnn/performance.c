@@ -144,7 +144,7 @@ cell(const Performance *performance, const char *heading)
     return place > 0 && place <= performance->row->len ? performance->row->pdata[place - 1] : "";
 }
 
-/* Every number that is read is whole, so a mark before three digits is one of thousands. */
+/* All numbers here are integers, so a mark before three digits separates thousands. */
 static gboolean
 parse_number(const char *text, int64_t *number)
 {
@@ -301,7 +301,7 @@ list_attributes(const Performance *performance)
     return attributes;
 }
 
-/* One that was added in a spreadsheet. TT-NN has an op called Sum, but its rows have a type. */
+/* A row of totals from a spreadsheet. TT-NN has an op called Sum, but its rows have a type. */
 static gboolean
 is_total(const Performance *performance, const char *name)
 {

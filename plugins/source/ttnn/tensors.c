@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 enum {
-    /* A weight may have thousands, and each of them would repeat the list. */
+    /* A weight may have thousands of consumers, and each of them would repeat the list. */
     MOST_LINKS_LISTED = 64
 };
 

@@ -56,7 +56,7 @@ open_path(const TspHost *host, Ttnn *ttnn, const TspRequest *request)
     return 0;
 }
 
-/* A selection of ops or steps is made on events. */
+/* Ops and steps are selected on events, so with a selection the tables cannot be passed whole. */
 static gboolean
 may_hand_over(const TspHost *host, const TspRequest *request)
 {

@@ -43,7 +43,7 @@ verdicts_free(Verdicts *verdicts)
     g_free(verdicts);
 }
 
-/* What is not plainly a pass is a failure. */
+/* Anything but an explicit pass counts as a failure. */
 static gboolean
 matches(const Rows *record)
 {
@@ -92,7 +92,7 @@ take_record(Verdicts *verdicts, const Rows *record, int scope, const TspOp *op, 
                               "where %s is wanted",
                               name, scope_name, format_pcc(&items[0]).text,
                               format_pcc(&items[1]).text);
-    /* A global comparison takes in all that went before. */
+    /* A global comparison includes the error of all earlier operations. */
     uint64_t id =
         host->report(host, &(TspFinding){.cause = scope == GLOBAL ? verdicts->first_failure : 0,
                                          .kind = "mismatch",

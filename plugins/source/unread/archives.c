@@ -92,7 +92,7 @@ search_members(const char *path)
         int status = archive_read_next_header(archive, &entry);
         if (status == ARCHIVE_EOF)
             return NULL;
-        /* A log that is still being compressed is not worth a gap, unless its name says more. */
+        /* One with no readable member may be a log that is being compressed: go by its name. */
         if (status < ARCHIVE_WARN)
             return i > 0 || holds_tensors(path, (const unsigned char *)"", 0) ? UNSEEN : NULL;
         gboolean is_alone = archive_format(archive) == ARCHIVE_FORMAT_RAW;
@@ -103,7 +103,7 @@ search_members(const char *path)
             return is_alone ? COMPRESSED : ARCHIVED;
         if (size < 0 || is_alone)
             return is_alone ? NULL : UNSEEN;
-        /* To get past a member of a compressed tar archive is to unpack it. */
+        /* Skipping a member of a compressed tar archive means unpacking it. */
         if (archive_filter_code(archive, 0) != ARCHIVE_FILTER_NONE ||
             archive_format(archive) == ARCHIVE_FORMAT_7ZIP)
             unpacked += CLAMP(archive_entry_size(entry), 0, MOST_UNPACKED + 1);
@@ -111,7 +111,7 @@ search_members(const char *path)
     return UNSEEN;
 }
 
-/* joblib compresses with zlib, whose two first bytes are too little to go by. */
+/* joblib compresses with zlib, whose two-byte header is too weak a signature. */
 static gboolean
 is_pickle_in_zlib(const TspRequest *request)
 {

@@ -7,7 +7,7 @@
 
 enum {
     LARGEST_DECODED = 256 << 20,
-    FEWEST_FLOATS = 8, /* More than the means and deviations of three colours. */
+    FEWEST_FLOATS = 8, /* More than the means and deviations of three colour channels. */
     LONGEST_TOKEN = 40
 };
 

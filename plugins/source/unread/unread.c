@@ -1,4 +1,4 @@
-/* Knows tensor files that no other source reads, so that a folder with one is never clean. */
+/* Recognises tensor files that no other source reads, so that a folder with one is never clean. */
 #include "plugins/source/unread/archives.h"
 #include "plugins/source/unread/formats.h"
 #include "plugins/source/unread/json-arrays.h"

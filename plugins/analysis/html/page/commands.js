@@ -62,7 +62,7 @@ export function showCommand(tensor) {
   return commandBox("Print this tensor", commandLine("show", tensorName(tensor), flags));
 }
 
-// Why `extract` would refuse an op of a kind that it takes.
+// Why `extract` would refuse this op, although it supports its kind.
 function whyNotExtractable(op) {
   const inputs = tensorsOf(op).filter(isInput);
   if (tensorsOf(op).length === 0) return "the run has none of its tensors";
@@ -77,7 +77,8 @@ export const canExtract = (op) => ops.canExtract[op] > 0 && whyNotExtractable(op
 
 export function extractCommand(op) {
   if (!ops.canExtract[op]) return undefined;
-  if (!canExtract(op)) return hint(`This op cannot be cut out and replayed: ${whyNotExtractable(op)}.`);
+  if (!canExtract(op))
+    return hint(`This op cannot be cut out and replayed: ${whyNotExtractable(op)}.`);
   const flags = [...selectors(op), "-o", "case"];
   return commandBox(
     "Cut this op out and replay it",

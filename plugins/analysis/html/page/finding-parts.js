@@ -20,7 +20,7 @@ const AT_LEAST = run.omittedFindings > 0 ? "at least " : "";
 
 export const badge = (severity, text = severity) => h(`span.badge.${severity}`, text);
 
-// Some sources name a tensor after its op, whose long scope is in sight anyway.
+// Some sources name a tensor after its op, whose long scope is already shown.
 function linesOf({ message, op }) {
   const [scope, leaf] = splitScope(op ?? "");
   return (scope ? message.split(op).join(leaf) : message).split("\n");
@@ -81,7 +81,7 @@ export function sourceOf({
   ];
 }
 
-// The user's own line may be a call of a whole model. A stack ends inside that.
+// The user's line may only call a whole model, so the stack's innermost line says more.
 export function innermostLine(op) {
   const frames = [...(texts[ops.stack[op]] ?? "").matchAll(/File "(.*)", line (\d+)/g)];
   const [, file, line] = frames.at(-1) ?? [];
@@ -93,7 +93,12 @@ export function findingBlock(finding) {
   const cause = findings.find((other) => other.id === finding.cause);
   return h(
     "div.finding",
-    h("p", badge(finding.severity, `${finding.severity}: ${finding.kind}`), " ", headlineOf(finding)),
+    h(
+      "p",
+      badge(finding.severity, `${finding.severity}: ${finding.kind}`),
+      " ",
+      headlineOf(finding),
+    ),
     evidence(finding),
     cause && cause.opId !== finding.opId && h("p.hint", "It follows from ", findingOp(cause), "."),
   );
@@ -129,7 +134,7 @@ export function chain(origin) {
   );
 }
 
-// Those that follow from no other, each with the later ones that say the same of the same op.
+// Root findings, each with its repeats on the same op in later steps.
 function groupRecurring() {
   const byKey = new Map();
   for (const finding of findings.filter((each) => each.cause === null || each === rootCause)) {

@@ -28,7 +28,7 @@ export const duration = (nanoseconds) => scaled(nanoseconds, 1000, ["ns", "µs",
 const LONG_NAME = 32;
 export const leafOf = (name) => name.slice(name.lastIndexOf("/") + 1);
 
-// The start of a long name, which says least, and its end.
+// Splits a long name into its scope and its last part.
 export function splitScope(name) {
   const cut = name.length > LONG_NAME ? name.lastIndexOf("/") + 1 : 0;
   return [name.slice(0, cut), name.slice(cut)];
@@ -37,7 +37,7 @@ export function splitScope(name) {
 // For a POSIX shell.
 export function quote(word) {
   if (/^[\w@%+=:,./-]+$/.test(word)) return word;
-  // The word is to be pasted into a terminal.
+  // The word will be pasted into a terminal, so control characters are escaped.
   const spell = (text) =>
     [...new TextEncoder().encode(text)].map((byte) => `\\x${byte.toString(16).padStart(2, "0")}`);
   const quoted = `'${word.replaceAll("'", "'\\''")}'`;

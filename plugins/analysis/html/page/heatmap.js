@@ -7,7 +7,7 @@ import { magnitudes } from "page/scales.js";
 const { pictures } = data;
 const SHADES = 32;
 const MOST_RINGS = 8;
-const PLAIN_CELL = 12; // In pixels: one this large needs no ring, and no lines to lead to it.
+const PLAIN_CELL = 12; // In pixels: a cell this large is visible without a ring or a crosshair.
 const FADED = 0.4; // Of the finite values, beside those that are not.
 const HELP = "Point, or use the arrow keys, to read a cell.";
 
@@ -117,7 +117,7 @@ function drawCells(context, picture, size, [width, height], paint) {
   });
 }
 
-// Lines that lead to a cell and stop short of it, so that they hide none of a bad tile.
+// A crosshair that stops short of the cell, so that it hides no part of a bad tile.
 function drawCrosshair(context, { rows, columns }, cell, [width, height]) {
   const [x, y] = [((cell % columns) + 0.5) * width, (Math.floor(cell / columns) + 0.5) * height];
   const [gapX, gapY] = [width / 2 + 9, height / 2 + 9];

@@ -15,7 +15,7 @@ export function sequence(start, end) {
   return numbers;
 }
 
-// Rows that belong to another sheet's rows follow each other, and that sheet has their counts.
+// A parent's rows are consecutive, and the parent's sheet has their counts.
 export function children(counts) {
   const starts = new Uint32Array(counts.length + 1);
   for (let i = 0; i < counts.length; i++) starts[i + 1] = starts[i] + counts[i];
@@ -52,7 +52,7 @@ export const opName = (op) => texts[ops.name[op]] + (ops.call[op] > 0 ? `#${ops.
 export const parentOf = (op) => opWithId(ops.id[op] - ops.parentDistance[op]);
 export const findingsOf = (op) => findings.filter((finding) => finding.opId === ops.id[op]);
 
-// "step 3, rank 1", without what goes without saying.
+// "step 3, rank 1", leaving out what is the same for the whole run.
 export function place(step, rank) {
   const parts = [];
   if (steps.length > 1 || step > 0) parts.push(`step ${step}`);

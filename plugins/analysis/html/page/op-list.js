@@ -23,7 +23,7 @@ const hasAny = (column) => column.some((value) => !Number.isNaN(value));
 const numeric = (key, title, values, format, isShown = hasAny(values)) =>
   isShown && { key, title, values, isNumber: true, cell: (op) => format(values[op]) };
 
-// For each op, the place of its text in the alphabet.
+// For each op, the alphabetical rank of its text.
 function alphabetical(column) {
   const { compare } = new Intl.Collator("en", { numeric: true });
   const sorted = [...new Set(column)].sort((a, b) => compare(texts[a] ?? "", texts[b] ?? ""));

@@ -153,7 +153,7 @@ export const opChart = (view, chart) =>
     headroom: STRIP + (root === undefined ? 0 : FLAG - 4),
     position: (op) => op,
     formatY: (value) => number(value, 2),
-    // Among many ops in a pixel, the one with a finding is the one that is meant.
+    // Where many ops share a pixel, prefer the one with a finding.
     pick: (frame, x) => {
       const [first, last] = [x - 3, x + 3].map((edge) => Math.round(frame.positionAt(edge)));
       let best;

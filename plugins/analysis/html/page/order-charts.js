@@ -122,7 +122,7 @@ function errorChart(view) {
     opChart(view, {
       label: "The error of each op's results",
       height: 180,
-      // A later error may be huge, and the first must still rise from the floor.
+      // A later error may be huge, and the first must still be visible.
       scale: logScale(Math.max(Math.min(low, 1e-6), Math.min(high, 1) * 1e-16), high),
       describe: (op) =>
         describe(op, ...series.map(([basis, column]) => measure(basis, column[op]))),

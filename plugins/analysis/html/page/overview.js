@@ -15,7 +15,6 @@ import {
   sourceOf,
 } from "page/finding-parts.js";
 import { count, joined, quote, whole } from "page/format.js";
-import { usageSummary } from "page/usage-summary.js";
 import { opLink, tensorLink } from "page/links.js";
 import {
   data,
@@ -35,13 +34,14 @@ import {
 } from "page/model.js";
 import { orderCharts } from "page/order-charts.js";
 import { errorMaps, missingErrorMap, valueMap } from "page/tensor-charts.js";
+import { usageSummary } from "page/usage-summary.js";
 
 const MOST_INPUTS = 4;
 
 const gaps = findings.filter(
   ({ kind, severity }) => severity !== "note" && (kind === "incomplete" || kind === "unreadable"),
 );
-// With no error, the gap that the verdict names leads the page, if it is at an op.
+// With no error, the page leads with the verdict's gap, if that is at an op.
 const lead = rootCause ?? gaps.slice(0, 1).find(({ opId, cause }) => opId > 0 && cause === null);
 
 const orderFlags = (op) => ops.flags[op] & (OP_FLAGS.unordered | OP_FLAGS.savedOrder);
@@ -69,7 +69,7 @@ function sentence() {
     : "No fault was found";
 }
 
-// A page travels without its command, and must not pass for a verdict on more than it covers.
+// The page is shared without its command line, so it must say what was left out.
 function coverage() {
   if (run.caseName !== null) return `This is only ${run.part.replace("-", " ")}: ${run.caseName}`;
   if (run.part !== null)
@@ -99,7 +99,7 @@ function verdict() {
   );
 }
 
-// An op that fails on what it was given leads the reader to those that gave it.
+// Links to the ops that produced the inputs, since the fault may lie there.
 function producers(op) {
   const made = tensorsOf(op).filter(
     (tensor) => isInput(tensor) && producerOf(tensor) !== undefined,

@@ -168,7 +168,7 @@ export function plot(chart) {
   return h("figure.plot", h("div.stage", canvas, cursor), h("figcaption", readout, reset));
 }
 
-// Shortens `text` from its start, where a path says least.
+// Shortens `text` from its start, the least specific part of a path.
 export function fitText(context, text, width) {
   if (context.measureText(text).width <= width) return text;
   const tail = (length) => `…${text.slice(text.length - length)}`;
