@@ -161,6 +161,13 @@ if is_clang; then
 else
     refused "Clang's vectors do not turn into scalars" "cxx: clang++" "four.hip:1"
 fi
+{
+    echo '__global__ void k(float *y) { *y = 7; } inline void f() { k<<<'
+    for bracket in '(' ')'; do head -c 500000 /dev/zero | tr '\0' "$bracket"; done
+    echo '>>>(0); }'
+} >deep.hip
+one deep.hip k 1 '{inout: y}'
+json "brackets may nest to any depth" 0 '.tensors[0].values[0] == 7'
 echo '__global__ void k(const float *x, float *y) { volatile __shared__ float s; s = x ? *x : 5; *y = s; }' >bias.hip
 one bias.hip k 1 '{u64: 0}, {inout: y}'
 json "a null pointer, and a word about lockstep" 0 '.tensors[0].values[0] == 5 and (.notices[0] | test("lockstep"))'

@@ -174,6 +174,7 @@ template <class T> __global__ void declarations(T *y)
 inline void launch_from_the_host(float *y)
 {
     declarations<float><<<dim3(1), 1, 16>>>(y);
+    declarations<float><<<sizeof(">>>"), sizeof(Both<int, Both<int, Both<int, int>>>)>>>(y);
 }
 
 __global__ void narrow(const float *x, __half *half, hip_bfloat16 *brain, float *back)

@@ -21,6 +21,13 @@ is(Token token, const char *text)
     return token.length == strlen(text) && memcmp(token.start, text, token.length) == 0;
 }
 
+/* A raw string starts like one. */
+static gboolean
+is_word(Token token)
+{
+    return is_word_part(*token.start) && token.start[token.length - 1] != '"';
+}
+
 static const char *
 skip_quoted(const char *at)
 {
@@ -57,16 +64,22 @@ next_token(Token previous)
     return (Token){at, end - at};
 }
 
-/* From an opening bracket to the one that closes it. */
+/* From an opening bracket to the one that closes it. Inside other brackets, < and > compare. */
 static Token
 skip_group(Token token)
 {
-    gboolean in_angles = is(token, "<");
-    for (token = next_token(token); token.length > 0; token = next_token(token)) {
-        if (strchr(in_angles ? ")]}>" : ")]}", *token.start) != NULL)
+    size_t angles = 0, others = 0;
+    for (; token.length > 0; token = next_token(token)) {
+        if (strchr("([{", *token.start) != NULL)
+            others++;
+        else if (others > 0)
+            others -= strchr(")]}", *token.start) != NULL;
+        else if (is(token, "<"))
+            angles++;
+        else
+            angles -= strchr(")]}>", *token.start) != NULL;
+        if (angles + others == 0)
             break;
-        if (strchr(in_angles ? "([{<" : "([{", *token.start) != NULL)
-            token = skip_group(token);
     }
     return token;
 }
@@ -90,7 +103,8 @@ drop(RewrittenSource *output, Token first, Token last)
     for (Token token = first; token.length > 0 && token.start <= last.start;
          token = next_token(token)) {
         copy_up_to(output, token.start);
-        g_string_append_printf(output->text, "%*s", (int)token.length, "");
+        for (size_t i = 0; i < token.length; i++)
+            g_string_append_c(output->text, token.start[i] == '\n' ? '\n' : ' ');
         output->copied += token.length;
     }
 }
@@ -103,7 +117,7 @@ find_name(Token *end)
     for (; token.length > 0 && !is(token, ",") && !is(token, ";"); token = next_token(token)) {
         if (strchr("([{<", *token.start) != NULL)
             token = skip_group(token);
-        else if (is_word_part(*token.start) && !is(next_token(token), "("))
+        else if (is_word(token) && !is(next_token(token), "("))
             name = token;
     }
     *end = token;
@@ -124,7 +138,7 @@ rewrite_declaration(RewrittenSource *output, Token token)
         Token end = token, name = find_name(&end);
         for (; token.start < end.start; token = next_token(token)) {
             is_dynamic |= is(token, "extern");
-            if (is(token, "alignas")) {
+            if (is(token, "alignas") && is(next_token(token), "(")) {
                 Token last = skip_group(next_token(token));
                 drop(output, token, last);
                 token = last;
@@ -149,6 +163,23 @@ rewrite_declaration(RewrittenSource *output, Token token)
     }
 }
 
+/* Drops `<<<...>>>` and returns its last token. One that is not closed is left to the compiler. */
+static Token
+drop_configuration(RewrittenSource *output, Token first)
+{
+    Token token = first;
+    for (; token.length > 0 && !is(token, ";"); token = next_token(token)) {
+        if (strchr("([{", *token.start) != NULL) {
+            token = skip_group(token);
+        } else if (g_str_has_prefix(token.start, ">>>")) {
+            token.start += 2;
+            drop(output, first, token);
+            break;
+        }
+    }
+    return token;
+}
+
 char *
 rewrite_source(const char *source)
 {
@@ -159,10 +190,7 @@ rewrite_source(const char *source)
             token =
                 rewrite_declaration(&output, statement.start >= output.copied ? statement : token);
         } else if (g_str_has_prefix(token.start, "<<<") && !is(previous, "operator")) {
-            const char *close = strstr(token.start, ">>>");
-            Token last = close != NULL ? (Token){close + 2, 1} : token;
-            drop(&output, token, last);
-            token = last;
+            token = drop_configuration(&output, token);
         }
         if (token.length > 0 && strchr(";{}", *token.start) != NULL)
             statement = next_token(token);
