@@ -57,6 +57,8 @@ for bad in "N +:is missing" "N / 0:not a finite" "root(N):unknown function" "N N
     sweep '[{N: 4}]' --set "program.steps=\${${bad%:*}}"
     refused "a bad expression: ${bad#*:}" "${bad#*:}"
 done
+sweep "[{N: 4, L: $(printf '%020000d' 0)}]" --set "program.launches.0.name=$(printf "\${L}%.0s" {1..1000})"
+refused "a text that grows too long is not left half filled in" "over 16 MiB once it is filled in"
 sweep '[{N: 4}]' --json --set 'analyses=[compare, list]' --set program.launches.0.entry=scale \
     --set "program.launches.0.name=\$\${N} \${-N + 2 * (7 // 2) - 7 % 4} \${N / 8} \${case}"
 json "arithmetic, the case's number and a literal" 0 ".tensors[0] | .op == \"\${N} -1 0.5 1\" and .case == 1"

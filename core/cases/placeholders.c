@@ -67,9 +67,10 @@ fill_scalar(const Node *node, const Node *values, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     gboolean has_case_number = FALSE;
+    const char *last_end = strrchr(node->text, '}') ?: node->text;
     for (const char *at = node->text; *at != '\0';) {
-        const char *end = g_str_has_prefix(at, "${") ? strchr(at, '}') : NULL;
-        if (end == NULL || text->len > DOCUMENT_MAX_BYTES) {
+        const char *end = at < last_end && g_str_has_prefix(at, "${") ? strchr(at, '}') : NULL;
+        if (end == NULL) {
             g_string_append_c(text, *at);
             at += g_str_has_prefix(at, "$${") ? 2 : 1;
             continue;
@@ -82,6 +83,11 @@ fill_scalar(const Node *node, const Node *values, GError **error)
             if ((*error)->code != ERROR_LOCATED)
                 g_prefix_error(error, "${%.200s}: ", inside);
             node_blame(node, error);
+            return NULL;
+        }
+        if (text->len > DOCUMENT_MAX_BYTES) {
+            node_fail(node, error, "too large: over %d MiB once it is filled in",
+                      DOCUMENT_MAX_BYTES >> 20);
             return NULL;
         }
         has_case_number |= g_str_equal(inside, "case");
