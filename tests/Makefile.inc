@@ -95,12 +95,20 @@ EXTRA_DIST += \
 	tests/files/hostile.py \
 	tests/files/samples.py \
 	tests/files/verify.py \
+	tests/fuzz/ascend.c \
+	tests/fuzz/csv.c \
+	tests/fuzz/expression.c \
 	tests/fuzz/gzip.c \
 	tests/fuzz/harness.c \
 	tests/fuzz/harness.h \
 	tests/fuzz/npy.c \
 	tests/fuzz/pickle.c \
+	tests/fuzz/rewrite.c \
+	tests/fuzz/run-host.c \
+	tests/fuzz/run-host.h \
+	tests/fuzz/run.c \
 	tests/fuzz/safetensors.c \
+	tests/fuzz/seeds.sh \
 	tests/fuzz/slice.c \
 	tests/fuzz/text.c \
 	tests/fuzz/zip.c \

@@ -278,7 +278,8 @@ play_other(Player *player, const TspOp *op)
     if (record->type == RECORD_MEMORY) {
         TspMemory memory = decode_memory(record);
         memory.memory_id = own_memory_id(player, memory.memory_id);
-        return is_selected(player, memory.step)
+        /* A later release may add actions. */
+        return memory.action <= TSP_MEMORY_RELEASE && is_selected(player, memory.step)
                    ? host->emit(host, &(TspEvent){TSP_EVENT_MEMORY, op, .memory = &memory})
                    : 0;
     }

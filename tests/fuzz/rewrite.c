@@ -1,0 +1,23 @@
+/* Fuzzes the rewriter of HIP and CUDA source. It must keep the lines, and change nothing else. */
+#include "plugins/backend/cpu/rewrite.h"
+#include "tests/fuzz/harness.h"
+
+static size_t
+count_lines(const char *text)
+{
+    size_t count = 0;
+    for (; (text = strchr(text, '\n')) != NULL; text++)
+        count++;
+    return count;
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autofree char *source = g_strndup((const char *)data, size);
+    g_autofree char *rewritten = rewrite_source(source);
+    g_assert_cmpuint(count_lines(rewritten), ==, count_lines(source));
+    if (strstr(source, "__shared__") == NULL && strstr(source, "<<<") == NULL)
+        g_assert_cmpstr(rewritten, ==, source);
+    return 0;
+}
