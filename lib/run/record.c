@@ -2,7 +2,7 @@
 
 G_STATIC_ASSERT(KEY_LIMIT <= 64);
 
-const RecordField field_absent = {.type = MSGPACK_OBJECT_NIL};
+const RunField field_absent = {.type = MSGPACK_OBJECT_NIL};
 
 void
 record_clear(Record *record)
@@ -19,7 +19,7 @@ record_decode(Record *record, const Frame *frame)
         msgpack_zone_clear(record->zone);
     record->type = frame->type;
     record->present = 0;
-    RecordField map;
+    RunField map;
     size_t used = 0;
     if (record->zone == NULL ||
         msgpack_unpack(frame->payload, frame->size, &used, record->zone, &map) !=
@@ -48,7 +48,7 @@ record_allocate(Record *record, size_t bytes)
 }
 
 const char *
-field_text(Record *record, const RecordField *field)
+field_text(Record *record, const RunField *field)
 {
     if (field->type != MSGPACK_OBJECT_STR)
         return NULL;
@@ -58,7 +58,7 @@ field_text(Record *record, const RecordField *field)
 }
 
 static TspValue
-container_value(Record *record, const RecordField *field)
+container_value(Record *record, const RunField *field)
 {
     gboolean is_map = field->type == MSGPACK_OBJECT_MAP;
     size_t count = is_map ? field->via.map.size : field->via.array.size;
@@ -71,7 +71,7 @@ container_value(Record *record, const RecordField *field)
 }
 
 TspValue
-field_value(Record *record, const RecordField *field)
+field_value(Record *record, const RunField *field)
 {
     switch (field->type) {
     case MSGPACK_OBJECT_BOOLEAN:
@@ -95,7 +95,7 @@ field_value(Record *record, const RecordField *field)
 }
 
 const int64_t *
-field_integers(Record *record, const RecordField *field, size_t most)
+field_integers(Record *record, const RunField *field, size_t most)
 {
     if (field->type != MSGPACK_OBJECT_ARRAY || field_count(field) > most)
         return NULL;
@@ -106,7 +106,7 @@ field_integers(Record *record, const RecordField *field, size_t most)
 }
 
 ValuePlace
-field_place(const RecordField *field)
+field_place(const RunField *field)
 {
     return (ValuePlace){(uint64_t)field_integer(field_item(field, 0)),
                         (uint64_t)field_integer(field_item(field, 1)),
@@ -122,6 +122,6 @@ record_text(Record *record, Key key)
 TspValue
 record_map(Record *record, Key key)
 {
-    const RecordField *field = record_field(record, key);
+    const RunField *field = record_field(record, key);
     return field->type == MSGPACK_OBJECT_MAP ? field_value(record, field) : (TspValue){0};
 }

@@ -6,14 +6,14 @@
 #include <msgpack.h>
 #include <tenspect/types.h>
 
-typedef msgpack_object RecordField;
+typedef msgpack_object RunField;
 
 /* What the functions below return lasts until the next record_decode(). */
 typedef struct {
     RecordType type;
     msgpack_zone *zone;
     uint64_t present;
-    const RecordField *fields[KEY_LIMIT];
+    const RunField *fields[KEY_LIMIT];
 } Record;
 
 void record_clear(Record *record);
@@ -23,16 +23,16 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Record, record_clear)
 gboolean record_decode(Record *record, const Frame *frame);
 void *record_allocate(Record *record, size_t bytes);
 
-extern const RecordField field_absent;
+extern const RunField field_absent;
 
-static inline const RecordField *
+static inline const RunField *
 record_field(const Record *record, Key key)
 {
     return record->present >> key & 1 ? record->fields[key] : &field_absent;
 }
 
 static inline int64_t
-field_integer(const RecordField *field)
+field_integer(const RunField *field)
 {
     return field->type == MSGPACK_OBJECT_POSITIVE_INTEGER ||
                    field->type == MSGPACK_OBJECT_NEGATIVE_INTEGER
@@ -41,7 +41,7 @@ field_integer(const RecordField *field)
 }
 
 static inline double
-field_real(const RecordField *field)
+field_real(const RunField *field)
 {
     return field->type == MSGPACK_OBJECT_FLOAT32 || field->type == MSGPACK_OBJECT_FLOAT64
                ? field->via.f64
@@ -49,13 +49,13 @@ field_real(const RecordField *field)
 }
 
 static inline size_t
-field_count(const RecordField *field)
+field_count(const RunField *field)
 {
     return field->type == MSGPACK_OBJECT_ARRAY ? field->via.array.size : 0;
 }
 
-static inline const RecordField *
-field_item(const RecordField *field, size_t i)
+static inline const RunField *
+field_item(const RunField *field, size_t i)
 {
     return i < field_count(field) ? &field->via.array.ptr[i] : &field_absent;
 }
@@ -66,11 +66,11 @@ record_integer(const Record *record, Key key)
     return field_integer(record_field(record, key));
 }
 
-const char *field_text(Record *record, const RecordField *field);
-TspValue field_value(Record *record, const RecordField *field);
+const char *field_text(Record *record, const RunField *field);
+TspValue field_value(Record *record, const RunField *field);
 /* NULL unless it is a list of at most `most`. */
-const int64_t *field_integers(Record *record, const RecordField *field, size_t most);
-ValuePlace field_place(const RecordField *field);
+const int64_t *field_integers(Record *record, const RunField *field, size_t most);
+ValuePlace field_place(const RunField *field);
 
 const char *record_text(Record *record, Key key);
 /* TSP_VALUE_NONE unless it is a map. */

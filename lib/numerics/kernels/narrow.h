@@ -100,7 +100,7 @@ extremes_step(TspDtype dtype, const char *raw, Extremes *found)
             Floats bits = AT(Floats, raw, 0);
             found->low = LOWER(Chars, epi8, found->low, bits);
             found->high = HIGHER(Chars, epi8, found->high, bits);
-            found->unsigned_high = HIGHER(Bytes, epu8, found->unsigned_high, bits);
+            found->unsigned_high = HIGHER(UnsignedChars, epu8, found->unsigned_high, bits);
         }
     }
 }

@@ -37,7 +37,7 @@ typedef uint32_t Words VECTOR;
 typedef int16_t Shorts VECTOR;
 typedef uint16_t Halves VECTOR;
 typedef int8_t Chars VECTOR;
-typedef uint8_t Bytes VECTOR;
+typedef uint8_t UnsignedChars VECTOR;
 
 /* The `index`th object of `type` from `base`, which needs no alignment. */
 #define AT(type, base, index)                                                                      \

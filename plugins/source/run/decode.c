@@ -5,26 +5,26 @@ enum {
 };
 
 static const TspArg *
-decode_arg(Record *record, const RecordField *items)
+decode_arg(Record *record, const RunField *items)
 {
     TspArg *arg = record_allocate(record, sizeof *arg);
     *arg = (TspArg){.kind = (TspArgKind)field_integer(field_item(items, ARG_KIND)),
                     .dtype = (TspDtype)field_integer(field_item(items, ARG_DTYPE)),
                     .bytes = (uint64_t)field_integer(field_item(items, ARG_BYTES)),
                     .tensor = field_text(record, field_item(items, ARG_TENSOR))};
-    const RecordField *scalar = field_item(items, ARG_SCALAR);
+    const RunField *scalar = field_item(items, ARG_SCALAR);
     if (scalar->type == MSGPACK_OBJECT_BIN && scalar->via.bin.size == sizeof arg->scalar)
         memcpy(arg->scalar, scalar->via.bin.ptr, sizeof arg->scalar);
     return arg;
 }
 
 static const TspLaunch *
-decode_launch(Record *record, const RecordField *items)
+decode_launch(Record *record, const RunField *items)
 {
     if (field_count(items) == 0)
         return NULL;
-    const RecordField *global = field_item(items, LAUNCH_GLOBAL),
-                      *args = field_item(items, LAUNCH_ARGS);
+    const RunField *global = field_item(items, LAUNCH_GLOBAL),
+                   *args = field_item(items, LAUNCH_ARGS);
     TspLaunch *launch = record_allocate(record, sizeof *launch);
     *launch = (TspLaunch){.backend = field_text(record, field_item(items, LAUNCH_BACKEND)),
                           .file = field_text(record, field_item(items, LAUNCH_FILE)),
@@ -74,7 +74,7 @@ decode_op(Record *record)
 void
 decode_times(const Record *record, TspOp *op)
 {
-    const RecordField *times = record_field(record, KEY_TIMES);
+    const RunField *times = record_field(record, KEY_TIMES);
     op->host_begin = (int64_t)((uint64_t)op->host_begin + field_integer(field_item(times, 0)));
     op->host_end = (int64_t)((uint64_t)op->host_begin + field_integer(field_item(times, 1)));
     op->device_begin = field_integer(field_item(times, 2));
@@ -84,7 +84,7 @@ decode_times(const Record *record, TspOp *op)
 static const TspSketch *
 decode_sketch(Record *record)
 {
-    const RecordField *field = record_field(record, KEY_SKETCH);
+    const RunField *field = record_field(record, KEY_SKETCH);
     if (field->type != MSGPACK_OBJECT_BIN || field->via.bin.size < SKETCH_HEAD_BYTES)
         return NULL;
     const unsigned char *bytes = (const unsigned char *)field->via.bin.ptr;
@@ -119,7 +119,7 @@ decode_sketch(Record *record)
 }
 
 static int64_t
-position_in(const RecordField *items, size_t i, uint64_t count)
+position_in(const RunField *items, size_t i, uint64_t count)
 {
     int64_t position = i < field_count(items) ? field_integer(field_item(items, i)) : -1;
     return (uint64_t)position < count ? position : -1;
@@ -128,10 +128,10 @@ position_in(const RecordField *items, size_t i, uint64_t count)
 static const TspSummary *
 decode_summary(Record *record, uint64_t count)
 {
-    const RecordField *items = record_field(record, KEY_SUMMARY);
+    const RunField *items = record_field(record, KEY_SUMMARY);
     if (field_count(items) < SUMMARY_FIRST_NAN)
         return NULL;
-    const RecordField *item = items->via.array.ptr;
+    const RunField *item = items->via.array.ptr;
     const TspSketch *sketch = decode_sketch(record);
     TspSummary *summary = record_allocate(record, sizeof *summary);
     *summary =
@@ -163,9 +163,9 @@ decode_summary(Record *record, uint64_t count)
 gboolean
 decode_tensor(const TspHost *host, Record *record, TspTensor *tensor, uint64_t *size)
 {
-    const RecordField *shape = record_field(record, KEY_SHAPE);
-    const RecordField *strides = record_field(record, KEY_STRIDES);
-    const RecordField *identity = record_field(record, KEY_IDENTITY);
+    const RunField *shape = record_field(record, KEY_SHAPE);
+    const RunField *strides = record_field(record, KEY_STRIDES);
+    const RunField *identity = record_field(record, KEY_IDENTITY);
     /* A type that a later release added is opaque to this one. */
     const TspDtypeInfo *type =
         host->dtype((TspDtype)record_integer(record, KEY_DTYPE)) ?: host->dtype(TSP_OPAQUE);
@@ -222,7 +222,7 @@ decode_memory(Record *record)
 TspFinding
 decode_finding(Record *record)
 {
-    const RecordField *index = record_field(record, KEY_INDEX);
+    const RunField *index = record_field(record, KEY_INDEX);
     uint64_t severity = (uint64_t)record_integer(record, KEY_SEVERITY);
     return (TspFinding){.id = (uint64_t)record_integer(record, KEY_ID),
                         .cause = (uint64_t)record_integer(record, KEY_CAUSE),

@@ -159,8 +159,8 @@ static int
 attach_values(Player *player, TspTensor *tensor, uint64_t size)
 {
     Shard *shard = player->shard;
-    const RecordField *data = record_field(&shard->record, KEY_DATA);
-    const RecordField *placed = record_field(&shard->record, KEY_PLACE);
+    const RunField *data = record_field(&shard->record, KEY_DATA);
+    const RunField *placed = record_field(&shard->record, KEY_PLACE);
     if (size == 0)
         return 0;
     tensor->view.flags = shard->is_swapped ? TSP_VIEW_SWAPPED : 0;
@@ -274,7 +274,7 @@ play_other(Player *player, const TspOp *op)
     const TspHost *host = player->shard->host;
     Record *record = &player->shard->record;
     const char *name = record_text(record, KEY_NAME) ?: "";
-    const RecordField *data = record_field(record, KEY_DATA);
+    const RunField *data = record_field(record, KEY_DATA);
     if (record->type == RECORD_MEMORY) {
         TspMemory memory = decode_memory(record);
         memory.memory_id = own_memory_id(player, memory.memory_id);
