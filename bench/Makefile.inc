@@ -55,7 +55,7 @@ bench-report: all bench/capture$(EXEEXT)
 
 EXTRA_PROGRAMS += bench/in-memory
 bench_in_memory_SOURCES = bench/in-memory.c bench/plain-read.h
-bench_in_memory_LDADD = lib/libnumerics.la $(GLIB_LIBS)
+bench_in_memory_LDADD = lib/libnumerics.la lib/libdtypes.la $(GLIB_LIBS)
 
 EXTRA_PROGRAMS += bench/capture
 bench_capture_SOURCES = bench/capture.c

@@ -112,6 +112,8 @@ describe_one(const TspOption *option)
     if (option->type == TSP_OPTION_TEXT && option->choices != NULL)
         return describe_choices(option->choices);
     json_object *schema = defined_as(options_type_name(option->type));
+    if (option->flags & TSP_OPTION_BLOCKS)
+        return either(schema, defined_as("block-type"));
     if ((option->flags & TSP_OPTION_NONNEGATIVE) &&
         (option->type == TSP_OPTION_INT || option->type == TSP_OPTION_REAL))
         put(extensible(schema), "minimum", json_object_new_int(0));
@@ -204,12 +206,23 @@ add_kind(json_object *definitions, TspPluginKind kind, const char *storing)
 static void
 add_dtypes(json_object *definitions)
 {
-    for (TspDtype dtype = TSP_BOOL; dtype_info(dtype) != NULL; dtype++) {
-        const char *name = dtype_info(dtype)->name;
-        append(get(definitions, "dtype-name"), "enum", text(name));
-        put(get(get(definitions, "argument"), "properties"), name,
+    json_object *argument = get(definitions, "argument");
+    g_autoptr(GString) others = g_string_new("^((torch|numpy|np)\\.)?(");
+    const DtypeRow *row = NULL;
+    for (TspDtype dtype = TSP_BOOL; (row = dtype_row(dtype)) != NULL; dtype++) {
+        append(get(definitions, dtype_is_block(dtype) ? "block-type" : "dtype-name"), "enum",
+               text(row->info.name));
+        if (dtype_is_block(dtype))
+            continue;
+        put(get(argument, "properties"), row->info.name,
             put(extensible(defined_as("element")), "description", text("a scalar")));
+        g_string_append_printf(others, "%s|", row->spellings[SPELLING_PYTHON]);
+        for (const char *const *alias = row->aliases; *alias != NULL; alias++)
+            g_string_append_printf(others, "%s|", *alias);
     }
+    g_string_append(g_string_truncate(others, others->len - 1), ")$");
+    put(get(definitions, "dtype-alias"), "pattern", text(others->str));
+    put(argument, "patternProperties", map_of(others->str, defined_as("element")));
 }
 
 char *

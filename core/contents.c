@@ -175,5 +175,11 @@ tsp_dtype(TspDtype dtype)
 const TspDtypeInfo *
 tsp_dtype_named(const char *name)
 {
-    return dtype_by_name(name);
+    return dtype_or_block_by_name(name);
+}
+
+const char *
+tsp_dtype_spelling(TspDtype dtype, const char *format)
+{
+    return dtype_spelling_in(dtype, format);
 }

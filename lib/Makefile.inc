@@ -1,6 +1,6 @@
 # In several libraries, so that a plugin links only the dependencies that it needs.
 noinst_LTLIBRARIES += lib/libbase.la
-lib_libbase_la_LIBADD = $(GLIB_LIBS) -lm
+lib_libbase_la_LIBADD = lib/libdtypes.la $(GLIB_LIBS) -lm
 lib_libbase_la_SOURCES = \
 	lib/kernels/artifact.c \
 	lib/kernels/artifact.h \

@@ -8,6 +8,7 @@ dist_pythonpackage_DATA = \
 	python/tenspect/_arrays.py \
 	python/tenspect/_capture.py \
 	python/tenspect/_decorator.py \
+	python/tenspect/_dtypes.py \
 	python/tenspect/_kernel.py \
 	python/tenspect/_library.py \
 	python/tenspect/_pipeline.py \

@@ -12,6 +12,7 @@ SHELL_TESTS = \
 	tests/backend-stand-in.sh \
 	tests/bad-files.sh \
 	tests/blame.sh \
+	tests/blocks.sh \
 	tests/plugin-links.sh \
 	tests/capture/api.sh \
 	tests/capture/crashes.sh \

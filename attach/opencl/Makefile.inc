@@ -4,7 +4,7 @@ PLUGINS += plugins/attach-opencl.la
 plugins_attach_opencl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS) -DLIBDIR='"$(libdir)"'
 plugins_attach_opencl_la_LDFLAGS = $(PLUGIN_LDFLAGS) -export-symbols-regex '^cl' -Wl,-z,nodelete
 plugins_attach_opencl_la_LIBADD = lib/libopencl.la lib/libsources.la lib/libnumerics.la \
-	$(GLIB_LIBS) -lm
+	lib/libdtypes.la $(GLIB_LIBS) -lm
 plugins_attach_opencl_la_SOURCES = \
 	attach/opencl/arguments.c \
 	attach/opencl/arguments.h \

@@ -90,7 +90,7 @@ read_one(const TspOption *option, const Node *node, TspValue *value, GError **er
                (!nonnegative || value->real >= 0 ||
                 node_fail(node, error, "%s must be at least 0, not %s", name, node->text));
     case TSP_OPTION_DTYPE:
-        read = scalar_dtype(node, name, &dtype, error);
+        read = scalar_dtype(node, name, (option->flags & TSP_OPTION_BLOCKS) != 0, &dtype, error);
         *value = (TspValue)TSP_INT(NULL, dtype);
         return read;
     case TSP_OPTION_RANGE:

@@ -143,18 +143,23 @@ scalar_real(const Node *node, const char *what, double *number, GError **error)
 }
 
 gboolean
-scalar_dtype(const Node *node, const char *what, TspDtype *dtype, GError **error)
+scalar_dtype(const Node *node, const char *what, gboolean takes_blocks, TspDtype *dtype,
+             GError **error)
 {
     if (node == NULL || !node_expect(node, NODE_SCALAR, what, error))
         return node == NULL;
-    const TspDtypeInfo *info = dtype_by_name(node->text);
+    const TspDtypeInfo *info = dtype_or_block_by_name(node->text);
+    if (info != NULL && dtype_is_block(info->dtype) && !takes_blocks)
+        return node_fail(node, error, "%s cannot be the block type %s", what, info->name);
     if (info != NULL && info->dtype != TSP_OPAQUE) {
         *dtype = info->dtype;
         return TRUE;
     }
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (TspDtype known = TSP_BOOL; dtype_info(known) != NULL; known++)
-        g_ptr_array_add(names, (char *)dtype_info(known)->name);
+    for (TspDtype known = TSP_BOOL; dtype_info(known) != NULL; known++) {
+        if (takes_blocks || !dtype_is_block(known))
+            g_ptr_array_add(names, (char *)dtype_info(known)->name);
+    }
     g_autofree char *hint = names_suggest(node->text, names);
     return node_fail(node, error, "unknown dtype '%s'%s", node->text, hint);
 }

@@ -14,7 +14,8 @@ gboolean scalar_flag(const Node *node, const char *what, gboolean *flag, GError 
 gboolean scalar_int(const Node *node, const char *what, gint64 min, gint64 max, gint64 *number,
                     GError **error);
 gboolean scalar_real(const Node *node, const char *what, double *number, GError **error);
-gboolean scalar_dtype(const Node *node, const char *what, TspDtype *dtype, GError **error);
+gboolean scalar_dtype(const Node *node, const char *what, gboolean takes_blocks, TspDtype *dtype,
+                      GError **error);
 /* "A:B", "A:", ":B" or "A". The range stops before `end`. */
 gboolean scalar_range(const Node *node, const char *what, gint64 *first, gint64 *end,
                       GError **error);

@@ -55,6 +55,8 @@ kept_new(const TspHost *host, const TspTensor *tensor, int what)
                      .borrows_values = borrows,
                      .tally = self->tally,
                      .unreadable = self->unreadable};
+    copy->decoded_data =
+        borrows && self->decoded_data != NULL ? g_bytes_ref(self->decoded_data) : NULL;
     copy->summary.sketch = place(&room, copy->summary.sketch, sketch_size);
     copy->summary.histogram = NULL;
     copy->summary.parts &= ~(uint32_t)TSP_SUMMARY_HISTOGRAM;
@@ -130,13 +132,18 @@ kept_reinterpret(const TspHost *host, const TspTensor *tensor, const TspView *la
 {
     if (!tensor_is_ours(host, tensor, "reinterpret"))
         return NULL;
+    if (dtype_is_block(layout->dtype)) {
+        host->fail(host, "reinterpret() cannot give '%s' a block type", tensor->name);
+        return NULL;
+    }
     const Tensor *self = (const Tensor *)tensor;
     const char *data = tensor->view.data;
     TspTensor other = *tensor;
     other.view = (TspView){NULL,          layout->dtype,   layout->ndim,
                            layout->shape, layout->strides, tensor->view.flags};
     other.offset += offset;
-    other.original_dtype = NULL;
+    gboolean keeps_type = layout->dtype == tensor->view.dtype && layout->dtype != TSP_OPAQUE;
+    other.original_dtype = keeps_type ? tensor->original_dtype : NULL;
     other.original_strides = NULL;
     other.summary = NULL;
     other.flags &= ~(uint32_t)TSP_TENSOR_SHAPELESS;
@@ -153,5 +160,6 @@ kept_reinterpret(const TspHost *host, const TspTensor *tensor, const TspView *la
                                       data == NULL ? TSP_KEEP_VALUES : TSP_KEEP_SUMMARY);
     copy->public.view.data = data != NULL && !is_empty ? data + offset : NULL;
     copy->borrows_values = TRUE;
+    copy->decoded_data = self->decoded_data != NULL ? g_bytes_ref(self->decoded_data) : NULL;
     return &copy->public;
 }

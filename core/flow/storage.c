@@ -1,6 +1,7 @@
 #include "core/flow/storage.h"
 
 #include "core/error.h"
+#include "lib/numerics/blocks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,6 +49,19 @@ storage_open(const char *path, GError **error)
 }
 
 TspStorage *
+storage_decode(TspStorage *encoded, TspDtype block_type, uint64_t offset)
+{
+    const TspDtypeInfo *type = dtype_info(block_type);
+    uint64_t count = (encoded->size - MIN(offset, encoded->size)) / type->block_bytes;
+    uint64_t decoded_bytes = type->block_length * sizeof(float);
+    TspStorage *storage =
+        storage_new(MIN(count, G_MAXUINT64 / decoded_bytes) * decoded_bytes, NULL, NULL, NULL);
+    storage->encoded = storage_ref(encoded);
+    storage->blocks = (Values){.view.dtype = block_type, .offset = offset};
+    return storage;
+}
+
+TspStorage *
 storage_ref(TspStorage *storage)
 {
     return storage != NULL ? g_rc_box_acquire(storage) : NULL;
@@ -59,6 +73,7 @@ storage_clear(void *data)
     TspStorage *storage = data;
     if (storage->release != NULL)
         storage->release(storage->context);
+    storage_unref(storage->encoded);
     g_free(storage->path);
 }
 
@@ -69,9 +84,23 @@ storage_unref(TspStorage *storage)
         g_rc_box_release_full(storage, storage_clear);
 }
 
+const char *
+storage_path(const TspStorage *storage)
+{
+    return storage->encoded != NULL ? storage_path(storage->encoded) : storage->path;
+}
+
 int
 storage_begin(TspStorage *storage, Values *values)
 {
+    if (storage->encoded != NULL) {
+        int code = storage_begin(storage->encoded, &storage->blocks);
+        Values decoded = blocks_as_f32(&storage->blocks);
+        values->read = decoded.read;
+        values->context = decoded.context;
+        values->sequential = decoded.sequential;
+        return code;
+    }
     if (storage->path != NULL && storage->readers == 0) {
         storage->descriptor = open(storage->path, O_RDONLY | O_CLOEXEC);
         if (storage->descriptor < 0)
@@ -87,6 +116,8 @@ storage_begin(TspStorage *storage, Values *values)
 void
 storage_end(TspStorage *storage)
 {
-    if (--storage->readers == 0 && storage->path != NULL)
+    if (storage->encoded != NULL)
+        storage_end(storage->encoded);
+    else if (--storage->readers == 0 && storage->path != NULL)
         close(storage->descriptor);
 }

@@ -15,12 +15,20 @@ struct TspStorage {
     TspReadFn read;
     void (*release)(void *context);
     void *context;
+    /* Where the bytes are f32 values that are decoded from the blocks in another storage. */
+    TspStorage *encoded;
+    Values blocks;
 };
 
 TspStorage *storage_open(const char *path, GError **error);
 TspStorage *storage_new(uint64_t size, TspReadFn read, void (*release)(void *), void *context);
+/* The f32 values of the whole blocks of that type in `encoded`, from byte `offset` on. */
+TspStorage *storage_decode(TspStorage *encoded, TspDtype block_type, uint64_t offset);
 TspStorage *storage_ref(TspStorage *storage);
 void storage_unref(TspStorage *storage);
+
+/* The file that the bytes come from, or NULL. */
+const char *storage_path(const TspStorage *storage);
 
 /* Points `values` at the storage until storage_end(). Returns 0 or an errno value. */
 int storage_begin(TspStorage *storage, Values *values);

@@ -3,8 +3,11 @@
 #include "core/error.h"
 #include "core/flow/storage.h"
 #include "core/value.h"
+#include "lib/numerics/blocks.h"
 
 #include <errno.h>
+
+#define OUTSIDE_STORAGE "tensor '%s' reaches outside its %" G_GUINT64_FORMAT " bytes of data"
 
 /* Whether every element lies inside the storage, with no overflow on the way. */
 static gboolean
@@ -24,6 +27,26 @@ fits_storage(const TspTensor *tensor, int64_t count, int64_t element_size)
            (uint64_t)highest < (size - tensor->offset) / element_size;
 }
 
+static gboolean
+validate_blocks(const TspTensor *tensor, const TspDtypeInfo *type, GError **error)
+{
+    const TspView *view = &tensor->view;
+    if (view->flags & TSP_VIEW_SWAPPED)
+        return fail(error, "tensor '%s' is %s, which is read only in this machine's byte order",
+                    tensor->name, type->name);
+    for (int32_t dim = 0; view->strides != NULL && dim < view->ndim; dim++) {
+        if (view->strides[dim] < 0)
+            return fail(error, "tensor '%s' is %s, which cannot have negative strides",
+                        tensor->name, type->name);
+    }
+    int64_t row = view->ndim > 0 ? view->shape[view->ndim - 1] : 1;
+    return view->strides != NULL || row % type->block_length == 0 ||
+           fail(error,
+                "tensor '%s' has rows of %" G_GINT64_FORMAT
+                ", but %s needs whole blocks of %u elements",
+                tensor->name, row, type->name, type->block_length);
+}
+
 gboolean
 tensor_validate(const TspTensor *tensor, GError **error)
 {
@@ -35,19 +58,56 @@ tensor_validate(const TspTensor *tensor, GError **error)
         return fail(error, "tensor '%s' has %d dimensions, and the limit is %d", tensor->name,
                     view->ndim, TSP_MAX_DIMS);
 
-    int64_t bytes = MAX(info->size, 1);
+    gboolean is_block = info->type_class == TSP_CLASS_BLOCK;
+    int64_t bytes = is_block ? sizeof(float) : MAX(info->size, 1);
     for (int32_t dim = 0; dim < view->ndim; dim++) {
         if (view->shape[dim] < 0 || __builtin_mul_overflow(bytes, MAX(view->shape[dim], 1), &bytes))
             return fail(error, "tensor '%s' has a negative or impossibly large shape",
                         tensor->name);
     }
+    if (is_block && !validate_blocks(tensor, info, error))
+        return FALSE;
     int64_t count = (int64_t)tsp_view_count(view);
     if (view->data == NULL && tensor->storage != NULL && count > 0 && info->size > 0 &&
         !fits_storage(tensor, count, info->size))
-        return fail(error, "tensor '%s' reaches outside its %" G_GUINT64_FORMAT " bytes of data",
-                    tensor->name, tensor->storage->size);
+        return fail(error, OUTSIDE_STORAGE, tensor->name, tensor->storage->size);
     return value_is_map(&tensor->attributes) ||
            fail(error, "the attributes of '%s' must be " VALUE_A_MAP, tensor->name);
+}
+
+static gboolean
+decode_stored_blocks(Tensor *tensor, TspDtype block_type, GError **error)
+{
+    TspTensor *public = &tensor->public;
+    const TspStorage *encoded = public->storage;
+    public->storage = storage_decode(public->storage, block_type, public->offset);
+    public->offset = 0;
+    int64_t count = (int64_t)tsp_view_count(&public->view);
+    if (count > 0 && !fits_storage(public, count, sizeof(float))) {
+        storage_unref(public->storage);
+        return fail(error, OUTSIDE_STORAGE, public->name, encoded->size);
+    }
+    tensor->decoded_storage = public->storage;
+    return TRUE;
+}
+
+/* All at once, because a stage may read `view.data` itself, and takes a storage to be lasting. */
+static gboolean
+decode_live_blocks(Tensor *tensor, const TspView *blocks, GError **error)
+{
+    TspTensor *public = &tensor->public;
+    uint64_t count = tsp_view_count(blocks);
+    Values encoded = {*blocks}, decoded = blocks_as_f32(&encoded);
+    void *data = g_try_malloc_n(MAX(count, 1), sizeof(float));
+    if (data == NULL || values_read(&decoded, 0, count, TSP_F32, data) != 0) {
+        g_free(data);
+        return fail(error, "not enough memory to decode tensor '%s'", public->name);
+    }
+    tensor->decoded_data = g_bytes_new_take(data, count * sizeof(float));
+    public->view.data = data;
+    public->view.strides = NULL;
+    public->original_strides = public->original_strides ?: blocks->strides;
+    return TRUE;
 }
 
 gboolean
@@ -57,14 +117,22 @@ tensor_init(Tensor *tensor, Run *run, const TspTensor *original, GError **error)
     tensor->public.self = &tensor->public;
     if (!tensor_validate(original, error))
         return FALSE;
-    if (original->summary == NULL)
+    const TspView *view = &original->view;
+    if (original->summary != NULL) {
+        TspSummary *summary = &tensor->summary;
+        *summary = *original->summary;
+        summary->count = summary->count ?: tsp_view_count(view);
+        if (((summary->parts & TSP_SUMMARY_SKETCH) && summary->sketch == NULL) ||
+            ((summary->parts & TSP_SUMMARY_HISTOGRAM) && summary->histogram == NULL))
+            return fail(error, "the summary of '%s' lacks a part that it names", original->name);
+    }
+    if (!dtype_is_block(view->dtype))
         return TRUE;
-    TspSummary *summary = &tensor->summary;
-    *summary = *original->summary;
-    summary->count = summary->count ?: tsp_view_count(&original->view);
-    return (((summary->parts & TSP_SUMMARY_SKETCH) == 0 || summary->sketch != NULL) &&
-            ((summary->parts & TSP_SUMMARY_HISTOGRAM) == 0 || summary->histogram != NULL)) ||
-           fail(error, "the summary of '%s' lacks a part that it names", original->name);
+    tensor->public.view.dtype = TSP_F32;
+    tensor->public.original_dtype = dtype_info(view->dtype)->name;
+    if (view->data != NULL)
+        return decode_live_blocks(tensor, view, error);
+    return original->storage == NULL || decode_stored_blocks(tensor, view->dtype, error);
 }
 
 gboolean
@@ -88,6 +156,8 @@ drop_variant(Tensor **variant)
 void
 tensor_clear(Tensor *tensor)
 {
+    g_clear_pointer(&tensor->decoded_storage, storage_unref);
+    g_clear_pointer(&tensor->decoded_data, g_bytes_unref);
     if (tensor->sketch == NULL && tensor->histogram == NULL && tensor->public.variant == NULL)
         return;
     g_free(tensor->sketch);
@@ -115,11 +185,11 @@ report_unreadable(const TspHost *host, Tensor *tensor, int code)
     tensor_skip(host, &tensor->public);
     tensor->unreadable = TRUE;
     const TspStorage *storage = tensor->public.storage;
-    g_autofree char *message = g_strdup_printf(
-        "%s: %s", storage != NULL && storage->path != NULL ? storage->path : tensor->public.name,
-        code == ENODATA   ? "the data ends early"
-        : code == EBADMSG ? "the data is damaged"
-                          : g_strerror(code));
+    const char *path = storage != NULL ? storage_path(storage) : NULL;
+    g_autofree char *message = g_strdup_printf("%s: %s", path ?: tensor->public.name,
+                                               code == ENODATA   ? "the data ends early"
+                                               : code == EBADMSG ? "the data is damaged"
+                                                                 : g_strerror(code));
     host->report(host, &(TspFinding){.kind = "unreadable",
                                      .severity = TSP_WARNING,
                                      .message = message,

@@ -19,10 +19,16 @@ struct Tensor {
     gboolean unreadable;
     uint64_t copied_bytes;
     gboolean borrows_values;
+    /* For a tensor that came in blocks: what its `storage`, or else its `view.data`, points to. */
+    TspStorage *decoded_storage;
+    GBytes *decoded_data;
 };
 
 gboolean tensor_validate(const TspTensor *tensor, GError **error);
-/* Borrows all that `original` points to. Refuses a view that does not fit its storage. */
+/*
+ * Borrows all that `original` points to, and presents a block type as f32. Refuses a view that does
+ * not fit its storage. After a failure there is nothing to clear.
+ */
 gboolean tensor_init(Tensor *tensor, Run *run, const TspTensor *original, GError **error);
 void tensor_clear(Tensor *tensor);
 

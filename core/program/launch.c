@@ -70,8 +70,10 @@ read_arg(const Node *node, const Program *program, ProgramLaunch *launch, GError
     }
 
     g_autoptr(GPtrArray) kinds = names_split("in|out|inout|local");
-    for (TspDtype dtype = TSP_BOOL; dtype_info(dtype) != NULL; dtype++)
-        g_ptr_array_add(kinds, g_strdup(dtype_info(dtype)->name));
+    for (TspDtype dtype = TSP_BOOL; dtype_info(dtype) != NULL; dtype++) {
+        if (!dtype_is_block(dtype))
+            g_ptr_array_add(kinds, g_strdup(dtype_info(dtype)->name));
+    }
     guint found = 0;
     if (!g_ptr_array_find_with_equal_func(kinds, key, g_str_equal, &found))
         return node_check_keys(node, kinds, "an argument", error);

@@ -112,7 +112,7 @@ tensors_read(ProgramTensor *tensor, GError **error)
     const Node *node = tensor->node;
     g_autofree char *what = g_strdup_printf("tensor '%s'", tensor->name);
     if (!node_allow_keys(node, "file|expect|dtype|shape|fill|seed|scale|offset", what, error) ||
-        !scalar_dtype(node_get(node, "dtype"), "dtype", &tensor->view.dtype, error) ||
+        !scalar_dtype(node_get(node, "dtype"), "dtype", FALSE, &tensor->view.dtype, error) ||
         !read_shape(node_get(node, "shape"), tensor, error))
         return FALSE;
 

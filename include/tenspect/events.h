@@ -175,7 +175,7 @@ struct TspTensor {
     TspView view;
     TspStorage *storage;
     uint64_t offset;
-    const char *original_dtype;      /* The name of a TSP_OPAQUE type. */
+    const char *original_dtype;      /* The name of a TSP_OPAQUE type, or of a decoded one. */
     const int64_t *original_strides; /* Where the program's differed from those of `view`. */
     const char *device;
     uint32_t flags;      /* TSP_TENSOR_* */

@@ -50,7 +50,8 @@ enum {
      * a list, nor for a member of a map.
      */
     TSP_OPTION_OUTPUT = 1u << 12,
-    TSP_OPTION_HIDDEN = 1u << 13 /* For your own tools to set. Help leaves it out. */
+    TSP_OPTION_HIDDEN = 1u << 13, /* For your own tools to set. Help leaves it out. */
+    TSP_OPTION_BLOCKS = 1u << 14  /* A TSP_OPTION_DTYPE may be a block type too. */
 };
 
 /* A row of the table that drives validation and help. The table ends with a NULL name. */

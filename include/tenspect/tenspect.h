@@ -88,6 +88,11 @@ TSP_EXPORT int tsp_summarize(const TspView *view, TspSummary *summary, TspSketch
 /* NULL for an unknown type. Names may also be NumPy's or PyTorch's. */
 TSP_EXPORT const TspDtypeInfo *tsp_dtype(TspDtype dtype);
 TSP_EXPORT const TspDtypeInfo *tsp_dtype_named(const char *name);
+/*
+ * What a format calls the type, or NULL. For TSP_F32, "python" (NumPy, ml_dtypes and PyTorch) gives
+ * "float32", "safetensors" gives "F32", and "dlpack" gives the code and the bits, "2/32".
+ */
+TSP_EXPORT const char *tsp_dtype_spelling(TspDtype dtype, const char *format);
 
 /*
  * Sends this process's calls of tenspect/capture.h through `pipeline`, as TENSPECT_RUN does, until

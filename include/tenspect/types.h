@@ -43,7 +43,14 @@ typedef enum {
     TSP_F8E5M2,
     TSP_F8E5M2FNUZ,
     TSP_C64,
-    TSP_C128
+    TSP_C128,
+    /*
+     * Block types, in ggml's layouts. Only a source or a capturing program gives one. Analyses get
+     * the tensor as TSP_F32, with the type's name in `original_dtype`.
+     */
+    TSP_Q8_0,
+    TSP_Q4_0,
+    TSP_MXFP4
 } TspDtype;
 
 typedef enum {
@@ -52,19 +59,25 @@ typedef enum {
     TSP_CLASS_SIGNED,
     TSP_CLASS_UNSIGNED,
     TSP_CLASS_FLOAT,
-    TSP_CLASS_COMPLEX
+    TSP_CLASS_COMPLEX,
+    TSP_CLASS_BLOCK /* Several elements that share a scale. */
 } TspDtypeClass;
 
-/* For a complex type, the limits are those of one part. */
+/* For a complex type, the limits are those of one part. For a block type they are 0. */
 typedef struct {
     TspDtype dtype;
     const char *name; /* "f32" */
     TspDtypeClass type_class;
-    uint32_t size;     /* Bytes in an element; 0 for TSP_OPAQUE. */
+    uint32_t size;     /* Bytes in an element; 0 for TSP_OPAQUE and for block types. */
     double max;        /* The largest finite value. */
     double min_normal; /* This and the next two are 0 for integers. */
     double min_subnormal;
     double epsilon; /* The distance from 1 to the next value. */
+    /* The rest are 0 except for block types. */
+    uint32_t block_length; /* Elements in a block. */
+    uint32_t block_bytes;
+    /* The most that quantizing moves an element, as a share of its block's largest magnitude. */
+    double block_error;
 } TspDtypeInfo;
 
 enum {

@@ -36,12 +36,14 @@ definitions:
     patternErrorMessage: Expected a size such as 32M.
   unknown: {}
   dtype-name: {} # Gets `enum`.
+  block-type: {} # Gets `enum`.
+  dtype-alias: # Gets `pattern`.
+    type: string
+    patternErrorMessage: Expected a dtype such as f32.
   dtype:
     anyOf:
       - $ref: "#/definitions/dtype-name"
-      - type: string
-        pattern: &other-dtype-names '^((torch|numpy|np)\.)?(bool_?|u?(byte|short|intc|longlong|int(8|16|32|64))|int|long|half|single|double|c(float|single|double)|bfloat16|float(16|32|64|8_e4m3fn(uz)?|8_e5m2(fnuz)?)?|complex(64|128))$'
-        patternErrorMessage: Expected a dtype such as f32.
+      - $ref: "#/definitions/dtype-alias"
 
   # Each KIND-name gets the plugins' names, and each KIND-map their options.
   analysis-name: {}
@@ -103,8 +105,6 @@ definitions:
     type: object
     minProperties: 1
     maxProperties: 1
-    patternProperties:
-      *other-dtype-names : {$ref: "#/definitions/element"}
     additionalProperties: false
     properties:
       in: {<<: *text, description: "a tensor that the kernel reads, and must not change"}

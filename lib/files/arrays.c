@@ -2,6 +2,7 @@
 
 #include "lib/files/recode.h"
 #include "lib/npy/npy.h"
+#include "lib/numerics/dtype.h"
 
 enum {
     MOST_FLAGS = 16,
@@ -143,11 +144,11 @@ set_bytes(Arrays *arrays, Description *description, Blob *bytes)
 }
 
 static void
-set_dtype(const Arrays *arrays, Description *description, const char *name)
+set_dtype(Description *description, const char *name)
 {
     const char *dot = strrchr(name, '.');
     description->original_dtype = dot != NULL ? dot + 1 : name;
-    const TspDtypeInfo *info = arrays->host->dtype_named(description->original_dtype);
+    const TspDtypeInfo *info = dtype_by_name(description->original_dtype);
     description->dtype = info != NULL ? info->dtype : TSP_OPAQUE;
 }
 
@@ -183,7 +184,7 @@ use_storage(Arrays *arrays, const PyObject *object, Description *description, ui
     if (!open_storage(arrays, object, &storage, error))
         return FALSE;
     set_bytes(arrays, description, storage.bytes);
-    set_dtype(arrays, description, storage.original_dtype);
+    set_dtype(description, storage.original_dtype);
     description->device = storage.device;
     description->swapped = storage.swapped;
     *count = blob_size(storage.bytes) / storage.element_size;
@@ -260,7 +261,7 @@ describe_torch(Arrays *arrays, const Call *call, Description *description, GErro
 
     gboolean names_dtype = g_str_has_suffix(call->function, "_v3");
     if (names_dtype)
-        set_dtype(arrays, description, py_item(arguments, 6)->text);
+        set_dtype(description, py_item(arguments, 6)->text);
     const PyObject *flags = py_item(arguments, names_dtype ? 7 : 6);
     return g_str_has_suffix(description->original_dtype, "complex32")
                ? split_complex(arrays, flags, description, error)
@@ -271,7 +272,7 @@ describe_torch(Arrays *arrays, const Call *call, Description *description, GErro
 static gboolean
 describe_meta(Arrays *arrays, const Call *call, Description *description, GError **error)
 {
-    set_dtype(arrays, description, py_item(call->arguments, 0)->text);
+    set_dtype(description, py_item(call->arguments, 0)->text);
     description->device = "meta";
     return read_shape(py_item(call->arguments, 1), description, error);
 }
@@ -317,7 +318,7 @@ read_numpy_dtype(Arrays *arrays, const PyObject *dtype, Description *description
     description->swapped = numpy->swapped;
     /* The types of ml_dtypes are named by their classes, so here they are never ambiguous. */
     if (code->type == PY_GLOBAL)
-        set_dtype(arrays, description, code->text);
+        set_dtype(description, code->text);
     return TRUE;
 }
 

@@ -4,7 +4,8 @@
 #include "lib/base/names.h"
 
 const TspOption file_source_options[] = {
-    {"dtype", TSP_OPTION_DTYPE,
+    /* A block type fits none of these files, but diff gives one --dtype to both of its sides. */
+    {"dtype", TSP_OPTION_DTYPE, .flags = TSP_OPTION_BLOCKS,
      .help = "the type of a file that says only how wide its elements are"},
     MAX_EXPANDED_OPTION,
     {0},
@@ -48,7 +49,7 @@ contents_settle_types(Contents *contents, gboolean is_chosen)
     for (guint i = 0; i < contents->entries->len; i++) {
         Entry *entry = contents_entry(contents, i);
         is_used |= entry->view.dtype == given->dtype;
-        if (is_given && entry->raw_size == given->size) {
+        if (given->size > 0 && entry->raw_size == given->size) {
             retype(entry, given->dtype);
             is_used = TRUE;
         } else if (entry->raw_size == 2) {

@@ -2,26 +2,12 @@
 #include "lib/files/safetensors-file.h"
 
 #include "lib/files/json-members.h"
+#include "lib/numerics/dtype.h"
 
 #include <inttypes.h>
 
 enum {
     SIZE_BYTES = 8
-};
-
-static const struct {
-    const char *name;
-    TspDtype dtype;
-} types[] = {
-    {"BOOL", TSP_BOOL},        {"I8", TSP_I8},
-    {"I16", TSP_I16},          {"I32", TSP_I32},
-    {"I64", TSP_I64},          {"U8", TSP_U8},
-    {"U16", TSP_U16},          {"U32", TSP_U32},
-    {"U64", TSP_U64},          {"F16", TSP_F16},
-    {"BF16", TSP_BF16},        {"F32", TSP_F32},
-    {"F64", TSP_F64},          {"C64", TSP_C64},
-    {"F8_E4M3", TSP_F8E4M3FN}, {"F8_E4M3FNUZ", TSP_F8E4M3FNUZ},
-    {"F8_E5M2", TSP_F8E5M2},   {"F8_E5M2FNUZ", TSP_F8E5M2FNUZ},
 };
 
 typedef struct {
@@ -65,10 +51,7 @@ describe(Reading *reading, json_object *value, Description *description, GError 
                       TSP_MAX_DIMS);
 
     description->original_dtype = json_object_get_string(dtype);
-    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
-        if (g_str_equal(description->original_dtype, types[i].name))
-            description->dtype = types[i].dtype;
-    }
+    description->dtype = dtype_by_spelling(SPELLING_SAFETENSORS, description->original_dtype);
     uint32_t size = reading->contents->host->dtype(description->dtype)->size;
     uint64_t bytes = offsets[1] - offsets[0];
     if (size > 0 && bytes != description_bytes(description, size))

@@ -1,5 +1,7 @@
 #include "lib/files/torch-storage.h"
 
+#include "lib/numerics/dtype.h"
+
 /* The pickle of a 10-byte integer starts the stream. */
 #define LEGACY_NUMBER "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 
@@ -27,37 +29,27 @@ typedef struct {
     uint32_t size;
 } StorageClass;
 
-static const StorageClass classes[] = {
-    {"DoubleStorage", "float64", 8},
-    {"FloatStorage", "float32", 4},
-    {"HalfStorage", "float16", 2},
-    {"BFloat16Storage", "bfloat16", 2},
-    {"LongStorage", "int64", 8},
-    {"IntStorage", "int32", 4},
-    {"ShortStorage", "int16", 2},
-    {"CharStorage", "int8", 1},
-    {"ByteStorage", "uint8", 1},
-    {"BoolStorage", "bool", 1},
-    {"ComplexFloatStorage", "complex64", 8},
-    {"ComplexDoubleStorage", "complex128", 16},
-    {"UntypedStorage", "uint8", 1},
-    {"_UntypedStorage", "uint8", 1},
-    {"QInt8Storage", "qint8", 1},
-    {"QUInt8Storage", "quint8", 1},
-    {"QInt32Storage", "qint32", 4},
-    {"QUInt4x2Storage", "quint4x2", 1},
+/* Those that the table of dtypes lacks. */
+static const StorageClass other_classes[] = {
+    {"UntypedStorage", "uint8", 1},     {"_UntypedStorage", "uint8", 1},
+    {"QInt8Storage", "qint8", 1},       {"QUInt8Storage", "quint8", 1},
+    {"QInt32Storage", "qint32", 4},     {"QUInt4x2Storage", "quint4x2", 1},
     {"QUInt2x4Storage", "quint2x4", 1},
 };
 
-static const StorageClass *
+/* The size is 0 for a class that is unknown. */
+static StorageClass
 class_of(const PyObject *id)
 {
-    const char *name = strrchr(py_item(id, ID_CLASS)->text, '.');
-    for (size_t i = 0; name != NULL && i < G_N_ELEMENTS(classes); i++) {
-        if (g_str_equal(name + 1, classes[i].name))
-            return g_str_equal(py_item(id, ID_TAG)->text, "storage") ? &classes[i] : NULL;
+    const char *dot = strrchr(py_item(id, ID_CLASS)->text, '.');
+    const char *name =
+        dot != NULL && g_str_equal(py_item(id, ID_TAG)->text, "storage") ? dot + 1 : "";
+    for (size_t i = 0; i < G_N_ELEMENTS(other_classes); i++) {
+        if (g_str_equal(name, other_classes[i].name))
+            return other_classes[i];
     }
-    return NULL;
+    TspDtype dtype = dtype_by_spelling(SPELLING_TORCH_STORAGE, name);
+    return (StorageClass){name, dtype_spelling(dtype, SPELLING_PYTHON), dtype_info(dtype)->size};
 }
 
 /* G_MAXUINT64 for what is no count, or too large a one. */
@@ -73,8 +65,8 @@ gboolean
 storage_resolve(const PyObject *persistent, const Shelf *shelf, Storage *storage, GError **error)
 {
     const PyObject *id = py_item(persistent, 0), *view = py_item(id, ID_VIEW);
-    const StorageClass *class = class_of(id);
-    if (class == NULL)
+    StorageClass class = class_of(id);
+    if (class.size == 0)
         return refuse(error, "its storage is of an unknown kind, '%s'",
                       py_item(id, ID_CLASS)->text);
     if (shelf == NULL)
@@ -85,9 +77,9 @@ storage_resolve(const PyObject *persistent, const Shelf *shelf, Storage *storage
 
     gboolean is_view = view->type == PY_TUPLE;
     *storage = (Storage){
-        blob_part(bytes, is_view ? bytes_of(py_item(view, 1), class->size) : 0,
-                  bytes_of(is_view ? py_item(view, 2) : py_item(id, ID_COUNT), class->size)),
-        class->original_dtype, class->size, py_item(id, ID_DEVICE)->text, shelf->swapped};
+        blob_part(bytes, is_view ? bytes_of(py_item(view, 1), class.size) : 0,
+                  bytes_of(is_view ? py_item(view, 2) : py_item(id, ID_COUNT), class.size)),
+        class.original_dtype, class.size, py_item(id, ID_DEVICE)->text, shelf->swapped};
     return storage->bytes != NULL ||
            refuse(error, "its storage claims more than the %" G_GUINT64_FORMAT " bytes that it has",
                   blob_size(bytes));
@@ -121,7 +113,7 @@ read_storages(Legacy *legacy, const PyObject *keys, GError **error)
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < legacy->pickle->persistent->len; i++) {
         PyObject *id = py_item(legacy->pickle->persistent->pdata[i], 0);
-        if (class_of(id) != NULL)
+        if (class_of(id).size > 0)
             g_hash_table_insert(ids, (char *)py_item(id, ID_KEY)->text, id);
     }
 
@@ -131,7 +123,7 @@ read_storages(Legacy *legacy, const PyObject *keys, GError **error)
         if (id == NULL)
             return refuse(error, "the storage '%s' is of an unknown kind", key);
         unsigned char count[8];
-        uint32_t size = class_of(id)->size;
+        uint32_t size = class_of(id).size;
         uint64_t bytes = bytes_of(py_item(id, ID_COUNT), size);
         Blob *part = blob_read(blob, legacy->end, sizeof count, count) == 0
                          ? blob_part(blob, legacy->end + sizeof count, bytes)

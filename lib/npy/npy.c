@@ -1,5 +1,7 @@
 #include "lib/npy/npy.h"
 
+#include "lib/numerics/dtype.h"
+
 #include <inttypes.h>
 
 #define NATIVE_ORDER (G_BYTE_ORDER == G_LITTLE_ENDIAN ? '<' : '>')
@@ -7,15 +9,6 @@
 
 enum {
     DATA_ALIGNMENT = 64
-};
-
-static const struct {
-    const char *code;
-    TspDtype dtype;
-} codes[] = {
-    {"b1", TSP_BOOL}, {"i1", TSP_I8},  {"i2", TSP_I16}, {"i4", TSP_I32},   {"i8", TSP_I64},
-    {"u1", TSP_U8},   {"u2", TSP_U16}, {"u4", TSP_U32}, {"u8", TSP_U64},   {"f2", TSP_F16},
-    {"f4", TSP_F32},  {"f8", TSP_F64}, {"c8", TSP_C64}, {"c16", TSP_C128}, {"f1", TSP_F8E5M2},
 };
 
 typedef struct {
@@ -126,10 +119,8 @@ npy_set_descr(NpyHeader *header, const char *descr)
     char order = header->descr[0];
     const char *code = header->descr + (order != '\0' && strchr("<>|=", order) != NULL);
     header->swapped = (order == '<' || order == '>') && order != NATIVE_ORDER;
-    for (size_t i = 0; i < G_N_ELEMENTS(codes); i++) {
-        if (g_str_equal(code, codes[i].code))
-            header->dtype = codes[i].dtype;
-    }
+    /* ml_dtypes writes "f1" for e5m2. NumPy cannot load that, so it is not in the table. */
+    header->dtype = g_str_equal(code, "f1") ? TSP_F8E5M2 : dtype_by_spelling(SPELLING_NPY, code);
     header->has_no_numbers = code[0] != '\0' && strchr("OSUMma", code[0]) != NULL;
     guint64 size = 0;
     if (code[0] == 'V' && g_ascii_string_to_unsigned(code + 1, 10, 1, G_MAXUINT32, &size, NULL))
@@ -196,12 +187,9 @@ npy_parse_header(const unsigned char *start, size_t size, NpyHeader *header)
 GString *
 npy_make_header(const TspView *view)
 {
-    const char *code = view->dtype == TSP_BF16 ? "V2" : "V1";
-    for (size_t i = 0; i < G_N_ELEMENTS(codes); i++) {
-        /* NumPy cannot load the "f1" that ml_dtypes writes for e5m2. */
-        if (codes[i].dtype == view->dtype && view->dtype != TSP_F8E5M2)
-            code = codes[i].code;
-    }
+    const char *code = dtype_spelling(view->dtype, SPELLING_NPY)
+                           ?: dtype_info(view->dtype)->size == 2 ? "V2"
+                                                                 : "V1";
     GString *header = g_string_new_len(NPY_MAGIC "\x01\x00\x00\x00", 10);
     g_string_append_printf(header, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
                            NATIVE_ORDER, code);

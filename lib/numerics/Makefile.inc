@@ -1,5 +1,19 @@
+# A part of libbase. Whatever links libnumerics needs one of the two as well.
+noinst_LTLIBRARIES += lib/libdtypes.la
+lib_libdtypes_la_SOURCES = \
+	lib/numerics/block-formats.c \
+	lib/numerics/block-formats.h \
+	lib/numerics/dtype.c \
+	lib/numerics/dtype.h \
+	lib/numerics/element.c \
+	lib/numerics/wide.c \
+	lib/numerics/wide.h
+lib_libdtypes_la_LIBADD = -lm
+
 noinst_LTLIBRARIES += lib/libnumerics.la
 lib_libnumerics_la_SOURCES = \
+	lib/numerics/blocks.c \
+	lib/numerics/blocks.h \
 	lib/numerics/box-copy.c \
 	lib/numerics/box-read.c \
 	lib/numerics/box.h \
@@ -9,8 +23,6 @@ lib_libnumerics_la_SOURCES = \
 	lib/numerics/differences-exact.c \
 	lib/numerics/differences.c \
 	lib/numerics/differences.h \
-	lib/numerics/dtype.c \
-	lib/numerics/element.c \
 	lib/numerics/float-mode.h \
 	lib/numerics/gather.c \
 	lib/numerics/gather.h \
@@ -41,7 +53,5 @@ lib_libnumerics_la_SOURCES = \
 	lib/numerics/tally.c \
 	lib/numerics/tally.h \
 	lib/numerics/walk.c \
-	lib/numerics/walk.h \
-	lib/numerics/wide.c \
-	lib/numerics/wide.h
+	lib/numerics/walk.h
 lib_libnumerics_la_LIBADD = -lm

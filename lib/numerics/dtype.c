@@ -1,85 +1,100 @@
-/* The element types: their names and limits. */
-#include "numerics.h"
+/*
+ * The table of dtypes. A new type needs a number in tenspect/types.h, a row here, and its decoding:
+ * in block-formats.c for a block, or in kernels/ for an element.
+ */
+#include "dtype.h"
+
+#include "block-formats.h"
 
 #include <float.h>
 
 #define INTEGER(dtype, name, type_class, size, max)                                                \
-    [dtype] = {dtype, name, type_class, size, (double)(max), 0, 0, 0}
+    {                                                                                              \
+        dtype, name, TSP_CLASS_##type_class, size, (double)(max)                                   \
+    }
 #define REAL(dtype, name, type_class, size, max, min_normal, epsilon)                              \
-    [dtype] = {dtype, name, type_class, size, max, min_normal, (min_normal) * (epsilon), epsilon}
+    {                                                                                              \
+        dtype, name, TSP_CLASS_##type_class, size, max, min_normal, (min_normal) * (epsilon),      \
+            epsilon                                                                                \
+    }
+#define BLOCK(dtype, name, length, bytes, error)                                                   \
+    {                                                                                              \
+        dtype, name, TSP_CLASS_BLOCK, .block_length = (length), .block_bytes = (bytes),            \
+                                      .block_error = (error)                                       \
+    }
 
-static const TspDtypeInfo infos[] = {
-    INTEGER(TSP_OPAQUE, "opaque", TSP_CLASS_OPAQUE, 0, 0),
-    INTEGER(TSP_BOOL, "bool", TSP_CLASS_BOOL, 1, 1),
-    INTEGER(TSP_I8, "i8", TSP_CLASS_SIGNED, 1, INT8_MAX),
-    INTEGER(TSP_I16, "i16", TSP_CLASS_SIGNED, 2, INT16_MAX),
-    INTEGER(TSP_I32, "i32", TSP_CLASS_SIGNED, 4, INT32_MAX),
-    INTEGER(TSP_I64, "i64", TSP_CLASS_SIGNED, 8, INT64_MAX),
-    INTEGER(TSP_U8, "u8", TSP_CLASS_UNSIGNED, 1, UINT8_MAX),
-    INTEGER(TSP_U16, "u16", TSP_CLASS_UNSIGNED, 2, UINT16_MAX),
-    INTEGER(TSP_U32, "u32", TSP_CLASS_UNSIGNED, 4, UINT32_MAX),
-    INTEGER(TSP_U64, "u64", TSP_CLASS_UNSIGNED, 8, UINT64_MAX),
-    REAL(TSP_F16, "f16", TSP_CLASS_FLOAT, 2, 65504, 0x1p-14, 0x1p-10),
-    REAL(TSP_BF16, "bf16", TSP_CLASS_FLOAT, 2, 0x1.fep127, 0x1p-126, 0x1p-7),
-    REAL(TSP_F32, "f32", TSP_CLASS_FLOAT, 4, FLT_MAX, 0x1p-126, 0x1p-23),
-    REAL(TSP_F64, "f64", TSP_CLASS_FLOAT, 8, DBL_MAX, DBL_MIN, DBL_EPSILON),
-    REAL(TSP_F8E4M3FN, "f8e4m3fn", TSP_CLASS_FLOAT, 1, 448, 0x1p-6, 0x1p-3),
-    REAL(TSP_F8E4M3FNUZ, "f8e4m3fnuz", TSP_CLASS_FLOAT, 1, 240, 0x1p-7, 0x1p-3),
-    REAL(TSP_F8E5M2, "f8e5m2", TSP_CLASS_FLOAT, 1, 57344, 0x1p-14, 0x1p-2),
-    REAL(TSP_F8E5M2FNUZ, "f8e5m2fnuz", TSP_CLASS_FLOAT, 1, 57344, 0x1p-15, 0x1p-2),
-    REAL(TSP_C64, "c64", TSP_CLASS_COMPLEX, 8, FLT_MAX, 0x1p-126, 0x1p-23),
-    REAL(TSP_C128, "c128", TSP_CLASS_COMPLEX, 16, DBL_MAX, DBL_MIN, DBL_EPSILON),
+/*
+ * In the order of TspDtype. NumPy and PyTorch disagree on the aliases "float", "int" and "cfloat",
+ * which mean what they do in PyTorch. A block's error is half a step, or what clipping its largest
+ * element can cost, plus the rounding of an f16 scale.
+ */
+/* clang-format off */
+static const DtypeRow rows[] = {
+    {INTEGER(TSP_OPAQUE, "opaque", OPAQUE, 0, 0)},
+    {INTEGER(TSP_BOOL, "bool", BOOL, 1, 1),
+     {"bool", "b1", "BOOL", "BoolStorage", NULL, "11", "6/8"}, {"bool_"}},
+    {INTEGER(TSP_I8, "i8", SIGNED, 1, INT8_MAX),
+     {"int8", "i1", "I8", "CharStorage", "char", "3", "0/8"}, {"byte"}},
+    {INTEGER(TSP_I16, "i16", SIGNED, 2, INT16_MAX),
+     {"int16", "i2", "I16", "ShortStorage", "short", "5", "0/16"}, {"short"}},
+    {INTEGER(TSP_I32, "i32", SIGNED, 4, INT32_MAX),
+     {"int32", "i4", "I32", "IntStorage", "int", "7", "0/32"}, {"int", "intc"}},
+    {INTEGER(TSP_I64, "i64", SIGNED, 8, INT64_MAX),
+     {"int64", "i8", "I64", "LongStorage", "long", "8", "0/64"}, {"long", "longlong"}},
+    {INTEGER(TSP_U8, "u8", UNSIGNED, 1, UINT8_MAX),
+     {"uint8", "u1", "U8", "ByteStorage", "uchar", "4", "1/8"}, {"ubyte"}},
+    {INTEGER(TSP_U16, "u16", UNSIGNED, 2, UINT16_MAX),
+     {"uint16", "u2", "U16", NULL, "ushort", "6", "1/16"}, {"ushort"}},
+    {INTEGER(TSP_U32, "u32", UNSIGNED, 4, UINT32_MAX),
+     {"uint32", "u4", "U32", NULL, "uint", "9", "1/32"}, {"uintc"}},
+    {INTEGER(TSP_U64, "u64", UNSIGNED, 8, UINT64_MAX),
+     {"uint64", "u8", "U64", NULL, "ulong", "10", "1/64"}, {"ulonglong"}},
+    {REAL(TSP_F16, "f16", FLOAT, 2, 65504, 0x1p-14, 0x1p-10),
+     {"float16", "f2", "F16", "HalfStorage", "half", "2", "2/16"}, {"half"},
+     .codes = {0x7bff, 0x7e00, true}},
+    {REAL(TSP_BF16, "bf16", FLOAT, 2, 0x1.fep127, 0x1p-126, 0x1p-7),
+     {"bfloat16", NULL, "BF16", "BFloat16Storage", NULL, "27", "4/16"},
+     .codes = {0x7f7f, 0x7fc0, true}},
+    {REAL(TSP_F32, "f32", FLOAT, 4, FLT_MAX, 0x1p-126, 0x1p-23),
+     {"float32", "f4", "F32", "FloatStorage", "float", "1", "2/32"}, {"float", "single"}},
+    {REAL(TSP_F64, "f64", FLOAT, 8, DBL_MAX, DBL_MIN, DBL_EPSILON),
+     {"float64", "f8", "F64", "DoubleStorage", "double", "12", "2/64"}, {"double"}},
+    {REAL(TSP_F8E4M3FN, "f8e4m3fn", FLOAT, 1, 448, 0x1p-6, 0x1p-3),
+     {"float8_e4m3fn", NULL, "F8_E4M3", NULL, NULL, NULL, "10/8"}, .codes = {0x7e, 0x7f}},
+    {REAL(TSP_F8E4M3FNUZ, "f8e4m3fnuz", FLOAT, 1, 240, 0x1p-7, 0x1p-3),
+     {"float8_e4m3fnuz", NULL, "F8_E4M3FNUZ", NULL, NULL, NULL, "11/8"}, .codes = {0x7f, 0x80}},
+    {REAL(TSP_F8E5M2, "f8e5m2", FLOAT, 1, 57344, 0x1p-14, 0x1p-2),
+     {"float8_e5m2", NULL, "F8_E5M2", NULL, NULL, NULL, "12/8"}, .codes = {0x7b, 0x7e, true}},
+    {REAL(TSP_F8E5M2FNUZ, "f8e5m2fnuz", FLOAT, 1, 57344, 0x1p-15, 0x1p-2),
+     {"float8_e5m2fnuz", NULL, "F8_E5M2FNUZ", NULL, NULL, NULL, "13/8"}, .codes = {0x7f, 0x80}},
+    {REAL(TSP_C64, "c64", COMPLEX, 8, FLT_MAX, 0x1p-126, 0x1p-23),
+     {"complex64", "c8", "C64", "ComplexFloatStorage", NULL, "16", "5/64"}, {"cfloat", "csingle"}},
+    {REAL(TSP_C128, "c128", COMPLEX, 16, DBL_MAX, DBL_MIN, DBL_EPSILON),
+     {"complex128", "c16", NULL, "ComplexDoubleStorage", NULL, "17", "5/128"}, {"cdouble"}},
+    {BLOCK(TSP_Q8_0, "q8_0", 32, 34, 0.5 / 127 + 0x1p-11), .decode_block = decode_q8_0},
+    {BLOCK(TSP_Q4_0, "q4_0", 32, 18, 1.0 / 8 + 0x1p-11), .decode_block = decode_q4_0},
+    {BLOCK(TSP_MXFP4, "mxfp4", 32, 17, 1.0 / 4), .decode_block = decode_mxfp4},
 };
-
-/* NumPy and PyTorch disagree on "float", "int" and "cfloat"; C and PyTorch decide. */
-static const struct {
-    const char *name;
-    TspDtype dtype;
-} aliases[] = {
-    {"bool_", TSP_BOOL},
-    {"int8", TSP_I8},
-    {"byte", TSP_I8},
-    {"int16", TSP_I16},
-    {"short", TSP_I16},
-    {"int32", TSP_I32},
-    {"int", TSP_I32},
-    {"intc", TSP_I32},
-    {"int64", TSP_I64},
-    {"long", TSP_I64},
-    {"longlong", TSP_I64},
-    {"uint8", TSP_U8},
-    {"ubyte", TSP_U8},
-    {"uint16", TSP_U16},
-    {"ushort", TSP_U16},
-    {"uint32", TSP_U32},
-    {"uintc", TSP_U32},
-    {"uint64", TSP_U64},
-    {"ulonglong", TSP_U64},
-    {"float16", TSP_F16},
-    {"half", TSP_F16},
-    {"bfloat16", TSP_BF16},
-    {"float32", TSP_F32},
-    {"float", TSP_F32},
-    {"single", TSP_F32},
-    {"float64", TSP_F64},
-    {"double", TSP_F64},
-    {"float8_e4m3fn", TSP_F8E4M3FN},
-    {"float8_e4m3fnuz", TSP_F8E4M3FNUZ},
-    {"float8_e5m2", TSP_F8E5M2},
-    {"float8_e5m2fnuz", TSP_F8E5M2FNUZ},
-    {"complex64", TSP_C64},
-    {"cfloat", TSP_C64},
-    {"csingle", TSP_C64},
-    {"complex128", TSP_C128},
-    {"cdouble", TSP_C128},
-};
+/* clang-format on */
 
 #define LENGTH(array) (sizeof(array) / sizeof(array)[0])
+
+const DtypeRow *
+dtype_row(TspDtype dtype)
+{
+    return (size_t)dtype < LENGTH(rows) ? &rows[dtype] : NULL;
+}
 
 const TspDtypeInfo *
 dtype_info(TspDtype dtype)
 {
-    return (size_t)dtype < LENGTH(infos) ? &infos[dtype] : NULL;
+    return (size_t)dtype < LENGTH(rows) ? &rows[dtype].info : NULL;
+}
+
+static bool
+is_spelled(const char *spelling, const char *text)
+{
+    return spelling != NULL && strcmp(spelling, text) == 0;
 }
 
 static const char *
@@ -95,16 +110,52 @@ without_module(const char *name)
 }
 
 const TspDtypeInfo *
-dtype_by_name(const char *name)
+dtype_or_block_by_name(const char *name)
 {
     name = without_module(name);
-    for (size_t i = 0; i < LENGTH(infos); i++) {
-        if (strcmp(name, infos[i].name) == 0)
-            return &infos[i];
+    for (const DtypeRow *row = rows; row < rows + LENGTH(rows); row++) {
+        bool found =
+            is_spelled(row->info.name, name) || is_spelled(row->spellings[SPELLING_PYTHON], name);
+        for (const char *const *alias = row->aliases; !found && *alias != NULL; alias++)
+            found = is_spelled(*alias, name);
+        if (found)
+            return &row->info;
     }
-    for (size_t i = 0; i < LENGTH(aliases); i++) {
-        if (strcmp(name, aliases[i].name) == 0)
-            return &infos[aliases[i].dtype];
+    return NULL;
+}
+
+const TspDtypeInfo *
+dtype_by_name(const char *name)
+{
+    const TspDtypeInfo *info = dtype_or_block_by_name(name);
+    return info != NULL && info->type_class != TSP_CLASS_BLOCK ? info : NULL;
+}
+
+const char *
+dtype_spelling(TspDtype dtype, Spelling spelling)
+{
+    return (size_t)dtype < LENGTH(rows) ? rows[dtype].spellings[spelling] : NULL;
+}
+
+TspDtype
+dtype_by_spelling(Spelling spelling, const char *text)
+{
+    for (size_t i = 0; i < LENGTH(rows); i++) {
+        if (is_spelled(rows[i].spellings[spelling], text))
+            return rows[i].info.dtype;
+    }
+    return TSP_OPAQUE;
+}
+
+const char *
+dtype_spelling_in(TspDtype dtype, const char *format)
+{
+    static const char *const formats[SPELLINGS] = {[SPELLING_PYTHON] = "python",
+                                                   [SPELLING_SAFETENSORS] = "safetensors",
+                                                   [SPELLING_DLPACK] = "dlpack"};
+    for (Spelling spelling = 0; spelling < SPELLINGS; spelling++) {
+        if (is_spelled(formats[spelling], format))
+            return dtype_spelling(dtype, spelling);
     }
     return NULL;
 }

@@ -1,68 +1,59 @@
 /* One element to or from a double. */
+#include "dtype.h"
 #include "float-mode.h"
-#include "numerics.h"
 #include "wide.h"
 
-/* A float narrower than f32. Codes are those of the magnitude, without the sign bit. */
 typedef struct {
     uint32_t sign_bit;
     int mantissa_bits, min_exponent;
-    uint32_t max_code;
-    uint32_t nan_code; /* The sign bit alone in the "fnuz" types, which have no -0. */
-    bool has_infinity; /* Its code follows max_code. */
+    SmallFloatCodes codes;
 } SmallFloat;
 
-static const SmallFloat *
-small_float(TspDtype dtype)
+static SmallFloat
+small_float(const DtypeRow *row)
 {
-    static const SmallFloat formats[] = {
-        [TSP_F16] = {0x8000, 10, -14, 0x7bff, 0x7e00, true},
-        [TSP_BF16] = {0x8000, 7, -126, 0x7f7f, 0x7fc0, true},
-        [TSP_F8E4M3FN] = {0x80, 3, -6, 0x7e, 0x7f, false},
-        [TSP_F8E4M3FNUZ] = {0x80, 3, -7, 0x7f, 0x80, false},
-        [TSP_F8E5M2] = {0x80, 2, -14, 0x7b, 0x7e, true},
-        [TSP_F8E5M2FNUZ] = {0x80, 2, -15, 0x7f, 0x80, false},
-    };
-    return &formats[dtype];
+    return (SmallFloat){1u << (8 * row->info.size - 1), -ilogb(row->info.epsilon),
+                        ilogb(row->info.min_normal), row->codes};
 }
 
 static uint32_t
-small_float_encode(const SmallFloat *format, double value)
+small_float_encode(SmallFloat format, double value)
 {
-    uint32_t sign_bit = format->sign_bit;
+    uint32_t sign_bit = format.sign_bit;
     uint32_t sign = signbit(value) ? sign_bit : 0;
-    uint32_t overflow = sign | (format->has_infinity ? format->max_code + 1 : format->nan_code);
+    uint32_t overflow =
+        sign | (format.codes.has_infinity ? format.codes.max_code + 1 : format.codes.nan_code);
     if (isnan(value))
-        return sign | format->nan_code;
+        return sign | format.codes.nan_code;
     if (isinf(value))
         return overflow;
 
-    int exponent = value == 0 ? format->min_exponent : ilogb(value);
-    if (exponent < format->min_exponent)
-        exponent = format->min_exponent;
+    int exponent = value == 0 ? format.min_exponent : ilogb(value);
+    if (exponent < format.min_exponent)
+        exponent = format.min_exponent;
     /* A mantissa that rounds up to the next power of two carries into the exponent. */
-    uint32_t code = ((uint32_t)(exponent - format->min_exponent) << format->mantissa_bits) +
-                    (uint32_t)rint(ldexp(fabs(value), format->mantissa_bits - exponent));
-    if (code > format->max_code)
+    uint32_t code = ((uint32_t)(exponent - format.min_exponent) << format.mantissa_bits) +
+                    (uint32_t)rint(ldexp(fabs(value), format.mantissa_bits - exponent));
+    if (code > format.codes.max_code)
         return overflow;
-    return code == 0 && format->nan_code == sign_bit ? 0 : sign | code;
+    return code == 0 && format.codes.nan_code == sign_bit ? 0 : sign | code;
 }
 
 static double
-small_float_decode(const SmallFloat *format, uint32_t bits)
+small_float_decode(SmallFloat format, uint32_t bits)
 {
-    uint32_t sign_bit = format->sign_bit;
+    uint32_t sign_bit = format.sign_bit;
     uint32_t code = bits & ~sign_bit;
     double sign = bits & sign_bit ? -1 : 1;
-    if (format->has_infinity && code == format->max_code + 1)
+    if (format.codes.has_infinity && code == format.codes.max_code + 1)
         return sign * INFINITY;
-    if (code > format->max_code || bits == format->nan_code)
+    if (code > format.codes.max_code || bits == format.codes.nan_code)
         return NAN;
 
-    uint32_t field = code >> format->mantissa_bits;
+    uint32_t field = code >> format.mantissa_bits;
     uint32_t steps = field > 0 ? field - 1 : 0;
-    return sign * ldexp(code - (steps << format->mantissa_bits),
-                        format->min_exponent + (int)steps - format->mantissa_bits);
+    return sign * ldexp(code - (steps << format.mantissa_bits),
+                        format.min_exponent + (int)steps - format.mantissa_bits);
 }
 
 static uint64_t
@@ -108,8 +99,9 @@ encode(const TspDtypeInfo *info, double value, void *element)
     else if (info->dtype == TSP_C128)
         STORE(double, value, 0);
     else if (info->type_class == TSP_CLASS_FLOAT)
-        store_bits(small_float_encode(small_float(info->dtype), value), info->size, element);
-    else if (info->type_class != TSP_CLASS_OPAQUE)
+        store_bits(small_float_encode(small_float(dtype_row(info->dtype)), value), info->size,
+                   element);
+    else if (info->size > 0)
         store_bits(saturate(info, value), info->size, element);
 }
 
@@ -136,7 +128,8 @@ decode(TspDtype dtype, const void *element, double *value)
         float f32[2];
         double f64[2];
     } as = {.f64 = {0, 0}};
-    memcpy(&as, element, dtype_info(dtype)->size);
+    const DtypeRow *row = dtype_row(dtype);
+    memcpy(&as, element, row->info.size);
 
     /* clang-format off */
     switch (dtype) {
@@ -153,13 +146,9 @@ decode(TspDtype dtype, const void *element, double *value)
     case TSP_F64:  *value = as.f64[0]; break;
     case TSP_C64:  *value = complex_magnitude(as.f32[0], as.f32[1]); break;
     case TSP_C128: *value = complex_magnitude(as.f64[0], as.f64[1]); break;
-    case TSP_F16:
-    case TSP_BF16: *value = small_float_decode(small_float(dtype), as.u16); break;
-    case TSP_F8E4M3FN:
-    case TSP_F8E4M3FNUZ:
-    case TSP_F8E5M2:
-    case TSP_F8E5M2FNUZ: *value = small_float_decode(small_float(dtype), as.u8); break;
-    case TSP_OPAQUE: *value = NAN; break;
+    default:       *value = row->info.size == 1 ? small_float_decode(small_float(row), as.u8)
+                          : row->info.size == 2 ? small_float_decode(small_float(row), as.u16)
+                                                : NAN;
     }
     /* clang-format on */
 }

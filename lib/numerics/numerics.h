@@ -1,22 +1,17 @@
 /* Statistics over tensor values, wherever they lie and however they are laid out. */
 #pragma once
 
-#include <stdbool.h>
-#include <tenspect/statistics.h>
+#include "dtype.h"
 
-/* NULL for a number that is no TspDtype. */
-const TspDtypeInfo *dtype_info(TspDtype dtype);
-/* Accepts our names and NumPy's and PyTorch's ("float32", "torch.half"). NULL if unknown. */
-const TspDtypeInfo *dtype_by_name(const char *name);
-/* Rounds to nearest even, as a cast on a device would. Integers truncate and saturate. */
-void dtype_encode(TspDtype dtype, double value, void *element);
-/* One native-order element, at any alignment. A complex one gives its magnitude. */
-double dtype_decode(TspDtype dtype, const void *element);
+#include <tenspect/statistics.h>
 
 /* Fills `buffer` entirely and returns 0, or returns an errno value. */
 typedef int (*ValuesReadFn)(void *context, uint64_t offset, size_t length, void *buffer);
 
-/* A tensor's values: in memory at `view.data`, or else behind `read`. Never TSP_OPAQUE. */
+/*
+ * A tensor's values: in memory at `view.data`, or else behind `read`. Never TSP_OPAQUE, and only
+ * values_summarize() takes a block type.
+ */
 typedef struct {
     TspView view;
     ValuesReadFn read;

@@ -1,4 +1,5 @@
 /* Turns a tensor's tally into its summary. */
+#include "blocks.h"
 #include "decode.h"
 #include "float-mode.h"
 #include "scan.h"
@@ -101,8 +102,9 @@ int
 values_summarize(const Values *values, const ScanSettings *settings, TspSummary *summary,
                  TspSketch *sketch, TspHistogram *histogram)
 {
+    Values decoded = dtype_is_block(values->view.dtype) ? blocks_as_f32(values) : *values;
     FloatMode mode = float_mode_enter();
-    int error = summarize(values, settings, summary, sketch, histogram);
+    int error = summarize(&decoded, settings, summary, sketch, histogram);
     float_mode_leave(mode);
     return error;
 }

@@ -2,6 +2,7 @@
 
 #include "lib/analysis/tensor.h"
 #include "lib/base/format.h"
+#include "lib/numerics/dtype.h"
 
 enum {
     MOST_VIEWS = 4096
@@ -55,17 +56,8 @@ identities_forget(Identities *identities, uint64_t memory_id)
 static char *
 spell_dtype(const TspHost *host, const TspTensor *tensor)
 {
-    static const char *const families[][2] = {{"bf", "bfloat"}, {"f8", "float8_"}, {"f", "float"},
-                                              {"i", "int"},     {"u", "uint"},     {"c", "complex"},
-                                              {"", ""}};
-    const char *name = tensor_dtype_name(host, tensor);
-    size_t family = 0;
-    while (!g_str_has_prefix(name, families[family][0]))
-        family++;
-    g_autofree char *full =
-        tensor->original_dtype != NULL
-            ? g_strdup(ttnn_without_prefix(tensor->original_dtype))
-            : g_strconcat(families[family][1], name + strlen(families[family][0]), NULL);
+    const char *full = tensor->original_dtype != NULL ? ttnn_without_prefix(tensor->original_dtype)
+        : dtype_spelling(tensor->view.dtype, SPELLING_PYTHON) ?: tensor_dtype_name(host, tensor);
     g_autofree char *capitals = g_ascii_strup(full, -1);
     return g_strconcat("DataType.", capitals, NULL);
 }

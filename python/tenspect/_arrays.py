@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import _abi
-from ._library import library
+from ._dtypes import dtype_number, dtype_spelled, spelling
 
 
 class Array(NamedTuple):
@@ -22,12 +22,6 @@ class Array(NamedTuple):
     device: str | None = None
     identity: int = 0  # The original's address, where this is a copy.
     flags: int = 0
-
-
-@functools.cache
-def dtype_number(name: str) -> int:
-    known = library().tsp_dtype_named(name.encode())
-    return int(known.contents.dtype) if known else 0
 
 
 _dtype_name = functools.cache(lambda dtype: dtype.name)
@@ -93,7 +87,6 @@ class _Buffer(C.Structure):
 
 
 _DLPACK_SIZED = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
-_DLPACK_NAMED = {6: "bool", 10: "f8e4m3fn", 11: "f8e4m3fnuz", 12: "f8e5m2", 13: "f8e5m2fnuz"}
 _DLPACK_HOST_DEVICES = (1, 3, 11)  # The CPU, and memory pinned by CUDA or ROCm.
 _DLPACK_VERSIONED_HEAD = 16 + 2 * C.sizeof(C.c_void_p)
 
@@ -121,7 +114,10 @@ def _from_dlpack(original: Any) -> Array:
     head = _DLPACK_VERSIONED_HEAD if name == b"dltensor_versioned" else 0
     tensor = _DLTensor.from_address(_capsule_pointer(capsule, name) + head)
     sized = f"{_DLPACK_SIZED.get(tensor.code, f'dlpack{tensor.code}_')}{tensor.bits}"
-    dtype = _DLPACK_NAMED.get(tensor.code, sized) + (f"x{tensor.lanes}" * (tensor.lanes != 1))
+    known = dtype_spelled(f"{tensor.code}/{tensor.bits}", "dlpack")
+    dtype = (spelling(known, "python") if known else sized) + f"x{tensor.lanes}" * (
+        tensor.lanes != 1
+    )
     shape = tensor.shape[: tensor.ndim]
     if tensor.device_type not in _DLPACK_HOST_DEVICES:
         return Array(dtype, shape)

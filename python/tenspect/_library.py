@@ -47,6 +47,7 @@ def _declare(library: C.CDLL) -> None:
         "error": (text,),
         "dtype": (C.POINTER(_abi.DtypeInfo), number),
         "dtype_named": (C.POINTER(_abi.DtypeInfo), text),
+        "dtype_spelling": (text, number, text),
         "pipeline_from_file": (pointer, text),
         "pipeline_from_text": (pointer, text),
         "pipeline_shipped": (pointer, text),

@@ -15,21 +15,11 @@ from typing import Any
 
 from . import _abi, _pipeline
 from ._abi import decode
-from ._arrays import dtype_number
 from ._decorator import POSITIONAL
+from ._dtypes import dtype_number, spelling
 from ._library import Error, last_error, library
 from ._printing import printable_line
 from ._structure import ATTRIBUTE_PREFIX, rebuild
-
-_FULL_NAMES = {
-    "bool": "bool",
-    "bf16": "bfloat16",
-    "f8e4m3fn": "float8_e4m3fn",
-    "f8e4m3fnuz": "float8_e4m3fnuz",
-    "f8e5m2": "float8_e5m2",
-    "f8e5m2fnuz": "float8_e5m2fnuz",
-}
-_KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 
 
 class _Handle:
@@ -117,14 +107,11 @@ class Tensor:
             if library().tsp_read(self._handle.pointer, self._pointer, 0, count, number, address):
                 raise last_error()
 
-    def _full_dtype(self) -> str:
-        return _FULL_NAMES.get(self.dtype) or _KINDS.get(self.dtype[0], "") + self.dtype[1:]
-
     def numpy(self) -> Any:
         """A new array. Without the ml_dtypes package, bf16 and the 8-bit floats become float32."""
         import numpy
 
-        dtype: Any = self._full_dtype() if self.has_values else "uint8"
+        dtype: Any = spelling(self.dtype, "python") if self.has_values else "uint8"
         if dtype.startswith(("bfloat", "float8")):
             try:
                 dtype = getattr(importlib.import_module("ml_dtypes"), dtype)
@@ -139,7 +126,7 @@ class Tensor:
     def torch(self) -> Any:
         """A new tensor on the CPU."""
         torch = importlib.import_module("torch")
-        dtype = getattr(torch, self._full_dtype()) if self.has_values else None
+        dtype = getattr(torch, spelling(self.dtype, "python")) if self.has_values else None
         tensor = torch.empty(self.shape if self.has_values else (), dtype=dtype, device="cpu")
         self._read(self.dtype, tensor.data_ptr())
         return tensor

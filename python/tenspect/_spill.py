@@ -11,16 +11,10 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from ._arrays import Array, dtype_number
+from ._arrays import Array
+from ._dtypes import dtype_number, spelling
 from ._library import Error, library
 from ._structure import Walk
-
-_SAFETENSORS_NAMES = {
-    "f8e4m3fn": "F8_E4M3",
-    "f8e4m3fnuz": "F8_E4M3FNUZ",
-    "f8e5m2": "F8_E5M2",
-    "f8e5m2fnuz": "F8_E5M2FNUZ",
-}
 
 
 def _row_major(name: str, array: Array) -> tuple[str, list[int], Any]:
@@ -40,7 +34,7 @@ def _row_major(name: str, array: Array) -> tuple[str, list[int], Any]:
         data = numpy.ascontiguousarray(view.byteswap() if array.swapped else view)
     if dtype == "c128":
         dtype, shape = "f64", [*shape, 2]
-    return _SAFETENSORS_NAMES.get(dtype, dtype.upper()), shape, data
+    return spelling(dtype, "safetensors"), shape, data
 
 
 @contextlib.contextmanager

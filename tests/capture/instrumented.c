@@ -267,6 +267,27 @@ slips(void)
     return 0;
 }
 
+/* Two blocks of q8_0, with the scales 1/2 and 2, that the program overwrites after its op. */
+static int
+blocks(void)
+{
+    struct {
+        uint16_t scale;
+        int8_t codes[32];
+    } weights[2] = {{0x3800}, {0x4000}};
+    for (int i = 0; i < 64; i++)
+        weights[i / 32].codes[i % 32] = (int8_t)(i - 3);
+    TspOp *op = tsp_op_begin("project");
+    tsp_op_input(op, "rows", &(TspView){weights, TSP_Q8_0, 2, (int64_t[]){2, 32}});
+    tsp_op_output(op, "columns",
+                  &(TspView){weights, TSP_Q8_0, 2, (int64_t[]){32, 2}, (int64_t[]){1, 32}});
+    if (number(0, 0))
+        tsp_op_input(op, "ragged", &(TspView){weights, TSP_Q8_0, 1, (int64_t[]){40}});
+    tsp_op_end(op);
+    memset(weights, 0, sizeof weights);
+    return 0;
+}
+
 /* As a daemon does. */
 static int
 closes(void)
@@ -316,10 +337,10 @@ main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(void);
-    } acts[] = {{"model", model},   {"die", die},     {"endless", endless}, {"threads", threads},
-                {"forks", forks},   {"large", large}, {"misuse", misuse},   {"manners", manners},
-                {"closes", closes}, {"slips", slips}, {"fails", fails},     {"recurs", recurs},
-                {"named", named}};
+    } acts[] = {{"model", model},   {"die", die},      {"endless", endless}, {"threads", threads},
+                {"forks", forks},   {"large", large},  {"misuse", misuse},   {"manners", manners},
+                {"closes", closes}, {"slips", slips},  {"fails", fails},     {"recurs", recurs},
+                {"named", named},   {"blocks", blocks}};
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof acts / sizeof *acts; i++) {
         if (strcmp(argv[1], acts[i].name) == 0)

@@ -4,7 +4,7 @@ tests_numerics_libsamples_la_SOURCES = \
 	tests/numerics/oracle.h \
 	tests/numerics/samples.c \
 	tests/numerics/samples.h
-tests_numerics_libsamples_la_LIBADD = lib/libnumerics.la $(GLIB_LIBS)
+tests_numerics_libsamples_la_LIBADD = lib/libnumerics.la lib/libdtypes.la $(GLIB_LIBS)
 
 numerics_tests = \
 	tests/numerics/compare.test \

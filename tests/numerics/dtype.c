@@ -1,4 +1,5 @@
 /* Names, limits, and single elements. */
+#include "lib/numerics/block-formats.h"
 #include "samples.h"
 
 #include <math.h>
@@ -33,8 +34,29 @@ test_names(void)
     g_assert_cmpint(dtype_by_name("numpy.uint64")->dtype, ==, TSP_U64);
     g_assert_null(dtype_by_name("float33"));
     g_assert_null(dtype_by_name("torch."));
-    g_assert_null(dtype_info(TSP_C128 + 1));
+    g_assert_null(dtype_info(1000));
     g_assert_null(dtype_info(-1));
+}
+
+static void
+test_table(void)
+{
+    const DtypeRow *row = NULL;
+    for (TspDtype dtype = TSP_BOOL; (row = dtype_row(dtype)) != NULL; dtype++) {
+        g_assert_cmpint(row->info.dtype, ==, dtype);
+        g_assert_true(dtype_or_block_by_name(row->info.name) == &row->info);
+        g_assert_true((dtype_by_name(row->info.name) == NULL) == dtype_is_block(dtype));
+        g_assert_true((row->decode_block != NULL) == dtype_is_block(dtype));
+        g_assert_cmpuint(row->info.block_length, <=, LONGEST_BLOCK);
+        g_assert_null(row->aliases[G_N_ELEMENTS(row->aliases) - 1]);
+        for (Spelling spelling = 0; spelling < SPELLINGS; spelling++) {
+            if (row->spellings[spelling] != NULL)
+                g_assert_cmpint(dtype_by_spelling(spelling, row->spellings[spelling]), ==, dtype);
+        }
+    }
+    g_assert_cmpstr(dtype_spelling_in(TSP_F8E4M3FN, "safetensors"), ==, "F8_E4M3");
+    g_assert_null(dtype_spelling_in(TSP_C128, "safetensors"));
+    g_assert_null(dtype_spelling_in(TSP_F32, "cobol"));
 }
 
 static void
@@ -117,6 +139,7 @@ main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/dtype/names", test_names);
+    g_test_add_func("/dtype/table", test_table);
     g_test_add_func("/dtype/known-patterns", test_known_patterns);
     g_test_add_func("/dtype/rounding", test_rounding_between_every_two_values);
     g_test_add_func("/dtype/overflow", test_overflow);

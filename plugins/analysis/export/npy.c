@@ -2,6 +2,7 @@
 #include "lib/npy/npy.h"
 #include "lib/analysis/output-folder.h"
 #include "lib/base/format.h"
+#include "lib/numerics/dtype.h"
 #include "plugins/analysis/export/exported.h"
 
 #include <tenspect/plugin.h>
@@ -74,8 +75,7 @@ npy_event(const TspHost *host, void *state, const TspEvent *event)
     if (output == NULL || output_write(output, header->str, header->len) < 0 ||
         output_write_values(output, tensor) < 0)
         return -1;
-    if (tensor->view.dtype == TSP_BF16 ||
-        (tensor->view.dtype >= TSP_F8E4M3FN && tensor->view.dtype <= TSP_F8E5M2FNUZ))
+    if (dtype_spelling(tensor->view.dtype, SPELLING_NPY) == NULL)
         host->notice(host,
                      "NumPy has no %s, so those files hold its bytes; view them with ml_dtypes",
                      host->dtype(tensor->view.dtype)->name);

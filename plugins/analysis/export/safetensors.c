@@ -1,6 +1,7 @@
 /* Writes all tensors into one safetensors file. */
 #include "lib/base/format.h"
 #include "lib/base/json.h"
+#include "lib/numerics/dtype.h"
 #include "plugins/analysis/export/exported.h"
 
 #include <tenspect/plugin.h>
@@ -51,26 +52,6 @@ safetensors_event(const TspHost *host, void *state, const TspEvent *event)
     return 0;
 }
 
-static char *
-original_dtype(const TspHost *host, TspDtype dtype)
-{
-    switch (dtype) {
-    case TSP_F8E4M3FN:
-        return g_strdup("F8_E4M3");
-    case TSP_F8E4M3FNUZ:
-        return g_strdup("F8_E4M3FNUZ");
-    case TSP_F8E5M2:
-        return g_strdup("F8_E5M2");
-    case TSP_F8E5M2FNUZ:
-        return g_strdup("F8_E5M2FNUZ");
-    case TSP_C128:
-        host->notice(host, "safetensors has no c128, so it is f64 with a last dimension of 2");
-        return g_strdup("F64");
-    default:
-        return g_ascii_strup(host->dtype(dtype)->name, -1);
-    }
-}
-
 static void
 describe(const TspHost *host, const SafetensorsEntry *entry, uint64_t *end, GString *header)
 {
@@ -80,10 +61,13 @@ describe(const TspHost *host, const SafetensorsEntry *entry, uint64_t *end, GStr
         shape[dim] = (TspValue)TSP_INT(NULL, dim < view->ndim ? view->shape[dim] : 2);
     uint64_t start = *end;
     *end += tsp_view_count(view) * entry->element_size;
-    g_autofree char *dtype = original_dtype(host, view->dtype);
+    gboolean is_split = view->dtype == TSP_C128;
+    if (is_split)
+        host->notice(host, "safetensors has no c128, so it is f64 with a last dimension of 2");
+    const char *dtype = dtype_spelling(is_split ? TSP_F64 : view->dtype, SPELLING_SAFETENSORS);
     const TspValue offsets[] = {TSP_UINT(NULL, start), TSP_UINT(NULL, *end)};
     const TspValue items[] = {TSP_TEXT("dtype", dtype),
-                              TSP_LIST("shape", shape, view->ndim + (view->dtype == TSP_C128)),
+                              TSP_LIST("shape", shape, view->ndim + is_split),
                               TSP_LIST("data_offsets", offsets, 2)};
     json_append(g_string_append_c(header, header->len > 0 ? ',' : '{'),
                 &(TspValue)TSP_TEXT(NULL, entry->name));

@@ -3,6 +3,7 @@
 #include "lib/analysis/tensor.h"
 #include "lib/base/format.h"
 #include "lib/kernels/sources.h"
+#include "lib/numerics/dtype.h"
 
 #include <math.h>
 
@@ -14,27 +15,11 @@ load_bits(const unsigned char *element, uint32_t size)
     return bits;
 }
 
-static double
-decode_float(const TspDtypeInfo *type, uint64_t bits)
-{
-    uint64_t sign = (uint64_t)1 << (8 * type->size - 1), steps = (uint64_t)(1 / type->epsilon);
-    uint64_t exponent = (bits & ~sign) / steps, fraction = bits % steps;
-    double magnitude =
-        exponent == 0
-            ? (double)fraction * type->min_subnormal
-            : ldexp(type->min_normal * (1 + (double)fraction * type->epsilon), (int)exponent - 1);
-    if (bits == sign && (type->dtype == TSP_F8E4M3FNUZ || type->dtype == TSP_F8E5M2FNUZ))
-        return NAN;
-    if (magnitude > type->max)
-        magnitude = fraction == 0 ? INFINITY : NAN;
-    return bits & sign ? -magnitude : magnitude;
-}
-
 /* In the fewest digits that give the same element. */
 static json_object *
 spell_float(const TspDtypeInfo *type, const unsigned char *element)
 {
-    double number = decode_float(type, load_bits(element, type->size));
+    double number = dtype_decode(type->dtype, element);
     Word word = format_exactly(number);
     for (int digits = 9; digits >= 6 && type->dtype == TSP_F32; digits--) {
         if ((float)g_ascii_strtod(format_digits(number, digits).text, NULL) == (float)number)
@@ -74,7 +59,7 @@ map_of(const char *key, json_object *value)
 static json_object *
 spell_file(const TspDtypeInfo *type, const char *path)
 {
-    if (type->type_class != TSP_CLASS_FLOAT || type->size > 2 || type->dtype == TSP_F16)
+    if (type->size == 0 || dtype_spelling(type->dtype, SPELLING_NPY) != NULL)
         return json_object_new_string(path);
     json_object *source = map_of("path", json_object_new_string(path));
     json_object_object_add(source, "dtype", json_object_new_string(type->name));
@@ -126,11 +111,11 @@ add_expected(Case *self, json_object *entry, const char *name)
     if (dtype == NULL)
         return 0;
     GBytes *file = case_artifact(self, ARTIFACT_EXPECTED, name);
-    if (file == NULL || host->dtype_named(dtype) == NULL)
+    if (file == NULL || dtype_by_name(dtype) == NULL)
         return case_refuse(self, "the `expect` of %s was too large for the run to keep", name);
     g_autofree char *plain = sources_plain_name(name);
     g_autofree char *path = g_strdup_printf("expected/%s.npy", plain);
-    json_object_object_add(entry, "expect", spell_file(host->dtype_named(dtype), path));
+    json_object_object_add(entry, "expect", spell_file(dtype_by_name(dtype), path));
     host->notice(host,
                  "the `expect` of %s is for the whole program, so it also fails the case "
                  "where an earlier launch made a wrong input",

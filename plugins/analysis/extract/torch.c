@@ -1,31 +1,9 @@
 #include "plugins/analysis/extract/torch.h"
 
 #include "lib/base/embedded.h"
+#include "lib/numerics/dtype.h"
 
 extern const Embedded extract_script[];
-
-/* As PyTorch spells them. */
-static const char *const dtype_names[] = {
-    [TSP_BOOL] = "bool",
-    [TSP_I8] = "int8",
-    [TSP_I16] = "int16",
-    [TSP_I32] = "int32",
-    [TSP_I64] = "int64",
-    [TSP_U8] = "uint8",
-    [TSP_U16] = "uint16",
-    [TSP_U32] = "uint32",
-    [TSP_U64] = "uint64",
-    [TSP_F16] = "float16",
-    [TSP_BF16] = "bfloat16",
-    [TSP_F32] = "float32",
-    [TSP_F64] = "float64",
-    [TSP_F8E4M3FN] = "float8_e4m3fn",
-    [TSP_F8E4M3FNUZ] = "float8_e4m3fnuz",
-    [TSP_F8E5M2] = "float8_e5m2",
-    [TSP_F8E5M2FNUZ] = "float8_e5m2fnuz",
-    [TSP_C64] = "complex64",
-    [TSP_C128] = "complex128",
-};
 
 const char *
 torch_call_of(const TspOp *op)
@@ -57,12 +35,13 @@ write_input(Case *self, json_object *holder, int64_t slot)
     g_autofree char *path = case_write_tensor(self, "inputs", input, FALSE);
     if (path == NULL)
         return -1;
-    if (view->dtype >= G_N_ELEMENTS(dtype_names) || dtype_names[view->dtype] == NULL)
+    const char *dtype = dtype_spelling(view->dtype, SPELLING_PYTHON);
+    if (dtype == NULL)
         return case_refuse(self, "PyTorch has no type for %s", input->name);
     g_autofree char *device = g_utf8_make_valid(input->device ?: "cpu", -1);
     json_object *tensor = json_object_new_object();
     json_object_object_add(tensor, "file", json_object_new_string(path));
-    json_object_object_add(tensor, "dtype", json_object_new_string(dtype_names[view->dtype]));
+    json_object_object_add(tensor, "dtype", json_object_new_string(dtype));
     json_object_object_add(tensor, "shape", list_of(view->shape, view->ndim));
     json_object_object_add(tensor, "strides", list_of(input->original_strides, view->ndim));
     json_object_object_add(tensor, "device", json_object_new_string(device));

@@ -20,19 +20,12 @@ from typing import Any, Callable
 
 REQUESTS, REPLIES, MEMORY = 3, 4, 5
 LIBRARIES = ("numpy", "torch")
-
-# NumPy, ml_dtypes and PyTorch agree on these names.
-DTYPES = {
-    "bool": "bool",
-    "bf16": "bfloat16",
-    "c64": "complex64",
-    "c128": "complex128",
-    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
-    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{f"f8{kind}": f"float8_{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")},
+WIDER = {
+    "float16": "float64",
+    "bfloat16": "float64",
+    "float32": "float64",
+    "complex64": "complex128",
 }
-WIDER = {"f16": "f64", "bf16": "f64", "f32": "f64", "c64": "c128"}
 
 
 class Refusal(Exception):
@@ -43,20 +36,20 @@ class NumPyArrays:
     def __init__(self) -> None:
         self.np: Any = importlib.import_module("numpy")
 
-    def view(self, data: memoryview, dtype: str, shape: list[int]) -> Any:
-        if dtype.startswith("f8"):
+    def view(self, data: memoryview, arg: dict[str, Any], shape: list[int]) -> Any:
+        dtype = arg["python_dtype"]
+        if dtype.startswith("float8"):
             if importlib.util.find_spec("ml_dtypes") is None:
-                raise Refusal(f"NumPy has no {dtype}; install ml_dtypes, or use PyTorch")
+                raise Refusal(f"NumPy has no {arg['dtype']}; install ml_dtypes, or use PyTorch")
             importlib.import_module("ml_dtypes")
-        name = "uint16" if dtype == "bf16" else DTYPES[dtype]
-        return self.np.frombuffer(data, name).reshape(shape)
+        return self.np.frombuffer(data, "uint16" if dtype == "bfloat16" else dtype).reshape(shape)
 
     def present(self, view: Any, dtype: str, wanted: str) -> Any:
         """NumPy has no bf16, so that comes as f32."""
-        if dtype == "bf16":
+        if dtype == "bfloat16":
             view = self.np.asarray(view.astype("uint32") << self.np.uint32(16)).view("float32")
         with self.np.errstate(all="ignore"):
-            return view if wanted == dtype else view.astype(DTYPES[wanted])
+            return view if wanted == dtype else view.astype(wanted)
 
     def adopt(self, result: Any) -> Any:
         if hasattr(result, "detach"):
@@ -67,7 +60,7 @@ class NumPyArrays:
 
     def store(self, view: Any, dtype: str, values: Any) -> None:
         with self.np.errstate(all="ignore"):
-            view[...] = self.to_bf16_bits(values) if dtype == "bf16" else values
+            view[...] = self.to_bf16_bits(values) if dtype == "bfloat16" else values
 
     def to_bf16_bits(self, values: Any) -> Any:
         floats = self.np.asarray(values, "float32")
@@ -82,16 +75,16 @@ class TorchArrays:
     def __init__(self) -> None:
         self.torch: Any = importlib.import_module("torch")
 
-    def view(self, data: memoryview, dtype: str, shape: list[int]) -> Any:
-        element = getattr(self.torch, DTYPES[dtype], None)
+    def view(self, data: memoryview, arg: dict[str, Any], shape: list[int]) -> Any:
+        element = getattr(self.torch, arg["python_dtype"], None)
         if element is None:
-            raise Refusal(f"this PyTorch has no {dtype}")
+            raise Refusal(f"this PyTorch has no {arg['dtype']}")
         if len(data) == 0:
             return self.torch.empty(shape, dtype=element)
         return self.torch.frombuffer(data, dtype=element).reshape(shape)
 
     def present(self, view: Any, dtype: str, wanted: str) -> Any:
-        return view if wanted == dtype else view.to(getattr(self.torch, DTYPES[wanted]))
+        return view if wanted == dtype else view.to(getattr(self.torch, wanted))
 
     def adopt(self, result: Any) -> Any:
         is_plain = isinstance(result, float)
@@ -209,7 +202,7 @@ class Kernel:
         self.tensors = {arg["tensor"]: arg for arg in self.args if "tensor" in arg}
         for arg in self.args:
             if "tensor" in arg:
-                self.arrays.view(memoryview(b""), arg["dtype"], [0])
+                self.arrays.view(memoryview(b""), arg, [0])
             else:
                 arg["value"] = read_scalar(arg["dtype"], bytes.fromhex(arg["bits"]))
 
@@ -251,8 +244,8 @@ class Kernel:
     def run(self, memory: memoryview, precise: bool) -> dict[str, Any]:
         views, given = {}, {}
         for name, arg in self.tensors.items():
-            data, dtype = memory[arg["offset"] :][: arg["bytes"]], arg["dtype"]
-            views[name] = self.arrays.view(data, dtype, arg["shape"])
+            data, dtype = memory[arg["offset"] :][: arg["bytes"]], arg["python_dtype"]
+            views[name] = self.arrays.view(data, arg, arg["shape"])
             wanted = WIDER.get(dtype, dtype) if precise else dtype
             given[name] = self.arrays.present(views[name], dtype, wanted)
 
@@ -269,7 +262,9 @@ class Kernel:
             }
         for name, view in views.items():
             if name in results or given[name] is not view:
-                self.arrays.store(view, self.tensors[name]["dtype"], results.get(name, given[name]))
+                self.arrays.store(
+                    view, self.tensors[name]["python_dtype"], results.get(name, given[name])
+                )
         return {"begin": begin, "end": end}
 
 

@@ -2,6 +2,7 @@
 #include "lib/analysis/tensor.h"
 #include "lib/kernels/artifact.h"
 #include "lib/kernels/toolchain.h"
+#include "lib/numerics/dtype.h"
 #include "plugins/backend/python/interpreter.h"
 
 #include <errno.h>
@@ -104,6 +105,7 @@ describe_argument(const TspHost *host, const TspArg *arg)
     json_object *map = json_object_new_object();
     add_text(map, "kind", arg->kind == TSP_ARG_SCALAR ? "scalar" : tensor_role_name(arg->kind));
     add_text(map, "dtype", host->dtype(arg->dtype)->name);
+    add_text(map, "python_dtype", dtype_spelling(arg->dtype, SPELLING_PYTHON));
     if (arg->kind == TSP_ARG_SCALAR) {
         g_autoptr(GString) bits = g_string_new(NULL);
         for (uint64_t i = 0; i < arg->bytes; i++)

@@ -1,6 +1,8 @@
 /* The few fields that matter are taken from the wire format, which needs no generated code. */
 #include "plugins/source/mindspore/ascend.h"
 
+#include "lib/numerics/dtype.h"
+
 #include <inttypes.h>
 
 #define MALFORMED "its header is not that of an Ascend dump"
@@ -27,10 +29,6 @@ enum {
     INPUT_ORIGINAL_SHAPE = 6,
     SHAPE_DIM = 1
 };
-
-static const TspDtype dtypes[] = {
-    [1] = TSP_F32, TSP_F16, TSP_I8,   TSP_U8,  TSP_I16,        TSP_U16,  TSP_I32,        TSP_I64,
-    TSP_U32,       TSP_U64, TSP_BOOL, TSP_F64, [16] = TSP_C64, TSP_C128, [27] = TSP_BF16};
 
 static const char *const formats[] = {
     "NCHW",      "NHWC",           "ND",           "NC1HWC0",
@@ -119,8 +117,8 @@ parse_tensor(Bytes bytes, RawTensor *tensor)
         format = field.number == TENSOR_FORMAT ? field.value : format;
         tensor->size = field.number == INPUT_SIZE + shift ? field.value : tensor->size;
     }
-    tensor->dtype = dtype < G_N_ELEMENTS(dtypes) ? dtypes[dtype] : TSP_OPAQUE;
     g_snprintf(tensor->original_dtype, sizeof tensor->original_dtype, "type %" PRIu64, dtype);
+    tensor->dtype = dtype_by_spelling(SPELLING_ASCEND, tensor->original_dtype + strlen("type "));
     if (format < G_N_ELEMENTS(formats) && formats[format] != NULL)
         g_strlcpy(tensor->format, formats[format], sizeof tensor->format);
     else

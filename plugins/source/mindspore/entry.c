@@ -1,5 +1,7 @@
 #include "plugins/source/mindspore/entry.h"
 
+#include "lib/numerics/dtype.h"
+
 enum {
     MOST_DIGITS = 18
 };
@@ -40,7 +42,7 @@ entry_dtype(const TspHost *host, const char *name)
 {
     g_autofree char *lower = g_ascii_strdown(name, -1);
     size_t prefix = g_str_has_prefix(lower, "knumbertype") ? strlen("knumbertype") : 0;
-    return host->dtype_named(lower + prefix) ?: host->dtype(TSP_OPAQUE);
+    return dtype_by_name(lower + prefix) ?: host->dtype(TSP_OPAQUE);
 }
 
 /* Cuts the last field off `text`. With no separator left, the field is "" and `text` empty. */

@@ -42,28 +42,40 @@ parse_shape(const TspHost *host, const TspValue *option, int64_t *shape)
     return ndim;
 }
 
+/* Fills in the size that is -1, and fails unless the shape accounts for exactly `size` bytes. */
 static int
 fit_shape(const TspHost *host, const TspDtypeInfo *type, uint64_t size, int32_t ndim,
           int64_t *shape)
 {
-    uint64_t bytes = type->size;
-    int64_t *inferred = NULL;
+    /* A plain element counts as a block of one. No block spans two rows. */
+    int64_t block_length = MAX(type->block_length, 1), row = ndim > 0 ? shape[ndim - 1] : 1;
+    if (row != INFERRED && row % block_length != 0)
+        return host->fail(host,
+                          "%s has blocks of %" PRId64 " elements, so the last size in --shape must "
+                          "be a multiple of that, not %" PRId64,
+                          type->name, block_length, row);
+
+    uint64_t bytes = type->size ?: type->block_bytes;
+    int32_t inferred = -1;
     for (int32_t dim = 0; dim < ndim; dim++) {
         if (shape[dim] == INFERRED)
-            inferred = &shape[dim];
-        else if (__builtin_mul_overflow(bytes, shape[dim], &bytes))
+            inferred = dim;
+        else if (__builtin_mul_overflow(bytes, shape[dim] / (dim == ndim - 1 ? block_length : 1),
+                                        &bytes))
             return host->fail(host, "the shape is impossibly large");
     }
-    if (inferred != NULL && bytes > 0 && size % bytes == 0) {
-        *inferred = (int64_t)(size / bytes);
+    if (inferred >= 0 && bytes > 0 && size % bytes == 0) {
+        shape[inferred] = (int64_t)(size / bytes * (inferred == ndim - 1 ? block_length : 1));
         return 0;
     }
-    if (inferred == NULL && bytes == size)
+    if (inferred < 0 && bytes == size)
         return 0;
     g_autofree char *text = format_index(shape, ndim);
-    return host->fail(host, "it has %s, but %s %s needs %s%" PRIu64 "; check --dtype and --shape",
+    g_autofree char *blocks = g_strdup_printf(", in blocks of %u elements and %u bytes,",
+                                              type->block_length, type->block_bytes);
+    return host->fail(host, "it has %s, but %s %s%s needs %s%" PRIu64 "; check --dtype and --shape",
                       format_count(size, "byte").text, type->name, text,
-                      inferred ? "a multiple of " : "", bytes);
+                      block_length > 1 ? blocks : "", inferred >= 0 ? "a multiple of " : "", bytes);
 }
 
 static int
@@ -103,7 +115,8 @@ raw_next(const TspHost *host, G_GNUC_UNUSED void *state, const TspRequest *reque
 }
 
 static const TspOption options[] = {
-    {"dtype", TSP_OPTION_DTYPE, .help = "the type of the elements"},
+    {"dtype", TSP_OPTION_DTYPE, .flags = TSP_OPTION_BLOCKS,
+     .help = "the type of the elements, or of their blocks"},
     {"shape", .flags = TSP_OPTION_LIST,
      .help = "their shape, in row-major order; one size may be -1"},
     {"byte_order", .choices = "little|big", .help = "little by default"},

@@ -246,7 +246,7 @@ emit_tensor(Performance *performance, const TspOp *op, TspDirection direction, i
     g_autofree char *name =
         g_strdup_printf("%s_%d", direction == TSP_INPUT ? "input" : "output", slot);
     Word device = buffers_device_name((int64_t)op->thread);
-    TspView view = {.dtype = spelling_dtype(host, cells[4]), .ndim = ndim, .shape = shape};
+    TspView view = {.dtype = spelling_dtype(cells[4]), .ndim = ndim, .shape = shape};
     TspValue bytes = spelling_block_bytes(cells[4], &view);
     const TspValue attributes[] = {TSP_TEXT("layout", cells[5]), TSP_TEXT("memory", cells[6]),
                                    bytes};

@@ -1,5 +1,6 @@
 #include "plugins/source/ttnn/spelling.h"
 
+#include "lib/numerics/dtype.h"
 #include "lib/ttnn/schema.h"
 
 #define DIGITS "0123456789"
@@ -30,10 +31,10 @@ spelling_shape(const char *text, int32_t *ndim, int64_t *shape)
 }
 
 TspDtype
-spelling_dtype(const TspHost *host, const char *text)
+spelling_dtype(const char *text)
 {
     g_autofree char *name = g_ascii_strdown(ttnn_without_prefix(text ?: ""), -1);
-    const TspDtypeInfo *info = host->dtype_named(name);
+    const TspDtypeInfo *info = dtype_by_name(name);
     return info != NULL ? info->dtype : TSP_OPAQUE;
 }
 

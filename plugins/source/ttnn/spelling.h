@@ -11,7 +11,7 @@ enum {
 /* "Shape([1, 30[32]])" or "torch.Size([64])", without the padding. FALSE for other text. */
 gboolean spelling_shape(const char *text, int32_t *ndim, int64_t *shape);
 /* "DataType.BFLOAT16", "BFLOAT16" or "torch.bfloat16". Block floats are TSP_OPAQUE. */
-TspDtype spelling_dtype(const TspHost *host, const char *text);
+TspDtype spelling_dtype(const char *text);
 
 typedef struct {
     char layout[32], orientation[32];

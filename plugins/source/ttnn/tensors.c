@@ -241,7 +241,7 @@ emit_tensor(Tensors *tensors, const int64_t *operation, TspTensor tensor)
 
     int64_t shape[TSP_MAX_DIMS];
     const char *dtype = rows_text(row, TENSOR_DTYPE) ?: "unknown";
-    tensor.view = (TspView){.dtype = spelling_dtype(tensors->report->host, dtype), .shape = shape};
+    tensor.view = (TspView){.dtype = spelling_dtype(dtype), .shape = shape};
     if (!spelling_shape(rows_text(row, TENSOR_SHAPE), &tensor.view.ndim, shape)) {
         report_warn(tensors->report, "the shape of tensor %" PRId64 " cannot be read: %.80s",
                     known->id, rows_text(row, TENSOR_SHAPE) ?: "NULL");

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import _abi, _capture
-from .._arrays import dtype_number
+from .._dtypes import dtype_number
 from .._library import library
 from . import _private as private
 from ._compiled import CompiledGraphs

@@ -11,7 +11,8 @@ import weakref
 from typing import Any
 
 from .. import _abi
-from .._arrays import as_array, dtype_number
+from .._arrays import as_array
+from .._dtypes import dtype_number
 from .._library import library
 from . import _private as private
 from . import _device
