@@ -12,17 +12,17 @@ enum {
 struct Arrays {
     const TspHost *host;
     Pickle *pickle;
-    const Shelf *shelf;
+    const StorageIndex *storage_index;
     /* By their string, because a small pickle can refer to a large one many times. */
     GHashTable *decoded, *streams;
     Blob *bytes;     /* Of the latest description. */
     NpyHeader numpy; /* Its type. */
-    GArray *fields;  /* Field, if it has records. */
+    GArray *fields;  /* RecordField, if it has records. */
 };
 
-/* What came of reading a string. */
+/* The result of reading a string, kept for its next use. */
 typedef struct {
-    Storage storage;
+    TorchStorage storage;
     GError *error;
 } Outcome;
 
@@ -37,15 +37,15 @@ outcome_free(void *data)
 }
 
 Arrays *
-arrays_new(const TspHost *host, Pickle *pickle, const Shelf *shelf)
+arrays_new(const TspHost *host, Pickle *pickle, const StorageIndex *storage_index)
 {
     Arrays *arrays = g_new(Arrays, 1);
     *arrays = (Arrays){host,
                        pickle,
-                       shelf,
+                       storage_index,
                        g_hash_table_new_full(NULL, NULL, NULL, outcome_free),
                        g_hash_table_new_full(NULL, NULL, NULL, outcome_free),
-                       .fields = g_array_new(FALSE, FALSE, sizeof(Field))};
+                       .fields = g_array_new(FALSE, FALSE, sizeof(RecordField))};
     return arrays;
 }
 
@@ -60,7 +60,7 @@ arrays_free(Arrays *arrays)
 }
 
 static gboolean
-take_outcome(const Outcome *outcome, Storage *storage, GError **error)
+take_outcome(const Outcome *outcome, TorchStorage *storage, GError **error)
 {
     if (outcome->error != NULL)
         return refuse(error, "%s", outcome->error->message);
@@ -101,27 +101,27 @@ open_bytes(Arrays *arrays, const PyObject *bytes, GError **error)
         outcome->storage.bytes = blob_from_latin1(text, &outcome->error);
         g_hash_table_insert(arrays->decoded, (void *)string, outcome);
     }
-    Storage storage = {0};
+    TorchStorage storage = {0};
     return take_outcome(outcome, &storage, error) ? storage.bytes : NULL;
 }
 
 static gboolean
-read_stream(Arrays *arrays, const PyObject *bytes, Storage *storage, GError **error)
+read_stream(Arrays *arrays, const PyObject *bytes, TorchStorage *storage, GError **error)
 {
     g_autoptr(Blob) stream = open_bytes(arrays, bytes, error);
-    g_autoptr(Legacy) legacy = stream != NULL ? legacy_read(stream, 0, error) : NULL;
-    gboolean read =
-        legacy != NULL && storage_resolve(legacy->pickle->root, &legacy->shelf, storage, error);
+    g_autoptr(LegacyStream) legacy = stream != NULL ? legacy_read(stream, 0, error) : NULL;
+    gboolean read = legacy != NULL &&
+                    storage_resolve(legacy->pickle->root, &legacy->storage_index, storage, error);
     storage->device = g_strdup(storage->device);
     return read;
 }
 
 /* A plain pickle has each storage as a whole PyTorch file within a string. */
 static gboolean
-open_storage(Arrays *arrays, const PyObject *object, Storage *storage, GError **error)
+open_storage(Arrays *arrays, const PyObject *object, TorchStorage *storage, GError **error)
 {
     if (object->type == PY_PERSISTENT)
-        return storage_resolve(object, arrays->shelf, storage, error);
+        return storage_resolve(object, arrays->storage_index, storage, error);
     if (!g_str_equal(py_called(object), "torch.storage._load_from_bytes"))
         return refuse(error, "it has no storage");
 
@@ -180,7 +180,7 @@ static gboolean
 use_storage(Arrays *arrays, const PyObject *object, Description *description, uint64_t *count,
             GError **error)
 {
-    Storage storage = {0};
+    TorchStorage storage = {0};
     if (!open_storage(arrays, object, &storage, error))
         return FALSE;
     set_bytes(arrays, description, storage.bytes);
@@ -246,7 +246,7 @@ split_complex(Arrays *arrays, const PyObject *flags, Description *description, G
 
 /* The arguments are the storage, an offset, the shape, strides, two others, and then extras. */
 static gboolean
-describe_torch(Arrays *arrays, const Call *call, Description *description, GError **error)
+describe_torch(Arrays *arrays, const PickleCall *call, Description *description, GError **error)
 {
     const PyObject *arguments = call->arguments, *offset = py_item(arguments, 1);
     uint64_t count = 0;
@@ -270,7 +270,7 @@ describe_torch(Arrays *arrays, const Call *call, Description *description, GErro
 
 /* A tensor on the "meta" device has only a dtype and a shape. */
 static gboolean
-describe_meta(Arrays *arrays, const Call *call, Description *description, GError **error)
+describe_meta(Arrays *arrays, const PickleCall *call, Description *description, GError **error)
 {
     set_dtype(description, py_item(call->arguments, 0)->text);
     description->device = "meta";
@@ -340,8 +340,8 @@ find_fields(Arrays *arrays, const PyObject *dtype)
         if (width == 0 || offset->type != PY_INT || offset->integer < 0 ||
             offset->integer % width != 0 || size % width != 0)
             return 0;
-        Field field = {pairs->items[i - 1]->text, own.dtype, own.swapped, offset->integer / width,
-                       size / width};
+        RecordField field = {pairs->items[i - 1]->text, own.dtype, own.swapped,
+                             offset->integer / width, size / width};
         g_array_append_val(arrays->fields, field);
     }
     return arrays->fields->len > 0 ? (uint32_t)size : 0;
@@ -354,7 +354,7 @@ arrays_fields(const Arrays *arrays)
 }
 
 void
-arrays_narrow_to_field(const Field *field, Description *description)
+arrays_narrow_to_field(const RecordField *field, Description *description)
 {
     uint64_t dense = 1; /* If it wraps, the shape is refused. */
     for (int32_t dim = description->ndim - 1; dim >= 0; dim--) {
@@ -391,7 +391,8 @@ use_numpy_bytes(Arrays *arrays, const PyObject *dtype, const PyObject *bytes,
 
 /* The state ends with the shape, the dtype, whether it is in Fortran order, and the values. */
 static gboolean
-describe_reconstructed(Arrays *arrays, const Call *call, Description *description, GError **error)
+describe_reconstructed(Arrays *arrays, const PickleCall *call, Description *description,
+                       GError **error)
 {
     const PyObject *state = call->state;
     size_t at = state->count > 4 ? 1 : 0;
@@ -406,7 +407,7 @@ describe_reconstructed(Arrays *arrays, const Call *call, Description *descriptio
 
 /* The state is an array's, and then the mask. What lies under that, often NaN, means nothing. */
 static gboolean
-describe_masked(Arrays *arrays, const Call *call, Description *description, GError **error)
+describe_masked(Arrays *arrays, const PickleCall *call, Description *description, GError **error)
 {
     if (!describe_reconstructed(arrays, call, description, error))
         return FALSE;
@@ -427,7 +428,8 @@ describe_masked(Arrays *arrays, const Call *call, Description *description, GErr
 
 /* The arguments are the class, a letter, CPython's number for the format, and the values. */
 static gboolean
-describe_python_array(Arrays *arrays, const Call *call, Description *description, GError **error)
+describe_python_array(Arrays *arrays, const PickleCall *call, Description *description,
+                      GError **error)
 {
     /* Each has two numbers. Past 8 bits, those are for the little and the big byte order. */
     static const TspDtype formats[] = {TSP_U8,  TSP_U16, TSP_I16, TSP_U32, TSP_I32,
@@ -475,7 +477,7 @@ permute_axes(Description *description, const PyObject *order)
 
 /* The arguments are the values, the dtype, the shape, "C", "F" or "K", and for "K" the axes. */
 static gboolean
-describe_buffer(Arrays *arrays, const Call *call, Description *description, GError **error)
+describe_buffer(Arrays *arrays, const PickleCall *call, Description *description, GError **error)
 {
     const PyObject *arguments = call->arguments;
     const char *order = py_item(arguments, 3)->text;
@@ -490,7 +492,7 @@ describe_buffer(Arrays *arrays, const Call *call, Description *description, GErr
 }
 
 static gboolean
-describe_scalar(Arrays *arrays, const Call *call, Description *description, GError **error)
+describe_scalar(Arrays *arrays, const PickleCall *call, Description *description, GError **error)
 {
     return use_numpy_bytes(arrays, py_item(call->arguments, 0), py_item(call->arguments, 1),
                            description, error);
@@ -498,7 +500,7 @@ describe_scalar(Arrays *arrays, const Call *call, Description *description, GErr
 
 static const struct {
     const char *package, *function;
-    gboolean (*describe)(Arrays *arrays, const Call *call, Description *description,
+    gboolean (*describe)(Arrays *arrays, const PickleCall *call, Description *description,
                          GError **error);
 } rebuilders[] = {
     {"torch.", "._rebuild_tensor", describe_torch},
@@ -515,7 +517,7 @@ static const struct {
 };
 
 ArrayKind
-arrays_describe(Arrays *arrays, const Call *call, Description *description, GError **error)
+arrays_describe(Arrays *arrays, const PickleCall *call, Description *description, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(rebuilders); i++) {
         if (!g_str_has_prefix(call->function, rebuilders[i].package) ||

@@ -7,12 +7,12 @@
 typedef struct {
     const char *function; /* "module.name" */
     const PyObject *arguments, *state;
-} Call;
+} PickleCall;
 
 typedef struct Arrays Arrays;
 
-/* For the objects of one pickle. `shelf` may be NULL. */
-Arrays *arrays_new(const TspHost *host, Pickle *pickle, const Shelf *shelf);
+/* For the objects of one pickle. `storage_index` may be NULL. */
+Arrays *arrays_new(const TspHost *host, Pickle *pickle, const StorageIndex *storage_index);
 void arrays_free(Arrays *arrays);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Arrays, arrays_free)
 
@@ -23,7 +23,7 @@ typedef enum {
     ARRAY_OF_OBJECTS /* Only the shape is set. The last item of the state lists them. */
 } ArrayKind;
 
-ArrayKind arrays_describe(Arrays *arrays, const Call *call, Description *description,
+ArrayKind arrays_describe(Arrays *arrays, const PickleCall *call, Description *description,
                           GError **error);
 /* The same for a storage that was saved by itself. */
 ArrayKind arrays_describe_storage(Arrays *arrays, const PyObject *storage, Description *description,
@@ -35,8 +35,8 @@ typedef struct {
     TspDtype dtype;
     gboolean swapped;
     int64_t first, stride;
-} Field;
+} RecordField;
 
 /* Those of the array last described. Empty unless it has records whose floats can all be read. */
 GArray *arrays_fields(const Arrays *arrays);
-void arrays_narrow_to_field(const Field *field, Description *description);
+void arrays_narrow_to_field(const RecordField *field, Description *description);

@@ -306,7 +306,7 @@ static gboolean
 add_fields(ObjectWalk *walk, GArray *fields)
 {
     for (guint i = 0; i < fields->len; i++) {
-        const Field *field = &g_array_index(fields, Field, i);
+        const RecordField *field = &g_array_index(fields, RecordField, i);
         Description part = walk->description;
         arrays_narrow_to_field(field, &part);
         g_autofree char *key = key_join(walk->key->str, field->name);
@@ -375,14 +375,15 @@ visit_plain(ObjectWalk *walk, const PyObject *object, VisitOptions options)
 static gboolean
 visit_call(ObjectWalk *walk, PyObject *object, VisitOptions options)
 {
-    Call call = {py_called(object), py_item(object, CALL_ARGUMENTS), py_item(object, CALL_STATE)};
+    PickleCall call = {py_called(object), py_item(object, CALL_ARGUMENTS),
+                       py_item(object, CALL_STATE)};
     const PyObject *given = call.arguments;
     PyObject *attributes = py_item(given, SIZE_MAX);
     if (g_str_has_prefix(call.function, "torch._tensor._rebuild_from_type")) {
-        call = (Call){py_item(given, 0)->text, py_item(given, 2), call.state};
+        call = (PickleCall){py_item(given, 0)->text, py_item(given, 2), call.state};
         attributes = py_item(given, 3);
     } else if (g_str_equal(call.function, "jax._src.array._reconstruct_array")) {
-        call = (Call){py_item(given, 0)->text, py_item(given, 1), py_item(given, 2)};
+        call = (PickleCall){py_item(given, 0)->text, py_item(given, 1), py_item(given, 2)};
     }
 
     if (g_strv_contains(wrappers, call.function)) {
@@ -443,10 +444,10 @@ visit(ObjectWalk *walk, PyObject *object, VisitOptions options)
 }
 
 gboolean
-objects_collect(Contents *contents, Pickle *pickle, PyObject *object, const Shelf *shelf,
-                const char *prefix, GError **error)
+objects_collect(Contents *contents, Pickle *pickle, PyObject *object,
+                const StorageIndex *storage_index, const char *prefix, GError **error)
 {
-    g_autoptr(Arrays) arrays = arrays_new(contents->host, pickle, shelf);
+    g_autoptr(Arrays) arrays = arrays_new(contents->host, pickle, storage_index);
     g_autoptr(GString) key = g_string_new(prefix);
     ObjectWalk walk = {.contents = contents, .arrays = arrays, .key = key, .error = error};
     return visit(&walk, object, (VisitOptions){.separator = '/'});
@@ -456,10 +457,10 @@ static gboolean
 read_next(Contents *contents, Blob *file, const char *prefix, uint64_t *at, GError **error)
 {
     if (legacy_starts_at(file, *at)) {
-        g_autoptr(Legacy) legacy = legacy_read(file, *at, error);
+        g_autoptr(LegacyStream) legacy = legacy_read(file, *at, error);
         *at = legacy != NULL ? legacy->end : *at;
         return legacy != NULL && objects_collect(contents, legacy->pickle, legacy->pickle->root,
-                                                 &legacy->shelf, prefix, error);
+                                                 &legacy->storage_index, prefix, error);
     }
     if (!pickle_starts_at(file, *at))
         return *at == 0 ? refuse(error, "not a pickle of protocol 2 to 5; if it is compressed, as "

@@ -12,7 +12,7 @@ enum {
 
 typedef struct {
     int64_t start, end;
-} Range;
+} DataRange;
 
 typedef struct {
     Contents *contents;
@@ -20,7 +20,7 @@ typedef struct {
     Blob *data;
     GHashTable *names;
     GArray *ranges;
-} Reading;
+} SafetensorsReader;
 
 /* Returns how many there are, or -1. */
 static int32_t
@@ -38,7 +38,7 @@ read_sizes(json_object *array, int64_t *sizes, size_t most)
 }
 
 static gboolean
-describe(Reading *reading, json_object *value, Description *description, GError **error)
+describe(SafetensorsReader *reader, json_object *value, Description *description, GError **error)
 {
     json_object *dtype = json_object_object_get(value, "dtype");
     int64_t offsets[2] = {0};
@@ -52,33 +52,33 @@ describe(Reading *reading, json_object *value, Description *description, GError 
 
     description->original_dtype = json_object_get_string(dtype);
     description->dtype = dtype_by_spelling(SPELLING_SAFETENSORS, description->original_dtype);
-    uint32_t size = reading->contents->host->dtype(description->dtype)->size;
+    uint32_t size = reader->contents->host->dtype(description->dtype)->size;
     uint64_t bytes = offsets[1] - offsets[0];
     if (size > 0 && bytes != description_bytes(description, size))
         return refuse(error, "its %" PRIu64 " bytes do not fit its shape and dtype", bytes);
     if (bytes > 0)
-        g_array_append_vals(reading->ranges, &(Range){offsets[0], offsets[1]}, 1);
-    description->bytes = blob_part(reading->data, offsets[0], bytes);
+        g_array_append_vals(reader->ranges, &(DataRange){offsets[0], offsets[1]}, 1);
+    description->bytes = blob_part(reader->data, offsets[0], bytes);
     return description->bytes != NULL ||
            refuse_truncated(error, "it ends at byte %" PRId64 " of the data, which has %" PRIu64,
-                            offsets[1], blob_size(reading->data));
+                            offsets[1], blob_size(reader->data));
 }
 
 static gboolean
 read_member(void *context, const char *name, json_object *value, GError **error)
 {
-    Reading *reading = context;
+    SafetensorsReader *reader = context;
     if (g_str_equal(name, "__metadata__"))
         return TRUE;
-    if (!g_hash_table_add(reading->names, g_strdup(name)))
+    if (!g_hash_table_add(reader->names, g_strdup(name)))
         return refuse(error, "the header has '%s' twice", name);
 
-    g_autofree char *key = key_join(reading->prefix, name);
+    g_autofree char *key = key_join(reader->prefix, name);
     g_autoptr(GError) problem = NULL;
     Description description = {.swapped = G_BYTE_ORDER != G_LITTLE_ENDIAN};
-    gboolean added = describe(reading, value, &description, &problem)
-                         ? contents_add(reading->contents, key, &description, error)
-                         : contents_add_problem(reading->contents, key, problem->message, error);
+    gboolean added = describe(reader, value, &description, &problem)
+                         ? contents_add(reader->contents, key, &description, error)
+                         : contents_add_problem(reader->contents, key, problem->message, error);
     blob_unref(description.bytes);
     return added;
 }
@@ -86,19 +86,19 @@ read_member(void *context, const char *name, json_object *value, GError **error)
 static int
 compare_ranges(const void *a, const void *b)
 {
-    const Range *left = a, *right = b;
+    const DataRange *left = a, *right = b;
     return (left->start > right->start) - (left->start < right->start);
 }
 
-/* The format has the tensors fill the data exactly, so anything else means wrong offsets. */
+/* In this format the tensors fill the data exactly, so anything else means wrong offsets. */
 static gboolean
-check_coverage(const Reading *reading, GError **error)
+check_coverage(const SafetensorsReader *reader, GError **error)
 {
-    g_array_sort(reading->ranges, compare_ranges);
+    g_array_sort(reader->ranges, compare_ranges);
     int64_t end = 0;
-    uint64_t covered = 0, size = blob_size(reading->data);
-    for (guint i = 0; i < reading->ranges->len; i++) {
-        const Range *range = &g_array_index(reading->ranges, Range, i);
+    uint64_t covered = 0, size = blob_size(reader->data);
+    for (guint i = 0; i < reader->ranges->len; i++) {
+        const DataRange *range = &g_array_index(reader->ranges, DataRange, i);
         if (range->start < end)
             return refuse(error, "two tensors overlap at byte %" PRId64 " of the data",
                           range->start);
@@ -106,8 +106,8 @@ check_coverage(const Reading *reading, GError **error)
         end = range->end;
     }
     if (covered < size) {
-        g_free(reading->contents->unfinished);
-        reading->contents->unfinished =
+        g_free(reader->contents->unfinished);
+        reader->contents->unfinished =
             g_strdup_printf("%" PRIu64 " bytes of its data belong to no tensor", size - covered);
     }
     return TRUE;
@@ -137,10 +137,10 @@ safetensors_read(Contents *contents, Blob *file, const char *prefix, GError **er
 
     g_autoptr(Blob) data = blob_part(file, SIZE_BYTES + size, blob_size(file) - SIZE_BYTES - size);
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(Range));
-    Reading reading = {contents, prefix, data, names, ranges};
-    if (!json_members(header, "the header", read_member, &reading, error) ||
-        !check_coverage(&reading, error))
+    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(DataRange));
+    SafetensorsReader reader = {contents, prefix, data, names, ranges};
+    if (!json_members(header, "the header", read_member, &reader, error) ||
+        !check_coverage(&reader, error))
         return FALSE;
     contents_sort_by_key(contents);
     return TRUE;

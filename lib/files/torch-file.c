@@ -78,13 +78,14 @@ read_part(Contents *contents, TorchArchive *archive, const char *part, const cha
 {
     Blob *order = open_member(archive, "byteorder", NULL);
     gboolean is_big = order != NULL && blob_has_at(order, 0, "big", 3);
-    Shelf shelf = {find_storage, archive, is_big != (G_BYTE_ORDER == G_BIG_ENDIAN)};
+    StorageIndex storage_index = {find_storage, archive, is_big != (G_BYTE_ORDER == G_BIG_ENDIAN)};
     archive->storage_folder = part;
 
     g_autofree char *name = g_strconcat(part, ".pkl", NULL);
     Blob *blob = open_member(archive, name, error);
     g_autoptr(Pickle) pickle = blob != NULL ? pickle_read(blob, 0, error) : NULL;
-    return pickle != NULL && objects_collect(contents, pickle, pickle->root, &shelf, prefix, error);
+    return pickle != NULL &&
+           objects_collect(contents, pickle, pickle->root, &storage_index, prefix, error);
 }
 
 static gboolean

@@ -62,24 +62,25 @@ bytes_of(const PyObject *count, uint32_t size)
 }
 
 gboolean
-storage_resolve(const PyObject *persistent, const Shelf *shelf, Storage *storage, GError **error)
+storage_resolve(const PyObject *persistent, const StorageIndex *storage_index,
+                TorchStorage *storage, GError **error)
 {
     const PyObject *id = py_item(persistent, 0), *view = py_item(id, ID_VIEW);
     StorageClass class = class_of(id);
     if (class.size == 0)
         return refuse(error, "its storage is of an unknown kind, '%s'",
                       py_item(id, ID_CLASS)->text);
-    if (shelf == NULL)
+    if (storage_index == NULL)
         return refuse(error, "its values are not in this pickle; open the whole PyTorch file");
-    Blob *bytes = shelf->find(shelf->context, py_item(id, ID_KEY)->text, error);
+    Blob *bytes = storage_index->find(storage_index->context, py_item(id, ID_KEY)->text, error);
     if (bytes == NULL)
         return FALSE;
 
     gboolean is_view = view->type == PY_TUPLE;
-    *storage = (Storage){
+    *storage = (TorchStorage){
         blob_part(bytes, is_view ? bytes_of(py_item(view, 1), class.size) : 0,
                   bytes_of(is_view ? py_item(view, 2) : py_item(id, ID_COUNT), class.size)),
-        class.original_dtype, class.size, py_item(id, ID_DEVICE)->text, shelf->swapped};
+        class.original_dtype, class.size, py_item(id, ID_DEVICE)->text, storage_index->swapped};
     return storage->bytes != NULL ||
            refuse(error, "its storage claims more than the %" G_GUINT64_FORMAT " bytes that it has",
                   blob_size(bytes));
@@ -107,7 +108,7 @@ find_in_stream(void *storages, const char *key, GError **error)
 }
 
 static gboolean
-read_storages(Legacy *legacy, const PyObject *keys, GError **error)
+read_storages(LegacyStream *legacy, const PyObject *keys, GError **error)
 {
     Blob *blob = legacy->pickle->blob;
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
@@ -132,7 +133,7 @@ read_storages(Legacy *legacy, const PyObject *keys, GError **error)
             legacy->end = blob_size(blob);
             break;
         }
-        g_hash_table_insert(legacy->shelf.context, g_strdup(key), part);
+        g_hash_table_insert(legacy->storage_index.context, g_strdup(key), part);
         if (little_endian(count, sizeof count) != bytes / size)
             return refuse(error, "the two sizes of the storage '%s' disagree", key);
         legacy->end += sizeof count + bytes;
@@ -140,17 +141,18 @@ read_storages(Legacy *legacy, const PyObject *keys, GError **error)
     return TRUE;
 }
 
-Legacy *
+LegacyStream *
 legacy_read(Blob *blob, uint64_t offset, GError **error)
 {
     if (!legacy_starts_at(blob, offset)) {
         (void)refuse(error, "it does not start as PyTorch's files do");
         return NULL;
     }
-    g_autoptr(Legacy) legacy = g_new(Legacy, 1);
+    g_autoptr(LegacyStream) legacy = g_new(LegacyStream, 1);
     GHashTable *storages =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)blob_unref);
-    *legacy = (Legacy){NULL, {find_in_stream, storages, G_BYTE_ORDER != G_LITTLE_ENDIAN}, offset};
+    *legacy =
+        (LegacyStream){NULL, {find_in_stream, storages, G_BYTE_ORDER != G_LITTLE_ENDIAN}, offset};
 
     for (int part = STREAM_NUMBER; part <= STREAM_KEYS; part++) {
         g_autoptr(Pickle) pickle = pickle_read(blob, legacy->end, error);
@@ -166,9 +168,9 @@ legacy_read(Blob *blob, uint64_t offset, GError **error)
 }
 
 void
-legacy_free(Legacy *legacy)
+legacy_free(LegacyStream *legacy)
 {
     g_clear_pointer(&legacy->pickle, pickle_free);
-    g_hash_table_unref(legacy->shelf.context);
+    g_hash_table_unref(legacy->storage_index.context);
     g_free(legacy);
 }

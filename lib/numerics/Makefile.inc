@@ -45,13 +45,13 @@ lib_libnumerics_la_SOURCES = \
 	lib/numerics/layout.h \
 	lib/numerics/moments.h \
 	lib/numerics/numerics.h \
+	lib/numerics/partial-summary.c \
+	lib/numerics/partial-summary.h \
 	lib/numerics/pieces.c \
 	lib/numerics/read.c \
 	lib/numerics/scan.c \
 	lib/numerics/scan.h \
 	lib/numerics/summary.c \
-	lib/numerics/tally.c \
-	lib/numerics/tally.h \
-	lib/numerics/walk.c \
-	lib/numerics/walk.h
+	lib/numerics/traversal.c \
+	lib/numerics/traversal.h
 lib_libnumerics_la_LIBADD = -lm

@@ -1,4 +1,4 @@
-/* Copies a box in memory, in an order that is kind to the cache on both sides. */
+/* Copies a box in memory, in an order that keeps cache misses low on both sides. */
 #include "box.h"
 
 #include <stdlib.h>

@@ -9,8 +9,9 @@
 #include <stdlib.h>
 
 enum {
-    GAP_BYTES = 4096,   /* Copying this much costs about what a system call does. */
-    LONG_RUN = 16 << 10 /* Beyond this, more runs help the copy more than longer ones the read. */
+    GAP_BYTES = 4096, /* Copying this much costs about what a system call does. */
+    LONG_RUN =
+        16 << 10 /* A longer run reads no faster, and leaves room for fewer runs in the buffer. */
 };
 
 typedef struct {
@@ -20,7 +21,7 @@ typedef struct {
 } BoxReader;
 
 typedef struct {
-    int dims; /* The first so many axes lie within a run. */
+    int dims; /* How many of the first axes lie within one run. */
     int64_t bytes, count;
 } Runs;
 

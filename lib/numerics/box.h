@@ -1,4 +1,4 @@
-/* A rectangular part of a tensor, on its way from one layout to another. */
+/* Copies a rectangular part of a tensor from one layout to another. */
 #pragma once
 
 #include "numerics.h"

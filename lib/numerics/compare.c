@@ -7,17 +7,17 @@
 
 /* Sums of products: reference with itself, actual with itself, and one with the other. */
 typedef struct {
-    Wide rr, aa, ra;
-} Products;
+    WideDouble rr, aa, ra;
+} ProductSums;
 
-static Products
-add_products(Products x, Wide rr, Wide aa, Wide ra)
+static ProductSums
+add_products(ProductSums x, WideDouble rr, WideDouble aa, WideDouble ra)
 {
-    return (Products){wide_add(x.rr, rr), wide_add(x.aa, aa), wide_add(x.ra, ra)};
+    return (ProductSums){wide_add(x.rr, rr), wide_add(x.aa, aa), wide_add(x.ra, ra)};
 }
 
 static double
-correlation(Products x)
+correlation(ProductSums x)
 {
     if (x.rr.value == 0 || x.aa.value == 0)
         return NAN;
@@ -26,15 +26,15 @@ correlation(Products x)
 }
 
 static void
-describe_fit(const Fit fits[2], TspComparison *comparison)
+describe_fit(const LinearFit fits[2], TspComparison *comparison)
 {
-    Products centred = {fits[0].reference.scatter, fits[0].actual.scatter, fits[0].joint};
+    ProductSums centred = {fits[0].reference.scatter, fits[0].actual.scatter, fits[0].joint};
     centred =
         add_products(centred, fits[1].reference.scatter, fits[1].actual.scatter, fits[1].joint);
-    Products plain = centred;
+    ProductSums plain = centred;
     for (int part = 0; part < 2 && fits[part].reference.count > 0; part++) {
-        Wide count = wide((double)comparison->finite);
-        Wide r = fits[part].reference.mean, a = fits[part].actual.mean;
+        WideDouble count = wide((double)comparison->finite);
+        WideDouble r = fits[part].reference.mean, a = fits[part].actual.mean;
         plain = add_products(plain, wide_mul(count, wide_mul(r, r)),
                              wide_mul(count, wide_mul(a, a)), wide_mul(count, wide_mul(r, a)));
     }
@@ -42,7 +42,7 @@ describe_fit(const Fit fits[2], TspComparison *comparison)
     comparison->pcc = correlation(centred);
     comparison->slope = comparison->offset = NAN;
     if (centred.rr.value != 0) {
-        Wide slope = wide_div(centred.ra, centred.rr);
+        WideDouble slope = wide_div(centred.ra, centred.rr);
         comparison->slope = wide_to_double(slope);
         comparison->offset =
             wide_to_double(wide_sub(fits[0].actual.mean, wide_mul(slope, fits[0].reference.mean)));
@@ -51,7 +51,7 @@ describe_fit(const Fit fits[2], TspComparison *comparison)
 
 /* A ratio that is too small for a double must not read as "no error". */
 static double
-error_ratio(Wide error, Wide size)
+error_ratio(WideDouble error, WideDouble size)
 {
     if (error.value == 0)
         return 0;
@@ -72,8 +72,8 @@ describe(const Differences *found, TspComparison *comparison)
     comparison->max_rel = found->largest[ERROR_RELATIVE];
     comparison->max_ulp = found->largest[ERROR_ULP];
 
-    Wide reference_l2 = wide_sqrt(found->reference_squares);
-    Wide error_l2 = wide_sqrt(found->error_squares);
+    WideDouble reference_l2 = wide_sqrt(found->reference_squares);
+    WideDouble error_l2 = wide_sqrt(found->error_squares);
     comparison->reference_l2 = wide_to_double(reference_l2);
     comparison->error_l2 = wide_to_double(error_l2);
     comparison->relative_l2 = error_ratio(error_l2, reference_l2);
@@ -126,13 +126,13 @@ compare(const Values *reference, const Values *actual, const TspTolerance *toler
     if (count == 0) {
         differences_init(&found);
     } else {
-        Walk walk;
-        walk_init(&walk, reference, actual, false);
-        DifferenceTask task = {&walk,
+        Traversal traversal;
+        traversal_init(&traversal, reference, actual, false);
+        DifferenceTask task = {&traversal,
                                kernels_current(),
                                {infos[0]->dtype, infos[1]->dtype},
                                make_rule(tolerance, infos[0], infos[1])};
-        int error = scan_walk(&walk, &reduction, &task, settings, &found);
+        int error = scan_traversal(&traversal, &reduction, &task, settings, &found);
         if (error != 0)
             return error;
     }

@@ -6,8 +6,8 @@ static void
 note_outside(const DifferenceTask *task, uint64_t index, Differences *found)
 {
     found->outside++;
-    if (walk_may_precede(task->walk, index, found->first_outside))
-        keep_earlier(&found->first_outside, layout_offset(&task->walk->positions, index));
+    if (traversal_may_precede(task->traversal, index, found->first_outside))
+        keep_earlier(&found->first_outside, layout_offset(&task->traversal->positions, index));
 }
 
 static double
@@ -39,32 +39,32 @@ differences_add_nonfinite(const DifferenceTask *task, PairBlock *block, Differen
 /* A real part as the sum of two doubles, which is exact for every type. */
 typedef struct {
     double high, low;
-} Split;
+} SplitDouble;
 
-static Split
+static SplitDouble
 split(const DifferenceTask *task, const PairBlock *block, int side, size_t i)
 {
     if (!is_long_integer(task->dtypes[side]))
-        return (Split){block->real[side][i], 0};
+        return (SplitDouble){block->real[side][i], 0};
     uint64_t bits = long_integer_bits(block->raw[side], i);
     double sign = block->real[side][i] < 0 ? -1 : 1;
     uint64_t magnitude = sign < 0 ? -bits : bits;
-    return (Split){sign * 0x1p32 * (uint32_t)(magnitude >> 32), sign * (uint32_t)magnitude};
+    return (SplitDouble){sign * 0x1p32 * (uint32_t)(magnitude >> 32), sign * (uint32_t)magnitude};
 }
 
 typedef struct {
-    Wide reference, error; /* Magnitudes */
-    bool rounded_down;     /* The true error is a little larger. */
-} Pair;
+    WideDouble reference, error; /* Magnitudes */
+    bool rounded_down;           /* The true error is a little larger. */
+} ElementPair;
 
-static Pair
+static ElementPair
 measure_pair(const DifferenceTask *task, const PairBlock *block, size_t i)
 {
-    Split r = split(task, block, 0, i), a = split(task, block, 1, i);
-    Wide high = wide_sub(wide(a.high), wide(r.high)), low = wide(a.low - r.low);
-    Pair pair = {wide(fabs(block->real[0][i])), wide_add(high, low), false};
+    SplitDouble r = split(task, block, 0, i), a = split(task, block, 1, i);
+    WideDouble high = wide_sub(wide(a.high), wide(r.high)), low = wide(a.low - r.low);
+    ElementPair pair = {wide(fabs(block->real[0][i])), wide_add(high, low), false};
     if (block->has_imaginary) {
-        Wide imaginary = wide(block->imaginary[0][i]);
+        WideDouble imaginary = wide(block->imaginary[0][i]);
         pair.reference = wide_hypot(pair.reference, imaginary);
         pair.error = wide_hypot(pair.error, wide_sub(wide(block->imaginary[1][i]), imaginary));
     } else {
@@ -76,7 +76,7 @@ measure_pair(const DifferenceTask *task, const PairBlock *block, size_t i)
 }
 
 static double
-spacing_at(const ErrorRule *rule, Wide reference)
+spacing_at(const ErrorRule *rule, WideDouble reference)
 {
     double binade = wide_to_double(reference);
     binade = binade < DBL_MAX ? binade : DBL_MAX;
@@ -87,15 +87,15 @@ spacing_at(const ErrorRule *rule, Wide reference)
 }
 
 static void
-judge_pair(const DifferenceTask *task, Pair pair, uint64_t index, Differences *found)
+judge_pair(const DifferenceTask *task, ElementPair pair, uint64_t index, Differences *found)
 {
     const ErrorRule *rule = &task->rule;
-    Wide allowed = wide_add(wide(rule->atol), wide_mul(wide(rule->rtol), pair.reference));
+    WideDouble allowed = wide_add(wide(rule->atol), wide_mul(wide(rule->rtol), pair.reference));
     double excess = wide_sub(pair.error, allowed).value;
     if (excess > 0 || (excess == 0 && pair.rounded_down))
         note_outside(task, index, found);
 
-    Wide errors[ERROR_KINDS] = {
+    WideDouble errors[ERROR_KINDS] = {
         [ERROR_ABSOLUTE] = pair.error,
         [ERROR_RELATIVE] =
             pair.reference.value > 0 ? wide_div(pair.error, pair.reference) : wide(0),
@@ -105,7 +105,7 @@ judge_pair(const DifferenceTask *task, Pair pair, uint64_t index, Differences *f
         double value = wide_to_double(errors[kind]);
         if (value >= found->largest[kind].value)
             keep_larger(&found->largest[kind],
-                        (TspExtreme){value, layout_offset(&task->walk->positions, index)});
+                        (TspExtreme){value, layout_offset(&task->traversal->positions, index)});
     }
 }
 
@@ -115,7 +115,7 @@ differences_add_exactly(const DifferenceTask *task, const PairBlock *block, Diff
     for (size_t i = 0; i < block->count; i++) {
         if (isnan(block->real[0][i]))
             continue;
-        Pair pair = measure_pair(task, block, i);
+        ElementPair pair = measure_pair(task, block, i);
         found->reference = wide_add(found->reference, pair.reference);
         found->reference_squares =
             wide_add(found->reference_squares, wide_mul(pair.reference, pair.reference));

@@ -12,13 +12,13 @@ differences_init(Differences *differences)
 }
 
 static void
-fit_merge(Fit *total, const Fit *part)
+fit_merge(LinearFit *total, const LinearFit *part)
 {
     total->joint = wide_add(total->joint, part->joint);
     if (total->reference.count > 0 && part->reference.count > 0) {
-        Wide between = moments_between(total->reference.count, part->reference.count,
-                                       wide_sub(part->reference.mean, total->reference.mean),
-                                       wide_sub(part->actual.mean, total->actual.mean));
+        WideDouble between = moments_between(total->reference.count, part->reference.count,
+                                             wide_sub(part->reference.mean, total->reference.mean),
+                                             wide_sub(part->actual.mean, total->actual.mean));
         total->joint = wide_add(total->joint, between);
     }
     moments_merge(&total->reference, &part->reference);
@@ -31,7 +31,7 @@ fit_merge(Fit *total, const Fit *part)
  */
 static uint64_t
 add_fit(const Kernels *kernels, PairBlock *block, double x[2][PAIR_BLOCK], const int exponents[2],
-        Fit *fit)
+        LinearFit *fit)
 {
     size_t member = 0;
     while (member < block->count && !(isfinite(x[0][member]) && isfinite(x[1][member])))
@@ -42,7 +42,7 @@ add_fit(const Kernels *kernels, PairBlock *block, double x[2][PAIR_BLOCK], const
     double shifts[2] = {x[0][member], x[1][member]};
     FitSums sums;
     kernels->sum_fit(x[0], x[1], block->padded, shifts, block->ahead[0], block->error, &sums);
-    Fit part = {
+    LinearFit part = {
         moments_from_sums(sums.finite, shifts[0], sums.r, sums.rr, exponents[0]),
         moments_from_sums(sums.finite, shifts[1], sums.a, sums.aa, exponents[1]),
         wide_scaled(sums.ra - sums.r * (sums.a / (double)sums.finite), exponents[0] + exponents[1]),
@@ -53,7 +53,7 @@ add_fit(const Kernels *kernels, PairBlock *block, double x[2][PAIR_BLOCK], const
 
 /* Changes `x`. */
 static void
-add_scaled_fit(const Kernels *kernels, PairBlock *block, double x[2][PAIR_BLOCK], Fit *fit)
+add_scaled_fit(const Kernels *kernels, PairBlock *block, double x[2][PAIR_BLOCK], LinearFit *fit)
 {
     int exponents[2];
     for (int side = 0; side < 2; side++)
@@ -68,11 +68,11 @@ static void
 find_error(const DifferenceTask *task, PairBlock *block, ErrorKind kind, double value,
            int64_t *first)
 {
-    if (!walk_may_precede(task->walk, block->start, *first))
+    if (!traversal_may_precede(task->traversal, block->start, *first))
         return;
     task->kernels->list_errors(block->real[0], block->error, block->padded, &task->rule, kind,
                                block->listed);
-    walk_find(task->walk, block->start, block->listed, block->count, value, first);
+    traversal_find(task->traversal, block->start, block->listed, block->count, value, first);
 }
 
 static void
@@ -134,7 +134,7 @@ compare_block(const DifferenceTask *task, PairBlock *block, Differences *found)
 }
 
 static int
-load_side(const DifferenceTask *task, Cursor *cursor, int side, PairBlock *block)
+load_side(const DifferenceTask *task, OperandCursor *cursor, int side, PairBlock *block)
 {
     int error = cursor_fetch(cursor, block->start, &block->raw[side]);
     if (error != 0)
@@ -149,7 +149,7 @@ load_side(const DifferenceTask *task, Cursor *cursor, int side, PairBlock *block
 }
 
 int
-differences_measure(const void *context, Cursor *cursors, uint64_t first, size_t count,
+differences_measure(const void *context, OperandCursor *cursors, uint64_t first, size_t count,
                     void *result)
 {
     const DifferenceTask *task = context;

@@ -1,25 +1,25 @@
-/* What is known about part of a pair of tensors, on the way to their comparison. */
+/* The counts and sums of a part of two tensors. Merged, they give the comparison. */
 #pragma once
 
 #include "kernels/kernels.h"
 #include "moments.h"
-#include "walk.h"
+#include "traversal.h"
 
 typedef struct {
     Moments reference, actual;
-    Wide joint; /* The sum of the products of their deviations. */
-} Fit;
+    WideDouble joint; /* The sum of the products of their deviations. */
+} LinearFit;
 
 typedef struct {
     uint64_t both_nan, nan_differs, inf_differs, outside;
     int64_t first_outside;
     TspExtreme largest[ERROR_KINDS];
-    Wide error, error_squares, reference, reference_squares; /* Sums of magnitudes. */
-    Fit fits[2]; /* Of the real parts and of the imaginary ones. */
+    WideDouble error, error_squares, reference, reference_squares; /* Sums of magnitudes. */
+    LinearFit fits[2]; /* Of the real parts and of the imaginary ones. */
 } Differences;
 
 typedef struct {
-    const Walk *walk;
+    const Traversal *traversal;
     const Kernels *kernels;
     TspDtype dtypes[2]; /* The reference's, then the other. */
     ErrorRule rule;
@@ -28,7 +28,7 @@ typedef struct {
 void differences_init(Differences *differences);
 
 /* The two steps of a Reduction, on a DifferenceTask and Differences results. */
-int differences_measure(const void *context, Cursor *cursors, uint64_t first, size_t count,
+int differences_measure(const void *context, OperandCursor *cursors, uint64_t first, size_t count,
                         void *result);
 void differences_merge(void *total, const void *result);
 

@@ -1,4 +1,4 @@
-/* Brings a range of a walk's elements together, whatever their strides and byte order. */
+/* Brings a range of a traversal's elements together, whatever their strides and byte order. */
 #include "gather.h"
 
 #include "box.h"
@@ -41,7 +41,7 @@ gather_contiguous(const Values *values, uint64_t offset, uint64_t length, char *
 
 /* Fills in the largest box that starts at `first`, and returns how many elements it has. */
 static uint64_t
-next_box(const Layout *layout, uint64_t first, uint64_t count, Box *box)
+next_box(const StridedLayout *layout, uint64_t first, uint64_t count, Box *box)
 {
     box->ndim = 0;
     box->size = layout->size;
@@ -62,7 +62,8 @@ next_box(const Layout *layout, uint64_t first, uint64_t count, Box *box)
 }
 
 static int
-gather_boxes(const Values *values, const Layout *layout, uint64_t first, uint64_t count, char *out)
+gather_boxes(const Values *values, const StridedLayout *layout, uint64_t first, uint64_t count,
+             char *out)
 {
     int error = 0;
     for (uint64_t done = 0; error == 0 && done < count;) {
@@ -79,7 +80,7 @@ gather_boxes(const Values *values, const Layout *layout, uint64_t first, uint64_
 }
 
 int
-gather(const Values *values, const Layout *layout, uint64_t first, uint64_t count, void *out)
+gather(const Values *values, const StridedLayout *layout, uint64_t first, uint64_t count, void *out)
 {
     int error = layout_is_contiguous(layout)
                     ? gather_contiguous(values, first * layout->size, count * layout->size, out)

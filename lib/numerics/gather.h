@@ -9,7 +9,8 @@ enum {
 };
 
 /*
- * Copies `count` elements of a walk, from number `first` on, next to each other and in native byte
- * order. Returns 0 or an errno value.
+ * Copies `count` elements of a traversal, from number `first` on, next to each other and in native
+ * byte order. Returns 0 or an errno value.
  */
-int gather(const Values *values, const Layout *layout, uint64_t first, uint64_t count, void *out);
+int gather(const Values *values, const StridedLayout *layout, uint64_t first, uint64_t count,
+           void *out);

@@ -13,7 +13,7 @@ view_stride(const TspView *view, int dim)
 }
 
 void
-layout_init(Layout *layout, const TspView *view, int64_t size, const int *axes)
+layout_init(StridedLayout *layout, const TspView *view, int64_t size, const int *axes)
 {
     int ndim = 0;
     for (int i = 0; i < view->ndim; i++) {
@@ -56,7 +56,7 @@ layout_storage_axes(const TspView *view, int *axes)
 }
 
 uint64_t
-layout_elements_for_run(const Layout *layout, int64_t run)
+layout_elements_for_run(const StridedLayout *layout, int64_t run)
 {
     int nearest = layout->ndim - 1;
     for (int dim = nearest - 1; dim >= 0; dim--) {

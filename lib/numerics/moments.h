@@ -7,8 +7,8 @@
 
 typedef struct {
     uint64_t count;
-    Wide mean;
-    Wide scatter; /* The sum of (x - mean)^2: exactly 0 for a constant. */
+    WideDouble mean;
+    WideDouble scatter; /* The sum of (x - mean)^2: exactly 0 for a constant. */
 } Moments;
 
 /* From the sums of d and d^2, where d = x / 2^exponent - shift. */
@@ -22,8 +22,8 @@ moments_from_sums(uint64_t count, double shift, double sum, double squares, int 
 }
 
 /* What a merge adds to a sum of products of deviations, given how far apart the means are. */
-static inline Wide
-moments_between(uint64_t count, uint64_t other_count, Wide step_x, Wide step_y)
+static inline WideDouble
+moments_between(uint64_t count, uint64_t other_count, WideDouble step_x, WideDouble step_y)
 {
     double weight = (double)count * (double)other_count / (double)(count + other_count);
     return wide_mul(wide_mul(step_x, step_y), wide(weight));
@@ -35,7 +35,7 @@ moments_merge(Moments *total, const Moments *part)
     if (total->count == 0) {
         *total = *part;
     } else if (part->count > 0) {
-        Wide step = wide_sub(part->mean, total->mean);
+        WideDouble step = wide_sub(part->mean, total->mean);
         total->scatter = wide_add(wide_add(total->scatter, part->scatter),
                                   moments_between(total->count, part->count, step, step));
         total->count += part->count;

@@ -1,4 +1,4 @@
-/* Hands a tensor's values to a caller's own loop, on the reading that makes the summary. */
+/* Hands a tensor's values to a caller's own loop, and summarizes them in the same pass. */
 #include "decode.h"
 #include "float-mode.h"
 #include "layout.h"
@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* A row of a strided file is spread over all of it, so only many rows at once read well. */
+/* Each row of a strided file spans the whole file, so read many rows at once. */
 enum {
     SCATTERED_ELEMENTS = 1 << 22
 };
@@ -19,7 +19,7 @@ typedef struct {
     TspPieceFn visit;
     void *context;
     void *converted; /* Room for a piece, where `dtype` is not the values' own. */
-} Visit;
+} PieceVisitor;
 
 static uint64_t
 smaller(uint64_t a, uint64_t b)
@@ -28,7 +28,7 @@ smaller(uint64_t a, uint64_t b)
 }
 
 static void
-hand_over(const Visit *visit, uint64_t first, uint64_t count, const char *raw)
+hand_over(const PieceVisitor *visit, uint64_t first, uint64_t count, const char *raw)
 {
     TspDtype own = visit->values->view.dtype;
     for (uint64_t done = 0; done < count; done += TSP_PIECE_ELEMENTS) {
@@ -46,7 +46,7 @@ hand_over(const Visit *visit, uint64_t first, uint64_t count, const char *raw)
 static int
 read_and_hand_over(void *context, uint64_t offset, size_t length, void *buffer)
 {
-    const Visit *visit = context;
+    const PieceVisitor *visit = context;
     uint64_t first = offset / visit->size, count = length / visit->size;
     int error = values_read(visit->values, first, count, visit->values->view.dtype, buffer);
     if (error == 0)
@@ -55,11 +55,11 @@ read_and_hand_over(void *context, uint64_t offset, size_t length, void *buffer)
 }
 
 static NOINLINE int
-visit_all(Visit *visit, TspSummary *summary)
+visit_all(PieceVisitor *visit, TspSummary *summary)
 {
     const TspView *view = &visit->values->view;
     uint64_t count = tsp_view_count(view);
-    Layout layout;
+    StridedLayout layout;
     layout_init(&layout, view, visit->size, NULL);
     bool contiguous = layout_is_contiguous(&layout);
     if (contiguous && view->data != NULL && (view->flags & TSP_VIEW_SWAPPED) == 0) {
@@ -97,7 +97,7 @@ values_visit(const Values *values, TspDtype dtype, TspPieceFn callback, void *co
     if (count == 0)
         return 0;
 
-    Visit visit = {values, own->size, dtype, callback, context, NULL};
+    PieceVisitor visit = {values, own->size, dtype, callback, context, NULL};
     if (dtype != own->dtype &&
         (visit.converted = malloc(smaller(count, TSP_PIECE_ELEMENTS) * sizeof(double))) == NULL)
         return ENOMEM;

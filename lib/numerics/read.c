@@ -31,7 +31,7 @@ convert(const TspDtypeInfo *own, const char *raw, uint64_t count, TspDtype dtype
 }
 
 static int
-read_converted(const Values *values, const Layout *layout, uint64_t first, uint64_t count,
+read_converted(const Values *values, const StridedLayout *layout, uint64_t first, uint64_t count,
                TspDtype dtype, char *raw, char *out)
 {
     int error = gather(values, layout, first, count, raw);
@@ -45,8 +45,8 @@ read_converted(const Values *values, const Layout *layout, uint64_t first, uint6
 
 /* The one conversion that makes elements smaller. */
 static NOINLINE int
-read_c128_magnitudes(const Values *values, const Layout *layout, uint64_t first, uint64_t count,
-                     char *out)
+read_c128_magnitudes(const Values *values, const StridedLayout *layout, uint64_t first,
+                     uint64_t count, char *out)
 {
     enum {
         PIECE = 1024
@@ -72,7 +72,7 @@ values_read(const Values *values, uint64_t first, uint64_t count, TspDtype dtype
     if (count == 0)
         return 0;
 
-    Layout layout;
+    StridedLayout layout;
     layout_init(&layout, &values->view, own->size, NULL);
     if (dtype == own->dtype)
         return gather(values, &layout, first, count, out);

@@ -1,4 +1,4 @@
-/* Shares a walk's chunks among threads, and merges their results in order. */
+/* Shares a traversal's chunks among threads, and merges their results in order. */
 #include "scan.h"
 
 #include <errno.h>
@@ -16,7 +16,7 @@ enum {
 
 /* A task is a few consecutive chunks, so that no window is gathered twice. */
 typedef struct {
-    const Walk *walk;
+    const Traversal *traversal;
     const Reduction *reduction;
     const void *context;
     void *total;
@@ -38,18 +38,18 @@ smaller(uint64_t a, uint64_t b)
 }
 
 static int
-open_cursors(Cursor cursors[2], const Walk *walk)
+open_cursors(OperandCursor cursors[2], const Traversal *traversal)
 {
-    int error = cursor_open(&cursors[0], walk, 0);
-    if (walk->operand_count > 1 && cursor_open(&cursors[1], walk, 1) != 0)
+    int error = cursor_open(&cursors[0], traversal, 0);
+    if (traversal->operand_count > 1 && cursor_open(&cursors[1], traversal, 1) != 0)
         error = ENOMEM;
     return error;
 }
 
 static void
-close_cursors(Cursor cursors[2], const Walk *walk)
+close_cursors(OperandCursor cursors[2], const Traversal *traversal)
 {
-    for (int i = 0; i < walk->operand_count; i++)
+    for (int i = 0; i < traversal->operand_count; i++)
         cursor_close(&cursors[i]);
 }
 
@@ -67,12 +67,12 @@ chunks_before(const Scan *scan, uint64_t task)
 }
 
 static int
-measure_task(const Scan *scan, Cursor *cursors, uint64_t task)
+measure_task(const Scan *scan, OperandCursor *cursors, uint64_t task)
 {
     int error = 0;
     uint64_t end = chunks_before(scan, task + 1);
     for (uint64_t chunk = chunks_before(scan, task); error == 0 && chunk < end; chunk++) {
-        size_t count = smaller(CHUNK, scan->walk->count - chunk * CHUNK);
+        size_t count = smaller(CHUNK, scan->traversal->count - chunk * CHUNK);
         error = scan->reduction->measure(scan->context, cursors, chunk * CHUNK, count,
                                          result_of(scan, chunk));
     }
@@ -98,8 +98,8 @@ merge_ready_tasks(Scan *scan)
 static void
 work(Scan *scan, const ScanSettings *settings)
 {
-    Cursor cursors[2];
-    int error = open_cursors(cursors, scan->walk);
+    OperandCursor cursors[2];
+    int error = open_cursors(cursors, scan->traversal);
     uint64_t reported = 0;
 
     pthread_mutex_lock(&scan->lock);
@@ -112,7 +112,7 @@ work(Scan *scan, const ScanSettings *settings)
         pthread_mutex_unlock(&scan->lock);
 
         if (settings != NULL && settings->progress != NULL && done >= reported + PROGRESS_CHUNKS) {
-            settings->progress(settings->progress_context, done * CHUNK, scan->walk->count);
+            settings->progress(settings->progress_context, done * CHUNK, scan->traversal->count);
             reported = done;
         }
         error = measure_task(scan, cursors, task);
@@ -125,7 +125,7 @@ work(Scan *scan, const ScanSettings *settings)
     if (scan->error == 0)
         scan->error = error;
     pthread_mutex_unlock(&scan->lock);
-    close_cursors(cursors, scan->walk);
+    close_cursors(cursors, scan->traversal);
 }
 
 static void *
@@ -135,14 +135,14 @@ work_on_thread(void *scan)
     return NULL;
 }
 
-/* Threads inherit the floating-point mode. Any that cannot start leave more work to the others. */
+/* Threads inherit the floating-point mode. If one cannot start, the others do its work. */
 static void
 work_on_threads(Scan *scan, const ScanSettings *settings, uint64_t wanted)
 {
     pthread_t threads[MAX_THREADS];
     uint64_t started = 0;
     if (wanted > 1) {
-        /* Signals sent to the process are for its own threads; faults cannot be put off. */
+        /* The program's own threads must get its signals. Those of faults cannot be blocked. */
         sigset_t blocked, saved;
         sigfillset(&blocked);
         sigdelset(&blocked, SIGSEGV);
@@ -166,8 +166,8 @@ count_threads(const Scan *scan, const ScanSettings *settings)
     uint64_t threads = smaller(smaller(settings->jobs, MAX_THREADS),
                                smaller(scan->tasks, scan->chunks / CHUNKS_PER_THREAD));
     uint64_t bytes = 0;
-    for (int i = 0; i < scan->walk->operand_count; i++) {
-        const Operand *operand = &scan->walk->operands[i];
+    for (int i = 0; i < scan->traversal->operand_count; i++) {
+        const TraversalOperand *operand = &scan->traversal->operands[i];
         if (operand->values->sequential && operand->values->view.data == NULL)
             return 1;
         bytes += operand->window * operand->layout.size;
@@ -180,12 +180,12 @@ count_threads(const Scan *scan, const ScanSettings *settings)
 static int
 scan_chunks(Scan *scan, const ScanSettings *settings)
 {
-    const Walk *walk = scan->walk;
-    scan->chunks = (walk->count - 1) / CHUNK + 1;
+    const Traversal *traversal = scan->traversal;
+    scan->chunks = (traversal->count - 1) / CHUNK + 1;
     scan->chunks_per_task = 1;
-    for (int i = 0; i < walk->operand_count; i++) {
-        if (walk->operands[i].window / CHUNK > scan->chunks_per_task)
-            scan->chunks_per_task = walk->operands[i].window / CHUNK;
+    for (int i = 0; i < traversal->operand_count; i++) {
+        if (traversal->operands[i].window / CHUNK > scan->chunks_per_task)
+            scan->chunks_per_task = traversal->operands[i].window / CHUNK;
     }
     scan->tasks = (scan->chunks - 1) / scan->chunks_per_task + 1;
 
@@ -202,16 +202,16 @@ scan_chunks(Scan *scan, const ScanSettings *settings)
 
     if (scan->error == 0 && scan->chunks > PROGRESS_CHUNKS && settings != NULL &&
         settings->progress != NULL)
-        settings->progress(settings->progress_context, walk->count, walk->count);
+        settings->progress(settings->progress_context, traversal->count, traversal->count);
     return scan->error;
 }
 
 int
-scan_walk(const Walk *walk, const Reduction *reduction, const void *context,
-          const ScanSettings *settings, void *total)
+scan_traversal(const Traversal *traversal, const Reduction *reduction, const void *context,
+               const ScanSettings *settings, void *total)
 {
-    if (walk->count > CHUNK) {
-        Scan shared = {.walk = walk,
+    if (traversal->count > CHUNK) {
+        Scan shared = {.traversal = traversal,
                        .reduction = reduction,
                        .context = context,
                        .total = total,
@@ -219,10 +219,10 @@ scan_walk(const Walk *walk, const Reduction *reduction, const void *context,
                        .slot_freed = PTHREAD_COND_INITIALIZER};
         return scan_chunks(&shared, settings);
     }
-    Cursor cursors[2];
-    int error = open_cursors(cursors, walk);
+    OperandCursor cursors[2];
+    int error = open_cursors(cursors, traversal);
     if (error == 0)
-        error = reduction->measure(context, cursors, 0, walk->count, total);
-    close_cursors(cursors, walk);
+        error = reduction->measure(context, cursors, 0, traversal->count, total);
+    close_cursors(cursors, traversal);
     return error;
 }

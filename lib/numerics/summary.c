@@ -1,9 +1,9 @@
-/* Turns a tensor's tally into its summary. */
+/* Turns a tensor's partial summary into the final one. */
 #include "blocks.h"
 #include "decode.h"
 #include "float-mode.h"
+#include "partial-summary.h"
 #include "scan.h"
-#include "tally.h"
 
 #include <errno.h>
 
@@ -14,50 +14,50 @@ clamp(double x, double low, double high)
 }
 
 static void
-describe_finite(const Tally *tally, TspSummary *summary)
+describe_finite(const PartialSummary *partial, TspSummary *summary)
 {
     /* Adding 0 turns -0 into 0: which of the two a minimum finds depends on the order. */
-    summary->min = tally->min + 0.0;
-    summary->max = tally->max + 0.0;
+    summary->min = partial->min + 0.0;
+    summary->max = partial->max + 0.0;
 
     /* Rounding must not take a result out of its range, least of all to infinity. */
-    Wide count = wide((double)tally->moments.count);
-    double largest = tally->max > -tally->min ? tally->max : -tally->min;
-    summary->mean = clamp(wide_to_double(tally->moments.mean), tally->min, tally->max) + 0.0;
+    WideDouble count = wide((double)partial->moments.count);
+    double largest = partial->max > -partial->min ? partial->max : -partial->min;
+    summary->mean = clamp(wide_to_double(partial->moments.mean), partial->min, partial->max) + 0.0;
     summary->std =
-        clamp(wide_to_double(wide_sqrt(wide_div(tally->moments.scatter, count))), 0, largest);
+        clamp(wide_to_double(wide_sqrt(wide_div(partial->moments.scatter, count))), 0, largest);
     summary->abs_mean = summary->negative == 0 || summary->positive == 0
                             ? fabs(summary->mean)
-                            : clamp(wide_to_double(wide_div(tally->absolute, count)), 0, largest);
-    summary->l2 = wide_to_double(wide_sqrt(tally->squares));
+                            : clamp(wide_to_double(wide_div(partial->absolute, count)), 0, largest);
+    summary->l2 = wide_to_double(wide_sqrt(partial->squares));
 }
 
 static void
-describe(const Tally *tally, const TspDtypeInfo *info, TspSummary *summary)
+describe(const PartialSummary *partial, const TspDtypeInfo *info, TspSummary *summary)
 {
-    summary->nan = tally->nonfinite[NOT_A_NUMBER];
-    summary->pos_inf = tally->nonfinite[PLUS_INFINITY];
-    summary->neg_inf = tally->nonfinite[MINUS_INFINITY];
-    summary->zero = tally->zero;
-    summary->positive = tally->positive;
-    summary->negative = tally->moments.count - tally->zero - tally->positive;
-    summary->subnormal = tally->tiny - tally->zero;
-    summary->first_nan = tally->first[NOT_A_NUMBER];
-    summary->first_pos_inf = tally->first[PLUS_INFINITY];
-    summary->first_neg_inf = tally->first[MINUS_INFINITY];
+    summary->nan = partial->nonfinite[NOT_A_NUMBER];
+    summary->pos_inf = partial->nonfinite[PLUS_INFINITY];
+    summary->neg_inf = partial->nonfinite[MINUS_INFINITY];
+    summary->zero = partial->zero;
+    summary->positive = partial->positive;
+    summary->negative = partial->moments.count - partial->zero - partial->positive;
+    summary->subnormal = partial->tiny - partial->zero;
+    summary->first_nan = partial->first[NOT_A_NUMBER];
+    summary->first_pos_inf = partial->first[PLUS_INFINITY];
+    summary->first_neg_inf = partial->first[MINUS_INFINITY];
     summary->integer_min = summary->integer_max = 0;
-    if (tally->moments.count == 0) {
+    if (partial->moments.count == 0) {
         summary->min = summary->max = summary->mean = NAN;
         summary->std = summary->abs_mean = summary->l2 = NAN;
         return;
     }
-    describe_finite(tally, summary);
+    describe_finite(partial, summary);
     if (is_long_integer(info->dtype)) {
-        summary->integer_min = (int64_t)(tally->min_key - integer_key_offset(info->dtype));
-        summary->integer_max = (int64_t)(tally->max_key - integer_key_offset(info->dtype));
+        summary->integer_min = (int64_t)(partial->min_key - integer_key_offset(info->dtype));
+        summary->integer_max = (int64_t)(partial->max_key - integer_key_offset(info->dtype));
     } else if (info->epsilon == 0) {
-        summary->integer_min = (int64_t)tally->min;
-        summary->integer_max = (int64_t)tally->max;
+        summary->integer_min = (int64_t)partial->min;
+        summary->integer_max = (int64_t)partial->max;
     }
 }
 
@@ -65,27 +65,28 @@ static NOINLINE int
 summarize(const Values *values, const ScanSettings *settings, TspSummary *summary,
           TspSketch *sketch, TspHistogram *histogram)
 {
-    static const Reduction reduction = {sizeof(Tally), tally_measure, tally_merge};
+    static const Reduction reduction = {sizeof(PartialSummary), partial_summary_measure,
+                                        partial_summary_merge};
     const TspDtypeInfo *info = dtype_info(values->view.dtype);
     if (info == NULL || info->size == 0)
         return EINVAL;
     if (histogram != NULL)
         memset(histogram, 0, sizeof *histogram);
 
-    Tally tally;
+    PartialSummary partial;
     uint64_t count = tsp_view_count(&values->view);
     if (count == 0) {
-        tally_init(&tally, true);
+        partial_summary_init(&partial, true);
     } else {
-        Walk walk;
-        walk_init(&walk, values, NULL, sketch != NULL);
-        TallyTask task = {&walk, kernels_current(), info, sketch != NULL, histogram};
-        int error = scan_walk(&walk, &reduction, &task, settings, &tally);
+        Traversal traversal;
+        traversal_init(&traversal, values, NULL, sketch != NULL);
+        SummaryTask task = {&traversal, kernels_current(), info, sketch != NULL, histogram};
+        int error = scan_traversal(&traversal, &reduction, &task, settings, &partial);
         if (error != 0)
             return error;
     }
 
-    describe(&tally, info, summary);
+    describe(&partial, info, summary);
     summary->parts = TSP_SUMMARY_BASIC | (sketch != NULL ? TSP_SUMMARY_SKETCH : 0) |
                      (histogram != NULL ? TSP_SUMMARY_HISTOGRAM : 0);
     summary->count = count;
@@ -93,7 +94,7 @@ summarize(const Values *values, const ScanSettings *settings, TspSummary *summar
     summary->histogram = histogram;
     if (sketch != NULL) {
         sketch->version = TSP_SKETCH_VERSION;
-        copy_lanes(sketch->lanes, tally.lanes);
+        copy_lanes(sketch->lanes, partial.lanes);
     }
     return 0;
 }

@@ -1,18 +1,18 @@
 /* The rare cases of wide arithmetic. */
 #include "wide.h"
 
-Wide
-wide_normalize(Wide x)
+WideDouble
+wide_normalize(WideDouble x)
 {
     if (!isfinite(x.value))
         return x;
     int exponent;
     double fraction = frexp(x.value, &exponent);
-    return (Wide){fraction, x.exponent + exponent};
+    return (WideDouble){fraction, x.exponent + exponent};
 }
 
-Wide
-wide_add_unaligned(Wide a, Wide b)
+WideDouble
+wide_add_unaligned(WideDouble a, WideDouble b)
 {
     if (a.value == 0 || b.value == 0)
         return a.value == 0 ? b : a;

@@ -12,67 +12,67 @@
 typedef struct {
     double value;
     int exponent;
-} Wide;
+} WideDouble;
 
-Wide wide_normalize(Wide x);
-Wide wide_add_unaligned(Wide a, Wide b);
+WideDouble wide_normalize(WideDouble x);
+WideDouble wide_add_unaligned(WideDouble a, WideDouble b);
 
-static inline Wide
+static inline WideDouble
 wide_scaled(double value, int exponent)
 {
-    Wide x = {value, exponent};
+    WideDouble x = {value, exponent};
     if (__builtin_expect(fabs(value) <= 0x1p500 && (fabs(value) >= 0x1p-500 || value == 0), 1))
         return x;
     return wide_normalize(x);
 }
 
-static inline Wide
+static inline WideDouble
 wide(double value)
 {
     return wide_scaled(value, 0);
 }
 
-static inline Wide
-wide_add(Wide a, Wide b)
+static inline WideDouble
+wide_add(WideDouble a, WideDouble b)
 {
     if (__builtin_expect(a.exponent == b.exponent, 1))
         return wide_scaled(a.value + b.value, a.exponent);
     return wide_add_unaligned(a, b);
 }
 
-static inline Wide
-wide_sub(Wide a, Wide b)
+static inline WideDouble
+wide_sub(WideDouble a, WideDouble b)
 {
-    return wide_add(a, (Wide){-b.value, b.exponent});
+    return wide_add(a, (WideDouble){-b.value, b.exponent});
 }
 
-static inline Wide
-wide_mul(Wide a, Wide b)
+static inline WideDouble
+wide_mul(WideDouble a, WideDouble b)
 {
     return wide_scaled(a.value * b.value, a.exponent + b.exponent);
 }
 
-static inline Wide
-wide_div(Wide a, Wide b)
+static inline WideDouble
+wide_div(WideDouble a, WideDouble b)
 {
     return wide_scaled(a.value / b.value, a.exponent - b.exponent);
 }
 
-static inline Wide
-wide_sqrt(Wide x)
+static inline WideDouble
+wide_sqrt(WideDouble x)
 {
     int odd = x.exponent & 1;
-    return (Wide){sqrt(odd ? 2 * x.value : x.value), (x.exponent - odd) / 2};
+    return (WideDouble){sqrt(odd ? 2 * x.value : x.value), (x.exponent - odd) / 2};
 }
 
-static inline Wide
-wide_hypot(Wide a, Wide b)
+static inline WideDouble
+wide_hypot(WideDouble a, WideDouble b)
 {
     return wide_sqrt(wide_add(wide_mul(a, a), wide_mul(b, b)));
 }
 
 static inline double
-wide_to_double(Wide x)
+wide_to_double(WideDouble x)
 {
     return x.exponent == 0 ? x.value : ldexp(x.value, x.exponent);
 }

@@ -45,13 +45,13 @@ damaged_copy(const Sample *reference, TspDtype dtype, GRand *random)
 }
 
 static void
-check_random_pair(GRand *random, TspDtype reference_dtype, TspDtype actual_dtype, Fill fill,
+check_random_pair(GRand *random, TspDtype reference_dtype, TspDtype actual_dtype, SampleFill fill,
                   int count)
 {
     g_autoptr(Sample) reference = sample_random(random, reference_dtype, fill, count);
     g_autoptr(Sample) actual = damaged_copy(reference, actual_dtype, random);
-    g_autoptr(Stored) first = stored_random(reference, random);
-    g_autoptr(Stored) second = stored_random(actual, random);
+    g_autoptr(StoredSample) first = stored_random(reference, random);
+    g_autoptr(StoredSample) second = stored_random(actual, random);
     TspTolerance tolerance = {g_rand_double(random) / 50, 0};
     if (g_rand_boolean(random))
         tolerance.atol = g_rand_double(random) / 100;
@@ -70,7 +70,7 @@ test_every_pair_of_dtypes(void)
         return;
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (TspDtype dtype = TSP_BOOL; dtype <= TSP_C128; dtype++) {
-        for (Fill fill = 0; fill < FILLS; fill++)
+        for (SampleFill fill = 0; fill < FILLS; fill++)
             check_random_pair(random, dtype, dtype, fill, g_rand_int_range(random, 1, 3000));
         for (TspDtype other = TSP_BOOL; other <= TSP_C128; other++)
             check_random_pair(random, dtype, other, (dtype + other) % FILLS,

@@ -120,15 +120,15 @@ note_extreme(TspExtreme *extreme, long double value, size_t position)
 
 typedef struct {
     long double rr, aa, ra;
-} Products;
+} OracleProducts;
 
 typedef struct {
     long double mean_r[2], mean_a[2], error, error_squares, reference;
-    Products plain, centred;
-} Sums;
+    OracleProducts plain, centred;
+} OracleSums;
 
 static void
-add_part(Sums *sums, int part, long double n, long double r, long double a)
+add_part(OracleSums *sums, int part, long double n, long double r, long double a)
 {
     long double step_r = r - sums->mean_r[part], step_a = a - sums->mean_a[part];
     sums->mean_r[part] += step_r / n;
@@ -142,7 +142,7 @@ add_part(Sums *sums, int part, long double n, long double r, long double a)
 }
 
 static void
-finish_comparison(const Sums *sums, TspComparison *c)
+finish_comparison(const OracleSums *sums, TspComparison *c)
 {
     long double none = c->finite > 0 ? 0 : NAN, slope = sums->centred.ra / sums->centred.rr;
     c->reference_l2 = (double)(sqrtl(sums->plain.rr) + none);
@@ -161,7 +161,7 @@ oracle_compare(const Sample *reference, const Sample *actual, TspTolerance toler
 {
     TspComparison c = {.count = reference->count, .first_outside = -1};
     c.max_abs = c.max_rel = c.max_ulp = (TspExtreme){0, -1};
-    Sums sums = {0};
+    OracleSums sums = {0};
     for (size_t i = 0; i < reference->count; i++) {
         long double r[2] = {oracle_part(reference, i, 0), oracle_part(reference, i, 1)};
         long double a[2] = {oracle_part(actual, i, 0), oracle_part(actual, i, 1)};

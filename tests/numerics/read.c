@@ -37,7 +37,7 @@ test_any_range_of_any_layout(void)
         for (int round = 0; round < 24; round++) {
             int size = round == 0 ? 60000 : g_rand_int_range(random, 1, 3000);
             g_autoptr(Sample) sample = sample_random(random, dtype, FILL_ANY_BITS, size);
-            g_autoptr(Stored) stored = stored_random(sample, random);
+            g_autoptr(StoredSample) stored = stored_random(sample, random);
             int first = g_rand_int_range(random, 0, (int)sample->count);
             check_range(sample, &stored->values, first,
                         g_rand_int_range(random, 0, (int)sample->count - first) + 1);
@@ -74,8 +74,9 @@ test_pieces_come_once_and_in_order(void)
             g_autoptr(Sample) sample = sample_new(dtype, 2, (int64_t[]){size / 10, 10});
             sample_fill(sample, random, FILL_ANY_BITS);
             const int64_t row_major[] = {10, 1};
-            g_autoptr(Stored) stored = flags < STORE_FLAGS ? stored_new(sample, row_major, flags)
-                                                           : stored_random(sample, random);
+            g_autoptr(StoredSample) stored = flags < STORE_FLAGS
+                                                 ? stored_new(sample, row_major, flags)
+                                                 : stored_random(sample, random);
             Visited visited = {sample, sample->size <= 2 || dtype == TSP_F32 ? TSP_F32 : TSP_F64};
             TspSummary shared = {0}, alone;
             g_assert_cmpint(
@@ -115,7 +116,7 @@ test_repeated_and_overlapping_elements(void)
         sample_set(sample, i, (double)sum_of_indices);
     }
     for (unsigned flags = 0; flags < STORE_FLAGS; flags++) {
-        g_autoptr(Stored) stored = stored_new(sample, (int64_t[]){0, 1, 0, 1}, flags);
+        g_autoptr(StoredSample) stored = stored_new(sample, (int64_t[]){0, 1, 0, 1}, flags);
         check_range(sample, &stored->values, 7, sample->count - 9);
     }
 }

@@ -53,7 +53,7 @@ sample_values(const Sample *sample)
 }
 
 static double
-fill_value(GRand *random, const TspDtypeInfo *info, Fill fill, size_t i)
+fill_value(GRand *random, const TspDtypeInfo *info, SampleFill fill, size_t i)
 {
     static const double nonfinite[] = {NAN, INFINITY, -INFINITY};
     double x = random_normal(random) * (info->epsilon > 0 ? 1 : 20);
@@ -80,7 +80,7 @@ fill_value(GRand *random, const TspDtypeInfo *info, Fill fill, size_t i)
 }
 
 void
-sample_fill(Sample *sample, GRand *random, Fill fill)
+sample_fill(Sample *sample, GRand *random, SampleFill fill)
 {
     const TspDtypeInfo *info = dtype_info(sample->dtype);
     if (fill == FILL_ANY_BITS) {
@@ -96,7 +96,7 @@ sample_fill(Sample *sample, GRand *random, Fill fill)
 }
 
 Sample *
-sample_random(GRand *random, TspDtype dtype, Fill fill, int count)
+sample_random(GRand *random, TspDtype dtype, SampleFill fill, int count)
 {
     int64_t shape[4];
     int ndim = g_rand_int_range(random, 1, 5);
@@ -113,16 +113,16 @@ sample_random(GRand *random, TspDtype dtype, Fill fill, int count)
 static int
 read_stored(void *context, uint64_t offset, size_t length, void *buffer)
 {
-    Stored *stored = context;
+    StoredSample *stored = context;
     g_assert_true(offset <= stored->length && length <= stored->length - offset);
     memcpy(buffer, stored->bytes + offset, length);
     return 0;
 }
 
-Stored *
+StoredSample *
 stored_new(const Sample *sample, const int64_t *strides, unsigned flags)
 {
-    Stored *stored = g_new0(Stored, 1);
+    StoredSample *stored = g_new0(StoredSample, 1);
     int64_t size = (int64_t)sample->size, origin = flags & STORE_UNALIGNED ? 1 : 0, above = size;
     for (int dim = 0; dim < sample->ndim; dim++) {
         int64_t span = (sample->shape[dim] - 1) * strides[dim] * size;
@@ -152,7 +152,7 @@ stored_new(const Sample *sample, const int64_t *strides, unsigned flags)
     return stored;
 }
 
-Stored *
+StoredSample *
 stored_random(const Sample *sample, GRand *random)
 {
     int order[4] = {3, 2, 1, 0};
@@ -172,13 +172,13 @@ stored_random(const Sample *sample, GRand *random)
         if (g_rand_int_range(random, 0, 4) == 0)
             stride += stride * 200 > (int64_t)sample->count ? 5000 : 3;
     }
-    Stored *stored = stored_new(sample, strides, g_rand_int_range(random, 0, STORE_FLAGS));
+    StoredSample *stored = stored_new(sample, strides, g_rand_int_range(random, 0, STORE_FLAGS));
     stored->values.sequential = g_rand_int_range(random, 0, 4) == 0;
     return stored;
 }
 
 void
-stored_free(Stored *stored)
+stored_free(StoredSample *stored)
 {
     g_free(stored->bytes);
     g_free(stored);

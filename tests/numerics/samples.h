@@ -26,13 +26,13 @@ typedef enum {
     FILL_SOME_NONFINITE,
     FILL_ANY_BITS,
     FILLS
-} Fill;
+} SampleFill;
 
 Sample *sample_new(TspDtype dtype, int ndim, const int64_t *shape);
 Sample *sample_of(TspDtype dtype, size_t count, const double *values);
 /* About `count` elements in a random shape. */
-Sample *sample_random(GRand *random, TspDtype dtype, Fill fill, int count);
-void sample_fill(Sample *sample, GRand *random, Fill fill);
+Sample *sample_random(GRand *random, TspDtype dtype, SampleFill fill, int count);
+void sample_fill(Sample *sample, GRand *random, SampleFill fill);
 void sample_set(Sample *sample, size_t position, double value);
 Values sample_values(const Sample *sample);
 void sample_free(Sample *sample);
@@ -47,7 +47,7 @@ typedef struct {
     int64_t strides[4];
     char *bytes;
     size_t length;
-} Stored;
+} StoredSample;
 
 enum {
     STORE_SWAPPED = 1,
@@ -56,11 +56,11 @@ enum {
     STORE_FLAGS = 8
 };
 
-Stored *stored_new(const Sample *sample, const int64_t *strides, unsigned flags);
+StoredSample *stored_new(const Sample *sample, const int64_t *strides, unsigned flags);
 /* Any order of dimensions, with gaps and reversals, and any flags. */
-Stored *stored_random(const Sample *sample, GRand *random);
-void stored_free(Stored *stored);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stored, stored_free)
+StoredSample *stored_random(const Sample *sample, GRand *random);
+void stored_free(StoredSample *stored);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredSample, stored_free)
 
 double random_normal(GRand *random);
 

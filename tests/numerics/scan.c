@@ -37,10 +37,11 @@ typedef struct {
     TspSketch sketch;
     TspHistogram histogram;
     TspComparison comparison;
-} Results;
+} ScanResults;
 
 static int
-measure(const Values *values, const Values *other, const ScanSettings *settings, Results *results)
+measure(const Values *values, const Values *other, const ScanSettings *settings,
+        ScanResults *results)
 {
     memset(results, 0, sizeof *results);
     int error = values_summarize(values, settings, &results->summary, &results->sketch,
@@ -53,7 +54,7 @@ measure(const Values *values, const Values *other, const ScanSettings *settings,
 }
 
 static Sample *
-random_matrix(int64_t rows, int64_t columns, Fill fill, unsigned seed)
+random_matrix(int64_t rows, int64_t columns, SampleFill fill, unsigned seed)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     Sample *sample = sample_new(TSP_F32, 2, (int64_t[]){rows, columns});
@@ -66,11 +67,11 @@ test_jobs_change_no_bit(void)
 {
     g_autoptr(Sample) sample = random_matrix(1801, 1803, FILL_NORMAL, 8);
     sample_set(sample, 3000000, NAN);
-    g_autoptr(Stored) stored = stored_new(sample, (int64_t[]){1, 1801}, STORE_BEHIND_READ);
+    g_autoptr(StoredSample) stored = stored_new(sample, (int64_t[]){1, 1801}, STORE_BEHIND_READ);
     Values values[] = {sample_values(sample), stored->values};
     values[0].view.strides = (int64_t[]){1803, -1};
     values[0].view.data = sample->bytes + 1802 * sizeof(float);
-    g_autofree Results *results = g_new(Results, 2);
+    g_autofree ScanResults *results = g_new(ScanResults, 2);
     for (int first = 0; first < 2; first++) {
         threads_started = 0;
         g_assert_cmpint(
@@ -96,12 +97,12 @@ test_jobs_change_no_bit(void)
 typedef struct {
     uint64_t marked, broken_from;
     uint8_t mark;
-} Stream;
+} MarkedStream;
 
 static int
 read_stream(void *context, uint64_t offset, size_t length, void *buffer)
 {
-    const Stream *stream = context;
+    const MarkedStream *stream = context;
     memset(buffer, 0, length);
     if (stream->marked - offset < length)
         ((uint8_t *)buffer)[stream->marked - offset] = stream->mark;
@@ -109,7 +110,7 @@ read_stream(void *context, uint64_t offset, size_t length, void *buffer)
 }
 
 static Values
-stream_values(Stream *stream, const int64_t *count)
+stream_values(MarkedStream *stream, const int64_t *count)
 {
     return (Values){{NULL, TSP_F8E5M2, 1, count, NULL, 0}, read_stream, stream, 0, false};
 }
@@ -118,7 +119,7 @@ static void
 test_no_threads_for_small_or_sequential(void)
 {
     TspSummary summary;
-    Stream stream = {0, UINT64_MAX, 0};
+    MarkedStream stream = {0, UINT64_MAX, 0};
     Values small = stream_values(&stream, &(int64_t){1000000});
     Values sequential = stream_values(&stream, &(int64_t){9000000});
     sequential.sequential = true;
@@ -148,7 +149,7 @@ static void
 test_more_than_2_to_the_32(void)
 {
     int64_t count = (INT64_C(1) << 32) + 5000;
-    Stream stream = {count - 100, UINT64_MAX, 0xfc};
+    MarkedStream stream = {count - 100, UINT64_MAX, 0xfc};
     Values values = stream_values(&stream, &count);
     Progress progress = {g_thread_self(), 0, 0};
     TspSummary summary;
@@ -165,7 +166,7 @@ test_more_than_2_to_the_32(void)
     g_assert_cmpfloat(value, ==, -INFINITY);
 
     if (g_test_slow()) {
-        Values zeros = stream_values(&(Stream){0, UINT64_MAX, 0}, &count);
+        Values zeros = stream_values(&(MarkedStream){0, UINT64_MAX, 0}, &count);
         TspComparison c;
         stream.mark = 0x3c;
         g_assert_cmpint(
@@ -180,8 +181,8 @@ test_read_errors_come_back(void)
 {
     int64_t count = 9000000;
     for (uint64_t broken_from = 0; broken_from < (uint64_t)count; broken_from += count / 2 - 1) {
-        Values broken = stream_values(&(Stream){0, broken_from, 0}, &count);
-        Values whole = stream_values(&(Stream){0, UINT64_MAX, 0}, &count);
+        Values broken = stream_values(&(MarkedStream){0, broken_from, 0}, &count);
+        Values whole = stream_values(&(MarkedStream){0, UINT64_MAX, 0}, &count);
         for (int jobs = 1; jobs < 9; jobs += 7) {
             ScanSettings settings = {.jobs = jobs};
             TspSummary summary;
@@ -197,9 +198,9 @@ static void
 test_each_allocation_may_fail(void)
 {
     g_autoptr(Sample) sample = random_matrix(600, 500, FILL_NORMAL, 9);
-    g_autoptr(Stored) columns = stored_new(sample, (int64_t[]){1, 600}, STORE_BEHIND_READ);
-    g_autoptr(Stored) rows = stored_new(sample, (int64_t[]){500, 1}, STORE_SWAPPED);
-    g_autofree Results *results = g_new(Results, 1);
+    g_autoptr(StoredSample) columns = stored_new(sample, (int64_t[]){1, 600}, STORE_BEHIND_READ);
+    g_autoptr(StoredSample) rows = stored_new(sample, (int64_t[]){500, 1}, STORE_SWAPPED);
+    g_autofree ScanResults *results = g_new(ScanResults, 1);
     int failures = 0;
     for (bool refused = true; refused; failures += refused) {
         allocations_allowed = failures;
@@ -246,7 +247,7 @@ test_the_callers_mode_is_ignored_and_kept(void)
     sample_set(tiny, 0, 0x1p-149);
     sample_set(tiny, 1, NAN);
     Values values[] = {sample_values(tiny), sample_values(other)};
-    g_autofree Results *results = g_new(Results, 2);
+    g_autofree ScanResults *results = g_new(ScanResults, 2);
     g_assert_cmpint(measure(&values[0], &values[1], NULL, results), ==, 0);
     g_assert_cmpuint(results->summary.subnormal, >, tiny->count / 2);
 

@@ -64,7 +64,7 @@ check_definition(const Sample *sample, GRand *random)
         for (size_t lane = 0; lane < LANES; lane++)
             expected[lane] += lanes[lane];
     }
-    g_autoptr(Stored) stored = stored_random(sample, random);
+    g_autoptr(StoredSample) stored = stored_random(sample, random);
     TspSketch found = sketch_of(&stored->values);
     g_assert_cmpmem(found.lanes, sizeof found.lanes, expected, sizeof expected);
 }
@@ -72,7 +72,7 @@ check_definition(const Sample *sample, GRand *random)
 static void
 test_definition(void)
 {
-    static const Fill fills[] = {FILL_NORMAL, FILL_FAR_MEAN, FILL_TINY, FILL_SOME_NONFINITE};
+    static const SampleFill fills[] = {FILL_NORMAL, FILL_FAR_MEAN, FILL_TINY, FILL_SOME_NONFINITE};
     g_autoptr(GRand) random = g_rand_new_with_seed(5);
     for (TspDtype dtype = TSP_BOOL; dtype <= TSP_C128; dtype++) {
         for (size_t i = 0; i < G_N_ELEMENTS(fills); i++) {

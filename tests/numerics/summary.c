@@ -36,11 +36,11 @@ test_every_dtype_and_fill(void)
         return;
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (TspDtype dtype = TSP_BOOL; dtype <= TSP_C128; dtype++) {
-        for (Fill fill = 0; fill < FILLS; fill++) {
+        for (SampleFill fill = 0; fill < FILLS; fill++) {
             for (int least = 1; least < 5000; least += 4500) {
                 int count = g_rand_int_range(random, least, 2 * least + 70);
                 g_autoptr(Sample) sample = sample_random(random, dtype, fill, count);
-                g_autoptr(Stored) stored = stored_random(sample, random);
+                g_autoptr(StoredSample) stored = stored_random(sample, random);
                 check(sample, &stored->values);
             }
         }
@@ -54,10 +54,10 @@ test_large_strided(void)
     if (skip_without_oracle())
         return;
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
-    for (Fill fill = 0; fill < FILLS; fill++) {
+    for (SampleFill fill = 0; fill < FILLS; fill++) {
         g_autoptr(Sample) sample =
             sample_random(random, fill == FILL_HUGE ? TSP_F64 : TSP_F32, fill, 300000);
-        g_autoptr(Stored) stored = stored_random(sample, random);
+        g_autoptr(StoredSample) stored = stored_random(sample, random);
         check(sample, &stored->values);
     }
 }
@@ -69,7 +69,7 @@ test_first_nan_is_first_in_logical_order(void)
     sample_set(sample, 600 * 500 + 1, NAN);
     sample_set(sample, 3 * 500 + 498, NAN);
     sample_set(sample, 2 * 500 + 499, NAN);
-    g_autoptr(Stored) stored = stored_new(sample, (int64_t[]){1, 700}, 0);
+    g_autoptr(StoredSample) stored = stored_new(sample, (int64_t[]){1, 700}, 0);
     TspSummary summary;
     g_assert_cmpint(values_summarize(&stored->values, NULL, &summary, NULL, NULL), ==, 0);
     g_assert_cmpint(summary.first_nan, ==, 2 * 500 + 499);

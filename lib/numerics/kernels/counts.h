@@ -1,6 +1,6 @@
 /*
  * Counts the positive, zero and tiny elements in one step of a narrow format, by their bit
- * patterns. Counting is half the work of a summary, so the wide paths have their own way.
+ * patterns. Counting is half the work of a summary, so AVX2 and AVX-512 have their own code.
  */
 #pragma once
 

@@ -66,7 +66,7 @@ typedef struct {
     /* For real types. */
     void (*to_doubles)(TspDtype dtype, const void *raw, size_t count, double *out);
 
-    /* Sums a whole block of floats of up to 32 bits, in the hope that single_precision_sufficed().
+    /* Sums a whole block of floats of up to 32 bits, in f32. Check single_precision_sufficed().
      */
     void (*sum_narrow)(TspDtype dtype, const void *raw, Lookahead ahead, BlockSums *sums);
     /* The same for f32. If it did suffice, block number `block` is added to the sketch's `lanes`.

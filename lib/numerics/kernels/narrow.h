@@ -40,7 +40,7 @@ step_scale(TspDtype dtype)
 
 /*
  * An 8-bit float is only shifted into an f16. So its own kind of NaN is left for the range to find,
- * and the top binade of f8e5m2fnuz looks non-finite, which sends its block the careful way.
+ * and the top binade of f8e5m2fnuz looks non-finite, so its block is summed in doubles.
  */
 HELPER void
 load_step(TspDtype dtype, const char *raw, Step *step)

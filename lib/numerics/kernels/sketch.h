@@ -38,18 +38,18 @@ sketch_hash(uint64_t x)
     return x ^ x >> 32;
 }
 
-/* One trip down a block's rows, for the lanes from `first` on. */
+/* One pass down a block's rows, for the lanes from `first` on. */
 typedef struct {
     size_t first, row;
     uint64_t key;
     Doubles sums[HELD];
-} SketchTrip;
+} SketchPass;
 
-HELPER SketchTrip
+HELPER SketchPass
 sketch_start(uint64_t seed, size_t first)
 {
     Doubles zero = {0};
-    return (SketchTrip){first, 0, seed, {zero, zero, zero, zero, zero, zero, zero, zero}};
+    return (SketchPass){first, 0, seed, {zero, zero, zero, zero, zero, zero, zero, zero}};
 }
 
 /* A row's key chooses its signs, and which of its groups goes to which lanes. */
@@ -64,20 +64,20 @@ next_key(uint64_t key)
 
 /* Multiplying by a sign is exact, so the sums are the same with FMA and without. */
 HELPER void
-sketch_next_row(SketchTrip *trip, bool floats, const void *raw)
+sketch_next_row(SketchPass *pass, bool floats, const void *raw)
 {
-    trip->key = next_key(trip->key);
-    const double *signs = SIGNS_OF(trip->key) + trip->first;
-    size_t start = (trip->row++ * TSP_SKETCH_LANES + trip->first) ^ SHUFFLE_OF(trip->key);
-    /* Or GCC works out the address of each vector of signs separately. */
+    pass->key = next_key(pass->key);
+    const double *signs = SIGNS_OF(pass->key) + pass->first;
+    size_t start = (pass->row++ * TSP_SKETCH_LANES + pass->first) ^ SHUFFLE_OF(pass->key);
+    /* Without this, GCC works out the address of each vector of signs separately. */
     __asm__("" : "+r"(signs));
     UNROLLED
     for (size_t i = 0; i < HELD; i++) {
         size_t group = start ^ i * DOUBLES / GROUP * GROUP, within = i * DOUBLES % GROUP;
         Doubles x = floats ? load_floats((const char *)raw + 4 * group + 4 * within)
                            : load_doubles((const double *)raw + group + within);
-        trip->sums[i] = multiply_add(floats ? x : keep(is_finite(x), x),
-                                     load_doubles(signs + i * DOUBLES), trip->sums[i]);
+        pass->sums[i] = multiply_add(floats ? x : keep(is_finite(x), x),
+                                     load_doubles(signs + i * DOUBLES), pass->sums[i]);
     }
 }
 
@@ -87,12 +87,12 @@ typedef struct {
 } BlockLanes;
 
 HELPER void
-sketch_end(const SketchTrip *trip, BlockLanes *block)
+sketch_end(const SketchPass *pass, BlockLanes *block)
 {
     UNROLLED
     for (size_t i = 0; i < HELD; i++) {
-        AT(Doubles, block->twice + trip->first, i) = trip->sums[i];
-        AT(Doubles, block->twice + trip->first + TSP_SKETCH_LANES, i) = trip->sums[i];
+        AT(Doubles, block->twice + pass->first, i) = pass->sums[i];
+        AT(Doubles, block->twice + pass->first + TSP_SKETCH_LANES, i) = pass->sums[i];
     }
 }
 
@@ -110,12 +110,12 @@ sketch_rows(bool floats, const void *raw, size_t rows, uint64_t seed, Lookahead 
             BlockLanes *block)
 {
     for (size_t first = 0; first < TSP_SKETCH_LANES; first += HELD * DOUBLES) {
-        SketchTrip trip = sketch_start(seed, first);
-        while (trip.row < rows) {
+        SketchPass pass = sketch_start(seed, first);
+        while (pass.row < rows) {
             look_ahead(&ahead, HELD * DOUBLES, floats ? 1 : 0);
-            sketch_next_row(&trip, floats, raw);
+            sketch_next_row(&pass, floats, raw);
         }
-        sketch_end(&trip, block);
+        sketch_end(&pass, block);
     }
 }
 

@@ -34,7 +34,7 @@ total_of_floats(Floats x)
 
 /* Each step looks `lines` cache lines ahead. `sketch` is optional, and for steps of a whole row. */
 HELPER void
-sum_format(TspDtype dtype, const char *raw, Lookahead ahead, size_t lines, SketchTrip *sketch,
+sum_format(TspDtype dtype, const char *raw, Lookahead ahead, size_t lines, SketchPass *sketch,
            BlockSums *sums)
 {
     size_t size = narrow_size(dtype);
@@ -93,9 +93,9 @@ sum_and_sketch(const void *raw, uint64_t block, Lookahead ahead, BlockSums *sums
     uint64_t seed = sketch_hash(block);
     BlockLanes found;
     if (STEP == TSP_SKETCH_LANES) {
-        SketchTrip trip = sketch_start(seed, 0);
-        sum_format(TSP_F32, raw, ahead, STEP / 16, &trip, sums);
-        sketch_end(&trip, &found);
+        SketchPass pass = sketch_start(seed, 0);
+        sum_format(TSP_F32, raw, ahead, STEP / 16, &pass, sums);
+        sketch_end(&pass, &found);
     } else {
         /* Too few registers for one loop. Each fetches half, so that memory is never idle. */
         Lookahead first = {ahead.address, (ahead.step + 1) / 2};

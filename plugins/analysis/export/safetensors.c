@@ -7,7 +7,7 @@
 #include <tenspect/plugin.h>
 
 enum {
-    LARGEST_HEADER = 100000000, /* That the safetensors library reads. */
+    LARGEST_HEADER = 100000000, /* The most that the safetensors library reads. */
     ALIGNMENT = 8
 };
 

@@ -24,7 +24,7 @@ kernel_of(json_object *side)
                         text_at(side, "entry") ?: "", text_at(side, "options") ?: ""};
 }
 
-/* A recorded launch, as a recipe has the kernel of a program's. */
+/* Describes a recorded launch in the form that a recipe gives to a pipeline's kernel. */
 static json_object *
 side_of_recorded(const TspLaunch *launch)
 {
@@ -158,7 +158,7 @@ append_settings(const Case *self, GString *yaml, const KernelSpec *device,
         g_string_append(yaml, "  checks: {types: false}\n");
 }
 
-/* The usual two, where they had options. A run does not get to name any other plugin. */
+/* The two usual analyses, if they had options. A run is data, so it may name no other. */
 static void
 append_analyses(const Case *self, GString *yaml)
 {

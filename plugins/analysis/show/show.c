@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     ListedTensor listed[MOST_LISTED];
-    /* What any of them needs is listed for all, so that a line with a 0 selects one tensor too. */
+    /* A selector that one match needs is shown for all, so that each line selects one tensor. */
     gboolean needs_place, needs_number[KEY_NUMBERS];
     char *lines;
     uint64_t count;

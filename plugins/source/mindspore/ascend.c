@@ -43,7 +43,7 @@ typedef struct {
     uint64_t number, wire;
     uint64_t value; /* Of WIRE_NUMBER. */
     Bytes bytes;    /* Of the others. */
-} Field;
+} ProtobufField;
 
 static gboolean
 take_number(Bytes *bytes, uint64_t *number)
@@ -58,12 +58,12 @@ take_number(Bytes *bytes, uint64_t *number)
 }
 
 static gboolean
-take_field(Bytes *bytes, Field *field)
+take_field(Bytes *bytes, ProtobufField *field)
 {
     uint64_t tag = 0, length = 0;
     if (!take_number(bytes, &tag))
         return FALSE;
-    *field = (Field){tag >> 3, tag & 7};
+    *field = (ProtobufField){tag >> 3, tag & 7};
     if (field->wire == WIRE_NUMBER)
         return field->number > 0 && take_number(bytes, &field->value);
     if (field->wire == WIRE_8_BYTES || field->wire == WIRE_4_BYTES)
@@ -90,7 +90,7 @@ add_dim(Shape *shape, uint64_t dim)
 static gboolean
 parse_shape(Bytes bytes, Shape *shape)
 {
-    for (Field field; bytes.at != bytes.end;) {
+    for (ProtobufField field; bytes.at != bytes.end;) {
         if (!take_field(&bytes, &field) ||
             (field.number == SHAPE_DIM && field.wire == WIRE_NUMBER &&
              !add_dim(shape, field.value)))
@@ -107,7 +107,7 @@ static gboolean
 parse_tensor(Bytes bytes, RawTensor *tensor)
 {
     uint64_t dtype = 0, format = 0, shift = tensor->direction == TSP_OUTPUT;
-    for (Field field; bytes.at != bytes.end;) {
+    for (ProtobufField field; bytes.at != bytes.end;) {
         if (!take_field(&bytes, &field) ||
             (field.number == TENSOR_SHAPE && !parse_shape(field.bytes, &tensor->shape)) ||
             (field.number == INPUT_ORIGINAL_SHAPE + shift &&
@@ -131,7 +131,7 @@ static const char *
 add_tensors(Bytes bytes, TspDirection direction, uint64_t *offset, RawHeader *header)
 {
     int32_t slot = 0;
-    for (Field field; bytes.at != bytes.end;) {
+    for (ProtobufField field; bytes.at != bytes.end;) {
         if (!take_field(&bytes, &field))
             return MALFORMED;
         if (field.number == DUMP_OP_NAME && field.bytes.at != field.bytes.end &&

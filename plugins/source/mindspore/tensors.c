@@ -24,37 +24,37 @@ typedef struct {
     int descriptor;
     uint64_t size;
     GByteArray *head;
-} File;
+} OpenDumpFile;
 
-/* A tensor on its way out. */
+/* A tensor that is about to be emitted. */
 typedef struct {
     const TspHost *host;
     const TspOp *op;
     const DumpFolder *folder;
     const DumpEntry *entry;
-    const File *file;
+    const OpenDumpFile *file;
     const Shape *original_shape;
     TspTensor tensor;
     gboolean has_no_numbers; /* Its type is opaque, and is text or the like. */
-} Item;
+} PendingTensor;
 
 static void
-file_clear(File *file)
+file_clear(OpenDumpFile *file)
 {
     if (file->path != NULL && file->descriptor >= 0)
         close(file->descriptor);
     g_free(file->path);
     g_clear_pointer(&file->head, g_byte_array_unref);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(File, file_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OpenDumpFile, file_clear)
 
 /* These two return NULL, or why they could not. */
 static const char *
-file_open(File *file, const DumpFolder *folder, const DumpEntry *entry)
+file_open(OpenDumpFile *file, const DumpFolder *folder, const DumpEntry *entry)
 {
     file->path = g_build_filename(folder->path, entry->file, NULL);
     file->head = g_byte_array_new();
-    /* Without waiting, should it be a pipe. */
+    /* O_NONBLOCK, because opening a pipe would wait for a writer. */
     file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
     if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
@@ -65,7 +65,7 @@ file_open(File *file, const DumpFolder *folder, const DumpEntry *entry)
 
 /* `head` is shorter than `size` afterwards if the file is. */
 static const char *
-file_read_head(File *file, size_t size)
+file_read_head(OpenDumpFile *file, size_t size)
 {
     guint had = file->head->len;
     if (had >= size)
@@ -84,7 +84,7 @@ is_host_layout(const char *format)
 }
 
 static uint32_t
-flags_of(const Item *item)
+flags_of(const PendingTensor *item)
 {
     if (entry_is_parameter(item->entry))
         return item->folder->constants ? 0 : TSP_TENSOR_PARAMETER;
@@ -95,7 +95,7 @@ flags_of(const Item *item)
 
 /* Reports numbers that cannot be checked. Returns 0 or -1. */
 static int
-report_gap(const Item *item)
+report_gap(const PendingTensor *item)
 {
     const TspHost *host = item->host;
     const TspTensor *tensor = &item->tensor;
@@ -123,7 +123,7 @@ report_gap(const Item *item)
 }
 
 static int
-emit(Item *item)
+emit(PendingTensor *item)
 {
     if (report_gap(item) < 0)
         return -1;
@@ -162,7 +162,7 @@ emit(Item *item)
 
 /* The tensor is still given, with no values and as much as is known, so that it counts. */
 static int
-report(Item *item, const char *problem)
+report(PendingTensor *item, const char *problem)
 {
     if (damage_report(item->host, item->op, item->file->path, "%s", problem) < 0)
         return -1;
@@ -173,7 +173,7 @@ report(Item *item, const char *problem)
 
 /* Emits the tensor if its shape accounts for exactly `bytes`. */
 static int
-emit_sized(Item *item, uint64_t bytes)
+emit_sized(PendingTensor *item, uint64_t bytes)
 {
     const TspView *view = &item->tensor.view;
     const TspDtypeInfo *dtype = item->host->dtype(view->dtype);
@@ -197,7 +197,7 @@ emit_sized(Item *item, uint64_t bytes)
 }
 
 static const char *
-read_npy_header(File *file, NpyHeader *header, size_t *size)
+read_npy_header(OpenDumpFile *file, NpyHeader *header, size_t *size)
 {
     const char *problem = file_read_head(file, USUAL_HEADER_BYTES)
                               ?: npy_header_size(file->head->data, file->head->len, size)
@@ -209,7 +209,7 @@ read_npy_header(File *file, NpyHeader *header, size_t *size)
 }
 
 static int
-emit_npy(Item *item, File *file)
+emit_npy(PendingTensor *item, OpenDumpFile *file)
 {
     NpyHeader header = {0};
     size_t size = 0;
@@ -235,7 +235,7 @@ emit_npy(Item *item, File *file)
 }
 
 static int
-emit_bin(Item *item, const File *file)
+emit_bin(PendingTensor *item, const OpenDumpFile *file)
 {
     const DumpEntry *entry = item->entry;
     const TspDtypeInfo *dtype = entry_dtype(item->host, entry->dtype);
@@ -256,7 +256,7 @@ emit_bin(Item *item, const File *file)
 }
 
 static int
-emit_entry(Item item)
+emit_entry(PendingTensor item)
 {
     const StatisticRow *row = item.entry->row;
     if (row != NULL) {
@@ -266,7 +266,7 @@ emit_entry(Item item)
         item.has_no_numbers = g_ascii_strcasecmp(item.entry->dtype, "string") == 0;
         return emit(&item);
     }
-    g_auto(File) file = {0};
+    g_auto(OpenDumpFile) file = {0};
     item.file = &file;
     const char *problem = file_open(&file, item.folder, item.entry);
     return problem != NULL                ? report(&item, problem)
@@ -275,7 +275,7 @@ emit_entry(Item item)
 }
 
 static const char *
-read_raw_header(File *file, RawHeader *header)
+read_raw_header(OpenDumpFile *file, RawHeader *header)
 {
     const char *problem = file_read_head(file, RAW_LENGTH_BYTES);
     if (problem != NULL || file->head->len < RAW_LENGTH_BYTES)
@@ -292,7 +292,7 @@ read_raw_header(File *file, RawHeader *header)
 }
 
 static int
-emit_raw_tensor(Item item, const RawTensor *raw)
+emit_raw_tensor(PendingTensor item, const RawTensor *raw)
 {
     DumpEntry entry = *item.entry;
     entry.direction = raw->direction;
@@ -316,7 +316,7 @@ tensors_emit(const TspHost *host, const DumpFolder *folder, const DumpCall *call
              gboolean rename)
 {
     const DumpEntry *first = call->entries;
-    g_auto(File) file = {0};
+    g_auto(OpenDumpFile) file = {0};
     g_auto(RawHeader) header = {0};
     const char *problem = NULL;
     if (first->form == FORM_RAW)
@@ -327,12 +327,13 @@ tensors_emit(const TspHost *host, const DumpFolder *folder, const DumpCall *call
     TspOp *begun = host->op_begin(host, &op);
     if (begun == NULL)
         return -1;
-    int status = problem != NULL ? report(&(Item){host, begun, folder, first, &file}, problem) : 0;
+    int status =
+        problem != NULL ? report(&(PendingTensor){host, begun, folder, first, &file}, problem) : 0;
     for (guint i = 0; problem == NULL && header.tensors != NULL && i < header.tensors->len; i++)
         status = status
-                     ?: emit_raw_tensor((Item){host, begun, folder, first, &file},
+                     ?: emit_raw_tensor((PendingTensor){host, begun, folder, first, &file},
                                         &g_array_index(header.tensors, RawTensor, i));
     for (guint i = 0; status == 0 && first->form != FORM_RAW && i < call->count; i++)
-        status = emit_entry((Item){host, begun, folder, &call->entries[i]});
+        status = emit_entry((PendingTensor){host, begun, folder, &call->entries[i]});
     return status ?: host->op_end(host, begun);
 }

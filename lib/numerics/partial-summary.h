@@ -1,9 +1,9 @@
-/* What is known about part of a tensor, on the way to its summary. */
+/* The counts and sums of a part of a tensor. Merged, they give its summary. */
 #pragma once
 
 #include "kernels/kernels.h"
 #include "moments.h"
-#include "walk.h"
+#include "traversal.h"
 
 enum {
     NOT_A_NUMBER,
@@ -19,26 +19,27 @@ typedef struct {
     double min, max;
     uint64_t min_key, max_key; /* Of 64-bit integers, offset so that they compare as unsigned. */
     Moments moments;
-    Wide absolute, squares;
+    WideDouble absolute, squares;
     bool sketched;
     double lanes[TSP_SKETCH_LANES];
-} Tally;
+} PartialSummary;
 
 typedef struct {
-    const Walk *walk;
+    const Traversal *traversal;
     const Kernels *kernels;
     const TspDtypeInfo *info;
     bool sketch;
     TspHistogram *histogram; /* Optional, and shared by all threads. */
-} TallyTask;
+} SummaryTask;
 
-void tally_init(Tally *tally, bool sketch);
+void partial_summary_init(PartialSummary *partial, bool sketch);
 
-/* The two steps of a Reduction, on a TallyTask and Tally results. */
-int tally_measure(const void *context, Cursor *cursors, uint64_t first, size_t count, void *result);
-void tally_merge(void *total, const void *result);
+/* The two steps of a Reduction, on a SummaryTask and PartialSummary results. */
+int partial_summary_measure(const void *context, OperandCursor *cursors, uint64_t first,
+                            size_t count, void *result);
+void partial_summary_merge(void *total, const void *result);
 
-/* In pieces, or GCC uses a string instruction whose start-up a small tensor would feel. */
+/* In pieces, because for the whole GCC uses `rep movs`, which is slow to start. */
 static inline void
 copy_lanes(double *to, const double *from)
 {

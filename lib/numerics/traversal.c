@@ -1,5 +1,5 @@
 /* Chooses the order and the size of the pieces in which tensors are read. */
-#include "walk.h"
+#include "traversal.h"
 
 #include "gather.h"
 
@@ -13,23 +13,23 @@ enum {
 };
 
 typedef struct {
-    int64_t run;                     /* Bytes that make a visit to one place worthwhile. */
+    int64_t run;                     /* The fewest adjacent bytes that are worth one access. */
     uint64_t min_window, max_window; /* Bytes */
-} Medium;
+} AccessSizes;
 
-static const Medium *
-medium_of(const Values *values)
+static const AccessSizes *
+access_sizes(const Values *values)
 {
-    static const Medium memory = {256, 32 << 10, 4 << 20};
-    static const Medium storage = {4096, READ_BYTES, 32 << 20};
+    static const AccessSizes memory = {256, 32 << 10, 4 << 20};
+    static const AccessSizes storage = {4096, READ_BYTES, 32 << 20};
     return values->view.data != NULL ? &memory : &storage;
 }
 
 static uint64_t
-choose_window(const Operand *operand)
+choose_window(const TraversalOperand *operand)
 {
     const Values *values = operand->values;
-    const Medium *medium = medium_of(values);
+    const AccessSizes *sizes = access_sizes(values);
     bool contiguous = layout_is_contiguous(&operand->layout);
     if (contiguous && values->view.data != NULL && (values->view.flags & TSP_VIEW_SWAPPED) == 0)
         return 0;
@@ -37,24 +37,24 @@ choose_window(const Operand *operand)
     /* Each window of a strided stream may mean going through all of it again. */
     uint64_t wanted = values->sequential && values->view.data == NULL && !contiguous
                           ? UINT64_MAX
-                          : layout_elements_for_run(&operand->layout, medium->run);
-    uint64_t window = medium->min_window / operand->layout.size;
-    while (window < wanted && window * operand->layout.size < medium->max_window)
+                          : layout_elements_for_run(&operand->layout, sizes->run);
+    uint64_t window = sizes->min_window / operand->layout.size;
+    while (window < wanted && window * operand->layout.size < sizes->max_window)
         window *= 2;
     return window;
 }
 
 /* Returns how many elements must be held at a time to read efficiently in this order. */
 static uint64_t
-arrange(Walk *walk, const int *axes)
+arrange(Traversal *traversal, const int *axes)
 {
     uint64_t cost = 0;
-    for (int i = 0; i < walk->operand_count; i++) {
-        Operand *operand = &walk->operands[i];
+    for (int i = 0; i < traversal->operand_count; i++) {
+        TraversalOperand *operand = &traversal->operands[i];
         const TspView *view = &operand->values->view;
         layout_init(&operand->layout, view, dtype_info(view->dtype)->size, axes);
         if (!layout_is_contiguous(&operand->layout))
-            cost += layout_elements_for_run(&operand->layout, medium_of(operand->values)->run);
+            cost += layout_elements_for_run(&operand->layout, access_sizes(operand->values)->run);
     }
     return cost;
 }
@@ -66,82 +66,83 @@ same_shape(const TspView *a, const TspView *b)
 }
 
 static void
-reorder(Walk *walk, uint64_t least_cost)
+reorder(Traversal *traversal, uint64_t least_cost)
 {
     int candidates[2][TSP_MAX_DIMS];
     const int *best = NULL;
-    for (int i = 0; i < walk->operand_count; i++) {
-        layout_storage_axes(&walk->operands[i].values->view, candidates[i]);
-        uint64_t cost = arrange(walk, candidates[i]);
+    for (int i = 0; i < traversal->operand_count; i++) {
+        layout_storage_axes(&traversal->operands[i].values->view, candidates[i]);
+        uint64_t cost = arrange(traversal, candidates[i]);
         if (cost < least_cost) {
             least_cost = cost;
             best = candidates[i];
         }
     }
-    arrange(walk, best);
+    arrange(traversal, best);
 
-    TspView row_major = walk->operands[0].values->view;
+    TspView row_major = traversal->operands[0].values->view;
     row_major.strides = NULL;
-    layout_init(&walk->positions, &row_major, 1, best);
+    layout_init(&traversal->positions, &row_major, 1, best);
 }
 
 void
-walk_init(Walk *walk, const Values *first, const Values *second, bool logical)
+traversal_init(Traversal *traversal, const Values *first, const Values *second, bool logical)
 {
-    walk->count = tsp_view_count(&first->view);
-    walk->operand_count = second != NULL ? 2 : 1;
-    walk->operands[0].values = first;
-    walk->operands[1].values = second;
-    walk->positions.ndim = 1;
-    walk->positions.size = walk->positions.stride[0] = 1;
-    walk->positions.extent[0] = (int64_t)walk->count;
+    traversal->count = tsp_view_count(&first->view);
+    traversal->operand_count = second != NULL ? 2 : 1;
+    traversal->operands[0].values = first;
+    traversal->operands[1].values = second;
+    traversal->positions.ndim = 1;
+    traversal->positions.size = traversal->positions.stride[0] = 1;
+    traversal->positions.extent[0] = (int64_t)traversal->count;
 
-    uint64_t cost = arrange(walk, NULL);
-    if (cost > 0 && !logical && walk->count >= REORDER_FROM &&
+    uint64_t cost = arrange(traversal, NULL);
+    if (cost > 0 && !logical && traversal->count >= REORDER_FROM &&
         (second == NULL || same_shape(&first->view, &second->view)))
-        reorder(walk, cost);
-    for (int i = 0; i < walk->operand_count; i++)
-        walk->operands[i].window = choose_window(&walk->operands[i]);
+        reorder(traversal, cost);
+    for (int i = 0; i < traversal->operand_count; i++)
+        traversal->operands[i].window = choose_window(&traversal->operands[i]);
 }
 
 void
-walk_find(const Walk *walk, uint64_t start, const double *x, size_t count, double value,
-          int64_t *first)
+traversal_find(const Traversal *traversal, uint64_t start, const double *x, size_t count,
+               double value, int64_t *first)
 {
-    uint64_t row = walk->positions.extent[walk->positions.ndim - 1];
+    uint64_t row = traversal->positions.extent[traversal->positions.ndim - 1];
     bool nan = isnan(value);
     for (uint64_t i = 0; i < count; i++) {
         if (nan ? isnan(x[i]) : x[i] == value) {
-            keep_earlier(first, layout_offset(&walk->positions, start + i));
+            keep_earlier(first, layout_offset(&traversal->positions, start + i));
             i += row - 1 - (start + i) % row; /* Positions only grow along a row. */
         }
     }
 }
 
 int
-cursor_open(Cursor *cursor, const Walk *walk, int operand)
+cursor_open(OperandCursor *cursor, const Traversal *traversal, int operand)
 {
-    cursor->operand = &walk->operands[operand];
-    cursor->total = walk->count;
+    cursor->operand = &traversal->operands[operand];
+    cursor->total = traversal->count;
     cursor->start = cursor->end = 0;
     uint64_t window = cursor->operand->window;
-    size_t bytes = (window < walk->count ? window : walk->count) * cursor->operand->layout.size;
+    size_t bytes =
+        (window < traversal->count ? window : traversal->count) * cursor->operand->layout.size;
     cursor->buffer = bytes <= sizeof cursor->small ? cursor->small
                                                    : aligned_alloc(64, (bytes + 63) & ~(size_t)63);
     return cursor->buffer != NULL ? 0 : ENOMEM;
 }
 
 void
-cursor_close(Cursor *cursor)
+cursor_close(OperandCursor *cursor)
 {
     if (cursor->buffer != cursor->small)
         free(cursor->buffer);
 }
 
 int
-cursor_fetch(Cursor *cursor, uint64_t first, const char **raw)
+cursor_fetch(OperandCursor *cursor, uint64_t first, const char **raw)
 {
-    const Operand *operand = cursor->operand;
+    const TraversalOperand *operand = cursor->operand;
     if (operand->window == 0) {
         *raw = (const char *)operand->values->view.data + first * operand->layout.size;
         return 0;
