@@ -270,7 +270,8 @@ describe_torch(Arrays *arrays, const PickleCall *call, Description *description,
 
 /* A tensor on the "meta" device has only a dtype and a shape. */
 static gboolean
-describe_meta(Arrays *arrays, const PickleCall *call, Description *description, GError **error)
+describe_meta(G_GNUC_UNUSED Arrays *arrays, const PickleCall *call, Description *description,
+              GError **error)
 {
     set_dtype(description, py_item(call->arguments, 0)->text);
     description->device = "meta";
