@@ -3,11 +3,18 @@
 source "$(dirname "$0")/lib.sh"
 need_numpy
 
-# capped COMMAND...: in 512 MiB. ASan reserves terabytes of addresses, so it has a cap of its own.
+# ASan reserves terabytes of addresses, so it has a cap of its own.
+address_space=$((512 * 1024))
+if grep -qa __asan_init "$TENSPECT_BUILD/tenspect"; then
+    address_space=$(ulimit -v)
+    skip "all of this in 512 MiB" "a sanitizer needs more"
+fi
+
+# capped COMMAND...: in bounded memory and CPU time, which a busy machine does not stretch.
 capped() (
     export ASAN_OPTIONS=$ASAN_OPTIONS:hard_rss_limit_mb=2048
-    ldd "$TENSPECT_BUILD/tenspect" | grep -q libasan || ulimit -v $((512 * 1024))
-    exec timeout 120 "$@"
+    ulimit -v "$address_space" -t 120
+    exec timeout 900 "$@"
 )
 
 "$python" "$TENSPECT_SOURCE/tests/files/hostile.py" >refusals

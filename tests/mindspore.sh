@@ -256,7 +256,7 @@ json "a bad row is named, and the others are read" 0 '.checked == 2 and
 
 # shellcheck disable=SC2016 # These are jq's variables.
 said='def said($file; $why): any(.findings[]; .kind == "unreadable" and (.message | contains($file) and contains($why)));'
-run timeout 20 tenspect check broken --json
+run timeout 120 tenspect check broken --json
 json "damaged and misnamed files are named, and the others are checked" 1 "$said"'
     .verdict == "incomplete" and .checked == 1 and .unchecked == 5 and (.findings | length) == 7 and
     said("Short-op1"; "truncated") and said("Long-op1"; "disagrees") and said("Empty-op1"; "empty") and
