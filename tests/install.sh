@@ -17,7 +17,9 @@ ok "the command is installed" test -x "$command"
 staged=${command%/bin/tenspect}
 prefix="$(pwd -P)/moved ünd renamed"
 mv "$staged" "$prefix"
-main_job "$prefix/bin/tenspect" --define-variable=prefix="${prefix// /\\ }"
+# A --libdir that was given in full does not follow the prefix.
+libdir=$(find "$prefix" -name libtenspect.so -printf %h)
+main_job "$prefix/bin/tenspect" --define-variable={prefix="${prefix// /\\ }",libdir="${libdir// /\\ }"}
 
 run diff -r -x __pycache__ "$TENSPECT_SOURCE/etc/examples" "$prefix/share/doc/tenspect/etc/examples"
 prints "all examples are installed, and are where the manual says" 0

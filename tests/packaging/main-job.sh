@@ -30,8 +30,10 @@ c_programs_are_captured() {
         "$TENSPECT_SOURCE/tests/capture/instrumented.c" "${flags[@]}" -lm
     ok "pkg-config builds a program that needs no library of ours" \
         test "$status" = 0 -a -z "$(ldd instrumented | grep libtenspect)"
+    if [[ -n $sanitizer && $# != 0 ]]; then
+        skip "and that finds a core that was moved" "ASan's dlopen ignores the program's run path"
     # A build for /usr sets no run path, so it is found by itself only there.
-    if [[ ${flags[*]} == *-rpath* || $# == 0 ]]; then
+    elif [[ ${flags[*]} == *-rpath* || $# == 0 ]]; then
         run env TENSPECT_RUN=by-itself ./instrumented model 1 0
         ok "and that finds the core by itself" had 0 "$err" "nonfinite in block/log"
     fi
