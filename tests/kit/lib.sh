@@ -12,10 +12,12 @@ use_installation() {
     unset MAKEFLAGS MAKELEVEL MFLAGS
     run make -C "$TENSPECT_BUILD" install DESTDIR="$scratch/stage"
     prints "make install" 0
-    local file configured
+    local file configured text escaped
     file=$(find "$scratch/stage" -name tenspect.pc)
     configured=$(sed -n 's/^prefix=//p' "$file")
-    sed -i "s|^prefix=.*|prefix=${prefix// /\\\\ }|" "$file"
+    # A folder that was configured in full holds the prefix too.
+    text=$(<"$file") escaped=${prefix// /\\ }
+    echo "${text//"=$configured"/"=$escaped"}" >"$file"
     mv "$scratch/stage${configured//\\/}" "$prefix"
     PKG_CONFIG_PATH=$(dirname "$(find "$prefix" -name tenspect.pc)")
     export PKG_CONFIG_PATH PATH=${PATH//"$TENSPECT_BUILD:"/}
