@@ -46,7 +46,8 @@ json "a partial summary gives what it has" 0 'tensor("brief") | .has_values == f
 run tenspect check net.anything --json
 json "and what cannot be checked is counted" 0 '.checked == 6 and .unchecked == 3'
 run tenspect diff net.anything net.anything --json
-json "a source can be its own reference" 0 '.checked == 9 and .findings == []'
+json "a source can be its own reference, but a partial summary may hide a NaN" 1 '.checked == 9 and
+    [.findings[].kind] == ["incomplete"] and (.findings[0].message | contains("brief has statistics that may hide a NaN"))'
 run tenspect check net.anything --set source.damaged=true --json
 json "values that cannot be read make the verdict incomplete" 1 \
     '.verdict == "incomplete" and ([.findings[] | [.kind, .tensor]] | unique == [["unreadable", "lazy"]])'
