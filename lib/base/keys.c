@@ -7,16 +7,20 @@ static gboolean
 has_word(const char *text, const char *words)
 {
     for (const char *at = text; *at != '\0';) {
-        size_t length = 0;
+        if (!g_ascii_isalpha(*at)) {
+            at++;
+            continue;
+        }
+        size_t length = 1;
         /* A capital starts a word, as in "bestScore". */
         while (g_ascii_isalpha(at[length]) &&
-               !(length > 0 && g_ascii_isupper(at[length]) && g_ascii_islower(at[length - 1])))
+               !(g_ascii_isupper(at[length]) && g_ascii_islower(at[length - 1])))
             length++;
         g_autofree char *word = g_strdup_printf(" %.*s ", (int)length, at);
         g_autofree char *lower = g_ascii_strdown(word, -1);
-        if (length > 0 && strstr(words, lower) != NULL)
+        if (strstr(words, lower) != NULL)
             return TRUE;
-        at += MAX(length, 1);
+        at += length;
     }
     return FALSE;
 }
