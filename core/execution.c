@@ -68,7 +68,8 @@ add_analyses(Execution *execution, GError **error)
 {
     const Node *list = node_get(execution->root, "analyses");
     if (list == NULL && !execution->without_defaults) {
-        gboolean has_reference = (execution->run->offered & TSP_WANT_REFERENCE) != 0;
+        gboolean has_reference =
+            (execution->run->offered & TSP_WANT_REFERENCE) && !execution->run->is_in_process;
         list = execution->defaults = pipeline_default_analyses(has_reference, error);
         if (list == NULL)
             return FALSE;

@@ -35,6 +35,7 @@ dist_pythontorch_DATA = \
 	python/tenspect/torch/_operators.py \
 	python/tenspect/torch/_ops.py \
 	python/tenspect/torch/_patches.py \
+	python/tenspect/torch/_precision.py \
 	python/tenspect/torch/_private.py \
 	python/tenspect/torch/_recorder.py \
 	python/tenspect/torch/_scopes.py \

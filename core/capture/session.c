@@ -101,6 +101,7 @@ session_new(const TspPipeline *pipeline, gboolean is_main, GError **error)
     TspObserver observer = {sizeof observer, .jobs = 1, .context = session, .event = on_event};
     session->execution = execution_new(pipeline, &observer);
     session->execution->run->is_in_process = TRUE;
+    session->execution->run->offered = TSP_WANT_REFERENCE;
     Launcher launcher = launcher_read();
     session->rank = MAX(launcher.rank, 0);
     session->latest_step = INT64_MIN;

@@ -47,7 +47,7 @@ kept_new(const TspHost *host, const TspTensor *tensor, int what)
     /* In one block, since an analysis may keep every input of a running program. */
     size_t dims = tensor->view.ndim * sizeof(int64_t), name_size = strlen(tensor->name) + 1;
     size_t sketch_size = self->summary.sketch != NULL && !borrows ? sizeof(TspSketch) : 0;
-    Tensor *copy = g_malloc(sizeof *copy + sketch_size + 3 * dims + name_size);
+    Tensor *copy = g_malloc(sizeof *copy + sketch_size + 5 * dims + name_size);
     char *room = (char *)(copy + 1);
     *copy = (Tensor){.public = *tensor,
                      .run = self->run,
@@ -68,6 +68,8 @@ kept_new(const TspHost *host, const TspTensor *tensor, int what)
     kept->view.shape = place(&room, tensor->view.shape, dims);
     kept->view.strides = place(&room, tensor->view.strides, dims);
     kept->original_strides = place(&room, tensor->original_strides, dims) ?: kept->view.strides;
+    kept->whole_shape = place(&room, tensor->whole_shape, dims);
+    kept->whole_start = place(&room, tensor->whole_start, dims);
     kept->name = place(&room, tensor->name, name_size);
     kept->storage = values && tensor_is_stored(tensor) ? storage_ref(tensor->storage) : NULL;
     kept->original_dtype = g_strdup(tensor->original_dtype);
@@ -144,7 +146,7 @@ kept_reinterpret(const TspHost *host, const TspTensor *tensor, const TspView *la
     other.offset += offset;
     gboolean keeps_type = layout->dtype == tensor->view.dtype && layout->dtype != TSP_OPAQUE;
     other.original_dtype = keeps_type ? tensor->original_dtype : NULL;
-    other.original_strides = NULL;
+    other.original_strides = other.whole_shape = other.whole_start = NULL;
     other.summary = NULL;
     other.flags &= ~(uint32_t)TSP_TENSOR_SHAPELESS;
 

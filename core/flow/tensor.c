@@ -47,6 +47,20 @@ validate_blocks(const TspTensor *tensor, const TspDtypeInfo *type, GError **erro
                 tensor->name, row, type->name, type->block_length);
 }
 
+static gboolean
+fits_whole(const TspTensor *tensor)
+{
+    const int64_t *shape = tensor->whole_shape, *start = tensor->whole_start;
+    if (shape == NULL || start == NULL)
+        return shape == start;
+    for (int32_t dim = 0; dim < tensor->view.ndim; dim++) {
+        if (start[dim] < 0 || shape[dim] < start[dim] ||
+            shape[dim] - start[dim] < tensor->view.shape[dim])
+            return FALSE;
+    }
+    return TRUE;
+}
+
 gboolean
 tensor_validate(const TspTensor *tensor, GError **error)
 {
@@ -67,6 +81,9 @@ tensor_validate(const TspTensor *tensor, GError **error)
     }
     if (is_block && !validate_blocks(tensor, info, error))
         return FALSE;
+    if (!fits_whole(tensor))
+        return fail(error, "tensor '%s' is a shard that does not lie within its whole",
+                    tensor->name);
     int64_t count = (int64_t)tsp_view_count(view);
     if (view->data == NULL && tensor->storage != NULL && count > 0 && info->size > 0 &&
         !fits_storage(tensor, count, info->size))

@@ -125,7 +125,12 @@ struct TspOp {
     int64_t peer;
     const TspOp *self; /* Set by the core, which so tells its own ops from copies. */
     uint64_t traits;   /* TSP_TRAIT_*. Where this is 0, the core looks the op up in its tables. */
-    uint64_t spare[3];
+    /*
+     * The relative error of one rounding, where the op really computes in less precision than its
+     * tensors have: 2^-10 for a product in TF32.
+     */
+    double roundoff;
+    uint64_t spare[2];
 };
 
 typedef enum {
@@ -143,10 +148,15 @@ enum {
     TSP_TENSOR_PARTIAL = 1u << 5,   /* An output that leaves the rest of its memory as it was. */
     TSP_TENSOR_NO_SKETCH = 1u << 6, /* Live, it is not worth a second scan to add one. */
     /* A by-product, such as a mean that a norm saves: the same op elsewhere may not have it. */
-    TSP_TENSOR_INCIDENTAL = 1u << 7
+    TSP_TENSOR_INCIDENTAL = 1u << 7,
+    /* Saved for the backward op, in a form and with padding that only that op knows. */
+    TSP_TENSOR_SAVED = 1u << 8,
+    TSP_TENSOR_INDICES = 1u << 9, /* Of elements that were picked, so a tie may change them. */
+    TSP_TENSOR_RESULT = 1u << 10, /* An output that is one of the program's results. */
+    TSP_TENSOR_SUMMAND = 1u << 11 /* The whole tensor is the sum of this one over the ranks. */
 };
 
-/* Results of a program's reference for an output. */
+/* Results of a reference for an output, from a program or from capture. */
 typedef enum {
     TSP_VARIANT_ISOLATED = 1, /* On the inputs that the device had. */
     TSP_VARIANT_ACCUMULATED,  /* On the results of the reference's own earlier launches. */
@@ -183,11 +193,17 @@ struct TspTensor {
     /* Ties a producer to its consumers: which memory, after which write, through which view. */
     uint64_t memory_id, version, view_id;
     const TspSummary *summary; /* From a source that has one. Analyses call TspHost.summary. */
-    /* From a source that has variants. Its answer stays valid until that variant is asked again. */
+    /*
+     * From a source that has variants. It returns 0, or -1 for one that it lacks. Its answer stays
+     * valid until that variant is asked again, or the tensor has been delivered.
+     */
     int (*variant)(void *context, TspVariant variant, TspView *view);
     void *variant_context;
     const TspTensor *self; /* Set by the core, which so tells its own tensors from copies. */
-    uint64_t spare[4];
+    /* Of a shard, both or neither: the whole tensor's shape, and the index there of its own first.
+     */
+    const int64_t *whole_shape, *whole_start;
+    uint64_t spare[2];
 };
 
 typedef enum {

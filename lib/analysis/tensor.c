@@ -195,12 +195,19 @@ tensor_best_summary(const TspHost *host, const TspTensor *tensor)
                : tensor->summary;
 }
 
+static TspValue
+list_dims(const char *key, const int64_t *dims, int32_t ndim, TspValue *items)
+{
+    for (int32_t dim = 0; dims != NULL && dim < ndim; dim++)
+        items[dim] = (TspValue)TSP_INT(NULL, dims[dim]);
+    return dims != NULL ? (TspValue)TSP_LIST(key, items, ndim) : (TspValue)TSP_NONE(key);
+}
+
 TspValue
 tensor_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summary, TensorRow *row)
 {
-    TspValue *shape = row->shape, *stats = row->stats;
-    for (int32_t dim = 0; dim < tensor->view.ndim; dim++)
-        shape[dim] = (TspValue)TSP_INT(NULL, tensor->view.shape[dim]);
+    TspValue *stats = row->stats;
+    int32_t ndim = tensor->view.ndim;
     if (summary != NULL)
         list_statistics(host, tensor, summary, stats);
 
@@ -215,7 +222,9 @@ tensor_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summa
         TSP_INT("graph", tensor->op->graph),
         TSP_TEXT("dtype", tensor_dtype_name(host, tensor)),
         TSP_TEXT("original_dtype", tensor->original_dtype),
-        TSP_LIST("shape", shape, tensor->view.ndim),
+        list_dims("shape", tensor->view.shape ?: &(int64_t){0}, ndim, row->shape),
+        list_dims("whole_shape", tensor->whole_shape, ndim, row->whole_shape),
+        list_dims("whole_start", tensor->whole_start, ndim, row->whole_start),
         TSP_MAP("attributes", tensor->attributes.items, tensor->attributes.count),
         TSP_FLAG("has_values", tensor_has_values(tensor)),
         summary != NULL ? (TspValue)TSP_MAP("stats", stats, STATISTIC_COUNT)

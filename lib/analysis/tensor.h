@@ -51,7 +51,8 @@ enum {
 };
 
 typedef struct {
-    TspValue items[15], shape[TSP_MAX_DIMS], stats[STATISTIC_COUNT];
+    TspValue items[17], shape[TSP_MAX_DIMS], whole_shape[TSP_MAX_DIMS], whole_start[TSP_MAX_DIMS],
+        stats[STATISTIC_COUNT];
 } TensorRow;
 
 /* A map that points into `row`. `summary` is optional. */

@@ -13,6 +13,7 @@ OP_INCIDENTAL, OP_OPAQUE, OP_EXPORTS = 1 << 9, 1 << 10, 1 << 11
 EVENT_FINDING = 8
 TENSOR_PARAMETER, TENSOR_GRADIENT, TENSOR_UNINITIALIZED, TENSOR_STEADY = 1, 1 << 1, 1 << 2, 1 << 4
 TENSOR_PARTIAL, TENSOR_NO_SKETCH, TENSOR_INCIDENTAL = 1 << 5, 1 << 6, 1 << 7
+TENSOR_SAVED, TENSOR_INDICES = 1 << 8, 1 << 9
 VIEW_SWAPPED = 1
 MEMORY_ACTIONS = ("sample", "allocate", "release")
 SEVERITIES = ("error", "warning", "note")
@@ -71,7 +72,8 @@ class Op(C.Structure):
         ("sequence peer", _i64),
         ("self", _pointer),
         ("traits", _u64),
-        ("spare", _u64 * 3),
+        ("roundoff", _real),
+        ("spare", _u64 * 2),
     )
 
 
@@ -116,7 +118,8 @@ class Tensor(C.Structure):
         ("memory_id version view_id", _u64),
         ("summary", C.POINTER(Summary)),
         ("variant variant_context self", _pointer),
-        _SPARE,
+        ("whole_shape whole_start", _dims),
+        ("spare", _u64 * 2),
     )
 
 

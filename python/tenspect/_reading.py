@@ -154,6 +154,7 @@ class Op:
         self.file: str | None = decode(op.file)
         self.line: int | None = op.line or None
         self.stack: str | None = decode(op.stack)
+        self.roundoff: float | None = op.roundoff or None
         # In seconds, or None where it is not known.
         self.host_time = (op.host_end - op.host_begin) / 1e9 if op.host_end else None
         self.device_time = (op.device_end - op.device_begin) / 1e9 if op.device_end else None

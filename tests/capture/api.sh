@@ -70,6 +70,16 @@ json "ranks are merged by step, and a missing one is mentioned" 1 '(root | .rank
 run tenspect check run --rank 0 --steps 0:3
 prints "unless one is chosen" 0 CLEAN
 
+echo 'analyses: [{plugin: compare}]' >own.yaml
+record -p own.yaml -- instrumented facts
+says "an op may bring its own reference" 0 clean
+events run "its precision and a shard's place are stored" 'of("op")[0].roundoff == 1 / 1024 and
+    (of("tensor")[0] | .whole_shape == [12] and .whole_start == [8])'
+record -p own.yaml -- instrumented facts 17
+says "and it is judged against that" 0 "FAILED: square"
+record -- instrumented facts 16 9
+says "a shard must lie within its whole" 0 INCOMPLETE "does not lie within its whole"
+
 record -- instrumented forks
 ok "a forked child has its own shard" test "$(find run -name index.tsp | wc -l)" = 2
 events run "with only its own ops, and its parent's step" 'of("op") | (map(.name) | sort) == ["child", "outer", "parent"] and all(.step == 5)'

@@ -331,6 +331,29 @@ manners(void)
     return 0;
 }
 
+static int
+give_squares(void *context, TspVariant variant, TspView *view)
+{
+    static const float squares[] = {1, 4, 9, 16};
+    *view = *(const TspView *)context;
+    view->data = squares;
+    return variant == TSP_VARIANT_ISOLATED ? 0 : -1;
+}
+
+/* LAST START: an op that states facts, and has a reference. */
+static int
+facts(void)
+{
+    float y[] = {1, 4, 9, (float)number(0, 16)};
+    TspOp *op = tsp_op_begin_with(&(TspOp){.name = "square", .roundoff = 0x1p-10});
+    TspTensor tensor = {"y", .view = *VECTOR(y, 4), .variant = give_squares,
+                        .whole_shape = (int64_t[]){12}, .whole_start = (int64_t[]){number(1, 8)}};
+    tensor.variant_context = &tensor.view;
+    tsp_op_tensor(op, &tensor);
+    tsp_op_end(op);
+    return 0;
+}
+
 int
 main(int argc, char **argv)
 {
@@ -340,7 +363,7 @@ main(int argc, char **argv)
     } acts[] = {{"model", model},   {"die", die},      {"endless", endless}, {"threads", threads},
                 {"forks", forks},   {"large", large},  {"misuse", misuse},   {"manners", manners},
                 {"closes", closes}, {"slips", slips},  {"fails", fails},     {"recurs", recurs},
-                {"named", named},   {"blocks", blocks}};
+                {"named", named},   {"blocks", blocks}, {"facts", facts}};
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof acts / sizeof *acts; i++) {
         if (strcmp(argv[1], acts[i].name) == 0)

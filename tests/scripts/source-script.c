@@ -2,7 +2,8 @@
  * A source of events from text. Each line is a verb, a name and words:
  *
  *     begin NAME, end, op NAME    begin= end= start= stop= (the device's), step= rank= thread=,
- *                                 type= group= sequence= peer=, and +WORD for each flag and trait
+ *                                 type= group= sequence= peer= roundoff=, and +WORD for each flag
+ *                                 and trait
  *     with WORD...                gives the later ops these words too. %s in a type is the last
  *                                 part of the op's name
  *     in NAME, out NAME           size= id=, of an f32 vector with no values. `op` with size= has
@@ -66,7 +67,8 @@ static const char *const traits[] = {
     "adds_first", "adds_third", "divides",      "inverts",    "logarithm", "unscales",
     "objective",  "backward",   "gives_number", "collective", "message"};
 static const char *const tensor_flags[] = {"parameter", "gradient", "uninitialized", "shapeless",
-                                           "steady",    "partial",  "no_sketch",     "incidental"};
+                                           "steady",    "partial",  "no_sketch",     "incidental",
+                                           "saved",     "indices",  "result",        "summand"};
 
 static uint32_t
 flags_in(const char *text, const char *const *names, size_t count)
@@ -123,6 +125,7 @@ begin(Script *script)
                 .flags = flags_in(script->line, op_flags, COUNT(op_flags)) |
                          flags_in(script->shared, op_flags, COUNT(op_flags)),
                 .traits = flags_in(script->line, traits, COUNT(traits)),
+                .roundoff = strtod(after(script, "roundoff") ?: "0", NULL),
                 .step = number(script, "step"),
                 .rank = number(script, "rank"),
                 .thread = (uint64_t)number(script, "thread"),

@@ -210,3 +210,23 @@ def test_a_running_compiled_program_against_an_eager_reference(tmp_path):
     with tenspect.torch.capture(None, tmp_path / "live", pipeline={"analyses": analyses}) as live:
         compiled() + 5
     assert live.result.verdict == "clean"
+
+
+@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="an old PyTorch")
+@pytest.mark.parametrize("flag, verdict", [("tf32", "clean"), ("ieee", "failed")])
+def test_a_backend_may_round_to_tf32_if_its_flag_says_so(compare, monkeypatch, flag, verdict):
+    model = nn.Sequential(nn.Conv1d(32, 16, 3), nn.ReLU(), nn.Conv1d(16, 16, 3))
+
+    def rounded(x):
+        return (x.contiguous().view(torch.int32) & ~0x1FFF).view(torch.float32)
+
+    def convolution(x, weight, *rest):
+        return torch._convolution(rounded(x), rounded(weight), *rest, False, False, False, False)
+
+    def in_tf32():
+        monkeypatch.setattr(torch.backends.mkldnn.conv, "fp32_precision", flag)
+        with torch.library._scoped_library("aten", "IMPL") as library:
+            library.impl("convolution", convolution, "CPU")
+            model(X[None])
+
+    assert compare(lambda: model(X[None]), in_tf32) == [verdict]

@@ -62,8 +62,7 @@ const TspDtypeInfo *
 pair_actual_type(const TensorPair *pair)
 {
     const TspDtypeInfo *own = pair->host->dtype(pair->actual->view.dtype);
-    return pair->precision != NULL && pair->precision->epsilon > own->epsilon ? pair->precision
-                                                                              : own;
+    return pair->precision.epsilon > own->epsilon ? &pair->precision : own;
 }
 
 gboolean

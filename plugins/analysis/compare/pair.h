@@ -14,8 +14,8 @@ typedef struct {
     double ordinary_rms;   /* Of a sample of the smaller ones, zeros aside. */
 
     /* For stored tensors. */
-    const TspOp *op;               /* The op that findings name, if not that of `actual`. */
-    const TspDtypeInfo *precision; /* A narrower type that the values went through. */
+    const TspOp *op;        /* The op that findings name, if not that of `actual`. */
+    TspDtypeInfo precision; /* A narrower type that the values went through, or zeros. */
     gboolean is_estimate;
     double noise; /* A relative L2 error that is healthy, where `tolerance` is widened to that. */
 } TensorPair;

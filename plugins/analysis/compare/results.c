@@ -126,7 +126,8 @@ tensor_is_incidental(const TspHost *host, const TspTensor *tensor)
     /* A single integer or truth value mostly steers the program, and libraries differ in those. */
     if (tensor_is_exported(tensor))
         return tsp_view_count(&tensor->view) == 1 && !tensor_holds_floats(host, tensor);
-    return (tensor->op->flags & TSP_OP_INCIDENTAL) || (tensor->flags & TSP_TENSOR_INCIDENTAL);
+    return (tensor->op->flags & TSP_OP_INCIDENTAL) ||
+           (tensor->flags & (TSP_TENSOR_INCIDENTAL | TSP_TENSOR_SAVED));
 }
 
 static OpNode *
@@ -225,6 +226,7 @@ results_add(Results *results, const TspTensor *tensor, gboolean is_ignored)
         earlier->producer->is_traced && !(tensor->flags & TSP_TENSOR_PARTIAL))
         g_ptr_array_add(node->inputs, earlier);
     value->is_ignored = is_ignored;
+    results->are_known |= (tensor->flags & TSP_TENSOR_RESULT) != 0;
     if (node->is_incidental && node->inputs->len == 1)
         derive(value, node->inputs->pdata[0]);
     else if (is_same && earlier->count == own.count && !is_update(node, tensor))
@@ -297,6 +299,8 @@ value_is_result(const Value *value, const TspTensor *tensor)
 {
     if (tensor->direction == TSP_INPUT)
         return tensor_is_exported(tensor);
+    if (tensor->flags & TSP_TENSOR_RESULT)
+        return TRUE;
     const OpNode *node = value->producer;
     /* A training step is run for these, whatever else it gives. */
     if (!node->is_traced &&

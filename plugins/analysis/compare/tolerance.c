@@ -163,7 +163,12 @@ tolerance_choose(TensorPair *pair)
     const TspValue *rtol = given(pair, "rtol"), *atol = given(pair, "atol");
     const TspValue *precision = pair->host->option(pair->host, "precision");
     if (precision->type != TSP_VALUE_NONE && pair_is_real(pair))
-        pair->precision = pair->host->dtype((TspDtype)precision->integer);
+        pair->precision = *pair->host->dtype((TspDtype)precision->integer);
+    double epsilon = 2 * MAX(pair->actual->op->roundoff, pair->reference->op->roundoff);
+    if (pair_is_real(pair) && epsilon > pair_actual_type(pair)->epsilon) {
+        pair->precision = *pair_actual_type(pair);
+        pair->precision.epsilon = epsilon;
+    }
     const TspDtypeInfo *type = pair_coarser_type(pair);
     const TspDtypeInfo *reference = pair->host->dtype(pair->reference->view.dtype);
     const TspDtypeInfo *actual = pair_actual_type(pair);
@@ -234,7 +239,7 @@ tolerance_find_precision(TensorPair *pair)
             continue;
         host->notice(host, "tensors whose values all fit %s are judged as %s", type->name,
                      type->name);
-        pair->precision = type;
+        pair->precision = *type;
         tolerance_choose(pair);
         if (!pair->is_estimate)
             host->compare(host, pair->reference, pair->actual, &pair->tolerance, &pair->comparison);

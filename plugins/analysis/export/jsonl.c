@@ -43,6 +43,8 @@ write_op(Output *output, const TspEvent *event)
         json_optional("device_end", on_device, op->device_end), TSP_TEXT("file", op->file),
         json_optional("line", op->line > 0, op->line), TSP_TEXT("stack", op->stack),
         TSP_TEXT("group", op->group), json_optional("sequence", op->group != NULL, op->sequence),
+        op->roundoff > 0 ? (TspValue)TSP_REAL("roundoff", op->roundoff)
+                         : (TspValue)TSP_NONE("roundoff"),
         as_map("attributes", &op->attributes));
 }
 

@@ -45,7 +45,7 @@ see_tensor(Origin *origin, const TspTensor *tensor)
     OpState *op = lineage_op(origin->lineage, tensor->op);
     origin->history = history_of(origin, tensor->op->rank);
     const TspSummary *summary = NULL;
-    if (tensor_matches(tensor, origin->ignore))
+    if (tensor_matches(tensor, origin->ignore) || (tensor->flags & TSP_TENSOR_SAVED))
         host->skip(host, tensor);
     else
         summary = host->summary(host, tensor, TSP_SUMMARY_NONFINITE);

@@ -240,6 +240,8 @@ encode_op(Encoder *encoder, const TspOp *op)
     encode_integer(encoder, KEY_SEQUENCE, op->sequence);
     encode_integer(encoder, KEY_PEER, op->peer);
     encode_integer(encoder, KEY_TRAITS, (int64_t)op->traits);
+    if (op->roundoff != 0)
+        pack_real(field(encoder, KEY_ROUNDOFF), op->roundoff);
 }
 
 static int64_t
@@ -357,6 +359,10 @@ encode_tensor(Encoder *encoder, const TspTensor *tensor, const TspSummary *summa
     const int64_t *strides = tensor->original_strides ?: view->strides;
     if (strides != NULL)
         pack_integers(field(encoder, KEY_STRIDES), strides, view->ndim);
+    if (tensor->whole_shape != NULL) {
+        pack_integers(field(encoder, KEY_WHOLE_SHAPE), tensor->whole_shape, view->ndim);
+        pack_integers(field(encoder, KEY_WHOLE_START), tensor->whole_start, view->ndim);
+    }
     encode_text(encoder, KEY_DEVICE, tensor->device);
     encode_integer(encoder, KEY_FLAGS, tensor->flags);
     encode_map(encoder, KEY_ATTRIBUTES, &tensor->attributes);

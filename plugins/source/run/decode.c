@@ -68,7 +68,8 @@ decode_op(Record *record)
                    .group = record_text(record, KEY_GROUP),
                    .sequence = record_integer(record, KEY_SEQUENCE),
                    .peer = record_integer(record, KEY_PEER),
-                   .traits = (uint64_t)record_integer(record, KEY_TRAITS)};
+                   .traits = (uint64_t)record_integer(record, KEY_TRAITS),
+                   .roundoff = field_real(record_field(record, KEY_ROUNDOFF))};
 }
 
 void
@@ -160,11 +161,20 @@ decode_summary(Record *record, uint64_t count)
     return summary;
 }
 
+/* NULL unless it has one number for each dimension. */
+static const int64_t *
+decode_dims(Record *record, Key key)
+{
+    const RunField *dims = record_field(record, key);
+    return field_count(dims) == field_count(record_field(record, KEY_SHAPE))
+               ? field_integers(record, dims, TSP_MAX_DIMS)
+               : NULL;
+}
+
 gboolean
 decode_tensor(const TspHost *host, Record *record, TspTensor *tensor, uint64_t *size)
 {
     const RunField *shape = record_field(record, KEY_SHAPE);
-    const RunField *strides = record_field(record, KEY_STRIDES);
     const RunField *identity = record_field(record, KEY_IDENTITY);
     /* A type that a later release added is opaque to this one. */
     const TspDtypeInfo *type =
@@ -177,9 +187,9 @@ decode_tensor(const TspHost *host, Record *record, TspTensor *tensor, uint64_t *
                                    .ndim = (int32_t)field_count(shape),
                                    .shape = field_integers(record, shape, TSP_MAX_DIMS)},
                           .original_dtype = record_text(record, KEY_TYPE),
-                          .original_strides = field_count(strides) == field_count(shape)
-                                                  ? field_integers(record, strides, TSP_MAX_DIMS)
-                                                  : NULL,
+                          .original_strides = decode_dims(record, KEY_STRIDES),
+                          .whole_shape = decode_dims(record, KEY_WHOLE_SHAPE),
+                          .whole_start = decode_dims(record, KEY_WHOLE_START),
                           .device = record_text(record, KEY_DEVICE),
                           .flags = (uint32_t)record_integer(record, KEY_FLAGS),
                           .attributes = record_map(record, KEY_ATTRIBUTES),

@@ -36,9 +36,9 @@ _INDEX_TYPES = {dtype_number("int32"), dtype_number("int64")}
 
 @functools.lru_cache(maxsize=1 << 16)
 def describe_op(
-    name: str, kind: bytes, inner: Line, user: Line, flags: int, node: str = ""
+    name: str, kind: bytes, inner: Line, user: Line, flags: int, node: str = "", roundoff: float = 0
 ) -> _abi.Op:
-    op = _abi.Op(name=_abi.encode(name), type=kind, flags=flags)
+    op = _abi.Op(name=_abi.encode(name), type=kind, flags=flags, roundoff=roundoff)
     shown = user or inner
     if shown is not None:
         op.file, op.line = _abi.encode(shown[0]), shown[1]

@@ -9,6 +9,7 @@ import re
 from typing import Any
 
 from .. import _abi
+from . import _precision as precision
 from . import _private as private
 
 torch: Any = importlib.import_module("torch")
@@ -62,7 +63,7 @@ _FSDP_COPY = "all_gather_copy_in"
 class Operator:
     __slots__ = (
         *("func", "call", "kind", "name", "type", "arguments", "by_keyword", "results"),
-        *("allocates", "copies", "decides", "flags", "saves_statistics"),
+        *("allocates", "copies", "decides", "flags", "saves_statistics", "products"),
     )
 
     def __init__(self, func: Any) -> None:
@@ -77,6 +78,7 @@ class Operator:
         self.kind = _kind_of(func, space, self.name)
         self.allocates, self.copies = self.name in ALLOCATORS, self.name in COPIERS
         self.decides = self.name in _DECIDERS
+        self.products = precision.kind_of_products(self.name)
         self.flags = _abi.OP_EAGER
         if self.allocates or self.name in _INCIDENTAL:
             self.flags |= _abi.OP_INCIDENTAL

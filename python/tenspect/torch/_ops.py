@@ -12,6 +12,7 @@ from typing import Any
 
 from .. import _abi
 from .._library import library
+from . import _precision as precision
 from . import _private as private
 from . import _device
 from . import _operators as operators
@@ -247,7 +248,9 @@ class OpObserver(Observer):
             # A first gradient is taken over as it is, and this is the only trace of that.
             self.run(_ADOPT, args, {})
 
-    def _place(self, operator: Operator, inputs: list[TensorRef]) -> tuple[_abi.Op, Any] | None:
+    def _place(
+        self, operator: Operator, inputs: list[TensorRef], roundoff: float
+    ) -> tuple[_abi.Op, Any] | None:
         """The op's description, and the parameter whose gradient it makes. None in compiled code."""
         scope, inner, user = self._scopes.locate(sys._getframe(3))
         if scope.in_compiled:
@@ -280,7 +283,7 @@ class OpObserver(Observer):
         if private.next_node_number() != self.next_node:
             self._note_nodes(path, inner, user)
         name = f"{path}/{operator.name}" if path else operator.name
-        return describe_op(name, operator.type, inner, user, flags, title), parameter
+        return describe_op(name, operator.type, inner, user, flags, title, roundoff), parameter
 
     def _path_in_optimizer(self, operator: Operator, inputs: list[TensorRef]) -> str:
         if operator.name.startswith(("_foreach", "_fused")):
@@ -339,7 +342,8 @@ class OpObserver(Observer):
             call.read = [(name, tensor, operators.UPDATED) for name, tensor in exchange.sent]
             call.written = exchange.filled
         inputs = [tensors.refer(name, tensor) for name, tensor, _ in call.read]
-        placed = self._place(operator, inputs)
+        roundoff = precision.roundoff(operator.products, call.read) if operator.products else 0
+        placed = self._place(operator, inputs, roundoff)
         if placed is None:
             return None, None
         op, parameter = placed
@@ -407,6 +411,8 @@ class OpObserver(Observer):
         if operator.saves_statistics:
             for ref in made[1:]:
                 ref.flags |= _abi.TENSOR_INCIDENTAL
+        for ref in made:
+            ref.flags |= _abi.TENSOR_INDICES * (ref.name == b"indices")
         if extra == "":
             for ref in written + made:
                 ref.flags |= _abi.TENSOR_GRADIENT

@@ -111,6 +111,7 @@ class Recorder:
             for ref in outputs:
                 if ref.name is WORKSPACE and ref.storage is not None:
                     ref.address, ref.storage.is_workspace = None, True
+                    ref.flags |= _abi.TENSOR_SAVED
                 self.tensors.take_result(ref, is_in_place)
                 is_finite &= ref.contents.is_finite
                 is_pending |= ref.contents.pending is not None
