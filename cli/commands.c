@@ -51,11 +51,24 @@ static const Command commands[] = {
               {"every", "N", "TENSPECT_EVERY", "only every Nth step"},
               {"first-step", "N", "TENSPECT_FIRST_STEP",
                "added to the program's steps, for a resumed job"},
+              {"verify", "all|new", "TENSPECT_VERIFY",
+               "also compute ops again: all, or each new kind of call and a sample"},
               {"ADAPTERS", .type = SETTING_ADAPTERS},
               {"stop-on", "error|warning", "TENSPECT_STOP_ON", "end the program at such a finding"},
               {"fail-on", "error|warning", .help = "exit with 1 after such a finding"},
               {"overwrite", .help = "replace a run that is there"},
               {"append", .help = "add to a run that is there"}),
+     1},
+    {"verify", COMMAND_VERIFY, "name the operators that compute wrongly, from one run",
+     SETTINGS({"-- COMMAND..."}),
+     SETTINGS({"output", "RUN", "TENSPECT_RUN",
+               "keep the run in this folder, for extract and report", 'o', SETTING_PATH},
+              {"verify", "all|new", "TENSPECT_VERIFY",
+               "by default all; new takes each new kind of call, and a sample"},
+              OPS_FLAG("TENSPECT_OPS", .type = SETTING_GLOBS), STEPS_FLAG("TENSPECT_STEPS"),
+              IGNORE_FLAG(NULL),
+              {"stop-on", "error|warning", "TENSPECT_STOP_ON", "end the program at such a finding"},
+              {"overwrite", .help = "replace a run that is there"}),
      1},
     {"check", COMMAND_JUDGE, "find where NaN or Inf was born",
      SETTINGS({"PATH", .keys = "source.path"}),
@@ -65,7 +78,8 @@ static const Command commands[] = {
               {"watch", "CONDITION=VALUE[@GLOB]", "analyses.watchpoints.ask.",
                "a watchpoint, as in max_gt=100@*conv*; may be repeated"},
               {"pipeline", "FILE", NULL, "its analyses instead; or health, or half-headroom", 'p'},
-              IGNORE_FLAG("source.ignore. analyses.origin.ignore. analyses.watchpoints.ignore."),
+              IGNORE_FLAG("source.ignore. analyses.origin.ignore. analyses.verify.ignore. "
+                          "analyses.watchpoints.ignore."),
               OPS_FLAG("source.ops."), STEPS_FLAG("source.steps"), DTYPE_FLAG("source.dtype"),
               SHAPE_FLAG("source.shape")),
      1},
@@ -148,9 +162,10 @@ static const Command commands[] = {
          RANK_FLAG("source.rank analyses.html.selection.rank",
                    .reference_keys = "analyses.compare.source_rank"),
          {"ref-rank", "N", REFERENCE_KEY "rank", "only this rank of REF", .needs_reference = TRUE},
-         IGNORE_FLAG("source.ignore. analyses.origin.ignore. analyses.watchpoints.ignore. "
-                     "analyses.compare.ignore. analyses.html.selection.ignore.",
-                     .reference_keys = REFERENCE_KEY "ignore."),
+         IGNORE_FLAG(
+             "source.ignore. analyses.origin.ignore. analyses.watchpoints.ignore. "
+             "analyses.verify.ignore. analyses.compare.ignore. analyses.html.selection.ignore.",
+             .reference_keys = REFERENCE_KEY "ignore."),
          DTYPE_FLAG("source.dtype", .reference_keys = REFERENCE_KEY "dtype"),
          SHAPE_FLAG("source.shape", .reference_keys = REFERENCE_KEY "shape")),
      1},
@@ -187,6 +202,12 @@ static const Command commands[] = {
               {"tap", .help = "with --self-test: print TAP"}),
      0},
 };
+
+static gboolean
+runs_a_program(const Command *command)
+{
+    return command->kind == COMMAND_RECORD || command->kind == COMMAND_VERIFY;
+}
 
 static guint
 count_settings(const Setting *settings)
@@ -241,10 +262,9 @@ command_help(const Command *command, const GArray *entries)
     }
     g_autofree char *operands = synopsis(command);
     /* What follows a recorded command is its own. */
-    g_autofree char *usage =
-        command->kind == COMMAND_RECORD
-            ? g_strconcat(command->name, " [FLAGS] ", command->operands[0].name, NULL)
-            : g_strconcat(operands, " [FLAGS]", NULL);
+    g_autofree char *usage = runs_a_program(command) ? g_strconcat(command->name, " [FLAGS] ",
+                                                                   command->operands[0].name, NULL)
+                                                     : g_strconcat(operands, " [FLAGS]", NULL);
     g_autofree char *list = table_format(table, "  ");
     return g_strdup_printf("Usage: tenspect %s\n\n%c%s.\n\n%s", usage,
                            g_ascii_toupper(command->summary[0]), command->summary + 1, list);
@@ -272,6 +292,8 @@ add_shared_entries(GArray *entries, Invocation *invocation, gboolean *help)
                        .help = "the most threads for a scan; by default one for each processor",
                        'j'},
             G_OPTION_ARG_INT, &invocation->jobs);
+    }
+    if (kind <= COMMAND_VIEW || kind == COMMAND_VERIFY) {
         add_entry(entries,
                   &(Setting){"tap", .help = "print TAP; a finding then leaves the status 0"},
                   G_OPTION_ARG_NONE, &invocation->tap);
@@ -288,7 +310,7 @@ take_operands(Invocation *invocation, char **rest, GError **error)
 {
     const Command *command = invocation->command;
     g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
-    gboolean after_dashes = FALSE, is_record = command->kind == COMMAND_RECORD;
+    gboolean after_dashes = FALSE, is_record = runs_a_program(command);
     for (char **word = rest + 1; *word != NULL; word++) {
         gboolean is_dashes = !after_dashes && g_str_equal(*word, "--");
         if (!is_dashes)
@@ -330,14 +352,15 @@ refuse_flag(const Command *command, const GArray *entries, const GError *problem
 static gboolean
 gather_flags(Invocation *invocation, GError **error)
 {
+    if (runs_a_program(invocation->command) &&
+        (invocation->adapters = adapters_load(error)) == NULL)
+        return FALSE;
     g_autoptr(GArray) flags = g_array_new(TRUE, TRUE, sizeof(Setting));
     for (const Setting *flag = invocation->command->flags; flag->name != NULL; flag++) {
         if (flag->type != SETTING_ADAPTERS) {
             g_array_append_vals(flags, flag, 1);
             continue;
         }
-        if ((invocation->adapters = adapters_load(error)) == NULL)
-            return FALSE;
         const GArray *settings = invocation->adapters->settings;
         for (guint i = 0; i < settings->len; i++) {
             const AdapterSetting *own = &g_array_index(settings, AdapterSetting, i);
@@ -371,7 +394,7 @@ parse_flags(Invocation *invocation, char **arguments, guint command_at, GError *
     g_option_context_set_help_enabled(context, FALSE);
     g_option_context_add_main_entries(context, (GOptionEntry *)(void *)entries->data, NULL);
     /* What follows the first operand belongs to the program that is recorded. */
-    g_option_context_set_strict_posix(context, command->kind == COMMAND_RECORD);
+    g_option_context_set_strict_posix(context, runs_a_program(command));
     g_auto(GStrv) rest = g_strdupv(arguments);
     g_free(rest[command_at]);
     memmove(rest + command_at, rest + command_at + 1,
@@ -417,7 +440,7 @@ invocation_parse(Invocation *invocation, char **arguments, GError **error)
         g_ptr_array_add(names, (char *)commands[i].name);
         if (g_strcmp0(*name, commands[i].name) == 0) {
             invocation->command = &commands[i];
-            if (commands[i].kind == COMMAND_RECORD)
+            if (runs_a_program(&commands[i]))
                 invocation->json = invocation->tap = FALSE;
             return gather_flags(invocation, error) &&
                    parse_flags(invocation, arguments, (guint)(name - words) + 1, error);

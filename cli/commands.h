@@ -38,6 +38,7 @@ typedef enum {
     COMMAND_REPORT, /* The same, but the verdict does not decide the exit status. */
     COMMAND_VIEW,   /* The same, for what it prints. */
     COMMAND_RECORD, /* Its flags' keys are environment variables. */
+    COMMAND_VERIFY, /* The same, and then `check`. */
     COMMAND_RUNS,
     COMMAND_PRUNE,
     COMMAND_PLUGINS,

@@ -16,8 +16,10 @@
 #include "core/error.h"
 #include "core/pipeline.h"
 #include "lib/base/names.h"
+#include "lib/base/temporary.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 /* What analyses print waits here, so that the verdict can come first. */
 typedef struct {
@@ -262,6 +264,47 @@ run_pipeline(const Invocation *invocation, GError **error)
 }
 
 static int
+check_verified(const Invocation *verify, const char *run, GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "tenspect", "check", NULL);
+    for (const Setting *flag = verify->flags; flag->name != NULL; flag++) {
+        for (char **glob = flag->given; g_str_equal(flag->name, "ignore") && glob && *glob; glob++)
+            g_strv_builder_add_many(builder, "--ignore", *glob, NULL);
+    }
+    g_strv_builder_add_many(builder, "--", run, NULL);
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    g_auto(Invocation) check = {0};
+    if (!invocation_parse(&check, arguments, error))
+        return EXIT_TROUBLE;
+    check.json = verify->json;
+    check.tap = verify->tap;
+    return run_pipeline(&check, error);
+}
+
+static int
+verify_command(const Invocation *invocation, GError **error)
+{
+    const char *kept = invocation_flag(invocation, "output");
+    g_auto(Temporary) folder = {0};
+    g_autofree char *purpose = g_strdup_printf("verify-%d", (int)getpid());
+    int code = kept == NULL ? temporary_make_folder(&folder, g_get_tmp_dir(), purpose, 0700) : 0;
+    if (code != 0) {
+        fail(error, "cannot make a folder in %s: %s; give -o RUN", g_get_tmp_dir(),
+             g_strerror(code));
+        return EXIT_TROUBLE;
+    }
+    g_autofree char *run =
+        kept != NULL ? g_strdup(kept) : g_build_filename(folder.path, "run", NULL);
+    if (!record_verified(invocation, run)) {
+        if (invocation->json || invocation->tap)
+            fail(error, "nothing was verified");
+        return EXIT_TROUBLE;
+    }
+    return check_verified(invocation, run, error);
+}
+
+static int
 test_backends(const Invocation *invocation, const char *backend)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -296,6 +339,8 @@ run_command(const Invocation *invocation, GError **error)
     switch (invocation->command->kind) {
     case COMMAND_RECORD:
         return record_command(invocation);
+    case COMMAND_VERIFY:
+        return verify_command(invocation, error);
     case COMMAND_RUNS:
         return runs_list(invocation, error) ? EXIT_CLEAN : EXIT_TROUBLE;
     case COMMAND_PRUNE:

@@ -10,6 +10,7 @@
 #include "lib/run/claim.h"
 #include "lib/run/overwrite.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -162,6 +163,19 @@ release_folder(const char *run, int claim, uint64_t old_shards, int status)
     return holds_old || added_nothing;
 }
 
+/* If not, it says so, and leaves no empty run. */
+static gboolean
+has_new_run(const Invocation *invocation, const char *run, gboolean holds_old, int status)
+{
+    RunInfo info = run_folder_inspect(run);
+    if (!holds_old && info.shards > 0)
+        return TRUE;
+    if (!holds_old && info.state != RUN_RUNNING)
+        run_folder_delete(run, NULL);
+    print_nothing_captured(invocation->adapters, run, holds_old, status);
+    return FALSE;
+}
+
 static int
 conclude(const Invocation *invocation, const char *run, const TspPipeline *live, gboolean holds_old,
          int status)
@@ -170,13 +184,9 @@ conclude(const Invocation *invocation, const char *run, const TspPipeline *live,
     /* An old run that was not replaced is a failure, or the next command would take it for new. */
     gboolean needs_run = fail_on != NULL || (holds_old && !invocation_flag(invocation, "append"));
     int unchecked_status = needs_run && status == 0 ? EXIT_TROUBLE : status;
-    RunInfo info = run_folder_inspect(run);
-    if (holds_old || info.shards == 0) {
-        if (!holds_old && info.state != RUN_RUNNING)
-            run_folder_delete(run, NULL);
-        print_nothing_captured(invocation->adapters, run, holds_old, status);
+    if (!has_new_run(invocation, run, holds_old, status))
         return unchecked_status;
-    }
+    RunInfo info = run_folder_inspect(run);
     TspResult *result = review_run(run, live);
     if (result == NULL) {
         print_lines(stderr, "tenspect: ", "", tsp_error());
@@ -201,9 +211,8 @@ conclude(const Invocation *invocation, const char *run, const TspPipeline *live,
 }
 
 static gboolean
-check_flags(const Invocation *invocation, GError **error)
+check_flags(const Invocation *invocation, const char *run, GError **error)
 {
-    const char *run = invocation_flag(invocation, "output");
     const char *fail_on = invocation_flag(invocation, "fail-on") ?: "error";
     if (run == NULL || *run == '\0')
         return fail(error, "-o RUN is missing; usage: tenspect record -o RUN -- COMMAND...");
@@ -226,14 +235,14 @@ print_in_flags(const Invocation *invocation, const char *message)
     print_lines(stderr, "tenspect: ", "", text->str);
 }
 
-int
-record_command(const Invocation *invocation)
+/* With `has_run`, it leaves the review to the caller. */
+static int
+record_into(const Invocation *invocation, const char *run, gboolean *has_run)
 {
-    const char *run = invocation_flag(invocation, "output");
     g_autoptr(GError) error = NULL;
     export_flags(invocation);
     TspPipeline *live =
-        check_flags(invocation, &error) && adapters_check(invocation->adapters, &error)
+        check_flags(invocation, run, &error) && adapters_check(invocation->adapters, &error)
             ? try_pipeline(&error)
             : NULL;
     g_autofree char *program = g_find_program_in_path(invocation->operands[0]);
@@ -257,10 +266,35 @@ record_command(const Invocation *invocation)
             invocation_flag(invocation, "append") != NULL ? run_folder_inspect(run).shards : 0;
         status = child_run(invocation->operands);
         gboolean holds_old = release_folder(run, claim, old_shards, status);
-        status = conclude(invocation, run, live, holds_old, status);
+        if (has_run != NULL)
+            *has_run = has_new_run(invocation, run, holds_old, status);
+        else
+            status = conclude(invocation, run, live, holds_old, status);
     } else {
         print_in_flags(invocation, error != NULL ? error->message : "");
     }
     tsp_pipeline_free(live);
     return status;
+}
+
+int
+record_command(const Invocation *invocation)
+{
+    return record_into(invocation, invocation_flag(invocation, "output"), NULL);
+}
+
+gboolean
+record_verified(const Invocation *invocation, const char *run)
+{
+    g_setenv("TENSPECT_RUN", run, TRUE);
+    g_setenv("TENSPECT_VERIFY", "all", TRUE);
+    /* JSON or TAP must be alone on standard output. */
+    int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (invocation->json || invocation->tap)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    gboolean has_run = FALSE;
+    record_into(invocation, run, &has_run);
+    dup2(output, STDOUT_FILENO);
+    close(output);
+    return has_run;
 }

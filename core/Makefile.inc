@@ -52,6 +52,8 @@ core_libcore_la_SOURCES = \
 	core/flow/storage.h \
 	core/flow/tensor.c \
 	core/flow/tensor.h \
+	core/flow/verify.c \
+	core/flow/verify.h \
 	core/flow/traits.c \
 	core/flow/traits.h \
 	core/loader.c \

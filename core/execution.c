@@ -42,6 +42,7 @@ execution_free(Execution *execution)
     node_unref(execution->root);
     g_clear_pointer(&execution->defaults, node_unref);
     g_clear_pointer(&execution->store, node_unref);
+    g_clear_pointer(&execution->last_analysis, node_unref);
     g_free(execution->part);
     g_free(execution->source_path);
     g_free(execution);
@@ -80,7 +81,11 @@ add_analyses(Execution *execution, GError **error)
         if (!add_analysis(execution->run, node_item(list, i), error))
             return FALSE;
     }
-    return TRUE;
+    const Node *last = execution->last_analysis;
+    return last == NULL ||
+           pipeline_has_analysis(&(TspPipeline){execution->root},
+                                 node_head(last, "plugin")->text) ||
+           add_analysis(execution->run, last, error);
 }
 
 /* `store` holds the options of one more stage, whose plugin a shipped file names. */

@@ -18,6 +18,7 @@ typedef struct {
     const char *case_name;
     /* The stages point into these. */
     Node *defaults, *store;
+    Node *last_analysis; /* Optional: one more, unless the pipeline names its plugin. */
     TspPlugin own_stage;
 } Execution;
 

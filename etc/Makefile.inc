@@ -9,7 +9,7 @@ EXTRA_DIST += attach/opencl/manifest.yaml python/tenspect/torch/manifest.yaml
 
 defaultsdir = $(pipelinedir)/defaults
 dist_defaults_DATA = etc/defaults/alone.yaml etc/defaults/needs-no-values.yaml \
-	etc/defaults/store.yaml etc/defaults/with-reference.yaml
+	etc/defaults/store.yaml etc/defaults/verify.yaml etc/defaults/with-reference.yaml
 
 exportdir = $(pipelinedir)/export
 dist_export_DATA = etc/export/csv.yaml etc/export/jsonl.yaml etc/export/npy.yaml \

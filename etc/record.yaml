@@ -2,3 +2,5 @@
 source: {plugin: run, verify: false}
 analyses:
   - plugin: origin
+  - plugin: verify
+    optional: true

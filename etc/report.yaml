@@ -1,6 +1,8 @@
 # `tenspect report`: what `check` finds, and with --reference what `diff` finds, as a page.
 analyses:
   - plugin: origin
+  - plugin: verify
+    optional: true
   - plugin: watchpoints
     watch: {condition: is_overflow, unmatched: ignore}
   - plugin: compare

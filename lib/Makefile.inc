@@ -26,6 +26,12 @@ lib_libbase_la_SOURCES = \
 	lib/analysis/output-folder.h \
 	lib/analysis/output.c \
 	lib/analysis/output.h \
+	lib/analysis/pair.c \
+	lib/analysis/pair.h \
+	lib/analysis/pattern.c \
+	lib/analysis/pattern.h \
+	lib/analysis/verification.c \
+	lib/analysis/verification.h \
 	lib/base/quantity.c \
 	lib/base/quantity.h \
 	lib/base/region.c \

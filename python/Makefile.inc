@@ -37,10 +37,15 @@ dist_pythontorch_DATA = \
 	python/tenspect/torch/_patches.py \
 	python/tenspect/torch/_precision.py \
 	python/tenspect/torch/_private.py \
+	python/tenspect/torch/_projection.py \
+	python/tenspect/torch/_recompute.py \
 	python/tenspect/torch/_recorder.py \
+	python/tenspect/torch/_references.py \
+	python/tenspect/torch/_registry.py \
 	python/tenspect/torch/_scopes.py \
 	python/tenspect/torch/_steps.py \
 	python/tenspect/torch/_tensors.py \
+	python/tenspect/torch/_verify.py \
 	python/tenspect/torch/_views.py
 
 dbgservicesdir = $(pythonpackagedir)/dbg_services

@@ -428,6 +428,17 @@ tsp_capture_wants(const char *name)
     return wants;
 }
 
+int
+tsp_capture_verifies(uint64_t signature)
+{
+    CallerState visit;
+    if (!enter_locked(&visit))
+        return FALSE;
+    gboolean verifies = current_session() != NULL && session_verifies(capture.session, signature);
+    leave_locked(&visit);
+    return verifies;
+}
+
 void
 tsp_capture_on_stop(int (*handler)(void))
 {

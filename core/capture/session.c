@@ -1,5 +1,6 @@
 #include "core/capture/session.h"
 
+#include "core/config/override.h"
 #include "core/flow/findings.h"
 #include "core/flow/op.h"
 #include "core/flow/stage.h"
@@ -15,7 +16,10 @@
 #include <unistd.h>
 
 enum {
-    MOST_FINDINGS_SAID = 10
+    MOST_FINDINGS_SAID = 10,
+    PROGRESS_SECONDS = 20,
+    MOST_SIGNATURES = 1 << 18,
+    REPEATS_FOR_ONE_VERIFIED = 128
 };
 
 #define REPORTER "capture"
@@ -94,6 +98,19 @@ say_notices(Session *session, GError *error)
         session_say("note: %s", (char *)run->notices->pdata[session->notices_said++]);
 }
 
+/* The stage that a shipped file names for it, which is told which calls to expect. */
+static gboolean
+add_verification(Session *session, const TspPipeline *pipeline, GError **error)
+{
+    if (session->settings.verify == VERIFY_OFF)
+        return TRUE;
+    g_autoptr(Node) shipped = pipeline_read_shipped("defaults/verify", error);
+    const Node *calls = node_get(node_get(pipeline->root, "capture"), "verify");
+    if (shipped != NULL)
+        session->execution->last_analysis = override_apply(shipped, "calls", calls, error);
+    return session->execution->last_analysis != NULL;
+}
+
 Session *
 session_new(const TspPipeline *pipeline, gboolean is_main, GError **error)
 {
@@ -110,8 +127,10 @@ session_new(const TspPipeline *pipeline, gboolean is_main, GError **error)
     session->execution->part = session->has_peers ? g_strdup_printf("rank-%" PRId64 "-process-%d",
                                                                     session->rank, (int)getpid())
                                                   : g_strdup_printf("process-%d", (int)getpid());
+    session->signatures = g_hash_table_new(NULL, NULL);
     session->sequences = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (!settings_read(pipeline, &session->settings, error) ||
+        !add_verification(session, pipeline, error) ||
         !execution_open_stages(session->execution, error))
         g_clear_pointer(&session, session_free);
     return session;
@@ -124,6 +143,7 @@ session_free(Session *session)
     execution_free(session->execution);
     settings_clear(&session->settings);
     g_hash_table_unref(session->sequences);
+    g_hash_table_unref(session->signatures);
     view_gaps_clear(&session->view_gaps);
     op_unref(session->raised);
     g_free(session);
@@ -224,6 +244,36 @@ session_wants(Session *session, const char *name, int64_t step)
     return lets_through(
         &session->settings,
         &(TspOp){.name = name, .step = true_step(session, step), .rank = session->rank});
+}
+
+/* In whole lines, since the program may be writing to the same terminal. */
+static void
+say_progress(Session *session)
+{
+    int64_t now = g_get_monotonic_time();
+    session->progress_time = session->progress_time ?: now;
+    if (now - session->progress_time < PROGRESS_SECONDS * G_TIME_SPAN_SECOND)
+        return;
+    session->progress_time = now;
+    if (session->rank == 0)
+        session_say("verifying: %s so far, in step %" PRId64,
+                    format_count(session->execution->run->checked, "tensor").text,
+                    MAX(session->latest_step, 0));
+}
+
+gboolean
+session_verifies(Session *session, uint64_t signature)
+{
+    if (session->settings.verify == VERIFY_ALL && signature != 0)
+        say_progress(session);
+    if (session->settings.verify != VERIFY_NEW || signature == 0)
+        return session->settings.verify != VERIFY_OFF;
+    if (g_hash_table_size(session->signatures) == MOST_SIGNATURES)
+        g_hash_table_remove_all(session->signatures);
+    if (g_hash_table_add(session->signatures, GSIZE_TO_POINTER(signature)))
+        return TRUE;
+    /* By the golden ratio, so that steps of any length get different calls picked. */
+    return ++session->repeats * 0x9e3779b97f4a7c15u < UINT64_MAX / REPEATS_FOR_ONE_VERIFIED;
 }
 
 TspOp *

@@ -9,10 +9,13 @@ typedef struct {
     Execution *execution;
     Settings settings;
     int64_t rank, latest_step;
-    gboolean has_peers;    /* A launcher gave it that rank. */
-    int parent_process;    /* That it was forked from, or 0. */
-    GHashTable *sequences; /* Of communication. */
-    const TspOp *raised;   /* The op that an exception has left, if none has begun since. */
+    gboolean has_peers;     /* A launcher gave it that rank. */
+    int parent_process;     /* That it was forked from, or 0. */
+    GHashTable *sequences;  /* Of communication. */
+    GHashTable *signatures; /* Of the calls that were verified. */
+    uint64_t repeats;
+    int64_t progress_time;
+    const TspOp *raised; /* The op that an exception has left, if none has begun since. */
     gboolean announced;
     ViewGaps view_gaps;
     guint notices_said, findings_said;
@@ -24,6 +27,7 @@ Session *session_new(const TspPipeline *pipeline, gboolean is_main, GError **err
 void session_free(Session *session);
 
 gboolean session_wants(Session *session, const char *name, int64_t step);
+gboolean session_verifies(Session *session, uint64_t signature);
 /* NULL for an op that is filtered out. The caller owns a reference to it. */
 TspOp *session_begin_op(Session *session, TspOp *op, int64_t step);
 void session_end_op(Session *session, TspOp *op);

@@ -13,6 +13,7 @@ static const TspOption capture_options[] = {
     {.name = "every", .type = TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE},
     {.name = "first_step", .type = TSP_OPTION_INT, .flags = TSP_OPTION_NONNEGATIVE},
     {.name = "stop_on", .fallback = "never", .choices = "never|error|warning"},
+    {.name = "verify", .fallback = "off", .choices = "off|all|new"},
     {0},
 };
 
@@ -29,6 +30,7 @@ static const struct {
     {"TENSPECT_EVERY", "capture.every"},
     {"TENSPECT_FIRST_STEP", "capture.first_step"},
     {"TENSPECT_STOP_ON", "capture.stop_on"},
+    {"TENSPECT_VERIFY", "capture.verify"},
 };
 
 /* NULL where it is unset or empty. */
@@ -101,6 +103,10 @@ settings_read(const TspPipeline *pipeline, Settings *settings, GError **error)
     settings->stop_at = g_str_equal(stop_on, "error")     ? TSP_ERROR
                         : g_str_equal(stop_on, "warning") ? TSP_WARNING
                                                           : -1;
+    const char *verify = tsp_value_get(options, "verify")->text;
+    settings->verify = g_str_equal(verify, "all")   ? VERIFY_ALL
+                       : g_str_equal(verify, "new") ? VERIFY_NEW
+                                                    : VERIFY_OFF;
     return TRUE;
 }
 

@@ -18,6 +18,11 @@ typedef struct {
     int64_t every, first_step;
     gboolean has_filter;
     int stop_at; /* The mildest severity that stops the program, or -1. */
+    enum {
+        VERIFY_OFF,
+        VERIFY_ALL,
+        VERIFY_NEW
+    } verify;
 } Settings;
 
 gboolean settings_read(const TspPipeline *pipeline, Settings *settings, GError **error);

@@ -98,6 +98,21 @@ findings_explain(GPtrArray *findings, uint64_t id, uint64_t cause)
     return TRUE;
 }
 
+gboolean
+findings_amend(GPtrArray *findings, uint64_t id, const char *lines, const TspValue *details)
+{
+    if (id == 0 || id > findings->len || lines == NULL || details == NULL || !value_is_map(details))
+        return FALSE;
+    TspFinding *finding = findings->pdata[id - 1];
+    g_autofree char *old = (char *)finding->message;
+    finding->message = g_strconcat(old, "\n", lines, NULL);
+    for (size_t i = 0; i < details->count; i++) {
+        if (tsp_value_get(&finding->details, details->items[i].key)->key == NULL)
+            value_adopt(&finding->details, details->items[i].key, value_copy(&details->items[i]));
+    }
+    return TRUE;
+}
+
 /* On one op, a fault explains those of a lower depth. 0 takes no part in that. */
 static int
 depth_of(const TspFinding *finding)

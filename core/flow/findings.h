@@ -19,6 +19,8 @@ uint64_t findings_find_stored(const GPtrArray *findings, const char *plugin,
 void finding_free(Finding *finding);
 /* FALSE unless `cause` is an earlier finding than `id`. */
 gboolean findings_explain(GPtrArray *findings, uint64_t id, uint64_t cause);
+gboolean findings_amend(GPtrArray *findings, uint64_t id, const char *lines,
+                        const TspValue *details);
 
 /* Links each consequence to its root cause, sorts, and gives the verdict. */
 TspVerdict findings_conclude(GPtrArray *findings);

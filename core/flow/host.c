@@ -10,6 +10,7 @@
 #include "core/flow/stage.h"
 #include "core/flow/storage.h"
 #include "core/flow/tensor.h"
+#include "core/flow/verify.h"
 #include "core/value.h"
 
 /* Formats the variable arguments of the function that it is used in. */
@@ -180,6 +181,13 @@ host_explain(const TspHost *host, uint64_t finding, uint64_t cause)
 {
     if (!findings_explain(((const Stage *)host)->run->findings, finding, cause))
         host_fail(host, "explain() needs the id of a finding, and of an earlier one");
+}
+
+static void
+host_amend(const TspHost *host, uint64_t finding, const char *lines, const TspValue *details)
+{
+    if (!findings_amend(((const Stage *)host)->run->findings, finding, lines, details))
+        host_fail(host, "amend() needs the id of a finding, a text and a map");
 }
 
 static gboolean
@@ -356,4 +364,6 @@ const TspHost host_functions = {
     .row = host_row,
     .reinterpret = kept_reinterpret,
     .want_steps = host_want_steps,
+    .verify = verify_tensor,
+    .amend = host_amend,
 };

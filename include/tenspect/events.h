@@ -66,7 +66,8 @@ enum {
     TSP_OP_INCIDENTAL = 1u << 9,
     TSP_OP_OPAQUE =
         1u << 10, /* It stands for many ops that are not seen, as a compiled graph does. */
-    TSP_OP_EXPORTS = 1u << 11 /* Its inputs leave the framework: they are the program's results. */
+    TSP_OP_EXPORTS = 1u << 11, /* Its inputs leave the framework: they are the program's results. */
+    TSP_OP_RANDOM = 1u << 12   /* It draws random numbers, so no reference can repeat it. */
 };
 
 /* What an op is, whatever its framework calls it. */
@@ -151,9 +152,11 @@ enum {
     TSP_TENSOR_INCIDENTAL = 1u << 7,
     /* Saved for the backward op, in a form and with padding that only that op knows. */
     TSP_TENSOR_SAVED = 1u << 8,
-    TSP_TENSOR_INDICES = 1u << 9, /* Of elements that were picked, so a tie may change them. */
-    TSP_TENSOR_RESULT = 1u << 10, /* An output that is one of the program's results. */
-    TSP_TENSOR_SUMMAND = 1u << 11 /* The whole tensor is the sum of this one over the ranks. */
+    TSP_TENSOR_INDICES = 1u << 9,  /* Of elements that were picked, so a tie may change them. */
+    TSP_TENSOR_RESULT = 1u << 10,  /* An output that is one of the program's results. */
+    TSP_TENSOR_SUMMAND = 1u << 11, /* The whole tensor is the sum of this one over the ranks. */
+    /* What the output of its slot should have been. A run gives it only for TSP_WANT_EXPECTED. */
+    TSP_TENSOR_EXPECTED = 1u << 12
 };
 
 /* Results of a reference for an output, from a program or from capture. */
@@ -161,13 +164,59 @@ typedef enum {
     TSP_VARIANT_ISOLATED = 1, /* On the inputs that the device had. */
     TSP_VARIANT_ACCUMULATED,  /* On the results of the reference's own earlier launches. */
     /*
-     * As ISOLATED, with the inputs moved by one f32 or f64 unit in the last place, at random and
-     * anew on each request: it shows how sensitive the result is to rounding.
+     * As ISOLATED, with each input element moved at random, anew on each request, by about the
+     * largest tsp_dtype_roundoff() of the op's tensors: it shows what rounding can do to the
+     * result.
      */
     TSP_VARIANT_NUDGED,
     /* As ISOLATED, in more precision. A kernel that uses the bits of a float gives nonsense. */
-    TSP_VARIANT_PRECISE
+    TSP_VARIANT_PRECISE,
+    /* As ISOLATED, by another valid reading of the op, such as one that rounds its scalars. */
+    TSP_VARIANT_ALTERNATIVE,
+    TSP_VARIANT_BEFORE, /* What an output that is changed in place held before. */
+    /*
+     * The output and ISOLATED under one random linear map into fewer elements, for a large product.
+     * If those agree, ISOLATED is not asked for.
+     */
+    TSP_VARIANT_PROJECTED,
+    TSP_VARIANT_PROJECTED_REFERENCE
 } TspVariant;
+
+enum {
+    TSP_TEST_ELEMENT = 1u << 0,  /* An element is further off than rounding explains. */
+    TSP_TEST_GAIN = 1u << 1,     /* The elements are off in one direction. */
+    TSP_TEST_UNCHANGED = 1u << 2 /* An in-place op did nothing. */
+};
+
+/*
+ * The relative error of one rounding that a result of this type is held to. Sums are accumulated in
+ * the wide types, so those get room for many roundings. 0 for integers.
+ */
+static inline double
+tsp_dtype_roundoff(const TspDtypeInfo *type)
+{
+    return type->size > 2 ? type->epsilon * 64 : type->epsilon / 2;
+}
+
+typedef struct {
+    double roundoff; /* The largest of the op's own and of its tensors' types. */
+    /* Only finite results are judged, as where an input has a NaN, on which backends differ. */
+    int skips_nonfinite;
+    uint64_t spare[4];
+} TspVerifyRule;
+
+typedef struct {
+    uint32_t failed;      /* TSP_TEST_* */
+    TspVariant reference; /* The one that these figures are against. */
+    uint64_t outside;     /* Elements that fail. */
+    int64_t position;     /* The worst of those, or -1. */
+    double allowed;       /* The error that it might have had. */
+    double score;    /* The largest error, in units of what one rounding does to its element. */
+    double gain;     /* Weighted least squares: actual = (1 + gain) * reference. */
+    double residual; /* What that leaves, as a root mean square in the same units as `score`. */
+    double relative_l2;
+    uint64_t spare[4];
+} TspVerification;
 
 /* Bytes that are read on demand. See TspHost.storage_open. */
 typedef struct TspStorage TspStorage;

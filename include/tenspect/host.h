@@ -26,6 +26,7 @@ enum {
     TSP_WANT_FINDINGS = 1u << 2, /* What a stored source knows to be wrong, or can find damaged. */
     TSP_WANT_UNTYPED = 1u << 3,  /* Bare bytes, for which the stage will find a dtype. */
     TSP_WANT_RECIPES = 1u << 4,  /* From a program: the sources and settings for a replay. */
+    TSP_WANT_EXPECTED = 1u << 5, /* From a run: tensors with TSP_TENSOR_EXPECTED. */
     /* From the pipeline, to a backend: only compile() follows open(), so it needs no device. */
     TSP_WANT_COMPILE_ONLY = 1u << 8
 };
@@ -159,6 +160,13 @@ struct TspHost {
     void (*print)(const TspHost *host, const char *format, ...) TSP_PRINTF(2);
     /* The same for programs: adds `row` to the array named `table` in the JSON result. */
     void (*row)(const TspHost *host, const char *table, const TspValue *row);
+
+    /* Judges an output by its variants. -1 where it has none, which is no failure of yours. */
+    int (*verify)(const TspHost *host, const TspTensor *tensor, const TspVerifyRule *rule,
+                  TspVerification *verification);
+    /* Adds lines and details to any stage's finding, for the result. Later stages do not hear. */
+    void (*amend)(const TspHost *host, uint64_t finding, const char *lines,
+                  const TspValue *details);
 };
 
 #endif

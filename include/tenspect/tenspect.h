@@ -104,6 +104,11 @@ TSP_EXPORT TspResult *tsp_capture_stop(void);
 TSP_EXPORT void tsp_capture_on_stop(int (*handler)(void));
 /* Whether an op of this name would pass the filters now. One that would not needs no summaries. */
 TSP_EXPORT int tsp_capture_wants(const char *name);
+/*
+ * Whether the next op should have variants, to be verified. `signature` is a hash of its type and
+ * its inputs' layouts; with 0, it tells whether any op should.
+ */
+TSP_EXPORT int tsp_capture_verifies(uint64_t signature);
 
 #ifdef __cplusplus
 }

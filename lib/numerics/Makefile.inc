@@ -36,6 +36,7 @@ lib_libnumerics_la_SOURCES = \
 	lib/numerics/kernels/narrow.h \
 	lib/numerics/kernels/pairs.h \
 	lib/numerics/kernels/portable.c \
+	lib/numerics/kernels/scores.h \
 	lib/numerics/kernels/sketch.h \
 	lib/numerics/kernels/sums.h \
 	lib/numerics/kernels/table.h \
@@ -53,5 +54,7 @@ lib_libnumerics_la_SOURCES = \
 	lib/numerics/scan.h \
 	lib/numerics/summary.c \
 	lib/numerics/traversal.c \
-	lib/numerics/traversal.h
+	lib/numerics/traversal.h \
+	lib/numerics/verify.c \
+	lib/numerics/verify.h
 lib_libnumerics_la_LIBADD = -lm

@@ -28,8 +28,6 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/hidden-rounding.h \
 	plugins/analysis/compare/noise-model.c \
 	plugins/analysis/compare/noise-model.h \
-	plugins/analysis/compare/pair.c \
-	plugins/analysis/compare/pair.h \
 	plugins/analysis/compare/pairing/alignment.c \
 	plugins/analysis/compare/pairing/alignment.h \
 	plugins/analysis/compare/pairing/map.c \
@@ -42,8 +40,6 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/pairing/partners.h \
 	plugins/analysis/compare/pairing/similarity.c \
 	plugins/analysis/compare/pairing/similarity.h \
-	plugins/analysis/compare/pattern.c \
-	plugins/analysis/compare/pattern.h \
 	plugins/analysis/compare/recheck.c \
 	plugins/analysis/compare/recheck.h \
 	plugins/analysis/compare/replayed.c \
@@ -322,3 +318,15 @@ plugins_analysis_watchpoints_la_SOURCES = \
 	plugins/analysis/watchpoints/watch.c \
 	plugins/analysis/watchpoints/watch.h \
 	plugins/analysis/watchpoints/watchpoints.c
+
+PLUGINS += plugins/analysis-verify.la
+plugins_analysis_verify_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_analysis_verify_la_LIBADD = lib/libbase.la
+plugins_analysis_verify_la_SOURCES = \
+	plugins/analysis/verify/conditions.c \
+	plugins/analysis/verify/conditions.h \
+	plugins/analysis/verify/tally.c \
+	plugins/analysis/verify/tally.h \
+	plugins/analysis/verify/verify.c \
+	plugins/analysis/verify/wording.c \
+	plugins/analysis/verify/wording.h

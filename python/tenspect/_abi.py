@@ -9,11 +9,13 @@ from typing import Any
 
 OUTPUT, INPUT = 0, 1
 OP_SENDS, OP_RECEIVES, OP_EAGER, OP_LOSS_SCALED = 1 << 3, 1 << 4, 1 << 7, 1 << 8
-OP_INCIDENTAL, OP_OPAQUE, OP_EXPORTS = 1 << 9, 1 << 10, 1 << 11
+OP_INCIDENTAL, OP_OPAQUE, OP_EXPORTS, OP_RANDOM = 1 << 9, 1 << 10, 1 << 11, 1 << 12
 EVENT_FINDING = 8
 TENSOR_PARAMETER, TENSOR_GRADIENT, TENSOR_UNINITIALIZED, TENSOR_STEADY = 1, 1 << 1, 1 << 2, 1 << 4
 TENSOR_PARTIAL, TENSOR_NO_SKETCH, TENSOR_INCIDENTAL = 1 << 5, 1 << 6, 1 << 7
 TENSOR_SAVED, TENSOR_INDICES = 1 << 8, 1 << 9
+VARIANT_ISOLATED, VARIANT_NUDGED, VARIANT_ALTERNATIVE, VARIANT_BEFORE = 1, 3, 5, 6
+VARIANT_PROJECTED, VARIANT_PROJECTED_REFERENCE = 7, 8
 VIEW_SWAPPED = 1
 MEMORY_ACTIONS = ("sample", "allocate", "release")
 SEVERITIES = ("error", "warning", "note")
@@ -53,6 +55,9 @@ class View(C.Structure):
     _fields_ = _fields(
         ("data", _pointer), ("dtype ndim", _i32), ("shape strides", _dims), ("flags", _u32)
     )
+
+
+VariantFunction = C.CFUNCTYPE(C.c_int, _pointer, C.c_int, C.POINTER(View))
 
 
 class Op(C.Structure):

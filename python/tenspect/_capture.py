@@ -383,7 +383,8 @@ def capture(
 ) -> Capture:
     """Turns capture on for a `with` block, and stores it in the folder `run` if that is given.
 
-    `options` are the keys of a pipeline's `capture`: ops, steps, every, first_step and stop_on.
+    `options` are the keys of a pipeline's `capture`: ops, steps, every, first_step, stop_on and
+    verify.
     """
     built = _pipeline.Pipeline.of({} if pipeline is None else pipeline)
     built.update("capture", options)

@@ -66,6 +66,7 @@ def _declare(library: C.CDLL) -> None:
         "capture_stop": (result,),
         "capture_on_stop": (None, _abi.StopHandler),
         "capture_wants": (number, text),
+        "capture_verifies": (number, C.c_uint64),
         "capturing": (number,),
         "op_begin_with": (pointer, pointer),
         "op_end": (None, pointer),

@@ -346,7 +346,7 @@ def test_the_mirror_of_the_headers_has_their_layouts_and_numbers(tmp_path):
                 checks.append(f"offsetof(Tsp{name}, {member}) == {getattr(mirror, member).offset}")
                 checks.append(f"sizeof(((Tsp{name} *)0)->{member}) == {ctypes.sizeof(kind)}")
         elif (
-            name.startswith(("OP_", "TENSOR_", "EVENT_", "VIEW_", "SUMMARY_"))
+            name.startswith(("OP_", "TENSOR_", "EVENT_", "VIEW_", "SUMMARY_", "VARIANT_"))
             and type(mirror) is int
         ):
             checks.append(f"TSP_{name} == {mirror}")

@@ -57,6 +57,20 @@ typedef struct {
     double error, error_squares, reference, reference_squares; /* Sums of magnitudes. */
 } ErrorSums;
 
+/* An element's scale is roundoff * |reference| + floor + its noise. */
+typedef struct {
+    double roundoff, floor, min_normal;
+} ScoreRule;
+
+/*
+ * Of z = error / scale and q = reference / scale, where the reference is normal; and of all errors
+ * and references.
+ */
+typedef struct {
+    double largest, zz, zq, qq, ee, rr;
+    uint64_t fitted;
+} ScoreSums;
+
 /* Raw elements are in native order, at any alignment. */
 typedef struct {
     const char *name;
@@ -94,6 +108,12 @@ typedef struct {
                        const ErrorRule *rule, Lookahead ahead, ErrorSums *sums);
     void (*list_errors)(const double *reference, const double *error, size_t count,
                         const ErrorRule *rule, ErrorKind kind, double *out);
+
+    /* These take arrays that are padded with zeros. Masks and outliers do not move the first. */
+    double (*typical_magnitude)(const double *x, size_t count);
+    /* `noise` is optional. */
+    void (*sum_scores)(const double *reference, const double *actual, const double *noise,
+                       size_t count, const ScoreRule *rule, ScoreSums *sums);
 } Kernels;
 
 extern const Kernels kernels_portable;

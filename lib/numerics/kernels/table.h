@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pairs.h"
+#include "scores.h"
 #include "sketch.h"
 #include "sums.h"
 #include "widen.h"
@@ -13,4 +14,5 @@
         .count_below = count_below, .sum_and_sketch = sum_and_sketch,                              \
         .sketch_doubles = sketch_doubles, .largest_paired = largest_paired, .sum_fit = sum_fit,    \
         .sum_errors = sum_errors, .list_errors = list_errors,                                      \
+        .typical_magnitude = typical_magnitude, .sum_scores = sum_scores,                          \
     }

@@ -1,7 +1,7 @@
 /* Statistics of the error between two tensors, which tell rounding noise from faults. */
 #pragma once
 
-#include "plugins/analysis/compare/pair.h"
+#include "lib/analysis/pair.h"
 
 /*
  * An element's "excess" is |error| / (|reference| + `scale`). Fits are weighted so that a few large

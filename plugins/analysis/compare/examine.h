@@ -1,8 +1,8 @@
 /* Decides whether one stored tensor agrees with its reference, and if not, how it differs. */
 #pragma once
 
+#include "lib/analysis/pattern.h"
 #include "plugins/analysis/compare/noise-model.h"
-#include "plugins/analysis/compare/pattern.h"
 
 typedef enum {
     OUTCOME_UNKNOWN, /* It could not be compared. */

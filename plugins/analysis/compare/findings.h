@@ -1,7 +1,7 @@
 /* Builds the measurements and findings of `compare`. Functions that report return an id, or 0. */
 #pragma once
 
-#include "plugins/analysis/compare/pattern.h"
+#include "lib/analysis/pattern.h"
 
 /* What a caller has to say about a mismatch. */
 typedef struct {

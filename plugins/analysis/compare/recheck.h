@@ -1,7 +1,7 @@
 /* Rechecks a launch that is beyond its default tolerance, by running the reference again. */
 #pragma once
 
-#include "plugins/analysis/compare/pair.h"
+#include "lib/analysis/pair.h"
 
 typedef enum {
     RECHECK_FAILED,

@@ -1,7 +1,7 @@
 /* How far a result may be from its reference and still be only rounding. */
 #pragma once
 
-#include "plugins/analysis/compare/pair.h"
+#include "lib/analysis/pair.h"
 
 /*
  * Sets the pair's tolerance from the options, or else from the dtypes and the reference's values.

@@ -13,6 +13,9 @@ typedef enum {
 static Agreement
 ask_reference(const TspHost *host, const TspTensor *tensor, const TspSummary *summary)
 {
+    /* An operator's reference is there to verify it, and says nothing of what the program means. */
+    if (tensor->op->flags & TSP_OP_EAGER)
+        return REFERENCE_ABSENT;
     const TspTensor *reference = host->variant(host, tensor, TSP_VARIANT_ISOLATED);
     const TspSummary *expected =
         reference != NULL ? host->summary(host, reference, TSP_SUMMARY_BASIC) : NULL;

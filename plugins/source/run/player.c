@@ -195,6 +195,8 @@ play_tensor(Player *player, const TspOp *op)
                    ? 0
                    : shard_report_damage(player->shard, "a tensor's record makes no sense");
     }
+    if ((tensor.flags & TSP_TENSOR_EXPECTED) && !(host->wanted(host) & TSP_WANT_EXPECTED))
+        return 0;
     tensor.op = op;
     tensor.memory_id = own_memory_id(player, tensor.memory_id);
     int status = attach_values(player, &tensor, size)
@@ -222,7 +224,9 @@ play_finding(Player *player, const TspOp *op)
     TspFinding finding = decode_finding(record);
     const char *op_name = record_text(record, KEY_NAME);
     int64_t step = record_integer(record, KEY_STEP);
-    gboolean is_gap = tsp_finding_is_gap(&finding);
+    /* That an op was not verified matters only to a command that asks about the ops' own errors. */
+    gboolean is_gap = tsp_finding_is_gap(&finding) &&
+                      g_strcmp0(tsp_value_get(&finding.details, "reason")->text, "unverified") != 0;
     gboolean is_superseded =
         (finding.flags & TSP_FINDING_PROVISIONAL) && host->has_analysis(host, finding.plugin);
     gboolean is_wanted = player->is_checking && (op_name == NULL || is_selected(player, step));

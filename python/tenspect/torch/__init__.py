@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 from .. import _capture, _pipeline
 from .._library import Error
 from . import _private as private
+from ._registry import reference
 
 if TYPE_CHECKING:
     from ._observer import Observer
 
-__all__ = ["capture"]
+__all__ = ["capture", "reference"]
 
 _attached: Observer | None = None
 

@@ -95,7 +95,7 @@ class Observer:
         self.steps = Steps(self.recorder, self._is_whole_program)
         self.exports.reset()
         self._scopes = Scopes(self._open_scope)
-        self.is_ready = False
+        self.is_ready = self.verifies = False
         self._is_worker = False
         self.unchecked_work = ""  # Hidden work, after which no result has been read.
 
@@ -111,6 +111,7 @@ class Observer:
         self.is_ready = not self._is_worker and self.is_attached and _capture.capturing()
         if self.is_ready:
             _capture.framework = self
+            self.verifies = bool(library().tsp_capture_verifies(0))
         return self.is_ready
 
     def attach(self) -> None:

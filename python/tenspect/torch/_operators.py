@@ -23,6 +23,7 @@ MOST_CALL_TEXTS = 1 << 12
 TRACED_TYPES = ("FakeTensor", "FunctionalTensor")
 NO_ATTRIBUTES = _abi.Value()
 Named = list[tuple[bytes, Any]]
+Bound = list[tuple[str, Any, int]]  # The arguments of a call: their names, values and roles.
 
 ALLOCATORS = {"empty", "empty_like", "empty_strided", "empty_permuted"}
 ALLOCATORS |= {"new_empty", "new_empty_strided"}
@@ -56,6 +57,9 @@ _SAVES_STATISTICS = re.compile(
     r"|_scaled_dot_product_.*_attention(_for_cpu|_overrideable)?|_.*_attention_forward"
 )
 
+_FLOATS = re.compile(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)")
+_TAKES_NUMBERS = re.compile("number|Tensor")
+
 # It fills this rank's part of an empty buffer, which its schema does not say, and returns both.
 _FSDP_COPY = "all_gather_copy_in"
 
@@ -64,6 +68,7 @@ class Operator:
     __slots__ = (
         *("func", "call", "kind", "name", "type", "arguments", "by_keyword", "results"),
         *("allocates", "copies", "decides", "flags", "saves_statistics", "products"),
+        *("is_builtin", "defaults", "scalars", "_keyword_only"),
     )
 
     def __init__(self, func: Any) -> None:
@@ -87,6 +92,11 @@ class Operator:
             for i, each in enumerate(schema.arguments)
         ]
         self.by_keyword = {name.decode(): (name, role) for name, role in self.arguments}
+        self.is_builtin = space in ("aten", "prims")
+        self.defaults = {e.name: e.default_value for e in schema.arguments if e.has_default_value()}
+        # A number that is given for a tensor arrives as it is.
+        self.scalars = {e.name for e in schema.arguments if _TAKES_NUMBERS.search(str(e.type))}
+        self._keyword_only = {each.name for each in schema.arguments if each.kwarg_only}
         several = len(schema.returns) > 1
         # None for what is also an argument.
         self.results = [
@@ -98,6 +108,23 @@ class Operator:
         self.saves_statistics = space == "aten" and bool(_SAVES_STATISTICS.fullmatch(self.name))
         if self.name == _FSDP_COPY:
             self.results[1] = None
+
+    def bind(self, args: Any, kwargs: Any) -> Bound:
+        bound = [(name.decode(), each, role) for each, (name, role) in zip(args, self.arguments)]
+        return bound + [(key, each, self.by_keyword[key][1]) for key, each in kwargs.items()]
+
+    def call_bound(self, function: Any, values: dict[str, Any]) -> Any:
+        """With all arguments, since the dispatcher leaves out those that have their default."""
+        values = {**self.defaults, **values}
+        args = [values[name] for name in self.by_keyword if name not in self._keyword_only]
+        return function(*args, **{name: values[name] for name in self._keyword_only})
+
+    def results_of(self, result: Any) -> Named:
+        found: Named = []
+        for name, value in zip(self.results, (result,) if len(self.results) == 1 else result or ()):
+            if name is not None:
+                tensors_in(value, name, found)
+        return found
 
 
 def _kind_of(func: Any, space: str, name: str) -> int:
@@ -188,6 +215,14 @@ class Call:
         if kind in (torch.dtype, torch.device, torch.layout, torch.memory_format):
             return {kind.__name__: str(value).removeprefix("torch.")}
         return {"opaque": kind.__name__}
+
+    def strided(self) -> list[Any]:
+        tensors = (each[1] for each in self.read)
+        return [each for each in tensors if each.layout is torch.strided and not each.is_nested]
+
+    def integer_arguments(self) -> str:
+        """All but its floats, which an optimizer changes in each step."""
+        return _FLOATS.sub("", repr(self._plain))
 
     def attributes(self) -> _abi.Value:
         key = repr(self._plain)

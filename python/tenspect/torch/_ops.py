@@ -17,6 +17,7 @@ from . import _private as private
 from . import _device
 from . import _operators as operators
 from . import _scopes as scopes
+from . import _verify as verify
 from ._communication import Exchanges, work_in
 from ._compiled import Graph
 from ._observer import Observer, describe_op
@@ -367,6 +368,12 @@ class OpObserver(Observer):
         if operator.name == "ones_like" and _starts_backward(sys._getframe(3)):
             self._note_objective(op, args[0])
         inputs += [recorder.number(name, value) for name, value in call.infinite]
+        if exchange is None and self.verifies and operator is not _ADOPT:
+            if verify.is_due(operator, call):
+                verification = verify.Verification(operator, call, args, kwargs)
+                return recorder.begin_verified(
+                    op, call.attributes(), inputs, verification
+                ), parameter
         if exchange is None:
             return recorder.begin(op, call.attributes(), inputs), parameter
         op = _abi.Op(name=op.name, type=op.type, file=op.file, line=op.line, flags=op.flags)
@@ -385,9 +392,7 @@ class OpObserver(Observer):
         for _, tensor in call.written:
             self.recorder.tensors.forget(tensor)
         if self.recorder.is_paused and not operator.allocates:
-            made = [
-                each for each in _results_of(operator, result) if each[0] != operators.WORKSPACE
-            ]
+            made = [each for each in operator.results_of(result) if each[0] != operators.WORKSPACE]
             self.cuda_graphs.note(
                 [each[1] for each in call.read],
                 [each[1] for each in call.written + made],
@@ -399,7 +404,7 @@ class OpObserver(Observer):
         if operator.kind == operators.COMMUNICATES:
             self._end_exchange(call, record, result, extra.is_waited_for)
             return
-        found = _results_of(operator, result)
+        found = operator.results_of(result)
         if extra:
             for _, tensor in call.written + found:
                 tensors.name(tensor, f"{extra}.grad", _abi.TENSOR_GRADIENT)
@@ -418,6 +423,9 @@ class OpObserver(Observer):
                 ref.flags |= _abi.TENSOR_GRADIENT
         if type(result) is float:
             made.append(recorder.number(b"out", result))
+        if record.verification is not None:
+            number = [torch.tensor(result, dtype=torch.float64)] if type(result) is float else []
+            record.verification.take_results(found + [(b"out", each) for each in number])
         copied = UNINITIALIZED if operator.allocates else None
         source = record.inputs[0] if operator.copies and record.inputs else None
         if source is not None and source.storage is not None and source.storage.is_uninitialized:
@@ -425,8 +433,10 @@ class OpObserver(Observer):
         for ref in written + made if copied is not None else ():
             ref.flags |= MAY_BE_UNINITIALIZED
         if source is not None and call.is_non_blocking and source.device != b"cpu":
-            # A copy to the host lands later. Its first use scans it.
-            for ref in written + made:
+            # A copy to the host lands later. Its first use scans it, unless it is to be verified.
+            if record.verification is not None:
+                call.read[0][1].new_zeros(1).cpu()
+            for ref in written + made if record.verification is None else ():
                 ref.address = None if ref.device == b"cpu" else ref.address
         recorder.end(record, written, made, copied)
 
@@ -469,16 +479,6 @@ class OpObserver(Observer):
         for arrival in self.recorder.tensors.awaited:
             if arrival[2] is not None and arrival[2].is_completed():
                 self._take_arrival(arrival)
-
-
-def _results_of(operator: Operator, result: Any) -> Named:
-    found: Named = []
-    for name, value in zip(
-        operator.results, (result,) if len(operator.results) == 1 else result or ()
-    ):
-        if name is not None:
-            tensors_in(value, name, found)
-    return found
 
 
 def _makes_integers(kwargs: Any) -> bool:

@@ -41,6 +41,11 @@ def allowed_precision(kind: str, device: Any) -> str:
         return "tf32" if getattr(flags, "allow_tf32", False) else "ieee"
 
 
+def may_round(kind: str) -> bool:
+    """Whether the CPU may."""
+    return allowed_precision(kind, torch.device("cpu")) in _ROUNDOFFS
+
+
 def roundoff(kind: str, read: list[tuple[bytes, Any, int]]) -> float:
     """For TspOp.roundoff."""
     for _, tensor, _ in read:

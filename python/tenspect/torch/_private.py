@@ -18,6 +18,7 @@ def _find(path: str) -> Any:
 
 no_dispatch = _find("torch:_C._DisableTorchDispatch")
 no_overrides = _find("torch:_C.DisableTorchFunction")
+no_autocast = _find("torch:_C._DisableAutocast")
 DispatchMode = _find("torch.utils._python_dispatch:TorchDispatchMode")
 innermost_mode = _find("torch.utils._python_dispatch:_get_current_dispatch_mode")
 all_modes = _find("torch.utils._python_dispatch:_get_current_dispatch_mode_stack")

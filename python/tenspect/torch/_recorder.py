@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import ctypes as C
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import _abi, _capture
@@ -15,6 +16,7 @@ from . import _private as private
 from . import _device
 from ._operators import NO_ATTRIBUTES, WORKSPACE
 from ._tensors import Contents, Layout, TensorRef, Storage, Tensors
+from ._verify import Verification
 
 MOST_QUEUED = 2048  # Events, of which an op has about four.
 MOST_HELD_BYTES = 256 << 20
@@ -27,7 +29,7 @@ _NUMBER = Layout("float64", (), (), 8)
 class Record:
     __slots__ = (
         *("op", "attributes", "inputs", "outputs", "handle", "is_queued"),
-        *("times", "capture_time", "error", "gap", "only_if"),
+        *("times", "capture_time", "error", "gap", "only_if", "verification"),
     )
 
     def __init__(self, op: _abi.Op, attributes: _abi.Value, inputs: list[TensorRef]) -> None:
@@ -40,6 +42,7 @@ class Record:
         self.capture_time = 0  # Ours, for the ops inside.
         self.error: BaseException | None = None
         self.gap = ""  # Why its results cannot be checked.
+        self.verification: Verification | None = None
 
 
 class Recorder:
@@ -52,7 +55,6 @@ class Recorder:
         self.gaps: collections.Counter[str] = collections.Counter()
         self.has_ops = False
         self.is_paused = False  # CUDA allows no read-back while it captures a graph.
-        self._copies_values = copies_values
         self._queue: list[tuple[Callable[[Any], None], Any]] = []
         self._unsummarized: list[Contents] = []
         self._held_bytes = 0
@@ -95,6 +97,31 @@ class Recorder:
             raise
         return record
 
+    def begin_verified(
+        self,
+        op: _abi.Op,
+        attributes: _abi.Value,
+        inputs: list[TensorRef],
+        verification: Verification,
+    ) -> Record:
+        """Such an op is not queued, since its outputs are judged while its inputs are there."""
+        self.flush()
+        if verification.is_random:
+            op = _abi.Op.from_buffer_copy(described := op)
+            op.flags, op.texts = op.flags | _abi.OP_RANDOM, described
+        with self._on_host():
+            record = self.begin(op, attributes, inputs)
+        record.verification = verification
+        return record
+
+    @contextlib.contextmanager
+    def _on_host(self) -> Iterator[None]:
+        usual, self.tensors.copies_values = self.tensors.copies_values, True
+        try:
+            yield
+        finally:
+            self.tensors.copies_values = usual
+
     def end(
         self,
         record: Record,
@@ -106,6 +133,10 @@ class Recorder:
         `times[1]` must be set, and `written` overwritten. Outputs that are flagged MAY_BE_UNINITIALIZED are
         uninitialised if `copied` is.
         """
+        if record.verification is not None and not self.tensors.copies_values:
+            self.flush()
+            with self._on_host():
+                return self.end(record, written, made, copied)
         is_finite, is_pending = True, False
         for outputs, is_in_place in (written, True), (made, False):
             for ref in outputs:
@@ -249,17 +280,24 @@ class Recorder:
             return
         op = _abi.Op.from_address(handle)
         op.host_begin, op.host_end = record.times
-        if record.capture_time:
-            spent = _abi.to_value("$capture_ns", record.capture_time)
-            self._library.tsp_op_attribute(handle, C.addressof(spent))
+        self._annotate(handle, "$capture_ns", record.capture_time)
         wants_values = record.is_queued and self._is_suspect(record)
         if wants_values and self.tensors.is_cache_trusted:
             self._look_again(record)
-        for ref in record.outputs:
+        verification = record.verification if record.error is None else None
+        if verification is not None:
+            self._annotate(handle, "operands", verification.operands())
+        for slot, ref in enumerate(record.outputs):
             source = ref.contents.copy_of
             if source is not None:
                 ref.contents.is_uninitialized, ref.contents.copy_of = source.is_uninitialized, None
-            self._send_tensor(handle, ref, _abi.OUTPUT, wants_values, record.is_queued)
+            if verification is None:
+                self._send_tensor(handle, ref, _abi.OUTPUT, wants_values, record.is_queued)
+                continue
+            with verification.offering(self._tensor, slot):
+                self._send_tensor(handle, ref, _abi.OUTPUT, True)
+        if verification is not None:
+            self._annotate(handle, "unverified", verification.failure)
         if record.gap and record.gap not in self._gaps_in_step:
             self._gaps_in_step.add(record.gap)
             _capture.report_gap(record.gap, handle=handle)
@@ -267,6 +305,11 @@ class Recorder:
             _capture.note_exception(handle, record.error)
         record.handle = None
         _capture.end_op(handle)
+
+    def _annotate(self, handle: int, key: str, value: object) -> None:
+        if value:
+            attribute = _abi.to_value(key, value)
+            self._library.tsp_op_attribute(handle, C.addressof(attribute))
 
     def _send_tensor(
         self, handle: int | None, ref: TensorRef, side: int, wanted: bool, is_late: bool = False
@@ -278,7 +321,7 @@ class Recorder:
                 address = None
             elif not storage.is_on_host:
                 address = None
-                if wanted or self._copies_values:
+                if wanted or self.tensors.copies_values:
                     ref.tensor = ref.tensor.detach().cpu().contiguous()
                     address, self._view.strides = ref.tensor.data_ptr(), None
                     tensor.original_strides = layout.strides

@@ -158,7 +158,7 @@ class Tensors:
         self.awaited: list[Any] = []
         self.is_cache_trusted = True
         self._on_memory = on_memory
-        self._treats_cpu_as_device, self._copies_values = treats_cpu_as_device, copies_values
+        self._treats_cpu_as_device, self.copies_values = treats_cpu_as_device, copies_values
         self._storages: dict[int, Storage] = {}
         self._layouts: dict[Any, Layout] = {}
         self._summarize = library().tsp_summarize
@@ -258,7 +258,7 @@ class Tensors:
             return Contents()
         view, address = ref.layout.view, ref.address
         if ref.storage is not None and not ref.storage.is_on_host:
-            pending = None if self._copies_values or waits else _device.summarize(ref.tensor)
+            pending = None if self.copies_values or waits else _device.summarize(ref.tensor)
             if pending is not None:
                 return Contents(pending=pending)
             copy = ref.tensor.detach().cpu()

@@ -1,7 +1,7 @@
 /* Names the kind of a mismatch. Each explanation is checked against every element. */
 #pragma once
 
-#include "plugins/analysis/compare/pair.h"
+#include "lib/analysis/pair.h"
 
 typedef struct {
     const char *name;

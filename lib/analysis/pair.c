@@ -1,4 +1,4 @@
-#include "plugins/analysis/compare/pair.h"
+#include "lib/analysis/pair.h"
 
 #include "lib/analysis/tensor.h"
 

@@ -1,4 +1,4 @@
-#include "plugins/analysis/compare/pattern.h"
+#include "lib/analysis/pattern.h"
 
 #include "lib/analysis/tensor.h"
 #include "lib/base/format.h"

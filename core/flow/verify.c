@@ -1,0 +1,148 @@
+#include "core/flow/verify.h"
+
+#include "core/flow/tensor.h"
+#include "lib/numerics/verify.h"
+
+enum {
+    FIRST_DRAWS = 2,
+    MOST_DRAWS = 8,
+    /* Two draws can miss what moves a few elements, but not by more than this score. */
+    FEW_ELEMENTS = 16,
+    UNLUCKY_SCORE = 256
+};
+
+static gboolean
+is_complex(const TspTensor *tensor)
+{
+    return dtype_info(tensor->view.dtype)->type_class == TSP_CLASS_COMPLEX;
+}
+
+static gboolean
+is_in_memory(const TspTensor *tensor)
+{
+    return tensor != NULL && tensor->view.dtype != TSP_OPAQUE &&
+           (tensor->view.data != NULL || tsp_view_count(&tensor->view) == 0);
+}
+
+/* NULL unless its elements pair with those of `like`. */
+static const TspTensor *
+variant_like(const TspHost *host, const TspTensor *tensor, TspVariant variant,
+             const TspTensor *like)
+{
+    const TspTensor *other = tensor_variant(host, tensor, variant);
+    return is_in_memory(other) && tsp_view_count(&other->view) == tsp_view_count(&like->view) &&
+                   is_complex(other) == is_complex(like)
+               ? other
+               : NULL;
+}
+
+static gboolean
+judge(const TspTensor *reference, const TspTensor *actual, const TspVerifyRule *rule,
+      const Sensitivity *sensitivity, TspVerification *found)
+{
+    const Values expected = {reference->view}, values = {actual->view};
+    if (dtype_info(actual->view.dtype)->epsilon > 0)
+        return values_verify_errors(&expected, &values, rule, sensitivity, found) == 0;
+    /* An integer is right or wrong. What a cast or a rank makes of a NaN is up to the backend. */
+    TspComparison comparison;
+    if (values_compare(&expected, &values, &(TspTolerance){0}, NULL, &comparison) != 0)
+        return FALSE;
+    gboolean fails = comparison.outside > 0 && !rule->skips_nonfinite;
+    *found = (TspVerification){.failed = fails ? TSP_TEST_ELEMENT : 0,
+                               .outside = fails ? comparison.outside : 0,
+                               .position = fails ? comparison.first_outside : -1,
+                               .relative_l2 = comparison.relative_l2};
+    return TRUE;
+}
+
+static gboolean
+passes_projected(const TspHost *host, const TspTensor *tensor, const TspVerifyRule *rule,
+                 TspVerification *found)
+{
+    const TspTensor *actual = tensor_variant(host, tensor, TSP_VARIANT_PROJECTED);
+    const TspTensor *reference =
+        is_in_memory(actual) ? variant_like(host, tensor, TSP_VARIANT_PROJECTED_REFERENCE, actual)
+                             : NULL;
+    if (reference == NULL || !judge(reference, actual, rule, NULL, found))
+        return FALSE;
+    found->reference = TSP_VARIANT_PROJECTED_REFERENCE;
+    /* A NaN spreads through a projection, and would hide its neighbours. */
+    const TspSummary *summary = tensor_summary(host, actual, TSP_SUMMARY_NONFINITE);
+    return found->failed == 0 && summary != NULL &&
+           summary->nan + summary->pos_inf + summary->neg_inf == 0;
+}
+
+/* Replaces `found` if the tensor passes against this variant. */
+static gboolean
+passes_against(const TspHost *host, const TspTensor *tensor, TspVariant variant,
+               const TspVerifyRule *rule, const Sensitivity *sensitivity, TspVerification *found)
+{
+    const TspTensor *reference = variant_like(host, tensor, variant, tensor);
+    TspVerification other;
+    if (reference == NULL || !judge(reference, tensor, rule, sensitivity, &other) ||
+        other.failed != 0)
+        return FALSE;
+    *found = other;
+    found->reference = variant;
+    return TRUE;
+}
+
+/* Whether there were any more draws, which make `found` anew. */
+static gboolean
+nudge(const TspHost *host, const TspTensor *tensor, const TspTensor *reference, int draws,
+      const TspVerifyRule *rule, Sensitivity *sensitivity, TspVerification *found)
+{
+    for (int draw = 0; draw < draws; draw++) {
+        const TspTensor *nudged = variant_like(host, tensor, TSP_VARIANT_NUDGED, tensor);
+        if (nudged == NULL || sensitivity_add(sensitivity, &(Values){reference->view},
+                                              &(Values){nudged->view}, rule) != 0)
+            return FALSE;
+    }
+    return judge(reference, tensor, rule, sensitivity, found);
+}
+
+static void
+look_closer(const TspHost *host, const TspTensor *tensor, const TspTensor *reference,
+            const TspVerifyRule *rule, TspVerification *found)
+{
+    gboolean is_float = dtype_info(tensor->view.dtype)->epsilon > 0;
+    Sensitivity *sensitivity = is_float ? sensitivity_new(&tensor->view) : NULL;
+    gboolean is_nudged = sensitivity != NULL &&
+                         nudge(host, tensor, reference, FIRST_DRAWS, rule, sensitivity, found);
+    if (is_nudged && found->failed != 0 && found->outside <= FEW_ELEMENTS &&
+        found->score < UNLUCKY_SCORE)
+        nudge(host, tensor, reference, MOST_DRAWS - FIRST_DRAWS, rule, sensitivity, found);
+    found->reference = TSP_VARIANT_ISOLATED;
+    if (found->failed != 0)
+        passes_against(host, tensor, TSP_VARIANT_ALTERNATIVE, rule, is_nudged ? sensitivity : NULL,
+                       found);
+    sensitivity_free(sensitivity);
+}
+
+static void
+check_change(const TspHost *host, const TspTensor *tensor, TspVerification *found)
+{
+    const TspTensor *before = variant_like(host, tensor, TSP_VARIANT_BEFORE, tensor);
+    const TspTensor *reference = tensor_variant(host, tensor, found->reference);
+    if (before != NULL && (dtype_info(tensor->view.dtype)->epsilon > 0 || found->failed != 0))
+        values_verify_change(&(Values){reference->view}, &(Values){tensor->view},
+                             &(Values){before->view}, found);
+}
+
+int
+verify_tensor(const TspHost *host, const TspTensor *tensor, const TspVerifyRule *rule,
+              TspVerification *verification)
+{
+    if (!tensor_is_ours(host, tensor, "verify") || !is_in_memory(tensor))
+        return -1;
+    if (passes_projected(host, tensor, rule, verification))
+        return 0;
+    const TspTensor *reference = variant_like(host, tensor, TSP_VARIANT_ISOLATED, tensor);
+    if (reference == NULL || !judge(reference, tensor, rule, NULL, verification))
+        return -1;
+    verification->reference = TSP_VARIANT_ISOLATED;
+    if (verification->failed != 0)
+        look_closer(host, tensor, reference, rule, verification);
+    check_change(host, tensor, verification);
+    return 0;
+}

@@ -1,0 +1,2 @@
+# The stage that capture's `verify` adds, after the other analyses.
+plugin: verify

@@ -1,0 +1,196 @@
+"""Runs an operator again, on the CPU and in more precision."""
+
+from __future__ import annotations
+
+import importlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+from .. import _abi
+from . import _precision as precision
+from . import _references as references
+from ._operators import OVERWRITTEN, READ, TEMPLATE, Bound, Named, Operator, tensors_in
+from ._tensors import is_ordinary
+
+torch: Any = importlib.import_module("torch")
+
+# They hold counts and flags, which the CPU's kernels take in float32 alone.
+_EXACT_ARGUMENTS = {"state_steps", "grad_scale", "found_inf", "inv_scale"}
+# They pick a few rows of a large table, which is copied as integers and not widened.
+_GATHERS = {"embedding", "index_select", "index", "gather", "take"}
+_SAME_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+# Each item of their lists is an op of its own, so that one at a time is widened.
+_FOR_EACH = ("_foreach_", "_fused_adam", "_fused_sgd", "_fused_adagrad")
+
+_generator = torch.Generator()
+
+
+class NoReference(Exception):
+    pass
+
+
+def is_random(operator: Operator, arguments: Bound) -> bool:
+    if torch.Tag.nondeterministic_seeded not in operator.func.tags:
+        return False
+    values = {**operator.defaults, **{name: value for name, value, _ in arguments}}
+    switches = ("dropout_p", "dropout", "train", "training")
+    switches += ("p",) if "dropout" in operator.name else ()  # type: ignore[assignment]
+    is_off = any(values.get(name, True) in (0, None) for name in switches)
+    return not is_off and operator.name not in references.GIVEN_DRAWS
+
+
+def _is_inexact(value: Any) -> bool:
+    return bool(value.is_floating_point or value.is_complex)
+
+
+def _roundoff(dtype: Any) -> float:
+    """As tsp_dtype_roundoff()."""
+    return float(torch.finfo(dtype).eps * (64 if dtype.itemsize > 2 else 0.5))
+
+
+class Recomputation:
+    def __init__(
+        self, operator: Operator, arguments: Bound, before: dict[int, Any], outputs: Named
+    ) -> None:
+        self.operator, self.arguments = operator, arguments
+        self._before, self._outputs = before, outputs
+        self._results: dict[int, tuple[Any, dict[bytes, Any]]] = {}  # By variant, with their item.
+        found: Named = []
+        tensors_in([value for _, value, role in arguments if role != TEMPLATE], b"", found)
+        self._inputs = [tensor for _, tensor in found]
+        self._dtypes = {each.dtype for each in self._inputs if each.dtype.itemsize > 1}
+        self._dtypes |= {tensor.dtype for _, tensor in outputs}
+        self._dtypes = set(filter(_is_inexact, self._dtypes))
+        self.roundoff = max(map(_roundoff, self._dtypes), default=0)
+        # A product in float32 may itself be rounded, by the CPU's own flags.
+        may_round = operator.products and precision.may_round(operator.products)
+        is_narrow = self.roundoff > 1e-4 and not may_round
+        is_narrow &= not self._dtypes & {torch.float64, torch.complex128}
+        self.wide = torch.float32 if is_narrow else torch.float64
+        if operator.products:
+            read = [(b"", each, READ) for each in self._inputs]
+            self.roundoff = max(self.roundoff, precision.roundoff(operator.products, read))
+
+    def original(self, tensor: Any) -> Any:
+        """As it was before the operator ran, on the CPU."""
+        if not (is_ordinary(tensor) or tensor.is_conj() or tensor.is_neg()):
+            raise NoReference("its tensors are sparse, nested or quantized")
+        return self._before.get(id(tensor), tensor).detach().cpu()
+
+    def result(self, name: bytes, variant: int) -> Any:
+        """For the output of that name. None where it cannot be judged."""
+        is_list = self.operator.name.startswith(_FOR_EACH) and b"/" in name
+        stem, _, place = name.rpartition(b"/")
+        item = int(place) if is_list else None
+        known = self._results.get(variant)
+        if known is None or known[0] != item or variant == _abi.VARIANT_NUDGED:
+            self._results.pop(variant, None)
+            known = self._results[variant] = item, self._run(item, variant)
+        return known[1].get(stem + b"/0" if is_list else name)
+
+    def _wide_type(self, dtype: Any) -> Any:
+        return self.wide.to_complex() if dtype.is_complex else self.wide
+
+    def _widen(self, tensor: Any, role: int, variant: int) -> Any:
+        dtype = self._wide_type(tensor.dtype) if _is_inexact(tensor.dtype) else tensor.dtype
+        if role in (OVERWRITTEN, TEMPLATE) and id(tensor) not in self._before:
+            return torch.empty(tensor.shape, dtype=dtype)
+        original = self.original(tensor)
+        if variant == _abi.VARIANT_ALTERNATIVE and original.ndim == 0:
+            original = self._round(original)
+        is_nudged = variant == _abi.VARIANT_NUDGED and _is_inexact(dtype)
+        # Contiguous, so that the reference does not share a fault of strided kernels.
+        wide = original.to(
+            dtype, memory_format=torch.contiguous_format, copy=role != READ or is_nudged
+        ).contiguous()
+        if is_nudged:
+            reach = self.roundoff * math.sqrt(3)
+            noise = torch.empty_like(wide).uniform_(-reach, reach, generator=_generator)
+            # Multiplied, since a sum would make NaN of a mask.
+            wide.mul_(noise.add_(1))
+        return wide
+
+    def _round(self, value: Any) -> Any:
+        """As a kernel that converts a scalar to the type of its tensors first."""
+        dtypes = [each.dtype for each in self._inputs if each.is_floating_point()]
+        if not dtypes or (torch.is_tensor(value) and not value.is_floating_point()):
+            return value
+        rounded = torch.as_tensor(value, dtype=torch.float64).to(max(dtypes, key=_roundoff))
+        return rounded if torch.is_tensor(value) else rounded.item()
+
+    def _converter(self, variant: int) -> Callable[[str, Any, int], Any]:
+        widened: dict[int, Any] = {}
+
+        def convert(name: str, value: Any, role: int) -> Any:
+            if isinstance(value, (list, tuple)):
+                return [convert(name, each, role) for each in value]
+            if isinstance(value, torch.Tensor):
+                if name in _EXACT_ARGUMENTS:
+                    return self.original(value).clone()
+                if role == READ and id(value) not in self._before:
+                    if id(value) not in widened:
+                        widened[id(value)] = self._widen(value, role, variant)
+                    return widened[id(value)]
+                return self._widen(value, role, variant)
+            if isinstance(value, torch.dtype) and _is_inexact(value):
+                return self._wide_type(value)
+            if isinstance(value, torch.device):
+                return torch.device("cpu")
+            if variant == _abi.VARIANT_ALTERNATIVE and name in self.operator.scalars:
+                return self._round(value) if type(value) in (int, float) else value
+            return False if name in ("pin_memory", "half_to_float") else value
+
+        return convert
+
+    def _item_of(self, item: int | None) -> Bound:
+        def part(name: str, value: Any) -> Any:
+            is_list = isinstance(value, (list, tuple)) or name == "scalars"
+            return value[item : item + 1] if item is not None and is_list else value
+
+        return [(name, part(name, value), role) for name, value, role in self.arguments]
+
+    def _gather(self) -> dict[bytes, Any]:
+        (name, table, _), *rest = self.arguments
+        convert = self._converter(_abi.VARIANT_ISOLATED)
+        values = {each[0]: convert(*each) for each in rest}
+        bits = self.original(table).view(_SAME_SIZE[table.element_size()])
+        result = self.operator.call_bound(self.operator.func, {name: bits, **values})
+        return {self._outputs[0][0]: result.view(table.dtype)}
+
+    def _run(self, item: int | None, variant: int) -> dict[bytes, Any]:
+        operator, arguments = self.operator, self._item_of(item)
+        written = references.find(operator)
+        if operator.name in _GATHERS and operator.is_builtin and written is None:
+            table = arguments[0][1]
+            if table.is_floating_point() and not table.is_neg() and not self._before:
+                if all(role == READ for _, _, role in arguments):
+                    return self._gather() if variant == _abi.VARIANT_ISOLATED else {}
+
+        convert = self._converter(variant)
+        values = {each[0]: convert(*each) for each in arguments}
+        actual = dict(self._outputs)
+        first = self._outputs[0][1]
+        if "dtype" in operator.defaults and values.get("dtype") is None and not self._inputs:
+            values["dtype"] = convert("dtype", first.dtype, READ)
+        if "device" in operator.defaults:
+            values["device"] = torch.device("cpu")
+
+        # A custom op may draw random numbers without saying so.
+        state = None if operator.is_builtin else torch.default_generator.get_state()
+        try:
+            function = references.with_draws(operator, actual) or written or operator.func
+            result = operator.call_bound(function, values)
+        finally:
+            if state is not None and not state.equal(torch.default_generator.get_state()):
+                torch.default_generator.set_state(state)
+                raise NoReference("it draws random numbers")
+
+        results: Named = []
+        for name, _, role in arguments:
+            if role not in (READ, TEMPLATE):
+                tensors_in(values[name], name.encode(), results)
+        results += operator.results_of(result)
+        if type(result) is float:
+            results.append((b"out", torch.tensor(result, dtype=torch.float64)))
+        return references.settle_choices(operator, values, dict(results), actual)

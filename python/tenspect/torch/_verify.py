@@ -1,0 +1,155 @@
+"""Offers each output of an operator the variants that it is verified against."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes as C
+import importlib
+import os
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from .. import _abi
+from .._library import library
+from . import _private as private
+from . import _projection as projection
+from ._operators import OVERWRITTEN, READ, TEMPLATE, Call, Named, Operator
+from ._recompute import NoReference, Recomputation, is_random
+from ._tensors import Layout
+
+torch: Any = importlib.import_module("torch")
+
+# The library is locked while it asks for a variant, and a fork would wait for it with the GIL held.
+_asking = threading.RLock()
+os.register_at_fork(
+    before=_asking.acquire, after_in_parent=_asking.release, after_in_child=_asking.release
+)
+_current: list[Verification] = []
+
+
+def is_due(operator: Operator, call: Call) -> bool:
+    layouts = [(each.dtype, each.shape, each.stride(), each.device) for each in call.strided()]
+    signature = hash((operator.type, call.integer_arguments(), *layouts))
+    return not operator.allocates and bool(library().tsp_capture_verifies(signature | 1))
+
+
+class Verification:
+    """One call. It is made before the operator runs, and works nothing out until it is asked."""
+
+    def __init__(self, operator: Operator, call: Call, args: Any, kwargs: Any) -> None:
+        self._operator, self._call = operator, call
+        self._arguments = operator.bind(args, kwargs)
+        self.is_random = is_random(operator, self._arguments)
+        self.failure = ""  # Why there is no reference.
+        self._before: dict[int, Any] = {}
+        self._held: dict[int, Any] = {}  # By variant, while the library may read it.
+        self._interruption: BaseException | None = None
+        if call.written and not self.is_random:
+            with private.no_dispatch():
+                self._copy_inputs(call)
+
+    def _copy_inputs(self, call: Call) -> None:
+        changed = {_storage_of(tensor) for _, tensor in call.written}
+        for _, tensor, role in call.read:
+            if role != READ or _storage_of(tensor) in changed:
+                self._before[id(tensor)] = tensor.detach().to("cpu", copy=True)
+
+    def operands(self) -> dict[str, Any]:
+        """The scalars and the short lists that it was given."""
+        return {
+            name: _plain(value)
+            for name, value, role in self._arguments
+            if role not in (OVERWRITTEN, TEMPLATE) and _is_operand(value)
+        }
+
+    def take_results(self, made: Named) -> None:
+        self._outputs = self._call.written + made
+        self._recomputation = Recomputation(
+            self._operator, self._arguments, self._before, self._outputs
+        )
+
+    @contextlib.contextmanager
+    def offering(self, tensor: _abi.Tensor, slot: int) -> Iterator[None]:
+        """While `tensor` is being handed to the library."""
+        if self.is_random:
+            yield
+            return
+        with _asking:
+            _current.append(self)
+            tensor.variant, tensor.variant_context = _GIVE_ADDRESS, slot
+            try:
+                yield
+            finally:
+                tensor.variant = None
+                _current.pop()
+                self._held.clear()
+        if self._interruption is not None:
+            raise self._interruption
+
+    def _variant(self, slot: int, variant: int) -> Any:
+        name, output = self._outputs[slot]
+        recomputation = self._recomputation
+        if variant == _abi.VARIANT_BEFORE:
+            return self._before.get(id(output)) if slot < len(self._call.written) else None
+        if variant == _abi.VARIANT_PROJECTED:
+            return projection.of_output(recomputation, output)
+        if variant == _abi.VARIANT_PROJECTED_REFERENCE:
+            return projection.of_reference(recomputation)
+        if variant in (_abi.VARIANT_ISOLATED, _abi.VARIANT_NUDGED, _abi.VARIANT_ALTERNATIVE):
+            return recomputation.result(name, variant)
+        return None
+
+    def give(self, slot: int, variant: int, view: Any) -> bool:
+        """No exception can pass through the library."""
+        if self.failure or self._interruption is not None:
+            return False
+        try:
+            with private.no_dispatch(), private.no_autocast(), torch.no_grad():
+                tensor = self._variant(slot, variant)
+                if tensor is None:
+                    return False
+                tensor = tensor.resolve_conj().resolve_neg()
+            layout = Layout(tensor.dtype, tensor.shape, tensor.stride(), tensor.element_size())
+            self._held[variant] = tensor, layout
+            view[0] = layout.view
+            view[0].data = tensor.data_ptr()
+            return True
+        except Exception as error:
+            if variant == _abi.VARIANT_ISOLATED:
+                self.failure = _explain(error)
+        except BaseException as error:
+            self._interruption = error
+        return False
+
+
+@_abi.VariantFunction  # type: ignore[misc]
+def _give(slot: int | None, variant: int, view: Any) -> int:
+    return 0 if _current[-1].give(slot or 0, variant, view) else -1
+
+
+_GIVE_ADDRESS = C.cast(_give, C.c_void_p).value
+
+
+def _explain(error: Exception) -> str:
+    remedy = "give it a reference with @tenspect.torch.reference, or --ignore it"
+    if isinstance(error, NoReference):
+        return f"{error}; {remedy}"
+    if isinstance(error, NotImplementedError) and "backend" in str(error):
+        return f"it has no CPU kernel; {remedy}"
+    cause = str(error).partition("\n")[0][:200]
+    return f"it does not run on the CPU in more precision; {remedy}\n{cause}"
+
+
+def _storage_of(tensor: Any) -> int:
+    return id(tensor.untyped_storage()) if tensor.layout is torch.strided else id(tensor)
+
+
+def _is_operand(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return 0 < len(value) <= 8 and all(isinstance(each, (int, float)) for each in value)
+    return isinstance(value, (int, float, str, torch.dtype))
+
+
+def _plain(value: Any) -> Any:
+    return str(value).removeprefix("torch.") if isinstance(value, torch.dtype) else value
