@@ -129,11 +129,27 @@ reporter_name(const Stage *stage, const char *given)
 }
 
 static int
+emit_expected(Stage *stage, const TspTensor *given)
+{
+    Tensor tensor;
+    GError *error = NULL;
+    gboolean sent = tensor_init(&tensor, stage->run, given, &error) &&
+                    run_deliver(stage->run, stage->successor,
+                                &(TspEvent){TSP_EVENT_TENSOR, given->op, &tensor.public}, &error);
+    tensor_clear(&tensor);
+    return sent ? 0 : stage_relay(stage, error);
+}
+
+static int
 host_emit(const TspHost *host, const TspEvent *event)
 {
     Stage *stage = (Stage *)host;
     if (!may_emit(stage, "emit"))
         return -1;
+    const TspTensor *tensor = event->type == TSP_EVENT_TENSOR ? event->tensor : NULL;
+    if (stage->plugin->kind == TSP_KIND_ANALYSIS && tensor != NULL &&
+        (tensor->flags & TSP_TENSOR_EXPECTED) && tensor->op != NULL && op_is_ours(tensor->op))
+        return emit_expected(stage, tensor);
     if (!is_emittable(stage, event) || (event->op != NULL && !op_is_ours(event->op)))
         return host_fail(host,
                          "emit() got an event that is incomplete, or not this plugin's to send");

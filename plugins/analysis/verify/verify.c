@@ -32,15 +32,16 @@ typedef struct {
     GPtrArray *inputs; /* Kept, of an op that is still running. */
     CallShape shape;
     TspVerifyRule rule;
-    GPtrArray *unjudged;         /* The names of outputs that should be. */
+    char *measured; /* The output that was judged last. In a run, its tensor comes next. */
     uint64_t memory_id, version; /* Of its first input. */
-    int judged, failed;
+    int judged, unjudged, failed;
     gboolean has_children;
 } CallState;
 
 typedef struct {
     const TspHost *host;
     gboolean is_live, is_announced, skips_repeats;
+    int64_t step;
     GHashTable *calls;     /* By op. */
     GHashTable *operators; /* By type. */
     VerifyTally *tally;
@@ -58,7 +59,7 @@ static void
 call_free(CallState *call)
 {
     g_ptr_array_unref(call->inputs);
-    g_ptr_array_unref(call->unjudged);
+    g_free(call->measured);
     g_free(call);
 }
 
@@ -87,7 +88,6 @@ call_of(Verify *verify, const TspOp *op)
     if (call == NULL) {
         call = g_new0(CallState, 1);
         call->inputs = g_ptr_array_new_with_free_func((GDestroyNotify)verify->host->release);
-        call->unjudged = g_ptr_array_new_with_free_func(g_free);
         g_hash_table_insert(verify->calls, GSIZE_TO_POINTER(op->id), call);
     }
     return call;
@@ -105,9 +105,8 @@ note_finding(OperatorState *state, const TspOp *op, uint64_t finding)
 static void
 note_judged(CallState *call, const char *name)
 {
-    guint place = 0;
-    if (g_ptr_array_find_with_equal_func(call->unjudged, name, g_str_equal, &place))
-        g_ptr_array_remove_index_fast(call->unjudged, place);
+    g_free(call->measured);
+    call->measured = g_strdup(name);
     call->judged++;
 }
 
@@ -180,9 +179,12 @@ see_tensor(Verify *verify, const TspTensor *tensor)
     if (is_handed_on || (tensor->flags & TSP_TENSOR_UNINITIALIZED) ||
         tensor_matches(tensor, host->option(host, "ignore")))
         return 0;
-    if (!(tensor->flags & TSP_TENSOR_INCIDENTAL) && tsp_view_count(&tensor->view) > 0)
-        g_ptr_array_add(call->unjudged, g_strdup(tensor->name));
-    return verify->is_live && tensor->variant != NULL ? judge_output(verify, call, tensor) : 0;
+    if (verify->is_live && tensor->variant != NULL && judge_output(verify, call, tensor) < 0)
+        return -1;
+    g_autofree char *measured = g_steal_pointer(&call->measured);
+    call->unjudged += g_strcmp0(measured, tensor->name) != 0 &&
+                      !(tensor->flags & TSP_TENSOR_INCIDENTAL) && tsp_view_count(&tensor->view) > 0;
+    return 0;
 }
 
 /* The finding is on an earlier call, which the user may have left out. */
@@ -207,8 +209,8 @@ static int
 see_measurement(Verify *verify, const TspOp *op, const TspMeasurement *measurement)
 {
     const TspHost *host = verify->host;
+    verify->is_announced = TRUE;
     if (g_str_equal(measurement->name, "verification")) {
-        verify->is_announced = TRUE;
         verify->skips_repeats |=
             g_strcmp0(tsp_value_get(&measurement->values, "calls")->text, "new") == 0;
     }
@@ -277,7 +279,7 @@ count_unverified(Verify *verify, const TspOp *op)
 static int
 end_call(Verify *verify, const TspOp *op, const CallState *call)
 {
-    if (call->judged > 0 && (call->unjudged->len == 0 || call->failed > 0)) {
+    if (call->judged > 0 && (call->unjudged == 0 || call->failed > 0)) {
         OperatorState *state = operator_of(verify, op);
         state->calls++;
         state->failures += call->failed > 0;
@@ -293,13 +295,17 @@ end_call(Verify *verify, const TspOp *op, const CallState *call)
         verify_tally_add(verify->tally, NULL, NULL);
         return 0;
     }
-    return call->unjudged->len > 0 && !call->has_children ? count_unverified(verify, op) : 0;
+    return call->unjudged > 0 && !call->has_children ? count_unverified(verify, op) : 0;
 }
 
+/* In each step, since a run may keep only the last ones. */
 static int
-announce(Verify *verify)
+announce(Verify *verify, int64_t step)
 {
     const TspHost *host = verify->host;
+    if (verify->is_announced && step == verify->step)
+        return 0;
+    verify->step = step;
     verify->is_announced = TRUE;
     TspMeasurement measurement = {"verification",
                                   .values = TSP_MAP(NULL, host->option(host, "calls"), 1)};
@@ -310,7 +316,7 @@ static int
 verify_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event)
 {
     Verify *verify = state;
-    if (verify->is_live && !verify->is_announced && announce(verify) < 0)
+    if (verify->is_live && event->type == TSP_EVENT_TENSOR && announce(verify, event->op->step) < 0)
         return -1;
     if (event->type == TSP_EVENT_MEASUREMENT && g_strcmp0(event->measurement->plugin, PLUGIN) == 0)
         return see_measurement(verify, event->op, event->measurement);
