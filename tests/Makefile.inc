@@ -144,6 +144,7 @@ EXTRA_DIST += \
 	tests/report/test_faults.py \
 	tests/report/test_sources.py \
 	tests/report/test_views.py \
+	tests/scripts/compare-facts.txt \
 	tests/scripts/compare-gaps.txt \
 	tests/scripts/compare-noise.txt \
 	tests/scripts/compare-outliers.txt \
@@ -165,6 +166,7 @@ EXTRA_DIST += \
 	tests/torch/test_diff.py \
 	tests/torch/test_filters.py \
 	tests/torch/test_results.py \
+	tests/torch/test_verify.py \
 	tests/ttnn/lib.sh \
 	tests/ttnn/look.py \
 	tests/ttnn/upstream.py \

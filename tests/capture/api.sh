@@ -78,7 +78,7 @@ events run "its precision and a shard's place are stored" 'of("op")[0].roundoff 
 record -p own.yaml -- instrumented facts 17
 says "and it is judged against that" 0 "FAILED: square"
 record -- instrumented facts 16 9
-says "a shard must lie within its whole" 0 INCOMPLETE "does not lie within its whole"
+says "a shard must lie within its whole" 0 unreadable "does not lie within its whole"
 
 record -- instrumented forks
 ok "a forked child has its own shard" test "$(find run -name index.tsp | wc -l)" = 2

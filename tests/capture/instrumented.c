@@ -360,9 +360,9 @@ main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*run)(void);
-    } acts[] = {{"model", model},   {"die", die},      {"endless", endless}, {"threads", threads},
-                {"forks", forks},   {"large", large},  {"misuse", misuse},   {"manners", manners},
-                {"closes", closes}, {"slips", slips},  {"fails", fails},     {"recurs", recurs},
+    } acts[] = {{"model", model},   {"die", die},       {"endless", endless}, {"threads", threads},
+                {"forks", forks},   {"large", large},   {"misuse", misuse},   {"manners", manners},
+                {"closes", closes}, {"slips", slips},   {"fails", fails},     {"recurs", recurs},
                 {"named", named},   {"blocks", blocks}, {"facts", facts}};
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof acts / sizeof *acts; i++) {

@@ -37,7 +37,7 @@ diff_sides() {
     run tenspect diff "reference.$form" "new.$form" --json "${options[@]}"
 }
 
-for cases in pairing patterns noise outliers gaps; do
+for cases in pairing patterns noise outliers gaps facts; do
     each_case "compare-$cases.txt" diff_sides
 done
 

@@ -1,0 +1,202 @@
+"""verify names the operator that computes wrongly, and no other."""
+
+import contextlib
+
+import pytest
+import torch
+from models import Model, errors, train
+from torch import nn
+
+import tenspect
+import tenspect.torch
+
+DTYPES = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
+
+
+@contextlib.contextmanager
+def kernel(name, function):
+    """Replaces an operator's CPU kernel."""
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl(name, function, "CPU")
+        yield
+
+
+def faulty_mm(dtype, damage):
+    def mm(a, b):
+        result = (a.double()[None] @ b.double()[None])[0].to(a.dtype)
+        return damage(result) if a.dtype == dtype else result
+
+    return kernel("mm", mm)
+
+
+def zero_tile(y):
+    y[8:16, 16:24] = 0
+    return y
+
+
+def one_off(y):
+    y[5, 7] += 3 * y.float().std()
+    return y
+
+
+@pytest.fixture
+def verify(observe):
+    return lambda function, **options: observe(function, **{"verify": "all", **options})[0]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64], ids=str)
+def test_training_is_clean(verify, anywhere, dtype):
+    assert verify(lambda: train(Model().to(dtype), 1)).findings == []
+
+
+@DTYPES
+@pytest.mark.parametrize("rows", [32, 512], ids=["whole", "projected"])
+@pytest.mark.parametrize(
+    "damage, pattern",
+    [(lambda y: y * 1.02, "scaled"), (zero_tile, "zero_region"), (one_off, "sparse")],
+)
+def test_a_fault_is_blamed_on_its_op_alone(verify, dtype, rows, damage, pattern):
+    a, b = torch.randn(rows, 96).to(dtype), torch.randn(96, 100).to(dtype)
+    with faulty_mm(dtype, damage):
+        result = verify(lambda: (a.tanh() @ b).softmax(1).sum())
+    assert [(e.kind, e.op, e.details["pattern"]) for e in result] == [("mismatch", "mm", pattern)]
+
+
+def test_a_mask_does_not_excuse_its_row(verify):
+    def add(a, b, alpha=1):
+        result = torch.sub(a, b, alpha=-alpha)
+        if a.dtype == torch.bfloat16:
+            result[3, 2] += 2
+        return result
+
+    scores = torch.randn(64, 64).bfloat16()
+    mask = torch.full((64, 64), -1e4).triu(1).bfloat16()
+    with kernel("add.Tensor", add):
+        assert verify(lambda: scores + mask).root.index == (3, 2)
+
+
+@pytest.mark.parametrize("step", [1e-3, 1e-6])
+def test_an_update_that_is_lost(verify, anywhere, step):
+    def addcmul_(self, a, b, *, value=1):
+        self.contiguous().add_(a * b * value)
+        return self
+
+    def work():
+        for weight in torch.rand(8, 16), torch.rand(8, 16).t(), torch.rand(4, 16).t():
+            weight.addcmul_(torch.ones_like(weight), torch.ones_like(weight), value=step)
+
+    with kernel("addcmul_", addcmul_):
+        (finding,) = verify(work)
+    assert finding.details["pattern"] == "unchanged"
+    assert (finding.details["failing_calls"], finding.details["calls"]) == (2, 3)
+    assert finding.details["condition"].startswith("only where self is not contiguous")
+    assert f"value={step}" in finding.message and "strides [1, 16]" in finding.message
+
+
+def test_the_condition_may_be_a_length(verify):
+    def mm(a, b):
+        cut = 256 if a.dtype == torch.float32 else None
+        return (a[None, :, :cut] @ b[None, :cut])[0]
+
+    with kernel("mm", mm):
+        result = verify(lambda: [torch.randn(4, k) @ torch.randn(k, 4) for k in (64, 256, 320)])
+    assert "only where the rows of self are longer than 256" in result.root.message
+
+
+def test_a_later_failure_counts_if_the_first_is_left_out(observe, tmp_path):
+    model = nn.Sequential(nn.Linear(32, 32, bias=False), nn.Linear(32, 32, bias=False))
+    with faulty_mm(torch.float32, zero_tile):
+        observe(lambda: model(torch.randn(32, 32)), model, verify="all")
+    assert errors(tenspect.check(tmp_path / "run")) == ["0/mm"]
+    assert errors(tenspect.check(tmp_path / "run", ignore=["0/*"])) == ["1/mm"]
+
+
+def test_a_sum_that_stalls_in_bf16(verify):
+    total, ones = torch.zeros(1, 64).bfloat16(), torch.ones(4096, 64).bfloat16()
+
+    def index_add_(self, dim, index, source, *, alpha=1):
+        for row, values in zip(index.tolist(), source):
+            self[row] += values
+        return self
+
+    with kernel("index_add_", index_add_):
+        result = verify(lambda: total.index_add_(0, torch.zeros(4096, dtype=torch.long), ones))
+    assert result.root.details["factor"] == pytest.approx(256 / 4096)
+
+
+def test_scalars_may_be_rounded_first(verify):
+    x = torch.cat([torch.full((64,), 0.1), torch.randn(4096)]).bfloat16()
+    assert verify(lambda: (x == 0.1, x > 0.1, x % 0.3, x > torch.tensor(0.1))).findings == []
+
+
+def test_results_and_random_streams_are_untouched(verify):
+    def work():
+        torch.manual_seed(1)
+        model = Model()
+        with faulty_mm(torch.float32, lambda y: y * 1.02):
+            train(model, 1)
+        seen.append([*model.parameters(), torch.rand(4)])
+
+    seen = []
+    work()
+    assert verify(work).verdict == "failed"
+    assert all(map(torch.equal, *seen))
+
+
+def test_new_takes_each_kind_of_call_once(verify):
+    calls = []
+
+    def mm(a, b):
+        calls.append(a.dtype)
+        return (a[None] @ b[None])[0]
+
+    with kernel("mm", mm):
+        result = verify(
+            lambda: [torch.ones(2, k) @ torch.ones(k, 2) for k in [3, 3, 3, 4]], verify="new"
+        )
+    assert result.findings == [] and calls.count(torch.float64) == 2
+
+
+def test_an_op_with_no_reference_is_a_gap_until_it_gets_one(verify):
+    def double(x):
+        if x.dtype != torch.float32:
+            raise RuntimeError("only float32")
+        return x * factor
+
+    with torch.library._scoped_library("verified", "DEF") as library:
+        library.define("double(Tensor x) -> Tensor")
+        library.impl("double", double, "CPU")
+        work, factor = lambda: torch.ops.verified.double(torch.randn(8)), 2
+        result = verify(work)
+        assert result.verdict == "incomplete"
+        assert "@tenspect.torch.reference" in result.findings[0].message
+        tenspect.torch.reference("verified::double")(lambda x: x + x)
+        assert verify(work).findings == []
+        factor = 3
+        assert errors(verify(work)) == ["double"]
+
+
+def test_a_compiled_graph_is_a_gap(verify):
+    compiled = torch.compile(lambda x: x.sin() + 1, backend="eager")
+    result = verify(lambda: compiled(torch.ones(4)))
+    assert [e.details["reason"] for e in result] == ["unverified"]
+
+
+def test_an_interrupt_within_a_reference_reaches_the_program(verify):
+    def mm(a, b):
+        if a.dtype == torch.float64:
+            raise KeyboardInterrupt
+        return (a[None] @ b[None])[0]
+
+    with kernel("mm", mm), pytest.raises(KeyboardInterrupt):
+        verify(lambda: torch.ones(2, 2) @ torch.ones(2, 2))
+
+
+def test_each_item_of_a_list_is_judged(verify):
+    def mul_(tensors, factor):
+        for each in tensors:
+            each.mul_(factor if each.numel() != 24 or each.dtype != torch.float32 else 1.5)
+
+    tensors = [torch.randn(n) for n in (8, 24, 16)]
+    with kernel("_foreach_mul_.Scalar", mul_):
+        assert verify(lambda: torch._foreach_mul_(tensors, 2.0)).root.tensor == "self/1"
