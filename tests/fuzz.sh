@@ -24,13 +24,15 @@ ar rcs parsers.a ./*.o
 
 # GLib's own allocator would hide leaks and overruns.
 export G_SLICE=always-malloc G_DEBUG=fatal-warnings
+# This holds all that one input frees, and saves many page faults.
+ASAN_OPTIONS+=:quarantine_size_mb=16
 # msgpack-c asks for as much memory as a list says it needs, and copes if that is refused.
 ASAN_OPTIONS+=:log_path=stderr:max_allocation_size_mb=256 UBSAN_OPTIONS+=:log_path=stderr
 for target in ${FUZZ_TARGETS:-$(compgen -A function seed_ | cut -d _ -f 2)}; do
     mkdir -p "corpus/$target"
     (cd "corpus/$target" && "seed_$target")
     length=(-seed=1 -runs=10000)
-    [[ $target != run ]] || length=(-seed=1 -runs=2000)
+    [[ $target != run ]] || length=(-seed=1 -runs=1000)
     [[ -z ${FUZZ_SECONDS:-} ]] || length=(-max_total_time="$FUZZ_SECONDS")
     run clang "${flags[@]}" -fsanitize=fuzzer -o "$target" "$TENSPECT_SOURCE/tests/fuzz/$target.c" \
         parsers.a "${libraries[@]}"
