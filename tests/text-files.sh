@@ -37,6 +37,7 @@ m.txt|a title|Results of run 7\n1234.5 -2\n0.25 4\n
 m.txt|spaces and decimal commas|1234,5 -2,0\n0,25 4,0\n
 m.dat|Fortran's exponents|1.2345D+03 -2.0D+00\n2.5D-01 4.0D+00\n
 m.csv|a BOM, quotes and thousands|\xef\xbb\xbf"1,234.5","-2"\r\n"0.25","4"
+m.csv|two BOMs|\xef\xbb\xbf\xef\xbb\xbf"1,234.5",-2\n0.25,4\n
 m.csv|semicolons and decimal commas|1.234,5;-2,0\n0,25;4,0\n
 m.csv|narrow spaces and a minus sign|1\xe2\x80\xaf234,5;\xe2\x88\x922\n0,25;4\n
 m.csv|the index and the header of pandas|,0,1\n0,1234.5,-2.0\n1,0.25,4.0\n

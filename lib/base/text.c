@@ -25,9 +25,13 @@ text_decode(char **text, gsize *size, GError **error)
         *text = utf8;
         *size = length;
     }
-    if (g_str_has_prefix(*text, UTF8_MARK)) {
-        *size -= strlen(UTF8_MARK);
-        memmove(*text, *text + strlen(UTF8_MARK), *size + 1);
+    /* A tool that takes the mark for text adds another when it saves. */
+    gsize marks = 0;
+    while (g_str_has_prefix(*text + marks, UTF8_MARK))
+        marks += strlen(UTF8_MARK);
+    if (marks > 0) {
+        *size -= marks;
+        memmove(*text, *text + marks, *size + 1);
     }
     return TRUE;
 }

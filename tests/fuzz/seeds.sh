@@ -42,6 +42,7 @@ seed_csv() {
     seed_text
     printf '\ufeffOp\tShape\n "a ""b"" c" \t"(2, 3)"\r"open\t|\n' >tabbed
     printf '1,5 2,5\n#N/A 3,0\n#NUM! #DIV/0!\n' >commas
+    printf '\ufeff\ufeffa,b\n' >marked-twice
     iconv -f UTF-8 -t UTF-16 columns >wide
     # The length chooses how it is read.
     for name in *; do sed '1s/^/ /' "$name" >"$name-1" && sed '1s/^/  /' "$name" >"$name-2"; done
