@@ -52,6 +52,9 @@ class Tensor:
         self.shape: tuple[int, ...] = tuple(view.shape[: view.ndim])
         strides = tensor.original_strides
         self.original_strides = tuple(strides[: view.ndim]) if strides else None
+        whole, start = tensor.whole_shape, tensor.whole_start
+        self.whole_shape = tuple(whole[: view.ndim]) if whole else None
+        self.whole_start = tuple(start[: view.ndim]) if start else None
         self.device: str | None = decode(tensor.device)
         self.is_parameter = bool(tensor.flags & _abi.TENSOR_PARAMETER)
         self.is_gradient = bool(tensor.flags & _abi.TENSOR_GRADIENT)

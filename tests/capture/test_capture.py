@@ -444,3 +444,10 @@ def test_printed_results_cannot_drive_a_terminal(tmp_path):
         assert all(r"a\x1b[31m\x9b\u202ez" in str(each) for each in printed)
         assert not any(set(str(each)) & set("\x1b\x9b\u202e") for each in printed)
         assert result.root.op == source.ops[0].name == name
+
+
+def test_a_shard_says_where_it_lies(tmp_path):
+    command = ["tenspect", "record", "-o", tmp_path / "run", "--", "instrumented", "facts"]
+    subprocess.run(command, check=True)
+    shard = tenspect.open(tmp_path / "run").latest("y")
+    assert (shard.shape, shard.whole_shape, shard.whole_start) == ((4,), (12,), (8,))
