@@ -49,6 +49,7 @@ SHELL_TESTS = \
 	tests/opencl/unseen.sh \
 	tests/pipeline-files.sh \
 	tests/plugin-slips.sh \
+	tests/op-tables.sh \
 	tests/plugins.sh \
 	tests/profile/memory.sh \
 	tests/profile/opencl.sh \

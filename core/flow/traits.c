@@ -61,6 +61,8 @@ read_section(const Node *node, GError **error)
     if (!node_allow_keys(node, "type|name|type_or_name|traits", "a section", error))
         return FALSE;
     const Node *type = node_get(node, "type"), *name = node_get(node, "name");
+    if (node_count(node) > 1 + (node_get(node, "traits") != NULL))
+        return node_fail(node, error, "a section has only one of type, name and type_or_name");
     const Node *pattern = type ?: name ?: node_require(node, "type_or_name", "a section", error);
     const Node *traits = pattern != NULL ? node_require(node, "traits", "a section", error) : NULL;
     if (traits == NULL || !node_expect(pattern, NODE_SCALAR, "a pattern", error) ||
@@ -72,6 +74,8 @@ read_section(const Node *node, GError **error)
         return node_blame(pattern, error);
     section.by_word = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_array_append_val(sections, section);
+    if (g_regex_get_capture_count(section.pattern) == 0)
+        return node_fail(pattern, error, "the pattern needs a group, in (), for the op's word");
     for (guint i = 0; i < node_count(traits); i++) {
         if (!read_words(&section, node_key(traits, i), node_item(traits, i), error))
             return FALSE;
