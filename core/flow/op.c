@@ -50,7 +50,9 @@ op_new(const TspOp *original)
     Op *op = g_malloc(total);
     *op = (Op){*original, .references = 1};
     op->public.self = &op->public;
-    op->public.roundoff = original->roundoff > 0 ? MIN(original->roundoff, 0.5) : 0;
+    /* A larger one is a slip, such as a count of bits, and would let any error pass. */
+    op->public.roundoff =
+        original->roundoff > 0 && original->roundoff <= 0.5 ? original->roundoff : 0;
     const char **copies[] = {&op->public.name, &op->public.type, &op->public.file,
                              &op->public.stack, &op->public.group};
     char *room = (char *)(op + 1);
