@@ -38,17 +38,43 @@ see_uninitialized(Origin *origin, const TspTensor *tensor, const TspSummary *sum
     return 0;
 }
 
+/* An op that reads what another has saved need not say so again. */
+static gboolean
+is_saved(const Origin *origin, const TspTensor *tensor)
+{
+    const Pending *pending = tensor->direction == TSP_INPUT ? pending_find(origin, tensor) : NULL;
+    return (tensor->flags & TSP_TENSOR_SAVED) || (pending != NULL && (pending->facts & SAVED));
+}
+
+static int
+report_unseen_result(const TspHost *host, const TspTensor *tensor)
+{
+    g_autofree char *message = g_strdup_printf(
+        "the result %s has no values to check; give them, or --ignore it", tensor->name);
+    const TspValue details[] = {TSP_TEXT("reason", "unseen")};
+    TspFinding gap = {.kind = "incomplete",
+                      .severity = TSP_WARNING,
+                      .message = message,
+                      .details = TSP_MAP(NULL, details, G_N_ELEMENTS(details)),
+                      .flags = TSP_FINDING_PROVISIONAL};
+    return tensor_report(host, tensor, -1, gap) != 0 ? 0 : -1;
+}
+
 static int
 see_tensor(Origin *origin, const TspTensor *tensor)
 {
     const TspHost *host = origin->host;
     OpState *op = lineage_op(origin->lineage, tensor->op);
     origin->history = history_of(origin, tensor->op->rank);
+    /* What leaves the framework is a result, whatever it was saved for. */
+    if ((tensor->op->flags & TSP_OP_EXPORTS) && is_saved(origin, tensor))
+        g_hash_table_remove(origin->pending, &tensor->memory_id);
     const TspSummary *summary = NULL;
-    if (tensor_matches(tensor, origin->ignore) || (tensor->flags & TSP_TENSOR_SAVED))
+    if (tensor_matches(tensor, origin->ignore) || is_saved(origin, tensor))
         host->skip(host, tensor);
-    else
-        summary = host->summary(host, tensor, TSP_SUMMARY_NONFINITE);
+    else if ((summary = host->summary(host, tensor, TSP_SUMMARY_NONFINITE)) == NULL &&
+             (tensor->flags & TSP_TENSOR_RESULT) && report_unseen_result(host, tensor) < 0)
+        return -1;
     if (summary != NULL && !is_finite(summary) && is_uninitialized(tensor))
         return see_uninitialized(origin, tensor, summary);
     if (summary != NULL && origin->target != NULL && !is_uninitialized(tensor) &&

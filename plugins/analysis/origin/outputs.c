@@ -303,7 +303,8 @@ remember(Origin *origin, const TspTensor *tensor, const TspSummary *summary, con
     History *history = origin->history;
     const TspSummary *known = summary ?: tensor->summary;
     OpState *parent = summary == NULL ? lineage_parent(origin->lineage, tensor->op) : NULL;
-    history->last_was_ignored = summary == NULL && known != NULL && !is_finite(known);
+    history->last_was_ignored = summary == NULL && known != NULL && !is_finite(known) &&
+                                !(tensor->flags & TSP_TENSOR_SAVED);
     if (parent != NULL && history->last_was_ignored)
         inputs_of(parent)->ignored = TRUE;
     if ((tensor->op->traits & TSP_TRAIT_CASTS) && history_are_conditions(history, op->inputs))
@@ -311,6 +312,18 @@ remember(Origin *origin, const TspTensor *tensor, const TspSummary *summary, con
     history->last_was_infinite = FALSE;
     history->last_memory = tensor->memory_id;
     history->last_count = tsp_view_count(&tensor->view);
+}
+
+/* No later op can undo what is in one of the program's results. */
+static int
+judge_result(Origin *origin, const TspTensor *tensor)
+{
+    Pending *pending = pending_at(origin, tensor->memory_id);
+    if (tensor->op->flags & TSP_OP_EAGER)
+        return judge(origin, pending, USE_EXPORTED, tensor->op, 0);
+    if (pending != NULL)
+        pending->facts |= READ;
+    return judge(origin, pending, USE_NONE, NULL, LAST);
 }
 
 int
@@ -342,7 +355,8 @@ see_output(Origin *origin, const TspTensor *tensor, const TspSummary *summary, O
 
     remember(origin, tensor, summary, op);
     if (summary == NULL && tensor->memory_id != 0)
-        pending_add(origin, tensor, NULL, NULL);
+        pending_add(origin, tensor, NULL, NULL)->facts |=
+            tensor->flags & TSP_TENSOR_SAVED ? SAVED : 0;
     if (summary != NULL && (is_finite(summary) ? see_finite : see_nonfinite)(origin, &output) < 0)
         return -1;
     if (output.fault != NULL) {
@@ -352,6 +366,9 @@ see_output(Origin *origin, const TspTensor *tensor, const TspSummary *summary, O
         if (parent != NULL)
             inputs_add_fault(inputs_of(parent), output.fault);
     }
+    if ((tensor->flags & TSP_TENSOR_RESULT) && summary != NULL && !is_finite(summary) &&
+        output.cause == 0 && judge_result(origin, tensor) < 0)
+        return -1;
     if (!is_patch)
         lineage_mark(origin->lineage, tensor, output.cause);
     op->has_outputs |= summary != NULL;
