@@ -292,8 +292,8 @@ op_tensor(TspOp *op, const TspTensor *given)
         tensor_validate(&tensor, NULL) &&
         values_summarize(&(Values){tensor.view}, NULL, &summary, &sketch, NULL) == 0)
         tensor.summary = &summary;
-    /* A framework knows its memory, so what it leaves unnamed is a plain number or a copy. */
-    if (tensor.memory_id == 0 && !(op->flags & TSP_OP_EAGER))
+    /* A framework that scans its own memory names it too, except for plain numbers and copies. */
+    if (tensor.memory_id == 0 && !((op->flags & TSP_OP_EAGER) && given->summary != NULL))
         tensor.memory_id = (uintptr_t)tensor.view.data;
     if (tensor.version == 0 && tensor.summary != NULL)
         tensor.version = fingerprint(tensor.summary);

@@ -177,6 +177,13 @@ if tenspect plugins watchpoints >/dev/null; then
     json "check shows what a live analysis found" 1 'root | .kind == "watchpoint" and .step == 2 and .op == "block"'
 fi
 
+record -- instrumented eager -1 1
+run tenspect check run
+prints "an eager op that says it selects may drop a NaN" 0 CLEAN
+record -- instrumented eager 0
+run tenspect check run
+prints "a -Inf is followed from one eager op to the program's results" 1 "FAILED: Log"
+
 record --keep most -- touch ran
 refused "a wrong flag is refused before the command runs" --keep flagged
 record --budget lots -- touch ran

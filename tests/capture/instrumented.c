@@ -354,6 +354,26 @@ facts(void)
     return 0;
 }
 
+/* X SELECTS: the operators of another framework, which names no memory. */
+static int
+eager(void)
+{
+    float x[] = {(float)number(0, 1), 1}, y[] = {logf(x[0]), 0}, z[] = {0, 0};
+    TspOp *op = tsp_op_begin_with(&(TspOp){.name = "Log", .flags = TSP_OP_EAGER});
+    tsp_op_input(op, "x", VECTOR(x, 2));
+    tsp_op_output(op, "y", VECTOR(y, 2));
+    tsp_op_end(op);
+    int selects = (int)number(1, 0);
+    op = tsp_op_begin_with(&(TspOp){.name = selects ? "Trilu" : "Output",
+                                    .flags = TSP_OP_EAGER | (selects ? 0 : TSP_OP_EXPORTS),
+                                    .traits = selects ? TSP_TRAIT_SELECTS : 0});
+    tsp_op_input(op, "y", VECTOR(y, 2));
+    if (selects)
+        tsp_op_output(op, "z", VECTOR(z, 2));
+    tsp_op_end(op);
+    return 0;
+}
+
 int
 main(int argc, char **argv)
 {
@@ -363,7 +383,7 @@ main(int argc, char **argv)
     } acts[] = {{"model", model},   {"die", die},       {"endless", endless}, {"threads", threads},
                 {"forks", forks},   {"large", large},   {"misuse", misuse},   {"manners", manners},
                 {"closes", closes}, {"slips", slips},   {"fails", fails},     {"recurs", recurs},
-                {"named", named},   {"blocks", blocks}, {"facts", facts}};
+                {"named", named},   {"blocks", blocks}, {"facts", facts},     {"eager", eager}};
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof acts / sizeof *acts; i++) {
         if (strcmp(argv[1], acts[i].name) == 0)
