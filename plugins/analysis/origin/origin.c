@@ -43,7 +43,8 @@ static gboolean
 is_saved(const Origin *origin, const TspTensor *tensor)
 {
     const Pending *pending = tensor->direction == TSP_INPUT ? pending_find(origin, tensor) : NULL;
-    return (tensor->flags & TSP_TENSOR_SAVED) || (pending != NULL && (pending->facts & SAVED));
+    return (tensor->flags & (TSP_TENSOR_SAVED | TSP_TENSOR_RESULT)) == TSP_TENSOR_SAVED ||
+           (pending != NULL && (pending->facts & SAVED));
 }
 
 static int
