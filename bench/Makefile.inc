@@ -1,6 +1,6 @@
 BENCHMARKS = bench-in-memory bench-whole-process bench-capture bench-watchpoints bench-dumps \
 	bench-files bench-diagnosis bench-pytorch bench-profile bench-host-kernels bench-ttnn \
-	bench-report
+	bench-report bench-verify
 .PHONY: bench $(BENCHMARKS)
 # One at a time, even under -j.
 bench:
@@ -33,11 +33,15 @@ bench-files: all
 	"$${TENSPECT_PEERS:?is set by ./dev bench}/bin/python" -B -u $(srcdir)/bench/files.py ./tenspect
 
 bench-diagnosis: all
+	@$(WITH_TRANSFORMERS) $(srcdir)/bench/diagnosis/verify_faults.py
 	@$(WITH_TRANSFORMERS) $(srcdir)/bench/diagnosis/faults.py
 	@$(WITH_TRANSFORMERS) $(srcdir)/bench/diagnosis/faults.py --group hard --inputs 6 --faulty 3
 
 bench-pytorch: all
 	@$(WITH_TRANSFORMERS) $(srcdir)/bench/pytorch.py
+
+bench-verify: all
+	@$(WITH_TRANSFORMERS) $(srcdir)/bench/verify_cost.py
 
 bench-profile: all
 	@test -n "$$TENSPECT_PEERS" || { echo "This needs PyTorch; ./dev bench has it."; exit 0; }; \
@@ -78,8 +82,11 @@ endif
 CLEANFILES += $(EXTRA_PROGRAMS)
 EXTRA_DIST += \
 	bench/capturing.py \
+	bench/diagnosis/architectures.py \
+	bench/diagnosis/devices.py \
 	bench/diagnosis/faults.py \
 	bench/diagnosis/networks.py \
+	bench/diagnosis/verify_faults.py \
 	bench/dumps.py \
 	bench/files.py \
 	bench/host_kernels.py \
@@ -92,5 +99,6 @@ EXTRA_DIST += \
 	bench/report.py \
 	bench/ttnn.py \
 	bench/ttnn_report.py \
+	bench/verify_cost.py \
 	bench/whole_process.py \
 	bench/with_numpy.py

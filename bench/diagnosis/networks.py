@@ -54,7 +54,7 @@ NETWORKS = [
 ]
 
 
-def _resnet18(repository: str) -> Any:
+def load_resnet18(repository: str) -> Any:
     """Transformers has the architecture, with its parameters in the order of timm's."""
     hub: Any = importlib.import_module("huggingface_hub")
     stored = importlib.import_module("safetensors.torch").load_file(
@@ -102,7 +102,7 @@ class Subject:
             config = transformers.AutoConfig.for_model(network.kind, **network.settings or {})
             model = transformers.AutoModel.from_config(config)
         elif name.startswith("timm/"):
-            model = _resnet18(name)
+            model = load_resnet18(name)
         else:
             loader = transformers.T5EncoderModel if "t5" in name else transformers.AutoModel
             model = loader.from_pretrained(name)

@@ -260,7 +260,8 @@ def check(
     options |= {"source.rank": rank, "analyses.watchpoints.ask": watch}
     options["source.ignore"] = options.get("ignore")
     if pipeline is None:
-        options["analyses.watchpoints.ignore"] = options.get("ignore")
+        for analysis in "verify", "watchpoints":
+            options[f"analyses.{analysis}.ignore"] = options.get("ignore")
     built = Pipeline.shipped("check") if pipeline is None else Pipeline.of(pipeline)
     return _judge(built, {"source": subject}, options)
 
