@@ -76,6 +76,7 @@ SHELL_TESTS = \
 	tests/scripts/origin.sh \
 	tests/torch/api.sh \
 	tests/torch/record.sh \
+	tests/torch/verify.sh \
 	tests/ttnn/export.sh \
 	tests/ttnn/performance.sh \
 	tests/ttnn/reports.sh \

@@ -194,6 +194,7 @@ definitions:
       steps: *steps
       every: {<<: *integer, minimum: 0, description: only every Nth step}
       first_step: {<<: *integer, minimum: 0, description: "added to the program's steps, for a resumed job"}
+      verify: {enum: ["off", all, new], default: "off", description: "also compute ops again, and judge them"}
       stop_on: {enum: [never, error, warning], default: never, description: end the program at such a finding}
 
 type: object
