@@ -24,11 +24,15 @@ dist_pythonstartup_DATA = python/startup/sitecustomize.py
 pythontorchdir = $(pythonpackagedir)/torch
 dist_pythontorch_DATA = \
 	python/tenspect/torch/__init__.py \
+	python/tenspect/torch/_attention.py \
+	python/tenspect/torch/_choices.py \
 	python/tenspect/torch/_communication.py \
 	python/tenspect/torch/_compiled.py \
 	python/tenspect/torch/_cuda_graphs.py \
 	python/tenspect/torch/_device.py \
+	python/tenspect/torch/_dispatch.py \
 	python/tenspect/torch/_exports.py \
+	python/tenspect/torch/_factorizations.py \
 	python/tenspect/torch/_modules.py \
 	python/tenspect/torch/_names.py \
 	python/tenspect/torch/_observer.py \
@@ -40,6 +44,7 @@ dist_pythontorch_DATA = \
 	python/tenspect/torch/_projection.py \
 	python/tenspect/torch/_recompute.py \
 	python/tenspect/torch/_recorder.py \
+	python/tenspect/torch/_recurrent.py \
 	python/tenspect/torch/_references.py \
 	python/tenspect/torch/_registry.py \
 	python/tenspect/torch/_scopes.py \

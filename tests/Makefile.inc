@@ -161,12 +161,15 @@ EXTRA_DIST += \
 	tests/torch/loading.py \
 	tests/torch/models.py \
 	tests/torch/ranks.py \
+	tests/torch/stand_ins.py \
 	tests/torch/test_blame.py \
 	tests/torch/test_capture.py \
+	tests/torch/test_choices.py \
 	tests/torch/test_compiled.py \
 	tests/torch/test_cuda.py \
 	tests/torch/test_diff.py \
 	tests/torch/test_filters.py \
+	tests/torch/test_references.py \
 	tests/torch/test_results.py \
 	tests/torch/test_verify.py \
 	tests/ttnn/lib.sh \

@@ -9,6 +9,7 @@ import re
 from typing import Any
 
 from .. import _abi
+from . import _dispatch as dispatch
 from . import _precision as precision
 from . import _private as private
 
@@ -42,6 +43,7 @@ _UNDECLARED_VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", 
 _UNDECLARED_VIEWS |= {"record_stream", "wait_tensor", "_wrap_tensor_autograd", "is_pinned"}
 _UNDECLARED_VIEWS |= {"is_same_size", "barrier", "monitored_barrier_", "set_", "resize_"}
 _UNDECLARED_VIEWS |= {"is_contiguous", "_has_compatible_shallow_copy_type", "_fused_sdp_choice"}
+_UNDECLARED_VIEWS |= {"_efficientzerotensor"}
 
 # Results that only the backward op reads, and that are padded with leftover memory or infinities.
 WORKSPACE = b"workspace"
@@ -49,14 +51,25 @@ _WORKSPACES = {"_ctc_loss": 1, "_scaled_dot_product_efficient_attention": 1}
 _WORKSPACES |= {"_efficient_attention_forward": 1, "_flash_attention_forward": 1}
 _WORKSPACES |= {"_scaled_dot_product_flash_attention": 1, "_scaled_dot_product_cudnn_attention": 1}
 _WORKSPACES |= {"_cudnn_attention_forward": 1, "_flash_attn_forward": 1}
-_WORKSPACES |= {"_flash_attn_varlen_forward": 1}
+_WORKSPACES |= {"_flash_attn_varlen_forward": 1, "_cudnn_rnn": 3, "miopen_rnn": 3}
+_WORKSPACES |= {"mkldnn_rnn_layer": 3, "cudnn_batch_norm": 3}
+_WORKSPACES |= {"_flash_attention_forward_no_dropout_inplace": 0}
+_WORKSPACES |= {"_cudnn_attention_forward_no_dropout_inplace": 0}
 
 # All but the first of their results are statistics that are saved for the backward op.
 _SAVES_STATISTICS = re.compile(
     r"(native_layer|native_group|_fused_rms|.*batch)_norm(_legit.*|_with_update.*|_no_update)?"
     r"|_scaled_dot_product_.*_attention(_for_cpu|_overrideable)?|_.*_attention_forward"
+    r"|_batch_norm_impl_index|_embedding_bag(_forward_only)?|embedding_bag|log_sigmoid_forward"
 )
+# Other results that are the backend's own business.
+_BY_PRODUCTS = {"_cudnn_rnn": slice(4, 5), "miopen_rnn": slice(4, 5), "_linalg_det": slice(1, 3)}
+_BY_PRODUCTS |= {"_linalg_slogdet": slice(2, 4), "_linalg_solve_ex": slice(1, 3)}
+_BY_PRODUCTS |= {"_cudnn_rnn_flatten_weight": slice(1)}
+# Their schemas do not own up to the write.
+_UPDATES_STATISTICS = re.compile(r".*_norm(_impl_index|_update_stats|_gather_stats.*)?")
 
+_CONJUGATES_WITHIN = re.compile("linalg|cholesky|solve|ormqr|fft|dot")
 _FLOATS = re.compile(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)")
 _TAKES_NUMBERS = re.compile("number|Tensor")
 
@@ -67,7 +80,7 @@ _FSDP_COPY = "all_gather_copy_in"
 class Operator:
     __slots__ = (
         *("func", "call", "kind", "name", "type", "arguments", "by_keyword", "results"),
-        *("allocates", "copies", "decides", "flags", "saves_statistics", "products"),
+        *("allocates", "copies", "decides", "flags", "by_products", "products"),
         *("is_builtin", "defaults", "scalars", "_keyword_only"),
     )
 
@@ -81,6 +94,10 @@ class Operator:
             return
         space, _, self.name = schema.name.partition("::")
         self.kind = _kind_of(func, space, self.name)
+        if self.kind == COMPUTES:
+            is_composite = private.has_kernel(func.name(), private.COMPOSITE_KEY)
+            if is_composite or _CONJUGATES_WITHIN.search(self.name):
+                self.call = dispatch.as_without_mode(self.call, is_composite)
         self.allocates, self.copies = self.name in ALLOCATORS, self.name in COPIERS
         self.decides = self.name in _DECIDERS
         self.products = precision.kind_of_products(self.name)
@@ -105,7 +122,8 @@ class Operator:
         ]
         if _WORKSPACES.get(self.name, len(self.results)) < len(self.results):
             self.results[_WORKSPACES[self.name]] = WORKSPACE
-        self.saves_statistics = space == "aten" and bool(_SAVES_STATISTICS.fullmatch(self.name))
+        places = _by_products_of(self.name) if space == "aten" else slice(0)
+        self.by_products = set(self.results[places])
         if self.name == _FSDP_COPY:
             self.results[1] = None
 
@@ -143,6 +161,10 @@ def _kind_of(func: Any, space: str, name: str) -> int:
     return VIEWS if torch.Tag.inplace_view in func.tags else COMPUTES
 
 
+def _by_products_of(name: str) -> slice:
+    return slice(1, None) if _SAVES_STATISTICS.fullmatch(name) else _BY_PRODUCTS.get(name, slice(0))
+
+
 def _role_of(name: str, argument: Any, place: int) -> int:
     if argument.alias_info is not None and argument.alias_info.is_write:
         is_blind = argument.kwarg_only or (place == 0 and name in _OVERWRITERS)
@@ -151,8 +173,7 @@ def _role_of(name: str, argument: Any, place: int) -> int:
         return TEMPLATE
     if name == _FSDP_COPY and argument.name == "all_gather_output":
         return TEMPLATE
-    # Their schemas do not own up to the write.
-    if argument.name in ("running_mean", "running_var") and name.endswith("_norm"):
+    if argument.name in ("running_mean", "running_var") and _UPDATES_STATISTICS.fullmatch(name):
         return STATISTIC
     return READ
 

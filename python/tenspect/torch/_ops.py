@@ -413,9 +413,8 @@ class OpObserver(Observer):
         for ref in written:
             tensors.overwrite(ref)
         made = [tensors.refer(name, tensor) for name, tensor in found]
-        if operator.saves_statistics:
-            for ref in made[1:]:
-                ref.flags |= _abi.TENSOR_INCIDENTAL
+        for ref, (name, _) in zip(made, found) if operator.by_products else ():
+            ref.flags |= _abi.TENSOR_INCIDENTAL * (name in operator.by_products)
         for ref in made:
             ref.flags |= _abi.TENSOR_INDICES * (ref.name == b"indices")
         if extra == "":

@@ -1,4 +1,4 @@
-"""In what precision a backend really multiplies float32, by its own flags."""
+"""In what precision a backend really multiplies and sums, by its own flags."""
 
 from __future__ import annotations
 
@@ -8,16 +8,25 @@ from typing import Any
 
 torch: Any = importlib.import_module("torch")
 
+# Under inference_mode, operators such as `linear` and `conv2d` arrive whole.
 _KINDS = {
-    "conv": re.compile(r".*convolution.*"),
-    "rnn": re.compile(r"(_cudnn|miopen|mkldnn)_rnn(_layer)?(_backward)?"),
+    "conv": re.compile(r".*convolution.*|conv(_transpose)?[123]d"),
+    "rnn": re.compile(r"(_cudnn|miopen|mkldnn)_rnn(_layer)?(_backward)?|lstm|gru|rnn_(tanh|relu)"),
     "matmul": re.compile(
         r"_?(add|badd|addb|b|grouped_)?m[mv]_?|_addmm_activation|_trilinear"
-        r"|_native_multi_head_attention|_transformer_encoder_layer_fwd"
+        r"|_native_multi_head_attention|_transformer_encoder_layer_fwd|_scaled_mm(_v2)?"
+        r"|(bi)?linear|(linalg_|chain_)?matmul|einsum|tensordot|inner|linalg_multi_dot"
+        r"|(linalg_)?matrix_(power|exp)|_euclidean_dist|cdist|_cdist_forward|cov|corrcoef"
+        r"|affine_grid_generator|conv_tbc|(lstm|gru|rnn_tanh|rnn_relu)_cell"
+        r"|scaled_dot_product_attention"
     ),
 }
 # TF32 has 10 bits, and hardware may cut the others off without rounding.
 _ROUNDOFFS = {"tf32": 2.0**-10, "bf16": 2.0**-8}
+# Tensor cores keep about 14 bits of a sum of 8-bit products, and cut the others off.
+_FLOAT8_SUMS = 2.0**-10
+# A tensor core adds this many products at once, and cuBLAS splits a sum into at most so many parts.
+PRODUCTS_AT_ONCE, SHORTEST_PART, MOST_PARTS = 16, 32, 32
 
 
 def kind_of_products(name: str) -> str:
@@ -49,6 +58,20 @@ def may_round(kind: str) -> bool:
 def roundoff(kind: str, read: list[tuple[bytes, Any, int]]) -> float:
     """For TspOp.roundoff."""
     for _, tensor, _ in read:
+        if tensor.element_size() == 1 and tensor.is_floating_point() and tensor.is_cuda:
+            return _FLOAT8_SUMS
         if tensor.dtype in (torch.float32, torch.complex64):
             return _ROUNDOFFS.get(allowed_precision(kind, tensor.device), 0.0)
     return 0.0
+
+
+def roundings_of_sum(dtype: Any, device: Any, length: int) -> int:
+    """How often the backend may round a matrix product's sum to `dtype` on its way."""
+    flags = torch.backends.cuda.matmul
+    name = {torch.float16: "fp16", torch.bfloat16: "bf16"}.get(dtype)
+    if name is None or device.type != "cuda":
+        return 0
+    if name == "fp16" and getattr(flags, "allow_fp16_accumulation", False):
+        return length // PRODUCTS_AT_ONCE
+    may_split = getattr(flags, f"allow_{name}_reduced_precision_reduction")
+    return min(length // SHORTEST_PART, MOST_PARTS) if may_split else 0

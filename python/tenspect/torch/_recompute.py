@@ -8,15 +8,26 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _abi
+from . import _choices as choices
+from . import _dispatch as dispatch
 from . import _precision as precision
 from . import _references as references
 from ._operators import OVERWRITTEN, READ, TEMPLATE, Bound, Named, Operator, tensors_in
+from ._registry import NoReference
 from ._tensors import is_ordinary
 
 torch: Any = importlib.import_module("torch")
 
 # They hold counts and flags, which the CPU's kernels take in float32 alone.
-_EXACT_ARGUMENTS = {"state_steps", "grad_scale", "found_inf", "inv_scale"}
+_EXACT_ARGUMENTS = {"state_steps", "grad_scale", "found_inf", "inv_scale", "scale_result"}
+# A backward op of these draws again what its forward op drew, though it has no tag for that.
+_DROPOUT_RATES = ("dropout_p", "dropout")
+# They round a quotient or a product to an integer, so that its own rounding can make a whole step.
+_STEPPED = {"floor_divide", "remainder", "fmod", "histc"}
+# They add a small number to 1, and keep only what that leaves of it: log(1 + x).
+_PASSES_ONE = {"_log_softmax", "log_softmax", "special_log_softmax", "cross_entropy_loss"}
+_PASSES_ONE |= {"logsumexp", "special_logsumexp"}
+_SPARSE = (torch.sparse_coo, torch.sparse_csr)
 # They pick a few rows of a large table, which is copied as integers and not widened.
 _GATHERS = {"embedding", "index_select", "index", "gather", "take"}
 _SAME_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -26,15 +37,12 @@ _FOR_EACH = ("_foreach_", "_fused_adam", "_fused_sgd", "_fused_adagrad")
 _generator = torch.Generator()
 
 
-class NoReference(Exception):
-    pass
-
-
 def is_random(operator: Operator, arguments: Bound) -> bool:
-    if torch.Tag.nondeterministic_seeded not in operator.func.tags:
+    has_dropout = operator.is_builtin and any(e in operator.by_keyword for e in _DROPOUT_RATES)
+    if not has_dropout and torch.Tag.nondeterministic_seeded not in operator.func.tags:
         return False
     values = {**operator.defaults, **{name: value for name, value, _ in arguments}}
-    switches = ("dropout_p", "dropout", "train", "training")
+    switches = (*_DROPOUT_RATES, "train", "training")
     switches += ("p",) if "dropout" in operator.name else ()  # type: ignore[assignment]
     is_off = any(values.get(name, True) in (0, None) for name in switches)
     return not is_off and operator.name not in references.GIVEN_DRAWS
@@ -63,6 +71,10 @@ class Recomputation:
         self._dtypes |= {tensor.dtype for _, tensor in outputs}
         self._dtypes = set(filter(_is_inexact, self._dtypes))
         self.roundoff = max(map(_roundoff, self._dtypes), default=0)
+        self._draws = 0
+        self._has_steps = operator.name.rstrip("_") in _STEPPED or any(
+            name == "rounding_mode" and value for name, value, _ in arguments
+        )
         # A product in float32 may itself be rounded, by the CPU's own flags.
         may_round = operator.products and precision.may_round(operator.products)
         is_narrow = self.roundoff > 1e-4 and not may_round
@@ -74,8 +86,10 @@ class Recomputation:
 
     def original(self, tensor: Any) -> Any:
         """As it was before the operator ran, on the CPU."""
-        if not (is_ordinary(tensor) or tensor.is_conj() or tensor.is_neg()):
-            raise NoReference("its tensors are sparse, nested or quantized")
+        if not (
+            is_ordinary(tensor) or tensor.is_conj() or tensor.is_neg() or tensor.layout in _SPARSE
+        ):
+            raise NoReference("its tensors are nested, quantized or in blocks")
         return self._before.get(id(tensor), tensor).detach().cpu()
 
     def result(self, name: bytes, variant: int) -> Any:
@@ -86,7 +100,8 @@ class Recomputation:
         known = self._results.get(variant)
         if known is None or known[0] != item or variant == _abi.VARIANT_NUDGED:
             self._results.pop(variant, None)
-            known = self._results[variant] = item, self._run(item, variant)
+            with dispatch.with_lazy_signs():
+                known = self._results[variant] = item, self._run(item, variant)
         return known[1].get(stem + b"/0" if is_list else name)
 
     def _wide_type(self, dtype: Any) -> Any:
@@ -94,6 +109,12 @@ class Recomputation:
 
     def _widen(self, tensor: Any, role: int, variant: int) -> Any:
         dtype = self._wide_type(tensor.dtype) if _is_inexact(tensor.dtype) else tensor.dtype
+        if tensor.layout in _SPARSE:
+            wide = self.original(tensor).to(dtype, copy=True)
+            if variant == _abi.VARIANT_NUDGED and _is_inexact(dtype):
+                values = wide._values() if wide.is_sparse else wide.values()
+                values.copy_(self._nudge(values))
+            return wide
         if role in (OVERWRITTEN, TEMPLATE) and id(tensor) not in self._before:
             return torch.empty(tensor.shape, dtype=dtype)
         original = self.original(tensor)
@@ -102,14 +123,32 @@ class Recomputation:
         is_nudged = variant == _abi.VARIANT_NUDGED and _is_inexact(dtype)
         # Contiguous, so that the reference does not share a fault of strided kernels.
         wide = original.to(
-            dtype, memory_format=torch.contiguous_format, copy=role != READ or is_nudged
+            dtype, memory_format=torch.contiguous_format, copy=role != READ
         ).contiguous()
-        if is_nudged:
-            reach = self.roundoff * math.sqrt(3)
-            noise = torch.empty_like(wide).uniform_(-reach, reach, generator=_generator)
-            # Multiplied, since a sum would make NaN of a mask.
-            wide.mul_(noise.add_(1))
-        return wide
+        if is_nudged and self._has_steps:
+            return self._nudge_across_steps(wide) if tensor is self._inputs[0] else wide
+        return self._nudge(wide) if is_nudged else wide
+
+    def _nudge_across_steps(self, tensor: Any) -> Any:
+        """Up in one draw and down in the next, since random draws may all miss a nearby step."""
+        info = torch.finfo(max(self._dtypes, key=_roundoff))
+        signs = torch.arange(tensor.numel()).add_(self._draws).remainder_(2).mul_(2).sub_(1)
+        reach = (tensor.abs() * 2 * self.roundoff).clamp_(min=info.tiny * info.eps)
+        return tensor + reach.nan_to_num_(0, 0) * signs.view(tensor.shape)
+
+    def _nudge(self, tensor: Any) -> Any:
+        # Each rounding of a growing sum adds about a quarter of a roundoff's variance.
+        reach = self.roundoff * math.sqrt(3 * max(self._roundings_of_sum() / 4, 1))
+        noise = torch.empty_like(tensor).uniform_(-reach, reach, generator=_generator)
+        # Multiplied, since a sum would make NaN of a mask.
+        return noise.add_(1).mul_(tensor)
+
+    def _roundings_of_sum(self) -> int:
+        if self.operator.products != "matmul":
+            return 0
+        left = self._inputs[1 if "add" in self.operator.name else 0]
+        length = left.shape[-1] if left.ndim else 1
+        return precision.roundings_of_sum(left.dtype, left.device, length)
 
     def _round(self, value: Any) -> Any:
         """As a kernel that converts a scalar to the type of its tensors first."""
@@ -163,10 +202,15 @@ class Recomputation:
         written = references.find(operator)
         if operator.name in _GATHERS and operator.is_builtin and written is None:
             table = arguments[0][1]
-            if table.is_floating_point() and not table.is_neg() and not self._before:
+            if table.is_floating_point() and is_ordinary(table) and not self._before:
                 if all(role == READ for _, _, role in arguments):
                     return self._gather() if variant == _abi.VARIANT_ISOLATED else {}
 
+        is_nudged = variant == _abi.VARIANT_NUDGED
+        if is_nudged and operator.name in choices.COUNTS_EQUALS:
+            return {}
+        self._draws += is_nudged
+        nudge = self._nudge if is_nudged else lambda tensor: tensor
         convert = self._converter(variant)
         values = {each[0]: convert(*each) for each in arguments}
         actual = dict(self._outputs)
@@ -176,11 +220,13 @@ class Recomputation:
         if "device" in operator.defaults:
             values["device"] = torch.device("cpu")
 
+        if operator.name in ("rms_norm", "_fused_rms_norm") and values.get("eps") is None:
+            values["eps"] = torch.finfo(torch.promote_types(first.dtype, torch.float32)).eps
+
         # A custom op may draw random numbers without saying so.
         state = None if operator.is_builtin else torch.default_generator.get_state()
         try:
-            function = references.with_draws(operator, actual) or written or operator.func
-            result = operator.call_bound(function, values)
+            result = references.run(operator, values, nudge, list(actual.values()))
         finally:
             if state is not None and not state.equal(torch.default_generator.get_state()):
                 torch.default_generator.set_state(state)
@@ -193,4 +239,26 @@ class Recomputation:
         results += operator.results_of(result)
         if type(result) is float:
             results.append((b"out", torch.tensor(result, dtype=torch.float64)))
-        return references.settle_choices(operator, values, dict(results), actual)
+        if is_nudged and self._roundings_of_sum() > 1:
+            # Nudged terms of one sign hardly move their sum.
+            results = [(name, nudge(each)) for name, each in results]
+        if is_nudged and operator.name in _PASSES_ONE:
+            results = [(name, each + (nudge(torch.ones_like(each)) - 1)) for name, each in results]
+        found = {name: _like(each, actual[name]) for name, each in results if name in actual}
+        if operator.is_builtin:
+            # A draw follows the reference. Where the device is wrong, it would turn at random.
+            chosen = actual | self._results[_abi.VARIANT_ISOLATED][1] if is_nudged else actual
+            choices.settle(operator, operator.defaults | values, found, chosen, self.roundoff)
+        return found
+
+
+def _like(result: Any, actual: Any) -> Any:
+    """Of a sparse result, the elements that `actual` has. Capture gives only those."""
+    if result.layout is torch.strided:
+        return result
+    if result.layout not in _SPARSE:
+        raise NoReference("its result is in blocks or in columns")
+    result, actual = (each.detach().cpu().to_sparse_coo().coalesce() for each in (result, actual))
+    values = result.sparse_mask(actual.to(result.dtype)).values()
+    is_whole = values.count_nonzero() == result.values().count_nonzero()
+    return values if is_whole else torch.cat([values, result.values()])

@@ -7,7 +7,15 @@ from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+Nudge = Callable[
+    [Any], Any
+]  # Moves a tensor by a rounding in a nudged draw, and else gives it back.
+
 written: dict[str, Callable[..., Any]] = {}
+
+
+class NoReference(Exception):
+    pass
 
 
 def reference(op: Any) -> Callable[[Function], Function]:

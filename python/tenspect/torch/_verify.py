@@ -15,7 +15,8 @@ from .._library import library
 from . import _private as private
 from . import _projection as projection
 from ._operators import OVERWRITTEN, READ, TEMPLATE, Call, Named, Operator
-from ._recompute import NoReference, Recomputation, is_random
+from ._recompute import Recomputation, is_random
+from ._registry import NoReference
 from ._tensors import Layout
 
 torch: Any = importlib.import_module("torch")
