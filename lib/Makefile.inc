@@ -9,6 +9,7 @@ lib_libbase_la_SOURCES = \
 	lib/base/directory.c \
 	lib/base/directory.h \
 	lib/base/embedded.h \
+	lib/base/flag-names.h \
 	lib/base/format.c \
 	lib/base/format.h \
 	lib/base/gap.h \

@@ -4,17 +4,11 @@
 #include "core/error.h"
 #include "core/paths.h"
 #include "core/pipeline.h"
+#include "lib/base/flag-names.h"
 
 enum {
     MOST_CACHED = 1 << 16
 };
-
-/* By their bits. */
-static const char *const trait_names[] = {
-    "allocates",  "overwrites", "fills",        "casts",      "tests",     "orders",
-    "magnitude",  "selects",    "replaces",     "ranks",      "sums",      "contracts",
-    "adds_first", "adds_third", "divides",      "inverts",    "logarithm", "unscales",
-    "objective",  "backward",   "gives_number", "collective", "message",   NULL};
 
 /* A pattern that takes a word from an op, and the traits of each word. */
 typedef struct {

@@ -345,9 +345,14 @@ static int
 facts(void)
 {
     float y[] = {1, 4, 9, (float)number(0, 16)};
-    TspOp *op = tsp_op_begin_with(&(TspOp){.name = "square", .roundoff = 0x1p-10});
-    TspTensor tensor = {"y", .view = *VECTOR(y, 4), .variant = give_squares,
-                        .whole_shape = (int64_t[]){12}, .whole_start = (int64_t[]){number(1, 8)}};
+    TspOp *op = tsp_op_begin_with(
+        &(TspOp){.name = "square", .traits = TSP_TRAIT_CONTRACTS, .roundoff = 0x1p-10});
+    TspTensor tensor = {"y",
+                        .view = *VECTOR(y, 4),
+                        .flags = TSP_TENSOR_SUMMAND,
+                        .variant = give_squares,
+                        .whole_shape = (int64_t[]){12},
+                        .whole_start = (int64_t[]){number(1, 8)}};
     tensor.variant_context = &tensor.view;
     tsp_op_tensor(op, &tensor);
     tsp_op_end(op);

@@ -123,6 +123,8 @@ tensor_holds_floats(const TspHost *host, const TspTensor *tensor)
 gboolean
 tensor_is_incidental(const TspHost *host, const TspTensor *tensor)
 {
+    if (tensor->flags & TSP_TENSOR_RESULT)
+        return FALSE;
     /* A single integer or truth value mostly steers the program, and libraries differ in those. */
     if (tensor_is_exported(tensor))
         return tsp_view_count(&tensor->view) == 1 && !tensor_holds_floats(host, tensor);

@@ -1,6 +1,7 @@
 /* Writes each event as a line of JSON. */
 #include "lib/analysis/lines.h"
 #include "lib/analysis/tensor.h"
+#include "lib/base/flag-names.h"
 #include "lib/base/json.h"
 
 #define WRITE_LINE(output, event, kind, ...)                                                       \
@@ -33,6 +34,7 @@ write_op(Output *output, const TspEvent *event)
 {
     const TspOp *op = event->op;
     gboolean on_host = op->host_end != 0, on_device = op->device_end != 0;
+    TspValue traits[G_N_ELEMENTS(trait_names)];
     return WRITE_LINE(
         output, event, "op", json_optional("parent", op->parent != 0, (int64_t)op->parent),
         TSP_TEXT("name", op->name), TSP_TEXT("type", op->type), TSP_INT("call", op->call),
@@ -45,6 +47,7 @@ write_op(Output *output, const TspEvent *event)
         TSP_TEXT("group", op->group), json_optional("sequence", op->group != NULL, op->sequence),
         op->roundoff > 0 ? (TspValue)TSP_REAL("roundoff", op->roundoff)
                          : (TspValue)TSP_NONE("roundoff"),
+        flag_names_list("traits", op->traits, trait_names, traits),
         as_map("attributes", &op->attributes));
 }
 
@@ -54,6 +57,9 @@ write_tensor(const TspHost *host, Output *output, const TspEvent *event)
     TensorRow row;
     TspValue values =
         tensor_row(host, event->tensor, tensor_best_summary(host, event->tensor), &row);
+    TspValue flags[G_N_ELEMENTS(tensor_flag_names)];
+    row.items[values.count++] =
+        flag_names_list("flags", event->tensor->flags, tensor_flag_names, flags);
     return write_line(output, event, "tensor", values.items, values.count);
 }
 

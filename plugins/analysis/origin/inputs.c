@@ -37,7 +37,7 @@ inputs_add_fault(InputState *inputs, Provisional *fault)
 
 /* How likely it is a fault: 0 for a mask. */
 static int
-suspicion(const Pending *infinity)
+fault_likelihood(const Pending *infinity)
 {
     return !(infinity->draft->facts & COMPUTED) ? 0 : infinity->facts & RANKED ? 1 : 2;
 }
@@ -55,7 +55,8 @@ take(InputState *inputs, Pending *pending, const TspSummary *summary)
     } else {
         /* A mask must not cover for a fault that is added to it. */
         if (inputs->infinity.draft == NULL || summary->pos_inf > 0 ||
-            (inputs->positive == 0 && suspicion(pending) > suspicion(&inputs->infinity))) {
+            (inputs->positive == 0 &&
+             fault_likelihood(pending) > fault_likelihood(&inputs->infinity))) {
             draft_set(&inputs->infinity.draft, pending->draft);
             inputs->infinity.facts = pending->facts & (RANKED | DERIVED);
         }
@@ -79,7 +80,7 @@ take_known(Origin *origin, const TspTensor *tensor, const TspSummary *summary, P
         pending->facts = (pending->facts & ~READ) | (traits & TSP_TRAIT_ORDERS ? COMPARED : 0);
     Collective *collective = collective_of(origin, tensor->op);
     if (collective != NULL && collective->infinity == NULL && is_infinity &&
-        suspicion(pending) == 2)
+        fault_likelihood(pending) == 2)
         draft_set(&collective->infinity, pending->draft);
 }
 

@@ -201,6 +201,9 @@ see_birth(Origin *origin, OutputState *output, gboolean may_be_mask, Agreement a
     const TspOp *op = output->tensor->op;
     g_autoptr(Draft) draft =
         draft_new(origin->host, output->tensor, output->summary, ROLE_ORIGIN, output->op->inputs);
+    /* An operator's result that cannot be followed will never show itself to be a mask. */
+    may_be_mask &= !((op->flags & TSP_OP_EAGER) && output->tensor->memory_id == 0 &&
+                     (draft->facts & COMPUTED));
     if (may_be_mask && !(op->flags & TSP_OP_LOSS_SCALED) &&
         (output->summary->pos_inf == 0 || (draft->facts & FILLED))) {
         if ((op->traits & TSP_TRAIT_LOGARITHM) &&

@@ -61,7 +61,7 @@ pending_patch(Origin *origin, const TspTensor *tensor)
 }
 
 static int
-let_go(Origin *origin, const Pending *pending, gboolean is_excused)
+judge_and_remove(Origin *origin, const Pending *pending, gboolean is_excused)
 {
     /* A buffer may be filled in several goes. */
     is_excused |= (pending->facts & READ) || (pending->draft != NULL && pending->fault == NULL &&
@@ -79,7 +79,7 @@ pending_overwrite(Origin *origin, const TspTensor *tensor)
         return 0;
     /* One part after another may be filled with what is pending. */
     gboolean is_part = (pending->facts & EAGER) && (tensor->flags & TSP_TENSOR_PARTIAL);
-    return let_go(origin, pending, is_part || is_placeholder(origin, pending));
+    return judge_and_remove(origin, pending, is_part || is_placeholder(origin, pending));
 }
 
 int
@@ -87,7 +87,7 @@ pending_release(Origin *origin, uint64_t memory_id)
 {
     const Pending *pending = pending_at(origin, memory_id);
     return pending != NULL && ((pending->facts & EAGER) || pending->fault != NULL)
-               ? let_go(origin, pending, FALSE)
+               ? judge_and_remove(origin, pending, FALSE)
                : 0;
 }
 

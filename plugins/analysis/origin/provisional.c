@@ -86,7 +86,7 @@ confirm_unless_unscaled(Origin *origin, Provisional *fault)
 
 /* NULL if it is an error as it stands. */
 static Provisional *
-admit(Origin *origin, const TspTensor *tensor, Draft *draft, const char *remark)
+provisional_if_allowed(Origin *origin, const TspTensor *tensor, Draft *draft, const char *remark)
 {
     const TspOp *op = tensor->op;
     History *history = history_of(origin, op->rank);
@@ -116,7 +116,7 @@ int
 blame(Origin *origin, const TspTensor *tensor, Draft *draft, const char *remark,
       Provisional **fault, uint64_t *cause)
 {
-    *fault = draft->is_error ? NULL : admit(origin, tensor, draft, remark);
+    *fault = draft->is_error ? NULL : provisional_if_allowed(origin, tensor, draft, remark);
     return *fault != NULL || (*cause = report_error(origin, draft, remark)) != 0 ? 0 : -1;
 }
 

@@ -3,7 +3,7 @@
 #include "lib/base/format.h"
 #include "plugins/backend/cpu/fault.h"
 
-/* Both are NaNs in every float format of 16 bits or more. */
+/* Memory that is full of this byte reads as NaN in every float format of 16 bits or more. */
 enum {
     UNSET_BYTE = 0xff
 };
