@@ -25,6 +25,7 @@ pythontorchdir = $(pythonpackagedir)/torch
 dist_pythontorch_DATA = \
 	python/tenspect/torch/__init__.py \
 	python/tenspect/torch/_attention.py \
+	python/tenspect/torch/_cancellation.py \
 	python/tenspect/torch/_choices.py \
 	python/tenspect/torch/_communication.py \
 	python/tenspect/torch/_compiled.py \

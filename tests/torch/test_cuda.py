@@ -6,8 +6,10 @@ import math
 import pytest
 import torch
 from models import errors, roots
+from stand_ins import outcome
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.bias import causal_lower_right
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -136,3 +138,84 @@ def test_what_attention_saves_is_not_blamed(observe, kernel):
 
     assert observe(lambda: work(1))[0].findings == []
     assert observe(lambda: work(6e4))[0].root.op.endswith("attention_backward")
+
+
+@needs_gpu
+@pytest.mark.parametrize("kernel", ["FLASH_ATTENTION", "EFFICIENT_ATTENTION", "CUDNN_ATTENTION"])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_fused_attention_is_verified(observe, kernel, dtype):
+    def attend(keys, key_heads, **options):
+        q, k, v = (
+            torch.randn(2, heads, length, 64, device="cuda", dtype=dtype, requires_grad=True)
+            for heads, length in ((4, 40), (key_heads, keys), (key_heads, keys))
+        )
+        out = nn.functional.scaled_dot_product_attention(q, k, v, **options)
+        out.backward(torch.randn_like(out))
+
+    def work():
+        attend(40, 4, is_causal=True, scale=0.2)
+        attend(72, 4, dropout_p=0.1)
+        if kernel != "EFFICIENT_ATTENTION":
+            attend(72, 2, enable_gqa=True)
+        if kernel != "CUDNN_ATTENTION":
+            attend(72, 4, attn_mask=causal_lower_right(40, 72))
+        if kernel != "FLASH_ATTENTION":
+            attend(72, 4, is_causal=True)
+            attend(72, 4, attn_mask=torch.rand(2, 1, 40, 72, device="cuda") < 0.8)
+
+    with sdpa_kernel(getattr(SDPBackend, kernel)):
+        assert outcome(observe, work) == []
+
+
+@needs_gpu
+@pytest.mark.parametrize("kind", [nn.RNN, nn.LSTM, nn.GRU])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+@pytest.mark.parametrize("has_cudnn", [True, False], ids=["cudnn", "cells"])
+def test_recurrent_layers_are_verified(observe, kind, dtype, has_cudnn):
+    def work():
+        rnn = kind(16, 32, 2, batch_first=True, bidirectional=True).to("cuda", dtype)
+        x = torch.randn(3, 12, 16, device="cuda", dtype=dtype, requires_grad=True)
+        packed = nn.utils.rnn.pack_padded_sequence(x, [12, 7, 2], batch_first=True)
+        (rnn(x)[0].square().sum() + rnn(packed)[0].data.square().sum()).backward()
+
+    with torch.backends.cudnn.flags(enabled=has_cudnn):
+        assert outcome(observe, work) == []
+
+
+@needs_gpu
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+def test_a_training_run_is_verified(observe, dtype):
+    layers = nn.Conv1d(8, 64, 3), nn.BatchNorm1d(64), nn.LogSigmoid(), nn.MaxPool1d(2), nn.Dropout()
+    model = nn.Sequential(*layers, nn.RMSNorm(31), nn.Flatten(), nn.Linear(64 * 31, 200)).cuda()
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+    scaler = torch.amp.GradScaler(init_scale=2.0**30, backoff_factor=2.0**-20)
+
+    def work():
+        for _ in range(3):
+            with torch.autocast("cuda", dtype, enabled=dtype != torch.float32):
+                out = model(torch.randn(4, 8, 64, device="cuda"))
+            log_probs = out.float().view(4, 20, 10).transpose(0, 1).log_softmax(2).contiguous()
+            targets = torch.randint(1, 10, (20,), dtype=torch.int32)
+            loss = nn.functional.ctc_loss(log_probs, targets, [20] * 4, [5] * 4)
+            optimizer.zero_grad()
+            scaler.scale(loss + out.topk(50, sorted=False)[0].mean()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+
+    assert outcome(observe, work) == []
+
+
+@needs_gpu
+def test_products_and_factors_are_verified(observe):
+    a, b = torch.randn(32, 8192, device="cuda"), torch.randn(32, 8192, device="cuda").T
+
+    def work():
+        torch.mm(a.bfloat16(), b.bfloat16())
+        torch.mm(a.half(), b.half(), out_dtype=torch.float32)
+        if torch.cuda.get_device_capability() >= (8, 9):
+            x, y, one = a.to(torch.float8_e4m3fn), b.to(torch.float8_e4m3fn), a.new_ones(())
+            torch._scaled_mm(x, y, one, one, out_dtype=torch.float32)
+        for factorize in "svd", "eigh", "qr", "lu_factor":
+            getattr(torch.linalg, factorize)(a[:, :32])
+
+    assert outcome(observe, work) == []

@@ -9,7 +9,7 @@ from stand_ins import assert_judged, kernel, outcome
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tenspect.torch import _attention, _precision
+from tenspect.torch import _attention, _precision, _recompute
 
 F = nn.functional
 aten = torch.ops.aten
@@ -311,3 +311,47 @@ def test_roundings_within_an_operator(observe, dtype):
     sure = torch.tensor([[0.0, -6, -7], [0, -16, -19]], dtype=dtype)
     assert outcome(observe, lambda: (a.div(b, rounding_mode="trunc"), a // b, a % b)) == []
     assert outcome(observe, lambda: (sure.log_softmax(1), sure.logsumexp(1))) == []
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("shift", [-15, -5, 15])
+def test_formulas_that_cancel(observe, dtype, shift):
+    x = (torch.randn(32, 16) + shift).to(dtype).requires_grad_()
+
+    def work():
+        loss = F.binary_cross_entropy_with_logits(x, torch.zeros_like(x), reduction="none")
+        for y in F.gelu(x), F.gelu(x, approximate="tanh"), F.glu(x), loss:
+            y.backward(torch.ones_like(y))
+        return torch.cdist(x.float(), x.float()), F.layer_norm(x[:, :1], [1])
+
+    assert outcome(observe, work) == []
+
+
+def test_the_other_gelu_is_still_wrong(observe):
+    def gelu(x, approximate="none"):
+        inner = (x + 0.044715 * x**3) * math.sqrt(2 / math.pi)
+        return x / 2 * (1 + (inner.tanh() if x.dtype == torch.float32 else (x / 2**0.5).erf()))
+
+    with kernel("gelu", gelu):
+        assert outcome(observe, lambda: F.gelu(torch.randn(256))) == ["out"]
+
+
+@pytest.mark.parametrize("devices, wrong", [({"cpu"}, ["out2"]), (set(), [])])
+def test_some_backends_save_the_variance(observe, monkeypatch, devices, wrong):
+    def batch_norm(x, *_):
+        variance, mean = torch.var_mean(x, 0, correction=0)
+        invstd = (variance + 1e-3).rsqrt()
+        return (x - mean) * invstd, mean, variance if x.dtype == torch.float32 else invstd
+
+    monkeypatch.setattr(_recompute, "_SAVES_INVSTD", devices)
+    args = torch.randn(16, 8) * 3, None, None, None, None, True, 0.1, 1e-3
+    with kernel("native_batch_norm", batch_norm):
+        assert outcome(observe, lambda: aten.native_batch_norm(*args)) == wrong
+
+
+def test_an_encoder_that_nests_its_padded_input(observe):
+    layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+    encoder, x = nn.TransformerEncoder(layer, 1).eval(), torch.randn(2, 9, 16)
+    padding = torch.arange(9) >= torch.tensor([[9], [5]])
+    with torch.no_grad():
+        assert outcome(observe, lambda: encoder(x, src_key_padding_mask=padding)) == []

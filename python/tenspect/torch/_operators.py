@@ -65,7 +65,7 @@ _SAVES_STATISTICS = re.compile(
 # Other results that are the backend's own business.
 _BY_PRODUCTS = {"_cudnn_rnn": slice(4, 5), "miopen_rnn": slice(4, 5), "_linalg_det": slice(1, 3)}
 _BY_PRODUCTS |= {"_linalg_slogdet": slice(2, 4), "_linalg_solve_ex": slice(1, 3)}
-_BY_PRODUCTS |= {"_cudnn_rnn_flatten_weight": slice(1)}
+_BY_PRODUCTS |= {"_cudnn_rnn_flatten_weight": slice(1), "_sparse_mm_reduce_impl": slice(1, 2)}
 # Their schemas do not own up to the write.
 _UPDATES_STATISTICS = re.compile(r".*_norm(_impl_index|_update_stats|_gather_stats.*)?")
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _abi
+from . import _cancellation as cancellation
 from . import _choices as choices
 from . import _dispatch as dispatch
 from . import _precision as precision
@@ -24,9 +25,8 @@ _EXACT_ARGUMENTS = {"state_steps", "grad_scale", "found_inf", "inv_scale", "scal
 _DROPOUT_RATES = ("dropout_p", "dropout")
 # They round a quotient or a product to an integer, so that its own rounding can make a whole step.
 _STEPPED = {"floor_divide", "remainder", "fmod", "histc"}
-# They add a small number to 1, and keep only what that leaves of it: log(1 + x).
-_PASSES_ONE = {"_log_softmax", "log_softmax", "special_log_softmax", "cross_entropy_loss"}
-_PASSES_ONE |= {"logsumexp", "special_logsumexp"}
+# Others, such as MPS, may save a batch norm's variance in place of the inverse of its deviation.
+_SAVES_INVSTD = {"cpu", "cuda"}
 _SPARSE = (torch.sparse_coo, torch.sparse_csr)
 # They pick a few rows of a large table, which is copied as integers and not widened.
 _GATHERS = {"embedding", "index_select", "index", "gather", "take"}
@@ -86,10 +86,9 @@ class Recomputation:
 
     def original(self, tensor: Any) -> Any:
         """As it was before the operator ran, on the CPU."""
-        if not (
-            is_ordinary(tensor) or tensor.is_conj() or tensor.is_neg() or tensor.layout in _SPARSE
-        ):
-            raise NoReference("its tensors are nested, quantized or in blocks")
+        is_known = is_ordinary(tensor) or tensor.is_conj() or tensor.is_neg()
+        if not (is_known or tensor.is_nested or tensor.layout in _SPARSE):
+            raise NoReference("its tensors are quantized, or sparse in blocks or columns")
         return self._before.get(id(tensor), tensor).detach().cpu()
 
     def result(self, name: bytes, variant: int) -> Any:
@@ -109,6 +108,9 @@ class Recomputation:
 
     def _widen(self, tensor: Any, role: int, variant: int) -> Any:
         dtype = self._wide_type(tensor.dtype) if _is_inexact(tensor.dtype) else tensor.dtype
+        if tensor.is_nested:
+            parts = self.original(tensor).unbind()
+            return torch.nested.nested_tensor([self._widen(each, READ, variant) for each in parts])
         if tensor.layout in _SPARSE:
             wide = self.original(tensor).to(dtype, copy=True)
             if variant == _abi.VARIANT_NUDGED and _is_inexact(dtype):
@@ -223,6 +225,11 @@ class Recomputation:
         if operator.name in ("rms_norm", "_fused_rms_norm") and values.get("eps") is None:
             values["eps"] = torch.finfo(torch.promote_types(first.dtype, torch.float32)).eps
 
+        has_variance = variant == _abi.VARIANT_ALTERNATIVE and "batch_norm" in operator.name
+        has_variance &= first.device.type not in _SAVES_INVSTD
+        if has_variance and values.get("save_invstd") is not None:
+            values["save_invstd"] = (values["save_invstd"] + values["eps"]).rsqrt()
+
         # A custom op may draw random numbers without saying so.
         state = None if operator.is_builtin else torch.default_generator.get_state()
         try:
@@ -242,18 +249,25 @@ class Recomputation:
         if is_nudged and self._roundings_of_sum() > 1:
             # Nudged terms of one sign hardly move their sum.
             results = [(name, nudge(each)) for name, each in results]
-        if is_nudged and operator.name in _PASSES_ONE:
-            results = [(name, each + (nudge(torch.ones_like(each)) - 1)) for name, each in results]
+        values = operator.defaults | values
+        if is_nudged and operator.is_builtin and results:
+            tensors = [each for _, each in results]
+            moved = cancellation.move(operator.name, values, tensors, nudge, self.roundoff)
+            results[0] = results[0][0], moved
         found = {name: _like(each, actual[name]) for name, each in results if name in actual}
+        if has_variance and operator.by_products and b"out2" in found:
+            found[b"out2"] = found[b"out2"] ** -2 - values["eps"]
         if operator.is_builtin:
             # A draw follows the reference. Where the device is wrong, it would turn at random.
             chosen = actual | self._results[_abi.VARIANT_ISOLATED][1] if is_nudged else actual
-            choices.settle(operator, operator.defaults | values, found, chosen, self.roundoff)
+            choices.settle(operator, values, found, chosen, self.roundoff)
         return found
 
 
 def _like(result: Any, actual: Any) -> Any:
-    """Of a sparse result, the elements that `actual` has. Capture gives only those."""
+    """Of a nested or sparse result, the elements that capture gives of `actual`."""
+    if result.is_nested:
+        return torch.cat([each.reshape(-1) for each in result.unbind()])
     if result.layout is torch.strided:
         return result
     if result.layout not in _SPARSE:
