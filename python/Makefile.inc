@@ -60,3 +60,20 @@ dist_dbgservices_DATA = \
 	python/tenspect/dbg_services/_records.py \
 	python/tenspect/dbg_services/_service.py \
 	python/tenspect/dbg_services/_watchpoint.py
+
+pythonnkidir = $(pythonpackagedir)/nki
+dist_pythonnki_DATA = \
+	python/tenspect/nki/__init__.py \
+	python/tenspect/nki/_dtypes.py \
+	python/tenspect/nki/_errors.py \
+	python/tenspect/nki/_index.py \
+	python/tenspect/nki/_instructions.py \
+	python/tenspect/nki/_launch.py \
+	python/tenspect/nki/_lower.py \
+	python/tenspect/nki/_record.py \
+	python/tenspect/nki/_tile.py \
+	python/tenspect/nki/_trace.py \
+	python/tenspect/nki/_view.py \
+	python/tenspect/nki/isa.py \
+	python/tenspect/nki/language.py \
+	python/tenspect/nki/typing.py

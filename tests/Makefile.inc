@@ -42,6 +42,7 @@ SHELL_TESTS = \
 	tests/kernel-checks.sh \
 	tests/mindspore.sh \
 	tests/ninodes.sh \
+	tests/nki.sh \
 	tests/npy.sh \
 	tests/opencl/faults.sh \
 	tests/opencl/layer.sh \
@@ -124,6 +125,7 @@ EXTRA_DIST += \
 	tests/leaks.supp \
 	tests/lib.sh \
 	tests/mindspore_dumps.py \
+	tests/nki_cases.py \
 	tests/opencl/kernels.cl \
 	tests/opencl/lib.sh \
 	tests/opencl/parts/real.h \

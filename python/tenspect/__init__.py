@@ -46,9 +46,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    # On demand, since it imports PyTorch.
-    if name == "torch":
+    # On demand, since they import NumPy and PyTorch.
+    if name in ("nki", "torch"):
         import importlib
 
-        return importlib.import_module(".torch", __name__)
+        return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

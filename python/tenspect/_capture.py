@@ -104,6 +104,9 @@ class OpenOp:
     def attribute(self, name: str, value: object) -> None:
         """Records a plain value."""
 
+    def _add_array(self, name: str, array: Array, direction: int, flags: int) -> None:
+        """For the package's own adapters."""
+
     def end(self) -> None:
         """Leaving the `with` block does this."""
 

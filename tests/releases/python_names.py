@@ -47,5 +47,5 @@ def print_package(folder, package):
         )
 
 
-for package in "tenspect", "tenspect.torch", "tenspect.dbg_services":
+for package in "tenspect", "tenspect.torch", "tenspect.dbg_services", "tenspect.nki":
     print_package(pathlib.Path(sys.argv[1], *package.split(".")), package)

@@ -54,6 +54,9 @@ opencl_open(const TspHost *host, void *state)
     cl->programs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_program);
     cl->kernels = g_ptr_array_new_with_free_func(release_kernel);
     cl->buffers = g_ptr_array_new_with_free_func(release_buffer);
+    /* This is the worker, and the loader has yet to start the layer that records. */
+    if (host->option(host, "unrecorded")->integer != 0)
+        g_unsetenv("TENSPECT_RUN");
     cl->device = devices_choose(host, host->option(host, "device")->text);
     if (cl->device == NULL)
         return -1;
@@ -267,6 +270,8 @@ static const TspOption options[] = {
     {.name = "device",
      .help = "a number from `tenspect devices`, or a part of a device's or platform's name; by "
              "default the first"},
+    {"unrecorded", TSP_OPTION_BOOL,
+     .help = "hide the launches from a `tenspect record` around this program"},
     {0},
 };
 
