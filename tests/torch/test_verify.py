@@ -1,6 +1,8 @@
 """verify names the operator that computes wrongly, and no other."""
 
 import contextlib
+import gc
+import weakref
 
 import pytest
 import torch
@@ -200,3 +202,26 @@ def test_each_item_of_a_list_is_judged(verify):
     tensors = [torch.randn(n) for n in (8, 24, 16)]
     with kernel("_foreach_mul_.Scalar", mul_):
         assert verify(lambda: torch._foreach_mul_(tensors, 2.0)).root.tensor == "self/1"
+
+
+def test_no_tensor_outlives_its_op(verify):
+    def work():
+        x = torch.randn(64, 64)
+        for function in (
+            torch.tanh,
+            lambda x: torch.cat([x, x]),
+            lambda x: x.clone().mul_(2),
+            faulty,
+        ):
+            is_freed = weakref.ref(function(x).untyped_storage())() is None
+            assert is_freed
+
+    def faulty(x):
+        with faulty_mm(torch.float32, zero_tile):
+            return x @ x
+
+    gc.disable()
+    try:
+        verify(work)
+    finally:
+        gc.enable()

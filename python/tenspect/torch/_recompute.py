@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import math
 from collections.abc import Callable
@@ -161,28 +162,29 @@ class Recomputation:
         return rounded if torch.is_tensor(value) else rounded.item()
 
     def _converter(self, variant: int) -> Callable[[str, Any, int], Any]:
-        widened: dict[int, Any] = {}
+        # A closure that called itself would keep the tensors until the next garbage collection.
+        return functools.partial(self._convert, variant, {})
 
-        def convert(name: str, value: Any, role: int) -> Any:
-            if isinstance(value, (list, tuple)):
-                return [convert(name, each, role) for each in value]
-            if isinstance(value, torch.Tensor):
-                if name in _EXACT_ARGUMENTS:
-                    return self.original(value).clone()
-                if role == READ and id(value) not in self._before:
-                    if id(value) not in widened:
-                        widened[id(value)] = self._widen(value, role, variant)
-                    return widened[id(value)]
-                return self._widen(value, role, variant)
-            if isinstance(value, torch.dtype) and _is_inexact(value):
-                return self._wide_type(value)
-            if isinstance(value, torch.device):
-                return torch.device("cpu")
-            if variant == _abi.VARIANT_ALTERNATIVE and name in self.operator.scalars:
-                return self._round(value) if type(value) in (int, float) else value
-            return False if name in ("pin_memory", "half_to_float") else value
-
-        return convert
+    def _convert(
+        self, variant: int, widened: dict[int, Any], name: str, value: Any, role: int
+    ) -> Any:
+        if isinstance(value, (list, tuple)):
+            return [self._convert(variant, widened, name, each, role) for each in value]
+        if isinstance(value, torch.Tensor):
+            if name in _EXACT_ARGUMENTS:
+                return self.original(value).clone()
+            if role == READ and id(value) not in self._before:
+                if id(value) not in widened:
+                    widened[id(value)] = self._widen(value, role, variant)
+                return widened[id(value)]
+            return self._widen(value, role, variant)
+        if isinstance(value, torch.dtype) and _is_inexact(value):
+            return self._wide_type(value)
+        if isinstance(value, torch.device):
+            return torch.device("cpu")
+        if variant == _abi.VARIANT_ALTERNATIVE and name in self.operator.scalars:
+            return self._round(value) if type(value) in (int, float) else value
+        return False if name in ("pin_memory", "half_to_float") else value
 
     def _item_of(self, item: int | None) -> Bound:
         def part(name: str, value: Any) -> Any:
