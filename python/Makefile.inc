@@ -30,10 +30,13 @@ dist_pythontorch_DATA = \
 	python/tenspect/torch/_communication.py \
 	python/tenspect/torch/_compiled.py \
 	python/tenspect/torch/_cuda_graphs.py \
+	python/tenspect/torch/_derivatives.py \
 	python/tenspect/torch/_device.py \
 	python/tenspect/torch/_dispatch.py \
 	python/tenspect/torch/_exports.py \
 	python/tenspect/torch/_factorizations.py \
+	python/tenspect/torch/_function_hooks.py \
+	python/tenspect/torch/_functions.py \
 	python/tenspect/torch/_modules.py \
 	python/tenspect/torch/_names.py \
 	python/tenspect/torch/_observer.py \
@@ -50,6 +53,7 @@ dist_pythontorch_DATA = \
 	python/tenspect/torch/_registry.py \
 	python/tenspect/torch/_scopes.py \
 	python/tenspect/torch/_steps.py \
+	python/tenspect/torch/_tape.py \
 	python/tenspect/torch/_tensors.py \
 	python/tenspect/torch/_verify.py \
 	python/tenspect/torch/_views.py

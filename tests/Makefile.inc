@@ -171,6 +171,7 @@ EXTRA_DIST += \
 	tests/torch/test_cuda.py \
 	tests/torch/test_diff.py \
 	tests/torch/test_filters.py \
+	tests/torch/test_functions.py \
 	tests/torch/test_references.py \
 	tests/torch/test_results.py \
 	tests/torch/test_verify.py \

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import importlib
+import os
 import sys
 import threading
 import time
@@ -20,6 +21,7 @@ from . import _scopes as scopes
 from . import _verify as verify
 from ._communication import Exchanges, work_in
 from ._compiled import Graph
+from ._functions import Functions
 from ._observer import Observer, describe_op
 from ._operators import NO_ATTRIBUTES, Call, Named, Operator, operator_of, tensors_in
 from ._patches import CAN_SKIP_COMPILER, skip_compiler
@@ -61,6 +63,10 @@ class _Mode(private.DispatchMode):  # type: ignore[misc]
                 # A subclass such as DTensor turns this into ops on plain tensors, which we see.
                 observer.note_view(sys._getframe().f_back)
                 return NotImplemented
+        if observer.functions.taping and observer.functions.wants(operator):
+            return observer.functions.tape(
+                operator, args, kwargs, lambda: self.__torch_dispatch__(func, types, args, kwargs)
+            )
         if kind == operators.COMPUTES or kind == operators.COMMUNICATES:
             return observer.run(operator, args, kwargs)
         if kind == operators.MAY_COPY:
@@ -122,12 +128,23 @@ class OpObserver(Observer):
         super().reset()
         self.next_node = 0
         self._exchanges = Exchanges()
+        self.functions = Functions(self)
         # By autograd's node number, and for what a backward pass computes again also by thread.
         self._forward: dict[Any, tuple[str, Line, Line]] = {}
         self._updated = ""  # The parameter that the optimizer is at.
 
+    def get_ready(self) -> bool:
+        if super().get_ready() and self.verifies:
+            self.functions.attach(self._undo)
+        return self.is_ready
+
     def attach(self) -> None:
         super().attach()
+        # Before the program can keep the `apply` of a Function.
+        if not self._is_whole_program:
+            self.get_ready()
+        elif os.environ.get("TENSPECT_VERIFY"):
+            self.functions.attach(self._undo)
         self._undo.callback(self._leave_mode, _Mode(self).__enter__())
         if self._is_whole_program and threading.get_ident() != threading.main_thread().ident:
             _visits.current = _Visit()
@@ -174,6 +191,7 @@ class OpObserver(Observer):
         if self.is_ready:
             with self.recorder.lock, private.no_dispatch():
                 self._take_arrivals()
+                self.functions.finish()
         super().finish()
 
     def sees_operators(self) -> bool:
@@ -185,6 +203,7 @@ class OpObserver(Observer):
             self.steps.advance()
 
     def inputs_of(self, tensors: Named) -> list[TensorRef]:
+        self.functions.note_read(tensors)
         for ref in super().inputs_of(tensors):
             if ref.storage is not None and ref.storage.awaited is not None:
                 self._take_arrival(ref.storage.awaited)

@@ -25,6 +25,14 @@ def skip_compiler(function: Function) -> Function:
     return function
 
 
+def skip_compiler_here(function: Function) -> Function:
+    """For one that calls the program's code, which is compiled as it would be without it."""
+    if CAN_SKIP_COMPILER:
+        skip = _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.DEFAULT)
+        _frames.set_code_exec_strategy(function.__code__, skip)
+    return function
+
+
 def replace(undo: contextlib.ExitStack, owner: Any, name: str, new: Callable[..., Any]) -> None:
     if name in vars(owner):
         undo.callback(setattr, owner, name, vars(owner)[name])

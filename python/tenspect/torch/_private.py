@@ -41,6 +41,7 @@ force_keys = _find("torch:_C._ForceDispatchKeyGuard")
 as_on_entry = _find("torch:_C._RestorePythonTLSSnapshot")
 address_of = _find("torch:_C.TensorBase.data_ptr")
 storage_address_of = _find("torch:_C.StorageBase.data_ptr")
+is_transforming = _find("torch:_C._are_functorch_transforms_active")
 is_transformed = _find("torch:_C._functorch.is_functorch_wrapped_tensor")
 
 current_node = _find("torch:_C._current_autograd_node")
@@ -60,6 +61,7 @@ for _path in (
     "torch:autograd._make_grads",
     "torch:autograd.graph._engine_run_backward",
     "torch:_C._FunctionBase._sequence_nr",
+    "torch:autograd.function.BackwardCFunction.apply",
     "threading:Thread._bootstrap_inner",
 ):
     _find(_path)
