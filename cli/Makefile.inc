@@ -2,6 +2,8 @@ noinst_PROGRAMS += tenspect
 tenspect_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 tenspect_LDADD = lib/libjson.la lib/librun.la core/libcore.la
 tenspect_SOURCES = \
+	cli/adapter-test.c \
+	cli/adapter-test.h \
 	cli/cases.c \
 	cli/cases.h \
 	cli/child.c \

@@ -199,6 +199,7 @@ static const Command commands[] = {
     {"devices", COMMAND_DEVICES, "list what can run kernels here", NO_SETTINGS,
      SETTINGS({"self-test", .help = "run the conformance suite on each available backend"},
               {"backend", "NAME", .help = "with --self-test: only this one, as a program names it"},
+              {"ADAPTERS", .type = SETTING_ADAPTERS},
               {"tap", .help = "with --self-test: print TAP"}),
      0},
 };
@@ -352,7 +353,8 @@ refuse_flag(const Command *command, const GArray *entries, const GError *problem
 static gboolean
 gather_flags(Invocation *invocation, GError **error)
 {
-    if (runs_a_program(invocation->command) &&
+    gboolean tests = invocation->command->kind == COMMAND_DEVICES;
+    if ((runs_a_program(invocation->command) || tests) &&
         (invocation->adapters = adapters_load(error)) == NULL)
         return FALSE;
     g_autoptr(GArray) flags = g_array_new(TRUE, TRUE, sizeof(Setting));
@@ -361,7 +363,8 @@ gather_flags(Invocation *invocation, GError **error)
             g_array_append_vals(flags, flag, 1);
             continue;
         }
-        const GArray *settings = invocation->adapters->settings;
+        const GArray *settings =
+            tests ? invocation->adapters->test_settings : invocation->adapters->settings;
         for (guint i = 0; i < settings->len; i++) {
             const AdapterSetting *own = &g_array_index(settings, AdapterSetting, i);
             Setting added = {own->flag, own->values, own->variable, own->help,

@@ -1,4 +1,5 @@
 /* The `tenspect` command: turns its arguments into a pipeline, and the result into output. */
+#include "cli/adapter-test.h"
 #include "cli/cases.h"
 #include "cli/commands.h"
 #include "cli/json.h"
@@ -305,22 +306,27 @@ verify_command(const Invocation *invocation, GError **error)
 }
 
 static int
-test_backends(const Invocation *invocation, const char *backend)
+test_devices(const Invocation *invocation, const Node *manifest, const char *backend)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    TspResult *result = self_test_run(backend);
-    /* Among all backends, those that this machine lacks are no failure. */
-    int status = present(invocation, result, &(Collected){text, NULL}, !result->unavailable);
+    TspResult *result =
+        manifest != NULL ? self_test_run_adapter(invocation, manifest) : self_test_run(backend);
+    /* Among all backends or operators, those that this machine lacks are no failure. */
+    gboolean may_skip = manifest != NULL ? result->error == NULL : !result->unavailable;
+    int status = present(invocation, result, &(Collected){text, NULL}, may_skip);
     tsp_result_free(result);
     return status;
 }
 
 static int
-list_devices(const Invocation *invocation)
+list_devices(const Invocation *invocation, GError **error)
 {
+    const Node *manifest = adapter_test_choose(invocation, error);
+    if (*error != NULL)
+        return EXIT_TROUBLE;
     const char *backend = invocation_flag(invocation, "backend");
     if (invocation_flag(invocation, "self-test") != NULL)
-        return test_backends(invocation, backend);
+        return test_devices(invocation, manifest, backend);
     if (backend != NULL || invocation->tap)
         return give_up(invocation, "--backend and --tap go only with --self-test");
 
@@ -348,7 +354,7 @@ run_command(const Invocation *invocation, GError **error)
     case COMMAND_PLUGINS:
         return plugins_command(invocation, error) ? EXIT_CLEAN : EXIT_TROUBLE;
     case COMMAND_DEVICES:
-        return list_devices(invocation);
+        return list_devices(invocation, error);
     default:
         return run_pipeline(invocation, error);
     }

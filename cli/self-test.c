@@ -1,5 +1,6 @@
 #include "cli/self-test.h"
 
+#include "cli/adapter-test.h"
 #include "cli/terminal.h"
 #include "core/cases/batch.h"
 #include "core/cases/expression.h"
@@ -214,21 +215,24 @@ test_all_backends(Suite *suite)
     }
 }
 
-/* Among all backends, one that this machine lacks is passed over, as long as another ran. */
+/* A backend or an operator that this machine lacks is passed over, as long as another ran. */
 static void
 skip_unavailable(TspResult *sum)
 {
-    gboolean has_failed = FALSE;
+    gboolean has_failed = FALSE, has_gap = FALSE;
     for (size_t i = 0; i < sum->case_count; i++) {
         if (sum->cases[i]->error != NULL && !sum->cases[i]->unavailable)
             return;
         has_failed |= sum->cases[i]->verdict == TSP_VERDICT_FAILED;
+        has_gap |= sum->cases[i]->verdict == TSP_VERDICT_INCOMPLETE && !sum->cases[i]->unavailable;
     }
     if (sum->checked == 0 && !has_failed)
         return;
     sum->error = NULL;
     sum->unavailable = FALSE;
-    sum->verdict = has_failed ? TSP_VERDICT_FAILED : TSP_VERDICT_CLEAN;
+    sum->verdict = has_failed ? TSP_VERDICT_FAILED
+                   : has_gap  ? TSP_VERDICT_INCOMPLETE
+                              : TSP_VERDICT_CLEAN;
 }
 
 TspResult *
@@ -246,6 +250,18 @@ self_test_run(const char *backend)
 
     TspResult *sum = batch_finish(suite.batch, error);
     if (backend == NULL)
+        skip_unavailable(sum);
+    return sum;
+}
+
+TspResult *
+self_test_run_adapter(const Invocation *invocation, const Node *manifest)
+{
+    g_autoptr(GError) error = NULL;
+    Batch *batch = batch_new();
+    gboolean is_whole = adapter_test_run(invocation, manifest, batch, &error);
+    TspResult *sum = batch_finish(batch, error);
+    if (is_whole)
         skip_unavailable(sum);
     return sum;
 }

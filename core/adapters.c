@@ -23,21 +23,24 @@ read_setting(const Node *node, AdapterSetting *setting, GError **error)
            require_text(node, "variable", &setting->variable, error) &&
            require_text(node, "values", &setting->values, error) &&
            require_text(node, "help", &setting->help, error) &&
-           require_text(node, "refusal", &setting->refusal, error) &&
+           scalar_text(node_get(node, "refusal"), "refusal", &setting->refusal, error) &&
            scalar_flag(node_get(node, "list"), "list", &setting->is_list, error) &&
            scalar_text(node_get(node, "pattern"), "pattern", &setting->pattern, error) &&
            scalar_text(node_get(node, "times_only"), "times_only", &setting->times_only, error);
 }
 
 static gboolean
-read_settings(const Node *manifest, GArray *settings, GError **error)
+read_settings(const Node *manifest, const Node *part, GArray *settings, GError **error)
 {
-    const Node *list = node_get(manifest, "settings");
+    const Node *list = node_get(part, "settings");
     if (list != NULL && !node_expect(list, NODE_LIST, "settings", error))
         return FALSE;
     for (guint i = 0; i < node_count(list); i++) {
         AdapterSetting setting = {manifest};
-        if (!read_setting(node_item(list, i), &setting, error))
+        /* A self-test refuses its own values. */
+        if (!read_setting(node_item(list, i), &setting, error) ||
+            (part == manifest &&
+             !require_text(node_item(list, i), "refusal", &setting.refusal, error)))
             return FALSE;
         g_array_append_val(settings, setting);
     }
@@ -50,7 +53,8 @@ check_manifest(const Node *manifest, GError **error)
 {
     const char *text = NULL;
     const Node *environment = node_get(manifest, "environment");
-    if (!node_allow_keys(manifest, "runtime|settings|python_path|library|library_list|environment",
+    if (!node_allow_keys(manifest,
+                         "runtime|settings|python_path|library|library_list|environment|self_test",
                          "a manifest", error) ||
         !require_text(manifest, "runtime", &text, error) ||
         !scalar_text(node_get(manifest, "python_path"), "python_path", &text, error))
@@ -58,6 +62,10 @@ check_manifest(const Node *manifest, GError **error)
     if (node_get(manifest, "library") != NULL &&
         !(require_text(manifest, "library", &text, error) &&
           require_text(manifest, "library_list", &text, error)))
+        return FALSE;
+    const Node *test = node_get(manifest, "self_test");
+    if (test != NULL && !(node_allow_keys(test, "python_module|settings", "a self-test", error) &&
+                          require_text(test, "python_module", &text, error)))
         return FALSE;
     if (environment != NULL && !node_expect(environment, NODE_MAP, "environment", error))
         return FALSE;
@@ -75,7 +83,9 @@ add_adapter(Adapters *adapters, const char *path, GError **error)
     if (manifest == NULL)
         return FALSE;
     g_ptr_array_add(adapters->manifests, manifest);
-    return check_manifest(manifest, error) && read_settings(manifest, adapters->settings, error);
+    return check_manifest(manifest, error) &&
+           read_settings(manifest, manifest, adapters->settings, error) &&
+           read_settings(manifest, node_get(manifest, "self_test"), adapters->test_settings, error);
 }
 
 Adapters *
@@ -88,6 +98,7 @@ adapters_load(GError **error)
     Adapters *adapters = g_new(Adapters, 1);
     adapters->manifests = g_ptr_array_new_with_free_func((GDestroyNotify)node_unref);
     adapters->settings = g_array_new(FALSE, FALSE, sizeof(AdapterSetting));
+    adapters->test_settings = g_array_new(FALSE, FALSE, sizeof(AdapterSetting));
     for (guint i = 0; adapters != NULL && i < names->len; i++) {
         g_autofree char *path = g_build_filename(folder, names->pdata[i], NULL);
         /* Without one of them, a part of a program could go unchecked and pass for clean. */
@@ -102,6 +113,7 @@ adapters_free(Adapters *adapters)
 {
     g_ptr_array_unref(adapters->manifests);
     g_array_unref(adapters->settings);
+    g_array_unref(adapters->test_settings);
     g_free(adapters);
 }
 
@@ -197,11 +209,17 @@ export_adapter(const Adapters *adapters, const Node *manifest)
 }
 
 void
-adapters_export(const Adapters *adapters)
+adapters_export_package(void)
 {
     /* Adapters report through these, as does a program that calls us itself. */
     g_setenv("TENSPECT_LIBRARY", paths_get()->library, TRUE);
     prepend_python_path("");
+}
+
+void
+adapters_export(const Adapters *adapters)
+{
+    adapters_export_package();
     for (guint i = 0; i < adapters->manifests->len; i++)
         export_adapter(adapters, adapters->manifests->pdata[i]);
 }

@@ -11,8 +11,9 @@ typedef struct {
 } AdapterSetting;
 
 typedef struct {
-    GPtrArray *manifests; /* Node */
-    GArray *settings;     /* AdapterSetting, of all of them. */
+    GPtrArray *manifests;  /* Node */
+    GArray *settings;      /* AdapterSetting, of all of them. */
+    GArray *test_settings; /* The same, of their self-tests. The first of each chooses it. */
 } Adapters;
 
 /* Those in the folder `adapters` of the shipped pipelines. */
@@ -25,6 +26,8 @@ gboolean adapters_check(const Adapters *adapters, GError **error);
 gboolean adapters_only_time(const Adapters *adapters);
 /* Sets the variables with which this process's children load the adapters. */
 void adapters_export(const Adapters *adapters);
+/* Only those with which they find the library and the Python package. */
+void adapters_export_package(void);
 
 /* For people: "PyTorch, OpenCL". */
 char *adapters_name_runtimes(const Adapters *adapters);

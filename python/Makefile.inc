@@ -52,7 +52,9 @@ dist_pythontorch_DATA = \
 	python/tenspect/torch/_references.py \
 	python/tenspect/torch/_registry.py \
 	python/tenspect/torch/_scopes.py \
+	python/tenspect/torch/_self_test.py \
 	python/tenspect/torch/_steps.py \
+	python/tenspect/torch/_sweep.py \
 	python/tenspect/torch/_tape.py \
 	python/tenspect/torch/_tensors.py \
 	python/tenspect/torch/_verify.py \

@@ -77,6 +77,7 @@ SHELL_TESTS = \
 	tests/scripts/origin.sh \
 	tests/torch/api.sh \
 	tests/torch/record.sh \
+	tests/torch/self-test.sh \
 	tests/torch/verify.sh \
 	tests/ttnn/export.sh \
 	tests/ttnn/performance.sh \
@@ -160,6 +161,7 @@ EXTRA_DIST += \
 	tests/scripts/origin-results.txt \
 	tests/scripts/source-script.c \
 	tests/torch/conftest.py \
+	tests/torch/faulty_backend.py \
 	tests/torch/loading.py \
 	tests/torch/models.py \
 	tests/torch/ranks.py \

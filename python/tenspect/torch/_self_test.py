@@ -1,0 +1,181 @@
+"""
+Verifies common operators on one device, for `tenspect devices --self-test --torch DEVICE`.
+
+docs/architecture.md has its arguments, and the records that it writes.
+"""
+
+from __future__ import annotations
+
+import fnmatch
+import importlib
+import itertools
+import json
+import os
+import re
+import sys
+import warnings
+from typing import IO, Any
+
+from .._pipeline import Finding
+from .._printing import printable
+from . import _private as private
+from . import capture
+from ._operators import Named, tensors_in
+from ._sweep import ENTRIES, FORMS, Entry, Maker
+
+torch: Any = importlib.import_module("torch")
+
+# How backends say that they lack an operator or a dtype, where they raise no NotImplementedError.
+_LACKS = re.compile(r"not (\w+ )?(implemented|support)|n't support|unsupported", re.IGNORECASE)
+
+
+class Refusal(Exception):
+    pass
+
+
+def _items(variable: str) -> list[str]:
+    return [each for each in os.environ.get(variable, "").split(",") if each]
+
+
+def _gist(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".partition("\n")[0].partition(". ")[0][:300]
+
+
+def _name_of(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def _probe(device: Any) -> None:
+    torch.zeros(1).to(device).cpu()
+
+
+def _open_device() -> Any:
+    for module in _items("TENSPECT_TORCH_IMPORT"):
+        try:
+            importlib.import_module(module)
+        except Exception as error:
+            raise Refusal(f"{sys.executable} cannot import {module}: {_gist(error)}") from None
+    name = os.environ.get("TENSPECT_TORCH_DEVICE", "")
+    try:
+        _probe(device := torch.device(name))
+    except Exception as error:
+        raise Refusal(
+            f"PyTorch {torch.__version__} in {sys.executable} has no device '{name}' that holds "
+            f"values\n{_gist(error)}\n$PYTHON chooses the Python, and --torch-import loads a plugin"
+        ) from None
+    return device
+
+
+def _choose_entries() -> list[Entry]:
+    globs = _items("TENSPECT_TORCH_OPERATORS")
+    for glob in globs:
+        if not fnmatch.filter([each.name for each in ENTRIES], glob):
+            raise Refusal(f"no operator of the self-test matches '{glob}'")
+    return [e for e in ENTRIES if any(fnmatch.fnmatch(e.name, glob) for glob in globs or "*")]
+
+
+def _run(entry: Entry, maker: Maker, has_backward: bool) -> None:
+    found: Named = []
+    tensors_in(entry.call(maker), b"", found)
+    outputs = [each for _, each in found if each.requires_grad]
+    if has_backward and outputs:
+        gradients = [maker.constant(*each.shape or (1,)).view_as(each) for each in outputs]
+        found += [(b"", each) for each in torch.autograd.grad(outputs, maker.leaves, gradients)]
+    # A device may report an error only when it is waited for.
+    with private.no_dispatch():
+        for _, each in found[-1:]:
+            each.detach().cpu()
+
+
+def _failure_of(entry: Entry, maker: Maker, has_backward: bool) -> Exception | None:
+    try:
+        _run(entry, maker, has_backward)
+    except Exception as error:
+        return error
+    return None
+
+
+class _Plan:
+    """Which calls of an entry the device takes. They are tried before any is captured."""
+
+    def __init__(self, entry: Entry, device: Any) -> None:
+        self.calls: list[tuple[Any, Any, bool]] = []
+        self.lacking: dict[str, list[str]] = {}  # Such as "backward in float16", with the layouts.
+        self.reason = ""  # For the first of those.
+        self.errors: list[str] = []
+        for dtype, form in itertools.product(entry.dtypes, FORMS):
+            error = _failure_of(entry, Maker(device, dtype, *form), True)
+            runs_forward = not error or not _failure_of(entry, Maker(device, dtype, *form), False)
+            if runs_forward:
+                self.calls.append((dtype, form, error is None))
+            if error is not None:
+                self._note(error, "backward in " * runs_forward + _name_of(dtype), *form)
+
+    def _note(self, error: Exception, part: str, layout: str, shape: tuple[int, int]) -> None:
+        if isinstance(error, NotImplementedError) or _LACKS.search(str(error)):
+            self.lacking.setdefault(part, []).append(layout)
+            self.reason = self.reason or _gist(error)
+        else:
+            self.errors.append(f"{part}, {layout} {list(shape)}: {_gist(error)}")
+
+    def describe_lacking(self) -> str:
+        return ", ".join(
+            part if len(layouts) == len(FORMS) else f"{part} {'/'.join(dict.fromkeys(layouts))}"
+            for part, layouts in self.lacking.items()
+        )
+
+
+def _describe(finding: Finding) -> dict[str, Any]:
+    """It names the kernel, which may be one of several that the entry runs."""
+    kernel = finding.details.get("type")
+    message = f"{kernel}: {finding.message}" if kernel else finding.message
+    return {"kind": finding.kind, "message": printable(message), "details": finding.details}
+
+
+def _test(entry: Entry, device: Any) -> dict[str, Any]:
+    plan = _Plan(entry, device)
+    if not plan.calls and not plan.errors:
+        return {"name": entry.name, "skipped": f"{entry.name}: {plan.reason}"}
+    lacks = f" (skipped: {plan.describe_lacking()})" * bool(plan.lacking)
+    record: dict[str, Any] = {"name": entry.name + lacks, "findings": []}
+    if plan.calls:
+        with capture(pipeline={"analyses": []}, verify="all") as live:
+            for dtype, form, has_backward in plan.calls:
+                error = _failure_of(entry, Maker(device, dtype, *form), has_backward)
+                plan.errors += [f"{_name_of(dtype)}, again: {_gist(error)}"] if error else []
+        assert live is not None
+        record["checked"] = live.result.checked
+        faults = [each for each in live.result if each.severity == "error"]
+        record["findings"] = list(map(_describe, faults + live.result.gaps))
+        if live.result.error is not None:
+            record["findings"].append({"kind": "incomplete", "message": live.result.error})
+    if plan.errors:
+        more = f"\nand in {len(plan.errors) - 1} more calls" * (len(plan.errors) > 1)
+        message = printable(f"it raises an error in {plan.errors[0]}{more}")
+        record["findings"].append({"kind": "nonconforming", "message": message})
+    return record
+
+
+def _write(report: IO[str], record: dict[str, Any]) -> None:
+    print("-", json.dumps(record, ensure_ascii=False), file=report, flush=True)
+
+
+def main(path: str, first: str) -> None:
+    warnings.simplefilter("ignore")
+    with open(path, "w", encoding="utf-8", errors="replace") as report:
+        try:
+            device, entries = _open_device(), _choose_entries()
+        except Refusal as refusal:
+            return _write(report, {"refusal": printable(str(refusal))})
+        _write(report, {"total": len(entries)})
+        for entry in entries[int(first) :]:
+            _write(report, {"begins": entry.name})
+            _write(report, _test(entry, device))
+            try:
+                _probe(device)
+            except Exception:  # After some errors, a device serves only a new process.
+                return None
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
