@@ -355,3 +355,15 @@ def test_an_encoder_that_nests_its_padded_input(observe):
     padding = torch.arange(9) >= torch.tensor([[9], [5]])
     with torch.no_grad():
         assert outcome(observe, lambda: encoder(x, src_key_padding_mask=padding)) == []
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_a_long_image_is_resized(observe, mode):
+    image = leaf(1, 1, 3, 8000)
+
+    def work():
+        for antialias in False, True:
+            out = F.interpolate(image, (4, 4481), mode=mode, antialias=antialias)
+            out.backward(torch.randn_like(out))
+
+    assert outcome(observe, work) == []

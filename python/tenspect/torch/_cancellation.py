@@ -60,11 +60,29 @@ def _layer_norm(call: Values, results: list[Any], error: Nudge, share: float) ->
     return error(call["input"] * results[2] * weight) * share
 
 
+def _interpolation(call: Values, results: list[Any], error: Nudge, share: float) -> Any:
+    """A weight is what is left of a coordinate, so it has fewer digits in a large image."""
+    source = next(call[name] for name in ("self", "input", "grad_output") if name in call)
+    dims = tuple(range(2, source.ndim))
+    peak = torch.maximum(*(each.abs().amax(dims, True) for each in (source, results[0])))
+    longest = max(*source.shape[2:], *results[0].shape[2:])
+    return error(peak.expand_as(results[0]) * longest / 8) * share
+
+
+_INTERPOLATIONS = [
+    name + suffix
+    for name in (
+        *("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d", "upsample_bicubic2d"),
+        *("_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa"),
+    )
+    for suffix in ("", "_backward")
+]
 _MOVEMENTS: dict[str, Callable[[Values, list[Any], Nudge, float], Any]] = {
     **dict.fromkeys(("_log_softmax", "log_softmax", "special_log_softmax"), _of_one),
     **dict.fromkeys(("logsumexp", "special_logsumexp", "cross_entropy_loss"), _of_one),
     **dict.fromkeys(("hann_window", "hamming_window", "blackman_window"), _of_one),
     **dict.fromkeys(("_euclidean_dist", "_cdist_forward", "cdist"), _distances),
+    **dict.fromkeys(_INTERPOLATIONS, _interpolation),
     "gelu": _gelu,
     "gelu_backward": _gelu_backward,
     "glu_backward": _glu_backward,

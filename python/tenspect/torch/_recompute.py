@@ -15,7 +15,7 @@ from . import _dispatch as dispatch
 from . import _precision as precision
 from . import _references as references
 from ._operators import OVERWRITTEN, READ, TEMPLATE, Bound, Named, Operator, tensors_in
-from ._registry import NoReference
+from ._registry import NoReference, Nudge
 from ._tensors import is_ordinary
 
 torch: Any = importlib.import_module("torch")
@@ -150,7 +150,7 @@ class Recomputation:
         if self.operator.products != "matmul":
             return 0
         left = self._inputs[1 if "add" in self.operator.name else 0]
-        length = left.shape[-1] if left.ndim else 1
+        length = left.size(-1) if left.ndim else 1
         return precision.roundings_of_sum(left.dtype, left.device, length)
 
     def _round(self, value: Any) -> Any:
@@ -214,56 +214,63 @@ class Recomputation:
         if is_nudged and operator.name in choices.COUNTS_EQUALS:
             return {}
         self._draws += is_nudged
-        nudge = self._nudge if is_nudged else lambda tensor: tensor
-        convert = self._converter(variant)
-        values = {each[0]: convert(*each) for each in arguments}
-        actual = dict(self._outputs)
-        first = self._outputs[0][1]
-        if "dtype" in operator.defaults and values.get("dtype") is None and not self._inputs:
-            values["dtype"] = convert("dtype", first.dtype, READ)
-        if "device" in operator.defaults:
-            values["device"] = torch.device("cpu")
-
-        if operator.name in ("rms_norm", "_fused_rms_norm") and values.get("eps") is None:
-            values["eps"] = torch.finfo(torch.promote_types(first.dtype, torch.float32)).eps
-
+        values, actual = self._values(arguments, variant), dict(self._outputs)
         has_variance = variant == _abi.VARIANT_ALTERNATIVE and "batch_norm" in operator.name
-        has_variance &= first.device.type not in _SAVES_INVSTD
+        has_variance &= self._outputs[0][1].device.type not in _SAVES_INVSTD
         if has_variance and values.get("save_invstd") is not None:
             values["save_invstd"] = (values["save_invstd"] + values["eps"]).rsqrt()
 
-        # A custom op may draw random numbers without saying so.
-        state = None if operator.is_builtin else torch.default_generator.get_state()
-        try:
-            result = references.run(operator, values, nudge, list(actual.values()))
-        finally:
-            if state is not None and not state.equal(torch.default_generator.get_state()):
-                torch.default_generator.set_state(state)
-                raise NoReference("it draws random numbers")
-
-        results: Named = []
-        for name, _, role in arguments:
-            if role not in (READ, TEMPLATE):
-                tensors_in(values[name], name.encode(), results)
-        results += operator.results_of(result)
-        if type(result) is float:
-            results.append((b"out", torch.tensor(result, dtype=torch.float64)))
-        if is_nudged and self._roundings_of_sum() > 1:
-            # Nudged terms of one sign hardly move their sum.
-            results = [(name, nudge(each)) for name, each in results]
-        values = operator.defaults | values
+        results = self._call(values, self._nudge if is_nudged else lambda tensor: tensor)
         if is_nudged and operator.is_builtin and results:
-            tensors = [each for _, each in results]
-            moved = cancellation.move(operator.name, values, tensors, nudge, self.roundoff)
-            results[0] = results[0][0], moved
+            results[0] = results[0][0], self._round_within(values, [each for _, each in results])
         found = {name: _like(each, actual[name]) for name, each in results if name in actual}
-        if has_variance and operator.by_products and b"out2" in found:
+        if has_variance and b"out2" in operator.by_products and b"out2" in found:
             found[b"out2"] = found[b"out2"] ** -2 - values["eps"]
         if operator.is_builtin:
             # A draw follows the reference. Where the device is wrong, it would turn at random.
             chosen = actual | self._results[_abi.VARIANT_ISOLATED][1] if is_nudged else actual
             choices.settle(operator, values, found, chosen, self.roundoff)
         return found
+
+    def _values(self, arguments: Bound, variant: int) -> dict[str, Any]:
+        """All arguments, with the defaults that depend on a dtype or a device spelled out."""
+        convert, dtype = self._converter(variant), self._outputs[0][1].dtype
+        values = self.operator.defaults | {each[0]: convert(*each) for each in arguments}
+        if "dtype" in values and values["dtype"] is None and not self._inputs:
+            values["dtype"] = convert("dtype", dtype, READ)
+        if "device" in self.operator.defaults:
+            values["device"] = torch.device("cpu")
+        if self.operator.name in ("rms_norm", "_fused_rms_norm") and values["eps"] is None:
+            values["eps"] = torch.finfo(torch.promote_types(dtype, torch.float32)).eps
+        return values
+
+    def _call(self, values: dict[str, Any], nudge: Nudge) -> Named:
+        """What the reference writes, and then what it returns."""
+        operator = self.operator
+        # A custom op may draw random numbers without saying so.
+        state = None if operator.is_builtin else torch.default_generator.get_state()
+        try:
+            result = references.run(operator, values, nudge, [each for _, each in self._outputs])
+        finally:
+            if state is not None and not state.equal(torch.default_generator.get_state()):
+                torch.default_generator.set_state(state)
+                raise NoReference("it draws random numbers")
+
+        results: Named = []
+        for name, _, role in self.arguments:
+            if role not in (READ, TEMPLATE):
+                tensors_in(values[name], name.encode(), results)
+        results += operator.results_of(result)
+        if type(result) is float:
+            results.append((b"out", torch.tensor(result, dtype=torch.float64)))
+        return results
+
+    def _round_within(self, values: dict[str, Any], results: list[Any]) -> Any:
+        """The first result, moved by the roundings that no nudge of an input shows."""
+        if self._roundings_of_sum() > 1 and not results[0].is_nested:
+            # Nudged terms of one sign hardly move their sum.
+            return self._nudge(results[0])
+        return cancellation.move(self.operator.name, values, results, self._nudge, self.roundoff)
 
 
 def _like(result: Any, actual: Any) -> Any:

@@ -47,7 +47,7 @@ def run(operator: Operator, values: dict[str, Any], nudge: Nudge, actual: list[A
         return operator.call_bound(users, values)
     ours = _ours.get(operator.type.decode().removeprefix("aten.").removesuffix(".default"))
     if ours is not None:
-        return ours(**{**operator.defaults, **values}, nudge=nudge, actual=actual)
+        return ours(**values, nudge=nudge, actual=actual)
     try:
         return operator.call_bound(operator.func, values)
     except RuntimeError:
