@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import collections
+import contextlib
 import copy
 import json
 import pathlib
@@ -30,7 +31,9 @@ def judge(model: Any, given: Any, device: Any) -> tuple[dict[Call, bool], list[s
         events = pathlib.Path(folder, "events.jsonl")
         pipeline = {"analyses": ["verify", {"plugin": "jsonl", "output": str(events)}]}
         with device, tenspect.torch.capture(model, pipeline=pipeline, verify="all") as live:
-            train_once(model, given)
+            # A planted fault may end in an index that is out of range.
+            with contextlib.suppress(*[IndexError] * isinstance(device, Faulty)):
+                train_once(model, given)
         failed: dict[int, bool] = {}
         calls: collections.Counter[str] = collections.Counter()
         verdicts = {}

@@ -1,6 +1,7 @@
 """verify names the operator that computes wrongly, and no other."""
 
 import contextlib
+import ctypes
 import gc
 import weakref
 
@@ -225,3 +226,24 @@ def test_no_tensor_outlives_its_op(verify):
         verify(work)
     finally:
         gc.enable()
+
+
+def test_what_the_host_writes_is_data_and_what_a_kernel_writes_is_a_gap(verify):
+    def through_numpy():
+        x = torch.zeros(4)
+        x.numpy()[0] = 3
+        return x + 1
+
+    def through_a_pointer(dtype):
+        x = torch.zeros(4, dtype=dtype)
+        ctypes.memset(x.data_ptr(), 1, 4)
+        return x + 1
+
+    assert verify(through_numpy).findings == []
+    assert verify(lambda: through_a_pointer(torch.int32)).findings == []
+    assert verify(lambda: through_a_pointer(torch.float32)).verdict == "incomplete"
+
+
+def test_whole_modules_are_one_gap(verify):
+    result = verify(lambda: train(Model(), 1), level="modules")
+    assert [each.details["reason"] for each in result] == ["unverified"]

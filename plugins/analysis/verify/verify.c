@@ -40,7 +40,7 @@ typedef struct {
 
 typedef struct {
     const TspHost *host;
-    gboolean is_live, is_announced, skips_repeats;
+    gboolean is_live, is_announced, skips_repeats, has_whole_ops;
     int64_t step;
     GHashTable *calls;     /* By op. */
     GHashTable *operators; /* By type. */
@@ -257,22 +257,28 @@ count_unverified(Verify *verify, const TspOp *op)
 {
     const char *given = tsp_value_get(&op->attributes, "unverified")->text;
     gboolean is_operator = (op->flags & TSP_OP_EAGER) && !(op->flags & TSP_OP_OPAQUE);
-    const char *excuse = op->flags & TSP_OP_RANDOM ? "random"
-                         : op->group != NULL       ? "communication"
-                                                   : NULL;
+    const char *excuse = op->flags & TSP_OP_RANDOM                            ? "random"
+                         : op->group != NULL                                  ? "communication"
+                         : tsp_value_get(&op->attributes, "is_data")->integer ? "data from outside"
+                                                                              : NULL;
     if (excuse == NULL && given == NULL && is_operator && verify->skips_repeats) {
         verify_tally_add(verify->tally, NULL, "repeats of earlier calls");
         return 0;
     }
     gboolean is_new = verify_tally_add(verify->tally, type_of(op), excuse ?: "no reference");
-    if (!is_new || excuse != NULL)
+    /* Modules and launches all lack a reference for one reason. */
+    gboolean is_whole = given == NULL && !(op->flags & (TSP_OP_EAGER | TSP_OP_OPAQUE));
+    if (!is_new || excuse != NULL || (is_whole && verify->has_whole_ops))
         return 0;
+    verify->has_whole_ops |= is_whole;
     g_autofree char *message = g_strdup_printf(
         "%s was not verified: %s", type_of(op),
         given
             ?: op->flags & TSP_OP_OPAQUE
                ? "its inside is not seen; run it as single operators, or --ignore it"
-               : "it has no reference; --ignore leaves it out");
+           : is_whole ? "only a framework's single operators have a reference; record those, or "
+                        "--ignore it"
+                      : "it has no reference; --ignore leaves it out");
     return report_gap(verify->host, op, message);
 }
 

@@ -263,6 +263,8 @@ class Recorder:
             write = _abi.Op(name=place + UNSEEN_WRITE, file=record.op.file, line=record.op.line)
             write.flags = record.op.flags & (_abi.OP_EAGER | _abi.OP_LOSS_SCALED) | _abi.OP_OPAQUE
             handle = self._library.tsp_op_begin_with(C.addressof(write))
+            if handle and self._library.tsp_capture_verifies(0):
+                self._annotate(handle, "is_data", _is_data(ref))
             self._send_tensor(handle, ref, _abi.OUTPUT, False, record.is_queued)
             _capture.end_op(handle)
 
@@ -365,6 +367,14 @@ class Recorder:
                 _capture.send_memory(
                     "sample", device, None, allocated=counts[0], reserved=counts[1]
                 )
+
+
+def _is_data(ref: TensorRef) -> bool:
+    """Whether a write is no kernel's: it is NumPy's, or bookkeeping such as that of DDP."""
+    storage = ref.storage
+    if storage is None or storage.device != b"cpu":
+        return False
+    return not storage().resizable() or not ref.tensor.is_floating_point()  # type: ignore[union-attr]
 
 
 def _never(_: Contents) -> bool:
