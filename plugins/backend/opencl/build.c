@@ -102,9 +102,11 @@ build_text(cl_context context, cl_device_id device, const TspLaunch *launch, con
     if (*code != CL_SUCCESS)
         return NULL;
     int descriptor = -1;
-    g_autofree char *folder = include_folder(launch->file, &descriptor);
-    g_autofree char *options =
-        g_strdup_printf("-cl-kernel-arg-info -I %s %s", folder, launch->options);
+    /* A folder among the options would keep generated source out of the driver's cache. */
+    gboolean includes = strstr(source, "include") || strstr(launch->options, "include");
+    g_autofree char *folder = includes ? include_folder(launch->file, &descriptor) : NULL;
+    g_autofree char *options = g_strdup_printf("-cl-kernel-arg-info %s%s %s", includes ? "-I " : "",
+                                               includes ? folder : "", launch->options);
     *code = clBuildProgram(program, 1, &device, g_strchomp(options), NULL, NULL);
     if (descriptor >= 0)
         close(descriptor);
