@@ -2,6 +2,7 @@
 noinst_LTLIBRARIES += lib/libbase.la
 lib_libbase_la_LIBADD = lib/libdtypes.la $(GLIB_LIBS) -lm
 lib_libbase_la_SOURCES = \
+	lib/kernels/angles.h \
 	lib/kernels/artifact.c \
 	lib/kernels/artifact.h \
 	lib/base/clock.h \

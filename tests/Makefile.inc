@@ -65,6 +65,7 @@ SHELL_TESTS = \
 	tests/report/command.sh \
 	tests/report/page.sh \
 	tests/report/secrets.sh \
+	tests/rotary.sh \
 	tests/runner.sh \
 	tests/sample-files.sh \
 	tests/saved-numbers.sh \

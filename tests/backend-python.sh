@@ -99,7 +99,7 @@ tensors:
   y: {dtype: f32, shape: []}
 launches: [{name: total, kernel: {cpu: total.c, python: ref.py}, args: [{in: x}, {out: y}]}]
 END
-json "a reference that rounds too much is run again in f64" 0 '.findings == [] and (.notices[0] | test("double precision"))'
+json "a reference that rounds too much is run again in f64" 0 '.findings == []'
 
 if [[ -z ${TENSPECT_PEERS:-} ]]; then
     skip "PyTorch" "./dev check --all has it"

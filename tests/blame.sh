@@ -138,8 +138,7 @@ for factor in 1 1e12; do
     run tenspect run program.yaml --json --set program.launches.sum.args.0.in=x \
         --set "program.launches.2=$(grep -A3 'name: sum' program.yaml | sed '1s/- /  /; s/centred/x/')" \
         --set "program.launches.1={name: scale, kernel: suite.c, args: [{in: centred}, {out: x}, {i32: 4096}, {f32: $factor}]}"
-    json "a sum that cancels to nothing but rounding passes, and says why (x $factor)" 0 \
-        '.findings == [] and any(.notices[]; contains("sensitive to rounding"))'
+    json "a sum that cancels to nothing but rounding passes (x $factor)" 0 '.findings == []'
 done
 run tenspect run program.yaml --json --set program.launches.sum.entry.cpu=sum_rows_but_last
 json "but not if it drops a term" 1 'root.op == "sum"'
@@ -151,15 +150,19 @@ launches() {
 vocabulary='x: {dtype: f32, shape: [131072], fill: normal, scale: 4}, y: {dtype: f32, shape: [131072]}'
 softmax='args: [{in: x}, {out: y}, {i32: 131072}]'
 launches "$vocabulary" "{name: s, entry: {cpu: softmax_in_double, reference: softmax}, $softmax}"
-json "a device is not blamed for the rounding of a plain reference" 0 \
-    '.findings == [] and any(.notices[]; contains("double precision"))'
+json "a device is not blamed for the rounding of a plain reference" 0 '.findings == []'
 launches "${vocabulary/scale: 4/scale: 1}" "{name: s, entry: {cpu: softmax_dropping_tail, reference: softmax}, $softmax}"
 json "which excuses no real fault" 1 'root.kind == "mismatch"'
 sums sum_rows_but_last 1 3000 "fill: 1"
 json "one term of 3000 equal ones is an error" 1 'root.kind == "mismatch"'
 sums sum_rows_backwards 1 65536 "fill: 0.1"
-json "an error that a long plain sum could explain is a warning, never silent" 0 \
-    '[.findings[] | [.kind, .severity]] == [["mismatch", "warning"]]'
+json "so is a long plain sum whose roundings all go one way" 1 'root.details.relative_l2 | . > 5e-4 and . < 7e-4'
+
+update='{name: update, entry: {cpu: DEVICE, reference: increment}, args: [{inout: x}, {i32: 100}]}'
+launches 'x: {dtype: f32, shape: [100], fill: normal, offset: 1e6}' "${update/DEVICE/increment}"
+json "an update far below the tolerance passes" 0 '.findings == []'
+launches 'x: {dtype: f32, shape: [100], fill: normal, offset: 1e6}' "${update/DEVICE/do_nothing}"
+json "but not if it is left out" 1 'root.details | .pattern == "unchanged" and .count == 100'
 
 floats='x: {dtype: f32, shape: [100], fill: normal, scale: 100}, y: {dtype: f32, shape: [100]}, z: {dtype: f32, shape: [100]}'
 launches "$floats" '{name: mask_tail, args: [{in: x}, {out: y}, {i32: 100}, {f32: -inf}]},

@@ -3,6 +3,11 @@
 #include "core/flow/tensor.h"
 #include "lib/numerics/verify.h"
 
+#include <float.h>
+
+/* A reference that is further than this from its precise self computes something else there. */
+#define MOST_REFERENCE_ERROR 0.1
+
 enum {
     FIRST_DRAWS = 2,
     MOST_DRAWS = 8,
@@ -101,6 +106,57 @@ nudge(const TspHost *host, const TspTensor *tensor, const TspTensor *reference, 
     return judge(reference, tensor, rule, sensitivity, found);
 }
 
+/* About how many terms a launch may add up for each result. */
+static double
+count_terms(const TspTensor *tensor)
+{
+    const TspLaunch *launch = tensor->op->launch;
+    uint64_t largest = 0;
+    for (size_t i = 0; launch != NULL && i < launch->arg_count; i++) {
+        const TspArg *arg = launch->args[i];
+        if (arg->kind == TSP_ARG_IN || arg->kind == TSP_ARG_INOUT)
+            largest = MAX(largest, arg->bytes / MAX(dtype_info(arg->dtype)->size, 1));
+    }
+    return MAX((double)largest / (double)tsp_view_count(&tensor->view), 1);
+}
+
+static gboolean
+compare_exactly(const TspTensor *reference, const TspTensor *other, TspComparison *comparison)
+{
+    return other != NULL && values_compare(&(Values){reference->view}, &(Values){other->view},
+                                           &(TspTolerance){0}, NULL, comparison) == 0;
+}
+
+/*
+ * Whether only rounding sets the two apart. A reference that uses a float's bits gives nonsense in
+ * more precision. One that rounds on purpose stops doing so, and shows by hardly following a nudge.
+ */
+static gboolean
+is_only_more_precise(const TspHost *host, const TspTensor *tensor, const TspTensor *reference,
+                     const TspTensor *precise)
+{
+    TspComparison apart, moved;
+    if (!compare_exactly(reference, precise, &apart) ||
+        !(apart.relative_l2 > 0 && apart.relative_l2 <= MOST_REFERENCE_ERROR))
+        return FALSE;
+    return apart.relative_l2 <= count_terms(tensor) * FLT_EPSILON ||
+           (compare_exactly(reference, variant_like(host, tensor, TSP_VARIANT_NUDGED, tensor),
+                            &moved) &&
+            4 * moved.outside >= moved.count);
+}
+
+/* The reference's own rounding counts as one more draw, since the device may round as much. */
+static gboolean
+passes_precise(const TspHost *host, const TspTensor *tensor, const TspTensor *reference,
+               const TspVerifyRule *rule, Sensitivity *sensitivity, TspVerification *found)
+{
+    const TspTensor *precise = variant_like(host, tensor, TSP_VARIANT_PRECISE, tensor);
+    return is_only_more_precise(host, tensor, reference, precise) &&
+           sensitivity_add(sensitivity, &(Values){reference->view}, &(Values){precise->view},
+                           rule) == 0 &&
+           passes_against(host, tensor, TSP_VARIANT_PRECISE, rule, sensitivity, found);
+}
+
 static void
 look_closer(const TspHost *host, const TspTensor *tensor, const TspTensor *reference,
             const TspVerifyRule *rule, TspVerification *found)
@@ -109,10 +165,14 @@ look_closer(const TspHost *host, const TspTensor *tensor, const TspTensor *refer
     Sensitivity *sensitivity = is_float ? sensitivity_new(&tensor->view) : NULL;
     gboolean is_nudged = sensitivity != NULL &&
                          nudge(host, tensor, reference, FIRST_DRAWS, rule, sensitivity, found);
-    if (is_nudged && found->failed != 0 && found->outside <= FEW_ELEMENTS &&
-        found->score < UNLUCKY_SCORE)
-        nudge(host, tensor, reference, MOST_DRAWS - FIRST_DRAWS, rule, sensitivity, found);
     found->reference = TSP_VARIANT_ISOLATED;
+    if (found->failed != 0 && sensitivity != NULL)
+        passes_precise(host, tensor, reference, rule, sensitivity, found);
+    if (is_nudged && found->failed != 0 && found->outside <= FEW_ELEMENTS &&
+        found->score < UNLUCKY_SCORE) {
+        nudge(host, tensor, reference, MOST_DRAWS - FIRST_DRAWS, rule, sensitivity, found);
+        found->reference = TSP_VARIANT_ISOLATED;
+    }
     if (found->failed != 0)
         passes_against(host, tensor, TSP_VARIANT_ALTERNATIVE, rule, is_nudged ? sensitivity : NULL,
                        found);

@@ -1,15 +1,15 @@
-/* Moves a launch's inputs as little as rounding would. */
+/* Moves a launch's inputs as far as rounding would. */
 #pragma once
 
 #include "core/program/program.h"
 
-/*
- * GBytes for each slot, or NULL where nothing can be moved. Narrow floats cannot move as little as
- * an f32, so they are moved in draws of their own, and `excess` says by how many times too much.
- */
+/* GBytes for each slot. The two signs, 1 and -1, give one draw and its mirror image. */
 GPtrArray *nudge_inputs(const ProgramLaunch *launch, const GPtrArray *inputs, uint64_t draw,
-                        double *excess);
+                        int sign);
 
-/* Brings the outputs `excess` times nearer to those of the inputs as they were. */
-gboolean nudge_damp(const ProgramLaunch *launch, GPtrArray *outputs, const GPtrArray *unmoved,
-                    double excess);
+/*
+ * Gives each element of `outputs` the value of `mirrored` where that has moved less. Rounding moves
+ * a result both ways, and a threshold only one way. FALSE without the memory.
+ */
+gboolean nudge_drop_jumps(const ProgramLaunch *launch, GPtrArray *outputs,
+                          const GPtrArray *mirrored, const GPtrArray *unmoved);

@@ -2,6 +2,7 @@
 
 #include "core/program/checks.h"
 #include "core/program/nudge.h"
+#include "lib/kernels/angles.h"
 
 /* An optional run may take so many seconds, plus so many times the usual run. */
 enum {
@@ -50,7 +51,7 @@ reference_run(Reference *reference, const GPtrArray *chain, GPtrArray *faults, G
 static DispatchResult *
 run_optional(Reference *reference, const GPtrArray *inputs, uint32_t flags)
 {
-    GHashTable *lost = reference->harness->lost_optional[flags != 0];
+    GHashTable *lost = reference->harness->lost_optional[flags == TSP_LAUNCH_PRECISE];
     if (reference->error != NULL || g_hash_table_contains(lost, reference->launch))
         return NULL;
     Dispatch dispatch =
@@ -70,32 +71,50 @@ run_optional(Reference *reference, const GPtrArray *inputs, uint32_t flags)
 }
 
 static DispatchResult *
+run_moved(Reference *reference, int sign)
+{
+    g_autoptr(GPtrArray) inputs =
+        nudge_inputs(reference->launch, reference->inputs, reference->draws, sign);
+    return run_optional(reference, inputs, sign > 0 ? LAUNCH_ANGLES_UP : LAUNCH_ANGLES_DOWN);
+}
+
+static DispatchResult *
 run_nudged(Reference *reference)
 {
-    double excess = 1;
-    g_autoptr(GPtrArray) inputs =
-        nudge_inputs(reference->launch, reference->inputs, ++reference->draws, &excess);
-    DispatchResult *outcome = inputs != NULL ? run_optional(reference, inputs, 0) : NULL;
-    if (outcome != NULL && excess > 1 &&
-        !nudge_damp(reference->launch, outcome->values, reference->isolated->values, excess))
-        g_clear_pointer(&outcome, dispatch_result_free);
-    return outcome;
+    reference->draws++;
+    g_autoptr(DispatchResult) outcome = run_moved(reference, 1);
+    g_autoptr(DispatchResult) mirrored = outcome != NULL ? run_moved(reference, -1) : NULL;
+    return mirrored != NULL && nudge_drop_jumps(reference->launch, outcome->values,
+                                                mirrored->values, reference->isolated->values)
+               ? g_steal_pointer(&outcome)
+               : NULL;
 }
 
 GBytes *
 reference_variant(Reference *reference, guint slot, TspVariant variant)
 {
     const DispatchResult *outcome = reference->isolated;
-    if (outcome != NULL && variant == TSP_VARIANT_ACCUMULATED && reference->accumulated != NULL)
-        outcome = reference->accumulated;
-    if (outcome != NULL && variant == TSP_VARIANT_NUDGED) {
+    if (outcome == NULL)
+        return NULL;
+    switch (variant) {
+    case TSP_VARIANT_ISOLATED:
+        break;
+    case TSP_VARIANT_ACCUMULATED:
+        outcome = reference->accumulated ?: outcome;
+        break;
+    case TSP_VARIANT_NUDGED:
         g_clear_pointer(&reference->nudged, dispatch_result_free);
         outcome = reference->nudged = run_nudged(reference);
-    }
-    if (outcome != NULL && variant == TSP_VARIANT_PRECISE) {
+        break;
+    case TSP_VARIANT_PRECISE:
         if (reference->precise == NULL)
             reference->precise = run_optional(reference, reference->inputs, TSP_LAUNCH_PRECISE);
         outcome = reference->precise;
+        break;
+    case TSP_VARIANT_BEFORE:
+        return launch_slot(reference->launch, slot)->reads ? reference->inputs->pdata[slot] : NULL;
+    default:
+        return NULL;
     }
     return outcome != NULL ? outcome->values->pdata[slot] : NULL;
 }

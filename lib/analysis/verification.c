@@ -62,18 +62,26 @@ verification_emit(const TspHost *host, const TspTensor *tensor, const TspVerifyR
                       &(TspEvent){TSP_EVENT_MEASUREMENT, tensor->op, .measurement = &measurement});
 }
 
+TensorPair
+verification_pair(const TspHost *host, const TspTensor *tensor, const TspVerifyRule *rule,
+                  const TspVerification *found)
+{
+    TensorPair pair = {host, host->variant(host, tensor, found->reference), tensor};
+    gboolean is_float = host->dtype(tensor->view.dtype)->epsilon > 0;
+    pair.tolerance.rtol = is_float ? HEALTHY_ERROR * rule->roundoff : 0;
+    if (is_float && found->position >= 0) {
+        double size = fabs(tensor_element(host, pair.reference, found->position));
+        pair.tolerance.atol = fmax(found->allowed - 2 * pair.tolerance.rtol * size, 0);
+    }
+    host->compare(host, pair.reference, tensor, &pair.tolerance, &pair.comparison);
+    return pair;
+}
+
 MismatchPattern
 verification_pattern(const TspHost *host, const TspTensor *tensor, const TspVerifyRule *rule,
                      const TspVerification *found, int64_t *position)
 {
-    TensorPair pair = {host, host->variant(host, tensor, found->reference), tensor};
-    /* Patterns take one tolerance for all elements. That of the worst one stands for them. */
-    if (host->dtype(tensor->view.dtype)->epsilon > 0 && found->position >= 0) {
-        double size = fabs(tensor_element(host, pair.reference, found->position));
-        pair.tolerance.rtol = HEALTHY_ERROR * rule->roundoff;
-        pair.tolerance.atol = fmax(found->allowed - 2 * pair.tolerance.rtol * size, 0);
-    }
-    host->compare(host, pair.reference, tensor, &pair.tolerance, &pair.comparison);
+    TensorPair pair = verification_pair(host, tensor, rule, found);
     *position = found->position >= 0 ? found->position : MAX(pair.comparison.max_abs.position, 0);
 
     if (found->failed & TSP_TEST_UNCHANGED)

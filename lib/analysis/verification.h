@@ -17,6 +17,9 @@ size_t verification_values(const TspTensor *tensor, const TspVerifyRule *rule,
 int verification_emit(const TspHost *host, const TspTensor *tensor, const TspVerifyRule *rule,
                       const TspVerification *found);
 
+/* Compared under one tolerance for all elements: that of the worst one stands for them. */
+TensorPair verification_pair(const TspHost *host, const TspTensor *tensor,
+                             const TspVerifyRule *rule, const TspVerification *found);
 /* For a failure. Where no single element has failed, it sets `position` to the one most off. */
 MismatchPattern verification_pattern(const TspHost *host, const TspTensor *tensor,
                                      const TspVerifyRule *rule, const TspVerification *found,

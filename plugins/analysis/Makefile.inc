@@ -40,8 +40,6 @@ plugins_analysis_compare_la_SOURCES = \
 	plugins/analysis/compare/pairing/partners.h \
 	plugins/analysis/compare/pairing/similarity.c \
 	plugins/analysis/compare/pairing/similarity.h \
-	plugins/analysis/compare/recheck.c \
-	plugins/analysis/compare/recheck.h \
 	plugins/analysis/compare/replayed.c \
 	plugins/analysis/compare/replayed.h \
 	plugins/analysis/compare/results.c \

@@ -1,4 +1,5 @@
 CPU_HEADERS_TO_EMBED = \
+	plugins/backend/cpu/device/angles.h \
 	plugins/backend/cpu/device/atomics.hpp \
 	plugins/backend/cpu/device/device.hpp \
 	plugins/backend/cpu/device/functions.hpp \
@@ -21,6 +22,8 @@ plugins_backend_libcpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CPU_BACKEND_CFLAGS)
 plugins_backend_libcpu_la_LIBADD = lib/libkernels.la lib/libbase.la $(CPU_BACKEND_LIBS)
 nodist_plugins_backend_libcpu_la_SOURCES = plugins/backend/cpu-headers.c
 plugins_backend_libcpu_la_SOURCES = \
+	plugins/backend/cpu/angles.c \
+	plugins/backend/cpu/angles.h \
 	plugins/backend/cpu/buffer.c \
 	plugins/backend/cpu/buffer.h \
 	plugins/backend/cpu/build.c \

@@ -336,6 +336,12 @@ copy_only_floats(const float *x, float *y, int n)
 }
 
 void
+do_nothing(float *x, int n)
+{
+    increment(x, 0 * n);
+}
+
+void
 threshold(const float *x, float *y, int n)
 {
     for (int i = 0; i < n; i++)

@@ -1,6 +1,7 @@
 #include "plugins/analysis/compare/findings.h"
 
 #include "lib/analysis/tensor.h"
+#include "lib/analysis/verification.h"
 #include "lib/base/format.h"
 #include "plugins/analysis/compare/tolerance.h"
 
@@ -49,10 +50,18 @@ as_map(const GArray *details)
     return (TspValue)TSP_MAP(NULL, (const TspValue *)(void *)details->data, details->len);
 }
 
-int
-findings_measure(const TensorPair *pair, const char *basis)
+static void
+add_scores(GArray *details, const TspVerifyRule *rule, const TspVerification *found)
 {
-    g_autoptr(GArray) values = list_metrics(pair, basis);
+    add(details, (TspValue)TSP_FLAG("failed", found->failed));
+    add_metric(details, "score", found->score);
+    add_metric(details, "gain", found->gain);
+    add_metric(details, "roundoff", rule->roundoff);
+}
+
+static int
+emit_error(const TensorPair *pair, const GArray *values)
+{
     TspMeasurement measurement = {.name = "error",
                                   .tensor = pair->actual->name,
                                   .values = as_map(values),
@@ -60,6 +69,24 @@ findings_measure(const TensorPair *pair, const char *basis)
                                   .reference = pair->reference};
     TspEvent event = {TSP_EVENT_MEASUREMENT, .op = pair->actual->op, .measurement = &measurement};
     return pair->host->emit(pair->host, &event);
+}
+
+int
+findings_measure(const TensorPair *pair, const char *basis)
+{
+    g_autoptr(GArray) values = list_metrics(pair, basis);
+    return emit_error(pair, values);
+}
+
+int
+findings_measure_verified(const TensorPair *pair, const TspVerifyRule *rule,
+                          const TspVerification *found)
+{
+    TensorPair judged = *pair;
+    judged.comparison.outside = found->outside;
+    g_autoptr(GArray) values = list_metrics(&judged, "isolated");
+    add_scores(values, rule, found);
+    return emit_error(pair, values);
 }
 
 static void
@@ -186,20 +213,29 @@ findings_mismatch(const TensorPair *pair, const char *basis, int64_t position, u
 }
 
 uint64_t
-findings_long_sum(const TensorPair *pair, double terms, int64_t position)
+findings_verified(const TensorPair *pair, const TspVerifyRule *rule, const TspVerification *found,
+                  uint64_t cause)
 {
-    g_autofree char *name = tensor_element_name(pair->actual, -1);
-    g_autoptr(GString) message = g_string_new(NULL);
-    g_string_printf(message,
-                    "%s is off by as much as a plain sum of %.0f terms can round, or as a few "
-                    "missing terms make",
-                    name, terms);
-    describe_element(pair, position, message);
-    describe_metrics(pair, message);
-    describe_rule(pair, message);
-    g_autoptr(GArray) details = list_metrics(pair, "isolated");
-    add(details, (TspValue)TSP_TEXT("pattern", "unexplained"));
-    return report(pair, position, TSP_WARNING, 0, message->str, details);
+    int64_t position = -1;
+    g_auto(MismatchPattern) pattern =
+        verification_pattern(pair->host, pair->actual, rule, found, &position);
+    /* The first element is that of the judge only where the pair's tolerance picks the same. */
+    if (found->outside > 0 && pair->comparison.outside == found->outside &&
+        !(found->failed & TSP_TEST_UNCHANGED))
+        position = pair->comparison.first_outside;
+    TensorPair judged = *pair;
+    judged.comparison.outside = found->outside;
+    g_autofree char *remarks =
+        found->allowed > 0
+            ? g_strdup_printf("\nrounding explains an error of about %s; set rtol and atol if more "
+                              "is expected",
+                              format_digits(found->allowed, 2).text)
+            : NULL;
+    g_autoptr(GArray) details = g_array_new(FALSE, FALSE, sizeof(TspValue));
+    add_scores(details, rule, found);
+    return findings_worded(&judged, position,
+                           &(Wording){"isolated", &pattern, .cause = cause, .remarks = remarks,
+                                      .details = as_map(details)});
 }
 
 uint64_t

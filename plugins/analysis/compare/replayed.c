@@ -2,9 +2,9 @@
 
 #include "lib/analysis/lineage.h"
 #include "lib/analysis/tensor.h"
+#include "lib/analysis/verification.h"
 #include "lib/base/format.h"
 #include "plugins/analysis/compare/findings.h"
-#include "plugins/analysis/compare/recheck.h"
 #include "plugins/analysis/compare/tolerance.h"
 
 #include <math.h>
@@ -27,7 +27,6 @@ struct ReplayComparison {
 
 /* The errors that an op's inputs already have. */
 typedef struct {
-
     uint64_t nonfinite; /* Elements, in those that follow from a fault. */
     Drift drift;
 } InputErrors;
@@ -96,50 +95,87 @@ measure(TensorPair *pair, TspVariant variant)
                : 1;
 }
 
-static int
-report_rounding(const TensorPair *pair, RecheckResult result, double terms, int64_t position)
+/*
+ * Backends disagree on what fmax or a cast makes of a NaN, and then the NaN is the fault. Not so
+ * where both pass it on, or where more finite results are wrong than there were NaNs.
+ */
+static gboolean
+follows_from_nonfinite(const TspComparison *found, uint64_t outside, const InputErrors *inputs)
 {
-    if (result == RECHECK_LONG_SUM)
-        return findings_long_sum(pair, terms, position) != 0 ? 0 : -1;
-    pair->host->notice(
-        pair->host, "%s of %s %s", pair->actual->name, pair->actual->op->name,
-        result == RECHECK_SENSITIVE
-            ? "is very sensitive to rounding, so its tolerance was widened to the measured noise"
-            : "was judged against the reference in double precision, which in float rounds too "
-              "much");
-    return 0;
+    return inputs->nonfinite > 0 && outside > 0 && found->both_nan == 0 &&
+           outside <= found->nan_differs + found->inf_differs + inputs->nonfinite;
 }
 
-/* Sets `finding` where the op is wrong on its own inputs. */
+static gboolean
+is_golden(const TspTensor *tensor)
+{
+    return tsp_value_get(&tensor->attributes, "expect")->text != NULL;
+}
+
+/* These two return as measure() does, and set `finding` where the op is wrong on its own inputs. */
+
 static int
-judge_isolated(ReplayComparison *replayed, const TensorPair *pair, const InputErrors *inputs,
-               const OpState *op, uint64_t *finding)
+judge_by_tolerance(TensorPair *pair, const InputErrors *inputs, const OpState *op,
+                   uint64_t *finding)
 {
     const TspComparison *found = &pair->comparison;
-    replayed->worst = fmax(replayed->worst, found->relative_l2);
-    if (found->outside == 0 && !tolerance_finds_bias(pair))
-        return 0;
-
-    RoundingBound bound = recheck_bound(op->inputs, pair->actual);
-    int64_t position = found->max_abs.position;
-    RecheckResult result =
-        found->outside > 0 ? recheck_launch(pair, &bound, &position) : RECHECK_FAILED;
-    if (result != RECHECK_FAILED)
-        return report_rounding(pair, result, bound.terms, position);
-
-    /*
-     * Backends disagree on what fmax or a cast makes of a NaN, and then the NaN is the fault. Not
-     * so where both pass it on, or where more finite results are wrong than there were NaNs.
-     */
-    gboolean follows =
-        inputs->nonfinite > 0 && found->outside > 0 && found->both_nan == 0 &&
-        found->outside - found->nan_differs - found->inf_differs <= inputs->nonfinite;
+    int measured = measure(pair, TSP_VARIANT_ISOLATED);
+    if (measured <= 0 || (found->outside == 0 && !tolerance_finds_bias(pair)))
+        return measured;
     /* An `expect` file is for the whole program, so an earlier fault explains a difference. */
-    gboolean is_golden = tsp_value_get(&pair->actual->attributes, "expect")->text != NULL;
-    *finding = findings_mismatch(pair, is_golden ? "expected" : "isolated", position,
-                                 follows || is_golden ? op->inherited : 0);
-    replayed->has_errors = TRUE;
-    return *finding != 0 ? 0 : -1;
+    gboolean follows =
+        is_golden(pair->actual) || follows_from_nonfinite(found, found->outside, inputs);
+    *finding =
+        findings_mismatch(pair, is_golden(pair->actual) ? "expected" : "isolated",
+                          found->outside > 0 ? found->first_outside : found->max_abs.position,
+                          follows ? op->inherited : 0);
+    return *finding != 0 ? 1 : -1;
+}
+
+static TspVerifyRule
+choose_rule(const TspHost *host, const TspTensor *output, const OpState *op)
+{
+    TspVerifyRule rule = {0};
+    for (guint i = 0; i < op->inputs->len; i++)
+        verification_see(host, &rule, op->inputs->pdata[i]);
+    verification_see(host, &rule, output);
+    const TspValue *precision = host->option(host, "precision");
+    if (precision->type != TSP_VALUE_NONE)
+        rule.roundoff =
+            MAX(rule.roundoff, tsp_dtype_roundoff(host->dtype((TspDtype)precision->integer)));
+    /* Here the lineage tells which of those follow from an earlier fault. */
+    rule.skips_nonfinite = FALSE;
+    return rule;
+}
+
+static int
+judge_by_variants(TensorPair *pair, const InputErrors *inputs, const OpState *op, uint64_t *finding)
+{
+    const TspHost *host = pair->host;
+    TspVerifyRule rule = choose_rule(host, pair->actual, op);
+    TspVerification found;
+    if (host->verify(host, pair->actual, &rule, &found) < 0)
+        return 0;
+    *pair = verification_pair(host, pair->actual, &rule, &found);
+    if (findings_measure_verified(pair, &rule, &found) < 0)
+        return -1;
+    if (found.failed == 0)
+        return 1;
+    gboolean follows = follows_from_nonfinite(&pair->comparison, found.outside, inputs);
+    *finding = findings_verified(pair, &rule, &found, follows ? op->inherited : 0);
+    return *finding != 0 ? 1 : -1;
+}
+
+static int
+judge_isolated(ReplayComparison *replayed, TensorPair *pair, const InputErrors *inputs,
+               const OpState *op, uint64_t *finding)
+{
+    int measured = is_golden(pair->actual) || tolerance_is_given(pair)
+                       ? judge_by_tolerance(pair, inputs, op, finding)
+                       : judge_by_variants(pair, inputs, op, finding);
+    replayed->worst = fmax(replayed->worst, pair->comparison.relative_l2);
+    replayed->has_errors |= *finding != 0;
+    return measured;
 }
 
 static gboolean
@@ -186,14 +222,12 @@ see_output(ReplayComparison *replayed, const TspTensor *tensor, OpState *op)
     InputErrors inputs = gather_input_errors(replayed, op);
     TensorPair pair = {.host = host, .actual = tensor};
     gboolean ignored = tensor_matches(tensor, host->option(host, "ignore"));
-    int measured = ignored ? 0 : measure(&pair, TSP_VARIANT_ISOLATED);
+    uint64_t finding = 0;
+    int measured = ignored ? 0 : judge_isolated(replayed, &pair, &inputs, op, &finding);
+    if (measured < 0)
+        return -1;
     if (measured == 0)
         host->skip(host, tensor);
-
-    uint64_t finding = 0;
-    if (measured < 0 ||
-        (measured > 0 && judge_isolated(replayed, &pair, &inputs, op, &finding) < 0))
-        return -1;
     if (op->own == 0)
         op->own = finding;
     if (measured > 0 && judge_accumulated(replayed, &pair, &inputs, op) < 0)

@@ -157,6 +157,13 @@ given(const TensorPair *pair, const char *name)
     return pair->host->option(pair->host, name);
 }
 
+gboolean
+tolerance_is_given(const TensorPair *pair)
+{
+    return given(pair, "rtol")->type != TSP_VALUE_NONE ||
+           given(pair, "atol")->type != TSP_VALUE_NONE;
+}
+
 void
 tolerance_choose(TensorPair *pair)
 {
@@ -172,7 +179,7 @@ tolerance_choose(TensorPair *pair)
     const TspDtypeInfo *type = pair_coarser_type(pair);
     const TspDtypeInfo *reference = pair->host->dtype(pair->reference->view.dtype);
     const TspDtypeInfo *actual = pair_actual_type(pair);
-    pair->is_automatic = rtol->type == TSP_VALUE_NONE && atol->type == TSP_VALUE_NONE;
+    pair->is_automatic = !tolerance_is_given(pair);
     if (type->epsilon == 0) {
         /* An index or a token that is 1% off is simply wrong. */
         pair->tolerance = (TspTolerance){.atol = floor(atol->real)};

@@ -3,6 +3,8 @@
 
 #include "lib/analysis/pair.h"
 
+/* Whether the options have an `rtol` or an `atol` for the pair. */
+gboolean tolerance_is_given(const TensorPair *pair);
 /*
  * Sets the pair's tolerance from the options, or else from the dtypes and the reference's values.
  */

@@ -1,7 +1,9 @@
 /* Runs ordinary C functions, and HIP and CUDA kernels, on this machine's processor. */
 #include "lib/base/clock.h"
+#include "lib/kernels/angles.h"
 #include "lib/kernels/artifact.h"
 #include "lib/kernels/toolchain.h"
+#include "plugins/backend/cpu/angles.h"
 #include "plugins/backend/cpu/buffer.h"
 #include "plugins/backend/cpu/build.h"
 #include "plugins/backend/cpu/scheduler.h"
@@ -12,12 +14,16 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-typedef struct {
-    Simt *simt; /* Either this, or the rest. */
+typedef struct CpuKernel CpuKernel;
+struct CpuKernel {
+    char *library;
+    Simt *simt; /* Either this, or `plain`. */
     Function *plain;
-    Function *widened; /* Built when it is first asked for. */
-    gboolean tried_widening;
-} CpuKernel;
+    /* These are built when they are first asked for. */
+    Function *widened;
+    CpuKernel *with_nudged_angles; /* NULL where it has no angles. */
+    gboolean tried_widening, tried_angles;
+};
 
 typedef struct {
     GHashTable *libraries; /* Paths, by source file, options and entry. */
@@ -58,6 +64,7 @@ kernel_free(CpuKernel *kernel)
     g_clear_pointer(&kernel->simt, simt_free);
     g_clear_pointer(&kernel->plain, function_free);
     g_clear_pointer(&kernel->widened, function_free);
+    g_free(kernel->library);
     g_free(kernel);
 }
 
@@ -104,6 +111,16 @@ find_library(const TspHost *host, Cpu *cpu, const TspLaunch *launch, gboolean is
     return library;
 }
 
+/* `cpu` owns it. */
+static CpuKernel *
+add_kernel(Cpu *cpu, const char *library)
+{
+    CpuKernel *kernel = g_new0(CpuKernel, 1);
+    kernel->library = g_strdup(library);
+    g_ptr_array_add(cpu->kernels, kernel);
+    return kernel;
+}
+
 static int
 cpu_compile(const TspHost *host, void *state, const TspLaunch *launch, TspKernel *compiled)
 {
@@ -117,8 +134,7 @@ cpu_compile(const TspHost *host, void *state, const TspLaunch *launch, TspKernel
     const char *library = find_library(host, cpu, launch, is_simt);
     if (library == NULL)
         return -1;
-    CpuKernel *kernel = compiled->handle = g_new0(CpuKernel, 1);
-    g_ptr_array_add(cpu->kernels, kernel);
+    CpuKernel *kernel = compiled->handle = add_kernel(cpu, library);
     if (is_simt)
         return (kernel->simt = simt_load(host, library, launch, compiled)) != NULL ? 0 : -1;
     if ((kernel->plain = function_load(host, library, launch)) == NULL)
@@ -161,11 +177,38 @@ cpu_download(G_GNUC_UNUSED const TspHost *host, G_GNUC_UNUSED void *state, void 
 }
 
 static int
+nudge_angles(const TspHost *host, Cpu *cpu, CpuKernel *kernel, const TspLaunch *launch)
+{
+    gboolean is_needed = !kernel->tried_angles && angles_are_used(kernel->library);
+    kernel->tried_angles = TRUE;
+    if (is_needed) {
+        g_autofree char *library = angles_build(host, launch);
+        if (library == NULL)
+            return -1;
+        CpuKernel *twin = add_kernel(cpu, library);
+        if (kernel->simt != NULL)
+            twin->simt = simt_load(host, library, launch, &(TspKernel){0});
+        else
+            twin->plain = function_load(host, library, launch);
+        if (twin->simt == NULL && twin->plain == NULL)
+            return -1;
+        kernel->with_nudged_angles = twin;
+    }
+    if (kernel->with_nudged_angles != NULL) {
+        cpu->pending = kernel->with_nudged_angles;
+        angles_set_factor(cpu->pending->library, angles_factor(launch));
+    }
+    return 0;
+}
+
+static int
 cpu_launch(const TspHost *host, void *state, void *handle, const TspLaunch *launch)
 {
     Cpu *cpu = state;
     CpuKernel *kernel = cpu->pending = handle;
     cpu->launch = launch;
+    if (angles_factor(launch) != 1)
+        return nudge_angles(host, cpu, kernel, launch);
     if (!(launch->flags & TSP_LAUNCH_PRECISE))
         return 0;
     if (!kernel->tried_widening && kernel->simt == NULL)

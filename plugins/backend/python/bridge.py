@@ -6,6 +6,7 @@ both processes map.
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
 import inspect
@@ -16,10 +17,11 @@ import struct
 import sys
 import time
 import traceback
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 REQUESTS, REPLIES, MEMORY = 3, 4, 5
 LIBRARIES = ("numpy", "torch")
+ANGULAR = ("sin", "cos", "polar", "exp")
 WIDER = {
     "float16": "float64",
     "bfloat16": "float64",
@@ -185,6 +187,42 @@ def choose_arguments(function: Callable[..., Any], entry: str, args: list[Any]) 
     )
 
 
+def nudge_angle(name: str, args: Any, factor: float) -> Any:
+    """The arguments of a function of that name, with the angle among them multiplied."""
+    place = int(name == "polar")
+    if name not in ANGULAR or len(args) <= place or isinstance(args[place], (list, tuple)):
+        return args
+    angle = args[place]
+    if name != "exp":
+        angle = angle * factor
+    elif "complex" in str(getattr(angle, "dtype", type(angle))):
+        angle = angle + 1j * (factor - 1) * angle.imag
+    return (*args[:place], angle, *args[place + 1 :])
+
+
+@contextlib.contextmanager
+def nudged_angles(function: Any, factor: float) -> Iterator[None]:
+    """Within it, sines and cosines get angles that are `factor` times as large."""
+    modules = [sys.modules[name] for name in ("math", "cmath", "numpy") if name in sys.modules]
+    originals = {id(vars(each)[n]): n for each in modules for n in ANGULAR if n in vars(each)}
+
+    def wrap(name: str, original: Any) -> Any:
+        return lambda *args, **kwargs: original(*nudge_angle(name, args, factor), **kwargs)
+
+    def intercept(_: Any, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return func(*nudge_angle(getattr(func, "__name__", ""), args, factor), **(kwargs or {}))
+
+    with contextlib.ExitStack() as stack:
+        for names in [*map(vars, modules), getattr(function, "__globals__", {})]:
+            found = {key: value for key, value in names.items() if id(value) in originals}
+            stack.callback(names.update, found)
+            names.update({key: wrap(originals[id(each)], each) for key, each in found.items()})
+        mode = getattr(sys.modules.get("torch.overrides"), "TorchFunctionMode", None)
+        if mode is not None:
+            stack.enter_context(type("Nudging", (mode,), {"__torch_function__": intercept})())
+        yield
+
+
 class Kernel:
     def __init__(self, module: Any, request: dict[str, Any]) -> None:
         self.entry, self.args = request["entry"], request["args"]
@@ -241,7 +279,7 @@ class Kernel:
             raise Refusal(f"{self.entry} returned {kind} for '{name}', which is {arg['dtype']}")
         return values.reshape(arg["shape"])
 
-    def run(self, memory: memoryview, precise: bool) -> dict[str, Any]:
+    def run(self, memory: memoryview, precise: bool, angles: float) -> dict[str, Any]:
         views, given = {}, {}
         for name, arg in self.tensors.items():
             data, dtype = memory[arg["offset"] :][: arg["bytes"]], arg["python_dtype"]
@@ -251,7 +289,8 @@ class Kernel:
 
         values = [given[arg["tensor"]] if "tensor" in arg else arg["value"] for arg in self.passed]
         begin = time.monotonic_ns()
-        returned = self.function(*values)
+        with nudged_angles(self.function, angles) if angles != 1 else contextlib.nullcontext():
+            returned = self.function(*values)
         end = time.monotonic_ns()
 
         # A result may be a view of a tensor that another result is about to replace.
@@ -288,7 +327,9 @@ class Bridge:
     def run(self, request: dict[str, Any]) -> dict[str, Any]:
         if self.memory is None:
             self.memory = memoryview(mmap.mmap(MEMORY, 0))
-        return self.kernels[int(request["kernel"])].run(self.memory, request["precise"])
+        return self.kernels[int(request["kernel"])].run(
+            self.memory, request["precise"], request["angles"]
+        )
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         try:

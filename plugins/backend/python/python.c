@@ -1,5 +1,6 @@
 /* Runs NumPy and PyTorch functions as kernels, in the user's own Python. */
 #include "lib/analysis/tensor.h"
+#include "lib/kernels/angles.h"
 #include "lib/kernels/artifact.h"
 #include "lib/kernels/toolchain.h"
 #include "lib/numerics/dtype.h"
@@ -226,6 +227,8 @@ python_wait(const TspHost *host, void *state, int64_t *begin, int64_t *end)
     json_object *request = json_object_new_object();
     add_number(request, "kernel", python->kernel);
     add_number(request, "precise", is_precise);
+    json_object_object_add(request, "angles",
+                           json_object_new_double(angles_factor(python->launch)));
     g_autoptr(json_object) reply = interpreter_ask(python->interpreter, "run", request);
     *begin = number_of(reply, "begin");
     *end = number_of(reply, "end");
