@@ -18,6 +18,9 @@
 #define LEAST_RESIDUAL 0.25
 /* An element that moves by more roundoffs of its own size comes from terms that cancel. */
 #define CANCELLATION 4
+/* Neighbours lend no more than this many times their geometric mean, as a few may dwarf the rest.
+ */
+#define MOST_SKEW 16
 /* In units in the last place. It is over a half, so that a tie is no change. */
 #define LEAST_CHANGE 0.6
 
@@ -82,6 +85,7 @@ reader_end(PieceReader *reader)
 /* The sums of the movements in a row or a column, and of those where terms cancel. */
 typedef struct {
     double all, cancelling;
+    double exponents, count; /* Of those that are not 0. */
 } Movement;
 
 struct Sensitivity {
@@ -128,6 +132,8 @@ movement_add(Movement *sum, Movement more)
 {
     sum->all += more.all;
     sum->cancelling += more.cancelling;
+    sum->exponents += more.exponents;
+    sum->count += more.count;
 }
 
 int
@@ -141,7 +147,8 @@ sensitivity_add(Sensitivity *self, const Values *reference, const Values *nudged
             double r = reader.reference[i], distance = fabs(reader.actual[i] - r);
             distance = isfinite(distance) ? distance : 0;
             Movement moved = {distance,
-                              distance > CANCELLATION * rule->roundoff * fabs(r) ? distance : 0};
+                              distance > CANCELLATION * rule->roundoff * fabs(r) ? distance : 0,
+                              distance > 0 ? ilogb(distance) + 0.5 : 0, distance > 0};
             self->moved[reader.first + i] += distance;
             movement_add(&self->whole, moved);
             if (self->by_row != NULL)
@@ -168,9 +175,9 @@ static double
 pooled(const Sensitivity *self, const Movement *sums, uint64_t which, uint64_t length)
 {
     Movement sum = sums != NULL ? sums[which] : self->whole;
-    double cancelling = CANCELLATION * sum.cancelling;
-    return (sum.all < cancelling ? sum.all : cancelling) /
-           (double)(sums != NULL ? length : self->rows * self->columns);
+    double mean = fmin(sum.all, CANCELLATION * sum.cancelling) /
+                  (double)(sums != NULL ? length : self->rows * self->columns);
+    return mean > 0 ? fmin(mean, MOST_SKEW * self->draws * exp2(sum.exponents / sum.count)) : 0;
 }
 
 static void
@@ -228,6 +235,21 @@ settle_extremes(ErrorScan *scan, uint64_t first, double *reference, double *actu
     }
 }
 
+/* A mask among zeros says nothing about the size of an ordinary element. */
+static bool
+is_only_a_mask(const double *reference, size_t count)
+{
+    double mask = 0;
+    bool has_zeros = false;
+    for (size_t i = 0; i < count; i++) {
+        if (mask != 0 && reference[i] != 0 && reference[i] != mask)
+            return false;
+        mask = reference[i] != 0 ? reference[i] : mask;
+        has_zeros |= reference[i] == 0;
+    }
+    return has_zeros && fabs(mask) > 1;
+}
+
 static void
 score_block(ErrorScan *scan, uint64_t first, double *reference, double *actual, const double *noise,
             size_t count)
@@ -239,7 +261,9 @@ score_block(ErrorScan *scan, uint64_t first, double *reference, double *actual, 
     kernels->sum_scores(reference, actual, noise, padded, &rule, &sums);
     if (!(sums.largest <= PLAIN_ROUNDING && isfinite(sums.ee))) {
         settle_extremes(scan, first, reference, actual, count);
-        rule.floor += rule.roundoff * kernels->typical_magnitude(reference, padded);
+        rule.floor +=
+            rule.roundoff *
+            (is_only_a_mask(reference, count) ? 1 : kernels->typical_magnitude(reference, padded));
         kernels->sum_scores(reference, actual, noise, padded, &rule, &sums);
     }
     for (size_t i = 0; sums.largest > ELEMENT_LIMIT && i < count; i++) {
