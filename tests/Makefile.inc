@@ -34,6 +34,7 @@ SHELL_TESTS = \
 	tests/extract/programs.sh \
 	tests/extract/recorded.sh \
 	tests/extract/torch.sh \
+	tests/extract/verified.sh \
 	tests/files.sh \
 	tests/folders.sh \
 	tests/fuzz.sh \
@@ -76,6 +77,7 @@ SHELL_TESTS = \
 	tests/text-files.sh \
 	tests/scripts/compare.sh \
 	tests/scripts/origin.sh \
+	tests/scripts/verify.sh \
 	tests/torch/api.sh \
 	tests/torch/record.sh \
 	tests/torch/self-test.sh \
@@ -161,6 +163,7 @@ EXTRA_DIST += \
 	tests/scripts/origin-programs.txt \
 	tests/scripts/origin-results.txt \
 	tests/scripts/source-script.c \
+	tests/scripts/verify.txt \
 	tests/torch/conftest.py \
 	tests/torch/faulty_backend.py \
 	tests/torch/loading.py \
@@ -194,6 +197,10 @@ tests_library_test_LDADD = libtenspect.la $(GLIB_LIBS)
 check_PROGRAMS += tests/capture/instrumented
 tests_capture_instrumented_SOURCES = tests/capture/instrumented.c
 tests_capture_instrumented_LDADD = libtenspect-capture.a -lm
+
+check_PROGRAMS += tests/scripts/play
+tests_scripts_play_SOURCES = tests/scripts/play.c
+tests_scripts_play_LDADD = libtenspect.la -lm
 
 check_PROGRAMS += tests/capture/damage
 tests_capture_damage_SOURCES = tests/capture/damage.c

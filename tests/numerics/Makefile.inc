@@ -12,7 +12,8 @@ numerics_tests = \
 	tests/numerics/read.test \
 	tests/numerics/scan.test \
 	tests/numerics/sketch.test \
-	tests/numerics/summary.test
+	tests/numerics/summary.test \
+	tests/numerics/verify.test
 check_PROGRAMS += $(numerics_tests)
 TESTS += $(numerics_tests)
 
@@ -30,3 +31,5 @@ tests_numerics_sketch_test_SOURCES = tests/numerics/sketch.c
 tests_numerics_sketch_test_LDADD = tests/numerics/libsamples.la
 tests_numerics_summary_test_SOURCES = tests/numerics/summary.c
 tests_numerics_summary_test_LDADD = tests/numerics/libsamples.la
+tests_numerics_verify_test_SOURCES = tests/numerics/verify.c
+tests_numerics_verify_test_LDADD = tests/numerics/libsamples.la

@@ -25,6 +25,10 @@
  *     set=X[,FIRST[,COUNT]]       and likewise add= and scale=
  *     noise=X[,FIRST[,COUNT]]     adds random errors, of standard deviation X
  *     transpose                   of a matrix
+ *     isolated, nudged, ...       offers the values so far as that variant of the tensor
+ *     undo                        goes back to those of `isolated`
+ *
+ * The flag +by_columns says that the program had a matrix in that order.
  */
 #include <math.h>
 #include <stdio.h>
@@ -55,12 +59,14 @@ typedef struct {
     int depth;
     Memory memories[64];
     size_t memory_count;
+    Memory variants[TSP_VARIANT_PROJECTED_REFERENCE + 1]; /* Of the latest tensor. */
+    uint32_t offered;                                     /* A bit for each. */
 } Script;
 
 /* By their bits. */
-static const char *const op_flags[] = {"unordered", "saved_order", "among_unseen", "sends",
-                                       "receives",  "counted",     "annotated",    "eager",
-                                       "scaled",    "incidental",  "opaque",       "exports"};
+static const char *const op_flags[] = {
+    "unordered", "saved_order", "among_unseen", "sends",  "receives", "counted", "annotated",
+    "eager",     "scaled",      "incidental",   "opaque", "exports",  "random"};
 static const char *const traits[] = {
     "allocates",  "overwrites", "fills",        "casts",      "tests",     "orders",
     "magnitude",  "selects",    "replaces",     "ranks",      "sums",      "contracts",
@@ -69,6 +75,10 @@ static const char *const traits[] = {
 static const char *const tensor_flags[] = {"parameter", "gradient", "uninitialized", "shapeless",
                                            "steady",    "partial",  "no_sketch",     "incidental",
                                            "saved",     "indices",  "result",        "summand"};
+
+static const char *const variants[] = {"",       "isolated",  "accumulated",
+                                       "nudged", "precise",   "alternative",
+                                       "before", "projected", "projected_reference"};
 
 static uint32_t
 flags_in(const char *text, const char *const *names, size_t count)
@@ -234,14 +244,25 @@ transpose(Memory *memory)
 }
 
 static void
-edit(Memory *memory, const char *text)
+edit(Script *script, Memory *memory, const char *text)
 {
-    char verb[16] = "";
+    char verb[24] = "";
     double x = 0;
     int first = 0, count = 1;
     /* NOLINTNEXTLINE: a test's own text */
-    if (sscanf(text, "%15[a-z]=%lf,%d,%d", verb, &x, &first, &count) < 3)
+    if (sscanf(text, "%23[a-z_]=%lf,%d,%d", verb, &x, &first, &count) < 3)
         count = MOST_VALUES;
+    for (size_t i = 1; i < COUNT(variants); i++) {
+        if (strcmp(verb, variants[i]) == 0) {
+            script->variants[i] = *memory;
+            script->offered |= 1u << i;
+            return;
+        }
+    }
+    if (strcmp(verb, "undo") == 0) {
+        *memory = script->variants[TSP_VARIANT_ISOLATED];
+        return;
+    }
     if (strcmp(verb, "transpose") == 0) {
         transpose(memory);
         return;
@@ -273,14 +294,28 @@ to_f16(double value)
     return (uint16_t)(bits + (int)(size / step + 0x1p52 - 0x1p52));
 }
 
+/* As doubles, like a reference in more precision. */
+static int
+give_variant(void *context, TspVariant variant, TspView *view)
+{
+    const Script *script = context;
+    if (variant >= COUNT(variants) || !(script->offered >> variant & 1))
+        return -1;
+    const Memory *memory = &script->variants[variant];
+    *view = (TspView){memory->values, TSP_F64, memory->ndim ?: 1,
+                      memory->ndim > 0 ? memory->shape : &memory->count};
+    return 0;
+}
+
 static int
 add_tensor(Script *script, char *text, TspDirection direction, int32_t slot)
 {
     size_t length = strcspn(text, ":@=|+");
     Memory *memory = memory_named(script, text, length);
     read_values(script, memory, text + length);
+    script->offered = 0;
     for (const char *bar = text; (bar = strchr(bar, '|')) != NULL;)
-        edit(memory, ++bar);
+        edit(script, memory, ++bar);
     memory->version += direction == TSP_OUTPUT;
 
     union {
@@ -303,6 +338,7 @@ add_tensor(Script *script, char *text, TspDirection direction, int32_t slot)
             data.flags[i] = memory->values[i] != 0;
     }
     int64_t count = memory->count >= 0 ? memory->count : 2;
+    const int64_t by_columns[MOST_DIMS] = {1, memory->shape[0]};
     TspTensor tensor = {memory->name,
                         innermost(script),
                         direction,
@@ -311,7 +347,10 @@ add_tensor(Script *script, char *text, TspDirection direction, int32_t slot)
                                  memory->ndim ?: 1, memory->ndim > 0 ? memory->shape : &count},
                         .flags = flags_in(text, tensor_flags, COUNT(tensor_flags)),
                         .memory_id = identity(script, memory),
-                        .version = memory->version};
+                        .version = memory->version,
+                        .original_strides = strstr(text, "+by_columns") ? by_columns : NULL,
+                        .variant = script->offered != 0 ? give_variant : NULL,
+                        .variant_context = script};
     return script->host->emit(script->host, &(TspEvent){TSP_EVENT_TENSOR, .tensor = &tensor});
 }
 
