@@ -24,9 +24,13 @@ run_check_stage(Run *run, guint number, int status, GError **error)
 gboolean
 run_deliver(Run *run, guint first, const TspEvent *event, GError **error)
 {
+    /* Any other stage would take it for one more output. */
+    gboolean is_expected =
+        event->type == TSP_EVENT_TENSOR && (event->tensor->flags & TSP_TENSOR_EXPECTED);
     for (guint i = first; i < run->stages->len; i++) {
         Stage *stage = run->stages->pdata[i];
-        if (!stage->opened || stage->retired)
+        if (!stage->opened || stage->retired ||
+            (is_expected && !(stage->wanted & TSP_WANT_EXPECTED)))
             continue;
         int status = stage->plugin->event(&stage->host, stage->state, event);
         if ((status < 0 || stage->error != NULL) && !run_check_stage(run, i, status, error))

@@ -203,7 +203,8 @@ emit_tensor(Flow *flow, const TspTensor *original, const TspOp *op, GError **err
         return FALSE;
 
     tensor.public.op = op;
-    if (flow->sink == NULL && !((const Op *)op)->hidden) {
+    if (flow->sink == NULL && !((const Op *)op)->hidden &&
+        !(original->flags & TSP_TENSOR_EXPECTED)) {
         tensor.tally = TALLY_CHECKED;
         flow->run->checked++;
     }

@@ -78,15 +78,17 @@ host_wanted(const TspHost *host)
     const Stage *stage = (const Stage *)host;
     /* What is wrong with a stage's own reference is no finding about the pipeline's source. */
     gboolean is_foreign = stage->flow != NULL && stage->flow->sink != NULL;
-    return stage->run->wanted & ~(is_foreign ? (uint32_t)TSP_WANT_FINDINGS : 0);
+    return stage->run->wanted &
+           ~(is_foreign ? (uint32_t)(TSP_WANT_FINDINGS | TSP_WANT_EXPECTED) : 0);
 }
 
 static uint32_t
 host_want(const TspHost *host, uint32_t flags)
 {
-    Run *run = ((const Stage *)host)->run;
-    run->wanted |= flags;
-    return flags & run->offered;
+    Stage *stage = (Stage *)host;
+    stage->wanted |= flags;
+    stage->run->wanted |= flags;
+    return flags & stage->run->offered;
 }
 
 static void

@@ -14,6 +14,7 @@ typedef struct {
     guint successor;   /* Of an analysis: the index of the next stage. */
     const Node *node;  /* Its part of the pipeline file; may be NULL. */
     TspValue options;
+    uint32_t wanted; /* TSP_WANT_* */
     void *state;
     gboolean opened, is_opening;
     gboolean retired; /* It failed, and gets no more events. */

@@ -1,5 +1,6 @@
 """The first screen names the fault, and its maps show where in the tensor it is."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -247,3 +248,22 @@ with tenspect.op("last", inputs={"x": numpy.ones(3)}):
     report(page, "run")
     assert page.text("h1").startswith("INCOMPLETE the process died inside last; mend")
     assert page.text(".source mark").endswith('inputs={"…": numpy.ones(3)}):')
+
+
+def test_a_verified_run(page):
+    Path("case.script").write_text(
+        "with +eager type=%s\n"
+        "call add < x@32x64=~1 > y@32x64=~2|isolated\n"
+        "call mm < y > z@32x64=~3|isolated|add=5,512,64\n"
+        "call rand +random > r=0.5\n"
+        "call relu < z > w:f16@32x64=~4|isolated\n"
+    )
+    play = Path(os.environ["TENSPECT_BUILD"], "tests/scripts/play")
+    shell(["tenspect", "verify", "-o", "run", "--", play, "case.script"], 1)
+    report(page, "run")
+    assert page.text("h1") == "FAILED mm is the first to go wrong"
+    assert page.text(".verified") == "Verified 3 of 4 ops (75%); not 1 (random)"
+    assert "mm is wrong in 1 of 1 verified call" in page.text(".evidence")
+    assert page.pixel(ERROR_MAP, 0.8, 8.5 / 32) == page.colour("heat-error")
+    assert page.pixel(ERROR_MAP, 0.8, 20.5 / 32) == page.colour("heat-zero")
+    assert "isolated error 2." in page.read_chart("The error of each op", Keys.HOME)

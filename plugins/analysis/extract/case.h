@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <json.h>
 #include <tenspect/host.h>
+#include <tenspect/result.h>
 
 typedef struct {
     const TspHost *host;
@@ -14,7 +15,8 @@ typedef struct {
     const GPtrArray *tensors;  /* Kept, with their values. */
     json_object *recipe;       /* NULL but for a program of a pipeline file. */
     const TspFinding *finding; /* On the op, or NULL. */
-    GHashTable *artifacts;     /* GBytes, by "KIND NAME". */
+    const TspResult *result;
+    GHashTable *artifacts; /* GBytes, by "KIND NAME". */
     OutputFolder *files;
 } Case;
 

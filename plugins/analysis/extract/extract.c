@@ -46,7 +46,7 @@ extract_open(const TspHost *host, void *state)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref),
         .matching = g_ptr_array_new_with_free_func(g_free),
         .others = g_ptr_array_new_with_free_func(g_free)};
-    host->want(host, TSP_WANT_RECIPES | TSP_WANT_FINDINGS);
+    host->want(host, TSP_WANT_RECIPES | TSP_WANT_FINDINGS | TSP_WANT_EXPECTED);
     return case_check_folder(host, host->option(host, "output")->text);
 }
 
@@ -219,7 +219,7 @@ extract_conclude(const TspHost *host, void *state, const TspResult *result)
     if (result_broke_off(result))
         return 0;
     Case chosen = {host, host->option(host, "output")->text, .finding = first_finding(host, result),
-                   .artifacts = extract->artifacts};
+                   .result = result, .artifacts = extract->artifacts};
     if (chosen.finding != NULL)
         chosen.op = chosen.finding->op;
     else if (choose_by_name(host, extract, &chosen) < 0 || chosen.op == NULL)

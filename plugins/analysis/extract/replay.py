@@ -1,6 +1,7 @@
 """Calls the PyTorch operator in call.json on its recorded inputs. It needs only PyTorch.
 
-The status is 1 if a result has NaN, or Inf where no argument has, or if the calls disagree.
+The status is 1 if a result is further from its file in expected/ than rounding explains. With no
+such file, it is 1 if a result has NaN, or Inf where no argument has. So it is if calls disagree.
 """
 
 from __future__ import annotations
@@ -15,6 +16,8 @@ from typing import Any
 
 torch: Any = importlib.import_module("torch")
 HERE = Path(__file__).parent
+ELEMENT_LIMIT = 8  # In roundings.
+DRAWS = 4
 
 
 def constant(kind: str, name: str) -> Any:
@@ -79,19 +82,126 @@ def count_nonfinite(tensor: Any) -> tuple[int, int]:
     return int(wide.isnan().sum()), int(wide.isinf().sum())
 
 
-def call_once(call: Any, device: str) -> tuple[list[Any], bool]:
-    """Its results with the arguments that it writes, and whether any argument had an Inf."""
-    operator = find_operator(call["operator"])
-    args = build(call["args"], call["device"], device)
+def make_arguments(call: Any, device: str) -> tuple[Any, Any]:
     kwargs = {key: build(each, call["device"], device) for key, each in call["kwargs"].items()}
-    had_inf = any(count_nonfinite(each)[1] for each in leaves([args, list(kwargs.values())]))
-    torch.manual_seed(0)
-    result = operator(*args, **kwargs)
+    return build(call["args"], call["device"], device), kwargs
+
+
+def written_among(operator: Any, args: Any, kwargs: Any) -> list[Any]:
     schema = operator._schema
     named = dict(zip((each.name for each in schema.arguments), args), **kwargs)
-    written = [named.get(each.name) for each in schema.arguments if each.is_write]
-    is_returned = any(each.alias_info for each in schema.returns)
-    return leaves([result, [] if is_returned else written]), had_inf
+    undeclared = ("running_mean", "running_var") if schema.name.endswith("_norm") else ()
+    return [named.get(e.name) for e in schema.arguments if e.is_write or e.name in undeclared]
+
+
+def nudge(value: Any, roundoff: float) -> None:
+    """Moves each float by about one rounding."""
+    for each in value if isinstance(value, list) else ():
+        nudge(each, roundoff)
+    if isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex()):
+        memory = value.as_strided([value.untyped_storage().nbytes() // value.element_size()], [1])
+        noise = (2 * torch.rand(memory.shape, dtype=torch.float64) - 1) * roundoff * math.sqrt(3)
+        memory.copy_((widen(memory.cpu()) * (1 + noise)).to(memory.dtype))
+
+
+def call_once(call: Any, device: str, roundoff: float = 0) -> tuple[list[Any], bool]:
+    """The arguments that it writes and then its results, and whether any argument had an Inf."""
+    operator = find_operator(call["operator"])
+    args, kwargs = make_arguments(call, device)
+    had_inf = any(count_nonfinite(each)[1] for each in leaves([args, list(kwargs.values())]))
+    if roundoff:
+        nudge([*args, *kwargs.values()], roundoff)
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        result = operator(*args, **kwargs)
+    returns = operator._schema.returns
+    results = zip(returns, [result] if len(returns) == 1 else result or ())
+    made = [value for each, value in results if not each.alias_info]
+    return leaves([written_among(operator, args, kwargs), made]), had_inf
+
+
+def widen(tensor: Any) -> Any:
+    return tensor.to(torch.complex128 if tensor.is_complex() else torch.float64)
+
+
+class Expectation:
+    """What one output should be, with the figures of the failure that was recorded."""
+
+    def __init__(self, call: Any, device: str, given: Any) -> None:
+        self.call, self.device, self.given = call, device, given
+        self.values = make_tensor(given, "cpu")
+
+    def like_values(self, result: Any) -> Any:
+        result = result if self.values.is_complex() or not result.is_complex() else result.real
+        return widen(result).reshape(self.values.shape)
+
+    def describe(self, result: Any, wrong: Any, weights: Any) -> str:
+        place = int((wrong * weights.nan_to_num(1e300).clamp(min=1e-300)).argmax())
+        index = [place // math.prod(wrong.shape[i + 1 :]) % n for i, n in enumerate(wrong.shape)]
+        actual, expected = (each.flatten()[place].item() for each in (result, self.values))
+        return (
+            f"{int(wrong.sum())} of {wrong.numel()} elements are off; "
+            f"at {index} it is {actual:.9g}, and should be {expected:.9g}"
+        )
+
+    def is_left_out(self, result: Any) -> bool:
+        """Whether an op in place did nothing."""
+        operator, slot = find_operator(self.call["operator"]), self.given["slot"]
+        before = leaves(written_among(operator, *make_arguments(self.call, self.device)))
+        if slot >= len(before) or not torch.equal(*bits([before[slot], result])):
+            return False
+        changes = widen(self.values.to(result.dtype)) != self.like_values(result)
+        return int(changes.sum()) >= min(8, self.given.get("count") or 8)
+
+    def movement(self, actual: Any, roundoff: float) -> Any:
+        """How far rounding of the inputs moves each element, or its neighbours."""
+        moved = torch.zeros(actual.shape, dtype=torch.float64)
+        for _ in range(DRAWS):
+            other = call_once(self.call, self.device, roundoff)[0][self.given["slot"]]
+            if other.numel() == actual.numel():
+                moved += (self.like_values(other) - actual).abs().nan_to_num(0, 0) / DRAWS
+        cancelled = moved * (moved > 4 * roundoff * actual.abs())
+        return moved + 4 * torch.atleast_1d(cancelled).mean(-1, keepdim=actual.ndim > 0)
+
+    def fault(self, result: Any) -> str:
+        """Empty where the result is right."""
+        if result.numel() != self.values.numel():
+            return f"its shape is {list(result.shape)}, and should be {list(self.values.shape)}"
+        if not (self.values.is_floating_point() or self.values.is_complex()):
+            wrong = result.reshape(self.values.shape) != self.values
+            return self.describe(result, wrong, wrong.double()) if wrong.any() else ""
+        if self.is_left_out(result):
+            return "the op left it as it was"
+
+        limits = torch.finfo(result.dtype)
+        roundoff = self.given.get("roundoff", limits.eps * (64 if limits.bits > 16 else 0.5))
+        actual, expected = self.like_values(result), widen(self.values)
+        # An overflow is right where it must happen.
+        is_beyond = ~(expected.abs() <= limits.max)
+        agrees = is_beyond & (~actual.isfinite() & ~(actual == -expected) | (actual == expected))
+        actual, expected = actual.masked_fill(agrees, 0), expected.masked_fill(agrees, 0)
+        size, error = expected.abs(), actual - expected
+        ordinary = size[(size > 0) & size.isfinite()]
+        ordinary = ordinary[ordinary <= 8 * ordinary.median()] if len(ordinary) else size * 0
+        tiny = limits.tiny * (limits.eps if limits.tiny > 1e-30 else 1)
+        scale = roundoff * (size.nan_to_num(0, 0) + ordinary.mean().nan_to_num()) + tiny
+        # However the op moves, half of the recorded error is no rounding.
+        recorded = abs(self.given.get("actual", math.inf) - self.given.get("reference", 0))
+        most = recorded / 2 / ELEMENT_LIMIT if self.given.get("count") and recorded else math.inf
+        scale += self.movement(self.like_values(result), roundoff).clamp(max=most)
+        if self.given.get("index") is not None and len(self.given["index"]) == scale.ndim:
+            scale[tuple(self.given["index"])].clamp_(max=most)
+
+        score = error.abs() / scale
+        if not (score <= ELEMENT_LIMIT).all():
+            return self.describe(result, ~(score <= ELEMENT_LIMIT), score)
+        weight = float((size / scale).square().sum())
+        gain = float((error / scale * expected.conj() / scale).real.sum()) / (weight or 1)
+        spread = max(float(score.square().mean().sqrt()), 0.25) / math.sqrt(weight or 1e-300)
+        limit = 2 * roundoff + 4 * spread
+        if self.given.get("count") == 0 and self.given.get("gain"):
+            limit = min(limit, 0.75 * abs(self.given["gain"]))
+        return f"it is {1 + gain:.6g} times what it should be" if abs(gain) > limit else ""
 
 
 def bits(tensors: list[Any]) -> list[Any]:
@@ -107,11 +217,16 @@ def main() -> int:
     call = json.loads((HERE / "call.json").read_text(encoding="utf-8"))
     device = options.device or call["device"]
     results, had_inf = call_once(call, device)
+    expectations = [Expectation(call, device, each) for each in call.get("expected", [])]
     is_faulty = False
     for number, result in enumerate(results):
         nan, inf = count_nonfinite(result)
-        is_faulty |= nan > 0 or (inf > 0 and not had_inf)
+        is_faulty |= not expectations and (nan > 0 or (inf > 0 and not had_inf))
         print(f"result {number}: {result.dtype} {list(result.shape)}, {nan} NaN, {inf} Inf")
+    for each in expectations:
+        fault = each.fault(results[each.given["slot"]])
+        is_faulty |= bool(fault)
+        print(f"{each.given['name']} is {'wrong: ' + fault if fault else 'as expected'}")
     first, others = bits(results), 0
     for _ in range(options.repeat - 1):
         others += not all(map(torch.equal, first, bits(call_once(call, device)[0])))
@@ -123,6 +238,13 @@ def main() -> int:
 if __name__ == "__main__":
     try:
         sys.exit(main())
-    except (OSError, ValueError, AttributeError, RuntimeError, AssertionError) as error:
+    except (
+        OSError,
+        ValueError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        AssertionError,
+    ) as error:
         print(f"cannot replay {HERE / 'call.json'}: {error}", file=sys.stderr)
         sys.exit(2)

@@ -1,7 +1,10 @@
 #include "plugins/analysis/extract/torch.h"
 
 #include "lib/base/embedded.h"
+#include "lib/base/format.h"
 #include "lib/numerics/dtype.h"
+
+#include <math.h>
 
 extern const Embedded extract_script[];
 
@@ -20,7 +23,30 @@ list_of(const int64_t *numbers, int32_t count)
     return list;
 }
 
-/* Turns {"tensor": SLOT} into {"tensor": {"file": ..., "dtype": ..., ...}}. */
+/* {"file": ..., "dtype": ..., ...}, or NULL after fail(). */
+static json_object *
+write_tensor(Case *self, const char *subfolder, const TspTensor *tensor)
+{
+    const TspView *view = &tensor->view;
+    g_autofree char *path = case_write_tensor(self, subfolder, tensor, FALSE);
+    if (path == NULL)
+        return NULL;
+    const char *dtype = dtype_spelling(view->dtype, SPELLING_PYTHON);
+    if (dtype == NULL) {
+        case_refuse(self, "PyTorch has no type for %s", tensor->name);
+        return NULL;
+    }
+    g_autofree char *device = g_utf8_make_valid(tensor->device ?: "cpu", -1);
+    json_object *entry = json_object_new_object();
+    json_object_object_add(entry, "file", json_object_new_string(path));
+    json_object_object_add(entry, "dtype", json_object_new_string(dtype));
+    json_object_object_add(entry, "shape", list_of(view->shape, view->ndim));
+    json_object_object_add(entry, "strides", list_of(tensor->original_strides, view->ndim));
+    json_object_object_add(entry, "device", json_object_new_string(device));
+    return entry;
+}
+
+/* Turns {"tensor": SLOT} into {"tensor": {"file": ...}}. */
 static int
 write_input(Case *self, json_object *holder, int64_t slot)
 {
@@ -31,21 +57,55 @@ write_input(Case *self, json_object *holder, int64_t slot)
     }
     if (input == NULL)
         return case_refuse(self, "the run lacks one of its inputs");
-    const TspView *view = &input->view;
-    g_autofree char *path = case_write_tensor(self, "inputs", input, FALSE);
-    if (path == NULL)
-        return -1;
-    const char *dtype = dtype_spelling(view->dtype, SPELLING_PYTHON);
-    if (dtype == NULL)
-        return case_refuse(self, "PyTorch has no type for %s", input->name);
-    g_autofree char *device = g_utf8_make_valid(input->device ?: "cpu", -1);
-    json_object *tensor = json_object_new_object();
-    json_object_object_add(tensor, "file", json_object_new_string(path));
-    json_object_object_add(tensor, "dtype", json_object_new_string(dtype));
-    json_object_object_add(tensor, "shape", list_of(view->shape, view->ndim));
-    json_object_object_add(tensor, "strides", list_of(input->original_strides, view->ndim));
-    json_object_object_add(tensor, "device", json_object_new_string(device));
-    return json_object_object_add(holder, "tensor", tensor);
+    json_object *entry = write_tensor(self, "inputs", input);
+    return entry != NULL ? json_object_object_add(holder, "tensor", entry) : -1;
+}
+
+static const TspFinding *
+mismatch_of(const Case *self, const TspTensor *tensor)
+{
+    for (size_t i = 0; i < self->result->finding_count; i++) {
+        const TspFinding *finding = self->result->findings[i];
+        if (finding->op != NULL && finding->op->id == self->op->id &&
+            g_str_equal(finding->kind, "mismatch") && g_strcmp0(finding->tensor, tensor->name) == 0)
+            return finding;
+    }
+    return NULL;
+}
+
+/* What the script needs to know of how the output failed. JSON has no infinities. */
+static void
+describe_failure(const TspFinding *finding, json_object *entry)
+{
+    static const char *const keys[] = {"roundoff", "gain", "count", "actual", "reference"};
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        const TspValue *value = tsp_value_get(&finding->details, keys[i]);
+        double number = value->type == TSP_VALUE_REAL ? value->real : (double)value->integer;
+        if (value->type != TSP_VALUE_NONE && isfinite(number))
+            json_object_object_add(entry, keys[i], json_object_new_double(number));
+    }
+    json_object_object_add(entry, "index", list_of(finding->index, finding->index_ndim));
+}
+
+/* What the outputs that `verify` failed should have been. */
+static int
+write_expected(Case *self, json_object *list)
+{
+    for (guint i = 0; i < self->tensors->len; i++) {
+        const TspTensor *tensor = self->tensors->pdata[i];
+        if (!(tensor->flags & TSP_TENSOR_EXPECTED))
+            continue;
+        json_object *entry = write_tensor(self, "expected", tensor);
+        if (entry == NULL)
+            return -1;
+        g_autofree char *name = format_printable(tensor->name);
+        json_object_object_add(entry, "name", json_object_new_string(name));
+        json_object_object_add(entry, "slot", json_object_new_int(tensor->slot));
+        if (mismatch_of(self, tensor) != NULL)
+            describe_failure(mismatch_of(self, tensor), entry);
+        json_object_array_add(list, entry);
+    }
+    return 0;
 }
 
 static int
@@ -69,6 +129,17 @@ write_argument(Case *self, json_object *value)
     return 0;
 }
 
+static const char *
+device_of(const Case *self)
+{
+    for (guint i = 0; i < self->tensors->len; i++) {
+        const TspTensor *tensor = self->tensors->pdata[i];
+        if (!(tensor->flags & TSP_TENSOR_EXPECTED))
+            return tensor->device ?: "cpu";
+    }
+    return "cpu";
+}
+
 int
 torch_write(Case *self)
 {
@@ -89,17 +160,19 @@ torch_write(Case *self)
         if (write_argument(self, item.val) < 0)
             return -1;
     }
+    g_autoptr(json_object) expected = json_object_new_array();
+    if (write_expected(self, expected) < 0)
+        return -1;
 
     g_autofree char *type = g_utf8_make_valid(self->op->type, -1);
-    g_autofree char *device = g_utf8_make_valid(
-        (self->tensors->len > 0 ? ((const TspTensor *)self->tensors->pdata[0])->device : NULL)
-            ?: "cpu",
-        -1);
+    g_autofree char *device = g_utf8_make_valid(device_of(self), -1);
     g_autoptr(json_object) call = json_object_new_object();
     json_object_object_add(call, "operator", json_object_new_string(type));
     json_object_object_add(call, "device", json_object_new_string(device));
     json_object_object_add(call, "args", json_object_get(args));
     json_object_object_add(call, "kwargs", json_object_get(kwargs));
+    if (json_object_array_length(expected) > 0)
+        json_object_object_add(call, "expected", json_object_get(expected));
     g_autofree char *text = g_strconcat(
         json_object_to_json_string_ext(call, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
                                                  JSON_C_TO_STRING_NOSLASHESCAPE),

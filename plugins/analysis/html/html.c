@@ -1,5 +1,6 @@
 /* Writes a run and its findings as one page that opens offline. */
 #include "lib/base/format.h"
+#include "lib/base/json.h"
 #include "lib/base/names.h"
 #include "plugins/analysis/html/page.h"
 #include "plugins/analysis/html/payload.h"
@@ -25,6 +26,7 @@ typedef struct {
 typedef struct {
     PageData page_data;
     LatestComparison measured;
+    const TspTensor *expected; /* Kept until its output comes. */
     uint64_t latest_op;
     guint restored;
 } Html;
@@ -43,7 +45,7 @@ html_open(const TspHost *host, void *state)
         if (trial == NULL)
             return -1;
     }
-    host->want(host, TSP_WANT_FINDINGS |
+    host->want(host, TSP_WANT_FINDINGS | TSP_WANT_EXPECTED |
                          (host->option(host, "excerpts")->integer ? TSP_WANT_ARTIFACTS : 0));
     ((Html *)state)->page_data = (PageData){
         host,
@@ -51,7 +53,8 @@ html_open(const TspHost *host, void *state)
         picture_selection_new(host),
         kernels_new(),
         pools_new(),
-        g_hash_table_new(NULL, NULL)};
+        g_hash_table_new(NULL, NULL),
+        g_string_new("null")};
     return 0;
 }
 
@@ -70,6 +73,9 @@ html_close(const TspHost *host, void *state)
 {
     Html *html = state;
     forget_measured(host, &html->measured);
+    host->release(html->expected);
+    if (html->page_data.verified != NULL)
+        g_string_free(html->page_data.verified, TRUE);
     g_clear_pointer(&html->page_data.selection, picture_selection_free);
     g_clear_pointer(&html->page_data.kernels, kernels_free);
     g_clear_pointer(&html->page_data.op_table, op_table_free);
@@ -90,9 +96,29 @@ begin_op(Html *html, const TspOp *op)
     html->latest_op = op->id;
 }
 
+/* A stored measurement has no values, so the map of its error is drawn from the expected ones. */
 static void
-see_tensor(const PageData *page_data, const TspTensor *tensor)
+draw_against_expected(const Html *html, const OpEntry *op, const TensorEntry *entry,
+                      const TspTensor *tensor)
 {
+    const TspTensor *expected = html->expected;
+    Deviation *deviation = entry->deviations != NULL ? g_slist_last(entry->deviations)->data : NULL;
+    if (expected != NULL && deviation != NULL && deviation->picture == 0 &&
+        expected->op->id == op->id && tensor->direction == TSP_OUTPUT &&
+        expected->slot == tensor->slot)
+        picture_selection_offer(html->page_data.selection, op, tensor, expected,
+                                &deviation->picture);
+}
+
+static void
+see_tensor(Html *html, const TspTensor *tensor)
+{
+    const PageData *page_data = &html->page_data;
+    if (tensor->flags & TSP_TENSOR_EXPECTED) {
+        page_data->host->release(html->expected);
+        html->expected = page_data->host->keep(page_data->host, tensor, TSP_KEEP_VALUES);
+        return;
+    }
     OpEntry *op = op_table_find(page_data->op_table, tensor->op);
     if (op == NULL)
         return;
@@ -103,6 +129,7 @@ see_tensor(const PageData *page_data, const TspTensor *tensor)
         entry->picture = same->picture;
     else
         picture_selection_offer(page_data->selection, op, tensor, NULL, &entry->picture);
+    draw_against_expected(html, op, entry, tensor);
 }
 
 static void
@@ -123,6 +150,8 @@ see_measurement(Html *html, const TspOp *op, const TspMeasurement *measurement)
 {
     const TspHost *host = html->page_data.host;
     LatestComparison *measured = &html->measured;
+    if (g_str_equal(measurement->name, "verified"))
+        json_append(g_string_truncate(html->page_data.verified, 0), &measurement->values);
     if (op == NULL || measurement->tensor == NULL || !g_str_equal(measurement->name, "error"))
         return;
     forget_measured(host, measured);
@@ -195,7 +224,7 @@ html_event(G_GNUC_UNUSED const TspHost *host, void *state, const TspEvent *event
         picture_selection_end_op(html->page_data.selection);
         break;
     case TSP_EVENT_TENSOR:
-        see_tensor(&html->page_data, event->tensor);
+        see_tensor(html, event->tensor);
         break;
     case TSP_EVENT_MEMORY:
         pools_add(html->page_data.pools, event->memory,

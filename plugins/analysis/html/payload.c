@@ -354,7 +354,8 @@ pack_run(Packer *packer, const TspResult *result, uint64_t omitted_findings, dou
         TSP_UINT("omittedFindings", omitted_findings),
         TSP_UINT("omittedDetails", packer->omitted_details),
     };
-    g_string_append(packer->head, "\"selection\":");
+    g_string_append_printf(packer->head,
+                           "\"verified\":%s,\"selection\":", packer->page_data->verified->str);
     json_append(packer->head, host->option(host, "selection"));
     g_string_append(packer->head, ",\"run\":");
     json_append(packer->head, &(TspValue)TSP_MAP(NULL, items, G_N_ELEMENTS(items)));

@@ -14,6 +14,7 @@ typedef struct {
     KernelSources *kernels;
     GPtrArray *pools;
     GHashTable *finding_ops; /* The OpEntry's id by a finding's, where it names a reference's op. */
+    GString *verified;       /* JSON: how many ops `verify` has judged, and which not. */
 } PageData;
 
 /* The source code that a page holds. */

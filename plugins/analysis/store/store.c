@@ -76,7 +76,7 @@ store_open(const TspHost *host, void *state)
                          (uint64_t)host->option(host, "leave_free")->integer};
     if (store->keep == KEEP_FLAGGED && store->last_steps == 0)
         store->recurrences = recurrences_new();
-    host->want(host, TSP_WANT_ARTIFACTS | TSP_WANT_RECIPES);
+    host->want(host, TSP_WANT_ARTIFACTS | TSP_WANT_RECIPES | TSP_WANT_EXPECTED);
     return destination_open(&store->destination, host);
 }
 

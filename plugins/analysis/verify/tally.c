@@ -98,6 +98,22 @@ print_group(const Unverified *group, const TspHost *host)
     host->row(host, "unverified", &(TspValue)TSP_MAP(NULL, row, G_N_ELEMENTS(row)));
 }
 
+/* For later stages, such as the report's. */
+static void
+emit_share(const VerifyTally *tally, const TspHost *host)
+{
+    g_autofree TspValue *reasons = g_new(TspValue, tally->groups->len);
+    for (guint i = 0; i < tally->groups->len; i++) {
+        const Unverified *group = tally->groups->pdata[i];
+        reasons[i] = (TspValue)TSP_UINT(group->reason, group->count);
+    }
+    const TspValue values[] = {TSP_UINT("ops", tally->total), TSP_UINT("verified", tally->verified),
+                               TSP_MAP("unverified", reasons, tally->groups->len)};
+    TspMeasurement measurement = {"verified",
+                                  .values = TSP_MAP(NULL, values, G_N_ELEMENTS(values))};
+    host->emit(host, &(TspEvent){TSP_EVENT_MEASUREMENT, .measurement = &measurement});
+}
+
 void
 verify_tally_print(const VerifyTally *tally, const TspHost *host)
 {
@@ -109,4 +125,5 @@ verify_tally_print(const VerifyTally *tally, const TspHost *host)
     host->row(host, "verification", &(TspValue)TSP_MAP(NULL, row, G_N_ELEMENTS(row)));
     for (guint i = 0; i < tally->groups->len; i++)
         print_group(tally->groups->pdata[i], host);
+    emit_share(tally, host);
 }

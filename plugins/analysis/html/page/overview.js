@@ -80,6 +80,15 @@ function coverage() {
   return flags.length > 0 && `This is only a part of the run: ${flags.join(" ")}`;
 }
 
+function verifiedShare() {
+  const { ops: total, verified, unverified } = data.verified;
+  // Rounded down, so that 100% means all.
+  const share = Math.floor((1000 * verified) / Math.max(total, 1)) / 10;
+  const rest = Object.entries(unverified ?? {}).map(([why, ops]) => `${whole(ops)} (${why})`);
+  const text = `Verified ${whole(verified)} of ${count(total, "op")} (${share}%)`;
+  return h("p.verified", rest.length > 0 ? `${text}; not ${rest.join(", ")}` : text);
+}
+
 function verdict() {
   const covered = coverage();
   const tally = joined(
@@ -94,6 +103,7 @@ function verdict() {
     `section.verdict.${run.verdict}`,
     h("h1", h("span.word", word), " ", h("span", sentence())),
     hint(tally),
+    data.verified && verifiedShare(),
     covered && h("p.coverage", covered),
     run.error !== null && !run.nothingChecked && h("pre", run.error),
   );
@@ -161,7 +171,7 @@ function orderCard() {
     "section.card",
     h("div.heading", h("h2", title), marks),
     rootCause?.kind === "mismatch" ? [errors, ranges] : [ranges, errors],
-    !errors && hint("For each op's error, add --reference REF to tenspect report."),
+    !errors && hint("For each op's error, record with --verify all, or add --reference REF to tenspect report."),
   );
 }
 
