@@ -1,6 +1,7 @@
 /* Plays the ops and tensors of a script through capture, as a running program would report them. */
 #include "source-script.c" /* NOLINT: its functions are static, as a plugin's are */
 
+#include <tenspect/capture.h>
 #include <tenspect/tenspect.h>
 
 static TspOp *
