@@ -256,14 +256,16 @@ def test_a_verified_run(page):
         "call add < x@32x64=~1 > y@32x64=~2|isolated\n"
         "call mm < y > z@32x64=~3|isolated|add=5,512,64\n"
         "call rand +random > r=0.5\n"
+        "call b/mm < y > v@32x64=~5|isolated|scale=2\n"
         "call relu < z > w:f16@32x64=~4|isolated\n"
     )
     play = Path(os.environ["TENSPECT_BUILD"], "tests/scripts/play")
     shell(["tenspect", "verify", "-o", "run", "--", play, "case.script"], 1)
     report(page, "run")
     assert page.text("h1") == "FAILED mm is the first to go wrong"
-    assert page.text(".verified") == "Verified 3 of 4 ops (75%); not 1 (random)"
-    assert "mm is wrong in 1 of 1 verified call" in page.text(".evidence")
+    assert page.text(".verified") == "Verified 4 of 5 ops (80%); not 1 (random)"
+    assert "mm is wrong in 2 of 2 verified calls" in page.text(".evidence")
     assert page.pixel(ERROR_MAP, 0.8, 8.5 / 32) == page.colour("heat-error")
     assert page.pixel(ERROR_MAP, 0.8, 20.5 / 32) == page.colour("heat-zero")
-    assert "isolated error 2." in page.read_chart("The error of each op", Keys.HOME)
+    assert "isolated error 0.8" in page.read_chart("The error of each op", Keys.HOME, Keys.RIGHT)
+    assert "beyond rounding" in page.text()

@@ -4,7 +4,7 @@
 source "$(dirname "$0")/lib.sh"
 source "$TENSPECT_SOURCE/tests/capture/lib.sh"
 
-findings='.findings[] | select(.plugin == "verify" and .cause == null) | [.severity, .kind, .op,
+findings='.findings[] | select(.plugin == "verify") | [.severity, .kind, .op,
     (.details | .pattern, .reason, .condition)] | map(select(. != null)) | join(" ")'
 
 verify_script() {

@@ -142,6 +142,8 @@ deviation_new(const TspMeasurement *measurement)
                            .pcc = number_of(values, "pcc"),
                            .max_abs = number_of(values, "max_abs"),
                            .atol = number_of(values, "atol"),
+                           .roundoff = number_of(values, "roundoff"),
+                           .failed = tsp_value_get(values, "failed")->integer != 0,
                            .outside = number_of(values, "count"),
                            .nonfinite =
                                number_of(values, "nan_differs") + number_of(values, "inf_differs")};

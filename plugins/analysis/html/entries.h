@@ -8,7 +8,9 @@
 typedef struct {
     char *basis;
     double relative_l2, pcc, max_abs, atol, outside, nonfinite;
-    guint picture; /* From 1; 0 with none. */
+    double roundoff; /* Where the rule of `verify` has judged it. */
+    gboolean failed; /* By that rule, also in a later call, which gets no finding. */
+    guint picture;   /* From 1; 0 with none. */
 } Deviation;
 
 typedef struct {

@@ -77,7 +77,8 @@ pack_tensor(Packer *packer, Sheet *tensors, Sheet *errors, const OpEntry *op, co
         const Deviation *d = link->data;
         SHEET_ADD(errors, text(packer, d->basis), sheet_shorten(d->relative_l2, ERROR_BITS),
                   sheet_shorten(1 - d->pcc, ERROR_BITS), sheet_shorten(d->max_abs, ERROR_BITS),
-                  sheet_shorten(d->atol, 4), d->outside, d->nonfinite, d->picture);
+                  sheet_shorten(d->atol, 4), d->outside, d->nonfinite, d->roundoff, d->failed,
+                  d->picture);
     }
     double row[] = {text(packer, t->name),
                     text(packer, t->dtype),
@@ -128,8 +129,9 @@ pack_ops(Packer *packer, const TspSeverity *severities)
                                "name dtype shape device attributes direction slot flags hasValues "
                                "min max mean std nan posInf negInf zero negative producerDistance "
                                "producerSlot picture errorCount");
-    Sheet *errors = add_sheet(packer, "errors",
-                              "basis relativeL2 pccGap maxAbs atol outside nonfinite picture");
+    Sheet *errors =
+        add_sheet(packer, "errors",
+                  "basis relativeL2 pccGap maxAbs atol outside nonfinite roundoff failed picture");
     const GPtrArray *entries = packer->page_data->op_table->ops;
     int64_t epochs[2];
     find_epochs(entries, epochs);

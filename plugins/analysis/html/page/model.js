@@ -5,7 +5,7 @@ export const data = await unpack(document.getElementById("data").textContent);
 export const { run, findings, texts, ops, tensors, errors } = data;
 
 export const SEVERITIES = ["error", "warning", "note"];
-export const OP_FLAGS = { unordered: 1, savedOrder: 2 };
+export const OP_FLAGS = { unordered: 1, savedOrder: 2, eager: 128 };
 export const TENSOR_FLAGS = { parameter: 1, gradient: 2, uninitialised: 4 };
 const INPUT = 1;
 

@@ -84,8 +84,8 @@ function rangeChart(view) {
   ];
 }
 
-function drawErrors(context, frame, basis, column) {
-  const isLine = styleOf(basis).key !== "ink";
+function drawErrors(context, frame, key, column) {
+  const isLine = key !== "ink" && key !== "error";
   const dots = new Path2D();
   context.beginPath();
   let isBroken = true;
@@ -99,7 +99,7 @@ function drawErrors(context, frame, basis, column) {
     }
     if (!Number.isNaN(error)) isBroken = error === Infinity;
   });
-  context.strokeStyle = context.fillStyle = colour(styleOf(basis).key);
+  context.strokeStyle = context.fillStyle = colour(key);
   context.lineWidth = 1.5;
   if (isLine) context.stroke();
   context.fill(dots);
@@ -117,7 +117,10 @@ function errorChart(view) {
     h(
       "div.heading",
       h("h3", profile.errorName),
-      legend(series.map(([basis]) => [`dot.${styleOf(basis).key}`, styleOf(basis).text])),
+      legend([
+        ...series.map(([basis]) => [`dot.${styleOf(basis).key}`, styleOf(basis).text]),
+        !profile.failedError.every(Number.isNaN) && ["dot.error", "beyond rounding"],
+      ]),
     ),
     opChart(view, {
       label: "The error of each op's results",
@@ -127,7 +130,9 @@ function errorChart(view) {
       describe: (op) =>
         describe(op, ...series.map(([basis, column]) => measure(basis, column[op]))),
       draw: (context, frame) => {
-        for (const [basis, column] of series) drawErrors(context, frame, basis, column);
+        for (const [basis, column] of series)
+          drawErrors(context, frame, styleOf(basis).key, column);
+        drawErrors(context, frame, "error", profile.failedError);
         drawCrosses(context, frame, differs);
       },
     }),

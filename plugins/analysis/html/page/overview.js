@@ -171,7 +171,10 @@ function orderCard() {
     "section.card",
     h("div.heading", h("h2", title), marks),
     rootCause?.kind === "mismatch" ? [errors, ranges] : [ranges, errors],
-    !errors && hint("For each op's error, record with --verify all, or add --reference REF to tenspect report."),
+    !errors &&
+      hint(
+        "For each op's error, record with --verify all, or add --reference REF to tenspect report.",
+      ),
   );
 }
 

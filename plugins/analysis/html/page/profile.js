@@ -29,6 +29,7 @@ export const profile = {
   // By basis. It is infinite where an element differs in being finite.
   errors: new Map(),
   worstError: unknown(),
+  failedError: unknown(), // Of the outputs that verification has failed.
 };
 
 function addErrors(op, tensor) {
@@ -40,6 +41,7 @@ function addErrors(op, tensor) {
     const column = profile.errors.get(basis);
     column[op] = greatest(column[op], error);
     profile.worstError[op] = greatest(profile.worstError[op], column[op]);
+    if (errors.failed[row]) profile.failedError[op] = greatest(profile.failedError[op], error);
   }
 }
 

@@ -3,7 +3,17 @@ import { colour, h, hint, legend } from "page/dom.js";
 import { count, joined, number, range, whole } from "page/format.js";
 import { heatmap, pictureOf } from "page/heatmap.js";
 import { tensorAddress } from "page/links.js";
-import { data, errors, errorsOf, nonfiniteOf, opOf, ops, tensors, texts } from "page/model.js";
+import {
+  data,
+  errors,
+  errorsOf,
+  nonfiniteOf,
+  OP_FLAGS,
+  opOf,
+  ops,
+  tensors,
+  texts,
+} from "page/model.js";
 import { cross, plot, viewport } from "page/plot.js";
 import { linearScale, magnitudes, roundTicks, symmetricScale } from "page/scales.js";
 
@@ -21,7 +31,9 @@ export function errorMaps(tensor, mark) {
     .map((row) => {
       const basis = texts[errors.basis[row]];
       const title = basis === "stored" ? "Absolute error" : `Absolute error, ${basis}`;
-      const options = { title, mode: "error", floor: errors.atol[row], mark };
+      const rounding =
+        4 * errors.roundoff[row] * Math.hypot(tensors.mean[tensor], tensors.std[tensor]);
+      const options = { title, mode: "error", floor: errors.atol[row] || rounding, mark };
       return heatmap(tensor, pictureOf(errors.picture[row]), options);
     });
 }
@@ -30,6 +42,8 @@ export function missingErrorMap(tensor) {
   const rows = errorsOf(tensor);
   if (!rows.some((row) => errors.outside[row] > 0) || rows.some((row) => errors.picture[row] > 0))
     return undefined;
+  if (ops.flags[opOf[tensor]] & OP_FLAGS.eager && rows.some((row) => errors.failed[row]))
+    return hint("A run holds the expected values only for an operator's first failing call.");
   return hint(
     "A map of the error needs the reference's values. For a pipeline's own reference, " +
       "add the html analysis to that pipeline.",
