@@ -164,6 +164,18 @@ json "an update far below the tolerance passes" 0 '.findings == []'
 launches 'x: {dtype: f32, shape: [100], fill: normal, offset: 1e6}' "${update/DEVICE/do_nothing}"
 json "but not if it is left out" 1 'root.details | .pattern == "unchanged" and .count == 100'
 
+cat >narrow.c <<'END'
+void sound(const unsigned char *x, unsigned char *y) { for (int i = 0; i < 256; i++) y[i] = x[i]; }
+void zeroes_one(const unsigned char *x, unsigned char *y) { sound(x, y), y[7] = 0; }
+END
+program <<'END'
+backend: cpu
+reference: cpu
+tensors: {x: {dtype: f8e5m2, shape: [256], fill: 1.5}, y: {dtype: f8e5m2, shape: [256]}}
+launches: [{name: cast, kernel: narrow.c, entry: {cpu: zeroes_one, reference: sound}, args: [{in: x}, {out: y}]}]
+END
+json "a lost element is no rounding, even in 8 bits" 1 'root.index == [7]'
+
 floats='x: {dtype: f32, shape: [100], fill: normal, scale: 100}, y: {dtype: f32, shape: [100]}, z: {dtype: f32, shape: [100]}'
 launches "$floats" '{name: mask_tail, args: [{in: x}, {out: y}, {i32: 100}, {f32: -inf}]},
     {name: exponential_of_sum, args: [{in: x}, {in: y}, {out: z}, {i32: 100}]}'

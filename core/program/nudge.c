@@ -5,15 +5,14 @@
 
 #include <math.h>
 
-/* As an analysis finds it for TspVerifyRule. */
+/* Nothing computes in 8 bits. */
 static double
 launch_roundoff(const ProgramLaunch *launch)
 {
     double roundoff = 0;
     for (guint i = 0; i < launch->slots->len; i++) {
-        const Slot *slot = launch_slot(launch, i);
-        const TspDtypeInfo *part = tensors_part_type(slot->tensor);
-        if (slot->writes || part->size > 1)
+        const TspDtypeInfo *part = tensors_part_type(launch_slot(launch, i)->tensor);
+        if (part->size > 1)
             roundoff = MAX(roundoff, tsp_dtype_roundoff(part));
     }
     return roundoff;

@@ -51,7 +51,7 @@ test_scores(void)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     const ScoreRule rule = {0x1p-17, FLT_MIN, FLT_MIN};
-    double reference[BLOCK + PAD], actual[BLOCK + PAD], noise[BLOCK + PAD];
+    double reference[BLOCK + PAD], actual[BLOCK + PAD] = {0}, noise[BLOCK + PAD] = {0};
     for (size_t trial = 0; trial < 8 * G_N_ELEMENTS(lengths); trial++) {
         size_t count = lengths[trial % G_N_ELEMENTS(lengths)];
         size_t padded = fill_block(random, reference, count);

@@ -30,13 +30,23 @@ play_emit(const TspHost *host, const TspEvent *event)
     return 0;
 }
 
+static int
+play_fail(const TspHost *host, const char *format, ...)
+{
+    (void)host;
+    fprintf(stderr, "%s\n", format);
+    return -1;
+}
+
 int
 main(int argc, char **argv)
 {
     static Script script;
-    const TspHost host = {.op_begin = play_begin,
-                          .op_end = play_end,
-                          .emit = play_emit,
-                          .dtype_named = tsp_dtype_named};
+    static TspHost host;
+    host = (TspHost){.fail = play_fail,
+                     .op_begin = play_begin,
+                     .op_end = play_end,
+                     .emit = play_emit,
+                     .dtype_named = tsp_dtype_named};
     return argc != 2 || next(&host, &script, &(TspRequest){.path = argv[1]}) != 0;
 }

@@ -170,7 +170,10 @@ static int
 judge_isolated(ReplayComparison *replayed, TensorPair *pair, const InputErrors *inputs,
                const OpState *op, uint64_t *finding)
 {
-    int measured = is_golden(pair->actual) || tolerance_is_given(pair)
+    /* The few roundings that the rule allows would be all of an 8-bit float. */
+    const TspDtypeInfo *type = pair->host->dtype(pair->actual->view.dtype);
+    gboolean is_coarse = type->size == 1 && type->epsilon > 0;
+    int measured = is_coarse || is_golden(pair->actual) || tolerance_is_given(pair)
                        ? judge_by_tolerance(pair, inputs, op, finding)
                        : judge_by_variants(pair, inputs, op, finding);
     replayed->worst = fmax(replayed->worst, pair->comparison.relative_l2);
