@@ -10,11 +10,11 @@ typedef struct Sensitivity Sensitivity;
 
 /* NULL without the memory, which is 8 bytes an element. */
 Sensitivity *sensitivity_new(const TspView *reference);
-void sensitivity_free(Sensitivity *sensitivity);
+void sensitivity_free(Sensitivity *self);
 
 /* These return 0 or an errno value. All values have the same count, and are real or all complex. */
 
-int sensitivity_add(Sensitivity *sensitivity, const Values *reference, const Values *nudged,
+int sensitivity_add(Sensitivity *self, const Values *reference, const Values *nudged,
                     const TspVerifyRule *rule);
 /* The element and gain tests. `sensitivity` is optional, and only makes them more lenient. */
 int values_verify_errors(const Values *reference, const Values *actual, const TspVerifyRule *rule,
