@@ -115,3 +115,9 @@ def test_either_of_two_equal_pivots(is_right):
 
     assert second_row_first(T([[2.0, 1.0], [-2.0, 5.0]]))
     assert not second_row_first(T([[2.0, 1.0], [-0.5, 5.0]]))
+
+
+def test_an_element_on_an_edge_is_in_either_bin(is_right):
+    args = T([0.1, 0.5, 0.7, 0.8]), 2, 0, 1
+    assert is_right("histc", args, lambda _: T([2.0, 2.0]))
+    assert not is_right("histc", args, lambda _: T([3.0, 1.0]))

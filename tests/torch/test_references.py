@@ -367,3 +367,14 @@ def test_a_long_image_is_resized(observe, mode):
             out.backward(torch.randn_like(out))
 
     assert outcome(observe, work) == []
+
+
+@DTYPES
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_a_grid_near_the_edge_of_a_pixel(observe, dtype, mode):
+    image, grid = leaf(1, 2, 9, 20, dtype=dtype), leaf(1, 16, 16, 2, dtype=dtype)
+
+    def work():
+        F.grid_sample(image, grid, mode, "border", True).square().sum().backward()
+
+    assert outcome(observe, work) == []

@@ -15,9 +15,9 @@ from ._operators import OVERWRITTEN, Operator
 
 torch: Any = importlib.import_module("torch")
 
-# A nudge parts equal elements, which changes their results altogether.
-COUNTS_EQUALS = {"mode", "_unique", "_unique2", "unique_dim", "unique_consecutive"}
-COUNTS_EQUALS |= {"unique_dim_consecutive"}
+# They count elements. A nudge parts equal ones, which changes their results altogether.
+COUNTERS = {"mode", "_unique", "_unique2", "unique_dim", "unique_consecutive"}
+COUNTERS |= {"unique_dim_consecutive", "histc"}
 
 _PICKS = re.compile(r"(arg|cum)?(max|min)|(arg)?sort|topk|(nan)?median|mode|kthvalue")
 _POOLS = re.compile(r"(?:adaptive_|fractional_)?max_pool([123])d(_with_indices)?")
@@ -75,6 +75,8 @@ def _chooser(operator: Operator, values: Values) -> Callable[..., list[Any]] | N
         return _in_bags
     if name in ("_unique", "_unique2") and not values["sorted"]:
         return _in_any_order
+    if name == "histc" and values["self"].is_floating_point():
+        return _at_edges
     return factorizations.CHOOSERS.get(name)
 
 
@@ -156,3 +158,18 @@ def _in_any_order(values: Values, ours: list[Any], theirs: list[Any], _: float) 
     inverse = order.argsort()[ours[1]] if values["return_inverse"] else ours[1]
     counts = [ours[2][order]] if values.get("return_counts") else ours[2:]
     return [ours[0][order], inverse, *counts]
+
+
+def _at_edges(values: Values, ours: list[Any], theirs: list[Any], roundoff: float) -> list[Any]:
+    """An element within rounding of an edge may fall into either bin."""
+    ordered, info = values["self"].flatten().sort()[0], torch.finfo(theirs[0].dtype)
+    low, high = values["min"], values["max"]
+    if low == high and len(ordered):
+        low, high = ordered[0].item(), ordered[-1].item()
+    if low == high:
+        return ours
+    edges = torch.linspace(low, high, values["bins"] + 1, dtype=ordered.dtype)
+    reach = roundoff * (4 * (high - low) + max(abs(low), abs(high))) + info.tiny * info.eps
+    below, above = (torch.searchsorted(ordered, edges + each) for each in (-reach, reach))
+    fewest, most = (below[1:] - above[:-1]).clamp(min=0), above[1:] - below[:-1]
+    return [theirs[0].to(ours[0].dtype).clamp(fewest, most)]

@@ -24,8 +24,10 @@ torch: Any = importlib.import_module("torch")
 _EXACT_ARGUMENTS = {"state_steps", "grad_scale", "found_inf", "inv_scale", "scale_result"}
 # A backward op of these draws again what its forward op drew, though it has no tag for that.
 _DROPOUT_RATES = ("dropout_p", "dropout")
-# They round a quotient or a product to an integer, so that its own rounding can make a whole step.
-_STEPPED = {"floor_divide", "remainder", "fmod", "histc"}
+# They round a quotient to an integer, so that its own rounding can make a whole step.
+_STEPPED = {"floor_divide", "remainder", "fmod"}
+# A grid runs from -1 to 1, and becomes pixels by sums whose terms are about this large.
+_GRID_SPAN = 2
 # Others, such as MPS, may save a batch norm's variance in place of the inverse of its deviation.
 _SAVES_INVSTD = {"cpu", "cuda"}
 _SPARSE = (torch.sparse_coo, torch.sparse_csr)
@@ -130,13 +132,14 @@ class Recomputation:
         ).contiguous()
         if is_nudged and self._has_steps:
             return self._nudge_across_steps(wide) if tensor is self._inputs[0] else wide
+        if is_nudged and any(name == "grid" and each is tensor for name, each, _ in self.arguments):
+            return self._nudge_across_steps(wide, _GRID_SPAN)
         return self._nudge(wide) if is_nudged else wide
 
-    def _nudge_across_steps(self, tensor: Any) -> Any:
+    def _nudge_across_steps(self, tensor: Any, offset: float = 0) -> Any:
         """Up in one draw and down in the next, since random draws may all miss a nearby step."""
-        info = torch.finfo(max(self._dtypes, key=_roundoff))
         signs = torch.arange(tensor.numel()).add_(self._draws).remainder_(2).mul_(2).sub_(1)
-        reach = (tensor.abs() * 2 * self.roundoff).clamp_(min=info.tiny * info.eps)
+        reach = (tensor.abs() + offset) * 2 * self.roundoff
         return tensor + reach.nan_to_num_(0, 0) * signs.view(tensor.shape)
 
     def _nudge(self, tensor: Any) -> Any:
@@ -211,7 +214,7 @@ class Recomputation:
                     return self._gather() if variant == _abi.VARIANT_ISOLATED else {}
 
         is_nudged = variant == _abi.VARIANT_NUDGED
-        if is_nudged and operator.name in choices.COUNTS_EQUALS:
+        if is_nudged and operator.name in choices.COUNTERS:
             return {}
         self._draws += is_nudged
         values, actual = self._values(arguments, variant), dict(self._outputs)
