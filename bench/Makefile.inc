@@ -1,6 +1,6 @@
 BENCHMARKS = bench-in-memory bench-whole-process bench-capture bench-watchpoints bench-dumps \
 	bench-files bench-diagnosis bench-pytorch bench-profile bench-host-kernels bench-ttnn \
-	bench-report bench-verify
+	bench-report bench-verify bench-opinfo
 .PHONY: bench $(BENCHMARKS)
 # One at a time, even under -j.
 bench:
@@ -36,6 +36,11 @@ bench-diagnosis: all
 	@$(WITH_TRANSFORMERS) $(srcdir)/bench/diagnosis/verify_faults.py
 	@$(WITH_TRANSFORMERS) $(srcdir)/bench/diagnosis/faults.py
 	@$(WITH_TRANSFORMERS) $(srcdir)/bench/diagnosis/faults.py --group hard --inputs 6 --faulty 3
+
+bench-opinfo: all
+	@test -d "$$TENSPECT_PEERS-opinfo" || { echo "This needs expecttest; ./dev bench has it."; exit 0; }; \
+	$(WITH_PACKAGE):"$$TENSPECT_PEERS-opinfo" "$$TENSPECT_PEERS/bin/python" -u \
+		$(srcdir)/bench/diagnosis/opinfo.py
 
 bench-pytorch: all
 	@$(WITH_TRANSFORMERS) $(srcdir)/bench/pytorch.py
@@ -86,6 +91,7 @@ EXTRA_DIST += \
 	bench/diagnosis/devices.py \
 	bench/diagnosis/faults.py \
 	bench/diagnosis/networks.py \
+	bench/diagnosis/opinfo.py \
 	bench/diagnosis/verify_faults.py \
 	bench/dumps.py \
 	bench/files.py \

@@ -299,6 +299,7 @@ def test_capture_keeps_autocast_and_conjugates_within_an_operator(observe):
     def work():
         with torch.inference_mode(), torch.autocast("cpu"):
             seen.append([torch.einsum("ij,jk", a, a), torch.linalg.vecdot(z, z)])
+            seen[-1].append(F.bilinear(a, a, a.expand(8, 8, 8)))
 
     work()
     assert outcome(observe, work) == []

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from . import _private as private
+
+torch: Any = importlib.import_module("torch")
 
 
 @functools.cache
@@ -24,6 +27,14 @@ def _enabling(keys: Any) -> Any:
 def with_lazy_signs() -> Any:
     """Without this, most operators ignore that a tensor is a view made by `conj()`."""
     return _enabling(_keys("Conjugate", "Negative"))
+
+
+def autocast_type(device: Any) -> Any:
+    """That of the program, where it made the present call. None without autocast."""
+    with private.as_on_entry():
+        is_on = torch.amp.is_autocast_available(device.type)
+        is_on = is_on and torch.is_autocast_enabled(device.type)
+    return torch.get_autocast_dtype(device.type) if is_on else None
 
 
 def as_without_mode(call: Callable[..., Any], is_composite: bool) -> Callable[..., Any]:

@@ -81,7 +81,7 @@ class Operator:
     __slots__ = (
         *("func", "call", "kind", "name", "type", "arguments", "by_keyword", "results"),
         *("allocates", "copies", "decides", "flags", "by_products", "products"),
-        *("is_builtin", "defaults", "scalars", "_keyword_only"),
+        *("is_builtin", "defaults", "scalars", "_keyword_only", "_is_composite"),
     )
 
     def __init__(self, func: Any) -> None:
@@ -94,10 +94,10 @@ class Operator:
             return
         space, _, self.name = schema.name.partition("::")
         self.kind = _kind_of(func, space, self.name)
-        if self.kind == COMPUTES:
-            is_composite = private.has_kernel(func.name(), private.COMPOSITE_KEY)
-            if is_composite or _CONJUGATES_WITHIN.search(self.name):
-                self.call = dispatch.as_without_mode(self.call, is_composite)
+        computes = self.kind == COMPUTES
+        self._is_composite = computes and private.has_kernel(func.name(), private.COMPOSITE_KEY)
+        if self._is_composite or (computes and _CONJUGATES_WITHIN.search(self.name)):
+            self.call = dispatch.as_without_mode(self.call, self._is_composite)
         self.allocates, self.copies = self.name in ALLOCATORS, self.name in COPIERS
         self.decides = self.name in _DECIDERS
         self.products = precision.kind_of_products(self.name)
@@ -126,6 +126,10 @@ class Operator:
         self.by_products = set(self.results[places])
         if self.name == _FSDP_COPY:
             self.results[1] = None
+
+    def roundoff(self, read: list[tuple[bytes, Any, int]]) -> float:
+        """Of its products, where that is coarser than its tensors say. Else 0."""
+        return precision.roundoff(self.products, read, self._is_composite)
 
     def bind(self, args: Any, kwargs: Any) -> Bound:
         bound = [(name.decode(), each, role) for each, (name, role) in zip(args, self.arguments)]

@@ -13,7 +13,6 @@ from typing import Any
 
 from .. import _abi
 from .._library import library
-from . import _precision as precision
 from . import _private as private
 from . import _device
 from . import _operators as operators
@@ -362,7 +361,7 @@ class OpObserver(Observer):
             call.read = [(name, tensor, operators.UPDATED) for name, tensor in exchange.sent]
             call.written = exchange.filled
         inputs = [tensors.refer(name, tensor) for name, tensor, _ in call.read]
-        roundoff = precision.roundoff(operator.products, call.read) if operator.products else 0
+        roundoff = operator.roundoff(call.read) if operator.products else 0
         placed = self._place(operator, inputs, roundoff)
         if placed is None:
             return None, None

@@ -6,6 +6,8 @@ import importlib
 import re
 from typing import Any
 
+from . import _dispatch as dispatch
+
 torch: Any = importlib.import_module("torch")
 
 # Under inference_mode, operators such as `linear` and `conv2d` arrive whole.
@@ -55,12 +57,15 @@ def may_round(kind: str) -> bool:
     return allowed_precision(kind, torch.device("cpu")) in _ROUNDOFFS
 
 
-def roundoff(kind: str, read: list[tuple[bytes, Any, int]]) -> float:
-    """For TspOp.roundoff."""
+def roundoff(kind: str, read: list[tuple[bytes, Any, int]], is_composite: bool) -> float:
+    """For TspOp.roundoff. Autocast narrows the products within a composite operator."""
     for _, tensor, _ in read:
         if tensor.element_size() == 1 and tensor.is_floating_point() and tensor.is_cuda:
             return _FLOAT8_SUMS
         if tensor.dtype in (torch.float32, torch.complex64):
+            narrow = dispatch.autocast_type(tensor.device) if is_composite else None
+            if narrow is not None and not tensor.is_complex():
+                return float(torch.finfo(narrow).eps / 2)
             return _ROUNDOFFS.get(allowed_precision(kind, tensor.device), 0.0)
     return 0.0
 

@@ -85,7 +85,7 @@ class Recomputation:
         self.wide = torch.float32 if is_narrow else torch.float64
         if operator.products:
             read = [(b"", each, READ) for each in self._inputs]
-            self.roundoff = max(self.roundoff, precision.roundoff(operator.products, read))
+            self.roundoff = max(self.roundoff, operator.roundoff(read))
 
     def original(self, tensor: Any) -> Any:
         """As it was before the operator ran, on the CPU."""
