@@ -131,6 +131,13 @@ def through_numpy(x):
     return x * torch.from_numpy(x.detach().numpy() ** 2)
 
 
+def fill_behind_the_back(x):
+    y = torch.zeros_like(x)
+    with torch._C._DisableTorchDispatch():
+        y.add_(x)
+    return y + x
+
+
 def by_autograd(grad, x):
     with torch.enable_grad():
         x = x.detach().requires_grad_()
@@ -143,6 +150,8 @@ INTENDED = {
     "binary": (lambda x: x.sign() * x.abs().mean(), lambda g, x: g, "it rounds"),
     "spike": (lambda x: (x > 0).float(), lambda g, x: g / (1 + x * x), "piecewise constant"),
     "clamp": (lambda x: x.clamp(-1, 1), lambda g, x: g, "straight-through"),
+    "sparse": (lambda x: x * (x > x.median()), lambda g, x: g / 2, "straight-through"),
+    "kernel": (fill_behind_the_back, lambda g, x: g * 2, "calls a kernel"),
     "ternary": (lambda x: (x > 1) * x.abs().mean(), lambda g, x: g * (x < 2), "straight-through"),
     "reversal": (lambda x: x.view_as(x), lambda g, x: -0.3 * g, "identity"),
     "clipping": (lambda x: x, lambda g, x: g.clamp(-0.1, 0.1), "identity"),
@@ -160,8 +169,8 @@ INTENDED = {
 @pytest.mark.parametrize("name", INTENDED)
 def test_what_is_no_derivative_on_purpose_is_named(verify, name):
     compute, derive, reason = INTENDED[name]
-    wrong, judged, (note,) = verify(lambda: function(compute, derive).apply(leaf()))
-    assert (wrong, judged) == ([], []) and reason in note
+    _, judged, (note,) = verify(lambda: function(compute, derive).apply(leaf()))
+    assert verify.result.root is None and judged == [] and reason in note
     assert any("(1): Custom" in each for each in verify.result.notices)
 
 
@@ -239,6 +248,25 @@ def test_mark_dirty(verify, factor, is_view):
 
     found = verify(lambda: Exp.apply((leaf() + 0)[2:] if is_view else leaf() + 0))
     assert found == (["grad_x"] * (factor - 1), ["grad_x"], [])
+
+
+@pytest.mark.parametrize(
+    "compute, derive, wrong",
+    [
+        (torch.add, lambda g, x, zeros: (2 * g, g), "grad_input0"),
+        (torch.mul, lambda g, x, zeros: (g * zeros, 2 * g * x), "grad_input1"),
+    ],
+)
+def test_a_weight_that_is_still_zero(verify, compute, derive, wrong):
+    zeros = torch.zeros(24, requires_grad=True)
+    assert verify(lambda: function(compute, derive).apply(leaf(), zeros))[0] == [wrong]
+
+
+@pytest.mark.parametrize("conjugates", [False, True])
+def test_complex(verify, conjugates):
+    square = function(torch.square, lambda g, x: 2 * g * (x.conj() if conjugates else x))
+    found = verify(lambda: square.apply(torch.view_as_complex(leaf(16, 2))).abs())
+    assert found == ([] if conjugates else ["grad_input0"], ["grad_input0"], [])
 
 
 def test_one_tensor_given_twice(verify):

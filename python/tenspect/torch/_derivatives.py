@@ -21,7 +21,7 @@ DIRECTIONS = 8
 STEPS = (1e-6, 1e-3)  # The longer one is for a custom op that computes in float32 anyway.
 MOST_CURVATURE = 3e-3  # Of a difference. With more, it has crossed a kink or is lost in rounding.
 KINK_STEP = 1e-10
-UNSEEN = "a replay of its operators does not give its results, as when it calls a kernel itself"
+UNSEEN = "its operators do not give its results; it calls a kernel itself, or its terms cancel"
 
 
 class Output(NamedTuple):
@@ -146,8 +146,9 @@ class Derivatives:
     def _by_formulas(self, gradients: list[Any]) -> list[Claim]:
         references = self._differentiate(self._weights)
         kinks = [~each.isfinite() for each in references]
-        if not all(_is_near(a, b, self._roundoff).all() for a, b in zip(gradients, references)):
-            kinks = self._find_kinks(references)
+        agrees = [_is_near(a, b, self._roundoff).all() for a, b in zip(gradients, references)]
+        for place, found in enumerate(() if all(agrees) else self._find_kinks(references)):
+            kinks[place] = kinks[place] if agrees[place] else found
 
         def claim(place: int) -> Claim:
             free = kinks[place] | ~gradients[place].isfinite()
@@ -208,11 +209,29 @@ class Derivatives:
         return [self._by_differences(*pair, middle) for pair in zip(self._inputs, gradients)]
 
     def _passes_through(self, gradient: Any) -> bool:
-        """Whether each element is that of an output's gradient, or zero."""
-        return any(
-            each.shape == gradient.shape and ((gradient == each) | (gradient == 0)).all()
-            for each in self._weights
-        )
+        """Whether each element is zero, or that of an output's gradient times one factor."""
+        kept = gradient != 0
+        ratios = [gradient[kept] / e[kept] for e in self._weights if e.shape == gradient.shape]
+        return any(_is_same(each, each[:1].expand_as(each)) for each in ratios)
+
+    def _is_estimator(self, gradient: Any, claim: Claim) -> bool:
+        """Whether backward pretends that forward is an identity, or is not flat where it is."""
+        if claim.reference.shape != gradient.shape:
+            return self._passes_through(gradient)
+        is_flat, is_given = claim.reference == 0, claim.actual != 0
+        is_wider = bool((is_given | is_flat).all() and (is_given & is_flat).any())
+        if self._passes_through(gradient) and (
+            is_wider or not self._passes_through(claim.reference)
+        ):
+            return True
+        return bool((is_flat | _is_near(claim.actual, claim.reference, claim.roundoff)).all())
+
+    def _is_identity(self, slot: Slot) -> bool:
+        """With all inputs moved, since adding a bias that is still zero is none."""
+        inputs = {each.slot: self._constant(each.slot) for each in self._inputs}
+        moved = {key: x + STEPS[0] * self._noise(x) for key, x in inputs.items()}
+        given = moved[slot].clone()
+        return any(_is_same(each, given) for each in self._forward(moved))
 
     def _intention(self, place: int, gradient: Any, claim: Claim) -> str:
         """Why a gradient is not meant to be the derivative. Empty with no sign of that."""
@@ -223,18 +242,12 @@ class Derivatives:
             return "it rounds its values"
         if not claim.reference.any():
             return "its forward is piecewise constant"
-        x = self._constant(self._inputs[place].slot)
-        if any(_is_same(each, x) for each in self._forward({})):
+        if self._is_identity(self._inputs[place].slot):
             return "its forward is an identity"
         if backward.has_clipped and not forward.selects:
             return "its backward clips the gradient"
-        if forward.selects or forward.has_custom_ops:
-            is_exact = claim.reference.shape == gradient.shape
-            if self._passes_through(gradient) and not self._passes_through(claim.reference):
-                return "it is a straight-through estimator"
-            differs = ~_is_near(claim.actual, claim.reference, claim.roundoff)
-            if is_exact and not claim.reference[differs].any():
-                return "it is a straight-through estimator"
+        if (forward.selects or forward.has_custom_ops) and self._is_estimator(gradient, claim):
+            return "it is a straight-through estimator"
         # One that ignores the gradient which it is given is not excused.
         scaled = self._backward(-64)[place]
         if not _is_same(scaled, -64 * gradient) and not _is_same(scaled, gradient):

@@ -92,10 +92,11 @@ class Tape:
         self._varying: set[int] = set()  # Storages that depend on what is differentiated.
 
     def _key(self, tensor: Any) -> tuple[Any, ...]:
-        if not is_ordinary(tensor) or private.is_transformed(tensor):
+        signs = tensor.is_conj(), tensor.is_neg()
+        if not (is_ordinary(tensor) or any(signs)) or private.is_transformed(tensor):
             raise NotJudged("its tensors are sparse, nested, quantized or of a subclass")
         storage = self._tensors.storage_of(tensor).identity
-        return storage, tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
+        return storage, tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype, signs
 
     def varies(self, tensor: Any) -> bool:
         return self._key(tensor)[0] in self._varying
