@@ -103,7 +103,7 @@ class Faulty(Plain):
             fault = "no update"
         before = args[0].clone() if fault == "no update" else None
         result = super().run(func, name, args, kwargs)
-        output = pytree.tree_leaves(result)[0] if result is not None else None
+        output: Any = pytree.tree_leaves(result)[0] if result is not None else None
         if not torch.is_tensor(output) or not output.is_floating_point() or output.numel() < 64:
             return result
         if fault == "dropped tail":
