@@ -88,7 +88,12 @@ verification_pattern(const TspHost *host, const TspTensor *tensor, const TspVeri
         return (MismatchPattern){"unchanged", g_strdup("the op left it as it was")};
     gboolean is_scaled = (found->failed & TSP_TEST_GAIN) && tsp_view_count(&tensor->view) > 1 &&
                          found->gain != -1 && isfinite(found->score);
-    if (is_scaled && (found->outside == 0 || found->residual <= HEALTHY_RESIDUAL))
-        return pattern_scaled(1 + found->gain);
-    return found->outside > 0 ? pattern_find(&pair) : (MismatchPattern){.name = "unexplained"};
+    MismatchPattern pattern =
+        found->outside > 0 ? pattern_find(&pair) : (MismatchPattern){.name = "unexplained"};
+    if (!is_scaled || (found->outside > 0 && found->residual > HEALTHY_RESIDUAL))
+        return pattern;
+    MismatchPattern scaled = pattern_scaled(1 + found->gain);
+    scaled.region = g_steal_pointer(&pattern.region);
+    pattern_clear(&pattern);
+    return scaled;
 }
