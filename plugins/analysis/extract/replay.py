@@ -153,15 +153,17 @@ class Expectation:
         changes = widen(self.values.to(result.dtype)) != self.like_values(result)
         return int(changes.sum()) >= min(8, self.given.get("count") or 8)
 
-    def movement(self, actual: Any, roundoff: float) -> Any:
+    def movement(self, size: Any, roundoff: float) -> Any:
         """How far rounding of the inputs moves each element, or its neighbours."""
-        moved = torch.zeros(actual.shape, dtype=torch.float64)
-        for _ in range(DRAWS):
-            other = call_once(self.call, self.device, roundoff)[0][self.given["slot"]]
-            if other.numel() == actual.numel():
-                moved += (self.like_values(other) - actual).abs().nan_to_num(0, 0) / DRAWS
-        cancelled = moved * (moved > 4 * roundoff * actual.abs())
-        return moved + 4 * torch.atleast_1d(cancelled).mean(-1, keepdim=actual.ndim > 0)
+        calls = (call_once(self.call, self.device, roundoff)[0] for _ in range(DRAWS + 1))
+        results = (each[self.given["slot"]] for each in calls)
+        draws = [self.like_values(each) for each in results if each.numel() == size.numel()]
+        # Between the draws, so that a fault which comes and goes does not excuse itself.
+        moved = torch.zeros_like(size)
+        for one, other in zip(draws, draws[1:]):
+            moved += (one - other).abs().nan_to_num(0, 0) / DRAWS
+        cancelled = moved * (moved > 4 * roundoff * size)
+        return moved + 4 * torch.atleast_1d(cancelled).mean(-1, keepdim=size.ndim > 0)
 
     def fault(self, result: Any) -> str:
         """Empty where the result is right."""
@@ -188,7 +190,7 @@ class Expectation:
         # However the op moves, half of the recorded error is no rounding.
         recorded = abs(self.given.get("actual", math.inf) - self.given.get("reference", 0))
         most = recorded / 2 / ELEMENT_LIMIT if self.given.get("count") and recorded else math.inf
-        scale += self.movement(self.like_values(result), roundoff).clamp(max=most)
+        scale += self.movement(size, roundoff).clamp(max=most)
         if self.given.get("index") is not None and len(self.given["index"]) == scale.ndim:
             scale[tuple(self.given["index"])].clamp_(max=most)
 
