@@ -214,7 +214,9 @@ def test_a_running_compiled_program_against_an_eager_reference(tmp_path):
 
 @pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="an old PyTorch")
 @pytest.mark.parametrize("flag, verdict", [("tf32", "clean"), ("ieee", "failed")])
-def test_a_backend_may_round_to_tf32_if_its_flag_says_so(compare, monkeypatch, flag, verdict):
+def test_a_backend_may_round_to_tf32_if_its_flag_says_so(compare, request, flag, verdict):
+    flags = torch.backends.mkldnn.conv
+    request.addfinalizer(lambda old=flags.fp32_precision: setattr(flags, "fp32_precision", old))
     model = nn.Sequential(nn.Conv1d(32, 16, 3), nn.ReLU(), nn.Conv1d(16, 16, 3))
 
     def rounded(x):
@@ -224,7 +226,7 @@ def test_a_backend_may_round_to_tf32_if_its_flag_says_so(compare, monkeypatch, f
         return torch._convolution(rounded(x), rounded(weight), *rest, False, False, False, False)
 
     def in_tf32():
-        monkeypatch.setattr(torch.backends.mkldnn.conv, "fp32_precision", flag)
+        flags.fp32_precision = flag
         with torch.library._scoped_library("aten", "IMPL") as library:
             library.impl("convolution", convolution, "CPU")
             model(X[None])
