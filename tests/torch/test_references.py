@@ -379,3 +379,15 @@ def test_a_grid_near_the_edge_of_a_pixel(observe, dtype, mode):
         F.grid_sample(image, grid, mode, "border", True).square().sum().backward()
 
     assert outcome(observe, work) == []
+
+
+@pytest.mark.parametrize("factor, wrong", [(1, []), (1.01, ["out"])])
+def test_a_custom_op_that_cancels(observe, factor, wrong):
+    def miss(x):
+        return (1 - x.sigmoid()) * (factor if x.dtype == torch.float32 else 1)
+
+    x = torch.randn(64) + (15 if factor == 1 else 0)
+    with torch.library._scoped_library("cancelling", "DEF") as library:
+        library.define("miss(Tensor x) -> Tensor")
+        library.impl("miss", miss, "CPU")
+        assert outcome(observe, lambda: torch.ops.cancelling.miss(x)) == wrong

@@ -91,10 +91,15 @@ _MOVEMENTS: dict[str, Callable[[Values, list[Any], Nudge, float], Any]] = {
 }
 
 
+def share_of(roundoff: float) -> float:
+    """How much of a nudge a rounding within a kernel is."""
+    return min(_WITHIN_KERNEL / roundoff, 1)
+
+
 def move(name: str, values: Values, results: list[Any], nudge: Nudge, roundoff: float) -> Any:
     """The first result, with what such a rounding does to it."""
     movement = _MOVEMENTS.get(name)
     if movement is None:
         return results[0]
-    share = min(_WITHIN_KERNEL / roundoff, 1)
+    share = share_of(roundoff)
     return results[0] + movement(values, results, lambda terms: nudge(terms) - terms, share)

@@ -49,3 +49,22 @@ def as_without_mode(call: Callable[..., Any], is_composite: bool) -> Callable[..
             return call(*args, **kwargs)
 
     return run
+
+
+def call_watched(func: Any, see: Callable[[Any], object], *args: Any, **kwargs: Any) -> Any:
+    """Runs a CPU kernel, and shows `see` the results of its elementwise steps."""
+
+    class Watcher(private.DispatchMode):  # type: ignore[misc]
+        @classmethod
+        def _should_skip_dynamo(cls) -> bool:
+            return False
+
+        def __torch_dispatch__(self, inner: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            result = inner(*args, **kwargs or {})
+            if torch.Tag.pointwise in inner.tags or inner.overloadpacket is torch.ops.aten._softmax:
+                see(result)
+            return result
+
+    on_cpu = private.DispatchKeySet(private.DispatchKey.CPU)
+    with private.without_modes(), _enabling(private.DispatchKeySet(private.PYTHON_KEY)), Watcher():
+        return func.redispatch(on_cpu, *args, **kwargs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import functools
 import importlib
 import math
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from . import _dispatch as dispatch
 from . import _precision as precision
 from . import _references as references
 from ._operators import OVERWRITTEN, READ, TEMPLATE, Bound, Named, Operator, tensors_in
-from ._registry import NoReference, Nudge
+from ._registry import NoReference
 from ._tensors import is_ordinary
 
 torch: Any = importlib.import_module("torch")
@@ -223,7 +224,7 @@ class Recomputation:
         if has_variance and values.get("save_invstd") is not None:
             values["save_invstd"] = (values["save_invstd"] + values["eps"]).rsqrt()
 
-        results = self._call(values, self._nudge if is_nudged else lambda tensor: tensor)
+        results = self._call(values, is_nudged)
         if is_nudged and operator.is_builtin and results:
             results[0] = results[0][0], self._round_within(values, [each for _, each in results])
         found = {name: _like(each, actual[name]) for name, each in results if name in actual}
@@ -247,13 +248,19 @@ class Recomputation:
             values["eps"] = torch.finfo(torch.promote_types(dtype, torch.float32)).eps
         return values
 
-    def _call(self, values: dict[str, Any], nudge: Nudge) -> Named:
+    def _call(self, values: dict[str, Any], is_nudged: bool) -> Named:
         """What the reference writes, and then what it returns."""
         operator = self.operator
         # A custom op may draw random numbers without saying so.
         state = None if operator.is_builtin else torch.default_generator.get_state()
         try:
-            result = references.run(operator, values, nudge, [each for _, each in self._outputs])
+            if is_nudged and not operator.is_builtin and references.find(operator) is None:
+                # Its formula is not known, but the steps of one that is written in Python show.
+                kernel = functools.partial(dispatch.call_watched, operator.func, self._round_step)
+                result = operator.call_bound(kernel, values)
+            else:
+                nudge = self._nudge if is_nudged else lambda tensor: tensor
+                result = references.run(operator, values, nudge, [e for _, e in self._outputs])
         finally:
             if state is not None and not state.equal(torch.default_generator.get_state()):
                 torch.default_generator.set_state(state)
@@ -267,6 +274,11 @@ class Recomputation:
         if type(result) is float:
             results.append((b"out", torch.tensor(result, dtype=torch.float64)))
         return results
+
+    def _round_step(self, result: Any) -> None:
+        if torch.is_tensor(result) and result.is_floating_point():
+            moved = (self._nudge(result) - result).nan_to_num_(0, 0, 0)
+            result.add_(moved, alpha=cancellation.share_of(self.roundoff))
 
     def _round_within(self, values: dict[str, Any], results: list[Any]) -> Any:
         """The first result, moved by the roundings that no nudge of an input shows."""
