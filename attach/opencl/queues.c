@@ -81,6 +81,8 @@ adopt(cl_command_queue handle, cl_device_id device, gboolean hides_profiling)
 Queue *
 queue_find(cl_command_queue handle)
 {
+    if (*settings.rerun == '1')
+        return NULL;
     Queue *queue = layer_find(queues, handle);
     cl_device_id device = NULL;
     if (queue != NULL || next.clGetCommandQueueInfo(handle, CL_QUEUE_DEVICE, sizeof device, &device,

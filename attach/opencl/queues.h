@@ -11,7 +11,7 @@ typedef struct {
 } Queue;
 
 void queues_hook(cl_icd_dispatch *hooks);
-/* A new reference, or NULL for what is no queue. */
+/* A new reference, or NULL for what is no queue, and during a rerun, which is not recorded. */
 Queue *queue_find(cl_command_queue handle);
 void queue_unref(Queue *queue);
 

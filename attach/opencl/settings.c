@@ -38,7 +38,8 @@ layer_settings_read(LayerSettings *own, GError **error)
 {
     const char *mode = g_getenv("TENSPECT_OPENCL") ?: "";
     *own = (LayerSettings){g_str_equal(mode, "times"), g_array_new(FALSE, FALSE, sizeof(TypeRule)),
-                           g_strsplit(g_getenv("TENSPECT_OPS") ?: "", ",", -1)};
+                           g_strsplit(g_getenv("TENSPECT_OPS") ?: "", ",", -1),
+                           g_getenv("TENSPECT_RERUN") ?: "0"};
     g_array_set_clear_func(own->types, rule_clear);
     if (!own->times_only && *mode != '\0' && !g_str_equal(mode, "values"))
         return refuse(error, "TENSPECT_OPENCL", "values or times", mode);

@@ -13,8 +13,9 @@ typedef struct {
 
 typedef struct {
     gboolean times_only;
-    GArray *types; /* TypeRule */
-    GStrv ops;     /* As TENSPECT_OPS has them. */
+    GArray *types;     /* TypeRule */
+    GStrv ops;         /* As TENSPECT_OPS has them. */
+    const char *rerun; /* Our own worker sets it to "1", in place, while it repeats a launch. */
 } LayerSettings;
 
 gboolean layer_settings_read(LayerSettings *own, GError **error);

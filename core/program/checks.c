@@ -1,6 +1,7 @@
 #include "core/program/checks.h"
 
 #include "core/program/tensors.h"
+#include "core/worker/wire.h"
 #include "lib/numerics/numerics.h"
 
 #include <math.h>
@@ -283,7 +284,9 @@ add_direct_faults(const Dispatch *dispatch, const DispatchResult *outcome, GPtrA
 DispatchResult *
 checks_run(const Dispatch *dispatch, gboolean thorough, GPtrArray *faults, GError **error)
 {
-    g_autoptr(DispatchResult) first = dispatch_run(dispatch, (Variation){0}, error);
+    Dispatch counted = *dispatch;
+    counted.flags |= WIRE_FIRST_RUN;
+    g_autoptr(DispatchResult) first = dispatch_run(&counted, (Variation){0}, error);
     if (first == NULL)
         return NULL;
 

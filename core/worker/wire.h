@@ -10,6 +10,9 @@ enum {
     WIRE_MEMORY = 4
 };
 
+/* Among a run's TSP_LAUNCH_* flags, but not for the backend: it is the run whose results count. */
+#define WIRE_FIRST_RUN (1u << 31)
+
 typedef struct {
     TspValue map; /* Its "type" says what it is. */
     GBytes *bytes;

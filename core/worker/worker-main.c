@@ -249,11 +249,19 @@ serve_compile(Server *server, const TspValue *original, TspValue *reply, GError 
     return TRUE;
 }
 
+/*
+ * Tells the OpenCL layer of a `tenspect record` around us which runs to leave out. It is changed
+ * in place, since setenv() is not safe beside a driver's threads.
+ */
+static char rerun[] = "TENSPECT_RERUN=0";
+
 static gboolean
 serve_run(Server *server, const TspValue *request, GError **error)
 {
     PreparedLaunch *prepared = server->launches->pdata[number_of(request, "launch")];
-    prepared->launch.flags = (uint32_t)number_of(request, "flags");
+    uint32_t flags = (uint32_t)number_of(request, "flags");
+    prepared->launch.flags = flags & ~WIRE_FIRST_RUN;
+    rerun[sizeof rerun - 2] = flags & WIRE_FIRST_RUN ? '0' : '1';
     const SharedBuffer *transfers = (const SharedBuffer *)(void *)prepared->transfers->data;
     const TspPlugin *backend = server->backend;
     const TspHost *host = &server->stage->host;
@@ -324,6 +332,7 @@ main(int argc, char **argv)
     /* What kernels print stays out of the runner's JSON or TAP, and survives a crash. */
     dup2(STDERR_FILENO, STDOUT_FILENO);
     setvbuf(stdout, NULL, _IOLBF, 0);
+    putenv(rerun);
 
     g_autoptr(GError) error = NULL;
     const Plugin *plugin = plugin_load_file(argv[1], TSP_KIND_BACKEND, argv[2], &error);

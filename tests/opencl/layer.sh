@@ -112,6 +112,20 @@ ok "a build that fails replaces no run" diff -r timed run
 run tenspect record -o run --overwrite -- sh -c '"$@"; true' - "${program[@]}" absent
 says "nor does one that is all that happens" 2 "still holds the old run"
 
+echo 'kernel void pole(global const float *a, global float *b) { *b = 1 / (*a - *a); }' >pole.cl
+cat >pole.yaml <<'END'
+program:
+  backend: opencl
+  warmup: 1
+  tensors: {a: {dtype: f32, shape: [1], fill: 2}, b: {dtype: f32, shape: [1]}}
+  launches:
+    - {name: pole, kernel: pole.cl, entry: pole, global: [1], repeat: 2, args: [{in: a}, {out: b}]}
+analyses: [profile]
+END
+record -- tenspect run pole.yaml
+checked "a pipeline's launch is recorded once, without the reruns of its checks" 1 \
+    '[.findings[] | select(.severity == "error") | .op] == ["pole"]'
+
 OPENCL_LAYERS=$PWD/mine.so record -- printenv OPENCL_LAYERS
 ok "the user's own layers stay" grep -qx "$PWD/mine.so:/.*/attach-opencl.so" "$out"
 layer=$(cut -d: -f2 "$out")
