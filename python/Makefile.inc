@@ -79,6 +79,7 @@ dist_pythonnki_DATA = \
 	python/tenspect/nki/_record.py \
 	python/tenspect/nki/_tile.py \
 	python/tenspect/nki/_trace.py \
+	python/tenspect/nki/_usage.py \
 	python/tenspect/nki/_view.py \
 	python/tenspect/nki/isa.py \
 	python/tenspect/nki/language.py \

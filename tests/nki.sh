@@ -47,4 +47,34 @@ blames "a NaN is blamed on its line, also from a later batch of snapshots" \
     '.op == "softmax/log" and .call == 1 and .line == 12 and .index == [1, 3] and (.file | endswith("softmax.py"))'
 record -- "$python" softmax.py nan 10000
 blames "a NaN that comes in is the input's" '.details.role == "input" and .tensor == "a"'
+
+cat >padded.py <<'END'
+import sys
+import numpy as np
+from tenspect import nki
+import tenspect.nki.language as nl
+
+@nki.jit
+def padded(a, rows, least):
+    out = nl.ndarray((rows, 4), a.dtype, buffer=nl.shared_hbm)
+    p, f = nl.mgrid[0:4, 0:4]
+    x = nl.zeros((4, 4), a.dtype)
+    x[...] = nl.load(a, mask=p < 2)
+    shares = x / nl.sum(x, 1)
+    logs = nl.log(x)
+    terms = nl.where(x > least, logs, 0)
+    logs[...] = nl.matmul(shares, terms)
+    nl.store(out[p, f], logs, mask=p < rows)
+    return out
+
+a = np.float32([[1, 2, 3, 4], [4, -1, 2, 1], [np.nan] * 4, [np.inf] * 4])
+padded(a, int(sys.argv[1]), int(sys.argv[2]))
+END
+record -- "$python" padded.py 2 0
+says "a NaN that a mask or a where drops is no fault" 0 clean
+record -- "$python" padded.py 3 0
+blames "it is one once its row is stored" '.op == "padded/divide" and .index == [2, 0]'
+record -- "$python" padded.py 2 -5
+run tenspect check run --json
+json "or once the where picks it" 1 '[.findings[] | select(.severity == "error") | .op] == ["padded/log"]'
 done_testing

@@ -66,6 +66,8 @@ def arithmetic(x, y, small, holed):
         ),
         small * 16777217,
         small + small,
+        nl.full((1, 1), 2**32 - 1, nl.uint32),
+        x * -(10**10),
         nl.max(holed, 1),
     )
 
@@ -85,6 +87,8 @@ agree(
         "bfloat16 rounds a tie to even": np.float32([[1 + 4 / 256]]),
         "integers stay exact": small.astype(np.int32) * np.int32(16777217),
         "integers wrap": small + small,
+        "the largest uint32": np.uint32([[2**32 - 1]]),
+        "a larger integer is a float": x * np.float32(-1e10),
         "a maximum passes NaN on": holed.max(1, keepdims=True),
     },
 )
@@ -209,6 +213,8 @@ REFUSED = {
     "nl.sum(t, 0)": "along the free axes",
     "t[f, p]": "partitions of a tile must be indexed along the first axis",
     "nl.exp(nl.zeros((2, nl.par_dim(4), 4), a.dtype))": "first dimension must be its partitions",
+    "t[::2]": "must be consecutive",
+    "t[3 - p, f]": "must be consecutive",
     "t[p, 1:]": "cannot be mixed",
     "nl.exp(a)": "a tile in SBUF or PSUM is needed",
     "nl.load(t)": "a tensor in HBM is needed",
@@ -217,12 +223,19 @@ REFUSED = {
     "nl.exp(t, mask=0 < p < 2)": "control flow",
     "nl.copy(t, dtype=nl.int32)": "rounding the floats of copy to int32",
     "nl.copy(t, dtype=np.float64)": "the dtype float64",
-    "nl.load(a[t, f])": "Tile as an index",
+    "nl.load(a[t, f])": "an index or a size of the type Tile",
     "nl.dropout(t, 0.5)": "nki.language.dropout is not supported",
     "nisa.iota(p)": "nki.isa.iota is not supported",
     "t.view(nl.int32)": "`view` is not supported",
     "nl.exp(t, engine=1)": "'engine'",
     "p % 2": "for %",
+    "nl.tile_size.psum_min_align": "'psum_min_align'",
+    "nl.sum(t, (1, 1))": "duplicate",
+    "np.dot(t, t)": "passing a tensor to NumPy",
+    "np.sum(t)": "ufuncs",
+    "nl.sum(t > 0, 1)": "a sum of bools without a dtype",
+    "a[f[None, :, :], p]": "mixing indices that differ",
+    "kept.append(t); nl.exp(kept[0])": "belongs to another call or program",
 }
 TEMPLATE = """def kernel(a):
     out = nl.ndarray((4, 4), a.dtype, buffer=nl.shared_hbm)
@@ -233,7 +246,7 @@ TEMPLATE = """def kernel(a):
 
 
 def refusal(statement):
-    names = dict(globals())
+    names = dict(globals(), kept=[])
     exec(compile(TEMPLATE.format(statement), "k.py", "exec"), names)
     try:
         nki.jit(names["kernel"])[2](np.zeros((200, 600), np.float32))

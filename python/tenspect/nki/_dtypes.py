@@ -33,9 +33,9 @@ def named(name: str) -> Any:
 def of_number(number: Any) -> str:
     if isinstance(number, (np.generic, bool)) and np.asarray(number).dtype.name in C_TYPES:
         return name_of(np.asarray(number).dtype)
-    if isinstance(number, (int, np.integer)):
-        return "int32" if -(2**31) <= number < 2**31 else unsupported("an integer of 64 bits")
-    if not isinstance(number, float):
+    if isinstance(number, (int, np.integer)) and -(2**31) <= number < 2**32:
+        return "int32" if number < 2**31 else "uint32"
+    if not isinstance(number, (int, np.integer, float)):
         unsupported(f"an operand of the type {type(number).__name__}")
     return "float32"
 

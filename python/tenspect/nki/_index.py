@@ -16,7 +16,7 @@ Shape = tuple[int, ...]
 
 def whole(number: Any) -> int:
     if not isinstance(number, numbers.Integral) or isinstance(number, bool):
-        unsupported(f"a {type(number).__name__} as an index or a size")
+        unsupported(f"an index or a size of the type {type(number).__name__}")
     return int(number)
 
 
@@ -25,6 +25,14 @@ def broadcast(*shapes: Shape) -> Shape:
         return tuple(np.broadcast_shapes(*shapes))
     except ValueError:
         fail(f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
+
+
+def common_shape(*indices: Index) -> Shape:
+    shape = broadcast(*(each.shape for each in indices))
+    # Its first axis would move here, and still mean the partitions in a mask.
+    if any(1 < len(each.shape) < len(shape) and each.steps[0] for each in indices):
+        unsupported("mixing indices that differ in their number of dimensions")
+    return shape
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -78,7 +86,7 @@ class Index:
 
     def __add__(self, other: Any) -> Index:
         other = Index.of(other)
-        return Index(0, (1, 1)).substitute((self, other), broadcast(self.shape, other.shape))
+        return Index(0, (1, 1)).substitute((self, other), common_shape(self, other))
 
     def __mul__(self, factor: Any) -> Index:
         return Index(0, (whole(factor),)).substitute((self,), self.shape)

@@ -20,7 +20,8 @@ COMPARISONS = {"equal": "a == b", "not_equal": "a != b", "less": "a < b", "less_
 COMPARISONS |= {"greater": "a > b", "greater_equal": "a >= b"}
 # Integers stay exact in these. A NaN is passed on, as in NumPy.
 EXACT = {"add": "a + b", "subtract": "a - b", "multiply": "a * b", "where": "a != 0 ? b : c"}
-EXACT |= {"maximum": "(a > b || a != a ? a : b)", "minimum": "(a < b || a != a ? a : b)"}
+EXACT |= {"maximum": "(a > b || isnan((float)a) ? a : b)"}
+EXACT |= {"minimum": "(a < b || isnan((float)a) ? a : b)"}
 EXACT |= {"negative": "-a", "abs": "a <= 0 ? 0 - a : a", "square": "a * a", "relu": "a < 0 ? 0 : a"}
 EXACT |= dict.fromkeys(("copy", "load", "store", "assign", "full", "transpose"), "a") | COMPARISONS
 REAL = {name: f"{name}(a)" for name in "exp log sqrt rsqrt tanh sin cos erf floor ceil".split()}
@@ -46,8 +47,9 @@ def _snapshot(view: View, mask: Mask) -> Snapshot:
     trace, active = current(), mask.values(view.shape)
     undefined = (view.read(active) != 0) | ~active
     buffer, undefined = view.buffer, undefined if undefined.any() else False
-    is_partial = buffer.writes > 1 and active.sum() < math.prod(buffer.shape)
-    taken = Snapshot(view.shape, buffer.dtype, undefined, buffer.identity, is_partial)
+    size = math.prod(buffer.shape)
+    is_partial = buffer.writes > 1 and active.sum() < size
+    taken = Snapshot(view.address, buffer.dtype, undefined, buffer.identity, size, is_partial)
     step = Step(trace.program, snapshot=taken)
     step.code = _lower.snapshot(step, view, mask)
     trace.steps.append(step)
@@ -65,18 +67,16 @@ def _add(
 ) -> None:
     trace = current()
     views = [each for each in operands if isinstance(each, View)]
-    inputs = [_snapshot(each, mask) for each in views if trace.is_recorded]
+    if trace.is_recorded:
+        operands = [_snapshot(each, mask) if isinstance(each, View) else each for each in operands]
     target.write(causes, written.values(target.shape))
     step = Step(trace.program)
     step.code = lower(step)
     trace.steps.append(step)
     trace.work += max(math.prod(each.shape) for each in (target, *views))
     if trace.is_recorded:
-        numbers = [each for each in operands if not isinstance(each, View)]
         output = _snapshot(target, written)
-        trace.instructions.append(
-            Instruction(name, *caller(), trace.program, inputs, output, numbers)
-        )
+        trace.instructions.append(Instruction(name, *caller(), trace.program, operands, output))
 
 
 def elementwise(name: str, target: View, given: Sequence[Any], mask: Mask) -> None:

@@ -6,16 +6,14 @@ import inspect
 import math
 import os
 import re
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._kernel import InOut, Out, kernel
-from .._library import Error
 from . import _dtypes, _lower
-from ._errors import FOLDER, fail, unsupported
+from ._errors import fail, naming_the_line, unsupported
 from ._index import Index
 from ._tile import Tile
 from ._trace import Step, Trace, active
@@ -53,12 +51,9 @@ class Traced:
         try:
             for program in range(math.prod(self.trace.grid)):
                 self.trace.begin(program)
-                self._take_results(self.function(*bound.args, **bound.kwargs))
-        except TypeError as error:
-            # Python's own refusal of an operator or a keyword that is not offered.
-            frames = traceback.extract_tb(error.__traceback__)
-            own = [each for each in frames if not each.filename.startswith(FOLDER)] or frames
-            raise Error(f"{own[-1].filename}:{own[-1].lineno}: {error}") from error
+                with naming_the_line():
+                    returned = self.function(*bound.args, **bound.kwargs)
+                self._take_results(returned)
         finally:
             active.reset(token)
         for buffer in (each.buffer for each in self.results):

@@ -64,6 +64,9 @@ class Tile(View):
     def __bool__(self) -> NoReturn:
         unsupported("control flow that depends on a tensor's values")
 
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        unsupported("passing a tensor to NumPy")
+
     def __iter__(self) -> NoReturn:
         unsupported("iterating over a tensor")
 
@@ -159,6 +162,8 @@ def reduce(name: str, x: Tile, axis: Any, dtype: Any, mask: Any, keepdims: bool)
         fail(f"{name} works along the free axes of {x.shape}, from 1 on, and not along {axis}")
     if name == "mean" and mask.varies(axes):
         unsupported("a mask along the axes of a mean")
+    if name == "sum" and dtype is None and dtype_of(x) == "bool":
+        unsupported("a sum of bools without a dtype")
     if dtype is None:
         dtype = "float32" if name == "mean" and dtype_of(x) not in _dtypes.FLOATS else x.dtype
     shape = tuple(1 if k in axes else size for k, size in enumerate(x.shape))

@@ -12,15 +12,17 @@ import dataclasses
 import itertools
 import math
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ._errors import fail, place, unsupported
-from ._index import Shape
+from ._index import Index, Shape
 
 ON_CHIP = ("sbuf", "psum")
 UNWRITTEN = 0xFFFF
+IDENTITIES = itertools.count(1 << 60)  # Above any address, which a recording also goes by.
 
 
 @dataclasses.dataclass(eq=False)
@@ -34,8 +36,7 @@ class Buffer:
     causes: Any = None  # For each element: 0, UNWRITTEN, or the number of why it is undefined.
     writers: Any = None  # For each element in HBM, the program that wrote it, or -1.
     writes: int = 0
-    # For a recording, and above any address.
-    identity: int = dataclasses.field(default_factory=itertools.count(1 << 60).__next__)
+    identity: int = dataclasses.field(default_factory=IDENTITIES.__next__)
 
 
 @dataclasses.dataclass
@@ -50,11 +51,15 @@ class Step:
 
 @dataclasses.dataclass(eq=False)
 class Snapshot:
-    shape: Shape
+    """It does not refer to its buffer, whose memory is reused once Python drops that."""
+
+    address: Index
     dtype: str
     undefined: Any
     identity: int
+    buffer_size: int
     is_partial: bool
+    shape = property(lambda self: self.address.shape)
 
 
 @dataclasses.dataclass
@@ -63,9 +68,12 @@ class Instruction:
     file: str
     line: int
     program: int
-    inputs: list[Snapshot]
+    operands: Sequence[Any]  # Snapshots and numbers.
     output: Snapshot
-    numbers: list[Any]
+
+    @property
+    def inputs(self) -> list[Snapshot]:
+        return [each for each in self.operands if isinstance(each, Snapshot)]
 
 
 class Trace:
@@ -83,7 +91,12 @@ class Trace:
         self.program = program
         self._next_hbm = sum(buffer.array is not None for buffer in self.hbm)
         self._end = 0
+        self._first_identity = next(IDENTITIES)
         self._free: dict[int, list[int]] = collections.defaultdict(list)
+
+    def owns(self, buffer: Buffer) -> bool:
+        is_on_chip = buffer.memory in ON_CHIP
+        return buffer.identity > self._first_identity if is_on_chip else buffer in self.hbm
 
     def cause(self, text: str) -> int:
         return self.causes.setdefault(text, len(self.causes))

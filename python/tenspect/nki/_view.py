@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ._errors import fail, place
-from ._index import ALL, Grid, Index, Mask, Shape, align, broadcast, span
+from ._index import ALL, Grid, Index, Mask, Shape, align, common_shape, span
 from ._trace import ON_CHIP, UNWRITTEN, Buffer, current
 
 PARTITIONS = 128
@@ -79,6 +79,7 @@ class View:
         axes = [spans[k] for k in kept] + [range(1)] * (self.is_on_chip and len(kept) < 2)
         grid = dict(zip(kept, Grid.of(axes)))
         positions = [grid[k] if k in grid else Index.of(each) for k, each in enumerate(keys)]
+        self._check_partitions(positions)
         return self.at(positions, tuple(map(len, axes)), sum(k < self.blocks for k in kept))
 
     def _gather(self: V, keys: Sequence[Any]) -> V:
@@ -87,14 +88,21 @@ class View:
         positions = [Index.of(each) for each in keys]
         if any(len(each.shape) == 1 for each in positions):
             fail("an arange needs two dimensions to index with, as in arange(n)[:, None]")
-        shape = broadcast(*(each.shape for each in positions))
+        shape = common_shape(*positions)
         for k, each in enumerate(positions if self.is_on_chip else ()):
             steps = (0,) * (len(shape) - len(each.steps)) + each.steps
             if any(steps[1:]) if k == self.blocks else k > self.blocks and steps[0]:
                 fail("the partitions of a tile must be indexed along the first axis, and only they")
+        self._check_partitions(positions)
         return self.at(positions, shape)
 
+    def _check_partitions(self, positions: Sequence[Index]) -> None:
+        if self.is_on_chip and not set(positions[self.blocks].steps) <= {0, 1}:
+            fail("the partitions of a tile must be consecutive, and in ascending order")
+
     def _check_bounds(self, active: Any) -> None:
+        if not current().owns(self.buffer):
+            fail(f"{self.buffer.label} belongs to another call or program")
         for index, dimension, size in self.overruns:
             used = np.broadcast_to(index.values(), self.shape)[active]
             if used.size and (used.min() < 0 or used.max() >= size):
