@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import functools
 import importlib
 import math
 from collections.abc import Callable
