@@ -231,6 +231,7 @@ REFUSED = {
     "p % 2": "for %",
     "nl.tile_size.psum_min_align": "'psum_min_align'",
     "nl.sum(t, (1, 1))": "duplicate",
+    "nki.jit(debug_kernel=True)": "the option debug_kernel is not supported",
     "np.dot(t, t)": "passing a tensor to NumPy",
     "np.sum(t)": "ufuncs",
     "nl.sum(t > 0, 1)": "a sum of bools without a dtype",

@@ -79,8 +79,11 @@ def baremetal(
     save_neff_name: str | None = None,
     save_trace_name: str | None = None,
     additional_compile_opt: str | None = None,
+    **others: Any,
 ) -> Any:
     """As `jit`, and saves the binary and a trace if they are named."""
+    if others:
+        unsupported(f"the option {min(others)}")
 
     def launch(traced: Traced) -> Any:
         run = functools.partial(_launch, traced, options=additional_compile_opt)
