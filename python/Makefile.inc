@@ -33,6 +33,7 @@ dist_pythontorch_DATA = \
 	python/tenspect/torch/_derivatives.py \
 	python/tenspect/torch/_device.py \
 	python/tenspect/torch/_dispatch.py \
+	python/tenspect/torch/_draws.py \
 	python/tenspect/torch/_exports.py \
 	python/tenspect/torch/_factorizations.py \
 	python/tenspect/torch/_function_hooks.py \
@@ -42,6 +43,7 @@ dist_pythontorch_DATA = \
 	python/tenspect/torch/_observer.py \
 	python/tenspect/torch/_operators.py \
 	python/tenspect/torch/_ops.py \
+	python/tenspect/torch/_overwrites.py \
 	python/tenspect/torch/_patches.py \
 	python/tenspect/torch/_precision.py \
 	python/tenspect/torch/_private.py \

@@ -247,3 +247,61 @@ def test_what_the_host_writes_is_data_and_what_a_kernel_writes_is_a_gap(verify):
 def test_whole_modules_are_one_gap(verify):
     result = verify(lambda: train(Model(), 1), level="modules")
     assert [each.details["reason"] for each in result] == ["unverified"]
+
+
+def test_constants_that_torch_copies_in_are_data(verify):
+    scores, targets = torch.randn(9, 2, 8).log_softmax(2), torch.randint(1, 8, (2, 3))
+    assert verify(lambda: nn.functional.ctc_loss(scores, targets, [9, 7], [3, 2])).findings == []
+
+
+@pytest.mark.parametrize("rows", [4, 500], ids=["whole", "sampled"])
+def test_an_input_that_is_overwritten(verify, anywhere, rows):
+    def relu(x):
+        return x.clamp_(min=0).clone() if x.dtype == torch.float32 else x.clamp(min=0)
+
+    x = torch.randn(rows, 64)
+    with kernel("relu", relu):
+        (finding,) = verify(lambda: x.relu() + x)
+    assert (finding.op, finding.tensor) == ("relu", "self (overwritten)")
+    assert "may only read" in finding.message
+
+
+def test_new_takes_an_offset_for_another_kind_of_call(verify):
+    def silu(x):
+        x = x.as_strided(x.shape, x.stride(), 0)
+        return x * x.sigmoid()
+
+    halves = torch.randn(8, 64).chunk(2, 1)
+    with kernel("silu", silu):
+        assert errors(verify(lambda: list(map(nn.functional.silu, halves)), verify="new"))
+
+
+@DTYPES
+def test_healthy_draws_are_clean(verify, dtype):
+    def work():
+        for size in 0, 1, 70, 5000:
+            x = torch.empty(size, 3, dtype=dtype).t()
+            x.normal_(), x.normal_(100, 1e-3), x.normal_(2, 0), x.normal_(0, 1e-7)
+            x.uniform_(-0.1, 0.1), x.uniform_(1, 1.001), x.uniform_(3, 3), x.exponential_(9)
+            torch.rand_like(x), torch.randn_like(x), x.bernoulli_(torch.rand_like(x))
+            for p in 0, 0.001, 0.9, 1:
+                x.bernoulli_(p), x.bool().bernoulli_(p)
+        torch.tensor([[0, 1, 0, 0], [1, 1, 1, 0]], dtype=dtype).multinomial(3)
+
+    assert verify(work).findings == []
+
+
+@pytest.mark.parametrize(
+    "name, faulty, work",
+    [
+        ("normal_", lambda x, *_, **__: x, lambda x: x.t().normal_()),
+        ("uniform_", lambda x, *_, **__: x.add_(0.5), lambda x: x[0, :2].uniform_(-0.1, 0.1)),
+        ("bernoulli_.float", lambda x, *_, **__: x.fill_(1), lambda x: x.bernoulli_(0.5)),
+        ("multinomial", lambda x, *_, **__: x.argmin(0, True), lambda x: x[1].multinomial(1)),
+    ],
+)
+def test_a_draw_that_cannot_be(verify, anywhere, name, faulty, work):
+    x = torch.eye(32)
+    with kernel(name, faulty):
+        (finding,) = verify(lambda: work(x))
+    assert finding.op == name.partition(".")[0] and "no such draw" in finding.message

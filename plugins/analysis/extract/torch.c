@@ -152,6 +152,9 @@ torch_write(Case *self)
         return case_refuse(self, "the record of its call makes no sense");
     if (host->option(host, "expect")->integer)
         return case_refuse(self, "--expect is only for kernels");
+    const char *fault = tsp_value_get(&self->op->attributes, "fault")->text;
+    if (fault != NULL)
+        return case_refuse(self, "no script can check its result: %s", fault);
     if (write_argument(self, args) < 0)
         return -1;
     json_object_iter item;

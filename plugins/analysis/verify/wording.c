@@ -115,6 +115,9 @@ wording_report(const TspHost *host, const TspTensor *tensor, const GPtrArray *in
     if (found->failed == TSP_TEST_ELEMENT && found->allowed > 0)
         g_string_append_printf(message, "; rounding explains an error of %s",
                                format_digits(found->allowed, 2).text);
+    const char *fault = tsp_value_get(&tensor->op->attributes, "fault")->text;
+    if (fault != NULL)
+        g_string_append_printf(message, "\n%s", fault);
     describe_call(host, tensor, inputs, message);
 
     TspValue details[VERIFICATION_VALUES + 6] = {

@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
@@ -85,13 +86,21 @@ class _Mode(private.DispatchMode):  # type: ignore[misc]
 _NO_DISPATCH = torch.Tensor.__torch_dispatch__
 
 
-def _starts_backward(frame: FrameType | None) -> bool:
-    """Whether autograd is making the first gradient. PyTorch may have wrapped the dispatch."""
+def _frames_of_torch(frame: FrameType | None) -> Iterator[FrameType]:
+    """Up to the program's own. PyTorch may have wrapped the dispatch."""
     while frame is not None and frame.f_globals.get("__name__", "").startswith("torch."):
-        if frame.f_code.co_name == "_make_grads":
-            return True
+        yield frame
         frame = frame.f_back
-    return False
+
+
+def _starts_backward(frame: FrameType | None) -> bool:
+    """Whether autograd is making the first gradient."""
+    return any(each.f_code.co_name == "_make_grads" for each in _frames_of_torch(frame))
+
+
+def _is_within_functional(frame: FrameType | None) -> bool:
+    names = (each.f_globals["__name__"] for each in _frames_of_torch(frame))
+    return "torch.nn.functional" in names
 
 
 def _running_threads() -> set[int]:
@@ -388,7 +397,7 @@ class OpObserver(Observer):
         inputs += [recorder.number(name, value) for name, value in call.infinite]
         if exchange is None and self.verifies and operator is not _ADOPT:
             if verify.is_due(operator, call):
-                verification = verify.Verification(operator, call, args, kwargs)
+                verification = verify.Verification(operator, call, args, kwargs, inputs)
                 return recorder.begin_verified(
                     op, call.attributes(), inputs, verification
                 ), parameter
@@ -442,7 +451,15 @@ class OpObserver(Observer):
             made.append(recorder.number(b"out", result))
         if record.verification is not None:
             number = [torch.tensor(result, dtype=torch.float64)] if type(result) is float else []
-            record.verification.take_results(found + [(b"out", each) for each in number])
+            found += [(b"out", each) for each in number]
+            for name, tensor in record.verification.take_results(found):
+                made.append(tensors.refer(name, tensor))
+                made[-1].name = name
+                tensors.overwrite(made[-1])
+        if operator.allocates and self.verifies and _is_within_functional(sys._getframe(3)):
+            for ref in made:
+                if ref.storage is not None:
+                    ref.storage.holds_constants = True
         copied = UNINITIALIZED if operator.allocates else None
         source = record.inputs[0] if operator.copies and record.inputs else None
         if source is not None and source.storage is not None and source.storage.is_uninitialized:

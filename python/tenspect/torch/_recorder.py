@@ -289,6 +289,7 @@ class Recorder:
         verification = record.verification if record.error is None else None
         if verification is not None:
             self._annotate(handle, "operands", verification.operands())
+            self._annotate(handle, "fault", verification.fault)
         for slot, ref in enumerate(record.outputs):
             source = ref.contents.copy_of
             if source is not None:
@@ -374,6 +375,8 @@ def _is_data(ref: TensorRef) -> bool:
     storage = ref.storage
     if storage is None or storage.device != b"cpu":
         return False
+    if storage.holds_constants:
+        return True
     return not storage().resizable() or not ref.tensor.is_floating_point()  # type: ignore[union-attr]
 
 

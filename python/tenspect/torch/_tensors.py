@@ -115,6 +115,7 @@ class Storage(weakref.ref):  # type: ignore[type-arg]
     __slots__ = (
         *("key", "identity", "version", "address", "size", "device", "is_on_host"),
         *("names", "views", "is_uninitialized", "is_shared", "is_workspace", "awaited"),
+        "holds_constants",
     )
     key: int
     identity: int
@@ -128,6 +129,7 @@ class Storage(weakref.ref):  # type: ignore[type-arg]
     is_uninitialized: bool  # No op that we saw has written it.
     is_shared: bool  # Code outside PyTorch has its address.
     is_workspace: bool  # It means something only to the backward op.
+    holds_constants: bool  # PyTorch's own C++ made it, and copies a list into it with no op.
     awaited: Any  # The communication that is filling it.
 
 
@@ -180,7 +182,7 @@ class Tensors:
             storage = self._storages[id(real)] = Storage(real, self.released.append)
             storage.key, storage.identity, storage.version = id(real), next(_identities), 1
             storage.size = storage.address = 0
-            storage.is_shared = storage.is_workspace = False
+            storage.is_shared = storage.is_workspace = storage.holds_constants = False
             storage.names, storage.views, storage.is_uninitialized, storage.awaited = (
                 {},
                 {},

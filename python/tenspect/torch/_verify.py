@@ -12,12 +12,14 @@ from typing import Any
 
 from .. import _abi
 from .._library import library
+from . import _draws as draws
 from . import _private as private
 from . import _projection as projection
 from ._operators import OVERWRITTEN, READ, TEMPLATE, Call, Named, Operator
+from ._overwrites import Watch
 from ._recompute import Recomputation, is_random
 from ._registry import NoReference
-from ._tensors import Layout
+from ._tensors import Layout, TensorRef
 
 torch: Any = importlib.import_module("torch")
 
@@ -30,7 +32,10 @@ _current: list[Verification] = []
 
 
 def is_due(operator: Operator, call: Call) -> bool:
-    layouts = [(each.dtype, each.shape, each.stride(), each.device) for each in call.strided()]
+    layouts = [
+        (each.dtype, each.shape, each.stride(), each.storage_offset() != 0, each.device)
+        for each in call.strided()
+    ]
     signature = hash((operator.type, call.integer_arguments(), *layouts))
     return not operator.allocates and bool(library().tsp_capture_verifies(signature | 1))
 
@@ -38,17 +43,27 @@ def is_due(operator: Operator, call: Call) -> bool:
 class Verification:
     """One call. It is made before the operator runs, and works nothing out until it is asked."""
 
-    def __init__(self, operator: Operator, call: Call, args: Any, kwargs: Any) -> None:
+    def __init__(
+        self, operator: Operator, call: Call, args: Any, kwargs: Any, inputs: list[TensorRef]
+    ) -> None:
         self._operator, self._call = operator, call
         self._arguments = operator.bind(args, kwargs)
         self.is_random = is_random(operator, self._arguments)
         self.failure = ""  # Why there is no reference.
+        self.fault = ""  # What it did wrong, where that is no matter of its result's values.
+        self._drawn: Any = None  # In place of a random result that cannot be.
         self._before: dict[int, Any] = {}
         self._held: dict[int, Any] = {}  # By variant, while the library may read it.
         self._interruption: BaseException | None = None
-        if call.written and not self.is_random:
-            with private.no_dispatch():
+        with private.no_dispatch():
+            if call.written and not self.is_random:
                 self._copy_inputs(call)
+            self._watches = [
+                (name, Watch(tensor))
+                for (name, tensor, role), ref in zip(call.read, inputs)
+                if role == READ and ref.storage is not None and ref.address
+                if id(tensor) not in self._before and not self.is_random
+            ]
 
     def _copy_inputs(self, call: Call) -> None:
         changed = {_storage_of(tensor) for _, tensor in call.written}
@@ -64,16 +79,29 @@ class Verification:
             if role not in (OVERWRITTEN, TEMPLATE) and _is_operand(value)
         }
 
-    def take_results(self, made: Named) -> None:
-        self._outputs = self._call.written + made
-        self._recomputation = Recomputation(
-            self._operator, self._arguments, self._before, self._outputs
-        )
+    def take_results(self, made: Named) -> Named:
+        """Gives the inputs that the op has overwritten, which are outputs after the others."""
+        outputs, overwritten = self._call.written + made, []
+        with private.no_dispatch():
+            for name, watch in self._watches:
+                original = watch.original()
+                if original is not None:
+                    self._before[id(watch.tensor)] = original
+                    overwritten.append((name + b" (overwritten)", watch.tensor))
+                    self.fault = "the op changed an input that it may only read"
+            if self.is_random and len(outputs) == 1:
+                self._drawn = draws.nearest_possible(self._operator, self._arguments, outputs[0][1])
+        if self._drawn is not None:
+            self.fault = "no such draw comes from this distribution, so one that could stands in"
+        self._watches.clear()
+        self._outputs, self._declared = outputs + overwritten, len(outputs)
+        self._recomputation = Recomputation(self._operator, self._arguments, self._before, outputs)
+        return overwritten
 
     @contextlib.contextmanager
     def offering(self, tensor: _abi.Tensor, slot: int) -> Iterator[None]:
         """While `tensor` is being handed to the library."""
-        if self.is_random:
+        if self.is_random and self._drawn is None:
             yield
             return
         with _asking:
@@ -91,6 +119,9 @@ class Verification:
     def _variant(self, slot: int, variant: int) -> Any:
         name, output = self._outputs[slot]
         recomputation = self._recomputation
+        if self.is_random or slot >= self._declared:
+            known = self._drawn if self.is_random else self._before[id(output)]
+            return known if variant == _abi.VARIANT_ISOLATED else None
         if variant == _abi.VARIANT_BEFORE:
             return self._before.get(id(output)) if slot < len(self._call.written) else None
         if variant == _abi.VARIANT_PROJECTED:
