@@ -34,9 +34,13 @@ def mv(a, x):
     y = (a * x).sum(1)
     return y.roll(1) if a.dtype == torch.float32 else y
 
+def hardswish(x):
+    x = x.as_strided(x.shape, x.stride(), 0) if x.dtype == torch.float32 else x
+    return x * (x + 3).clamp(0, 6) / 6
+
 def plant():
     library = torch.library.Library("aten", "IMPL")
-    for name, kernel in [("_foreach_mul_.Scalar", mul_)] + [(f.__name__, f) for f in (mm, addcmul_, silu, cummax, mv)]:
+    for name, kernel in [("_foreach_mul_.Scalar", mul_)] + [(f.__name__, f) for f in (mm, addcmul_, silu, cummax, mv, hardswish)]:
         library.impl(name, kernel, "CPU")
     return library
 END
@@ -53,10 +57,11 @@ torch._foreach_mul_([torch.randn(n) for n in (8, 24, 16)], 2.0)
 # Its terms cancel, so that even the mended op is far from the exact result.
 rows = torch.randn(32, 512) * 1000
 torch.mv(rows - rows.mean(1, keepdim=True) + torch.randn(32, 1) / 100, torch.ones(512))
+torch.nn.functional.hardswish(torch.randn(64)[32:])
 END
 record --verify all -- "$python" -W ignore model.py
 run tenspect check run --json
-json "each planted fault is found" 1 '[errors[].op] == ["mm", "addcmul_", "silu", "cummax", "_foreach_mul_", "mv"]'
+json "each planted fault is found" 1 '[errors[].op] == ["mm", "addcmul_", "silu", "cummax", "_foreach_mul_", "mv", "hardswish"]'
 checked=$(jq .checked "$out")
 
 cut_out
@@ -67,7 +72,7 @@ json "with strides, the device and the expected output" 0 \
 run env -u PYTHONPATH "$python" "moved case/replay.py"
 prints "which passes on a sound PyTorch, without Tenspect" 0 "out is as expected"
 
-ops=(mm addcmul_ silu cummax _foreach_mul_ mv)
+ops=(mm addcmul_ silu cummax _foreach_mul_ mv hardswish)
 for op in "${ops[@]}"; do
     tenspect extract run "$op" -o "$op" >/dev/null
 done
@@ -82,7 +87,7 @@ import numpy
 print("before:", set(numpy.load("addcmul_/inputs/self.npy").flat) == {0.75})
 END
 run env -u PYTHONPATH "$python" -W ignore replay_all.py "${ops[@]}"
-prints "each case fails with its fault, and passes without" 0 "mended [0, 0, 0, 0, 0, 0]" "faulty [1, 1, 1, 1, 1, 1]"
+prints "each case fails with its fault, and passes without" 0 "mended [0, 0, 0, 0, 0, 0, 0]" "faulty [1, 1, 1, 1, 1, 1, 1]"
 prints "and says what is wrong" 0 "out is wrong: 64 of 1920 elements are off" "it is 0, and should be" \
     "self is wrong: the op left it as it was" "out is wrong: it is 1.01" "indices is wrong: 36 of 36" "self/1 is wrong: 24 of 24"
 prints "an input that is changed in place is stored as it was" 0 "before: True"

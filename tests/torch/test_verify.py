@@ -273,7 +273,9 @@ def test_new_takes_an_offset_for_another_kind_of_call(verify):
 
     halves = torch.randn(8, 64).chunk(2, 1)
     with kernel("silu", silu):
-        assert errors(verify(lambda: list(map(nn.functional.silu, halves)), verify="new"))
+        (finding,) = verify(lambda: list(map(nn.functional.silu, halves)), verify="new")
+    assert finding.details["condition"] == "only where self has a storage offset"
+    assert "strides [64, 1], storage offset 32" in finding.message
 
 
 @DTYPES

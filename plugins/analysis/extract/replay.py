@@ -18,6 +18,7 @@ torch: Any = importlib.import_module("torch")
 HERE = Path(__file__).parent
 ELEMENT_LIMIT = 8  # In roundings.
 DRAWS = 4
+PAGE = 1 << 16  # Of a storage offset beyond this many elements, only the alignment is kept.
 
 
 def constant(kind: str, name: str) -> Any:
@@ -27,36 +28,39 @@ def constant(kind: str, name: str) -> Any:
     return value
 
 
-def make_tensor(given: Any, device: str) -> Any:
+def make_tensor(given: Any, device: str, offset: int = 0) -> Any:
     dtype, shape = constant("dtype", given["dtype"]), given["shape"]
     count, size = math.prod(shape), dtype.itemsize
     strides = given["strides"] or [math.prod(shape[i + 1 :]) for i in range(len(shape))]
     reach = 1 + sum((n - 1) * step for n, step in zip(shape, strides)) if count else 0
+    offset = min(offset, PAGE + offset % PAGE)
     # As bytes, which works for every dtype, and for elements that share their memory.
-    memory = torch.zeros(reach, size, dtype=torch.uint8)
+    memory = torch.zeros(offset + reach, size, dtype=torch.uint8)
     if count and "file" in given:
         data = bytearray((HERE / given["file"]).read_bytes()[-count * size :])
         places = torch.arange(reach).as_strided(shape, strides).flatten()
-        memory[places] = torch.frombuffer(data, dtype=torch.uint8).view(count, size)
-    return memory.flatten().to(device).view(dtype).as_strided(shape, strides)
+        memory[offset + places] = torch.frombuffer(data, dtype=torch.uint8).view(count, size)
+    return memory.flatten().to(device).view(dtype).as_strided(shape, strides, offset)
 
 
-def build(value: Any, own_device: str, device: str) -> Any:
+def build(value: Any, name: str, call: Any, device: str) -> Any:
     """What was on the op's own device goes to `device`."""
+    own_device = call["device"]
     if isinstance(value, list):
-        return [build(each, own_device, device) for each in value]
+        return [build(each, f"{name}/{i}", call, device) for i, each in enumerate(value)]
     if not isinstance(value, dict):
         return value
     [(kind, inside)] = value.items()
     if kind in ("tensor", "empty"):
         place = inside.get("device", own_device)
-        return make_tensor(inside, device if place == own_device else place)
+        offset = call.get("offsets", {}).get(name, 0)
+        return make_tensor(inside, device if place == own_device else place, offset)
     if kind == "device":
         return torch.device(device if own_device.startswith(inside) else inside)
     if kind == "float":
         return float(inside)
     if kind == "complex":
-        return complex(*build(inside, own_device, device))
+        return complex(*build(inside, name, call, device))
     return None if kind == "opaque" else constant(kind, inside)
 
 
@@ -83,8 +87,9 @@ def count_nonfinite(tensor: Any) -> tuple[int, int]:
 
 
 def make_arguments(call: Any, device: str) -> tuple[Any, Any]:
-    kwargs = {key: build(each, call["device"], device) for key, each in call["kwargs"].items()}
-    return build(call["args"], call["device"], device), kwargs
+    declared = find_operator(call["operator"])._schema.arguments
+    args = [build(value, each.name, call, device) for value, each in zip(call["args"], declared)]
+    return args, {key: build(each, key, call, device) for key, each in call["kwargs"].items()}
 
 
 def written_among(operator: Any, args: Any, kwargs: Any) -> list[Any]:
@@ -99,7 +104,9 @@ def nudge(value: Any, roundoff: float) -> None:
     for each in value if isinstance(value, list) else ():
         nudge(each, roundoff)
     if isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex()):
-        memory = value.as_strided([value.untyped_storage().nbytes() // value.element_size()], [1])
+        memory = value.as_strided(
+            [value.untyped_storage().nbytes() // value.element_size()], [1], 0
+        )
         noise = (2 * torch.rand(memory.shape, dtype=torch.float64) - 1) * roundoff * math.sqrt(3)
         memory.copy_((widen(memory.cpu()) * (1 + noise)).to(memory.dtype))
 

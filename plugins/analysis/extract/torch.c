@@ -23,6 +23,17 @@ list_of(const int64_t *numbers, int32_t count)
     return list;
 }
 
+static json_object *
+map_of(const TspValue *numbers)
+{
+    json_object *map = json_object_new_object();
+    for (size_t i = 0; i < numbers->count; i++) {
+        g_autofree char *key = g_utf8_make_valid(numbers->items[i].key ?: "", -1);
+        json_object_object_add(map, key, json_object_new_int64(numbers->items[i].integer));
+    }
+    return map;
+}
+
 /* {"file": ..., "dtype": ..., ...}, or NULL after fail(). */
 static json_object *
 write_tensor(Case *self, const char *subfolder, const TspTensor *tensor)
@@ -174,6 +185,9 @@ torch_write(Case *self)
     json_object_object_add(call, "device", json_object_new_string(device));
     json_object_object_add(call, "args", json_object_get(args));
     json_object_object_add(call, "kwargs", json_object_get(kwargs));
+    const TspValue *offsets = tsp_value_get(&self->op->attributes, "offsets");
+    if (offsets->type == TSP_VALUE_MAP)
+        json_object_object_add(call, "offsets", map_of(offsets));
     if (json_object_array_length(expected) > 0)
         json_object_object_add(call, "expected", json_object_get(expected));
     g_autofree char *text = g_strconcat(

@@ -13,6 +13,7 @@ enum {
 /* The likeliest causes come first. */
 typedef enum {
     FEATURE_CONTIGUOUS,
+    FEATURE_OFFSET,
     FEATURE_NDIM,
     FEATURE_ALIGNMENT, /* The largest power of two that divides a row's length. */
     FEATURE_ROW,
@@ -76,9 +77,9 @@ conditions_free(Conditions *conditions)
 }
 
 void
-conditions_add(Conditions *conditions, const CallShape *shape, const TspValue *operands,
-               gboolean failed)
+conditions_add(Conditions *conditions, const CallShape *shape, const TspOp *op, gboolean failed)
 {
+    const TspValue *operands = tsp_value_get(&op->attributes, "operands");
     CallGroup *group = failed ? &conditions->failing : &conditions->passing;
     gboolean is_first = group->calls++ == 0;
     if (is_first && failed)
@@ -86,8 +87,10 @@ conditions_add(Conditions *conditions, const CallShape *shape, const TspValue *o
     group->tensor_count = is_first ? shape->count : MIN(group->tensor_count, shape->count);
     for (int i = 0; i < shape->count; i++) {
         const __auto_type tensor = &shape->tensors[i];
-        const int64_t values[FEATURES] = {tensor->is_contiguous, tensor->ndim,
-                                          tensor->row & -tensor->row, tensor->row, tensor->count};
+        const int64_t values[FEATURES] = {
+            tensor->is_contiguous, wording_offset(op, tensor->name) != 0,
+            tensor->ndim,          tensor->row & -tensor->row,
+            tensor->row,           tensor->count};
         group->dtypes[i] |= UINT64_C(1) << tensor->dtype % 64;
         for (int feature = 0; feature < FEATURES; feature++) {
             FeatureRange *range = &group->ranges[i][feature];
@@ -113,6 +116,8 @@ describe_feature(const char *name, CallFeature feature, FeatureRange failing, Fe
     switch (feature) {
     case FEATURE_CONTIGUOUS:
         return g_strdup_printf("where %s is %scontiguous", name, is_above ? "" : "not ");
+    case FEATURE_OFFSET:
+        return is_above ? g_strdup_printf("where %s has a storage offset", name) : NULL;
     case FEATURE_NDIM:
         return g_strdup_printf("where %s has %s than %" PRId64 " dimensions", name,
                                is_above ? "more" : "fewer", bound);

@@ -26,8 +26,7 @@ typedef struct Conditions Conditions;
 
 Conditions *conditions_new(void);
 void conditions_free(Conditions *conditions);
-/* `operands` is a map of the call's scalars. */
-void conditions_add(Conditions *conditions, const CallShape *shape, const TspValue *operands,
+void conditions_add(Conditions *conditions, const CallShape *shape, const TspOp *op,
                     gboolean failed);
 /* Such as "only where self is not contiguous". NULL where nothing parts them. */
 char *conditions_describe(const Conditions *conditions, const TspHost *host);

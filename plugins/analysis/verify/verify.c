@@ -289,8 +289,7 @@ end_call(Verify *verify, const TspOp *op, const CallState *call)
         OperatorState *state = operator_of(verify, op);
         state->calls++;
         state->failures += call->failed > 0;
-        conditions_add(state->conditions, &call->shape, tsp_value_get(&op->attributes, "operands"),
-                       call->failed > 0);
+        conditions_add(state->conditions, &call->shape, op, call->failed > 0);
         if (call->failed > 0 && op->id != state->first_failing_op &&
             state->failures <= 1 + MOST_PLACES_NAMED) {
             g_autofree char *name = format_op(op);

@@ -36,6 +36,12 @@ wording_operand(const TspValue *operand)
     return g_string_free(text, FALSE);
 }
 
+int64_t
+wording_offset(const TspOp *op, const char *name)
+{
+    return tsp_value_get(tsp_value_get(&op->attributes, "offsets"), name)->integer;
+}
+
 static void
 describe_tensor(const TspHost *host, const TspTensor *tensor, GString *message)
 {
@@ -48,6 +54,9 @@ describe_tensor(const TspHost *host, const TspTensor *tensor, GString *message)
     g_string_append_printf(message, "\n%s %s: %s%s%s%s", tensor_direction_name(tensor), name,
                            tensor_dtype_name(host, tensor), shape,
                            strides != NULL ? ", strides " : "", strides ?: "");
+    int64_t offset = wording_offset(tensor->op, tensor->name);
+    if (offset != 0)
+        g_string_append_printf(message, ", storage offset %" PRId64, offset);
 }
 
 static void

@@ -86,7 +86,7 @@ class _Judged(Verification):
 
     def __init__(self, claims: list[Claim]) -> None:
         alias, args = operator_of(torch.ops.aten.alias.default), (claims[0].actual,)
-        super().__init__(alias, Call(alias, args, {}), args, {})
+        super().__init__(alias, Call(alias, args, {}), args, {}, [])
         self._claims = claims
 
     def _variant(self, slot: int, variant: int) -> Any:

@@ -290,6 +290,7 @@ class Recorder:
         if verification is not None:
             self._annotate(handle, "operands", verification.operands())
             self._annotate(handle, "fault", verification.fault)
+            self._annotate(handle, "offsets", verification.offsets())
         for slot, ref in enumerate(record.outputs):
             source = ref.contents.copy_of
             if source is not None:

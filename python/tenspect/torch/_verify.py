@@ -79,6 +79,15 @@ class Verification:
             if role not in (OVERWRITTEN, TEMPLATE) and _is_operand(value)
         }
 
+    def offsets(self) -> dict[str, int]:
+        """Of the arguments that do not start their storage, in elements."""
+        named = [each[:2] for each in self._call.read] + self._call.written
+        return {
+            name.decode(): tensor.storage_offset()
+            for name, tensor in named
+            if tensor.layout is torch.strided and not tensor.is_nested and tensor.storage_offset()
+        }
+
     def take_results(self, made: Named) -> Named:
         """Gives the inputs that the op has overwritten, which are outputs after the others."""
         outputs, overwritten = self._call.written + made, []
