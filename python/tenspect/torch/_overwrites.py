@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes as C
+import functools
 import importlib
 import math
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 torch: Any = importlib.import_module("torch")
 
 # Of a larger input only a lattice is watched, since a copy would cost more than the op.
-MOST_ELEMENTS = 1 << 12
+MOST_ELEMENTS = 1 << 10
 
 
 class Watch:
@@ -18,11 +19,11 @@ class Watch:
 
     def __init__(self, tensor: Any) -> None:
         self.tensor, self._lattice = tensor, _lattice_of(tensor.shape)
+        self._part = tensor.detach()[self._lattice] if self._lattice else tensor.detach()
         self._before = self._sample()
 
     def _sample(self) -> Any:
-        part = self.tensor.detach()[self._lattice] if self._lattice else self.tensor.detach()
-        return part.to("cpu", memory_format=torch.contiguous_format, copy=True)
+        return self._part.to("cpu", memory_format=torch.contiguous_format, copy=True)
 
     def original(self) -> Any:
         """On the CPU, with the watched elements as they were. None if they still are."""
@@ -37,6 +38,7 @@ def _bytes_of(tensor: Any) -> bytes:
     return C.string_at(tensor.data_ptr(), tensor.nbytes)
 
 
+@functools.lru_cache(maxsize=1 << 12)
 def _lattice_of(shape: Any) -> tuple[slice, ...]:
     """It takes in the last element, where a tile's tail is."""
     if shape.numel() <= MOST_ELEMENTS:
