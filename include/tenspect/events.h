@@ -190,11 +190,14 @@ enum {
 
 /*
  * The relative error of one rounding that a result of this type is held to. Sums are accumulated in
- * the wide types, so those get room for many roundings. 0 for integers.
+ * the wide types, so those get room for many roundings. Nothing is computed in 8 bits: such a
+ * result is held to bf16's, and may then be rounded either way. 0 for integers.
  */
 static inline double
 tsp_dtype_roundoff(const TspDtypeInfo *type)
 {
+    if (type->size == 1 && type->epsilon > 0)
+        return 1.0 / 256;
     return type->size > 2 ? type->epsilon * 64 : type->epsilon / 2;
 }
 

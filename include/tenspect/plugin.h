@@ -16,7 +16,7 @@
 
 /* The minor version rises with each addition. A core loads any minor version up to its own. */
 #define TSP_ABI_MAJOR 1
-#define TSP_ABI_MINOR 0
+#define TSP_ABI_MINOR 1
 
 typedef enum {
     TSP_KIND_BACKEND = 1,

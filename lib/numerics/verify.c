@@ -250,6 +250,18 @@ is_only_a_mask(const double *reference, size_t count)
     return has_zeros && fabs(mask) > 1;
 }
 
+/* Takes the last rounding to 8 bits out, which would excuse even a lost element 8 times over. */
+static void
+undo_coarse_rounding(const TspDtypeInfo *type, const double *reference, double *actual,
+                     size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        double size = fmax(fabs(reference[i]), type->min_normal);
+        if (isfinite(size) && fabs(actual[i] - reference[i]) < ldexp(type->epsilon, ilogb(size)))
+            actual[i] = reference[i];
+    }
+}
+
 static void
 score_block(ErrorScan *scan, uint64_t first, double *reference, double *actual, const double *noise,
             size_t count)
@@ -258,6 +270,10 @@ score_block(ErrorScan *scan, uint64_t first, double *reference, double *actual, 
     size_t padded = (count + PAD - 1) / PAD * PAD;
     ScoreRule rule = scan->plain;
     ScoreSums sums;
+    if (scan->type->size == 1) {
+        undo_coarse_rounding(scan->type, reference, actual, count);
+        rule.floor /= ELEMENT_LIMIT;
+    }
     kernels->sum_scores(reference, actual, noise, padded, &rule, &sums);
     if (!(sums.largest <= PLAIN_ROUNDING && isfinite(sums.ee))) {
         settle_extremes(scan, first, reference, actual, count);

@@ -78,6 +78,8 @@ events run "its precision and a shard's place are stored" 'of("op")[0].roundoff 
     of("op")[0].traits == ["contracts"]'
 record -p own.yaml -- instrumented facts 17
 says "and it is judged against that" 0 "FAILED: square"
+record -p own.yaml -- instrumented model 1
+says "an op that brings none is a gap" 0 "y has no reference"
 record -- instrumented facts 16 9
 says "a shard must lie within its whole" 0 unreadable "does not lie within its whole"
 

@@ -307,3 +307,17 @@ def test_a_draw_that_cannot_be(verify, anywhere, name, faulty, work):
     with kernel(name, faulty):
         (finding,) = verify(lambda: work(x))
     assert finding.op == name.partition(".")[0] and "no such draw" in finding.message
+
+
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2], ids=str)
+def test_a_result_of_8_bits_may_only_be_rounded(verify, dtype):
+    def to_copy(x, dtype=None, **_):
+        result = torch.empty(x.shape, dtype=dtype).copy_(x)
+        if dtype.itemsize == 1:
+            result[5].copy_(x[6] - x[2])
+        return result
+
+    x = torch.cat([torch.linspace(1, 2, 8), torch.randn(4096) * 0.1, torch.full((512,), 1.06)])
+    assert verify(lambda: (x.to(dtype), x[-512:].to(dtype).float())).findings == []
+    with kernel("_to_copy", to_copy):
+        assert verify(lambda: x.to(dtype)).root.index == (5,)

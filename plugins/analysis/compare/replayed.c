@@ -4,6 +4,7 @@
 #include "lib/analysis/tensor.h"
 #include "lib/analysis/verification.h"
 #include "lib/base/format.h"
+#include "lib/base/gap.h"
 #include "plugins/analysis/compare/findings.h"
 #include "plugins/analysis/compare/tolerance.h"
 
@@ -21,7 +22,7 @@ struct ReplayComparison {
     Lineage *lineage;
     GHashTable *drifts;
     uint64_t compared;
-    gboolean has_errors;
+    gboolean has_errors, lacks_reference;
     double worst; /* Of the isolated errors. */
 };
 
@@ -218,6 +219,26 @@ judge_accumulated(ReplayComparison *replayed, const TensorPair *isolated, const 
     return findings_drift(&pair, op->inherited, inputs->drift.relative_l2) != 0 ? 0 : -1;
 }
 
+/* A program says which launches have no reference, but a captured one may just lack it. */
+static int
+report_missing_reference(ReplayComparison *replayed, const TspTensor *tensor)
+{
+    gboolean is_by_product =
+        !(tensor->flags & TSP_TENSOR_RESULT) &&
+        (tensor->flags & (TSP_TENSOR_INCIDENTAL | TSP_TENSOR_SAVED | TSP_TENSOR_UNINITIALIZED));
+    if (!(tensor->op->flags & TSP_OP_AMONG_UNSEEN) || is_by_product || replayed->lacks_reference)
+        return 0;
+    replayed->lacks_reference = TRUE;
+    g_autofree char *name = tensor_element_name(tensor, -1);
+    g_autofree char *message =
+        g_strdup_printf("%s has no reference; give it a variant, or set `ignore`", name);
+    TspFinding gap = {.kind = "incomplete",
+                      .severity = TSP_WARNING,
+                      .message = message,
+                      .details = GAP_DETAILS("unverified")};
+    return tensor_report(replayed->host, tensor, -1, gap) != 0 ? 0 : -1;
+}
+
 static int
 see_output(ReplayComparison *replayed, const TspTensor *tensor, OpState *op)
 {
@@ -231,6 +252,8 @@ see_output(ReplayComparison *replayed, const TspTensor *tensor, OpState *op)
         return -1;
     if (measured == 0)
         host->skip(host, tensor);
+    if (measured == 0 && !ignored && report_missing_reference(replayed, tensor) < 0)
+        return -1;
     if (op->own == 0)
         op->own = finding;
     if (measured > 0 && judge_accumulated(replayed, &pair, &inputs, op) < 0)

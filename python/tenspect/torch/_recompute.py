@@ -57,6 +57,8 @@ def _is_inexact(value: Any) -> bool:
 
 def _roundoff(dtype: Any) -> float:
     """As tsp_dtype_roundoff()."""
+    if dtype.itemsize == 1:
+        return 2.0**-8
     return float(torch.finfo(dtype).eps * (64 if dtype.itemsize > 2 else 0.5))
 
 
