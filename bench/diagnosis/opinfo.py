@@ -8,16 +8,18 @@ import collections
 import contextlib
 import copy
 import fnmatch
+import importlib
 import sys
 import tempfile
 import time
 import warnings
-
-import torch
-from torch.testing._internal.common_methods_invocations import op_db
-from torch.utils._pytree import tree_leaves
+from typing import Any
 
 import tenspect.torch
+
+torch: Any = importlib.import_module("torch")
+op_db: Any = importlib.import_module("torch.testing._internal.common_methods_invocations").op_db
+tree_leaves: Any = importlib.import_module("torch.utils._pytree").tree_leaves
 
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
 DTYPES |= {"f64": torch.float64, "c64": torch.complex64, "i64": torch.int64}
@@ -40,16 +42,16 @@ OTHER_FORMULA = {"masked_fill", "prod", "masked.prod"}
 MOST_ELEMENTS = 1 << 17
 
 
-def arguments_of(sample):
+def arguments_of(sample: Any) -> list[Any]:
     given = tree_leaves((sample.input, sample.args, sample.kwargs))
     return [each for each in given if torch.is_tensor(each)]
 
 
-def size_of(sample):
+def size_of(sample: Any) -> int:
     return sum(each.numel() for each in arguments_of(sample))
 
 
-def samples_of(info, dtype, most):
+def samples_of(info: Any, dtype: Any, most: int) -> list[Any]:
     """Spread over all of them, since the first ones are often empty or scalars."""
     has_backward = info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
     torch.manual_seed(0)
@@ -58,13 +60,13 @@ def samples_of(info, dtype, most):
     return samples[:: -max(-(-len(samples) // most), 1)]
 
 
-def copied(value):
+def copied(value: Any) -> Any:
     """Some operators change their inputs."""
     is_plain = torch.is_tensor(value) and value.layout is torch.strided and not value.is_conj()
     return copy.deepcopy(value.detach()).requires_grad_(value.requires_grad) if is_plain else value
 
 
-def run(info, sample, mode):
+def run(info: Any, sample: Any, mode: str) -> list[Any]:
     """Its results and gradients, and the next random number."""
     torch.default_generator.manual_seed(1)
     with (
@@ -80,7 +82,7 @@ def run(info, sample, mode):
     return [each for each in tree_leaves(result) if torch.is_tensor(each)] + [torch.rand(1)]
 
 
-def run_all(info, samples, mode):
+def run_all(info: Any, samples: list[Any], mode: str) -> list[Any]:
     results = []
     for sample in samples:
         with contextlib.suppress(RuntimeError, TypeError, AssertionError):  # A few are refused.
@@ -88,7 +90,7 @@ def run_all(info, samples, mode):
     return results
 
 
-def are_identical(first, second):
+def are_identical(first: Any, second: Any) -> bool:
     try:
         torch.testing.assert_close(first, second, rtol=0, atol=0, equal_nan=True)
     except AssertionError:
@@ -96,11 +98,18 @@ def are_identical(first, second):
     return True
 
 
-def sweep(info, dtype, options, folder, counts):
+def sweep(
+    info: Any,
+    dtype: Any,
+    options: argparse.Namespace,
+    folder: str,
+    counts: collections.Counter[str],
+) -> list[Any]:
     samples = samples_of(info, dtype, options.samples)
     plain = run_all(info, [each.transform(copied) for each in samples], options.mode)
     with tenspect.torch.capture(None, folder, overwrite=True, verify="all") as live:
         results = run_all(info, samples, options.mode)
+    assert live is not None and live.result is not None
     counts["samples"] += len(results)
     if not info.has_nondeterministic_output and not are_identical(plain, results):
         kind = "gradients by another formula" if info.name in OTHER_FORMULA else "changed by verify"
@@ -115,14 +124,14 @@ def sweep(info, dtype, options, folder, counts):
     return [each for each in live.result.findings if each.op and each.kind in KINDS]
 
 
-def classify(info, finding, dtype_name):
+def classify(info: Any, finding: Any, dtype_name: str) -> str:
     if finding.kind == "incomplete":
         return "known gaps" if info.name in KNOWN_GAPS else "gaps"
     dtypes, _ = DEFECTS.get(finding.details["type"].split(".")[1], ("", ""))
     return "known defects" if dtype_name in dtypes.split() else "untraced alarms"
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["*"], help="globs of OpInfo's names")
     parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=["f32", "bf16", "f16"])

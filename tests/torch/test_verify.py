@@ -130,6 +130,8 @@ def test_a_sum_that_stalls_in_bf16(verify):
 def test_scalars_may_be_rounded_first(verify):
     x = torch.cat([torch.full((64,), 0.1), torch.randn(4096)]).bfloat16()
     assert verify(lambda: (x == 0.1, x > 0.1, x % 0.3, x > torch.tensor(0.1))).findings == []
+    norm = nn.BatchNorm1d(16, momentum=0.997).bfloat16()
+    assert verify(lambda: norm(x[64:].view(-1, 16) / 100)).findings == []
 
 
 def test_results_and_random_streams_are_untouched(verify):

@@ -71,7 +71,7 @@ _UPDATES_STATISTICS = re.compile(r".*_norm(_impl_index|_update_stats|_gather_sta
 
 _CONJUGATES_WITHIN = re.compile("linalg|cholesky|solve|ormqr|fft|dot")
 _FLOATS = re.compile(r"-?\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)")
-_TAKES_NUMBERS = re.compile("number|Tensor")
+_TAKES_NUMBERS = re.compile("number|float|Tensor")
 
 # It fills this rank's part of an empty buffer, which its schema does not say, and returns both.
 _FSDP_COPY = "all_gather_copy_in"
