@@ -323,3 +323,19 @@ def test_a_result_of_8_bits_may_only_be_rounded(verify, dtype):
     assert verify(lambda: (x.to(dtype), x[-512:].to(dtype).float())).findings == []
     with kernel("_to_copy", to_copy):
         assert verify(lambda: x.to(dtype)).root.index == (5,)
+
+
+def test_an_answer_that_is_no_tensor_is_judged(verify):
+    def equal(a, b):
+        return a.dtype == torch.float32 or bool((a == b).all())
+
+    a, b = torch.ones(4), torch.zeros(4)
+    assert verify(lambda: (a.equal(b), a.allclose(a), a.long().neg()[0].item())).findings == []
+    with kernel("equal", equal):
+        assert errors(verify(lambda: a.equal(b))) == ["equal"]
+
+
+def test_a_kernel_cannot_loosen_its_own_tolerance(verify):
+    with faulty_mm(torch.float32, lambda y: y.bfloat16()):
+        result = verify(lambda: torch.randn(8, 8) @ torch.randn(8, 8))
+    assert result.verdict == "incomplete" and "narrower" in result.findings[0].message

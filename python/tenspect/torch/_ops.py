@@ -32,6 +32,8 @@ from ._tensors import TensorRef
 torch: Any = importlib.import_module("torch")
 
 MOST_FORWARD_SITES = 1 << 18
+# Their result is a Python bool or int that depends on values, and not on the backend.
+_ANSWERS = {"equal", "allclose", "is_nonzero", "item", "_local_scalar_dense"}
 
 
 class _Mode(private.DispatchMode):  # type: ignore[misc]
@@ -451,6 +453,10 @@ class OpObserver(Observer):
             made.append(recorder.number(b"out", result))
         if record.verification is not None:
             number = [torch.tensor(result, dtype=torch.float64)] if type(result) is float else []
+            if operator.name in _ANSWERS and type(result) in (bool, int):
+                number = [torch.tensor(result % (1 << 63), device="cpu")]
+                made.append(tensors.refer(b"out", number[0]))
+                made[-1].flags |= _abi.TENSOR_INCIDENTAL
             found += [(b"out", each) for each in number]
             for name, tensor in record.verification.take_results(found):
                 made.append(tensors.refer(name, tensor))

@@ -272,6 +272,8 @@ class Recomputation:
             if role not in (READ, TEMPLATE):
                 tensors_in(values[name], name.encode(), results)
         results += operator.results_of(result)
+        if type(result) in (bool, int):
+            results.append((b"out", torch.tensor(result % (1 << 63))))
         if type(result) is float:
             results.append((b"out", torch.tensor(result, dtype=torch.float64)))
         return results

@@ -103,9 +103,29 @@ class Verification:
         if self._drawn is not None:
             self.fault = "no such draw comes from this distribution, so one that could stands in"
         self._watches.clear()
+        narrowed = self._narrowed_type(made)
+        if narrowed is not None:
+            self.failure = (
+                f"its result is {_plain(narrowed)}, which is narrower than all its inputs"
+            )
         self._outputs, self._declared = outputs + overwritten, len(outputs)
         self._recomputation = Recomputation(self._operator, self._arguments, self._before, outputs)
         return overwritten
+
+    def _narrowed_type(self, made: Named) -> Any:
+        """A result's type sets its tolerance, so a kernel must not choose a narrow one by itself."""
+        narrow = [e.dtype for _, e in made if e.is_floating_point() and e.dtype.itemsize <= 2]
+        if not narrow or not self._operator.is_builtin:
+            return None
+        given = [each.dtype for _, each, _ in self._call.read if each.is_floating_point()]
+        given += [value.dtype for _, value, role in self._arguments if role == TEMPLATE]
+        given += [value for _, value, _ in self._arguments if isinstance(value, torch.dtype)]
+        if not given or any(each.itemsize <= 2 for each in given):
+            return None
+        # Autocast acts within a composite operator.
+        if private.has_kernel(self._operator.func.name(), private.COMPOSITE_KEY):
+            return None
+        return narrow[0]
 
     @contextlib.contextmanager
     def offering(self, tensor: _abi.Tensor, slot: int) -> Iterator[None]:
