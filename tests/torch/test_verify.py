@@ -339,3 +339,15 @@ def test_a_kernel_cannot_loosen_its_own_tolerance(verify):
     with faulty_mm(torch.float32, lambda y: y.bfloat16()):
         result = verify(lambda: torch.randn(8, 8) @ torch.randn(8, 8))
     assert result.verdict == "incomplete" and "narrower" in result.findings[0].message
+
+
+def test_large_pointwise_ops_are_judged_in_any_mode(verify):
+    def work():
+        with torch.inference_mode():
+            x = torch.randn(300, 400).exp()
+        y = torch.randn(400, 300)
+        return y.clone().addcmul_(y, x.t().clone()), torch.where(y > 0, y, y * y), y.mul_(y)
+
+    assert verify(work).findings == []
+    with kernel("exp", lambda x: zero_tile(x.expm1() + 1) if x.itemsize == 4 else x.expm1() + 1):
+        assert errors(verify(work)) == ["exp"]

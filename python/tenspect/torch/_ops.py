@@ -17,6 +17,7 @@ from .._library import library
 from . import _private as private
 from . import _device
 from . import _operators as operators
+from . import _recompute as recompute
 from . import _scopes as scopes
 from . import _verify as verify
 from ._communication import Exchanges, work_in
@@ -203,6 +204,7 @@ class OpObserver(Observer):
                 self._take_arrivals()
                 self.functions.finish()
         super().finish()
+        recompute.buffers.clear()
 
     def sees_operators(self) -> bool:
         return any(type(each) is _Mode for each in private.all_modes())

@@ -37,7 +37,11 @@ _SAME_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 # Each item of their lists is an op of its own, so that one at a time is widened.
 _FOR_EACH = ("_foreach_", "_fused_adam", "_fused_sgd", "_fused_adagrad")
 
+_LEAST_REUSED = 1 << 16
+
 _generator = torch.Generator()
+# For the widened inputs of one op at a time, as the recorder's lock ensures.
+buffers: dict[int, Any] = {}
 
 
 def is_random(operator: Operator, arguments: Bound) -> bool:
@@ -76,7 +80,7 @@ class Recomputation:
         self._dtypes |= {tensor.dtype for _, tensor in outputs}
         self._dtypes = set(filter(_is_inexact, self._dtypes))
         self.roundoff = max(map(_roundoff, self._dtypes), default=0)
-        self._draws = 0
+        self._draws = self._buffers_used = 0
         self._has_steps = operator.name.rstrip("_") in _STEPPED or any(
             name == "rounding_mode" and value for name, value, _ in arguments
         )
@@ -129,6 +133,8 @@ class Recomputation:
             original = self._round(original)
         is_nudged = variant == _abi.VARIANT_NUDGED and _is_inexact(dtype)
         # Contiguous, so that the reference does not share a fault of strided kernels.
+        if variant == _abi.VARIANT_ISOLATED and self._may_reuse_memory(original):
+            return self._next_buffer(original.shape, dtype).copy_(original)
         wide = original.to(
             dtype, memory_format=torch.contiguous_format, copy=role != READ
         ).contiguous()
@@ -137,6 +143,20 @@ class Recomputation:
         if is_nudged and any(name == "grid" and each is tensor for name, each, _ in self.arguments):
             return self._nudge_across_steps(wide, _GRID_SPAN)
         return self._nudge(wide) if is_nudged else wide
+
+    def _may_reuse_memory(self, tensor: Any) -> bool:
+        """An optimizer's ops are many and large, and fresh pages took a third of their time."""
+        is_simple = self.operator.is_builtin and torch.Tag.pointwise in self.operator.func.tags
+        return is_simple and tensor.numel() >= _LEAST_REUSED and len(self._outputs) == 1
+
+    def _next_buffer(self, shape: Any, dtype: Any) -> Any:
+        place, size = self._buffers_used, shape.numel() * dtype.itemsize
+        self._buffers_used += 1
+        if place not in buffers or len(buffers[place]) < size:
+            buffers.pop(place, None)
+            with torch.inference_mode(False):
+                buffers[place] = torch.empty(size, dtype=torch.uint8)
+        return buffers[place][:size].view(dtype).view(shape)
 
     def _nudge_across_steps(self, tensor: Any, offset: float = 0) -> Any:
         """Up in one draw and down in the next, since random draws may all miss a nearby step."""
