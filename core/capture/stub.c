@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #undef tsp_op_end
 #undef tsp_op_input
@@ -32,6 +33,14 @@ connect_to_core(void)
     pthread_once(&once, connect_once);
     is_connecting = 0;
     return entries != NULL;
+}
+
+/* Before there are threads: a fork while another one loads the core would leave it half loaded. */
+static __attribute__((constructor)) void
+connect_early(void)
+{
+    if (capture_is_asked_for(secure_getenv("TENSPECT_RUN")))
+        connect_to_core();
 }
 
 static inline int

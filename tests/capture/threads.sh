@@ -19,6 +19,9 @@ if grep -qaE '__[at]san_init' "$TENSPECT_LIBRARY"; then
 else
     record -- timeout 60 instrumented threads 20
     says "a fork among threads" 0 "recorded 21 shards" clean
+    # shellcheck disable=SC2016 # The inner shell expands it.
+    run sh -c 'for i in $(seq 60); do TENSPECT_RUN=early$i timeout 60 instrumented threads 1 || exit; done'
+    ok "and one while they make their first calls" test "$status $(cat "$err")" = "0 "
 fi
 
 done_testing
