@@ -198,9 +198,9 @@ tensor_best_summary(const TspHost *host, const TspTensor *tensor)
 static TspValue
 list_dims(const char *key, const int64_t *dims, int32_t ndim, TspValue *items)
 {
-    for (int32_t dim = 0; dims != NULL && dim < ndim; dim++)
+    for (int32_t dim = 0; dim < ndim; dim++)
         items[dim] = (TspValue)TSP_INT(NULL, dims[dim]);
-    return dims != NULL ? (TspValue)TSP_LIST(key, items, ndim) : (TspValue)TSP_NONE(key);
+    return (TspValue)TSP_LIST(key, items, ndim);
 }
 
 TspValue
@@ -208,6 +208,7 @@ tensor_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summa
 {
     TspValue *stats = row->stats;
     int32_t ndim = tensor->view.ndim;
+    gboolean is_shard = tensor->whole_shape != NULL;
     if (summary != NULL)
         list_statistics(host, tensor, summary, stats);
 
@@ -222,9 +223,11 @@ tensor_row(const TspHost *host, const TspTensor *tensor, const TspSummary *summa
         TSP_INT("graph", tensor->op->graph),
         TSP_TEXT("dtype", tensor_dtype_name(host, tensor)),
         TSP_TEXT("original_dtype", tensor->original_dtype),
-        list_dims("shape", tensor->view.shape ?: &(int64_t){0}, ndim, row->shape),
-        list_dims("whole_shape", tensor->whole_shape, ndim, row->whole_shape),
-        list_dims("whole_start", tensor->whole_start, ndim, row->whole_start),
+        list_dims("shape", tensor->view.shape, ndim, row->shape),
+        is_shard ? list_dims("whole_shape", tensor->whole_shape, ndim, row->whole_shape)
+                 : (TspValue)TSP_NONE("whole_shape"),
+        is_shard ? list_dims("whole_start", tensor->whole_start, ndim, row->whole_start)
+                 : (TspValue)TSP_NONE("whole_start"),
         TSP_MAP("attributes", tensor->attributes.items, tensor->attributes.count),
         TSP_FLAG("has_values", tensor_has_values(tensor)),
         summary != NULL ? (TspValue)TSP_MAP("stats", stats, STATISTIC_COUNT)
