@@ -38,8 +38,9 @@ END {
             sub(/ *"$/, "\" 4", line[at])
             print line[at]
         } else if (line[at] == ".TS") {
-            # Tables that come here fit, and need neither filling nor a box.
-            print (line[at - 2] ~ /^\.S[HS]$/ ? "" : ".PP\n") ".TS\ntab(|);"
+            # Tables that come here fit, and need neither filling nor a box. Without nokeep, groff
+            # warns of one that happens to cross the end of a page.
+            print (line[at - 2] ~ /^\.S[HS]$/ ? "" : ".PP\n") ".TS\ntab(|) nokeep;"
             for (at += 2; line[at - 1] !~ /\.$/; at++)
                 print line[at]
             for (row = ""; line[at] != ".TE"; at++) {
